@@ -1,0 +1,1 @@
+"""The vocabulary of queries: types, scalars, tables, relational operators and their properties."""

@@ -1,0 +1,275 @@
+"""Scalar expressions. They are immutable, compare by structure and hash in constant time.
+
+A `Call` is named by its lower-case DuckDB function, or by one of these:
+
+    = <> < <= > >=   is distinct from   is not distinct from   is null   is not null
+    and  or          any number of arguments            not
+    in               the operand, then the list         like  ilike   (no escape character)
+    + - * / // % ||  two arguments                      negate
+    case             when, then, ..., else              cast  try_cast   (to the call's type)
+
+BETWEEN, NOT IN, NOT LIKE and simple CASE are spelled with those, and `extract(year FROM x)` is
+`year(x)`. Any other syntax is `Verbatim`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import count
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
+
+from thalweg.algebra.tables import Field
+from thalweg.algebra.types import BOOLEAN, SqlType
+
+NO_COLUMNS: frozenset[Column] = frozenset()
+
+
+class Scalar:
+    __slots__ = ("args", "columns", "fallible", "type", "volatile")
+
+    type: SqlType
+    args: tuple[Scalar, ...]
+    columns: frozenset[Column]
+    volatile: bool  # may differ between two evaluations: never duplicated or moved
+    fallible: bool  # may raise on some value: never moved onto more rows
+
+    def with_args(self, args: Sequence[Scalar]) -> Scalar:
+        return self
+
+    def substitute(self, replacements: Mapping[Column, Scalar]) -> Scalar:
+        if self.columns.isdisjoint(replacements):
+            return self
+        return self.with_args([arg.substitute(replacements) for arg in self.args])
+
+    def walk(self) -> Iterator[Scalar]:
+        pending = [self]
+        while pending:
+            yield (scalar := pending.pop())
+            pending.extend(scalar.args)
+
+
+class Column(Scalar):
+    """A column of the query, equal only to itself. Its name is for people."""
+
+    __slots__ = ("field", "id", "name")
+    _ids = count()
+
+    def __init__(self, name: str, type: SqlType, field: Field | None = None) -> None:
+        self.id = next(self._ids)
+        self.name = name
+        self.field = field  # what a scan reads into it
+        self.type = type
+        self.args = ()
+        self.columns = frozenset((self,))
+        self.volatile = self.fallible = False
+
+    def substitute(self, replacements: Mapping[Column, Scalar]) -> Scalar:
+        return replacements.get(self, self)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class _Value(Scalar):
+    """A scalar that equals any other with the same key."""
+
+    __slots__ = ("_hash", "_key")
+
+    def _identify(self, key: Hashable) -> None:
+        self._key = key
+        self._hash = hash(key)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (type(other) is type(self) and self._key == other._key)
+
+
+class Interval(NamedTuple):
+    months: int
+    days: int
+    microseconds: int
+
+
+class Literal(_Value):
+    """A constant: None, bool, int, Decimal, float, str, bytes, UUID, Interval, or a finite date,
+    time or datetime (aware for TIMESTAMPTZ).
+
+    A *bare* literal is a string, integer or NULL as the user typed it, whose type DuckDB adapts
+    to its surroundings. It stays where it was written: a column is never defined as one.
+    """
+
+    __slots__ = ("bare", "value")
+
+    def __init__(self, value: Any, type: SqlType, bare: bool = False) -> None:
+        self.value = value
+        self.bare = bare
+        self.type = type
+        self.args = ()
+        self.columns = NO_COLUMNS
+        self.volatile = self.fallible = False
+        # Python holds 0.0 equal to -0.0, and NaN unequal to itself.
+        self._identify((repr(value) if isinstance(value, float) else value, type, bare))
+
+    def __repr__(self) -> str:
+        return repr(self.value) if isinstance(self.value, str) else str(self.value)
+
+
+class Call(_Value):
+    """A function or operator. The two flags describe the function itself, not its arguments."""
+
+    __slots__ = ("_flags", "detail", "name")
+
+    def __init__(
+        self,
+        name: str,
+        args: Sequence[Scalar],
+        type: SqlType,
+        *,
+        volatile: bool = False,
+        fallible: bool = False,
+        detail: Any = None,
+    ) -> None:
+        self.name = name
+        self.args = args = tuple(args)
+        self.type = type
+        self.detail = detail  # what a subclass adds to its identity
+        self._flags = volatile, fallible
+        columns = NO_COLUMNS
+        for arg in args:
+            if arg.columns:
+                columns = columns | arg.columns if columns else arg.columns
+            volatile |= arg.volatile
+            fallible |= arg.fallible
+        self.columns = columns
+        self.volatile = volatile
+        self.fallible = fallible
+        self._identify((name, args, type, detail))
+
+    def with_args(self, args: Sequence[Scalar]) -> Self:
+        volatile, fallible = self._flags
+        return type(self)(
+            self.name, args, self.type, volatile=volatile, fallible=fallible, detail=self.detail
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(map(repr, self.args))})"
+
+
+class AggregateCall(Call):
+    """An aggregate whose result does not depend on row order. `count(*)` is `count` of nothing.
+
+    Its `detail` is true for DISTINCT. One with FILTER or ORDER BY is `Verbatim`, unless the
+    filter can become a CASE around its argument.
+    """
+
+    __slots__ = ()
+
+    @property
+    def distinct(self) -> bool:
+        return bool(self.detail)
+
+
+class Verbatim(Call):
+    """DuckDB syntax that is not modelled. Its name is a `str.format` template over its args."""
+
+    __slots__ = ()
+
+
+class WindowCall(Verbatim):
+    """A window function with its OVER clause. The first `detail` args are its partition keys."""
+
+    __slots__ = ()
+
+    @property
+    def partition(self) -> tuple[Scalar, ...]:
+        return self.args[: self.detail]
+
+
+class Buffer:
+    """Rows that are computed once and read by any number of consumers."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class KeySet(NamedTuple):
+    """The distinct values of `keys`, without nulls, over a buffer."""
+
+    buffer: Buffer
+    keys: tuple[Scalar, ...]
+
+
+class KeyFilter(Call):
+    """True where the args are among a key set, which is its `detail`.
+
+    A join above applies the condition again, so it may let more rows through, or be dropped.
+    """
+
+    __slots__ = ()
+
+    @property
+    def key_set(self) -> KeySet:
+        key_set: KeySet = self.detail
+        return key_set
+
+
+class SortKey(NamedTuple):
+    column: Column
+    descending: bool = False
+    nulls_first: bool = False
+
+
+Assignments = tuple[tuple[Column, Scalar], ...]
+Predicates = tuple[Scalar, ...]
+"""Conditions that must all be true."""
+
+TRUE = Literal(True, BOOLEAN)
+FALSE = Literal(False, BOOLEAN)
+COMPARISONS = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+"""Each comparison, and the one that means the same with its arguments swapped."""
+
+_by_id: Callable[[Column], int] = attrgetter("id")
+
+
+def in_order(columns: Iterable[Column]) -> tuple[Column, ...]:
+    """Columns in the order they were made, so that no plan depends on the order of a set."""
+    return tuple(sorted(columns, key=_by_id))
+
+
+def columns_of(scalars: Iterable[Scalar]) -> frozenset[Column]:
+    return NO_COLUMNS.union(*[scalar.columns for scalar in scalars])
+
+
+def is_call(scalar: Scalar, name: str) -> bool:
+    return type(scalar) is Call and scalar.name == name
+
+
+def predicate(name: str, *args: Scalar) -> Call:
+    return Call(name, args, BOOLEAN)
+
+
+def operands_of(name: str, scalar: Scalar) -> Predicates:
+    """The terms of nested ANDs or ORs."""
+    if not is_call(scalar, name):
+        return (scalar,)
+    return tuple(term for arg in scalar.args for term in operands_of(name, arg))
+
+
+def conjuncts(scalar: Scalar) -> Predicates:
+    return operands_of("and", scalar)
+
+
+def all_of(terms: Sequence[Scalar]) -> Scalar:
+    return predicate("and", *terms) if len(terms) > 1 else terms[0] if terms else TRUE
+
+
+def any_of(terms: Sequence[Scalar]) -> Scalar:
+    return predicate("or", *terms) if len(terms) > 1 else terms[0] if terms else FALSE

@@ -1,0 +1,53 @@
+"""What the optimizer knows of a stored table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from thalweg.algebra.types import SqlType
+
+LOCAL = "duckdb"
+"""The name of the embedded engine, which holds files, DataFrames and local tables."""
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """The values of one column, as the Python objects that literals hold. They affect only cost."""
+
+    distinct: float | None = None
+    null_fraction: float = 0.0
+    width: float | None = None
+    common: Mapping[Any, float] = field(default_factory=dict)  # value to its share of all rows
+    histogram: tuple[Any, ...] = ()  # ascending bounds of equally full buckets of the other values
+    correlation: float = 0.0  # between value order and storage order
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """One column of a table, with the type that it has once copied into DuckDB."""
+
+    name: str
+    type: SqlType
+    nullable: bool = True
+    statistics: Statistics = Statistics()
+    stored_type: str = ""  # in the source's own words
+    collation: str | None = None  # set where the source's comparison needs care
+    read: str = "{0}"  # source SQL that turns the stored value, {0}, into the copied one
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table or view of one engine. An engine may subclass it to remember more."""
+
+    engine: str
+    name: str  # as users write it, for plans and errors
+    reference: str  # what follows FROM in the engine's own SQL
+    fields: tuple[Field, ...]
+    rows: float
+    keys: tuple[tuple[str, ...], ...] = ()  # enforced, and still unique once copied
+    indexes: tuple[tuple[str, ...], ...] = ()  # the leading plain columns of each ordered index
+
+    def __repr__(self) -> str:
+        return self.name

@@ -1,0 +1,100 @@
+"""Expressions: an operator, its arguments and its inputs.
+
+Write an operator as a `@dataclass(eq=False)` on `Expression` (no input), `Unary`, `Binary` or
+`Nary`. An input is another expression; inside the memo it is a group or a subset, which are
+expressions too. Expressions are never changed once made.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from operator import attrgetter
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+P = TypeVar("P")
+
+
+@dataclass(eq=False)
+class Expression(Generic[P]):
+    """An operator over its inputs. `P` is the type of its logical properties."""
+
+    input_fields: ClassVar[tuple[str, ...]] = ()
+    _props = None
+
+    @property
+    def inputs(self) -> tuple[Expression[P], ...]:
+        return ()
+
+    @property
+    def props(self) -> P:
+        """What holds of the result however it is computed, derived on first use."""
+        props = self._props
+        if props is None:
+            props = self._props = self.derive()  # type: ignore[assignment]
+        return props  # type: ignore[return-value]
+
+    def derive(self) -> P:
+        """Compute the logical properties from those of the inputs."""
+        raise NotImplementedError(f"{type(self).__name__} derives no properties")
+
+    def signature(self) -> Hashable:
+        """The arguments that tell this from another operator of its class on the same inputs."""
+        return _argument_getter(type(self))(self)  # type: ignore[arg-type]
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed."""
+        copy = object.__new__(type(self))
+        copy.__dict__ = {**self.__dict__, **changes, "_props": None}
+        return copy
+
+    def with_inputs(self, inputs: Sequence[Expression[P]]) -> Self:
+        """The same operator over other inputs."""
+        return self
+
+
+@dataclass(eq=False)
+class Unary(Expression[P]):
+    input: Expression[P]
+    input_fields = ("input",)
+
+    @property
+    def inputs(self) -> tuple[Expression[P], ...]:
+        return (self.input,)
+
+    def with_inputs(self, inputs: Sequence[Expression[P]]) -> Self:
+        return self.replace(input=inputs[0])
+
+
+@dataclass(eq=False)
+class Binary(Expression[P]):
+    left: Expression[P]
+    right: Expression[P]
+    input_fields = ("left", "right")
+
+    @property
+    def inputs(self) -> tuple[Expression[P], ...]:
+        return (self.left, self.right)
+
+    def with_inputs(self, inputs: Sequence[Expression[P]]) -> Self:
+        return self.replace(left=inputs[0], right=inputs[1])
+
+
+@dataclass(eq=False)
+class Nary(Expression[P]):
+    operands: tuple[Expression[P], ...]
+    input_fields = ("operands",)
+
+    @property
+    def inputs(self) -> tuple[Expression[P], ...]:
+        return self.operands
+
+    def with_inputs(self, inputs: Sequence[Expression[P]]) -> Self:
+        return self.replace(operands=tuple(inputs))
+
+
+@cache
+def _argument_getter(operator: type[Expression[Any]]) -> Callable[[Any], Hashable]:
+    names = [f.name for f in fields(operator) if f.compare and f.name not in operator.input_fields]
+    return attrgetter(*names) if names else lambda _: ()

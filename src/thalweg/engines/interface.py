@@ -1,0 +1,165 @@
+"""What the optimizer and the executor ask of an engine."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from thalweg.algebra.relations import Operator, Relation, Scan
+from thalweg.algebra.scalars import Buffer, Column, KeySet, Scalar
+from thalweg.algebra.tables import Table
+from thalweg.algebra.types import SqlType
+from thalweg.errors import QueryError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class CostProfile:
+    """Seconds that one worker of an engine takes for each unit of work."""
+
+    statement: float = 3e-4  # to start any statement, apart from the link
+    scan_row: float = 5e-8
+    scan_byte: float = 1e-10  # of the whole row, unless the engine is columnar
+    columnar: bool = False
+    lookup: float = 1.5e-6  # one descent of an index
+    lookup_row: float = 1e-6  # one row reached through an index, out of storage order
+    hash_joins: bool = True  # without them, a join that no index serves is quadratic
+    join_row: float = 1e-7
+    aggregate_row: float = 1e-7
+    group: float = 4e-7
+    sort_row: float = 2e-8  # per comparison
+    operation: float = 1.5e-8  # one function call or aggregate step on one row
+    decimal_operation: float = 6e-8
+    fetch_row: float = 1.5e-7  # to send a row out and turn it into Arrow
+    fetch_value: float = 5e-8
+    ship_value: float = 6e-7  # to take in one value of a key set or a shipped input
+    max_shipped_values: int = 200_000  # in one statement
+    workers: int = 1  # how many can share a large statement
+    latency: float = 0.0  # of one round trip
+    bandwidth: float = float("inf")  # bytes per second
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    """What a user may say about one database."""
+
+    time_zone: str = "UTC"
+    max_connections: int = 4
+    connect_timeout: float = 10.0
+    settings: Mapping[str, str] = field(default_factory=dict)  # last for one transaction
+    # DuckDB types, by "table.column", "schema.table.column" or the source's name for a type
+    types: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A fragment for one engine to run. Its leaves are scans, and reads of shipped buffers."""
+
+    relation: Relation
+    columns: tuple[Column, ...]
+    rows: float = 0.0  # estimated
+    cost: float = 0.0  # estimated seconds, transfer included
+    # Columns are in the order of the `Read`, and of the keys. A key set that is missing was
+    # dropped for its size. None is empty, and keys are sorted.
+    shipped: Mapping[Buffer, pa.Table] = field(default_factory=dict)
+    keys: Mapping[KeySet, pa.Table] = field(default_factory=dict)
+
+
+class Part(NamedTuple):
+    """A share of a fetch. Nothing runs until `batches` is iterated; closing it stops the work."""
+
+    text: str  # what is sent
+    batches: Callable[[], Generator[pa.RecordBatch, None, None]]
+
+
+class Fetch(NamedTuple):
+    """The answer to a request: parts that may be read at once, each from its own thread."""
+
+    schema: pa.Schema  # a field per requested column, or one filler if there is none
+    decoders: tuple[str, ...]  # DuckDB SQL that turns each field, {0}, into its column's type
+    parts: Sequence[Part]
+
+
+class Snapshot(ABC):
+    """One query's read-only view of one source. Its methods may be called from any thread."""
+
+    @abstractmethod
+    def fetch(self, request: Request) -> Fetch:
+        """Prepare to run a fragment. Parts wait their turn where connections are few."""
+
+    def verify(self) -> None:  # noqa: B027
+        """Raise `StaleCatalog`, and forget them, if the tables no longer are as they were planned.
+
+        Called once, before any fetch.
+        """
+
+    def cancel(self) -> None:  # noqa: B027
+        """Stop whatever is running. Parts being read, or read later, raise `Cancelled`."""
+
+    def close(self) -> None:  # noqa: B027
+        """End the transaction and give the connections back."""
+
+
+class Engine(ABC):
+    """One attached source, and a convention of the search. It connects on first use."""
+
+    kind = "engine"  # shown in plans
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @property
+    @abstractmethod
+    def profile(self) -> CostProfile:
+        """Its speed and its link's. Measured once, outside the search."""
+
+    @abstractmethod
+    def table(self, name: str, schema: str | None = None) -> Table | None:
+        """Look a table up, ignoring case, with its statistics. Hits are cached; misses are not."""
+
+    @abstractmethod
+    def table_names(self) -> list[tuple[str | None, str]]:
+        """The schema and name of every table and view. The default schema is None."""
+
+    @abstractmethod
+    def runs(self, operator: Operator) -> bool:
+        """Whether it gives DuckDB's answer for this operator and its scalars, inputs aside."""
+
+    @abstractmethod
+    def evaluates(self, scalar: Scalar) -> bool:
+        """Whether it gives DuckDB's answer for this scalar, which may be a `KeyFilter`."""
+
+    @abstractmethod
+    def snapshot(self, tables: Sequence[Table]) -> Snapshot:
+        """Begin a query that reads these tables."""
+
+    def accepts(self, type: SqlType) -> bool:
+        """Whether values of this type can be shipped to it."""
+        return False
+
+    def indexed(self, table: Table, scalar: Scalar) -> bool:
+        """Whether an index finds the rows in which a scalar over the table has a given value."""
+        return (
+            isinstance(scalar, Column)
+            and scalar.field is not None
+            and any(index[0] == scalar.field.name for index in table.indexes)
+        )
+
+    def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
+        """The share of a sample of the table that passes, if a sample is at hand in memory."""
+        return None
+
+    def describe(self, request: Request) -> str:
+        """What would be sent for a request, with names in place of keys and shipped rows."""
+        return ""
+
+    def native(self, sql: str) -> Table:
+        """A table defined by a query in the source's own dialect."""
+        raise QueryError(f"{self.name} cannot run native queries")
+
+    def close(self) -> None:  # noqa: B027
+        """Close every connection."""

@@ -1,0 +1,1 @@
+"""What every engine that speaks SQL shares: allow-lists, dialects and the one SQL writer."""

@@ -1,0 +1,161 @@
+"""What the SQL writer needs to know of one engine's SQL."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
+
+from thalweg.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Limit,
+    Operator,
+    Project,
+    Scan,
+    SetKind,
+    SetOperation,
+)
+from thalweg.algebra.scalars import (
+    AggregateCall,
+    Call,
+    Column,
+    KeyFilter,
+    Literal,
+    Scalar,
+    SortKey,
+)
+from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.sql.allowlist import AllowList, Families
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass
+class Scope:
+    """How columns are written at one place in a statement."""
+
+    values: dict[Column, str] = field(default_factory=dict)  # the value as DuckDB would hold it
+    stored: dict[Column, str] = field(default_factory=dict)  # a table's own column, for its indexes
+
+    def __or__(self, other: Scope) -> Scope:
+        return Scope(self.values | other.values, self.stored | other.stored)
+
+
+class Dialect(ABC):
+    """Every spelling is parenthesized or atomic, so that precedence never matters."""
+
+    allow_list: AllowList
+    comparable: ClassVar[Families]  # grouped, and told apart, as DuckDB does
+    sortable: ClassVar[Families]
+    shippable: ClassVar[Families]
+    join_kinds: ClassVar[frozenset[JoinKind]] = frozenset(JoinKind) - {JoinKind.FULL}
+    set_kinds: ClassVar[frozenset[SetKind]] = frozenset({SetKind.UNION_ALL})
+    max_tables: ClassVar[int] = 60  # in one FROM clause
+
+    # What may be sent
+
+    def runs(self, operator: Operator) -> bool:
+        match operator:
+            case Scan() | Filter() | Project():
+                allowed = True
+            case Join():
+                allowed = operator.kind in self.join_kinds and not operator.lateral
+            case Aggregate():
+                allowed = operator.sets is None and all(
+                    key.type.family in self.comparable and bool(key.columns)
+                    for _, key in operator.keys
+                )
+            case Limit():
+                allowed = all(key.column.type.family in self.sortable for key in operator.order)
+            case SetOperation():
+                allowed = operator.kind in self.set_kinds and all(
+                    column.type.family in self.comparable for column in operator.columns
+                )
+            case _:
+                return False
+        return allowed and all(map(self.evaluates, operator.scalars()))
+
+    def evaluates(self, scalar: Scalar) -> bool:
+        if type(scalar) is Column:
+            return True
+        if type(scalar) is Literal:
+            return self.can_write(scalar)
+        if type(scalar) is KeyFilter:
+            known = all(self.accepts(key.type) for key in scalar.key_set.keys)
+        elif type(scalar) is AggregateCall:
+            known = self.allow_list.find(scalar) is not None and (
+                not scalar.distinct or all(a.type.family in self.comparable for a in scalar.args)
+            )
+        else:
+            known = type(scalar) is Call and self.allow_list.find(scalar) is not None
+        return known and all(map(self.evaluates, scalar.args))
+
+    def accepts(self, type: SqlType) -> bool:
+        """Whether `inline_table` and `key_filter` can write values of this type."""
+        return type.family in self.shippable
+
+    def can_write(self, literal: Literal) -> bool:
+        return literal.type.family is Family.NULL or self.accepts(literal.type)
+
+    # How it is spelled
+
+    def quote(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def scalar(self, scalar: Scalar, scope: Scope) -> str:
+        if isinstance(scalar, Column):
+            return scope.values[scalar]
+        if isinstance(scalar, Literal):
+            return self.literal(scalar)
+        assert isinstance(scalar, Call)
+        return self.call(scalar, [self.scalar(arg, scope) for arg in scalar.args])
+
+    def call(self, call: Call, args: Sequence[str]) -> str:
+        """An aggregate's entry writes DISTINCT itself, where `call.distinct` asks for it."""
+        entry = self.allow_list.find(call)
+        assert entry is not None, f"{call} is not on the allow-list"
+        return entry.spell(call, args)
+
+    def condition(self, predicate: Scalar, scope: Scope) -> str:
+        """One conjunct of WHERE or ON, where null means false.
+
+        A dialect adds here what lets an index serve it: a looser test of the stored column.
+        """
+        return self.scalar(predicate, scope)
+
+    def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
+        """Null placement is left out where it cannot matter, since it can cost the index."""
+        nulls = (" NULLS FIRST" if key.nulls_first else " NULLS LAST") if nullable else ""
+        return f"{sql}{' DESC' if key.descending else ''}{nulls}"
+
+    def limit(self, count: int | None, offset: int) -> str:
+        clause = f"LIMIT {2**63 - 1 - offset if count is None else count}"
+        return f"{clause} OFFSET {offset}" if offset else clause
+
+    @abstractmethod
+    def literal(self, literal: Literal) -> str:
+        """The value as data, whatever the server's settings."""
+
+    @abstractmethod
+    def inline_table(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
+        """A FROM item that holds these rows, perhaps none, as columns c0, c1 and so on.
+
+        Raises `Unshippable` if the engine cannot hold one of the values.
+        """
+
+    @abstractmethod
+    def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
+        """A condition that holds exactly where the filter's args equal a row of `keys`.
+
+        Keys that no stored value can equal are left out. Raises `Unshippable` if it cannot be
+        written, and the filter is then dropped.
+        """
+
+
+class Unshippable(Exception):
+    """Some value cannot be sent to an engine, so the work stays local."""

@@ -1,0 +1,25 @@
+"""Everything that Thalweg raises at its users."""
+
+
+class Error(Exception):
+    """The base of every error. Its message names the cause and never holds a password."""
+
+
+class QueryError(Error):
+    """The SQL is wrong, names something unknown, or is past a stated limit."""
+
+
+class SourceError(Error):
+    """A source cannot be reached or read."""
+
+
+class DataError(Error):
+    """A value does not fit its type, or an expression failed on it."""
+
+
+class Cancelled(Error):
+    """The query was interrupted or ran out of time."""
+
+
+class StaleCatalog(SourceError):
+    """A table changed since it was last looked up, so the plan must be made again."""
