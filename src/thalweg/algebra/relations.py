@@ -177,8 +177,11 @@ class Window(Unary[Properties], Operator):
 
     assignments: Assignments
 
-    scalars = Project.scalars
-    map_scalars = Project.map_scalars  # type: ignore[assignment]
+    def scalars(self) -> Iterable[Scalar]:
+        return [call for _, call in self.assignments]
+
+    def map_scalars(self, rewrite: Rewrite) -> Self:
+        return self.replace(assignments=_rewritten(self.assignments, rewrite))
 
     def _shape(self) -> Properties:
         return _same_rows(self.input, [column for column, _ in self.assignments])
@@ -318,7 +321,8 @@ class Limit(Unary[Properties], Operator):
     count: int | None
     offset: int = 0
 
-    scalars = Sort.scalars  # type: ignore[assignment]
+    def scalars(self) -> Iterable[Scalar]:
+        return [key.column for key in self.order]
 
     @property
     def rows_read(self) -> float:

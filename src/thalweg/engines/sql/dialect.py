@@ -46,8 +46,48 @@ class Scope:
         return Scope(self.values | other.values, self.stored | other.stored)
 
 
-class Dialect(ABC):
-    """Every spelling is parenthesized or atomic, so that precedence never matters."""
+class Grammar(ABC):
+    """How an engine spells things. Each is parenthesized or atomic, so precedence never matters."""
+
+    semi_join_syntax: ClassVar[bool] = False  # SEMI JOIN and ANTI JOIN, in place of EXISTS
+
+    def quote(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def scalar(self, scalar: Scalar, scope: Scope) -> str:
+        if isinstance(scalar, Column):
+            return scope.values[scalar]
+        if isinstance(scalar, Literal):
+            return self.literal(scalar)
+        assert isinstance(scalar, Call)
+        return self.call(scalar, [self.scalar(arg, scope) for arg in scalar.args])
+
+    @abstractmethod
+    def call(self, call: Call, args: Sequence[str]) -> str: ...
+
+    def condition(self, predicate: Scalar, scope: Scope) -> str:
+        """One conjunct of WHERE or ON, where null means false.
+
+        A dialect adds here what lets an index serve it: a looser test of the stored column.
+        """
+        return self.scalar(predicate, scope)
+
+    def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
+        """Null placement is left out where it cannot matter, since it can cost the index."""
+        nulls = (" NULLS FIRST" if key.nulls_first else " NULLS LAST") if nullable else ""
+        return f"{sql}{' DESC' if key.descending else ''}{nulls}"
+
+    def limit(self, count: int | None, offset: int) -> str:
+        clause = f"LIMIT {2**63 - 1 - offset if count is None else count}"
+        return f"{clause} OFFSET {offset}" if offset else clause
+
+    @abstractmethod
+    def literal(self, literal: Literal) -> str:
+        """The value as data, whatever the server's settings."""
+
+
+class Dialect(Grammar):
+    """A source's SQL: its grammar, what it may be sent, and how rows travel in a statement."""
 
     allow_list: AllowList
     comparable: ClassVar[Families]  # grouped, and told apart, as DuckDB does
@@ -55,9 +95,6 @@ class Dialect(ABC):
     shippable: ClassVar[Families]
     join_kinds: ClassVar[frozenset[JoinKind]] = frozenset(JoinKind) - {JoinKind.FULL}
     set_kinds: ClassVar[frozenset[SetKind]] = frozenset({SetKind.UNION_ALL})
-    max_tables: ClassVar[int] = 60  # in one FROM clause
-
-    # What may be sent
 
     def runs(self, operator: Operator) -> bool:
         match operator:
@@ -102,44 +139,11 @@ class Dialect(ABC):
     def can_write(self, literal: Literal) -> bool:
         return literal.type.family is Family.NULL or self.accepts(literal.type)
 
-    # How it is spelled
-
-    def quote(self, name: str) -> str:
-        return '"' + name.replace('"', '""') + '"'
-
-    def scalar(self, scalar: Scalar, scope: Scope) -> str:
-        if isinstance(scalar, Column):
-            return scope.values[scalar]
-        if isinstance(scalar, Literal):
-            return self.literal(scalar)
-        assert isinstance(scalar, Call)
-        return self.call(scalar, [self.scalar(arg, scope) for arg in scalar.args])
-
     def call(self, call: Call, args: Sequence[str]) -> str:
         """An aggregate's entry writes DISTINCT itself, where `call.distinct` asks for it."""
         entry = self.allow_list.find(call)
         assert entry is not None, f"{call} is not on the allow-list"
         return entry.spell(call, args)
-
-    def condition(self, predicate: Scalar, scope: Scope) -> str:
-        """One conjunct of WHERE or ON, where null means false.
-
-        A dialect adds here what lets an index serve it: a looser test of the stored column.
-        """
-        return self.scalar(predicate, scope)
-
-    def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
-        """Null placement is left out where it cannot matter, since it can cost the index."""
-        nulls = (" NULLS FIRST" if key.nulls_first else " NULLS LAST") if nullable else ""
-        return f"{sql}{' DESC' if key.descending else ''}{nulls}"
-
-    def limit(self, count: int | None, offset: int) -> str:
-        clause = f"LIMIT {2**63 - 1 - offset if count is None else count}"
-        return f"{clause} OFFSET {offset}" if offset else clause
-
-    @abstractmethod
-    def literal(self, literal: Literal) -> str:
-        """The value as data, whatever the server's settings."""
 
     @abstractmethod
     def inline_table(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:

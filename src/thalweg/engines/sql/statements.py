@@ -1,0 +1,80 @@
+"""A request as SQL, with its shipped rows and keys written into the text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from thalweg.algebra.relations import Read, Relation, Scan, walk
+from thalweg.algebra.scalars import KeyFilter
+from thalweg.engines.interface import Request
+from thalweg.engines.sql.dialect import Dialect, Scope, Unshippable
+from thalweg.engines.sql.writer import FromItem, Writer
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Share(NamedTuple):
+    """The rows of one scan that a statement covers: a range of the table, or a batch of keys."""
+
+    scan: Scan
+    range: str | None = None
+    filter: KeyFilter | None = None
+    keys: pa.Table | None = None
+
+
+class RequestWriter(Writer):
+    def __init__(self, dialect: Dialect, request: Request, share: Share | None = None) -> None:
+        buffers = {
+            read.buffer: FromItem(
+                partial(
+                    dialect.inline_table,
+                    request.shipped[read.buffer],
+                    [column.type for column in read.stored],
+                ),
+                FromItem.positions(read.stored),
+            )
+            for read in _reads(request.relation)
+        }
+        super().__init__(dialect, buffers)
+        self._key_filter = dialect.key_filter
+        self._request = request
+        self._share = share
+
+    def text(self) -> str:
+        return self.statement(self._request.relation, self._request.columns)
+
+    def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
+        share = self._share
+        if share is not None and share.scan is scan and share.filter is filter:
+            return self._key_filter(filter, share.keys, scope)  # a batch cannot be dropped
+        if (keys := self._request.keys.get(filter.key_set)) is None:
+            return None
+        try:
+            return self._key_filter(filter, keys, scope) if len(keys) else "FALSE"
+        except Unshippable:
+            return None
+
+    def restriction(self, scan: Scan, alias: str) -> str | None:
+        share = self._share
+        return share.range.format(alias) if share and share.scan is scan and share.range else None
+
+
+class OutlineWriter(Writer):
+    """Writes what a plan shows: names stand for the rows and keys that are not known yet."""
+
+    def __init__(self, dialect: Dialect, relation: Relation) -> None:
+        reads = _reads(relation)
+        super().__init__(
+            dialect, {r.buffer: FromItem.named(f"<rows of {r.buffer}>", r.stored) for r in reads}
+        )
+
+    def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str:
+        operands = ", ".join(self.dialect.scalar(arg, scope) for arg in filter.args)
+        return f"({operands}) IN <keys of {filter.key_set.buffer}>"
+
+
+def _reads(relation: Relation) -> Iterator[Read]:
+    return (node for node in walk(relation) if isinstance(node, Read))
