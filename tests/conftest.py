@@ -1,0 +1,71 @@
+"""Fixtures for every test: throwaway servers, fresh databases and the shared material."""
+
+import os
+
+import pytest
+
+from testbed import SHARED
+from testbed.servers import MySqlServer, NotInstalled, PostgresServer, SqliteDatabase
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--rewrite", action="store_true", help="rewrite the expected text in text-file tests"
+    )
+
+
+def skip_or_fail(reason):
+    """CI must run every test, so there a missing requirement is a failure."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def installed(server_class):
+    try:
+        return server_class()
+    except NotInstalled as missing:
+        skip_or_fail(str(missing))
+
+
+@pytest.fixture(scope="session")
+def rewrite(request):
+    return request.config.getoption("--rewrite")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        skip_or_fail("../shared is absent: it holds the public query suites and hazard cases")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with installed(PostgresServer) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql_server():
+    with installed(MySqlServer) as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    database = postgres_server.create_database()
+    yield database
+    postgres_server.drop_database(database.name)
+
+
+@pytest.fixture
+def mysql(mysql_server):
+    database = mysql_server.create_database()
+    yield database
+    mysql_server.drop_database(database.name)
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    return SqliteDatabase(tmp_path / "source.sqlite")
