@@ -48,6 +48,7 @@ class Table:
     rows: float
     keys: tuple[tuple[str, ...], ...] = ()  # enforced, and still unique once copied
     indexes: tuple[tuple[str, ...], ...] = ()  # the leading plain columns of each ordered index
+    scan_factor: float = 1.0  # how many times dearer a scan is than the engine's profile says
 
     def __repr__(self) -> str:
         return self.name

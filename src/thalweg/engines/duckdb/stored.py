@@ -1,0 +1,57 @@
+"""Tables in DuckDB's own storage: those that users create, and those of `.duckdb` files."""
+
+from __future__ import annotations
+
+from thalweg.engines.duckdb.instance import Instance
+from thalweg.engines.duckdb.quoting import constant, identifier
+from thalweg.engines.duckdb.sources import Contents
+from thalweg.engines.duckdb.tables import LocalTable
+
+
+class Catalog:
+    """One DuckDB catalog. It is listed once, and again after `forget`."""
+
+    def __init__(self, instance: Instance, name: str, *, attached: bool = False) -> None:
+        self.name = name
+        self._instance = instance
+        self._attached = attached  # the session's own views are its business; a file's are tables
+        self._names: dict[tuple[str, str], tuple[str, str]] | None = None
+        self._tables: dict[tuple[str, str], LocalTable] = {}
+
+    def names(self) -> dict[tuple[str, str], tuple[str, str]]:
+        """The schema and name of each table, by their lower case."""
+        if self._names is None:
+            here = f"WHERE database_name = {constant(self.name)} AND NOT internal"
+            query = f"SELECT schema_name, table_name FROM duckdb_tables() {here}"
+            if self._attached:
+                query += f" UNION ALL SELECT schema_name, view_name FROM duckdb_views() {here}"
+            found = sorted(self._instance.run(query))
+            self._names = {(schema.lower(), name.lower()): (schema, name) for schema, name in found}
+        return self._names
+
+    def table(self, name: str, schema: str | None) -> LocalTable | None:
+        key = (schema or "main").lower(), name.lower()
+        if key not in self._tables and key in self.names():
+            self._tables[key] = self._describe(*self.names()[key])
+        return self._tables.get(key)
+
+    def forget(self) -> None:
+        for table in self._tables.values():
+            table.sample.drop()
+        self._names, self._tables = None, {}
+
+    def _describe(self, schema: str, name: str) -> LocalTable:
+        constraints = self._instance.run(
+            "SELECT constraint_type, constraint_column_names FROM duckdb_constraints()"
+            f" WHERE database_name = {constant(self.name)} AND schema_name = {constant(schema)}"
+            f" AND table_name = {constant(name)} ORDER BY constraint_index"
+        )
+        reference = identifier(self.name, schema, name)
+        path = [self.name] * self._attached + [schema] * (schema != "main") + [name]
+        return LocalTable(
+            ".".join(path),
+            reference,
+            Contents(self._instance, reference),
+            required={columns[0] for kind, columns in constraints if kind == "NOT NULL"},
+            keys=tuple(tuple(c) for kind, c in constraints if kind in ("PRIMARY KEY", "UNIQUE")),
+        )
