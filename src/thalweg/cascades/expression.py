@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
 from operator import attrgetter
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 P = TypeVar("P")
 
@@ -21,7 +21,7 @@ class Expression(Generic[P]):
     """An operator over its inputs. `P` is the type of its logical properties."""
 
     input_fields: ClassVar[tuple[str, ...]] = ()
-    _props = None
+    _props = cast("P | None", None)  # not annotated, or it would be a field
 
     @property
     def inputs(self) -> tuple[Expression[P], ...]:
@@ -32,8 +32,8 @@ class Expression(Generic[P]):
         """What holds of the result however it is computed, derived on first use."""
         props = self._props
         if props is None:
-            props = self._props = self.derive()  # type: ignore[assignment]
-        return props  # type: ignore[return-value]
+            props = self._props = self.derive()
+        return props
 
     def derive(self) -> P:
         """Compute the logical properties from those of the inputs."""
