@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import duckdb
 import psycopg
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.dataset
 import pymysql
 from pymysql.constants import CLIENT
 
@@ -21,6 +21,7 @@ ADMIN = "admin"
 ADMIN_PASSWORD = "adm1n-s3cret"
 
 Rows = list[tuple[Any, ...]]
+Table = pa.Table | pyarrow.dataset.Dataset
 
 
 class Database(ABC):
@@ -39,17 +40,17 @@ class Database(ABC):
     def load(
         self,
         name: str,
-        table: pa.Table,
+        table: Table,
         primary_key: Sequence[str] = (),
         indexes: Sequence[Sequence[str] | str] = (),
     ) -> None:
         """Create, fill, index and analyze a table. An index is a column or a list of columns."""
         target = self.quote(name)
-        types = duckdb.connect().from_arrow(table.slice(0, 0)).types
+        rows = duckdb.connect().from_arrow(table)
         columns = [
-            f"{self.quote(field.name)} {self._type_name(str(kind), values)}"
+            f"{self.quote(field.name)} {self._type_name(rows, position)}"
             + ("" if field.nullable else " NOT NULL")
-            for field, kind, values in zip(table.schema, types, table.columns, strict=True)
+            for position, field in enumerate(table.schema)
         ]
         if primary_key:
             columns.append(f"PRIMARY KEY ({self._list(primary_key)})")
@@ -68,11 +69,12 @@ class Database(ABC):
     def _list(self, names: Sequence[str]) -> str:
         return ", ".join(map(self.quote, names))
 
-    def _type_name(self, duckdb_type: str, values: pa.ChunkedArray) -> str:
-        return self.type_names.get(duckdb_type, duckdb_type)
+    def _type_name(self, rows: duckdb.DuckDBPyRelation, position: int) -> str:
+        name = str(rows.types[position])
+        return self.type_names.get(name, name)
 
     @abstractmethod
-    def _fill(self, target: str, table: pa.Table) -> None: ...
+    def _fill(self, target: str, table: Table) -> None: ...
 
     @abstractmethod
     def _analyze(self, target: str) -> None: ...
@@ -109,7 +111,7 @@ class PostgresDatabase(ServerDatabase):
                 pass
             return cursor.fetchall() if cursor.description else []
 
-    def _fill(self, target: str, table: pa.Table) -> None:
+    def _fill(self, target: str, table: Table) -> None:
         statement = f"COPY {target} FROM STDIN (FORMAT csv, NULL 'NULL')"
         with (
             _as_csv(table, {"BLOB": r"'\x' || hex({})"}) as path,
@@ -160,19 +162,19 @@ class MySqlDatabase(ServerDatabase):
                 rows = cursor.fetchall()
             return list(rows)
 
-    def _type_name(self, duckdb_type: str, values: pa.ChunkedArray) -> str:
-        if duckdb_type != "VARCHAR":
-            return super()._type_name(duckdb_type, values)
-        longest = pc.max(pc.utf8_length(values.cast(pa.large_string()))).as_py() or 0
+    def _type_name(self, rows: duckdb.DuckDBPyRelation, position: int) -> str:
+        if str(rows.types[position]) != "VARCHAR":
+            return super()._type_name(rows, position)
+        [(longest,)] = rows.aggregate(f"coalesce(max(length(#{position + 1})), 0)").fetchall()
         return f"VARCHAR({max(longest, 64)})" if longest <= 700 else "LONGTEXT"
 
-    def _fill(self, target: str, table: pa.Table) -> None:
+    def _fill(self, target: str, table: Table) -> None:
         spellings = {
             "BOOLEAN": "{}::INTEGER",
             "BLOB": "hex({})",
             "TIMESTAMP WITH TIME ZONE": "make_timestamp(epoch_us({}))",
         }
-        variables = ", ".join(f"@v{i}" for i in range(table.num_columns))
+        variables = ", ".join(f"@v{i}" for i in range(len(table.schema)))
         assignments = ", ".join(
             f"{self.quote(field.name)} = "
             + (f"unhex(@v{i})" if "binary" in str(field.type) else f"@v{i}")
@@ -214,11 +216,11 @@ class SqliteDatabase(Database):
                     rows, statement = connection.execute(statement).fetchall(), ""
             return connection.execute(statement).fetchall() if statement else rows
 
-    def _fill(self, target: str, table: pa.Table) -> None:
+    def _fill(self, target: str, table: Table) -> None:
         rows = _respelled(
             table, dict.fromkeys(["DECIMAL", "DATE", "TIME", "TIMESTAMP"], "{}::TEXT")
         )
-        insert = f"INSERT INTO {target} VALUES ({', '.join('?' * table.num_columns)})"
+        insert = f"INSERT INTO {target} VALUES ({', '.join('?' * len(table.schema))})"
         with closing(sqlite3.connect(self.path)) as connection, connection:
             for batch in rows.to_arrow_reader(100_000):
                 columns = (column.to_pylist() for column in batch.columns)
@@ -228,20 +230,19 @@ class SqliteDatabase(Database):
         self.execute(f"ANALYZE {target}")
 
 
-def _respelled(table: pa.Table, spellings: dict[str, str]) -> duckdb.DuckDBPyRelation:
+def _respelled(table: Table, spellings: dict[str, str]) -> duckdb.DuckDBPyRelation:
     """The table, with each column of a type in `spellings` put through that SQL template."""
-    numbered = table.rename_columns([f"c{i}" for i in range(table.num_columns)])
-    rows = duckdb.connect().from_arrow(numbered)
+    rows = duckdb.connect().from_arrow(table)
     return rows.project(
         ", ".join(
-            spellings.get(str(kind).partition("(")[0], "{}").format(name) + f" AS {name}"
-            for name, kind in zip(rows.columns, rows.types, strict=True)
+            spellings.get(str(kind).partition("(")[0], "{}").format(f"#{number}") + f" AS c{number}"
+            for number, kind in enumerate(rows.types, 1)
         )
     )
 
 
 @contextmanager
-def _as_csv(table: pa.Table, spellings: dict[str, str]) -> Iterator[Path]:
+def _as_csv(table: Table, spellings: dict[str, str]) -> Iterator[Path]:
     """A file in which every value is quoted, and a bare NULL is null."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.csv")

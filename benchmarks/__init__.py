@@ -1,0 +1,1 @@
+"""Thalweg against its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,137 @@
+"""The benchmark's commands."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+from typer import Argument, Option
+
+from benchmarks import tables
+from benchmarks.lab import Lab
+from benchmarks.links import Link
+from benchmarks.planning import SUITES, compare_planning
+from benchmarks.race import Race
+from benchmarks.report import report as render_report
+from benchmarks.results import RaceResult
+from benchmarks.startup import measure_startup
+from benchmarks.targets import TARGETS
+from testbed.workloads import WORKLOADS
+
+T = TypeVar("T")
+
+app = typer.Typer(
+    help="Thalweg against its peers. Data, servers and results are kept in .benchmarks, or in "
+    "the folder that THALWEG_BENCHMARKS names. Servers keep running until `stop`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Repetitions = Annotated[int, Option("--repetitions", "-r", min=1, help="The best run counts.")]
+Timeout = Annotated[float, Option(min=0, help="Seconds allowed for one run of one query.")]
+Queries = Annotated[str, Option("--queries", "-q", help="Names or patterns, such as 'q05,q1*'.")]
+
+
+@app.command()
+def run(
+    workloads: Annotated[list[str], Argument(help=f"Any of: {', '.join(WORKLOADS)}.")],
+    layout: Annotated[str | None, Option(help="Where the tables are: see workloads.toml.")] = None,
+    link: Link = Link.LOOPBACK,
+    scale: Annotated[float, Option(min=0, help="The scale factor.")] = 1,
+    queries: Queries = "*",
+    repetitions: Repetitions = 3,
+    timeout: Timeout = 120,
+    peer: Annotated[bool, Option(help="Time the peer too.")] = True,
+    explain: Annotated[
+        bool, Option(help="Print each plan with its actual rows and times.")
+    ] = False,
+) -> None:
+    """Time workloads on Thalweg and the peer, and check the answers."""
+    races = []
+    for name in workloads:
+        workload = _pick(WORKLOADS, name, "workload")
+        where = layout or workload.layout
+        _pick(workload.dataset.layouts, where, "layout")
+        chosen = _matching(workload.queries, queries)
+        races.append(
+            Race(workload, where, chosen, link, scale, repetitions, timeout, peer, explain)
+        )
+    _finish([race.run() for race in races])
+
+
+@app.command()
+def targets(repetitions: Repetitions = 3, timeout: Timeout = 120) -> None:
+    """Run every race that has a target, and say which targets are met."""
+    results = []
+    for target in TARGETS:
+        workload = WORKLOADS[target.workload]
+        queries = _matching(workload.queries, "*")
+        results.append(
+            Race(workload, target.layout, queries, target.link, 1, repetitions, timeout).run()
+        )
+    print(tables.overview(results))
+    _finish(results)
+
+
+@app.command()
+def planning(
+    suites: Annotated[list[str] | None, Argument(help=f"Any of: {', '.join(SUITES)}.")] = None,
+    queries: Queries = "*",
+    repetitions: Repetitions = 5,
+) -> None:
+    """Time planning beside sqlglot's optimizer."""
+    results = []
+    for name in suites or SUITES:
+        suite = _pick(SUITES, name, "suite")()
+        with suite.session:
+            chosen = _matching(suite.queries, queries)
+            results.append(compare_planning(name, suite, chosen, repetitions))
+    _finish(results)
+
+
+@app.command()
+def startup(repetitions: Repetitions = 3) -> None:
+    """Time a new session's first query beside a warm one, and `thalweg query` as a process."""
+    print(measure_startup(repetitions))
+
+
+@app.command()
+def report(
+    chart: Annotated[Path | None, Option(help="Write an SVG chart to this file.")] = None,
+    per_query: Annotated[bool, Option(help="Add a table of queries for each race.")] = True,
+) -> None:
+    """Print the saved complete runs as Markdown."""
+    print(render_report(chart, per_query))
+
+
+@app.command()
+def stop() -> None:
+    """Stop the servers. Their data stays."""
+    for link in Link:
+        Lab(link).stop()
+
+
+def _pick(choices: Mapping[str, T], name: str, what: str) -> T:
+    if name not in choices:
+        raise typer.BadParameter(f"no {what} is called {name}; choose from {', '.join(choices)}")
+    return choices[name]
+
+
+def _matching(queries: dict[str, str], patterns: str) -> dict[str, str]:
+    if not queries:
+        raise SystemExit("The workload's queries are absent. Most are read from ../shared.")
+    chosen = {}
+    for pattern in patterns.split(","):
+        for name in [name for name in queries if fnmatch(name, pattern)] or [pattern]:
+            chosen[name] = _pick(queries, name, "query")
+    return chosen
+
+
+def _finish(results: Iterable[RaceResult]) -> None:
+    if any(result.failures for result in results):
+        raise typer.Exit(1)
+
+
+app(prog_name="python -m benchmarks")

@@ -1,0 +1,1 @@
+SELECT c_custkey, c_nationkey, c_acctbal FROM customer

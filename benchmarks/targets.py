@@ -1,0 +1,37 @@
+"""The races that the docs report, and the ratios that Thalweg aims for in each."""
+
+from typing import NamedTuple
+
+from benchmarks.links import Link
+from benchmarks.results import RaceResult
+
+
+class Target(NamedTuple):
+    workload: str
+    layout: str
+    link: Link
+    mean: float
+    worst: float
+
+    def is_for(self, result: RaceResult) -> bool:
+        return (result.workload, result.layout, result.link, result.scale) == (*self[:3], 1)
+
+    def is_met_by(self, result: RaceResult) -> bool:
+        return (
+            not result.failures
+            and (result.mean("ratio") or 0) >= self.mean
+            and (result.compared[0].ratio or 0) >= self.worst
+        )
+
+
+TARGETS = [
+    Target("tpch", "two", Link.LOOPBACK, 2.5, 0.8),
+    Target("tpch", "two", Link.GIGABIT, 4.5, 0.9),
+    Target("tpch", "four", Link.LOOPBACK, 2.5, 0.8),
+    Target("everyday", "two", Link.LOOPBACK, 8, 0.8),
+    Target("everyday", "two", Link.GIGABIT, 17, 0.9),
+    Target("everyday", "four", Link.LOOPBACK, 5, 0.8),
+    Target("tpcds", "ds", Link.LOOPBACK, 2, 0.6),
+    Target("tpch", "postgres", Link.LOOPBACK, 1.2, 0.7),
+    Target("tpch", "files", Link.LOOPBACK, 0.9, 0.7),
+]

@@ -1,0 +1,45 @@
+"""Where each table is, and sessions in which a query can name it without saying where."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+
+@dataclass(frozen=True)
+class Placement:
+    databases: dict[str, str]
+    """Each database's URL, by the name that it is attached under."""
+    remote: dict[str, str]
+    """The name of the database that holds each remote table."""
+    local: dict[str, Any]
+    """Each other table's file or DataFrame."""
+
+    @property
+    def views(self) -> list[str]:
+        return [
+            f"CREATE VIEW {quote(table)} AS SELECT * FROM {database}.{quote(table)}"
+            for table, database in self.remote.items()
+        ]
+
+    def connect(self, **options: Any) -> Any:
+        import thalweg  # the peer reads placements too, and lacks this
+
+        session = thalweg.connect(self.databases | self.local, **options)
+        for view in self.views:
+            session.sql(view)
+        return session
+
+
+def oracle_over(files: Mapping[str, Path]) -> duckdb.DuckDBPyConnection:
+    """DuckDB alone, with every table as a view of its Parquet file."""
+    oracle = duckdb.connect()
+    for table, file in files.items():
+        oracle.read_parquet(str(file)).create_view(table)
+    return oracle
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
