@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from threading import RLock
 from typing import Any
@@ -15,51 +14,19 @@ from thalweg.algebra.relations import Operator, Scan
 from thalweg.algebra.scalars import Scalar, columns_of
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.algebra.types import SqlType
-from thalweg.engines.duckdb.files import File, Files
-from thalweg.engines.duckdb.frames import frame_source
-from thalweg.engines.duckdb.instance import MEMORY, Instance, StrPath, reading
+from thalweg.engines.duckdb.attachments import Attachment
+from thalweg.engines.duckdb.dialect import DuckDbDialect
+from thalweg.engines.duckdb.files.options import File
+from thalweg.engines.duckdb.files.source import Files
+from thalweg.engines.duckdb.frames import Frame
+from thalweg.engines.duckdb.instance import Instance, StrPath
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.engines.duckdb.sources import Source
-from thalweg.engines.duckdb.stored import Catalog
+from thalweg.engines.duckdb.stored import Catalog, DatabaseFile
 from thalweg.engines.duckdb.tables import LocalTable
 from thalweg.engines.interface import CostProfile, Engine, Snapshot
 from thalweg.engines.sql.dialect import Scope
 from thalweg.errors import SourceError
-
-
-class Attachment:
-    """A source under its name: a view, which is made again for each version of the source."""
-
-    def __init__(self, instance: Instance, name: str, source: Source) -> None:
-        self.name = name
-        self._instance = instance
-        self._source = source
-        self._view = identifier(MEMORY, "main", name)
-        self._current: tuple[Hashable, LocalTable] | None = None
-        self._cleanup = ExitStack()
-        self._lock = RLock()
-
-    def table(self) -> LocalTable:
-        with self._lock, reading(self.name):
-            version = self._source.version()
-            if self._current is None or self._current[0] != version:
-                self._current = version, self._open()
-            return self._current[1]
-
-    def _open(self) -> LocalTable:
-        with ExitStack() as cleanup:
-            contents = self._source.open(self._instance, cleanup)
-            self._instance.run(f"CREATE OR REPLACE VIEW {self._view} AS FROM {contents.reference}")
-            table = LocalTable(self.name, self._view, contents)
-            cleanup.callback(table.sample.drop)
-            self._cleanup.close()
-            self._cleanup = cleanup.pop_all()
-        return table
-
-    def close(self) -> None:
-        with self._lock:
-            self._instance.run(f"DROP VIEW IF EXISTS {self._view}")
-            self._cleanup.close()
 
 
 class LocalEngine(Engine):
@@ -80,6 +47,7 @@ class LocalEngine(Engine):
             raise SourceError(f"Cannot start the local engine: {error}") from error
         self._home = Catalog(self._instance, self._instance.home)
         self._attached: dict[str, Attachment] = {}
+        self._databases: dict[str, DatabaseFile] = {}
         self._lock = RLock()
 
     @cached_property
@@ -104,21 +72,31 @@ class LocalEngine(Engine):
             workers=self._instance.value("SELECT current_setting('threads')"),
         )
 
-    def attach(self, name: str, source: Any, **options: Any) -> None:
+    def attach(self, name: str, source: Any, /, **options: Any) -> None:
+        """Give a name to files or a frame, in place of whatever was attached under it."""
         if isinstance(source, File):
             source, options = source.path, source.options | options
         if isinstance(source, str | os.PathLike | list | tuple):
-            opened: Source = Files(File(source, **options))
+            found: Source = Files(File(source, **options))
+        elif options:
+            raise SourceError(f"Reader options apply to files, and {name} is not one")
         else:
-            opened = frame_source(source)
+            found = Frame(source)
         with self._lock:
+            if ("main", name.lower()) in self._home.names():
+                raise SourceError(f"Cannot attach {name}: a local table has that name")
             self.detach(name)
-            self._attached[name.lower()] = Attachment(self._instance, name, opened)
+            if isinstance(found, Files) and found.format == "duckdb":
+                self._databases[name.lower()] = DatabaseFile(self._instance, name, found)
+            else:
+                self._attached[name.lower()] = Attachment(self._instance, name, found)
 
     def detach(self, name: str) -> None:
         with self._lock:
-            if attachment := self._attached.pop(name.lower(), None):
-                attachment.close()
+            if found := self._attached.pop(key := name.lower(), None) or self._databases.pop(
+                key, None
+            ):
+                found.close()
 
     def changed(self) -> None:
         """Take note that a statement may have created, filled, altered or dropped a table."""
@@ -130,16 +108,23 @@ class LocalEngine(Engine):
         return self._instance.cursor()
 
     def table(self, name: str, schema: str | None = None) -> Table | None:
-        if (schema or "main").lower() == "main" and (found := self._attached.get(name.lower())):
-            return found.table()
+        """For a table of a `.duckdb` file, `schema` is "file" or "file.schema"."""
+        schema = (schema or "main").lower()
         with self._lock:
-            return self._home.table(name, schema)
+            for alias, database in self._databases.items():
+                if schema == alias or schema.startswith(f"{alias}."):
+                    return database.table(name, schema[len(alias) + 1 :])
+            if stored := self._home.table(name, schema):
+                return stored
+            attachment = self._attached.get(name.lower()) if schema == "main" else None
+        return attachment.table() if attachment else None
 
     def table_names(self) -> list[tuple[str | None, str]]:
         with self._lock:
             return [(None, found.name) for found in self._attached.values()] + [
-                (None if schema == "main" else schema, name)
-                for schema, name in self._home.names().values()
+                (catalog.qualifier(schema), name)
+                for catalog in (self._home, *self._databases.values())
+                for schema, name in catalog.names().values()
             ]
 
     def runs(self, operator: Operator) -> bool:
@@ -155,8 +140,6 @@ class LocalEngine(Engine):
         raise TypeError("Local SQL runs on a cursor, not through a snapshot")
 
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
-        from thalweg.engines.duckdb.dialect import DuckDbDialect
-
         predicates = tuple(predicates)
         names = {column: column.field.name for column in scan.columns if column.field}
         used = columns_of(predicates)

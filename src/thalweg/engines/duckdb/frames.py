@@ -2,44 +2,71 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
-from thalweg.engines.duckdb.instance import Instance
-from thalweg.engines.duckdb.sources import Contents, Source, expose, store
+from thalweg.engines.duckdb.instance import Instance, kinds
+from thalweg.engines.duckdb.sources import Contents, Source, evenly
 from thalweg.errors import SourceError
 
-
-def kinds(value: object) -> set[str]:
-    """Its classes, as "library.Class": asking `isinstance` would import each library."""
-    return {f"{kind.__module__.split('.')[0]}.{kind.__name__}" for kind in type(value).__mro__}
-
-
-def frame_source(rows: Any) -> Source:
-    if kinds(rows) & {
-        "pandas.DataFrame",
-        "polars.DataFrame",
-        "polars.LazyFrame",
-        "pyarrow.Table",
-        "pyarrow.Dataset",
-    }:
-        return Frame(rows)
-    if hasattr(rows, "__arrow_c_stream__"):
-        return Stream(rows)
-    raise SourceError(f"Cannot attach a {type(rows).__name__}: give a path or a DataFrame")
+_TABLES = {"pandas.DataFrame", "polars.DataFrame", "polars.LazyFrame", "pyarrow.Table"}
+_SAMPLED_FILES = 8
 
 
 class Frame(Source):
     def __init__(self, frame: Any) -> None:
+        self._kinds = kinds(frame)
+        if self._kinds.isdisjoint({*_TABLES, "pyarrow.Dataset"}) and not hasattr(
+            frame, "__arrow_c_stream__"
+        ):
+            raise SourceError(f"Cannot attach a {type(frame).__name__}: give a path or a DataFrame")
+        # Cheap copies, so that it does not matter when the first query comes.
+        if "pandas.DataFrame" in self._kinds:
+            frame = frame.copy(deep=False)
+        elif "polars.DataFrame" in self._kinds:
+            frame = frame.clone()
         self._frame = frame
 
     def open(self, instance: Instance, cleanup: ExitStack) -> Contents:
-        return Contents(instance, expose(instance, self._frame, cleanup))
+        if "pyarrow.FileSystemDataset" in self._kinds:
+            return Dataset(instance, self._frame, cleanup)
+        if not self._kinds.isdisjoint({*_TABLES, "pyarrow.Dataset"}):
+            return Contents(instance, instance.expose(self._frame, cleanup))
+        # A stream can be read only once, so it is kept in a table that can spill.
+        stream, self._frame = self._frame, None
+        if stream is None:
+            raise SourceError("The stream failed when it was first read. Attach a new one")
+        table = instance.private_table()
+        instance.run(f"CREATE TABLE {table} AS FROM {instance.expose(stream, cleanup)}")
+        cleanup.callback(instance.run, f"DROP TABLE {table}")
+        return Contents(instance, table)
 
 
-class Stream(Frame):
-    """Batches that can be read only once, so they are kept in a table that can spill."""
+class Dataset(Contents):
+    """A pyarrow dataset. Its files may be far away, so only the start of a few is sampled."""
 
-    def open(self, instance: Instance, cleanup: ExitStack) -> Contents:
-        view = expose(instance, self._frame, cleanup)
-        return Contents(instance, store(instance, f"FROM {view}", cleanup))
+    def __init__(self, instance: Instance, dataset: Any, cleanup: ExitStack) -> None:
+        super().__init__(instance, instance.expose(dataset, cleanup))
+        self._dataset = dataset
+        self._heads = ExitStack()
+        cleanup.callback(self._heads.close)
+
+    @cached_property
+    def rows(self) -> int:
+        return int(self._dataset.count_rows())
+
+    def sample(self, columns: Sequence[str]) -> str:
+        import pyarrow as pa
+
+        from thalweg.engines.sampling import SAMPLE_ROWS
+
+        if self.rows <= 50 * SAMPLE_ROWS:
+            return super().sample(columns)
+        files = evenly(list(self._dataset.get_fragments()), _SAMPLED_FILES)
+        heads = [
+            file.scanner(self._dataset.schema, columns=columns).head(SAMPLE_ROWS // len(files))
+            for file in files
+        ]
+        return f"FROM {self.instance.expose(pa.concat_tables(heads), self._heads)}"

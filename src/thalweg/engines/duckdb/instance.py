@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,9 +30,14 @@ def reading(what: object) -> Iterator[None]:
         yield
     except duckdb.InterruptException as error:
         raise Cancelled(f"Interrupted while reading {what}") from error
-    except (duckdb.Error, OSError, EOFError) as error:
+    except (duckdb.Error, OSError, ValueError, TypeError) as error:  # the last two are Arrow's
         cause = str(error).split("\n\nLINE ")[0].strip()
         raise SourceError(f"Cannot read {what}: {cause}") from error
+
+
+def kinds(value: object) -> set[str]:
+    """Its classes, as "library.Class": asking `isinstance` would import each library."""
+    return {f"{kind.__module__.split('.')[0]}.{kind.__name__}" for kind in type(value).__mro__}
 
 
 class Instance:
@@ -64,7 +69,9 @@ class Instance:
             raise
 
     def _prepare(self, database: StrPath | None, time_zone: str | None) -> None:
-        self._root.execute(f"SET GLOBAL parquet_metadata_cache = true; ATTACH '' AS {_PRIVATE}")
+        self._root.execute(
+            f"SET GLOBAL parquet_metadata_cache = true; ATTACH ':memory:' AS {_PRIVATE}"
+        )
         if time_zone is not None:
             self._root.execute(f"SET GLOBAL TimeZone = {constant(time_zone)}")
         if database is not None:
@@ -87,21 +94,28 @@ class Instance:
         """The name and type of each column of what follows FROM."""
         return {name: type for name, type, *_ in self.run(f"DESCRIBE FROM {reference}")}
 
-    def expose(self, rows: object) -> str:
+    def type_named(self, name: str) -> str:
+        """A type as DuckDB prints it, from the way that a user wrote it."""
+        with self._root.cursor() as cursor:
+            return str(cursor.sqltype(name))
+
+    def expose(self, rows: Any, cleanup: ExitStack) -> str:
         """A private view of a Python object. Unlike a registered one, every cursor sees it."""
         name = f"frame_{next(self._serial)}"
         with self._root.cursor() as cursor:
             cursor.execute(f"USE {_PRIVATE}")
-            is_pandas = any(kind.__module__.startswith("pandas") for kind in type(rows).__mro__)
-            (cursor.from_df if is_pandas else cursor.from_arrow)(rows).create_view(name)
-        return identifier(_PRIVATE, "main", name)
+            scan = cursor.from_df if "pandas.DataFrame" in kinds(rows) else cursor.from_arrow
+            scan(rows).create_view(name)
+        view = identifier(_PRIVATE, "main", name)
+        cleanup.callback(self.run, f"DROP VIEW {view}")
+        return view
 
     def private_table(self) -> str:
         """An unused name for a table that users never see, and that spills like any other."""
         return identifier(_PRIVATE, "main", f"table_{next(self._serial)}")
 
-    def private_file(self, suffix: str) -> Path:
-        return Path(self._folder.name, f"{next(self._serial)}{suffix}")
+    def private_path(self) -> Path:
+        return Path(self._folder.name, str(next(self._serial)))
 
     def close(self) -> None:
         self._root.close()

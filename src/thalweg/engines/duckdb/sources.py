@@ -3,40 +3,42 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import ExitStack
+from functools import cached_property
+from typing import TypeVar
 
 from thalweg.engines.duckdb.instance import Instance
+from thalweg.engines.duckdb.quoting import identifiers
 
-SAMPLE_ROWS = 20_000
+T = TypeVar("T")
 
 
 class Contents:
     """One version of a table's rows. Subclasses know cheaper ways to count and to sample them."""
 
-    columnar = False  # whether sampling a few columns costs less than sampling them all
-
-    def __init__(self, instance: Instance, reference: str, scan_factor: float = 1.0) -> None:
+    def __init__(
+        self, instance: Instance, reference: str, scan_factor: float = 1.0, rows: int | None = None
+    ) -> None:
         self.instance = instance
         self.reference = reference  # what follows FROM
-        self.scan_factor = scan_factor
+        self.scan_factor = scan_factor  # above 1 for text, where one column costs as much as all
+        if rows is not None:
+            self.rows = rows
 
-    def count(self) -> int:
+    @cached_property
+    def rows(self) -> int:
         return int(self.instance.value(f"SELECT count(*) FROM {self.reference}"))
 
-    def sample(self, columns: str, rows: int) -> str:
-        """A query for these columns of the sample: the same rows each time, in storage order."""
-        picked = one_in(rows / SAMPLE_ROWS, "row_number() OVER ()")
-        return f"SELECT {columns} FROM {self.reference} QUALIFY {picked}"
-
-    def sampled_from(self, rows: int) -> int:
+    @cached_property
+    def sampled_from(self) -> int:
         """How many rows had a chance to be in the sample."""
-        return rows
+        return self.rows
 
-
-def one_in(stride: float, row_number: str) -> str:
-    """A condition that passes one row in `stride`, at random but the same each time."""
-    return f"hash({row_number}) <= {min(int(2**64 / max(stride, 1)), 2**64 - 1)}::UBIGINT"
+    def sample(self, columns: Sequence[str]) -> str:
+        """A query for these columns of the sample: the same rows each time, in storage order."""
+        condition = picked(self.rows, "row_number() OVER ()")
+        return f"SELECT {identifiers(columns)} FROM {self.reference} QUALIFY {condition}"
 
 
 class Source(ABC):
@@ -49,14 +51,16 @@ class Source(ABC):
         """Read the present version. `cleanup` is closed once a later one has replaced it."""
 
 
-def expose(instance: Instance, rows: object, cleanup: ExitStack) -> str:
-    view = instance.expose(rows)
-    cleanup.callback(instance.run, f"DROP VIEW {view}")
-    return view
+def picked(rows: int, position: str) -> str:
+    """A condition that passes a sample's worth of so many rows: at random, but repeatably."""
+    from thalweg.engines.sampling import SAMPLE_ROWS
+
+    highest = (2**64 - 1) * SAMPLE_ROWS // max(rows, SAMPLE_ROWS)
+    return f"hash({position}) <= {highest}::UBIGINT"
 
 
-def store(instance: Instance, query: str, cleanup: ExitStack) -> str:
-    table = instance.private_table()
-    instance.run(f"CREATE TABLE {table} AS {query}")
-    cleanup.callback(instance.run, f"DROP TABLE {table}")
-    return table
+def evenly(items: Sequence[T], most: int) -> Sequence[T]:
+    """The middle one of each of `most` equal runs."""
+    if len(items) <= most:
+        return items
+    return [items[(2 * step + 1) * len(items) // (2 * most)] for step in range(most)]

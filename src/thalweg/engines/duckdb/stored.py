@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from thalweg.engines.duckdb.instance import Instance
+from collections.abc import Hashable
+
+from thalweg.engines.duckdb.files.source import Files
+from thalweg.engines.duckdb.instance import Instance, reading
 from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.engines.duckdb.tables import LocalTable
@@ -31,9 +34,14 @@ class Catalog:
 
     def table(self, name: str, schema: str | None) -> LocalTable | None:
         key = (schema or "main").lower(), name.lower()
-        if key not in self._tables and key in self.names():
-            self._tables[key] = self._describe(*self.names()[key])
+        if (found := self.names().get(key)) and key not in self._tables:
+            with reading(name):
+                self._tables[key] = self._describe(*found)
         return self._tables.get(key)
+
+    def qualifier(self, schema: str) -> str | None:
+        """What users write before the name of a table in this schema."""
+        return ".".join([self.name] * self._attached + [schema] * (schema != "main")) or None
 
     def forget(self) -> None:
         for table in self._tables.values():
@@ -47,11 +55,38 @@ class Catalog:
             f" AND table_name = {constant(name)} ORDER BY constraint_index"
         )
         reference = identifier(self.name, schema, name)
-        path = [self.name] * self._attached + [schema] * (schema != "main") + [name]
         return LocalTable(
-            ".".join(path),
+            ".".join(filter(None, (self.qualifier(schema), name))),
             reference,
             Contents(self._instance, reference),
             required={columns[0] for kind, columns in constraints if kind == "NOT NULL"},
             keys=tuple(tuple(c) for kind, c in constraints if kind in ("PRIMARY KEY", "UNIQUE")),
         )
+
+
+class DatabaseFile(Catalog):
+    """A `.duckdb` file, attached read-only, and attached again once it has been replaced."""
+
+    def __init__(self, instance: Instance, name: str, file: Files) -> None:
+        super().__init__(instance, name, attached=True)
+        self._file = file
+        self._version: Hashable = None
+        self._refresh()
+
+    def names(self) -> dict[tuple[str, str], tuple[str, str]]:
+        self._refresh()
+        return super().names()
+
+    def close(self) -> None:
+        self.forget()
+        if self._version is not None:
+            self._version = None
+            self._instance.run(f"DETACH DATABASE IF EXISTS {identifier(self.name)}")
+
+    def _refresh(self) -> None:
+        if (version := self._file.version()) != self._version:
+            self.close()
+            with reading(path := version[0].path):
+                alias = identifier(self.name)
+                self._instance.run(f"ATTACH {constant(path)} AS {alias} (TYPE duckdb, READ_ONLY)")
+            self._version = version

@@ -27,17 +27,13 @@ class Sample:
         self._table: str | None = None
         self._lock = Lock()
 
-    @cached_property
-    def table_rows(self) -> int:
-        return self._contents.count()
-
     def statistics(self, column: str) -> Statistics:
         from thalweg.engines.sampling import column_statistics
 
         with self._lock, self._instance.cursor() as cursor:
             query = f"SELECT {identifier(column)} FROM {self._holding([column])}"
             values = cursor.sql(query).to_arrow_table().column(0)
-        rows, reached = self.table_rows, self._contents.sampled_from(self.table_rows)
+        rows, reached = self._contents.rows, self._contents.sampled_from
         if reached < rows:
             found = column_statistics(values, reached)
             if found.distinct and not found.common and abs(found.correlation) > 0.95:
@@ -51,9 +47,9 @@ class Sample:
             with self._lock:
                 table = self._holding(columns)
             hits = self._instance.value(f"SELECT count(*) FROM {table} WHERE {condition}")
-        except duckdb.Error:
+        except (duckdb.Error, OSError):
             return None
-        if self._size >= self.table_rows:
+        if self._size >= self._contents.rows:
             return float(hits / max(self._size, 1))
         return float(max(hits, 0.5) / max(self._size, 1))
 
@@ -67,10 +63,10 @@ class Sample:
         wanted = [name for name in self._unread if name in columns]
         if self._table and not wanted:
             return self._table
-        if not self._contents.columnar:
+        if self._contents.scan_factor > 1:
             wanted = self._unread
         wanted = wanted or self._unread[:1]
-        query = self._contents.sample(", ".join(map(identifier, wanted)), self.table_rows)
+        query = self._contents.sample(wanted)
         if self._table:
             query = f"FROM {self._table} POSITIONAL JOIN ({query})"
         table = self._table or self._instance.private_table()
@@ -90,7 +86,7 @@ class LocalField(Field):
 
     @cached_property
     def statistics(self) -> Statistics:  # type: ignore[override]
-        with suppress(duckdb.Error):  # a column that cannot be read may yet not be needed
+        with suppress(duckdb.Error, OSError):  # a column that cannot be read may yet not be needed
             return self._sample.statistics(self.name)
         return Statistics()
 
@@ -100,6 +96,7 @@ class LocalField(Field):
 
 class LocalTable(Table):
     sample: Sample
+    _contents: Contents
 
     def __init__(
         self,
@@ -120,9 +117,10 @@ class LocalTable(Table):
             keys=keys,
             scan_factor=contents.scan_factor,
             sample=sample,
+            _contents=contents,
         )
 
     @cached_property
     def rows(self) -> float:  # type: ignore[override]
         with reading(self.name):
-            return float(self.sample.table_rows)
+            return float(self._contents.rows)

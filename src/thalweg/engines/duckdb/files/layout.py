@@ -1,0 +1,93 @@
+"""Where the header and the data are in a grid of cells that a person arranged."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import count
+from typing import NamedTuple
+
+from thalweg.engines.duckdb.files.options import Options
+from thalweg.engines.duckdb.files.spellings import NUMBERS, TEMPORAL
+from thalweg.errors import SourceError
+
+_VALUE = re.compile("|".join(f"(?:{spelling.pattern})" for spelling in NUMBERS + TEMPORAL))
+
+
+class Row(NamedTuple):
+    line: int  # where it starts, from 1
+    cells: list[str]
+    text: str = ""  # as it stands in a delimited file
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+    @property
+    def extent(self) -> int:
+        """How many cells it has, up to its last filled one."""
+        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1].strip()), 0)
+
+
+class Layout(NamedTuple):
+    names: tuple[str, ...]  # of each field; empty where the header has none
+    header: Row | None
+    first_line: int  # nothing above it belongs to the table
+
+
+def find_layout(path: str, head: Sequence[Row], options: Options) -> Layout | None:
+    """The layout that the first rows show, or None if they are all empty."""
+    rows = [row for row in head if row.filled]
+    if not rows:
+        return None
+    if options.skip is None and options.header is not False:
+        rows = rows[_title_rows(rows) :]
+    first = rows[0]
+    if options.header is False or (options.header is None and not _is_header(path, first, head)):
+        return Layout(tuple(f"column{at}" for at in range(len(first.cells))), None, first.line)
+    # A header that stops short of the data is more likely a line of the preamble.
+    width = first.extent if options.skip is None else len(first.cells)
+    return Layout(_unique([cell.strip() for cell in first.cells[:width]]), first, first.line)
+
+
+def _title_rows(rows: Sequence[Row]) -> int:
+    """How many rows stand above the table: lone cells, and short ones that a gap sets apart."""
+    widths = sorted(row.extent for row in rows[len(rows) // 2 :])
+    width = widths[len(widths) // 2]
+    titles = 0
+    for at, (row, below) in enumerate(zip(rows, rows[1:-1], strict=False)):
+        lone = len(row.filled) == 1 and (
+            row.extent < below.extent or row.extent < width or len(below.filled) > 2
+        )
+        set_apart = row.extent < width and below.line > row.line + 1
+        if (lone and titles == at) or set_apart:
+            titles = at + 1
+        elif row.extent >= width:
+            break
+    return titles
+
+
+def _is_header(path: str, row: Row, head: Sequence[Row]) -> bool:
+    values = [cell for cell in row.filled if _VALUE.fullmatch(cell)]
+    if not values:
+        return True
+    if len(values) == len(row.filled) and not any(r.filled for r in head if r.line < row.line):
+        return False
+    raise SourceError(
+        f"Line {row.line} of {path} holds {values[0]!r}, so it may be a header or a row of data."
+        " Pass header=True or header=False, and skip= for the lines above it"
+    )
+
+
+def _unique(names: Sequence[str]) -> tuple[str, ...]:
+    """Repeats get a suffix, as DuckDB gives them."""
+    taken = {name.lower() for name in names}
+    unique: dict[str, str] = {}
+    result = []
+    for name in names:
+        if name and name.lower() in unique:
+            name = next(new for n in count(1) if (new := f"{name}_{n}").lower() not in taken)
+            taken.add(name.lower())
+        unique[name.lower()] = name
+        result.append(name)
+    return tuple(result)

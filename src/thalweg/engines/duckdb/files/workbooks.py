@@ -1,0 +1,66 @@
+"""Workbooks. A sheet is written out as CSV, so that its layout and types are found alike."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from thalweg.engines.duckdb.files.delimited import DelimitedFile
+from thalweg.engines.duckdb.files.grids import open_grids
+from thalweg.engines.duckdb.files.options import Options
+from thalweg.engines.duckdb.files.text import private_copy
+from thalweg.engines.duckdb.instance import Instance
+from thalweg.engines.duckdb.sources import Contents
+from thalweg.errors import SourceError
+
+_DELIMITER = "\t"  # hints at neither decimal separator
+
+
+def open_workbooks(
+    instance: Instance, paths: Sequence[str], options: Options, cleanup: ExitStack
+) -> Contents:
+    written = replace(options, delimiter=_DELIMITER, escape='"', encoding="utf-8")
+    files = []
+    for path in paths:
+        copy = private_copy(instance, path, "sheet.csv", cleanup)
+        with copy.open("w", encoding="utf-8", newline="") as out:
+            rows = (map(_as_text, row) for row in _cells(path, options.sheet))
+            csv.writer(out, delimiter=_DELIMITER).writerows(rows)
+        files.append(DelimitedFile(instance, str(copy), written, name=path))
+    return open_grids(instance, files, options, cleanup)
+
+
+def _cells(path: str, sheet: str | int | None) -> Sequence[Sequence[object]]:
+    try:
+        with CalamineWorkbook.from_path(path) as workbook:
+            found = workbook.get_sheet_by_name(_sheet_name(path, workbook, sheet))
+            return found.to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise SourceError(f"Cannot read {path} as a workbook: {error}") from error
+
+
+def _sheet_name(path: str, workbook: CalamineWorkbook, sheet: str | int | None) -> str:
+    names = workbook.sheet_names
+    if sheet is None:
+        visible = [
+            s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible
+        ]
+        if len(visible) > 1:
+            visible = [name for name in visible if workbook.get_sheet_by_name(name).height]
+        if len(visible) > 1:
+            raise SourceError(f"{path} has several sheets. Pass sheet= with one of {visible}")
+        return (visible or names)[0]
+    if isinstance(sheet, int) and sheet < len(names):
+        return names[sheet]
+    if isinstance(sheet, str) and sheet in names:
+        return sheet
+    raise SourceError(f"{path} has no sheet {sheet!r}. Pass sheet= with one of {names}")
+
+
+def _as_text(cell: object) -> object:
+    """A workbook holds every number as a float, and the whole ones stand for integers."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
