@@ -1,0 +1,38 @@
+# Every target sets up .venv first. PYTHON picks the interpreter, and ARGS is passed on.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/ready
+
+.PHONY: demo test lint corpus benchmark install-check clean
+
+demo: $(READY)
+	$(BIN)/thalweg demo
+
+test: $(READY)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Every query of SQLite's and DuckDB's logic tests; `make test` runs a sample.
+corpus: $(READY)
+	$(BIN)/python -m testbed.corpus $(ARGS)
+
+benchmark: $(READY)
+	$(BIN)/python -m benchmarks $(or $(ARGS),run tpch everyday)
+
+install-check: $(READY)
+	.ci/install-check $(BIN)/python
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(READY): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11+ is needed")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
