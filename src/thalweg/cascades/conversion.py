@@ -10,7 +10,7 @@ from thalweg.cascades.expression import P
 from thalweg.cascades.groups import AbstractConverter, Chain, PhysicalMember, Subset
 from thalweg.cascades.model import Model
 from thalweg.cascades.patterns import Pattern
-from thalweg.cascades.rules import Phase, Rule
+from thalweg.cascades.rules import Rule
 from thalweg.cascades.traits import Convention, Trait, TraitSet
 
 
@@ -47,7 +47,7 @@ def _enforcer(model: Model[P], input: Subset[P], trait: Trait) -> PhysicalMember
     """The enforcer of a trait over a subset. The model is asked once."""
     if trait in input.enforcers:
         return input.enforcers[trait]
-    if type(trait) is Convention:
+    if isinstance(trait, Convention):
         expression = model.transfer(input, trait)
     else:
         expression = model.enforce(input, trait)
@@ -59,12 +59,8 @@ def _enforcer(model: Model[P], input: Subset[P], trait: Trait) -> PhysicalMember
 
 
 EXPAND_CONVERSION = Rule(
-    "expand_conversion", Phase.OPTIMIZATION, Pattern(AbstractConverter), _cheapest_chain
+    "expand_conversion", "optimization", Pattern(AbstractConverter), _cheapest_chain
 )
-
-
-def attach_chain(route: tuple[Chain[P], float], converter: AbstractConverter[P]) -> None:
-    converter.chain, converter.chain_cost = route
 
 
 def add_root_converters(root: Subset[Any]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from enum import Enum
 from math import inf
 from typing import Any, Generic
@@ -37,7 +36,7 @@ class LogicalMember(Generic[P]):
         expression: Expression[P],
         group: Group[P],
         inputs: tuple[Group[P], ...],
-        key: Hashable,
+        key: object,
     ) -> None:
         self.expression = expression
         self.group = group

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from math import inf
 from typing import Generic
 
@@ -25,8 +25,8 @@ class Memo(Generic[P]):
         self.version = 0  # grows with each logical expression and each merge
         self.merged: list[Group[P]] = []  # those that took in another and are yet to be reopened
         self._groups: list[Group[P]] = []
-        self._logical: dict[Hashable, LogicalMember[P]] = {}
-        self._physical: set[Hashable] = set()
+        self._logical: dict[object, LogicalMember[P]] = {}
+        self._physical: set[object] = set()
 
     @property
     def groups(self) -> list[Group[P]]:
@@ -40,7 +40,7 @@ class Memo(Generic[P]):
         while pending:
             expression = pending[-1]
             inputs = []
-            for input in expression.inputs:
+            for input in reversed(expression.inputs):  # so that the leftmost is filed first
                 known = input.find() if type(input) is Group else filed.get(input)
                 if known is None:
                     pending.append(input)
@@ -49,7 +49,7 @@ class Memo(Generic[P]):
             if pending[-1] is expression:
                 pending.pop()
                 home = target.find() if target is not None and not pending else None
-                filed[expression] = self._file(expression, tuple(inputs), home)
+                filed[expression] = self._file(expression, tuple(inputs[::-1]), home)
         group = tree if type(tree) is Group else filed[tree]
         if target is not None and group is not target:
             self._merge(group, target)
@@ -142,7 +142,7 @@ class Memo(Generic[P]):
         for member in members:
             inputs: list[Subset[P]] = [change_traits(i, i.traits) for i in member.inputs]
             self.insert_physical(member.expression.with_inputs(inputs), member.group.find())
-        self.forget_winners(self.groups)
+        _forget_winners(self.groups)
 
     def reopen(self, groups: Iterable[Group[P]], settled_rules: int) -> None:
         """Have groups and all above them searched again, though not by the rules given."""
@@ -152,14 +152,14 @@ class Memo(Generic[P]):
             for member in group.members:
                 member.state = UNEXPLORED
                 member.tried &= settled_rules
-        self.forget_winners(affected)
+        _forget_winners(affected)
 
-    @staticmethod
-    def forget_winners(groups: list[Group[P]]) -> None:
-        reopen_goals(groups)
-        for group in groups:
-            for subset in group.subsets.values():
-                subset.choice, subset.cost = None, inf
+
+def _forget_winners(groups: list[Group[P]]) -> None:
+    reopen_goals(groups)
+    for group in groups:
+        for subset in group.subsets.values():
+            subset.choice, subset.cost = None, inf
 
 
 def reopen_goals(groups: Iterable[Group[P]]) -> None:

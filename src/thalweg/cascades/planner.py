@@ -113,7 +113,7 @@ class Planner(Generic[P]):
             budget = max(2 * budget, 1)
 
     def alternatives(self, count: int) -> list[Plan[P]]:
-        """Up to `count` distinct plans from the memo, cheapest first. The first is the best plan."""
+        """Up to `count` distinct plans from the memo, cheapest first, starting with the best."""
         if self.root.choice is None:
             return []
         if self._search.prune:  # what was pruned cannot win, but may come second

@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from enum import Enum
 from functools import cache
 from itertools import count
 from threading import Lock
-from typing import Any
+from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 from thalweg.cascades.patterns import Operators, Pattern, as_pattern
 
 RuleFunction = Callable[..., Iterable[Any]]
-
-
-class Phase(Enum):
-    EXPLORATION = "exploration"
-    IMPLEMENTATION = "implementation"
-    OPTIMIZATION = "optimization"
+Phase = Literal["exploration", "implementation", "optimization"]
 
 
 class Registry:
@@ -56,12 +50,12 @@ class Rule:
 
 def rule(pattern: Pattern | Operators, name: str = "") -> Callable[[RuleFunction], Rule]:
     """Declare a rule that yields logical trees equal to the match. Their leaves may be groups."""
-    return _declare(Phase.EXPLORATION, pattern, name)
+    return _declare("exploration", pattern, name)
 
 
 def converter_rule(pattern: Pattern | Operators, name: str = "") -> Callable[[RuleFunction], Rule]:
     """Declare a rule that yields physical expressions, with subsets for inputs."""
-    return _declare(Phase.IMPLEMENTATION, pattern, name)
+    return _declare("implementation", pattern, name)
 
 
 def _declare(
@@ -79,9 +73,9 @@ class RuleSet:
     def __init__(self, rules: Iterable[Rule] = ()) -> None:
         self._rules = tuple(dict.fromkeys(rules))
         self.bits = self._where(lambda _: True)
-        self.exploration = self._where(lambda rule: rule.phase is Phase.EXPLORATION)
-        self.implementation = self._where(lambda rule: rule.phase is Phase.IMPLEMENTATION)
-        self.shallow = self._where(lambda rule: not rule.pattern.inputs)
+        self.exploration = self._where(lambda rule: rule.phase == "exploration")
+        self.implementation = self._where(lambda rule: rule.phase == "implementation")
+        self.shallow = self._where(lambda rule: not rule.pattern.inputs)  # they bind no input
         self.candidates: Callable[[type], int] = cache(self._candidates)
         self.select: Callable[[int], tuple[Rule, ...]] = cache(self._select)
 

@@ -71,8 +71,12 @@ class Search:
             member.group
             for group in self.memo.groups
             for member in group.members
-            if self.rules.candidates(type(member.expression)) & stage & ~member.tried
+            if self._untried(member, stage)
         ]
+
+    def _untried(self, member: LogicalMember[Any], active: int) -> int:
+        """The operator's candidates & the active rules, less those that have had their turn."""
+        return self.rules.candidates(type(member.expression)) & active & ~member.tried
 
     def _explore(self, root: Group[Any]) -> None:
         """Explore to a fixpoint: again wherever a merge or a cycle hid a binding."""
@@ -93,6 +97,13 @@ class Search:
             reopen_goals(with_ancestors(stale))
             self._goals_read_early.clear()
 
+    def call(self, rule: Rule, *arguments: object) -> list[Any]:
+        """All that a rule yields. It sees the memo at rest, since nothing is filed meanwhile."""
+        results = list(rule.function(*arguments))
+        self.firings += 1
+        self.results += len(results)
+        return results
+
     def explore_groups(self, parent: Job | None, groups: Iterable[Group[Any]]) -> bool:
         jobs = []
         for group in groups:
@@ -105,8 +116,12 @@ class Search:
     def explore_expressions(self, parent: Job, group: Group[Any]) -> bool:
         jobs = []
         for member in group.members:
-            if member.state is UNEXPLORED:
+            if member.state is not UNEXPLORED:
+                continue
+            if self._untried(member, self.exploration) or _reads_unexplored(member):
                 jobs.append(GroupExpressionExploration(member))
+            else:
+                member.state = EXPLORED
         return self.scheduler.schedule(parent, jobs)
 
     def implement_groups(self, parent: Job | None, groups: Iterable[Group[Any]]) -> bool:
@@ -121,8 +136,8 @@ class Search:
         return self.scheduler.schedule(parent, jobs)
 
     def transform(self, parent: Job, member: LogicalMember[Any], active: int) -> bool:
-        """Fire the operator's candidates among the active rules, if their patterns match."""
-        bits = self.rules.candidates(type(member.expression)) & active & ~member.tried
+        """A rule gets a job only if its pattern has a binding on which it has not yet fired."""
+        bits = self._untried(member, active)
         if not bits:
             return False
         member.tried |= bits
@@ -160,3 +175,7 @@ class Search:
             else:
                 goal.offer(choice, total)
         return self.scheduler.schedule(parent, jobs)
+
+
+def _reads_unexplored(member: LogicalMember[Any]) -> bool:
+    return any(input.state is UNEXPLORED or input.state is EXPLORING for input in member.inputs)

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from thalweg.cascades.conversion import attach_chain
 from thalweg.cascades.machine import Event, StateMachine
-from thalweg.cascades.rules import Phase, Rule
+from thalweg.cascades.patterns import Binding
+from thalweg.cascades.rules import Rule
 from thalweg.cascades.scheduler import Job
 
 if TYPE_CHECKING:
     from thalweg.cascades.search import Search
 
-_EXPLORATION, _IMPLEMENTATION, _ = Phase
-
 
 class Transformation(Job):
-    """Calls a rule for each of its bindings, and files what it yields."""
+    """Calls a rule for each of its bindings, and files what it yields as its phase demands."""
 
     __slots__ = ("bindings", "member", "rule")
 
-    def __init__(self, rule: Rule, member: Any, bindings: list[Any]) -> None:
+    def __init__(self, rule: Rule, member: Any, bindings: list[Binding]) -> None:
         self.rule = rule
         self.member = member  # a logical member, or an abstract converter
         self.bindings = bindings
@@ -29,35 +27,49 @@ class Transformation(Job):
     def subject(self) -> str:
         return f"{self.rule} on {self.member}"
 
-    def transform(self, search: Search) -> Event:
-        rule, member, memo = self.rule, self.member, search.memo
-        if rule.phase is _EXPLORATION:
-            file = memo.insert
-        elif rule.phase is _IMPLEMENTATION:
-            file = memo.insert_physical
-        else:
-            search.firings += 1
-            for route in rule.function(memo.model, member):
-                search.results += 1
-                attach_chain(route, member)
-            return "transformed"
+    def name_phase(self, search: Search) -> Event:
+        return self.rule.phase
+
+    def rewrite(self, search: Search) -> Event:
         for binding in self.bindings:
-            if rule.phase is _EXPLORATION:
-                if search.budget <= 0:
-                    member.tried &= ~rule.bit
-                    return "out of budget"
-                search.budget -= 1
-            search.firings += 1
-            if len(binding) == 1:
-                results = rule.function(search.context, member.expression)
-            else:
-                search.fired.add((rule, binding))
-                results = rule.function(search.context, *[bound.expression for bound in binding])
-            for result in results:
-                search.results += 1
-                file(result, member.group)
-        return "transformed"
+            if search.budget <= 0:
+                self.member.tried &= ~self.rule.bit  # a later stage may finish the work
+                search.exploration = 0  # and this one makes no more such jobs
+                return "out of budget"
+            search.budget -= 1
+            for tree in self._fire(search, binding):
+                search.memo.insert(tree, self.member.group)
+        return "fired"
+
+    def convert(self, search: Search) -> Event:
+        for binding in self.bindings:
+            for expression in self._fire(search, binding):
+                search.memo.insert_physical(expression, self.member.group)
+        return "fired"
+
+    def expand(self, search: Search) -> Event:
+        converter = self.member
+        for route in search.call(self.rule, search.memo.model, converter):
+            converter.chain, converter.chain_cost = route
+        return "fired"
+
+    def _fire(self, search: Search, binding: Binding) -> list[Any]:
+        if len(binding) > 1:
+            search.fired.add((self.rule, binding))
+        return search.call(self.rule, search.context, *[bound.expression for bound in binding])
 
     machine = StateMachine(
-        {"initialized": (transform, {"transformed": "completed", "out of budget": "completed"})}
+        {
+            "initialized": (
+                name_phase,
+                {
+                    "exploration": "rewriting",
+                    "implementation": "converting",
+                    "optimization": "expanding",
+                },
+            ),
+            "rewriting": (rewrite, {"fired": "completed", "out of budget": "completed"}),
+            "converting": (convert, {"fired": "completed"}),
+            "expanding": (expand, {"fired": "completed"}),
+        }
     )
