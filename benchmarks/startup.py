@@ -43,7 +43,7 @@ def _sources(lab: Lab) -> Iterator[tuple[str, int, str, str]]:
         for count in TABLE_COUNTS:
             database = lab.database(engine, f"tables_{count}")
             if not (done := lab.marker(engine, f"tables_{count}.all")).exists():
-                print(f"Creating {count} tables in {engine}", file=sys.stderr)
+                print(f"Creating tables_{count} in {engine}", file=sys.stderr)
                 statements = [
                     f"CREATE TABLE IF NOT EXISTS other_{n} (id INTEGER PRIMARY KEY, x INTEGER)"
                     for n in range(1, count)

@@ -67,6 +67,11 @@ class Server(ABC):
         self.folder.mkdir(parents=True, exist_ok=True)
         if os.geteuid() == 0:
             shutil.chown(self.folder, SERVER_ACCOUNT)
+            if subprocess.run(["test", "-w", self.folder], user=SERVER_ACCOUNT).returncode:
+                raise PermissionError(
+                    f"Servers run as {SERVER_ACCOUNT}, which cannot reach {self.folder}. "
+                    "Set TMPDIR for tests, or THALWEG_BENCHMARKS, to a folder that it can."
+                )
         self.data = self.folder / "data"
         self.log = self.folder / "log"
         port_file = self.folder / "port"
