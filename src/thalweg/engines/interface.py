@@ -69,6 +69,10 @@ class Request:
     keys: Mapping[KeySet, pa.Table] = field(default_factory=dict)
 
 
+class Unshippable(Exception):
+    """Some value cannot be sent to an engine, so the work stays local."""
+
+
 class Part(NamedTuple):
     """A share of a fetch. Nothing runs until `batches` is iterated; closing it stops the work."""
 
@@ -90,6 +94,11 @@ class Snapshot(ABC):
     @abstractmethod
     def fetch(self, request: Request) -> Fetch:
         """Prepare to run a fragment. Parts wait their turn where connections are few."""
+
+    @property
+    def contended(self) -> bool:
+        """Whether another query waits for a connection, so that a paused fetch must finish."""
+        return False
 
     def verify(self) -> None:  # noqa: B027
         """Raise `StaleCatalog`, and forget them, if the tables no longer are as they were planned.

@@ -29,6 +29,7 @@ from thalweg.algebra.scalars import (
     SortKey,
 )
 from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.interface import Unshippable as Unshippable
 from thalweg.engines.sql.allowlist import AllowList, Families
 
 if TYPE_CHECKING:
@@ -159,7 +160,3 @@ class Dialect(Grammar):
         Keys that no stored value can equal are left out. Raises `Unshippable` if it cannot be
         written, and the filter is then dropped.
         """
-
-
-class Unshippable(Exception):
-    """Some value cannot be sent to an engine, so the work stays local."""
