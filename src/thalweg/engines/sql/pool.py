@@ -197,6 +197,14 @@ class Lease(Generic[C]):
         """Whether anything waits for a connection, so that a slow reader should be buffered."""
         return self._waiting > 0 or self._pool.wanted
 
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled
+
+    def fail(self, error: Error) -> None:
+        """The transaction may be lost, so no later part can be right."""
+        self._failure = error
+
     def share(self, join: Callable[[C], object]) -> None:
         """Allow further connections, which `join` puts on the snapshot of the first."""
         with self._changed:
@@ -217,7 +225,7 @@ class Lease(Generic[C]):
             yield connection
         except Error as error:
             self.check()
-            self._failure = error  # the transaction may be lost, so no later part can be right
+            self.fail(error)
             raise
         finally:
             self._put_back(connection)
@@ -240,63 +248,67 @@ class Lease(Generic[C]):
             self._pool.release(connection)
 
     def _take(self) -> C:
-        while True:
-            with self._changed:
+        asked = False
+        with self._changed:
+            while True:
                 self.check()
                 if self._free:
                     self._busy.append(connection := self._free.pop())
                     return connection
-                starts = self._first is None and not self._starting
-                self._starting |= starts
-                join = self._join
-            if starts:
-                return self._take_first()
-            if join is not None and (spare := self._pool.acquire_spare(self._noting(join))):
-                return spare
-            self._wait_for_turn(join)
-
-    def _noting(self, begin: Callable[[C], object]) -> Callable[[C], None]:
-        """`begin` may wait for a lock on the server, so it too must be within reach of `cancel`."""
-
-        def noted(connection: C) -> None:
-            with self._changed:
-                self.check()
-                self._busy.append(connection)
-            try:
-                begin(connection)
-                self.check()
-            except BaseException:
-                with self._changed:
-                    self._busy.remove(connection)
-                self.check()
-                raise
-
-        return noted
+                if self._first is None and not self._starting:
+                    self._starting = True
+                    break
+                if self._join is not None and not asked:
+                    asked = True
+                    threading.Thread(target=self._add_spare, args=[self._join], daemon=True).start()
+                self._waiting += 1
+                try:
+                    self._changed.wait()
+                finally:
+                    self._waiting -= 1
+        return self._take_first()
 
     def _take_first(self) -> C:
         try:
-            self._first = self._pool.acquire(self._noting(self._begin), self.check)
+            self._first = self._pool.acquire(self._begin_busily, self.check)
             return self._first
         finally:
             with self._changed:
                 self._starting = False
                 self._changed.notify_all()
 
-    def _wait_for_turn(self, join: object) -> None:
+    def _begin_busily(self, connection: C) -> None:
+        """Beginning may wait for a lock on the server, so it too is within reach of `cancel`."""
         with self._changed:
             self.check()
-            if not self._free and self._join is join and (self._first or self._starting):
-                self._waiting += 1
-                try:
-                    self._changed.wait()
-                finally:
-                    self._waiting -= 1
+            self._busy.append(connection)
+        try:
+            self._begin(connection)
+            self.check()
+        except BaseException:
+            with self._changed:
+                self._busy.remove(connection)
+            self.check()
+            raise
+
+    def _add_spare(self, join: Callable[[C], object]) -> None:
+        """In a thread of its own, since a pooler may hold it up until the query has ended."""
+        if (spare := self._pool.acquire_spare(join)) is None:
+            return
+        with self._changed:
+            if self._waiting > len(self._free) and not self._cancelled:
+                self._free.append(spare)
+                self._changed.notify_all()
+                return
+        self._pool.release(spare)
 
     def _put_back(self, connection: C) -> None:
         with self._changed:
             self._busy.remove(connection)
             cancelled = self._cancelled
-            needed = connection is self._first or (self._waiting and not self._pool.wanted)
+            needed = connection is self._first or (
+                self._waiting > len(self._free) and not self._pool.wanted
+            )
             self._changed.notify_all()
             if needed and not cancelled:
                 self._free.append(connection)

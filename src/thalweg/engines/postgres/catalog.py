@@ -1,0 +1,160 @@
+"""Tables, looked up one at a time and remembered until they change."""
+
+from __future__ import annotations
+
+import json
+import re
+import threading
+from collections.abc import Collection, Iterable, Mapping
+
+import duckdb
+
+from thalweg.algebra.tables import Table
+from thalweg.algebra.types import SqlType, sql_type
+from thalweg.engines.postgres import catalog_sql, tables
+from thalweg.engines.postgres.connection import Connection, ServerError
+from thalweg.engines.postgres.fields import PostgresField
+from thalweg.engines.postgres.literals import identifier, string
+from thalweg.engines.postgres.server import Server
+from thalweg.engines.postgres.tables import Json, PostgresTable
+from thalweg.errors import QueryError, SourceError
+
+_COST_PER_ROW = 0.03  # what EXPLAIN charges for scanning a row of an ordinary table
+_UNVACUUMED_PAGES = 10  # the least that EXPLAIN assumes of a table that was never counted
+
+
+class Catalog:
+    def __init__(self, server: Server, declared: Mapping[str, str]) -> None:
+        self._server = server
+        self._declared = {key.lower(): _parsed_type(key, name) for key, name in declared.items()}
+        self._tables: dict[tuple[str | None, str], PostgresTable] = {}
+        self._lock = threading.Lock()
+
+    def table(self, name: str, schema: str | None) -> PostgresTable | None:
+        if known := self._tables.get((schema, name)):
+            return known
+        if any(part == "" or "\0" in part for part in (name, schema) if part is not None):
+            return None
+        with self._server.errand() as connection:
+            found = connection.query(catalog_sql.table(name, schema))[0]
+            if not found:
+                return None
+            table = self._table(connection, json.loads(found[0].as_py()), name, schema)
+        with self._lock:
+            return self._tables.setdefault((schema, name), table)
+
+    def forget(self, stale: Collection[Table]) -> None:
+        with self._lock:
+            self._tables = {key: t for key, t in self._tables.items() if t not in stale}
+
+    def table_names(self) -> list[tuple[str | None, str]]:
+        with self._server.errand() as connection:
+            schemas, names = connection.query(catalog_sql.TABLE_NAMES).columns
+        return list(zip(schemas.to_pylist(), names.to_pylist(), strict=True))
+
+    def native(self, sql: str) -> PostgresTable:
+        sql = sql.rstrip("; \t\r\n")
+        with self._server.errand() as connection:
+            try:
+                return self._native(connection, sql)
+            except ServerError as error:
+                raise QueryError(f"A native query must be one valid SELECT. {error}") from None
+
+    def _native(self, connection: Connection, sql: str) -> PostgresTable:
+        # What parses alone as one statement cannot close the parentheses that are put around it.
+        schema = connection.describe(sql)
+        if not schema:
+            raise ServerError(f"{self._server.name}: it returns no columns")
+        names, label = _distinct(schema.names), f"{self._server.name}.native"
+        reference = f"(SELECT * FROM ({sql}\n) AS q({', '.join(map(identifier, names))}))"
+        modifiers = [int((field.metadata or {}).get(b"POSTGRESQL:typmod", -1)) for field in schema]
+        columns = json.loads(connection.value(catalog_sql.result_types(reference, modifiers)))
+        fields = tuple(
+            self._field({**column, "name": name, "collation": ("?", False)}, label, ["native"])
+            for name, column in zip(names, columns, strict=True)
+        )
+        rows, factor = _estimate(connection, reference, fields)
+        return PostgresTable(self._server.name, label, reference, fields, rows, scan_factor=factor)
+
+    def _table(
+        self, connection: Connection, found: Json, name: str, schema: str | None
+    ) -> PostgresTable:
+        label = ".".join(
+            filter(None, [self._server.name, schema and found["schema"], found["name"]])
+        )
+        if not found["columns"]:
+            raise SourceError(f"{label} has no column that this role has permission to read")
+        reference = f"{identifier(found['schema'])}.{identifier(found['name'])}"
+        spellings = [f"{found['schema']}.{found['name']}", found["name"]]
+        fields = [self._field(column, label, spellings) for column in found["columns"]]
+        plain = found["kind"] in "rm" and not found["inherited"]
+        rows, factor = _size(connection, found, plain, reference, fields)
+        return PostgresTable(
+            self._server.name,
+            label,
+            reference,
+            tuple(tables.completed(fields, found, rows)),
+            rows,
+            tables.keys(fields, found),
+            tables.indexes(found),
+            factor,
+            oid=found["oid"],
+            unchanged=_unchanged(found, name, schema),
+            lockable=found["whole"] and found["kind"] in "rp",
+            pages=found["pages"] if plain and found["whole"] and found["heap"] else 0,
+            toasted=found["toasted"],
+        )
+
+    def _field(self, column: Json, label: str, spellings: Iterable[str]) -> PostgresField:
+        """A type may be declared for the column, or for its stored type with or without size."""
+        keys = [f"{table}.{column['name']}" for table in spellings] + [column["declared"]]
+        if "(" not in column["declared"] or not column["declared"].startswith("numeric"):
+            keys += [re.sub(r"\(.*\)", "", column["declared"]), column["chain"][0][1]]
+        declared = next(filter(None, (self._declared.get(key.lower()) for key in keys)), None)
+        return tables.make_field(column, label, declared)
+
+
+def _parsed_type(key: str, name: str) -> SqlType:
+    try:
+        return sql_type(str(duckdb.sqltype(name)))
+    except duckdb.Error:
+        raise QueryError(f"The type declared for {key}, {name}, is not a DuckDB type") from None
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    chosen: dict[str, str] = {}
+    for position, name in enumerate(names):
+        while name.lower() in chosen:
+            name = f"{name[-12:]}_{position}"
+        chosen[name.lower()] = name
+    return list(chosen.values())
+
+
+def _unchanged(found: Json, name: str, schema: str | None) -> str:
+    """A table that has outgrown its statistics counts as changed."""
+    oid, enums = str(found["oid"]), ",".join(map(str, found["enums"]))
+    labels = catalog_sql.enum_labels(f"'{{{enums}}}'") if enums else catalog_sql.NO_ENUMS
+    same = f"{catalog_sql.fingerprint(oid, name, schema, labels)} = {string(found['fingerprint'])}"
+    return f"{same} AND {catalog_sql.pages(oid)} <= {4 * found['pages'] + 128}"
+
+
+def _size(
+    connection: Connection, found: Json, plain: bool, reference: str, fields: list[PostgresField]
+) -> tuple[float, float]:
+    """A table's rows, and how much dearer they are to scan than is usual."""
+    if plain and found["counted_pages"] > 0 and found["tuples"] > 0 and not found["secured"]:
+        return max(found["tuples"] * found["pages"] / found["counted_pages"], 1.0), 1.0
+    rows, factor = _estimate(connection, reference, fields)
+    if plain and found["tuples"] < 0:
+        rows *= min(found["pages"] / _UNVACUUMED_PAGES, 1)
+    return max(rows, 1.0), factor
+
+
+def _estimate(
+    connection: Connection, reference: str, fields: Iterable[PostgresField]
+) -> tuple[float, float]:
+    listed = ", ".join(identifier(field.name) for field in fields)
+    explained = connection.value(f"EXPLAIN (FORMAT JSON) SELECT {listed} FROM {reference} AS t")
+    plan = json.loads(explained)[0]["Plan"]
+    rows = max(float(plan["Plan Rows"]), 1.0)
+    return rows, max(plan["Total Cost"] / (rows * _COST_PER_ROW), 1.0)

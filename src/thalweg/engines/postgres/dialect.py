@@ -1,0 +1,223 @@
+"""PostgreSQL's SQL."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from thalweg.algebra.equality import join_keys
+from thalweg.algebra.relations import Join, JoinKind, Operator, SetKind
+from thalweg.algebra.scalars import (
+    COMPARISONS,
+    Call,
+    Column,
+    KeyFilter,
+    Literal,
+    Scalar,
+    SortKey,
+    in_order,
+    is_call,
+)
+from thalweg.algebra.types import VARCHAR, Family, SqlType
+from thalweg.engines.postgres import literals
+from thalweg.engines.postgres.allow_list import COMPARABLE, ORDERED, allow_list
+from thalweg.engines.postgres.fields import field_of
+from thalweg.engines.postgres.folding import ServerFolding, folded
+from thalweg.engines.postgres.json_fields import AMBIGUOUS, json_field
+from thalweg.engines.postgres.lookups import Lookups, indexed, is_fold
+from thalweg.engines.postgres.misfits import failure
+from thalweg.engines.postgres.strings import MATCHES, in_bytes
+from thalweg.engines.sql.allowlist import Families
+from thalweg.engines.sql.dialect import Dialect, Scope, Unshippable
+from thalweg.engines.sql.entries import TEXTS, constant
+
+_EQUALITIES = ("=", "<>", "in", "is null", "is not null")
+
+
+class PostgresDialect(Dialect):
+    comparable = COMPARABLE
+    sortable: ClassVar[Families] = ORDERED | TEXTS
+    shippable = (ORDERED | TEXTS) - {Family.BLOB}
+    join_kinds = frozenset(JoinKind)
+    set_kinds = frozenset(SetKind)
+    unicode: ClassVar[bool] = True
+
+    def __init__(self, time_zone: str = "UTC", folding: ServerFolding | None = None) -> None:
+        self.allow_list = allow_list(self.unicode, time_zone in ("UTC", "Etc/UTC", "GMT"))
+        self._folding = folding or ServerFolding()
+
+    def runs(self, operator: Operator) -> bool:
+        if isinstance(operator, Join) and operator.kind is JoinKind.FULL:
+            sides = operator.left.props.columns, operator.right.props.columns
+            pairs = join_keys(operator.conditions, *sides)
+            if not any(type(left) is type(right) is Column for left, right in pairs):
+                return False  # it has no plan for one that it cannot hash
+        return super().runs(operator)
+
+    def evaluates(self, scalar: Scalar) -> bool:
+        if type(scalar) is Column:
+            return not ((field := field_of(scalar)) and field.carried)
+        if type(scalar) is KeyFilter and len(scalar.args) == 1 and self._is_partial(scalar.args[0]):
+            return scalar.key_set.keys[0].type is VARCHAR
+        if type(scalar) is Call and self._compares_partial(scalar):
+            return all(map(self.evaluates, scalar.args[1:]))
+        return super().evaluates(scalar)
+
+    def can_write(self, literal: Literal) -> bool:
+        if isinstance(literal.value, str):
+            return literal.type.family in (Family.TEXT, Family.JSON) and "\0" not in literal.value
+        return literal.type.family is not Family.OTHER
+
+    def literal(self, literal: Literal) -> str:
+        return literals.constant(literal)
+
+    def scalar(self, scalar: Scalar, scope: Scope) -> str:
+        if not (type(scalar) is Call and self._compares_partial(scalar)):
+            return super().scalar(scalar, scope)
+        operand, *others = scalar.args
+        if found := json_field(operand):
+            sql = found.text(scope)
+        else:
+            assert isinstance(operand, Call)
+            alphabet = set("".join(_texts(others)))
+            sql = folded(operand.name, self.scalar(operand.args[0], scope), alphabet)
+        return self.call(scalar, [sql, *(self.scalar(other, scope) for other in others)])
+
+    def condition(self, predicate: Scalar, scope: Scope) -> str:
+        tests = [self._test(predicate, scope), *_nan_guards(predicate, scope)]
+        return tests[0] if len(tests) == 1 else f"({' AND '.join(tests)})"
+
+    def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
+        return super().sort_key(key, in_bytes(sql) if key.column.type is VARCHAR else sql, nullable)
+
+    def limit(self, count: int | None, offset: int) -> str:
+        return f"OFFSET {offset}" if count is None else super().limit(count, offset)
+
+    def inline_table(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
+        if not types:
+            return f"generate_series(1, {len(rows)}) AS {alias}"
+        return f"({self._rows(rows, types)}) AS {alias}"
+
+    def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
+        """One column is tested against an array, which an index or a hash table serves well."""
+        lookups = Lookups(self.scalar, scope, self._folding)
+        types = [key.type for key in filter.key_set.keys]
+        for position, type in enumerate(types):
+            if type is VARCHAR:
+                keys = keys.filter(
+                    pc.invert(pc.match_substring(keys[position].cast(pa.string()), "\0"))
+                )
+        if len(types) == 1:
+            return lookups.among(filter.args[0], keys[0].combine_chunks(), types[0])
+        values = [self.scalar(arg, scope) for arg in filter.args]
+        tests = [
+            lookups.among(arg, pc.unique(column), type)
+            for arg, value, column, type in zip(
+                filter.args, values, keys.columns, types, strict=True
+            )
+            if indexed(arg) and value not in scope.stored.values()
+        ]
+        return " AND ".join([*tests, f"({', '.join(values)}) IN ({self._rows(keys, types)})"])
+
+    def _rows(self, rows: pa.Table, types: Sequence[SqlType]) -> str:
+        """The server counts the elements of a constant array, and so knows the number of rows."""
+        columns = (
+            f"unnest({literals.array(values.combine_chunks(), type)}::{literals.type_name(type)}[])"
+            f" AS c{position}"
+            for position, (values, type) in enumerate(zip(rows.columns, types, strict=True))
+        )
+        return f"SELECT {', '.join(columns)}"
+
+    def _test(self, predicate: Scalar, scope: Scope) -> str:
+        if is_call(predicate, "and") or is_call(predicate, "or"):
+            assert isinstance(predicate, Call)
+            return self.call(predicate, [self._test(term, scope) for term in predicate.args])
+        if (is_call(predicate, "=") or is_call(predicate, "in")) and predicate.args[
+            0
+        ].type is VARCHAR:
+            operand, *others = predicate.args
+            if isinstance(operand, Literal) and len(others) == 1:
+                operand, others = others[0], [operand]
+            lookups = Lookups(self.scalar, scope, self._folding)
+            if not all(isinstance(other, Literal) for other in others):
+                if len(others) == 1 and (better := lookups.equal(operand, others[0])):
+                    return better
+            elif not _is_plain(operand, scope):
+                return lookups.among(operand, literals.texts(_texts(others)), VARCHAR)
+        return " AND ".join([*self._stored_bounds(predicate, scope), self.scalar(predicate, scope)])
+
+    def _stored_bounds(self, predicate: Scalar, scope: Scope) -> Iterator[str]:
+        """The same comparison of a number as it is stored, before the check that it fits."""
+        if type(predicate) is Call and predicate.name in (*COMPARISONS, "in"):
+            exact = all(
+                arg.type.family in (Family.INTEGER, Family.DECIMAL) for arg in predicate.args
+            )
+            checked = [a for a in predicate.args if a in scope.stored and not _is_plain(a, scope)]
+            if exact and any(map(indexed, checked)):
+                yield self.scalar(predicate, Scope(scope.values | scope.stored))
+
+    def _is_partial(self, scalar: Scalar) -> bool:
+        """Whether a text can be compared with constants, though it cannot itself be computed."""
+        if is_fold(scalar):
+            return self.unicode and self.evaluates(scalar.args[0])
+        return self.unicode and json_field(scalar) is not None
+
+    def _compares_partial(self, call: Call) -> bool:
+        if call.name not in _EQUALITIES and call.name not in MATCHES:
+            return False
+        operand, *others = call.args
+        if not (
+            self._is_partial(operand) and all(constant(o) and o.type is VARCHAR for o in others)
+        ):
+            return False
+        return is_fold(operand) or (
+            call.name in _EQUALITIES and not any(re.match(AMBIGUOUS, t) for t in _texts(others))
+        )
+
+
+class AsciiDialect(PostgresDialect):
+    """For a database that is not in UTF-8: it may lack a character, and orders bytes otherwise."""
+
+    sortable = ORDERED
+    unicode = False
+
+    def can_write(self, literal: Literal) -> bool:
+        return super().can_write(literal) and str(literal.value).isascii()
+
+    def inline_table(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
+        return _ascii(super().inline_table(rows, types, alias))
+
+    def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
+        return _ascii(super().key_filter(filter, keys, scope))
+
+
+def _ascii(sql: str) -> str:
+    if not sql.isascii():
+        raise Unshippable
+    return sql
+
+
+def _texts(scalars: Sequence[Scalar]) -> list[str]:
+    return [s.value for s in scalars if isinstance(s, Literal) and s.value is not None]
+
+
+def _is_plain(scalar: Scalar, scope: Scope) -> bool:
+    """Whether it is a column that is written just as it is stored."""
+    return isinstance(scalar, Column) and scope.stored.get(scalar) in (None, scope.values[scalar])
+
+
+def _nan_guards(predicate: Scalar, scope: Scope) -> Iterator[str]:
+    """Any NUMERIC may be NaN, which passes for the largest number. Fail on a row that it lets by."""
+    if type(predicate) is Call and predicate.name in ("<", "<=", "=", "in"):
+        operand, *others = predicate.args
+        if type(operand) is Column and not any(other.columns for other in others):
+            return
+    for column in in_order(predicate.columns):
+        field, stored = field_of(column), scope.stored.get(column)
+        if field and stored and column.type.family is Family.DECIMAL and field.read == "{0}":
+            misfit = failure(field.label, column.type, "bool").format(stored)
+            yield f"({stored} IS DISTINCT FROM 'NaN' OR {misfit})"

@@ -1,0 +1,65 @@
+"""The engine, which puts the catalog, the dialect and the transport together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+from thalweg.algebra.scalars import Scalar
+from thalweg.algebra.tables import Table
+from thalweg.engines.interface import CostProfile, Snapshot, SourceOptions
+from thalweg.engines.postgres.catalog import Catalog
+from thalweg.engines.postgres.dialect import AsciiDialect, PostgresDialect
+from thalweg.engines.postgres.fields import PostgresField
+from thalweg.engines.postgres.folding import ServerFolding
+from thalweg.engines.postgres.lookups import indexed
+from thalweg.engines.postgres.profile import measure
+from thalweg.engines.postgres.server import Server
+from thalweg.engines.postgres.snapshot import PostgresSnapshot
+from thalweg.engines.postgres.tables import PostgresTable
+from thalweg.engines.sql.engine import SqlEngine
+
+
+class PostgresEngine(SqlEngine):
+    kind = "postgres"
+
+    def __init__(self, name: str, location: str, options: SourceOptions) -> None:
+        super().__init__(name)
+        self._options = options
+        self._server = Server(name, location, options)
+        self._catalog = Catalog(self._server, options.types)
+        self._folding = ServerFolding()
+
+    @cached_property
+    def dialect(self) -> PostgresDialect:
+        make = PostgresDialect if self._server.facts.unicode else AsciiDialect
+        return make(self._options.time_zone, self._folding)
+
+    @cached_property
+    def profile(self) -> CostProfile:
+        return measure(self._server, self._options.max_connections)
+
+    def table(self, name: str, schema: str | None = None) -> Table | None:
+        table = self._catalog.table(name, schema)
+        # All that the search will ask of the server is found out here.
+        if table is not None and self._server.facts.unicode:
+            for field in table.fields:
+                if isinstance(field, PostgresField) and field.lookups:
+                    self._folding.learn(self._server, field)
+        return table
+
+    def table_names(self) -> list[tuple[str | None, str]]:
+        return self._catalog.table_names()
+
+    def native(self, sql: str) -> Table:
+        return self._catalog.native(sql)
+
+    def indexed(self, table: Table, scalar: Scalar) -> bool:
+        return indexed(scalar)
+
+    def snapshot(self, tables: Sequence[Table]) -> Snapshot:
+        own = [table for table in tables if isinstance(table, PostgresTable)]
+        return PostgresSnapshot(self, self._server, own, partial(self._catalog.forget, own))
+
+    def close(self) -> None:
+        self._server.pool.close()

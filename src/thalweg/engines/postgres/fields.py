@@ -1,0 +1,150 @@
+"""Stored types, the DuckDB types that they are copied as, and the SQL that makes the copy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from thalweg.algebra import types
+from thalweg.algebra.scalars import Column, Scalar
+from thalweg.algebra.tables import Field
+from thalweg.algebra.types import VARCHAR, Family, SqlType, decimal, sql_type
+from thalweg.engines.postgres.literals import type_name
+from thalweg.engines.postgres.misfits import failure
+
+_SAME = {
+    "bool": types.BOOLEAN,
+    "int2": sql_type("SMALLINT"),
+    "int4": types.INTEGER,
+    "int8": types.BIGINT,
+    "float4": types.FLOAT,
+    "float8": types.DOUBLE,
+    "text": VARCHAR,
+    "varchar": VARCHAR,
+    "date": types.DATE,
+    "time": types.TIME,
+    "timestamp": types.TIMESTAMP,
+    "timestamptz": types.TIMESTAMPTZ,
+    "interval": types.INTERVAL,
+    "uuid": types.UUID,
+    "bytea": types.BLOB,
+}
+_THROUGH_TEXT = {
+    "json": types.JSON,
+    "jsonb": types.JSON,
+    "timetz": sql_type("TIME WITH TIME ZONE"),
+}
+_EXACT_NUMBERS = ("int2", "int4", "int8", "numeric")
+_MAX_DIGITS = 38
+_MONEY = decimal(_MAX_DIGITS, 9)
+
+
+class StoredType(NamedTuple):
+    """A type with its domains resolved."""
+
+    name: str  # of a built-in type, or "citext", "enum" or "other"
+    modifier: int = -1
+    dimensions: int = 0  # above zero, this is an array and the rest describes its elements
+    labels: tuple[str, ...] = ()
+    domain: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class PostgresField(Field):
+    stored: StoredType = StoredType("other")  # noqa: RUF009
+    label: str = ""  # source, table and column, for errors
+    carried: bool = False  # `read` gives text that only DuckDB can turn into the type
+    bytewise: bool = True  # its collation holds only identical strings equal
+    # The indexes that it leads: "=" for its value, "@>", "lower", "upper", or a JSON path.
+    lookups: frozenset[str] = frozenset()
+
+
+class Copy(NamedTuple):
+    type: SqlType
+    read: str = "{0}"
+    carried: bool = False
+
+
+def field_of(scalar: Scalar) -> PostgresField | None:
+    field = scalar.field if type(scalar) is Column else None
+    return field if isinstance(field, PostgresField) else None
+
+
+def stored_type(
+    chain: Sequence[tuple[str, str, int, list[str] | None]], dimensions: int
+) -> StoredType:
+    """Resolve a type, given the kind, name, modifier and labels of it and of what it is made of."""
+    kinds = [kind for kind, *_ in chain]
+    kind, name, _, labels = chain[-1]
+    modifier = max(modifier for _, _, modifier, _ in chain)
+    if kinds.count("array") > 1:
+        return StoredType("other")
+    dimensions = max(dimensions, 1) if "array" in kinds else 0
+    name = name if kind == "base" else kind
+    return StoredType(name, modifier, dimensions, tuple(labels or ()), "domain" in kinds)
+
+
+def copy_of(stored: StoredType, label: str, declared: SqlType | None) -> Copy:
+    natural = _natural_array(stored, label) if stored.dimensions else _natural(stored, label)
+    if declared is None or declared is natural.type:
+        return natural
+    if not stored.dimensions and stored.name in _EXACT_NUMBERS:
+        if declared.family in (Family.INTEGER, Family.DECIMAL):
+            return _narrowed(declared, label)
+        if declared.family is Family.DOUBLE:
+            return Copy(declared, "{0}::float8")
+    nested = stored.dimensions and declared.family is not Family.TEXT
+    return Copy(declared, _AS_JSON if nested else _as_text(stored), declared is not VARCHAR)
+
+
+_AS_JSON = "to_json({0}::text[])::text"
+
+
+def _as_text(stored: StoredType) -> str:
+    # The cast of an address adds a mask that the server does not otherwise show.
+    return "abbrev({0})" if stored.name == "inet" and not stored.dimensions else "{0}::text"
+
+
+def _natural(stored: StoredType, label: str) -> Copy:
+    if same := _SAME.get(stored.name):
+        return Copy(same)
+    if stored.name == "numeric":
+        if stored.modifier < 0:
+            return _narrowed(_MONEY, label)
+        if type := _decimal(stored.modifier):
+            return Copy(type)
+    type = _THROUGH_TEXT.get(stored.name, VARCHAR)
+    return Copy(type, _as_text(stored), type.family is Family.OTHER)
+
+
+def _natural_array(stored: StoredType, label: str) -> Copy:
+    element = _natural(stored, label).type
+    type = sql_type(element.name + "[]" * stored.dimensions)
+    if stored.dimensions > 1 or element.family is Family.OTHER:
+        return Copy(type, _AS_JSON, carried=True)
+    # PostgreSQL lets any array column hold any number of dimensions.
+    misfit = failure(label, type, "int4")
+    values = f"{{0}}::{type_name(element)}[]"
+    flat = f"CASE WHEN array_ndims({{0}}) > 1 THEN {misfit} END IS NULL"
+    return Copy(type, f"(CASE WHEN {flat} THEN {values} END)")
+
+
+def _decimal(modifier: int) -> SqlType | None:
+    """PostgreSQL's scale may be negative, or exceed the precision."""
+    precision, scale = (modifier - 4) >> 16, ((modifier - 4 & 0x7FF) ^ 0x400) - 0x400
+    precision = max(precision, scale, precision - scale)
+    return decimal(precision, max(scale, 0)) if precision <= _MAX_DIGITS else None
+
+
+def _narrowed(type: SqlType, label: str) -> Copy:
+    """A number as `type`, failing where digits would be lost. NaN is above every bound."""
+    if type.bounds is None:
+        name = f"numeric({type.precision},{type.scale})"
+        fits = f"abs({{0}}::numeric) < 1e{type.precision - type.scale}"
+    else:
+        name = "numeric(39)" if type_name(type) == "numeric" else str(type_name(type))
+        fits = f"{{0}} BETWEEN {type.bounds.start} AND {type.bounds.stop - 1}"
+    fits += f" AND {{0}} = trunc({{0}}::numeric, {type.scale})"
+    misfit = failure(label, type, name)
+    return Copy(type, f"(CASE WHEN {fits} THEN {{0}}::{name} ELSE {misfit} END)")

@@ -1,0 +1,41 @@
+"""What work costs on PostgreSQL, and on the link to it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from time import perf_counter
+
+from thalweg.engines.interface import CostProfile
+from thalweg.engines.postgres.connection import Connection
+from thalweg.engines.postgres.server import Server
+
+# Measured on PostgreSQL 15, with its tables in memory.
+_WORK = CostProfile()
+_PROBES = (1 << 15, 1 << 18, 1 << 21)  # bytes; the last outlasts the burst that a link allows
+_LONG_ENOUGH = 0.02  # seconds
+
+
+def measure(server: Server, max_connections: int) -> CostProfile:
+    workers = min(max_connections, max(server.facts.helpers + 1, 2), os.cpu_count() or 1)
+    with server.errand() as connection:
+        latency = min(_seconds(connection, "SELECT 1") for _ in range(3))
+        return replace(
+            _WORK, workers=workers, latency=latency, bandwidth=_bandwidth(connection, latency)
+        )
+
+
+def _bandwidth(connection: Connection, latency: float) -> float:
+    """Send ever more, until it takes long enough to tell. Noise only ever adds time."""
+    for size in _PROBES:
+        probe = f"SELECT repeat(repeat('x', 1024), 32) FROM generate_series(1, {size >> 15})"
+        if (seconds := _seconds(connection, probe) - latency) > _LONG_ENOUGH + 4 * latency:
+            break
+    seconds = min(seconds, _seconds(connection, probe) - latency)
+    return size / max(seconds, 1e-4)
+
+
+def _seconds(connection: Connection, sql: str) -> float:
+    start = perf_counter()
+    connection.execute(sql)
+    return perf_counter() - start

@@ -1,0 +1,172 @@
+"""Runs requests: small ones whole, large ones as a stream, and plain scans packed by the server."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import pairwise
+from math import ceil
+
+import pyarrow as pa
+
+from thalweg.algebra.relations import Filter, Project, Scan
+from thalweg.algebra.tables import Table
+from thalweg.engines.interface import Fetch, Part, Request
+from thalweg.engines.postgres import catalog_sql
+from thalweg.engines.postgres.packing import Packing, can_pack
+from thalweg.engines.postgres.server import Server
+from thalweg.engines.postgres.tables import PostgresTable
+from thalweg.engines.postgres.transaction import Transaction
+from thalweg.engines.postgres.wire import FILLER, Wire, wire
+from thalweg.engines.sql.block import numbered
+from thalweg.engines.sql.engine import SqlEngine, SqlSnapshot
+from thalweg.engines.sql.statements import RequestWriter, Share
+from thalweg.errors import StaleCatalog
+
+Batches = Generator[pa.RecordBatch, None, None]
+
+_FEW_ROWS = 200  # so few may be held whole, which saves two round trips
+_WORTH_SHARING = 0.005  # estimated seconds, past which others should not wait for a statement
+_RANGE_SCANS = 14  # the first version that reads a range of `ctid` without reading the rest
+_PACK_PAGES = 512
+_PACK_ROWS = 30_000  # fewer are not worth packing
+_PACK_KEYS = 1_000  # each pack repeats the keys
+_PACK_LATENCY = 0.001  # and costs a round trip
+_PACK_SHARE = 0.2  # of its table; an index may find a smaller share sooner
+
+
+class PostgresSnapshot(SqlSnapshot):
+    def __init__(
+        self,
+        engine: SqlEngine,
+        server: Server,
+        tables: Sequence[PostgresTable],
+        forget: Callable[[], None],
+    ) -> None:
+        super().__init__(engine)
+        # Asked for now, since finding them out takes a connection.
+        self._facts, self._profile = server.facts, engine.profile
+        self._transaction = Transaction(server, tables)
+        self._forget = forget
+
+    @property
+    def contended(self) -> bool:
+        return self._transaction.lease.wanted
+
+    def verify(self) -> None:
+        try:
+            with self._transaction.lease.turn():
+                pass
+        except StaleCatalog:
+            self._forget()
+            raise
+
+    def cancel(self) -> None:
+        self._transaction.lease.cancel()
+
+    def close(self) -> None:
+        self._transaction.lease.close()
+
+    @property
+    def connections(self) -> int:
+        return self._profile.workers if self._facts.shares_snapshots else 1
+
+    def ranges(self, table: Table, count: int) -> Sequence[str]:
+        pages = self._pages(table)
+        if pages < count:
+            return ()
+        cuts = [None, *(pages * way // count for way in range(1, count)), None]
+        return [_between(start, stop) for start, stop in pairwise(cuts)]
+
+    def wire(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
+        wires = _wires(request)
+        return _schema(wires), tuple(each.decoder for each in wires)
+
+    def fetch(self, request: Request) -> Fetch:
+        if scan := self._packable_scan(request):
+            ways = self.connections
+            text = RequestWriter(self.engine.dialect, request).text()
+            reads = [partial(self._packs, request, scan, way, ways) for way in range(ways)]
+            return Fetch(*self.wire(request), [Part(text, read) for read in reads])
+        statements = self._statements(request)
+        split = len(statements) > 1
+        parts = [Part(sql, partial(self.read, sql, request, split)) for sql in statements]
+        return Fetch(*self.wire(request), parts)
+
+    def read(self, sql: str, request: Request, split: bool = False) -> Batches:
+        wires = _wires(request)
+        schema = _schema(wires)
+        selected = ", ".join(map(Wire.selected, wires, schema.names))
+        sql = f"SELECT {selected} FROM ({sql}) AS q"
+        share = split or request.cost > _WORTH_SHARING
+        with self._transaction.turn(share, alone=split and self.connections > 1) as connection:
+            if request.relation.props.max_rows > _FEW_ROWS:
+                with closing(self._transaction.stream(connection, sql)) as batches:
+                    yield from (_converted(batch.columns, wires, schema) for batch in batches)
+                return
+            whole = connection.query(sql).to_batches()
+        yield from (_converted(batch.columns, wires, schema) for batch in whole)
+
+    def _pages(self, table: Table) -> int:
+        ranged = isinstance(table, PostgresTable) and self._facts.version >= _RANGE_SCANS
+        return table.pages if ranged and isinstance(table, PostgresTable) else 0
+
+    def _packable_scan(self, request: Request) -> Scan | None:
+        scan = request.relation
+        while isinstance(scan, Filter | Project):
+            scan = scan.input
+        if not (isinstance(scan, Scan) and isinstance(scan.table, PostgresTable)):
+            return None
+        wires = _wires(request)
+        seeks = any(self._seeks(scan, predicate) for predicate in scan.predicates)
+        suitable = (
+            self._pages(scan.table) > 0
+            and request.rows >= max(_PACK_ROWS, scan.table.rows * _PACK_SHARE * seeks)
+            and sum(map(len, request.keys.values())) <= _PACK_KEYS
+            and self._profile.latency < _PACK_LATENCY
+            and all(map(can_pack, wires))
+            and not (scan.table.toasted and any(each.type == pa.string() for each in wires))
+        )
+        return scan if suitable else None
+
+    def _packs(self, request: Request, scan: Scan, way: int, ways: int) -> Batches:
+        """Every `ways`th run of the table's pages. None that is added later holds a visible row."""
+        assert isinstance(scan.table, PostgresTable)
+        wires, not_null = _wires(request), request.relation.props.not_null
+        packing = Packing(wires, [column not in not_null for column in request.columns])
+        schema = _schema(wires)
+        size = min(_PACK_PAGES, ceil(scan.table.pages / ways))
+        with self._transaction.turn(share=ways > 1, alone=True) as connection:
+            pages = connection.value(f"SELECT {catalog_sql.pages(str(scan.table.oid))}")
+            for start in range(way * size, pages, ways * size):
+                self._transaction.lease.check()
+                share = Share(scan, _between(start, start + size))
+                sql = RequestWriter(self.engine.dialect, request, share).text()
+                arrays = packing.unpack(connection.query(packing.statement(sql)))
+                if len(arrays[0]):
+                    yield _converted(arrays, wires, schema)
+
+
+def _between(start: int | None, stop: int | None) -> str:
+    bounds = {">=": start, "<": stop}
+    return " AND ".join(
+        f"{{0}}.ctid {operator} '({page},0)'"
+        for operator, page in bounds.items()
+        if page is not None
+    )
+
+
+def _wires(request: Request) -> list[Wire]:
+    return [wire(column) for column in request.columns] or [FILLER]
+
+
+def _schema(wires: Sequence[Wire]) -> pa.Schema:
+    return pa.schema(zip(numbered(len(wires)), [each.type for each in wires], strict=True))
+
+
+def _converted(
+    arrays: Sequence[pa.Array], wires: Sequence[Wire], schema: pa.Schema
+) -> pa.RecordBatch:
+    converted = [each.convert(array) for each, array in zip(wires, arrays, strict=True)]
+    return pa.RecordBatch.from_arrays(converted, schema=schema)

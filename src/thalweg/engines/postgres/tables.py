@@ -1,0 +1,116 @@
+"""What the catalog says of a table, as the optimizer wants it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any
+
+from thalweg.algebra.tables import Table
+from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.postgres.fields import PostgresField, copy_of, stored_type
+from thalweg.engines.postgres.statistics import statistics
+
+Json = Mapping[str, Any]
+
+_NAME = r'("(?:[^"]|"")+"|\w+)'
+_FOLDED = re.compile(rf"(lower|upper)\(\(?{_NAME}(?:\)::text)?\)")
+_JSON_FIELD = re.compile(rf"\(+{_NAME}((?: ->>? '[^']*'::text\))+)\)*")
+
+
+@dataclass(frozen=True, eq=False)
+class PostgresTable(Table):
+    oid: int = 0  # zero for a native query
+    unchanged: str = "TRUE"  # a condition that holds while the table is as described here
+    lockable: bool = False  # by LOCK TABLE, which needs a grant on the whole table
+    pages: int = 0  # zero unless its rows can be selected by `ctid`
+    toasted: bool = False  # some values are stored outside its pages
+
+    __repr__ = Table.__repr__
+
+
+def make_field(column: Json, table: str, declared: SqlType | None) -> PostgresField:
+    stored = stored_type(column["chain"], column.get("dimensions", 0))
+    label = f"{table}.{column['name']}"
+    type, read, carried = copy_of(stored, label, declared)
+    collation, bytewise = column["collation"] or (None, True)
+    if collation and (carried or type.family in (Family.TEXT, Family.JSON)):
+        # The default collation tells all strings apart, and cannot clash with another column's.
+        read = f'({read} COLLATE "default")'
+    return PostgresField(
+        column["name"],
+        type,
+        stored_type=column["declared"],
+        collation=collation,
+        read=read,
+        stored=stored,
+        label=label,
+        carried=carried,
+        bytewise=bytewise,
+    )
+
+
+def completed(fields: Sequence[PostgresField], found: Json, rows: float) -> Iterator[PostgresField]:
+    """The fields with their constraints, statistics and indexes."""
+    for field, column in zip(fields, found["columns"], strict=True):
+        if (row := (found["statistics"] or {}).get(field.name)) and not field.carried:
+            padded = field.stored.name == "bpchar" and not field.stored.dimensions
+            field = replace(field, statistics=statistics(row, field.type, padded, rows))
+        lookups = (_lookup(index, column) for index in found["indexes"] or ())
+        yield replace(
+            field,
+            nullable=field.carried or not (column["required"] and _enforces(found)),
+            lookups=frozenset(filter(None, lookups)),
+        )
+
+
+def keys(fields: Sequence[PostgresField], found: Json) -> tuple[tuple[str, ...], ...]:
+    """Copying can tell more values apart than the source does, but only a lossy cast fewer."""
+    names = {
+        column["number"]: field.name
+        for field, column in zip(fields, found["columns"], strict=True)
+        if not (field.carried or field.read.endswith("::float8"))
+    }
+    return tuple(
+        tuple(names[number] for number in index["columns"])
+        for index in found["indexes"] or ()
+        if index["unique"] and _enforces(found) and all(n in names for n in index["columns"])
+    )
+
+
+def indexes(found: Json) -> tuple[tuple[str, ...], ...]:
+    names = {column["number"]: column["name"] for column in found["columns"]}
+    leading = (
+        tuple(names[number] for number in takewhile(names.__contains__, index["columns"]))
+        for index in found["indexes"] or ()
+        if index["method"] == "btree" and not index["collated"]
+    )
+    return tuple(dict.fromkeys(filter(None, leading)))
+
+
+def _enforces(found: Json) -> bool:
+    """A parent's constraints do not bind tables that inherit from it, nor foreign rows."""
+    return not (found["foreign"] or (found["inherited"] and found["kind"] == "r"))
+
+
+def _lookup(index: Json, column: Json) -> str | None:
+    if index["columns"][0] == column["number"] and not index["collated"]:
+        return {"btree": "=", "hash": "=", "gin": "@>"}.get(index["method"])
+    expression = index["expression"] or ""
+    if index["method"] not in ("btree", "hash"):
+        return None
+    if (folded := _FOLDED.fullmatch(expression)) and _unquoted(folded[2]) == column["name"]:
+        return folded[1]
+    if (path := _JSON_FIELD.fullmatch(expression)) and _unquoted(path[1]) == column["name"]:
+        return path_lookup(re.findall(r"'([^']*)'", path[2]))
+    return None
+
+
+def path_lookup(path: Sequence[str]) -> str:
+    return ".".join(["$", *path])
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace('""', '"') if name.startswith('"') else name

@@ -1,0 +1,152 @@
+"""How a value of each type travels: what is selected, and how it is made exact in Arrow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from thalweg.algebra.scalars import Column
+from thalweg.algebra.types import Family, SqlType, sql_type
+from thalweg.engines.postgres.fields import field_of
+from thalweg.engines.postgres.literals import type_name
+from thalweg.engines.postgres.misfits import ADVICE, misfit
+
+# From 1970, where Arrow counts from, to 2000, where PostgreSQL does.
+EPOCH_DAYS = 10_957
+EPOCH_MICROSECONDS = EPOCH_DAYS * 86_400_000_000
+
+_ARROW_TYPES = {
+    "bool": pa.bool_(),
+    "int2": pa.int16(),
+    "int4": pa.int32(),
+    "int8": pa.int64(),
+    "float4": pa.float32(),
+    "float8": pa.float64(),
+    "text": pa.string(),
+    "date": pa.date32(),
+    "time": pa.time64("us"),
+    "timestamp": pa.timestamp("us"),
+    "timestamptz": pa.timestamp("us", "UTC"),
+    "interval": pa.month_day_nano_interval(),
+    "uuid": pa.uuid(),
+    "bytea": pa.binary(),
+}
+_INTERVAL = pa.struct({"microseconds": pa.int64(), "days": pa.int32(), "months": pa.int32()})
+_INTERVAL_DECODER = f"({' + '.join(f'to_{part}({{0}}.{part})' for part in _INTERVAL.names)})"
+
+
+class Wire(NamedTuple):
+    sent: str  # the PostgreSQL type that is selected
+    type: pa.DataType
+    convert: Callable[[pa.Array], pa.Array] = lambda values: values
+    decoder: str = "{0}"
+    select: str = "{0}"  # applied before the cast to `sent`
+
+    def selected(self, name: str) -> str:
+        return f"{self.select.format(name)}::{self.sent}"
+
+
+FILLER = Wire("int2", pa.int16(), decoder="NULL", select="NULL")
+
+
+def wire(column: Column) -> Wire:
+    field, type = field_of(column), column.type
+    label = field.label if field else column.name
+    if field and field.carried:
+        nested = field.stored.dimensions or field.stored.name in ("json", "jsonb")
+        return Wire("text", pa.string(), decoder=_parser(label, type, bool(nested)))
+    if type.family is Family.NULL:
+        return FILLER
+    if type.family is Family.INTERVAL:  # Arrow's nanoseconds would overflow at 292 years
+        return Wire("bytea", _INTERVAL, _intervals, _INTERVAL_DECODER, "interval_send({0})")
+    if not type.name.endswith("[]"):
+        return _scalar(type, label)
+    element = _scalar(sql_type(type.name[:-2]), label)
+    convert = partial(_lists, element.convert)
+    return Wire(f"{element.sent}[]", pa.list_(element.type), convert, _cast(type))
+
+
+def _scalar(type: SqlType, label: str) -> Wire:
+    name = str(type_name(type))
+    if name == "numeric":  # the server prints a number sooner than the driver decodes one
+        arrow = pa.decimal128(type.precision or 38, type.scale)
+        decoder = "{0}" if type.precision else _cast(type)
+        return Wire("text", arrow, partial(_decimals, arrow, label, type), decoder)
+    arrow = _ARROW_TYPES[name]
+    if type.family in (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ):
+        return Wire(name, arrow, partial(_moments, label, type))
+    narrower = type.bounds is not None and (type.width == 1 or type.bounds.start == 0)
+    return Wire(name, arrow, decoder=_cast(type) if narrower or type.name == "JSON" else "{0}")
+
+
+def _cast(type: SqlType) -> str:
+    return f"CAST({{0}} AS {type.name})"
+
+
+def _parser(label: str, type: SqlType, nested: bool) -> str:
+    """DuckDB SQL that reads text as a type. TRY_CAST would put nulls inside a list."""
+    parsed = f"TRY(CAST({'CAST({0} AS JSON)' if nested else '{0}'} AS {type.name}))"
+    before, after = (
+        "'" + text.replace("'", "''").replace("{", "(").replace("}", ")") + "'"
+        for text in (f"{label} holds ", f", which does not fit {type.name}. {ADVICE}")
+    )
+    failed = f"{{0}} IS NOT NULL AND {parsed} IS NULL" + (" AND {0} <> 'null'" if nested else "")
+    return f"(CASE WHEN {failed} THEN error({before} || {{0}} || {after}) ELSE {parsed} END)"
+
+
+def _decimals(arrow: pa.DataType, label: str, type: SqlType, texts: pa.Array) -> pa.Array:
+    """Arrow's parser wraps around in silence, so it is given a width that the text must fit."""
+    digits = (pc.max(pc.binary_length(texts)).as_py() or 0) + arrow.scale
+    try:
+        for limit, make in (18, pa.decimal64), (38, pa.decimal128), (76, pa.decimal256):
+            if digits <= limit:
+                return texts.cast(make(min(limit, arrow.precision), arrow.scale)).cast(arrow)
+    except pa.ArrowInvalid:
+        pass
+    return pa.array([_decimal(text, arrow, label, type) for text in texts.to_pylist()], arrow)
+
+
+def _decimal(text: str | None, arrow: pa.DataType, label: str, type: SqlType) -> Decimal | None:
+    if text is None:
+        return None
+    whole, _, fraction = text.partition(".")
+    digits, fraction = whole.lstrip("-0"), fraction.rstrip("0")
+    too_long = len(digits) > arrow.precision - arrow.scale or len(fraction) > arrow.scale
+    if too_long or not text[-1].isdigit():
+        raise misfit(label, type, text)
+    return Decimal(f"{whole}.{fraction}")
+
+
+def _moments(label: str, type: SqlType, values: pa.Array) -> pa.Array:
+    """Restore the infinities, which wrapped around when they were moved to Arrow's epoch."""
+    dates = type.family is Family.DATE
+    ticks = values.view(pa.int32() if dates else pa.int64())
+    most = (1 << ticks.type.bit_width - 1) - 1
+    infinity = (EPOCH_DAYS if dates else EPOCH_MICROSECONDS) - most - 2
+    least = pc.min(ticks).as_py()
+    if least is None or least > infinity + 1:
+        return values
+    if least < infinity:
+        raise misfit(label, type, "a time after the year 294246")
+    for wrapped, restored in (infinity, most), (infinity + 1, -most):
+        ticks = pc.if_else(pc.equal(ticks, wrapped), pa.scalar(restored, ticks.type), ticks)
+    return ticks.view(values.type)
+
+
+def _intervals(sent: pa.Array) -> pa.Array:
+    filled = sent.fill_null(bytes(16)).cast(pa.binary(16))
+    parts = np.frombuffer(filled.buffers()[1], ">i8, >i4, >i4", len(filled))
+    native = [
+        parts[name].astype(parts[name].dtype.newbyteorder("=")) for name in ("f0", "f1", "f2")
+    ]
+    return pa.StructArray.from_arrays(native, _INTERVAL.names, mask=sent.is_null())
+
+
+def _lists(convert: Callable[[pa.Array], pa.Array], lists: pa.Array) -> pa.Array:
+    return pa.ListArray.from_arrays(lists.offsets, convert(lists.values), mask=lists.is_null())
