@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from thalweg.algebra.scalars import AggregateCall, Call, Literal, Scalar
 from thalweg.algebra.types import Family
@@ -24,7 +24,7 @@ def infix(operator: str) -> Spelling:
     return lambda _, args: f"({f' {operator} '.join(args)})"
 
 
-def function(name: str) -> Spelling:
+def function(name: str) -> Callable[[Call, Sequence[str]], str]:
     """`name(a, b)`, with DISTINCT for an aggregate that asks for it."""
 
     def spell(call: Call, args: Sequence[str]) -> str:

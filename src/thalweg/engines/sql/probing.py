@@ -1,0 +1,209 @@
+"""A dialect for engines that read columns through expressions, which no index serves.
+
+Each condition is therefore sent with a looser test of the stored column beside it. Rows and keys
+travel as lists of constants.
+"""
+
+from __future__ import annotations
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time
+from functools import reduce
+from math import isfinite
+from typing import ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from thalweg.algebra.scalars import COMPARISONS, Call, Column, KeyFilter, Literal, Scalar
+from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.sql.allowlist import Families
+from thalweg.engines.sql.arrival import is_carried
+from thalweg.engines.sql.coercion import value_of
+from thalweg.engines.sql.dialect import Dialect, Scope, Unshippable
+from thalweg.engines.sql.stored import Probe, stored_field
+
+
+class ProbingDialect(Dialect):
+    writable: ClassVar[Families]  # as literals
+    row_list: ClassVar[str]  # what follows IN, around rows of several values
+
+    @abstractmethod
+    def constants(self, values: pa.Array, type: SqlType) -> pa.Array:
+        """The SQL for each value, which is null where the value is."""
+
+    @abstractmethod
+    def prefix_probe(self, column: Column, stored: str, prefix: str) -> str | None:
+        """A test that an index serves, passed by all text that starts with the prefix."""
+
+    def probe(self, column: Column, joining: bool) -> Probe | None:
+        field = stored_field(column)
+        return field.probe if field else None
+
+    def probed_value(self, value: Scalar, column: Column, scope: Scope) -> str | None:
+        """The SQL for a value that a column is compared with, if its probe can take it."""
+        return self.scalar(value, scope)
+
+    def evaluates(self, scalar: Scalar) -> bool:
+        if isinstance(scalar, Column):
+            return not is_carried(scalar)
+        return super().evaluates(scalar)
+
+    def can_write(self, literal: Literal) -> bool:
+        value = literal.value
+        if isinstance(value, float) and not isfinite(value):
+            return False
+        if isinstance(value, datetime) and value.tzinfo and not 1 < value.year < 9999:
+            return False
+        return literal.type.family is Family.NULL or literal.type.family in self.writable
+
+    def condition(self, predicate: Scalar, scope: Scope) -> str:
+        exact, loose = self.scalar(predicate, scope), self._loosened(predicate, scope)
+        return f"({loose} AND {exact})" if loose else exact
+
+    def _loosened(self, predicate: Scalar, scope: Scope) -> str | None:
+        if type(predicate) is not Call:
+            return None
+        name, args = predicate.name, predicate.args
+        if name == "or":
+            tests = [self._loosened(arg, scope) for arg in args]
+            return f"({' OR '.join(map(str, tests))})" if all(tests) else None
+        if name == "and":
+            tests = [self._loosened(arg, scope) for arg in args]
+        elif name in COMPARISONS and name != "<>":
+            tests = [
+                self._compared(name, args[0], args[1:], scope),
+                self._compared(COMPARISONS[name], args[1], args[:1], scope),
+            ]
+        elif name == "in":
+            tests = [self._compared("=", args[0], args[1:], scope)]
+        elif name in ("like", "starts_with"):
+            tests = [self._prefixed(predicate, scope)]
+        else:
+            return None
+        return " AND ".join(dict.fromkeys(filter(None, tests))) or None
+
+    def _prefixed(self, call: Call, scope: Scope) -> str | None:
+        column, pattern = call.args[0], value_of(call.args[1])
+        if not (isinstance(column, Column) and column in scope.stored and isinstance(pattern, str)):
+            return None
+        # Collations disagree on how anything but plain ASCII sorts.
+        prefix = re.split(r"[^ -~]|[%_\\]", pattern)[0]
+        return self.prefix_probe(column, scope.stored[column], prefix) if prefix else None
+
+    def _compared(
+        self, operator: str, column: Scalar, others: Sequence[Scalar], scope: Scope
+    ) -> str | None:
+        if not isinstance(column, Column) or column not in scope.stored:
+            return None
+        if not (probe := self.probe(column, any(other.columns for other in others))):
+            return None
+        stored = probe.column.format(scope.stored[column])
+        if operator == "=" and (twin := self._twin(probe, others, scope)):
+            return " = ".join(sorted((stored, twin)))
+        values = [self.probed_value(other, column, scope) for other in others]
+        if not all(values):
+            return None
+        if operator == "=" and probe.equal:
+            listed = [form.format(value) for value in values for form in probe.equal]
+            return f"{stored} IN ({', '.join(listed)})" if listed[1:] else f"{stored} = {listed[0]}"
+        if probe.bounds is None or len(values) > 1:
+            return None
+        low, high = (bound.format(values[0]) for bound in probe.bounds)
+        if operator == "=":
+            return f"{stored} BETWEEN {low} AND {high}"
+        return f"{stored} >= {low}" if ">" in operator else f"{stored} <= {high}"
+
+    def _twin(self, probe: Probe, others: Sequence[Scalar], scope: Scope) -> str | None:
+        """The other side of a join, if it is stored alike, so that either index may serve."""
+        other = others[0]
+        if len(others) == len(probe.equal) == 1 and isinstance(other, Column):
+            alike = other in scope.stored and self.probe(other, True) == probe
+            return probe.column.format(scope.stored[other]) if alike else None
+        return None
+
+    def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
+        if masks := [mask for mask in map(_in_calendar, keys.columns) if mask is not None]:
+            keys = keys.filter(reduce(pc.and_, masks))
+        if not len(keys):
+            return "FALSE"
+        constants = self._constants(keys, [key.type for key in filter.key_set.keys])
+        exact, loose = [], []
+        for arg, values in zip(filter.args, constants, strict=True):
+            exact.append((self.scalar(arg, scope), values))
+            probe = self.probe(arg, True) if isinstance(arg, Column) else None
+            if isinstance(arg, Column) and probe and probe.equal:
+                forms = [formatted(form, values) for form in probe.equal]
+                loose.append((probe, probe.column.format(scope.stored[arg]), forms))
+        tests = [self._among([(s, pa.concat_arrays(f))]) for _, s, f in loose if len(f) > 1]
+        if plain := [(stored, forms[0]) for _, stored, forms in loose if len(forms) == 1]:
+            tests.append(self._among(plain))
+        if sum(probe.exact for probe, _, _ in loose) < len(exact):
+            tests.append(self._among(exact))
+        return f"({' AND '.join(tests)})"
+
+    def _among(self, operands: Sequence[tuple[str, pa.Array]]) -> str:
+        sqls, values = zip(*operands, strict=True)
+        if len(operands) == 1:
+            return f"{sqls[0]} IN ({_joined(values[0])})"
+        return f"({', '.join(sqls)}) IN ({self.row_list.format(_rows(values, '('))})"
+
+    def row_constants(self, rows: pa.Table, types: Sequence[SqlType], opening: str = "(") -> str:
+        """Rows as they follow VALUES."""
+        if any(pc.any(pc.invert(m)).as_py() for m in map(_in_calendar, rows.columns) if m):
+            raise Unshippable
+        constants = [pc.fill_null(values, "NULL") for values in self._constants(rows, types)]
+        return _rows(constants or [pa.repeat("1", len(rows))], opening)
+
+    def _constants(self, rows: pa.Table, types: Sequence[SqlType]) -> list[pa.Array]:
+        return [
+            self.constants(values.combine_chunks(), type)
+            for values, type in zip(rows.columns, types, strict=False)
+        ]
+
+
+def as_text(values: pa.Array, type: SqlType) -> pa.Array:
+    """Values in the text that both engines read. Instants are written in UTC."""
+    if type.family is Family.BOOLEAN:
+        values = values.cast(pa.int8())
+    elif type.family is Family.TIMESTAMPTZ:
+        values = values.cast(pa.timestamp("us"))
+    return values.cast(pa.string())
+
+
+def quoted(texts: pa.Array) -> pa.Array:
+    return formatted("'{0}'", pc.replace_substring(texts, "'", "''"))
+
+
+def moment_text(value: date | time) -> str:
+    """A date or time with no trailing zeros in its fraction, so that it has one spelling."""
+    if isinstance(value, datetime) and value.tzinfo:
+        value = value.astimezone(UTC).replace(tzinfo=None)
+    text = str(value)
+    return text.rstrip("0") if "." in text else text
+
+
+def _in_calendar(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Which dates have years of four digits, as both engines need. None for other types."""
+    if pa.types.is_timestamp(values.type):
+        values, bounds = values.cast(pa.timestamp("us")), (datetime.min, datetime.max)
+        return pc.and_(pc.greater_equal(values, bounds[0]), pc.less_equal(values, bounds[1]))
+    if pa.types.is_date(values.type):
+        return pc.and_(pc.greater_equal(values, date.min), pc.less_equal(values, date.max))
+    return None
+
+
+def formatted(template: str, values: pa.Array) -> pa.Array:
+    before, after = template.split("{0}")
+    return pc.binary_join_element_wise(before, values, after, "")
+
+
+def _rows(columns: Sequence[pa.Array], opening: str) -> str:
+    return _joined(formatted(opening + "{0})", pc.binary_join_element_wise(*columns, ",")))
+
+
+def _joined(values: pa.Array) -> str:
+    listed: str = pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), ",")[0].as_py()
+    return listed

@@ -1,0 +1,105 @@
+"""Tables whose stored values must be rewritten or checked to become DuckDB's."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import duckdb
+import pyarrow as pa
+
+from thalweg.algebra.scalars import Column, Scalar
+from thalweg.algebra.tables import Field, Table
+from thalweg.algebra.types import VARCHAR, Family, SqlType, sql_type
+from thalweg.engines.sampling import column_statistics
+from thalweg.errors import DataError, QueryError
+
+SAMPLE_ROWS = 2_000  # few enough to read while the first query waits
+_SAMPLED_LENGTH = 256
+_LONG = (Family.TEXT, Family.JSON, Family.BLOB)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """How to test a stored column so that its index serves, and no true match is lost.
+
+    `column` is a template over the stored column, and the others over a copied value.
+    """
+
+    column: str = "{0}"
+    equal: tuple[str, ...] = ("{0}",)  # every way in which the value may be stored
+    bounds: tuple[str, str] | None = ("{0}", "{0}")  # no lower, and no higher, than any of them
+    exact: bool = False  # what passes `equal` needs no second test
+
+
+@dataclass(frozen=True, eq=False)
+class StoredField(Field):
+    table: str = ""
+    probe: Probe | None = None
+    indexed: bool = False
+    carried: bool = False  # it travels as text and is checked on arrival, so nothing may use it
+
+
+@dataclass(frozen=True, eq=False)
+class StoredTable(Table):
+    path: tuple[str, str] | None = None  # schema and name, unless it is a native query
+    definition: Hashable = None  # differs once the table has been altered
+
+
+def stored_field(scalar: Scalar) -> StoredField | None:
+    field = scalar.field if isinstance(scalar, Column) else None
+    return field if isinstance(field, StoredField) else None
+
+
+def declared_type(
+    types: Mapping[str, str], path: Sequence[str], type_names: Iterable[str]
+) -> SqlType | None:
+    """The type that the user gave a column, by its path or else by its type in the source."""
+    folded = {key.lower(): name for key, name in types.items()}
+    for key in (".".join(path), ".".join(path[1:]), *type_names):
+        if name := folded.get(key.lower()):
+            try:
+                return sql_type(str(duckdb.sqltype(name)))
+            except duckdb.Error:
+                raise QueryError(f"{name!r}, declared for {key}, is not a DuckDB type") from None
+    return None
+
+
+def misfit(table: str, column: str, type: str, value: object) -> DataError:
+    """`table` is named as users write it, with its source."""
+    key = f"{table.partition('.')[2]}.{column}"
+    return DataError(
+        f"Column {column} of {table} holds {value!r:.200}, which does not fit {type}. Declare"
+        f" another type in the source's options, such as types={{{key!r}: 'VARCHAR'}}; a key may"
+        " also be the source's name for a type"
+    )
+
+
+def sampled_value(field: StoredField, stored: str) -> str:
+    """SQL for what a sample needs of a value, which is never large."""
+    if field.carried:
+        return "NULL"
+    value = field.read.format(stored)
+    return f"substr({value}, 1, {_SAMPLED_LENGTH})" if field.type.family in _LONG else value
+
+
+def sampled_columns(fields: Iterable[StoredField]) -> list[Column]:
+    return [Column(field.name, VARCHAR if field.carried else field.type) for field in fields]
+
+
+def with_statistics(
+    fields: Sequence[StoredField],
+    sample: Sequence[pa.Array] | None,
+    rows: float,
+    distinct: Mapping[str, float],
+) -> tuple[StoredField, ...]:
+    """The fields, described by a sample and by the distinct counts that the source knows."""
+    described = []
+    for position, field in enumerate(fields):
+        statistics = field.statistics
+        if sample is not None and not field.carried:
+            statistics = column_statistics(sample[position], rows)
+        if field.name in distinct and (sample is None or len(sample[position]) < rows):
+            statistics = replace(statistics, distinct=distinct[field.name])
+        described.append(replace(field, statistics=statistics))
+    return tuple(described)

@@ -1,0 +1,167 @@
+"""Tables as SQLite's schema describes them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from thalweg.algebra.types import BIGINT, VARCHAR, SqlType
+from thalweg.engines.sql.stored import StoredField, StoredTable, declared_type
+from thalweg.engines.sqlite import fields
+from thalweg.engines.sqlite.connection import SqliteConnection
+
+_INFERENCE_ROWS = 1_000
+_TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+
+
+@dataclass(frozen=True, eq=False)
+class SqliteTable(StoredTable):
+    rowid: str | None = None  # a name for it that no column hides
+    is_view: bool = False
+
+
+class _Column(NamedTuple):
+    name: str
+    declared: str
+    required: bool
+    key_position: int
+
+
+class _Index(NamedTuple):
+    columns: tuple[str | None, ...]  # None for an expression
+    collations: tuple[str, ...]
+    unique: bool
+    primary: bool
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def table_names(connection: SqliteConnection) -> list[str]:
+    return [name for (name,) in connection.rows(_TABLES) if not name.startswith("sqlite_")]
+
+
+def find(connection: SqliteConnection, name: str) -> str | None:
+    """The stored spelling of a name. SQLite itself folds only ASCII."""
+    if found := connection.rows(f"{_TABLES} AND name = ? COLLATE NOCASE", [name]):
+        return str(found[0][0])
+    return next((other for other in table_names(connection) if other.lower() == name.lower()), None)
+
+
+def definition(connection: SqliteConnection, name: str) -> Hashable:
+    """A view's columns can change while its own text does not."""
+    texts = connection.rows("SELECT sql FROM sqlite_master WHERE tbl_name = ?", [name])
+    return connection.file_number, tuple(texts), tuple(_columns(connection, name))
+
+
+class Catalog:
+    """Describes tables, without their statistics."""
+
+    def __init__(self, connection: SqliteConnection, types: Mapping[str, str]) -> None:
+        self._connection = connection
+        self._types = types
+
+    def table(self, name: str) -> SqliteTable:
+        connection = self._connection
+        [(kind, no_rowid, strict)] = connection.rows(
+            "SELECT type, wr, strict FROM pragma_table_list(?) WHERE schema = 'main'", [name]
+        )
+        columns, indexes = _columns(connection, name), _indexes(connection, name)
+        primary = [column.name for column in columns if column.key_position]
+        ordinary = kind in ("table", "shadow")
+        # Any other primary key has an index of its own.
+        alias = primary if ordinary and not any(index.primary for index in indexes) else []
+        indexes += [_Index((column,), ("BINARY",), True, True) for column in alias]
+        table = SqliteTable(connection.name, f"{connection.name}.{name}", quote(name), (), 0)
+        table = replace(table, path=("main", name), is_view=not ordinary)
+        described = {
+            column.name: self._field(table, column, indexes, strict or column.name in alias)
+            for column in columns
+        }
+        for column_name in alias:
+            described[column_name] = replace(described[column_name], nullable=False)
+        hidden = {column.name.lower() for column in columns}
+        rowids = [word for word in ("rowid", "_rowid_", "oid") if word not in hidden]
+        leading = (tuple(map(str, takewhile(bool, index.columns))) for index in indexes)
+        return replace(
+            table,
+            fields=tuple(described.values()),
+            keys=tuple(
+                tuple(map(str, index.columns))
+                for index in indexes
+                if index.unique
+                and all(_stays_distinct(described.get(c or "")) for c in index.columns)
+            ),
+            indexes=tuple(dict.fromkeys(filter(None, leading))),
+            definition=definition(connection, name),
+            rowid=rowids[0] if ordinary and rowids and not no_rowid else None,
+        )
+
+    def native(self, sql: str) -> SqliteTable:
+        """The driver hides the types of a query's columns, but not those of a view's.
+
+        The view lives in the connection's memory, until the transaction ends.
+        """
+        name, query = self._connection.name, f"(\n{sql.strip().rstrip(';')}\n)"
+        self._connection.rows(f"CREATE TEMP VIEW thalweg_native AS SELECT * FROM {query}")
+        table = SqliteTable(name, f"{name}.native", query, (), 1_000, is_view=True)
+        columns = _columns(self._connection, "thalweg_native")
+        return replace(table, fields=tuple(self._field(table, c, [], False) for c in columns))
+
+    def _field(
+        self, table: SqliteTable, column: _Column, indexes: list[_Index], enforced: bool
+    ) -> StoredField:
+        name, declared = column.name, column.declared
+        path = (*(table.path or ("main", "native")), name)
+        chosen = declared_type(self._types, path, (declared, fields.base_name(declared)))
+        natural = fields.type_of(declared)
+        type = chosen or natural or self._inferred(table, name)
+        nullable = not (column.required and (type is VARCHAR or (enforced and type is natural)))
+        field = StoredField(name, type, nullable, stored_type=declared, table=table.name)
+        if not fields.is_guarded(type):
+            return replace(field, read="nullif(CAST({0} AS TEXT), '')", carried=True)
+        if type is VARCHAR and (chosen or not fields.holds_text(declared)):
+            return replace(field, read="(CAST({0} AS TEXT) || '')")  # with no collation
+        plain = enforced and type is natural is BIGINT
+        read = "{0}" if plain else fields.guard(type, table.name, name)
+        collations = [
+            collation
+            for index in indexes
+            for indexed, collation in zip(index.columns, index.collations, strict=True)
+            if indexed == name
+        ]
+        probe = fields.probe(type, min(collations, default="BINARY"))
+        probed = type is natural and not plain
+        indexed = bool(collations) or table.is_view
+        return replace(field, read=read, probe=probe if probed else None, indexed=indexed)
+
+    def _inferred(self, table: SqliteTable, column: str) -> SqlType:
+        stored = f"t.{quote(column)}"
+        values = f"SELECT {stored} AS v FROM {table.reference} AS t WHERE {stored} <> ''"
+        classes = f"SELECT DISTINCT typeof(v) FROM ({values} LIMIT {_INFERENCE_ROWS})"
+        return fields.inferred_type({storage for (storage,) in self._connection.rows(classes)})
+
+
+def _stays_distinct(field: StoredField | None) -> bool:
+    """Other types have several spellings of one value."""
+    return field is not None and (
+        field.read == "{0}" or (field.probe is not None and field.type in (BIGINT, VARCHAR))
+    )
+
+
+def _columns(connection: SqliteConnection, table: str) -> list[_Column]:
+    query = 'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden <> 1'
+    return [_Column(*row) for row in connection.rows(query, [table])]
+
+
+def _indexes(connection: SqliteConnection, table: str) -> list[_Index]:
+    listed = 'SELECT name, "unique", origin FROM pragma_index_list(?) WHERE NOT partial'
+    keyed = "SELECT name, upper(coll) FROM pragma_index_xinfo(?) WHERE key ORDER BY seqno"
+    indexes = []
+    for name, unique, origin in connection.rows(listed, [table]):
+        columns, collations = zip(*connection.rows(keyed, [name]), strict=True)
+        indexes.append(_Index(columns, collations, bool(unique), origin == "pk"))
+    return indexes

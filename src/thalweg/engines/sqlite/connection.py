@@ -1,0 +1,165 @@
+"""A read-only connection to a SQLite file."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import tzinfo
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from thalweg.algebra.tables import Table
+from thalweg.algebra.types import sql_type
+from thalweg.engines.sql.pool import Disconnected
+from thalweg.engines.sql.stored import misfit
+from thalweg.engines.sqlite import functions
+from thalweg.errors import Cancelled, SourceError
+
+_BUSY_STEP = 0.05  # seconds; SQLite cannot be interrupted while it waits for a lock
+
+
+class SumOverflow(Exception):
+    """One of SQLite's own sums did not fit 64 bits."""
+
+
+class TooBig(Exception):
+    """A value that a statement made is past the connection's length limit."""
+
+
+class SqliteConnection:
+    def __init__(self, name: str, path: Path, zone: tzinfo, patience: float) -> None:
+        self.name = name
+        self.lenient = False  # read values that do not fit as null
+        self.verified: WeakKeyDictionary[Table, int] = WeakKeyDictionary()  # at a schema version
+        self.schema_version = 0
+        self._path = path
+        self._zone = zone
+        self._patience = patience
+        self._failure: Exception | None = None  # the driver drops what a function raises
+        self._cancelled = self._used = False
+        self._cursors: set[sqlite3.Cursor] = set()
+        self._file = self._file_version()
+        with self.errors():
+            self.driver = sqlite3.connect(
+                f"{path.as_uri()}?mode=ro",
+                uri=True,
+                timeout=_BUSY_STEP,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=0,  # statements hold keys, and may be large
+            )
+        for function_name, function in functions.FUNCTIONS.items():
+            self.driver.create_function(function_name, -1, function, deterministic=True)
+        self.driver.create_function("thalweg_read", 4, self._read, deterministic=True)
+        self.driver.create_function("thalweg_overflow", 0, self._overflow)
+        self.driver.create_aggregate("thalweg_sum", 1, functions.ExactSum)
+        self.driver.create_collation("thalweg_number", functions.compare)
+
+    @property
+    def file_number(self) -> int:
+        return self._file[0]
+
+    def begin(self) -> None:
+        """Take a snapshot, once no writer has the file locked."""
+        if self._used:
+            self._check_file()
+        self._used = True
+        deadline = time.monotonic() + self._patience
+        with self.errors():
+            self.driver.execute("BEGIN")
+            while True:
+                try:
+                    [(self.schema_version,)] = self.driver.execute("PRAGMA schema_version")
+                    return
+                except sqlite3.OperationalError as error:
+                    busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+                    if not busy or self._cancelled or time.monotonic() > deadline:
+                        raise
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        with self.errors():
+            return self.driver.execute(sql, parameters).fetchall()
+
+    def open_cursor(self, sql: str, parameters: Sequence[object]) -> sqlite3.Cursor:
+        with self.errors():
+            self._cursors.add(cursor := self.driver.cursor())
+            return cursor.execute(sql, parameters)
+
+    def fetch(self, cursor: sqlite3.Cursor, count: int) -> list[Any]:
+        """Text comes as its bytes, so that Arrow checks it and an error can name its column."""
+        with self.errors():
+            self.driver.text_factory = bytes
+            try:
+                return cursor.fetchmany(count)
+            finally:
+                self.driver.text_factory = str
+
+    def close_cursor(self, cursor: sqlite3.Cursor) -> None:
+        self._cursors.discard(cursor)
+        cursor.close()
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            failure, self._failure = self._failure, None
+            raise failure or self._explained(error) from None
+
+    def rollback(self) -> None:
+        self._close_cursors()
+        with self.errors():
+            self.driver.rollback()
+        self._check_file()
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        with self.errors():
+            self.driver.interrupt()
+
+    def close(self) -> None:
+        self._close_cursors()
+        self.driver.close()
+
+    def _close_cursors(self) -> None:
+        """A half-read cursor would keep the file locked."""
+        while self._cursors:
+            self._cursors.pop().close()
+
+    def _file_version(self) -> tuple[int, int, int]:
+        try:
+            status = self._path.stat()
+        except OSError as error:
+            raise SourceError(f"{self.name}: cannot open {self._path}: {error.strerror}") from None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def _check_file(self) -> None:
+        """SQLite would go on reading a replaced file, or its cached pages of an overwritten one."""
+        if self._cancelled or self._file_version() != self._file:
+            raise Disconnected(f"{self.name}: {self._path} has changed")
+
+    def _explained(self, error: sqlite3.Error) -> Exception:
+        code = getattr(error, "sqlite_errorcode", None)
+        if code == sqlite3.SQLITE_TOOBIG:
+            return TooBig()
+        if str(error) == "integer overflow":
+            return SumOverflow()
+        if self._cancelled:
+            return Cancelled(f"The query on {self.name} was cancelled")
+        return SourceError(f"{self.name} ({self._path}): {error}")
+
+    def _read(self, value: functions.Stored, type: str, table: str, column: str) -> Any:
+        try:
+            return functions.copied(value, sql_type(type), self._zone)
+        except (ValueError, ArithmeticError, KeyError):
+            if self.lenient:
+                return None
+            self._failure = misfit(table, column, type, value)
+            raise
+
+    def _overflow(self) -> None:
+        self._failure = SumOverflow()
+        raise self._failure

@@ -1,0 +1,141 @@
+"""A column's type, the guard through which it is read, and the probe that reaches its index."""
+
+from __future__ import annotations
+
+import re
+
+from thalweg.algebra import types
+from thalweg.algebra.types import Family, SqlType, decimal
+from thalweg.engines.sql.stored import Probe
+from thalweg.engines.sqlite.literals import double, string
+
+_NAMED = {
+    "BOOL": types.BOOLEAN,
+    "BOOLEAN": types.BOOLEAN,
+    "DATE": types.DATE,
+    "DATETIME": types.TIMESTAMP,
+    "TIMESTAMP": types.TIMESTAMP,
+    "TIMESTAMP WITHOUT TIME ZONE": types.TIMESTAMP,
+    "TIMESTAMP WITH TIME ZONE": types.TIMESTAMPTZ,
+    "TIMESTAMPTZ": types.TIMESTAMPTZ,
+    "TIME": types.TIME,
+    "UUID": types.UUID,
+    "JSON": types.JSON,
+    "INTERVAL": types.VARCHAR,
+    "POINT": types.VARCHAR,
+}
+_AFFINITIES = (  # SQLite's own rules, in its order
+    ("INT", types.BIGINT),
+    ("CHAR|CLOB|TEXT", types.VARCHAR),
+    ("BLOB", types.BLOB),
+    ("REAL|FLOA|DOUB", types.DOUBLE),
+)
+_STORAGE_CLASSES = {
+    Family.INTEGER: "integer",
+    Family.DOUBLE: "real",
+    Family.TEXT: "text",
+    Family.BLOB: "blob",
+}
+_USUAL = {  # what needs no slow path
+    Family.BOOLEAN: "+{0} IN (0, 1) AND typeof({0}) = 'integer'",
+    Family.DATE: "date({0}, '+0 days') = {0} AND {0} >= '0001-'",
+    Family.TIMESTAMP: "datetime({0}, '+0 days') = {0} AND {0} >= '0001-'",
+    Family.TIME: "time({0}, '+0 days') = {0}",
+    Family.JSON: "typeof({0}) = 'text' AND json_valid({0})",
+    Family.UUID: "{0} GLOB '" + "-".join("[0-9a-f]" * n for n in (8, 4, 4, 4, 12)) + "'",
+}
+_DAY = ("substr({0}, 1, 10)", "(substr({0}, 1, 10) || '~')")
+_PROBES = {
+    Family.INTEGER: Probe(exact=True),
+    Family.DATE: Probe(equal=(), bounds=_DAY),
+    Family.TIMESTAMP: Probe(equal=(), bounds=_DAY),
+    Family.TIMESTAMPTZ: Probe(
+        equal=(), bounds=("date({0}, '-1 day')", "coalesce(date({0}, '+2 days'), '~')")
+    ),
+    Family.UUID: Probe(
+        equal=(
+            *("{0}", "upper({0})", "replace({0}, '-', '')", "upper(replace({0}, '-', ''))"),
+            "thalweg_uuid_bytes({0})",
+        ),
+        bounds=None,
+    ),
+}
+
+
+def base_name(declared: str) -> str:
+    return " ".join(re.sub(r"\(.*\)", " ", declared).upper().split())
+
+
+def type_of(declared: str) -> SqlType | None:
+    """The type that a declaration names. None if it names none."""
+    name = base_name(declared)
+    if name in ("", "ANY", "NUM"):
+        return None
+    if name in ("DECIMAL", "NUMERIC"):
+        precision, scale, *_ = [*map(int, re.findall(r"\d+", declared)), 0, 0]
+        if not precision:
+            return decimal(38, 9)
+        return decimal(precision, scale) if scale <= precision <= 38 else types.VARCHAR
+    return _NAMED.get(name) or _affinity(name) or types.VARCHAR
+
+
+def _affinity(name: str) -> SqlType | None:
+    return next((type for words, type in _AFFINITIES if re.search(words, name)), None)
+
+
+def holds_text(declared: str) -> bool:
+    """Whether SQLite stores numbers in such a column as text."""
+    return _affinity(base_name(declared)) is types.VARCHAR
+
+
+def inferred_type(storage_classes: set[str]) -> SqlType:
+    """The type of a column that declares none, from the kinds of value in its first rows."""
+    for allowed, type in (
+        ({"integer"}, types.BIGINT),
+        ({"integer", "real"}, types.DOUBLE),
+        ({"blob"}, types.BLOB),
+    ):
+        if storage_classes and storage_classes <= allowed:
+            return type
+    return types.VARCHAR
+
+
+def is_guarded(type: SqlType) -> bool:
+    """Whether statements can hold the type. Any other is carried as text."""
+    return type.family not in (Family.FLOAT, Family.INTERVAL, Family.OTHER)
+
+
+def guard(type: SqlType, table: str, column: str) -> str:
+    """The `Field.read` that gives a value of the type, or an error."""
+    names = ", ".join(map(string, (type.name, table, column)))
+    slow = "thalweg_read({0}, " + names.replace("{", "{{").replace("}", "}}") + ")"
+    if (storage := _STORAGE_CLASSES.get(type.family)) and (not type.bounds or type is types.BIGINT):
+        whole = " WHEN 'integer' THEN CAST({0} AS REAL)" if type is types.DOUBLE else ""
+        usual = f"typeof({{0}}) WHEN '{storage}' THEN {{0}}{whole} WHEN 'null' THEN NULL"
+        return f"(CASE {usual} ELSE {slow} END)"
+    return f"(CASE {_usual(type)}WHEN {{0}} IS NOT NULL THEN {slow} END)"
+
+
+def _usual(type: SqlType) -> str:
+    if type.bounds:
+        low, high = max(type.bounds[0], -(2**63)), min(type.bounds[-1], 2**63 - 1)
+        return f"WHEN typeof({{0}}) = 'integer' AND {{0}} BETWEEN {low} AND {high} THEN {{0}} "
+    if type.family is Family.DECIMAL and type.scale <= 15:
+        limit = 10 ** (min(type.precision, 15) - type.scale)  # a double holds 15 digits
+        units = f"round({{0}} * {10**type.scale})"
+        fits = f"{units} / {10**type.scale} = +{{0}} AND +{{0}} < {limit} AND +{{0}} > -{limit}"
+        return f"WHEN {fits} THEN CAST({units} AS INTEGER) "
+    return f"WHEN {_USUAL[type.family]} THEN {{0}} " if type.family in _USUAL else ""
+
+
+def probe(type: SqlType, collation: str) -> Probe | None:
+    """For a column read as the type that it declares. `collation` is that of its index."""
+    if type.family is Family.TEXT:
+        if collation in ("NOCASE", "RTRIM"):
+            return Probe(f"{{0}} COLLATE {collation}", bounds=None)
+        return Probe("{0} COLLATE BINARY", exact=True)
+    if type.family is Family.DECIMAL:  # a stored double may be off by a unit, or in its 15th digit
+        slack, unit = "(1 + abs({0} / 1e13))", double(10.0**type.scale)
+        low, high = (f"(({{0}} {sign} {slack}) / {unit})" for sign in "-+")
+        return Probe(equal=(), bounds=(low, high))
+    return _PROBES.get(type.family)

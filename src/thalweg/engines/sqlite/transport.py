@@ -1,0 +1,122 @@
+"""Results as Arrow.
+
+The driver makes a Python object of every value, and gives up the interpreter's lock at every row.
+So SQLite packs each column of a result into one string, which Arrow splits. Doubles and blobs,
+and results too large for that, come row by row.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from thalweg.algebra.scalars import Column
+from thalweg.algebra.types import BIGINT, Family
+from thalweg.engines.sql.arrival import BATCH_BYTES, arrow_type, out_of_range, typed
+from thalweg.engines.sql.pool import Lease
+from thalweg.engines.sqlite.connection import SqliteConnection, TooBig
+from thalweg.errors import Error
+
+Batches = Generator[pa.RecordBatch, None, None]
+
+PACKED_BYTES = 8 * BATCH_BYTES  # of all the columns of one packed result
+_SEPARATOR, _NULL = b"\xff", b"\xfe"  # neither occurs in UTF-8
+_FIRST_ROWS = 16  # read before anything is known of their width
+_MAX_ROWS = 16_384
+
+
+class Reader:
+    """Reads statements that select these columns."""
+
+    def __init__(self, lease: Lease[SqliteConnection], columns: Sequence[Column], utf8: bool):
+        self._lease = lease
+        self._columns = columns or [Column("filler", BIGINT)]
+        self._names = [f"c{position}" for position in range(len(self._columns))]
+        self.packs = utf8 and not any(
+            column.type.family in (Family.DOUBLE, Family.BLOB) for column in columns
+        )
+
+    def read(self, sql: str, parameters: Sequence[object], small: bool) -> Batches:
+        batch = self._packed(sql, parameters) if small and self.packs else None
+        if batch is None:
+            yield from self._streamed(sql, parameters)
+        elif len(batch):
+            yield batch
+
+    def _packed(self, sql: str, parameters: Sequence[object]) -> pa.RecordBatch | None:
+        """The whole result, unless it is too large or some text is not UTF-8."""
+        packs = (f"CAST(group_concat(coalesce({c}, x'fe'), x'ff') AS BLOB)" for c in self._names)
+        statement = f"SELECT count(*), {', '.join(packs)} FROM ({sql})"
+        with self._lease.turn() as connection:
+            share = PACKED_BYTES // len(self._columns)
+            limit = connection.driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, share)
+            try:
+                [(count, *packed)] = connection.rows(statement, parameters)
+            except TooBig:
+                return None
+            finally:
+                connection.driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limit)
+        arrays = [_unpacked(pack or b"")[: count and None] for pack in packed]
+        if any(len(array) != count for array in arrays):
+            return None
+        pairs = zip(arrays, self._columns, strict=True)
+        return pa.record_batch([_typed(*pair, connection.name) for pair in pairs], self._names)
+
+    def _streamed(self, sql: str, parameters: Sequence[object]) -> Batches:
+        with self._lease.turn() as connection:
+            cursor = connection.open_cursor(sql, parameters)
+        try:
+            size = _FIRST_ROWS
+            while True:
+                with self._lease.turn():
+                    rows = connection.fetch(cursor, size)
+                if not rows:
+                    return
+                batch = pa.record_batch(
+                    arrays_of(rows, self._columns, connection.name), self._names
+                )
+                yield batch
+                fitting = BATCH_BYTES * len(batch) // batch.nbytes
+                size = max(1, min(size * 8, fitting, _MAX_ROWS))
+        finally:
+            with suppress(Error), self._lease.turn():
+                connection.close_cursor(cursor)
+
+
+def arrays_of(rows: Sequence[Any], columns: Sequence[Column], source: str) -> list[pa.Array]:
+    values = zip(*rows, strict=True) if rows else [()] * len(columns)
+    return [_typed(_array(v), column, source) for v, column in zip(values, columns, strict=True)]
+
+
+def _unpacked(pack: bytes) -> pa.Array:
+    values = pc.split_pattern(pa.array([pack], pa.binary()), _SEPARATOR).values
+    return pc.if_else(pc.equal(values, _NULL), None, values) if _NULL in pack else values
+
+
+def _array(values: Sequence[Any]) -> pa.Array:
+    try:
+        return pa.array(values)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers, some of which are held as text
+        texts = [v if v is None or isinstance(v, bytes) else str(v).encode() for v in values]
+        return pa.array(texts, pa.binary())
+
+
+def _typed(values: pa.Array, column: Column, source: str) -> pa.Array:
+    target = arrow_type(column)
+    if not pa.types.is_decimal(target):
+        return typed(values, column, source)
+    units = values.cast(pa.string()) if pa.types.is_binary(values.type) else values
+    try:
+        if target.precision <= 18:  # the quicker way
+            units = units.cast(pa.int64())
+        whole = units.cast(pa.decimal128(38, 0) if target.precision <= 18 else pa.decimal256(76, 0))
+        return whole.cast(pa.decimal128(target.precision, 0)).view(target)
+    except pa.ArrowInvalid:
+        largest = max(filter(None, units.to_pylist()), key=lambda count: abs(int(count)))
+        raise out_of_range(Decimal(f"{largest}e-{target.scale}"), column, source) from None
