@@ -1,0 +1,178 @@
+"""Function calls, with their arguments, their SQL-standard spellings and their windows."""
+
+from __future__ import annotations
+
+from sqlglot.tokens import TokenType as T
+
+from thalweg.binder.literals import integer, string
+from thalweg.binder.operator_parser import Level, OperatorParser
+from thalweg.binder.syntax import (
+    Columns,
+    Form,
+    Function,
+    Lambda,
+    Named,
+    Node,
+    Ordering,
+    Over,
+    orderings,
+)
+
+_FRAME_UNITS = ("rows", "range", "groups")
+_FRAME_WORDS = frozenset(
+    {*_FRAME_UNITS, "between", "and", "unbounded", "preceding", "following", "current", "row"}
+    | {"exclude", "no", "others", "group", "ties"}
+)
+_TRIMS = {"both": "trim", "leading": "ltrim", "trailing": "rtrim"}
+
+
+class CallParser(OperatorParser):
+    names: set[str]
+    columns: list[Columns]  # those of the current expression
+
+    def query_at(self, index: int) -> bool:
+        raise NotImplementedError
+
+    def identifier(self) -> str:
+        token = self._curr
+        if not token or not (self.word() == "" or token.text[0].isalpha() or token.text[0] == "_"):
+            self.raise_error("Expected a name")
+        self._advance()
+        return token.text
+
+    def identifiers(self, separator: str = ",") -> list[str]:
+        names = [self.identifier()]
+        while self.take(separator):
+            names.append(self.identifier())
+        return names
+
+    def call(
+        self, name: str, qualifier: tuple[str, ...] = (), receiver: Node | None = None
+    ) -> Node:
+        """The rest of a call, from its opening parenthesis."""
+        self._advance()
+        if not qualifier and receiver is None and (special := self._special(name)):
+            return special
+        call = Function(name, (), qualifier, distinct=self.take("distinct"))
+        self.take("all")
+        if self.word() == "*" and self._next.token_type is T.R_PAREN:
+            self._advance()
+        call.args = (
+            self._argument_list() if receiver is None else [receiver, *self._argument_list()]
+        )
+        if self.word() != ")":
+            call.order = self._order()
+            if self.word() in ("ignore", "respect"):
+                call.nulls = f" {self.word().upper()} NULLS"
+                self._advance(2)
+        self.expect(")")
+        self._call_clauses(call)
+        return call
+
+    def arguments(self) -> list[Node]:
+        """The arguments of a call, and its closing parenthesis."""
+        self.names.add("*")
+        args = self._argument_list()
+        self.expect(")")
+        return args
+
+    def _argument_list(self) -> list[Node]:
+        args = []
+        while self.word() not in (")", "order by"):
+            args.append(self._argument())
+            if not self.take(","):
+                break
+        return args
+
+    def _argument(self) -> Node:
+        if self._next.token_type in (T.COLON_EQ, T.FARROW):
+            name = self.identifier()
+            self._advance()
+            return Named(name, self.climb())
+        if self.take("lambda"):
+            parameters = self.identifiers()
+            self.expect(":")
+            return Lambda(parameters, self.climb())
+        return self.climb()
+
+    def _order(self) -> list[Ordering]:
+        return orderings(self._parse_order(allow_all=False))
+
+    def _call_clauses(self, call: Function) -> None:
+        if self._match_text_seq("WITHIN", "GROUP", "("):
+            call.within_group = self._order()
+            self.expect(")")
+        if self._match_pair(T.FILTER, T.L_PAREN):
+            self.take("where")
+            call.filter = self.climb()
+            self.expect(")")
+        call.export_state = self.take("export_state")
+        if self.take("over"):
+            call.over = self.window() if self.word() == "(" else Over(self.identifier().lower())
+
+    def window(self) -> Over:
+        self.expect("(")
+        over = Over()
+        if self.word() not in (")", "partition by", "order by", *_FRAME_UNITS):
+            over.base = self.identifier().lower()
+        if self.take("partition by"):
+            over.partition = self._argument_list()
+        over.order = self._order()
+        words, args = [], []
+        while not self.take(")"):
+            if self.word() in _FRAME_WORDS:
+                words.append(self.word().upper())
+                self._advance()
+            else:
+                words.append("{}")
+                args.append(self.climb(Level.NOT))
+        over.frame = Form(" ".join(words), args) if words else None
+        return over
+
+    def _special(self, name: str) -> Node | None:
+        """Calls whose arguments are set apart by keywords."""
+        match name:
+            case "columns":
+                self.columns.append(Columns(self.arguments()[0]))
+                return self.columns[-1]
+            case "unpack":
+                before = len(self.columns)
+                inside = self.arguments()[0]
+                self.columns[before:] = [Columns(inside, True, self.columns[before:])]
+                return self.columns[-1]
+            case "extract":
+                part = string(self.identifier())
+                self.expect("from")
+                return Function("date_part", (part, *self.expressions_until(")")))
+            case "position":
+                needle = self.climb(Level.OTHER)
+                if self.take("in"):
+                    return Function("strpos", (*self.expressions_until(")"), needle))
+                self.expect(",")
+                return Function("strpos", (needle, *self.expressions_until(")")))
+            case "substring" | "overlay":
+                return self._substring(name)
+            case "trim":
+                return self._trim()
+        return None
+
+    def _substring(self, name: str) -> Node:
+        args = [self.climb()]
+        if self.take(","):
+            return Function(name, args + self.expressions_until(")"))
+        given: dict[str, Node] = {}
+        while not self.take(")"):
+            keyword = self.identifier().lower()
+            given[keyword] = self.climb()
+        given.setdefault("from", integer(1))
+        return Function(name, args + [given[k] for k in ("placing", "from", "for") if k in given])
+
+    def _trim(self) -> Node:
+        name = _TRIMS.get(self.word())
+        if name:
+            self._advance()
+        args = [] if self.word() == "from" else [self.climb()]
+        if self.take("from"):
+            return Function(name or "trim", self.expressions_until(")") + args)
+        self.take(",")
+        return Function(name or "trim", args + self.expressions_until(")"))

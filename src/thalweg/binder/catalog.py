@@ -1,0 +1,73 @@
+"""What the binder asks of a catalog."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from thalweg.algebra.tables import Table
+from thalweg.binder.parser import Statement
+from thalweg.binder.syntax import Reference
+
+
+class View(NamedTuple):
+    name: str
+    query: Statement
+    columns: tuple[str, ...] = ()  # new names for the first of the query's
+
+
+class Resolved(NamedTuple):
+    """What a reference means, and how DuckDB finds its columns while checking a query."""
+
+    target: Table | View | None  # None where DuckDB reads it unaided, as it does 'file.csv'
+    spelling: str | None = None  # what must stand in place of the reference
+    database: str | None = None  # what must be on the search path
+
+
+class Catalog(Protocol):
+    def resolve(self, reference: Reference) -> Resolved:
+        """Raises `QueryError` if the name is unknown or ambiguous."""
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        """Run a query. A PIVOT needs this where the data decide its columns."""
+
+
+class Resolution:
+    """The meaning of every name in a statement and in its views. Each is looked up once."""
+
+    def __init__(self, statement: Statement, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._found: dict[tuple[Sequence[str], str | None], Resolved] = {}
+        pending = [statement]
+        while pending:
+            for reference in pending.pop().references:
+                if (key := _key(reference)) not in self._found:
+                    found = self._found[key] = catalog.resolve(reference)
+                    if isinstance(found.target, View):
+                        pending.append(found.target.query)
+
+    def __getitem__(self, reference: Reference) -> Resolved:
+        return self._found[_key(reference)]
+
+    def __iter__(self) -> Iterator[Resolved]:
+        return iter(self._found.values())
+
+    @property
+    def tables(self) -> list[Table]:
+        return list(dict.fromkeys(r.target for r in self if isinstance(r.target, Table)))
+
+
+def _key(reference: Reference) -> tuple[Sequence[str], str | None]:
+    return reference.parts, reference.native_sql
+
+
+def tables_read(statement: Statement, catalog: Catalog) -> list[Table]:
+    """The tables that a statement reads, itself or through views."""
+    return Resolution(statement, catalog).tables
+
+
+def spliced(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
+    """The text with each span replaced."""
+    for start, end, replacement in sorted(edits, reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text

@@ -1,0 +1,104 @@
+"""Common table expressions: bound again for each reader, shared by all, or recursive."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import islice
+
+from sqlglot import exp
+
+from thalweg.algebra import types
+from thalweg.algebra.relations import Aggregate, Limit, Opaque, Read, Relation, Window, walk
+from thalweg.algebra.scalars import Buffer, Column
+from thalweg.algebra.spelling import quote
+from thalweg.binder.opaque import Builder
+from thalweg.binder.scope import Block, Bound, unique
+from thalweg.binder.set_operations import conformed
+from thalweg.binder.syntax import Cte
+from thalweg.binder.templates import escape
+from thalweg.errors import QueryError
+
+_MAX_INLINED = 12  # operators, so that CTEs that each read the last twice cannot multiply
+
+
+class Definition:
+    """A CTE where it was defined. Calling it gives the rows for one more reader."""
+
+    def __init__(self, cte: Cte, outer: Block) -> None:
+        self._cte = cte
+        self._outer = outer
+        self._shared: tuple[Buffer, Bound] | None = None
+
+    def __call__(self, recurring: bool) -> Bound:
+        if self._shared is None:
+            bound = self._bind()
+            if not self._worth_sharing(bound.relation):
+                return bound
+            self._shared = Buffer(self._cte.name), bound
+            self._outer.context.shared.append((self._shared[0], bound.relation))
+        buffer, bound = self._shared
+        stored = tuple(dict.fromkeys([*bound.columns, *(key.column for key in bound.order)]))
+        copies = {column: Column(column.name, column.type) for column in stored}
+        return Bound(
+            Read(buffer, tuple(copies.values()), stored),
+            [copies[column] for column in bound.columns],
+            bound.names,
+            tuple(key._replace(column=copies[key.column]) for key in bound.order),
+        )
+
+    def _bind(self) -> Bound:
+        cte, context = self._cte, self._outer.context
+        if cte.recursive:
+            return _recursive(cte, self._outer)
+        bound = context.bind_query(cte.query, self._outer)
+        return replace(bound, names=_renamed(bound, cte))
+
+    def _worth_sharing(self, relation: Relation) -> bool:
+        cte = self._cte
+        if relation.props.outer:
+            return False
+        if relation.props.volatile:
+            return cte.materialized is not False
+        if len(cte.readers) == 1:
+            return False
+        operators = list(islice(walk(relation), _MAX_INLINED + 1))
+        costly = any(isinstance(o, Aggregate | Window | Limit | Opaque) for o in operators)
+        wanted = costly if cte.materialized is None else cte.materialized
+        return wanted or len(operators) > _MAX_INLINED
+
+
+def _renamed(bound: Bound, cte: Cte) -> list[str]:
+    return [*cte.columns, *bound.true_names()[len(cte.columns) :]][: len(bound.columns)]
+
+
+def _recursive(cte: Cte, outer: Block) -> Bound:
+    context, union = outer.context, cte.query
+    while isinstance(union, exp.Subquery):
+        union = union.this
+    if not isinstance(union, exp.Union) or union.args.get("by_name"):
+        raise QueryError(f"The recursive CTE {cte.name} must be a UNION of two parts")
+    start = context.bind_query(union.this, outer)
+    names = unique(_renamed(start, cte))
+    kinds = [types.INTEGER if c.type is types.NULL else c.type for c in start.columns]
+    marker = Column(cte.name, types.BOOLEAN)
+    table = quote(f"{cte.name}#{len(context.ctes)}")
+
+    def working_table(recurring: bool) -> Bound:
+        columns = tuple(map(Column, names, kinds))
+        sql = f"SELECT * FROM {'recurring.' * recurring}{escape(table)}"
+        return Bound(Opaque((), cte.name, sql, columns, depends=marker.columns), columns, names)
+
+    definition, context.ctes[cte] = context.ctes[cte], working_table
+    step = context.bind_query(union.expression, outer)
+    context.ctes[cte] = definition
+    builder = Builder(context)
+    first, second = (
+        builder.operand(relation, zip(names, columns, strict=True))
+        for relation, columns in (conformed(part, kinds, outer) for part in (start, step))
+    )
+    heading = f"{table}({', '.join(map(quote, names))}){f' USING KEY {cte.key}' * bool(cte.key)}"
+    keyword = "UNION" if union.args.get("distinct") else "UNION ALL"
+    sql = f"WITH RECURSIVE {heading} AS ({first} {keyword} {second}) SELECT * FROM {table}"
+    columns = tuple(map(Column, names, kinds))
+    relation = builder.build("recursive CTE", sql, columns).replace(binds=marker.columns)
+    return Bound(relation, columns, names)

@@ -1,0 +1,250 @@
+"""Syntax to scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from thalweg.algebra.scalars import Column, Literal, Scalar, conjuncts, is_call
+from thalweg.algebra.spelling import quote
+from thalweg.algebra.types import Family
+from thalweg.binder import functions, names, parameters, subqueries, syntax
+from thalweg.binder.aggregates import Arguments, aggregate, window
+from thalweg.binder.calls import UNKNOWN
+from thalweg.binder.functions import Trait
+from thalweg.binder.opaque import unnested, unnesting_list
+from thalweg.binder.scope import Block
+from thalweg.binder.syntax import Function, Lambda, Named, Nested, Node, Operation
+from thalweg.binder.templates import Holes, escape, spell
+from thalweg.errors import QueryError
+
+
+def bind(node: Node, block: Block) -> Scalar:
+    return _BINDERS[type(node)](node, block)
+
+
+def bind_all(nodes: Sequence[Node], block: Block) -> list[Scalar]:
+    if block.expansion:
+        return [scalar for node in nodes for scalar in _unpacked(node, block)]
+    return [_BINDERS[type(node)](node, block) for node in nodes]
+
+
+def _unpacked(node: Node, block: Block) -> Sequence[Scalar]:
+    if type(node) is syntax.Columns and node.unpacked:
+        return block.expansion[id(node)]
+    return [bind(node, block)]
+
+
+def predicates(node: Node, block: Block) -> list[Scalar]:
+    """The conjuncts of a condition, in which null means false."""
+    if type(node) is Operation and node.name == "and":
+        return [term for arg in node.args for term in predicates(arg, block)]
+    clause = block.clause
+    if type(node) is Nested and clause == "where":
+        block.clause = "conjunct"
+    scalar = block.calls.condition(bind(node, block))
+    block.clause = clause
+    return list(conjuncts(scalar))
+
+
+def _operation(node: Operation, block: Block) -> Scalar:
+    name, calls = node.name, block.calls
+    args = bind_all(node.args, block)
+    if name in _REWRITES:
+        return _REWRITES[name](args, block)
+    if name in ("and", "or", "not"):
+        args = [calls.condition(arg) for arg in args]
+    elif name.endswith(" any"):
+        return _any_item(name.removesuffix(" any"), args, block)
+    return calls.call(name, args)
+
+
+def _between(args: Sequence[Scalar], block: Block) -> Scalar:
+    operand, low, high = block.calls.aligned(args)
+    mixed = {Family.FLOAT, Family.DOUBLE} <= {arg.type.family for arg in args}
+    if operand.volatile or mixed:
+        return block.calls.verbatim("({} BETWEEN {} AND {})", args)
+    call = block.calls.call
+    return call("and", (call(">=", (operand, low)), call("<=", (operand, high))))
+
+
+def _case(args: Sequence[Scalar], block: Block) -> Scalar:
+    arms = list(args)
+    arms[:-1:2] = map(block.calls.condition, arms[:-1:2])
+    return block.calls.call("case", arms)
+
+
+def _simple_case(args: Sequence[Scalar], block: Block) -> Scalar:
+    operand, *arms = args
+    if operand.volatile:
+        template = f"(CASE {{}} {'WHEN {} THEN {} ' * (len(arms) // 2)}ELSE {{}} END)"
+        return block.calls.verbatim(template, args)
+    arms[:-1:2] = [block.calls.call("=", (operand, value)) for value in arms[:-1:2]]
+    return block.calls.call("case", arms)
+
+
+def _listed(items: Scalar) -> bool:
+    """Whether it is a list written out, whose items keep their values in a common type."""
+    return (
+        is_call(items, "list_value")
+        and all(type(item) is Literal and item.value is not None for item in items.args)
+        and len({item.type.family for item in items.args}) == 1
+    )
+
+
+def _in_list(args: Sequence[Scalar], block: Block) -> Scalar:
+    operand, items = args
+    if _listed(items) and items.args[0].type.family is operand.type.family:
+        return block.calls.call("in", (operand, *items.args))
+    return block.calls.call("contains", (items, operand))
+
+
+def _any_item(comparison: str, args: Sequence[Scalar], block: Block) -> Scalar:
+    operand, items = args
+    if comparison == "=" and _listed(items):
+        return block.calls.call("in", (operand, *items.args))
+    return subqueries.any_subquery(operand, comparison, unnesting_list(items, block), block)
+
+
+_REWRITES = {"between": _between, "case": _case, "simple case": _simple_case, "in list": _in_list}
+
+
+def _nested(node: Nested, block: Block) -> Scalar:
+    """A subquery that is a grouping key is known again by its text."""
+    if block.clause != "group" and not block.key_subqueries:
+        return _subquery(node, block)
+    key = repr((node.kind, node.comparison, node.operand, node.text.lower().split()))
+    if block.clause in ("select", "having") and key in block.key_subqueries:
+        return block.key_subqueries[key]
+    scalar = _subquery(node, block)
+    if block.clause == "group":
+        return block.key_subqueries.setdefault(key, scalar)
+    return scalar
+
+
+def _subquery(node: Nested, block: Block) -> Scalar:
+    clause = block.clause
+    block.clause = "where" if clause == "conjunct" else clause
+    operand = node.operand and bind(node.operand, block)
+    bound = block.context.bind_query(node.query, block)
+    block.clause = clause
+    if operand is None:
+        if node.kind == "exists":
+            return subqueries.exists(bound.relation, block)
+        single = subqueries.scalar_subquery if node.kind == "scalar" else subqueries.array_subquery
+        return single(bound, block)
+    if len(bound.columns) == 1:
+        return subqueries.any_subquery(operand, node.comparison, bound, block)
+    if not is_call(operand, "row"):
+        raise QueryError("Only a row written as (a, b) can be compared with several columns")
+    return subqueries.any_row(operand.args, node.comparison, bound, node.query, block)
+
+
+def _function(node: Function, block: Block) -> Scalar:
+    if node.qualifier:
+        node = _unqualified(node, block)
+    name, calls = functions.ALIASES.get(node.name, node.name), block.calls
+    traits = calls.traits(name)
+    if node.over or Trait.AGGREGATE in traits:
+        return (window if node.over else aggregate)(name, node, block, bind, _arguments)
+    if not node.args and (instant := names.read_clock(name, block)):
+        return instant
+    if Trait.UNNESTS in traits:
+        return bind_unnest(node, block)[0]
+    if node.decorated or node.distinct or node.filter:
+        raise QueryError(f"{name} is not an aggregate")
+    args, template, volatile = _arguments(node.args, block)
+    if template is not None:
+        volatile |= Trait.VOLATILE in traits
+        return calls.verbatim(f"{escape(quote(name))}({template})", args, volatile)
+    if name == "if":
+        return _case(args, block)
+    if name == "date_part" and type(args[0]) is Literal and isinstance(args[0].value, str):
+        part = functions.DATE_PARTS.get(args[0].value.lower())
+        return calls.call(part, args[1:]) if part else calls.call(name, args)
+    return calls.call(name, args)
+
+
+def bind_unnest(node: Function, block: Block) -> Sequence[Column]:
+    args, template, _ = _arguments(node.args, block)
+    inside = ", ".join(["{}"] * len(args)) if template is None else template
+    return unnested(f"{escape(quote(node.name))}({inside})", args, block)
+
+
+def _unqualified(node: Function, block: Block) -> Function:
+    """`a.f(b)` is `f(a, b)`, unless `a` is a schema."""
+    if names.find(node.qualifier, block) or names.read_clock(node.qualifier[0].lower(), block):
+        return replace(node, qualifier=(), args=[syntax.Name(node.qualifier), *node.args])
+    if not {part.lower() for part in node.qualifier} <= {"main", "system", "pg_catalog", "memory"}:
+        raise QueryError(f"Functions of the schema {'.'.join(node.qualifier)} are not supported")
+    return node
+
+
+def _arguments(nodes: Sequence[Node], block: Block) -> Arguments:
+    if not any(type(node) is Named or type(node) is Lambda for node in nodes):
+        return Arguments(bind_all(nodes, block))
+    holes = Holes()
+    sql = ", ".join(_argument(node, holes, block) for node in nodes)
+    return Arguments(holes.args, holes.template(sql), holes.volatile)
+
+
+def _argument(node: Node, holes: Holes, block: Block) -> str:
+    if type(node) is Named:
+        return f"{quote(node.name)} := {holes.hole(bind(node.value, block))}"
+    if type(node) is Lambda:
+        return _lambda(node, holes, block)
+    return ", ".join(map(holes.hole, bind_all([node], block)))
+
+
+def _lambda(node: Lambda, holes: Holes, block: Block) -> str:
+    """The parts of the body that read no parameter are holes, so that columns stay visible."""
+    outer = block.lambdas
+    own = {name.lower(): Column(f"λ{len(outer)}{name}", UNKNOWN) for name in node.parameters}
+    block.lambdas = {**outer, **own}
+    body = bind(node.body, block)
+    block.lambdas = outer
+
+    def leaf(part: Scalar) -> str | None:
+        if part.columns.isdisjoint(own.values()):
+            return holes.hole(part)
+        return quote(part.name) if type(part) is Column else None
+
+    holes.volatile |= body.volatile
+    return f"lambda {', '.join(quote(c.name) for c in own.values())}: {spell(body, leaf)}"
+
+
+def _cast(node: syntax.Cast, block: Block) -> Scalar:
+    target = block.calls.oracle.type_named(node.type)
+    return block.calls.cast(bind(node.operand, block), target, node.name)
+
+
+def _parameter(node: syntax.Parameter, block: Block) -> Scalar:
+    return parameters.constant(block.context.parameters[node.key], block.calls)
+
+
+def _columns(node: syntax.Columns, block: Block) -> Scalar:
+    if id(node) not in block.expansion:
+        raise QueryError("COLUMNS(...) is not supported here")
+    return block.expansion[id(node)][0]
+
+
+def _misplaced(node: Node, block: Block) -> Scalar:
+    raise QueryError(f"A {type(node).__name__.lower()} expression is not supported here")
+
+
+_BINDERS: dict[type, Callable[[Any, Block], Scalar]] = {
+    Literal: lambda node, _: node,
+    syntax.Name: lambda node, block: names.resolve(node.parts, block),
+    syntax.Position: lambda node, block: block.scope.star[node.number - 1].value,
+    syntax.Form: lambda node, block: block.calls.verbatim(
+        node.template, bind_all(node.args, block)
+    ),
+    syntax.Parameter: _parameter,
+    syntax.Cast: _cast,
+    syntax.Columns: _columns,
+    Operation: _operation,
+    Function: _function,
+    Nested: _nested,
+    **dict.fromkeys((syntax.Star, Lambda, Named), _misplaced),
+}

@@ -1,0 +1,144 @@
+"""What is known of DuckDB's functions: their kinds, their usual names, and which never raise."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from enum import Flag, auto
+from functools import cache
+
+import duckdb
+
+from thalweg.algebra.scalars import COMPARISONS, Literal, Scalar
+from thalweg.algebra.types import Family, SqlType
+
+
+class Trait(Flag):
+    AGGREGATE = auto()
+    VOLATILE = auto()
+    UNNESTS = auto()
+
+
+PLAIN = Trait(0)
+COMPARING = frozenset({*COMPARISONS, "is distinct from", "is not distinct from", "in"})
+
+ALIASES = {
+    "substr": "substring", "lcase": "lower", "ucase": "upper", "suffix": "ends_with",
+    **dict.fromkeys(("len", "char_length", "character_length"), "length"),
+    "instr": "strpos", "position": "strpos", "prefix": "starts_with", "ifnull": "coalesce",
+    "ceiling": "ceil", "power": "pow", "mod": "%", "datetrunc": "date_trunc",
+    "datepart": "date_part", "datediff": "date_diff", "dayofmonth": "day",
+    "weekday": "dayofweek", "weekofyear": "week", "grouping_id": "grouping",
+    "json_extract_path": "json_extract", "json_extract_path_text": "json_extract_string",
+    "mean": "avg", "stddev": "stddev_samp", "variance": "var_samp", "count_star": "count",
+}
+
+DATE_PARTS = {
+    **{part: part for part in ("year", "quarter", "month", "week", "day", "hour", "minute")},
+    **{part: part for part in ("second", "isodow", "isoyear", "dayofweek", "dayofyear", "epoch")},
+    "dow": "dayofweek", "doy": "dayofyear",
+}
+
+ORDER_BLIND = frozenset(
+    {"count", "sum", "min", "max", "avg", "bool_and", "bool_or", "bit_and", "bit_or", "bit_xor"}
+    | {"stddev_samp", "stddev_pop", "var_samp", "var_pop", "corr", "covar_pop", "covar_samp"}
+    | {"median", "quantile_cont", "quantile_disc", "count_if", "product", "approx_count_distinct"}
+)
+SKIPS_NULLS = frozenset({"count", "sum", "min", "max", "avg"})
+
+_TOTAL = frozenset(
+    {"and", "or", "not", "is null", "is not null", "like", "ilike", "try_cast", "try", "/", "||"}
+    | {"+", "-", "*", "negate", "abs", "sign", "floor", "ceil", "round", "trunc", "concat"}
+    | {"lower", "upper", "length", "strlen", "trim", "ltrim", "rtrim", "replace", "reverse", "md5"}
+    | {"strpos", "contains", "starts_with", "ends_with", "concat_ws", "split_part", "ascii"}
+    | {"dayname", "monthname", "isnan", "isinf", "isfinite", "typeof", "hash", "random"}
+    | {*DATE_PARTS.values()}
+)
+_UNIFYING = COMPARING | {"case", "coalesce", "nullif", "greatest", "least"}
+_TOTAL_WITH_CONSTANTS = frozenset(
+    {"substring", "left", "right", "regexp_matches", "regexp_full_match", "regexp_replace"}
+    | {"regexp_extract", "strftime", "like_escape", "ilike_escape"}
+)
+_NUMBERS = frozenset({Family.INTEGER, Family.DECIMAL, Family.FLOAT, Family.DOUBLE})
+_MOMENTS = frozenset({Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ})
+_TRUNCATIONS = frozenset({"year", "quarter", "month", "week", "day", "hour", "minute", "second"})
+
+_CATALOG = """
+    SELECT lower(function_name), bool_or(function_type = 'aggregate'),
+           bool_or(stability = 'VOLATILE'), string_agg(macro_definition, ' ')
+    FROM duckdb_functions() WHERE function_type IN ('scalar', 'aggregate', 'window', 'macro')
+    GROUP BY ALL
+"""
+_CALLED = re.compile(r'(\w+)"?\(')
+
+
+def read_traits(connection: duckdb.DuckDBPyConnection) -> dict[str, Trait]:
+    """Every function that a connection knows. A macro has the traits of what it calls."""
+    traits = {"unnest": Trait.UNNESTS, "unlist": Trait.UNNESTS, "grouping": Trait.AGGREGATE}
+    traits |= dict.fromkeys(("coalesce", "try"), PLAIN)
+    macros = {}
+    for name, aggregate, volatile, definition in connection.execute(_CATALOG).fetchall():
+        traits[name] = Trait.AGGREGATE if aggregate else Trait.VOLATILE if volatile else PLAIN
+        if definition:
+            macros[name] = definition.lower()
+
+    def through(name: str) -> Trait:
+        if definition := macros.pop(name, None):
+            for called in _CALLED.findall(definition):
+                traits[name] |= through(called)
+            if "(select " in definition:  # its aggregates and unnests stay inside
+                traits[name] &= Trait.VOLATILE
+        return traits.get(name, PLAIN)
+
+    return {name: through(name) for name in traits}
+
+
+@cache
+def built_in() -> dict[str, Trait]:
+    with duckdb.connect() as connection:
+        return read_traits(connection)
+
+
+def can_raise(name: str, args: Sequence[Scalar]) -> bool:
+    """Whether some value makes the call fail. Overflow in arithmetic does not count."""
+    if name in _UNIFYING:
+        return not _alike([*args[1::2], args[-1]] if name == "case" else args)
+    if name in _TOTAL:
+        return name in ("contains", "||") and any(arg.type.family is Family.OTHER for arg in args)
+    constants = [arg.value for arg in args if type(arg) is Literal]
+    if name in ("%", "//"):
+        return type(args[1]) is not Literal or not args[1].value
+    if name == "date_trunc":
+        return not constants or constants[0] not in _TRUNCATIONS
+    if name in _TOTAL_WITH_CONSTANTS:
+        return len(constants) < len(args) - 1 or type(args[0]) is Literal
+    return True
+
+
+def _alike(args: Iterable[Scalar]) -> bool:
+    """Whether they reach a common type by casts that cannot fail."""
+    kinds = {arg.type for arg in args if arg.type.family is not Family.NULL}
+    if len(kinds) <= 1:
+        return True
+    families = {kind.family for kind in kinds}
+    return families <= _NUMBERS or families <= _MOMENTS
+
+
+def widens(source: SqlType, target: SqlType) -> bool:
+    """Whether a cast succeeds on every value."""
+    before, after = source.family, target.family
+    if after is Family.TEXT or before is Family.NULL or {before, after} <= _MOMENTS:
+        return True
+    if before is Family.BOOLEAN:
+        return after in _NUMBERS - {Family.DECIMAL}
+    if before not in _NUMBERS:
+        return False
+    if after in (Family.DOUBLE, Family.BOOLEAN):
+        return True
+    if source.bounds and target.bounds:
+        return source.bounds[0] in target.bounds and source.bounds[-1] in target.bounds
+    if before not in (Family.INTEGER, Family.DECIMAL):
+        return False
+    digits = len(str(source.bounds[-1])) if source.bounds else source.precision - source.scale
+    room = target.precision - target.scale - (target.scale < source.scale)
+    return after is Family.FLOAT or (after is Family.DECIMAL and digits <= room)

@@ -1,0 +1,86 @@
+"""GROUP BY, and the operator that computes a block's aggregates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import combinations, product
+
+from sqlglot import exp
+
+from thalweg.algebra.relations import Aggregate, Relation, Sort
+from thalweg.algebra.scalars import AggregateCall, Column, Scalar, SortKey
+from thalweg.binder import subqueries
+from thalweg.binder.literals import hardened
+from thalweg.binder.scope import Block
+from thalweg.binder.syntax import Function, Node, node_of
+
+Keys = tuple[Scalar, ...]
+BindKey = Callable[[Node], Scalar]
+
+
+def grouping_sets(items: Sequence[exp.Expr], bind_key: BindKey) -> list[Keys]:
+    """The sets that a GROUP BY clause stands for. A plain one is one set."""
+    choices = [_sets(item, bind_key) for item in items]
+    return [tuple(key for keys in choice for key in keys) for choice in product(*choices)]
+
+
+def _sets(item: exp.Expr, bind_key: BindKey) -> list[Keys]:
+    if isinstance(item, exp.GroupingSets):
+        return [keys for inner in item.expressions for keys in _sets(inner, bind_key)]
+    node = node_of(item)
+    if type(node) is not Function or node.name not in ("rollup", "cube"):
+        return [_unit(node, bind_key)]
+    units = [_unit(arg, bind_key) for arg in node.args]
+    sizes = range(len(units), -1, -1)
+    if node.name == "rollup":
+        return [sum(units[:size], ()) for size in sizes]
+    return [sum(chosen, ()) for size in sizes for chosen in combinations(units, size)]
+
+
+def _unit(node: Node, bind_key: BindKey) -> Keys:
+    if type(node) is Function and node.name == "row":
+        return tuple(key for arg in node.args for key in _unit(arg, bind_key))
+    return (hardened(bind_key(node)),)
+
+
+def declare_keys(sets: Sequence[Keys], block: Block) -> None:
+    """Gives each key its column. Only a column of this block can stand for itself."""
+    own = block.scope.columns() if block.parent else None
+    for key in dict.fromkeys(key for keys in sets for key in keys):
+        if type(key) is Column and len(sets) == 1 and (own is None or key in own):
+            block.keys[key] = key
+        else:
+            block.keys[key] = Column(key.name if type(key) is Column else "key", key.type)
+
+
+def aggregated(
+    relation: Relation, sets: Sequence[Keys], order: tuple[SortKey, ...], block: Block
+) -> Relation:
+    keys = tuple((column, key) for key, column in block.keys.items())
+    calls = tuple((column, call) for call, column in block.aggregates.items())
+    relation = subqueries.attach(relation, [*block.keys, *block.aggregates], block)
+    if order and any(type(call) is not AggregateCall for call in block.aggregates):
+        relation = Sort(relation, order)
+    grouping = any(type(c) is AggregateCall and c.name == "grouping" for c in block.aggregates)
+    if len(sets) == 1 and not grouping:
+        if not keys and not calls:  # one row, whatever the input
+            return subqueries.one_row()
+        return Aggregate(relation, keys, calls)
+    position = {key: index for index, key in enumerate(block.keys)}
+    positions = tuple(tuple(sorted({position[key] for key in keys})) for keys in sets)
+    return Aggregate(relation, keys, calls, positions)
+
+
+def over_keys(block: Block) -> Callable[[Scalar], Scalar] | None:
+    """What rewrites a scalar to read the keys' columns, unless they are the columns it reads."""
+    keys = {key: column for key, column in block.keys.items() if key is not column}
+    if not keys:
+        return None
+    keys = {key: column for key, column in keys.items() if key.columns or key.args or key.volatile}
+
+    def rewrite(scalar: Scalar) -> Scalar:
+        if (column := keys.get(scalar)) is not None:
+            return column
+        return scalar.with_args([rewrite(arg) for arg in scalar.args]) if scalar.args else scalar
+
+    return rewrite

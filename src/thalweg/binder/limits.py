@@ -1,0 +1,39 @@
+"""How large a query may be. Past a limit it is refused before any work that could take long."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from thalweg.errors import QueryError
+
+
+class Ceiling(NamedTuple):
+    most: int
+    what: str
+
+    def check(self, amount: int) -> None:
+        if amount > self.most:
+            raise QueryError(f"The query is past the limit of {self.most:,} {self.what}")
+
+
+CHARACTERS = Ceiling(8_000_000, "characters")
+NESTING = Ceiling(300, "levels of nested expressions and subqueries")
+CHAIN = Ceiling(400, "levels of CTEs, views and subqueries that read each other")
+JOINED_TABLES = Ceiling(256, "tables in one FROM clause")
+TABLE_REFERENCES = Ceiling(5_000, "table references, views and CTEs included")
+
+_FRAMES = 20_000  # enough to walk any tree within the limits above
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """Makes room on the stack. The room stays, since other threads may be using it."""
+    if sys.getrecursionlimit() < _FRAMES:
+        sys.setrecursionlimit(_FRAMES)
+    try:
+        yield
+    except RecursionError:
+        raise QueryError("The query is nested too deeply") from None

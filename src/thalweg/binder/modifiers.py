@@ -1,0 +1,173 @@
+"""DISTINCT, ORDER BY and LIMIT."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from thalweg.algebra import types
+from thalweg.algebra.relations import Aggregate, Filter, Limit, Relation, Window, projected
+from thalweg.algebra.scalars import Column, Literal, Scalar, SortKey, WindowCall, predicate
+from thalweg.binder import stars, subqueries
+from thalweg.binder.expressions import bind
+from thalweg.binder.literals import hardened
+from thalweg.binder.opaque import Builder
+from thalweg.binder.scope import Block, Bound, Scope
+from thalweg.binder.syntax import Form, Name, Node, Position, Star, node_of
+from thalweg.errors import QueryError
+
+Find = Callable[[exp.Expr], int | None]
+Key = tuple[Scalar | int, bool, bool]
+"""A scalar or a position in the select list, whether it descends, and whether nulls come first."""
+
+
+def position_of(node: Node, positions: dict[str, int]) -> int | None:
+    """The select item that a number or a name in ORDER BY means."""
+    if type(node) is Literal and node.bare and type(node.value) is int:
+        return node.value - 1
+    if type(node) is Position:
+        return node.number - 1
+    if type(node) is Name and len(node.parts) == 1:
+        return positions.get(node.parts[0].lower())
+    return None
+
+
+def order_keys(
+    order: exp.Expr | None,
+    values: Sequence[Scalar],
+    find: Find,
+    block: Block,
+) -> list[Key]:
+    keys: list[Key] = []
+    for item in order.expressions if order else ():
+        way = bool(item.args.get("desc")), bool(item.args.get("nulls_first"))
+        if not isinstance(item.this, exp.Var):
+            keys += [(key, *way) for key in sort_targets(item.this, values, find, block)]
+        else:  # ORDER BY ALL
+            keys += [(position, *way) for position in range(len(values))]
+    return keys
+
+
+def sort_targets(
+    leaf: exp.Expr, values: Sequence[Scalar], find: Find, block: Block
+) -> list[Scalar | int]:
+    node = node_of(leaf)
+    if type(node) is Star:
+        return list(range(len(values)))
+    if (position := find(leaf)) is not None:
+        return [position]
+    if type(node) is Form and "COLLATE" in node.template:
+        position = find(type(leaf)(node=node.args[0], text=""))
+        if position is not None:
+            return [block.calls.verbatim(node.template, (values[position],))]
+    scalars = [bind(node, block) for _ in stars.repetitions(leaf, block)]
+    return [values.index(scalar) if scalar in values else scalar for scalar in scalars]
+
+
+class Projection:
+    """Gives scalars columns. Those of an enclosing query are copied, since they are no input's."""
+
+    def __init__(self, relation: Relation, correlated: bool) -> None:
+        self._relation = relation
+        self._correlated = correlated
+        self._assignments: list[tuple[Column, Scalar]] = []
+        self._known: dict[Scalar, Column] = {}
+
+    def column(self, scalar: Scalar, name: str) -> Column:
+        if type(scalar) is Column and not (
+            self._correlated and scalar not in self._relation.props.columns
+        ):
+            return scalar
+        if scalar.volatile or scalar not in self._known:
+            self._known[scalar] = Column(str(name), scalar.type)
+            self._assignments.append((self._known[scalar], hardened(scalar)))
+        return self._known[scalar]
+
+    def relation(self) -> Relation:
+        return projected(self._relation, self._assignments)
+
+
+def sort_order(
+    keys: Sequence[Key], columns: Sequence[Column], projection: Projection
+) -> tuple[SortKey, ...]:
+    order: dict[Column, SortKey] = {}
+    for key, descending, nulls_first in keys:
+        if isinstance(key, int) or key.columns or key.volatile:
+            column = columns[key] if isinstance(key, int) else projection.column(key, "order")
+            order.setdefault(column, SortKey(column, descending, nulls_first))
+    return tuple(order.values())
+
+
+def distinct(relation: Relation, columns: Sequence[Column]) -> Relation:
+    return Aggregate(relation, tuple((column, column) for column in dict.fromkeys(columns)))
+
+
+def first_of_each(relation: Relation, keys: Sequence[Column], order: Sequence[SortKey]) -> Relation:
+    """DISTINCT ON."""
+    within = [key for key in order if key.column not in keys]
+    clauses = "PARTITION BY " + ", ".join(f"{{{i}}}" for i in range(len(keys)))
+    if within:
+        clauses += " ORDER BY " + ", ".join(
+            f"{{{i}}} {subqueries.direction(key.descending, key.nulls_first)}"
+            for i, key in enumerate(within, len(keys))
+        )
+    args = [*keys, *(key.column for key in within)]
+    call = WindowCall(f"row_number() OVER ({clauses})", args, types.BIGINT, detail=len(keys))
+    number = Column("row_number", types.BIGINT)
+    first = predicate("=", number, Literal(1, types.BIGINT))
+    return Filter(Window(relation, ((number, call),)), (first,))
+
+
+def limited(bound: Bound, query: exp.Expr, outer: Block) -> Bound:
+    limit, offset = query.args.get("limit"), query.args.get("offset")
+    if not limit and not offset:
+        return bound
+    block = outer.child(Scope())
+    count = _amount(limit and (limit.args.get("expression") or limit.args.get("count")), block)
+    if isinstance(limit, exp.Fetch) and not limit.args.get("count"):
+        count = Literal(1, types.BIGINT)
+    skip = _amount(offset and offset.expression, block)
+    options = limit and limit.args.get("limit_options")
+    if options and options.args.get("with_ties"):
+        raise QueryError("WITH TIES is not supported")
+    percent = bool(options and options.args.get("percent"))
+    rows, skipped = (block.calls.cast(amount, types.BIGINT) for amount in (count, skip))
+    if percent or type(rows) is not Literal or type(skipped) is not Literal:
+        return _computed_limit(bound, count, skip, percent, block)
+    if rows.value is None and not skipped.value:
+        return bound
+    return replace(
+        bound, relation=Limit(bound.relation, bound.order, rows.value, skipped.value or 0)
+    )
+
+
+def _amount(leaf: exp.Expr | None, block: Block) -> Scalar:
+    return bind(node_of(leaf), block) if leaf else Literal(None, types.BIGINT)
+
+
+def _computed_limit(
+    bound: Bound, count: Scalar, skip: Scalar, percent: bool, block: Block
+) -> Bound:
+    builder = Builder(block.context)
+    kept = list(dict.fromkeys([*bound.columns, *(key.column for key in bound.order)]))
+    source = builder.numbered(bound.relation, kept)
+    amounts = Projection(subqueries.attach(subqueries.one_row(), (count, skip), block), True)
+    named = [(name, amounts.column(value, name)) for name, value in (("n", count), ("k", skip))]
+    given = builder.operand(amounts.relation(), named)
+    order = ", ".join(
+        f"{builder.names[key.column]} {subqueries.direction(key.descending, key.nulls_first)}"
+        for key in bound.order
+    )
+    sql = (
+        f"WITH amounts AS {given} SELECT * FROM {source} {'ORDER BY ' * bool(order)}{order} "
+        f"LIMIT (SELECT n FROM amounts){'%' * percent} OFFSET (SELECT k FROM amounts)"
+    )
+    copies = builder.copies(kept, None)
+    return Bound(
+        builder.build("limit", sql, list(copies.values())),
+        [copies[column] for column in bound.columns],
+        bound.names,
+        tuple(key._replace(column=copies[key.column]) for key in bound.order),
+    )

@@ -1,0 +1,100 @@
+"""Column references."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from thalweg.algebra import types
+from thalweg.algebra.scalars import Scalar
+from thalweg.algebra.spelling import quote
+from thalweg.binder.scope import Block
+from thalweg.binder.templates import escape
+from thalweg.errors import QueryError
+
+_CLOCK = {
+    **dict.fromkeys(("now", "current_timestamp", "get_current_timestamp"), types.TIMESTAMPTZ),
+    **dict.fromkeys(("today", "current_date"), types.DATE),
+    **dict.fromkeys(("localtimestamp", "current_localtimestamp"), types.TIMESTAMP),
+    "transaction_timestamp": types.TIMESTAMPTZ,
+}
+_KEYWORD_FUNCTIONS = frozenset(
+    {"current_time", "localtime", "current_catalog", "current_schema"}
+    | {"current_user", "current_role", "session_user", "user"}
+)
+
+
+def read_clock(name: str, block: Block) -> Scalar | None:
+    """Every way to ask for the date or time gets the same instant."""
+    if name not in _CLOCK:
+        return None
+    return block.calls.cast(block.calls.call("now", ()), _CLOCK[name])
+
+
+def resolve(parts: Sequence[str], block: Block) -> Scalar:
+    if found := find(parts, block):
+        return found
+    name = parts[0].lower()
+    if name in _KEYWORD_FUNCTIONS:
+        return block.calls.verbatim(name, ())
+    if found := read_clock(name, block):
+        return found
+    raise QueryError(f"Cannot resolve the column {'.'.join(parts)} here")
+
+
+def find(parts: Sequence[str], block: Block) -> Scalar | None:
+    path = [part.lower() for part in parts]
+    level: Block | None = block
+    while level:
+        if found := _find_in(path, level):
+            value, used = found
+            for name in path[used:]:
+                value = member(value, name, block)
+            return value
+        level = level.parent
+    return None
+
+
+def member(value: Scalar, name: str, block: Block) -> Scalar:
+    return block.calls.verbatim(f"(({{}}).{escape(quote(name))})", (value,))
+
+
+def _find_in(path: list[str], block: Block) -> tuple[Scalar, int] | None:
+    """The value that the path starts with, and how many of its parts name it."""
+    first, scope = path[0], block.scope
+    if first in block.lambdas:
+        return block.lambdas[first], 1
+    for length in range(min(len(path) - 1, 3), 0, -1):
+        for source in scope.named(path[:length]):
+            if path[length] in source.values:
+                return source.values[path[length]], length + 1
+    column = scope.find(first)
+    if column is not None and not (first in block.aliases and _yields_to_alias(column, block)):
+        return column, 1
+    if len(path) == 1 and (row := _whole_row(path, block)):
+        return row, 1
+    if first == "alias" and len(path) > 1 and path[1] in block.aliases:
+        first, path = path[1], path[1:]
+        return _alias(first, block), 2
+    if first in block.aliases:
+        return _alias(first, block), 1
+    return (row, len(path)) if (row := _whole_row(path, block)) else None
+
+
+def _yields_to_alias(column: Scalar, block: Block) -> bool:
+    return block.clause == "having" and column not in block.keys
+
+
+def _alias(name: str, block: Block) -> Scalar:
+    """An alias is hidden from its own definition, and columns come first there."""
+    definition, clause = block.aliases.pop(name), block.clause
+    block.clause = "select" if clause == "having" else clause
+    value = definition()
+    block.aliases[name], block.clause = definition, clause
+    return value
+
+
+def _whole_row(path: list[str], block: Block) -> Scalar | None:
+    for source in block.scope.named(path):
+        fields = ", ".join(f"{escape(quote(entry.name))} := {{}}" for entry in source.entries)
+        return block.calls.verbatim(f"struct_pack({fields})", [e.value for e in source.entries])
+    return None

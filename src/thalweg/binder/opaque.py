@@ -1,0 +1,151 @@
+"""Constructs that only DuckDB understands. Their inputs stay relations like any other."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from thalweg.algebra.relations import (
+    Filter,
+    Join,
+    JoinKind,
+    Opaque,
+    Project,
+    Relation,
+    Sort,
+    Subquery,
+)
+from thalweg.algebra.scalars import Column, Scalar, Verbatim, columns_of, in_order
+from thalweg.algebra.spelling import quote
+from thalweg.binder.calls import UNKNOWN
+from thalweg.binder.oracle import Heading, nulls, outer_name
+from thalweg.binder.scope import Block, Bound, Context
+from thalweg.binder.templates import Holes
+
+
+@dataclass
+class Builder:
+    """Writes the SQL of one opaque operator."""
+
+    context: Context
+    operands: list[Relation] = field(default_factory=list)
+    arguments: list[tuple[tuple[str, Column], ...]] = field(default_factory=list)
+    names: dict[Column, str] = field(default_factory=dict)
+    holes: Holes = field(default_factory=Holes)
+    volatile: bool = False
+
+    def operand(self, relation: Relation, named: Iterable[tuple[str, Column]]) -> str:
+        """A parenthesized query. All operands come before any scalar."""
+        self.operands.append(relation)
+        self.arguments.append(tuple(named))
+        self.holes = Holes(len(self.operands))
+        return Holes.mark(len(self.operands) - 1)
+
+    def numbered(self, relation: Relation, columns: Iterable[Column]) -> str:
+        """An operand whose columns the scalars may read."""
+        named = [(f"#{len(self.names) + i}_", column) for i, column in enumerate(columns)]
+        self.names |= {column: quote(name) for name, column in named}
+        return self.operand(relation, named)
+
+    def scalar(self, scalar: Scalar) -> str:
+        self.volatile |= scalar.volatile
+        return self.holes.around(scalar, self.names)
+
+    def describe(self, sql: str) -> Heading:
+        operands = [nulls((name, c.type) for name, c in named) for named in self.arguments]
+        outer = in_order(columns_of(self.holes.args))
+        references = [quote(outer_name(c)) for c in self.holes.args if isinstance(c, Column)]
+        sql = Holes.template(sql).format(*operands, *references)
+        oracle = self.context.calls.oracle
+        return oracle.describe_over(sql, outer) if outer else oracle.describe(sql)
+
+    def build(self, label: str, sql: str, columns: Sequence[Column]) -> Opaque:
+        return Opaque(
+            tuple(self.operands),
+            label,
+            Holes.template(sql),
+            tuple(columns),
+            tuple(self.arguments),
+            tuple(self.holes.args),
+            volatile=self.volatile,
+        )
+
+    def bound(self, label: str, sql: str) -> Bound:
+        """The operator, with the columns that DuckDB says it has."""
+        columns = [Column(name, type) for name, type in self.describe(sql)]
+        return Bound(self.build(label, sql, columns), columns, [c.name for c in columns])
+
+    def copies(self, columns: Iterable[Column], operand: int | None) -> dict[Column, Column]:
+        """Outputs that repeat an operand's columns. A filter on them may be applied to it too."""
+        copies = {column: Column(column.name, column.type) for column in columns}
+        if operand is not None:
+            self.context.passed |= {new: (operand, old) for old, new in copies.items()}
+        return copies
+
+
+def unnesting_list(items: Scalar, block: Block) -> Bound:
+    builder = Builder(block.context)
+    return builder.bound("unnest", f"SELECT unnest({builder.scalar(items)}) AS item")
+
+
+def unnested(template: str, args: Sequence[Scalar], block: Block) -> Sequence[Column]:
+    """The columns of an UNNEST in the select list: one, or the fields of a struct."""
+    call = Verbatim(template, args, UNKNOWN)
+    for known, columns in block.unnests:
+        if known == call:
+            return columns
+    builder = Builder(block.context)
+    heading = builder.describe(f"SELECT {builder.scalar(call)}")
+    block.unnests.append((call, [Column(name, type) for name, type in heading]))
+    return block.unnests[-1][1]
+
+
+def unnest_rows(
+    relation: Relation,
+    unnests: Sequence[tuple[Scalar, Sequence[Column]]],
+    needed: frozenset[Column],
+    context: Context,
+) -> tuple[Relation, dict[Column, Column]]:
+    """The relation with its lists unnested side by side, and the new ids of needed columns."""
+    builder, own = Builder(context), relation.props.columns
+    read = needed | columns_of(call for call, _ in unnests)
+    source = builder.numbered(relation, in_order(read & own))
+    copies = builder.copies(in_order(needed & own), 0)
+    items = [builder.names[c] for c in copies] + [builder.scalar(call) for call, _ in unnests]
+    columns = [*copies.values(), *(column for _, made in unnests for column in made)]
+    return builder.build("unnest", f"SELECT {', '.join(items)} FROM {source}", columns), copies
+
+
+def filter_operands(relation: Relation, predicates: Sequence[Scalar], context: Context) -> Relation:
+    """Repeats each predicate on the operand of an opaque operator that it is all about."""
+    movable = [
+        term
+        for term in predicates
+        if term.columns and term.columns <= context.passed.keys()
+        if not term.volatile and not term.fallible
+    ]
+    return _filtered(relation, movable, context) if movable else relation
+
+
+def _filtered(relation: Relation, terms: Sequence[Scalar], context: Context) -> Relation:
+    inputs = list(relation.inputs)
+    if isinstance(relation, Opaque):
+        for term in (term for term in terms if term.columns <= relation.props.columns):
+            origins = {column: context.passed[column] for column in term.columns}
+            operand, *others = {operand for operand, _ in origins.values()}
+            if not others:
+                moved = (term.substitute({new: old for new, (_, old) in origins.items()}),)
+                inputs[operand] = _with_filter(inputs[operand], moved, context)
+    elif isinstance(relation, Join) and relation.kind is JoinKind.INNER:
+        inputs = [_filtered(input, terms, context) for input in inputs]
+    elif isinstance(relation, Filter | Project | Subquery | Sort) or (
+        isinstance(relation, Join) and relation.kind is not JoinKind.FULL
+    ):
+        inputs[0] = _filtered(inputs[0], terms, context)
+    return relation.with_inputs(inputs)
+
+
+def _with_filter(relation: Relation, terms: tuple[Scalar, ...], context: Context) -> Relation:
+    if isinstance(relation, Sort):
+        return relation.with_inputs([_with_filter(relation.input, terms, context)])
+    return Filter(filter_operands(relation, terms, context), terms)

@@ -1,0 +1,243 @@
+"""Operators, at DuckDB's precedence. sqlglot's own differs, and it rewrites what it reads."""
+
+from __future__ import annotations
+
+from enum import IntEnum, auto
+
+from sqlglot import exp
+from sqlglot.parsers.duckdb import DuckDBParser
+from sqlglot.tokens import TokenType as T
+
+from thalweg.algebra.scalars import FALSE, TRUE, Literal
+from thalweg.binder import limits
+from thalweg.binder.literals import negated
+from thalweg.binder.syntax import Cast, Form, Function, Nested, Node, Operation
+from thalweg.binder.templates import escape
+
+
+class Level(IntEnum):
+    ARROW = auto()
+    OR = auto()
+    AND = auto()
+    NOT = auto()
+    IS = auto()
+    DISTINCT = auto()
+    COMPARISON = auto()
+    MEMBERSHIP = auto()
+    OTHER = auto()
+    SUM = auto()
+    PRODUCT = auto()
+    POWER = auto()
+    COLLATE = auto()
+    ZONE = auto()
+    SIGN = auto()
+
+
+_SYMBOLS = {
+    Level.ARROW: "->",
+    Level.COMPARISON: "= == <> != < <= > >=",
+    Level.OTHER: "|| ->> & | << >> && @> <@ ^@ <-> <=> ~ ~* !~ !~* ~~ ~~* !~~ !~~* ~~~",
+    Level.SUM: "+ -",
+    Level.PRODUCT: "* / // %",
+    Level.POWER: "^ **",
+}
+_LEVELS = {symbol: level for level, symbols in _SYMBOLS.items() for symbol in symbols.split()} | {
+    "or": Level.OR,
+    "and": Level.AND,
+    "collate": Level.COLLATE,
+    "at": Level.ZONE,
+    **dict.fromkeys(("is", "isnull", "notnull"), Level.IS),
+    **dict.fromkeys(
+        ("not", "in", "between", "like", "ilike", "glob", "similar to"), Level.MEMBERSHIP
+    ),
+}
+_MODELLED = {
+    **{name: name for name in ("=", "<>", "<", "<=", ">", ">=", "like", "ilike")},
+    **{name: name for name in ("+", "-", "*", "/", "//", "%", "||")},
+    "==": "=", "!=": "<>", "~~": "like", "~~*": "ilike",
+}
+_FUNCTIONS = {
+    "^": "pow",
+    "**": "pow",
+    "^@": "starts_with",
+    "->": "json_extract",
+    "->>": "json_extract_string",
+    "~": "regexp_matches",
+    "similar to": "regexp_full_match",
+}
+_OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_QUOTED = frozenset({T.STRING, T.IDENTIFIER, T.BYTE_STRING, T.HEREDOC_STRING, T.NATIONAL_STRING})
+_SPLIT = frozenset({"<", ">", "!", "~"})  # sqlglot cuts some operators after these
+
+
+def negation(node: Node) -> Node:
+    return Operation("not", (node,))
+
+
+class OperatorParser(DuckDBParser):
+    """Precedence climbing over sqlglot's tokens."""
+
+    depth = 0
+
+    def operand(self) -> Node:
+        raise NotImplementedError
+
+    def subquery(self) -> tuple[exp.Expr, str] | None:
+        raise NotImplementedError
+
+    def word(self) -> str:
+        """The current keyword or symbol in lower case. Quoted text is neither."""
+        token = self._curr
+        return "" if token.token_type in _QUOTED else token.text.lower()
+
+    def take(self, word: str) -> bool:
+        if found := self.word() == word:
+            self._advance()
+        return found
+
+    def expect(self, word: str) -> None:
+        if not self.take(word):
+            self.raise_error(f"Expected {word.upper()}")
+
+    def text_from(self, start: int) -> str:
+        return self.sql[start : self._prev.end + 1]
+
+    def expressions_until(self, closer: str) -> list[Node]:
+        nodes = []
+        while not self.take(closer):
+            nodes.append(self.climb())
+            if self.word() != closer:
+                self.expect(",")
+        return nodes
+
+    def climb(self, lowest: int = Level.ARROW) -> Node:
+        """An expression whose operators all bind at least as tightly as `lowest`."""
+        outside = self.depth
+        try:
+            self.deepen()
+            left = self._prefixed()
+            while True:
+                symbol, width = self._symbol()
+                level = _LEVELS.get(symbol)
+                if level is None or level < lowest:
+                    return left
+                self.deepen()
+                self._advance(width)
+                left = self._infix(left, symbol, level)
+        finally:
+            self.depth = outside
+
+    def deepen(self) -> None:
+        self.depth += 1
+        limits.NESTING.check(self.depth)
+
+    def _symbol(self) -> tuple[str, int]:
+        """The operator that comes next, and how many tokens it takes."""
+        symbol = self.word()
+        if symbol in _SPLIT:
+            joined = self.sql[self._curr.start : self._next.end + 1]
+            if self._next and joined in _LEVELS:
+                return joined, 2
+        elif symbol == "at" and self._next.text.lower() != "time":
+            return "", 0
+        return symbol, 1
+
+    def _prefixed(self) -> Node:
+        symbol = self.word()
+        if symbol not in ("not", "-", "+", "~", "@"):
+            return self.operand()
+        self._advance()
+        if symbol == "not":
+            return negation(self.climb(Level.NOT))
+        if symbol in "~@":
+            return Form(f"({symbol} {{}})", (self.climb(Level.SUM),))
+        operand = self.climb(Level.SIGN)
+        if symbol == "+":
+            return Form("(+ {})", (operand,))
+        return (type(operand) is Literal and negated(operand)) or Operation("negate", (operand,))
+
+    def _infix(self, left: Node, symbol: str, level: Level) -> Node:
+        if level is Level.AND or level is Level.OR:
+            terms = [left, self.climb(level + 1)]
+            while self.take(symbol):
+                terms.append(self.climb(level + 1))
+            return Operation(symbol, terms)
+        if level is Level.IS:
+            return self._test(left, symbol)
+        if level is Level.MEMBERSHIP:
+            return self._membership(left, symbol)
+        if level is Level.COLLATE:
+            start = self._curr.start
+            self._advance()
+            while self.take("."):
+                self._advance()
+            return Form(f"({{}} COLLATE {escape(self.text_from(start))})", (left,))
+        if level is Level.ZONE:
+            self._advance()
+            self.expect("zone")
+            return Function("timezone", (self.climb(level + 1), left))
+        if self.word() in ("any", "some", "all") and self._next.token_type is T.L_PAREN:
+            return self._quantified(left, _MODELLED.get(symbol, symbol))
+        return self._binary(symbol, left, self.climb(level + 1))
+
+    def _binary(self, symbol: str, left: Node, right: Node) -> Node:
+        if symbol in _MODELLED:
+            return Operation(_MODELLED[symbol], (left, right))
+        if symbol in _FUNCTIONS:
+            return Function(_FUNCTIONS[symbol], (left, right))
+        if symbol in ("!~", "!~~", "!~~*"):
+            return negation(self._binary(symbol[1:], left, right))
+        return Form(f"({{}} {symbol} {{}})", (left, right))
+
+    def _test(self, left: Node, symbol: str) -> Node:
+        if symbol != "is":
+            return Operation("is null" if symbol == "isnull" else "is not null", (left,))
+        negative = self.take("not")
+        if self.take("null") or self.take("unknown"):
+            return Operation("is not null" if negative else "is null", (left,))
+        if self.take("distinct"):
+            self.expect("from")
+            name = "is not distinct from" if negative else "is distinct from"
+            return Operation(name, (left, self.climb(Level.COMPARISON)))
+        truth = TRUE if self.take("true") else FALSE
+        if truth is FALSE:
+            self.expect("false")
+        name = "is distinct from" if negative else "is not distinct from"
+        return Operation(name, (Cast(left, "BOOLEAN"), truth))
+
+    def _membership(self, left: Node, symbol: str) -> Node:
+        if symbol == "not":
+            symbol = self.word()
+            self._advance()
+            if symbol == "null":
+                return Operation("is not null", (left,))
+            return negation(self._membership(left, symbol))
+        if symbol == "in":
+            if subquery := self.subquery():
+                return Nested("any", *subquery, left)
+            if self.take("("):
+                return Operation("in", [left, *self.expressions_until(")")])
+            return Operation("in list", (left, self.climb(Level.OTHER)))
+        right = self.climb(Level.OTHER)
+        if symbol == "between":
+            self.expect("and")
+            return Operation("between", (left, right, self.climb(Level.OTHER)))
+        if self.take("escape"):
+            return Function(f"{symbol}_escape", (left, right, self.climb(Level.OTHER)))
+        return self._binary(symbol, left, right)
+
+    def _quantified(self, left: Node, comparison: str) -> Node:
+        """`x < ALL (...)` is `NOT x >= ANY (...)`."""
+        if comparison not in _OPPOSITES:
+            self.raise_error("ANY and ALL need a comparison")
+        every = self.word() == "all"
+        self._advance()
+        comparison = _OPPOSITES[comparison] if every else comparison
+        node: Node
+        if subquery := self.subquery():
+            node = Nested("any", *subquery, left, comparison)
+        else:
+            self.expect("(")
+            node = Operation(f"{comparison} any", (left, self.climb()))
+            self.expect(")")
+        return negation(node) if every else node

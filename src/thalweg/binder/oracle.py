@@ -1,0 +1,181 @@
+"""Asks DuckDB what only it can say for certain: names, types and the values of constants."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import duckdb
+
+from thalweg.algebra import types
+from thalweg.algebra.scalars import Call, Column, Interval, Literal, Scalar, in_order
+from thalweg.algebra.spelling import quote, spell_call, spell_cast
+from thalweg.algebra.types import Family, SqlType, sql_type
+from thalweg.binder import functions
+from thalweg.binder.literals import READERS
+from thalweg.binder.templates import spell
+from thalweg.errors import QueryError
+
+Heading = list[tuple[str, SqlType]]
+V = TypeVar("V")
+
+_REMEMBERED = 20_000
+_types: dict[Hashable, SqlType] = {}
+_values: dict[Scalar, Literal | None] = {}
+_TIMELESS = frozenset({"cast", "+", "-", "*", "/", "negate", "||"})
+_STANDARD = frozenset(
+    {
+        "bool",
+        "boolean",
+        "tinyint",
+        "smallint",
+        "int",
+        "integer",
+        "bigint",
+        "hugeint",
+        "int4",
+        "int8",
+    }
+    | {"decimal", "numeric", "real", "float", "float4", "float8", "double", "double precision"}
+    | {"char", "varchar", "text", "string", "blob", "uuid", "json"}
+    | {"date", "time", "timestamp", "timestamptz", "interval"}
+)
+_FETCHES = {
+    **dict.fromkeys(READERS, "CAST(v AS VARCHAR)"),
+    **dict.fromkeys((Family.FLOAT, Family.BLOB, Family.NULL), "v"),
+    Family.INTERVAL: """CASE WHEN v IS NOT NULL THEN [12 * year(v) + month(v), day(v),
+        (hour(v) * 60 + minute(v)) * 60000000 + microsecond(v)] END""",
+}
+
+
+def _remember(answers: dict[Any, V], question: Hashable, answer: V) -> V:
+    if len(answers) >= _REMEMBERED:
+        answers.clear()
+    answers[question] = answer
+    return answer
+
+
+def nulls(heading: Iterable[tuple[str, SqlType]]) -> str:
+    """A subquery with these columns."""
+    items = [f"{spell_cast('NULL', type)} AS {quote(name)}" for name, type in heading]
+    return f"(SELECT {', '.join(items) or 'NULL'})"
+
+
+def is_constant(scalar: Scalar) -> bool:
+    return not scalar.columns and not scalar.volatile
+
+
+def is_collated(type: SqlType) -> bool:
+    return type.name.startswith("VARCHAR COLLATE")
+
+
+def constant_sql(scalar: Scalar) -> str:
+    return spell(scalar, lambda _: None)
+
+
+class Oracle:
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+        self._folded: dict[Scalar, Literal | None] = {}
+
+    def describe(self, sql: str, parameters: Any = None) -> Heading:
+        """The columns of a query, which is checked and not run."""
+        try:
+            relation = self.connection.sql(sql, params=parameters)
+            return [
+                (name, sql_type(str(type)))
+                for name, type in zip(relation.columns, relation.types, strict=True)
+            ]
+        except duckdb.Error as error:
+            raise QueryError(str(error)) from None
+
+    def describe_over(self, sql: str, columns: Iterable[Column]) -> Heading:
+        """The columns of a query that reads others from outside, each as `outer_name` has it."""
+        outer = nulls((outer_name(column), column.type) for column in in_order(columns))
+        return self.describe(f"SELECT inside.* FROM {outer}, ({sql}) AS inside")
+
+    def type_named(self, name: str) -> SqlType:
+        """A user's own types are looked up each time, since they may be redefined."""
+        if (known := _types.get(name)) is None:
+            known = self._type(f"SELECT CAST(NULL AS {name})")
+            if " collate " in name.lower():
+                return sql_type("VARCHAR COLLATE " + name.split()[-1])
+            if name.lower().partition("(")[0].strip() in _STANDARD:
+                _remember(_types, name, known)
+        return known
+
+    def type_of(self, call: Call, built_in: bool = True) -> SqlType:
+        """The type of a call, whatever it says itself. A constant's value may matter to it."""
+        key = call.name, *[arg if is_constant(arg) else arg.type for arg in call.args]
+        if (known := _types.get(key)) is None:
+            varying = {f"c{i}": arg for i, arg in enumerate(call.args) if not is_constant(arg)}
+            args = [
+                f"c{i}" if f"c{i}" in varying else constant_sql(arg)
+                for i, arg in enumerate(call.args)
+            ]
+            source = nulls((name, arg.type) for name, arg in varying.items())
+            known = self._type(f"SELECT {spell_call(call, args)} FROM {source}")
+            if known is types.VARCHAR:
+                known = next((arg.type for arg in call.args if is_collated(arg.type)), known)
+            if built_in:
+                _remember(_types, key, known)
+        return known
+
+    def common_type(self, kinds: Iterable[SqlType]) -> SqlType:
+        """The type of a column of a set operation."""
+        distinct = tuple(dict.fromkeys(kinds))
+        if len(distinct) == 1:
+            return distinct[0]
+        if (known := _types.get(distinct)) is None:
+            known = self._type(" UNION ALL ".join(nulls([("c", type)]) for type in distinct))
+            _remember(_types, distinct, next(filter(is_collated, distinct), known))
+        return next(filter(is_collated, distinct), known)
+
+    def _type(self, sql: str) -> SqlType:
+        return self.describe(sql)[0][1]
+
+    def fold(self, call: Call) -> Scalar:
+        """The value of a constant. It stays a call if it raises, or if no literal can hold it."""
+        if call.type.family not in _FETCHES:
+            return call
+        lasting = call.name in _TIMELESS and all(
+            part.type.family in _FETCHES and part.type is not types.TIMESTAMPTZ and not part.args
+            for part in call.args
+        )
+        answers = _values if lasting and call.type is not types.TIMESTAMPTZ else self._folded
+        try:
+            value = answers[call]
+        except KeyError:
+            value = _remember(answers, call, self._evaluate(call))
+        return value or call
+
+    def _evaluate(self, call: Call) -> Literal | None:
+        family = call.type.family
+        try:
+            sql = f"SELECT {_FETCHES[family]} FROM (SELECT {constant_sql(call)} AS v)"
+            (value,) = self.row(sql)
+            if value is not None and family is Family.INTERVAL:
+                value = Interval(*value)
+            elif value is not None and family in READERS:
+                value = READERS[family](value)
+        except (QueryError, ValueError, OverflowError):
+            return None
+        return Literal(value, call.type)
+
+    def row(self, sql: str, parameters: Sequence[Any] = ()) -> tuple[Any, ...]:
+        try:
+            return self.connection.execute(sql, parameters).fetchall()[0]
+        except duckdb.InterruptException:
+            raise
+        except duckdb.Error as error:
+            raise QueryError(str(error)) from None
+
+    @cached_property
+    def macros(self) -> dict[str, functions.Trait]:
+        """The traits of all functions, the user's own among them."""
+        return functions.read_traits(self.connection)
+
+
+def outer_name(column: Column) -> str:
+    return f"#{column.id}"

@@ -1,0 +1,43 @@
+"""Python values as constants, typed as DuckDB types a prepared statement's parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any
+
+from thalweg.algebra import types
+from thalweg.algebra.scalars import Literal, Scalar
+from thalweg.algebra.spelling import quote
+from thalweg.algebra.types import sql_type
+from thalweg.binder.calls import Calls
+from thalweg.binder.literals import BARE_NULL, holds, integer, string
+from thalweg.binder.templates import escape
+
+Parameters = Mapping[str, Any] | Sequence[Any] | None
+
+
+def by_key(parameters: Parameters) -> dict[str, Any]:
+    """The values under the keys that `Parameter` nodes have."""
+    if isinstance(parameters, Mapping):
+        return {str(name).lower(): value for name, value in parameters.items()}
+    return {str(number): value for number, value in enumerate(parameters or (), 1)}
+
+
+def constant(value: Any, calls: Calls) -> Scalar:
+    if value is None:
+        return BARE_NULL
+    if type(value) is str:
+        return string(value)
+    if type(value) is int and holds(types.BIGINT, value):
+        return integer(value)
+    if type(value) is date and date.min < value < date.max:
+        return Literal(value, types.DATE)
+    if isinstance(value, list | tuple) and value:
+        return calls.call("list_value", [constant(item, calls) for item in value])
+    name, text = calls.oracle.row("SELECT typeof($1), CAST($1 AS VARCHAR)", [value])
+    if isinstance(value, dict) and name.startswith("STRUCT"):
+        fields = ", ".join(f"{escape(quote(str(key)))} := {{}}" for key in value)
+        args = [constant(item, calls) for item in value.values()]
+        return calls.verbatim(f"struct_pack({fields})", args)
+    return calls.cast(Literal(text, types.VARCHAR), sql_type(name))

@@ -1,0 +1,261 @@
+"""SQL text to statements. sqlglot reads the clauses, and hands each expression to our grammar."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, ClassVar
+
+import duckdb
+from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokens import Token
+from sqlglot.tokens import TokenType as T
+
+from thalweg.binder import limits
+from thalweg.binder.operator_parser import Level
+from thalweg.binder.syntax import Cte, Leaf, OpenPivot, Reference, Scoped
+from thalweg.binder.table_parser import TableParser
+from thalweg.errors import QueryError
+
+_DIALECT = DuckDB()
+_QUERY_STARTS = frozenset(
+    {T.SELECT, T.FROM, T.WITH, T.VALUES, T.PIVOT, T.UNPIVOT, T.TABLE, T.DESCRIBE, T.SUMMARIZE}
+)
+_QUERY_CONTINUES = frozenset(
+    {T.UNION, T.EXCEPT, T.INTERSECT, T.ORDER_BY, T.LIMIT, T.OFFSET, T.FETCH, T.R_PAREN}
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """One statement. `kind` is "query", "create view", "drop view" or "other"."""
+
+    kind: str
+    text: str
+    tree: exp.Expr | None = None
+    references: tuple[Reference, ...] = ()  # CTEs are not among them
+    names: frozenset[str] = frozenset()  # a column that is not named here is unused, unless "*" is
+    open_pivots: tuple[OpenPivot, ...] = ()  # innermost first
+
+
+def parse(sql: str) -> list[Statement]:
+    limits.CHARACTERS.check(len(sql))
+    sql = sql.removeprefix("\ufeff")
+    if "\0" in sql:
+        raise QueryError(f"The SQL holds a NUL character at offset {sql.index(chr(0))}")
+    with limits.deep_recursion():
+        try:
+            tokens = _DIALECT.tokenize(sql)
+            runs = groupby(tokens, lambda token: token.token_type is T.SEMICOLON)
+            return [_Parser(dialect=_DIALECT).read(list(run), sql) for gap, run in runs if not gap]
+        except SqlglotError as error:
+            raise _refusal(sql, error) from None
+
+
+def _require_valid(sql: str) -> None:
+    try:
+        duckdb.extract_statements(sql)
+    except duckdb.Error as error:
+        raise QueryError(str(error)) from None
+
+
+def _refusal(sql: str, error: SqlglotError) -> QueryError:
+    """DuckDB explains bad SQL best. What it accepts, and we cannot read, is refused as such."""
+    _require_valid(sql)
+    if isinstance(error, ParseError) and error.errors:
+        place = error.errors[0]
+        return QueryError(
+            f"Unsupported syntax at line {place['line']}, column {place['col']}, "
+            f"near {place['highlight']!r}"
+        )
+    return QueryError(f"Unsupported syntax: {error}")
+
+
+def _at(level: int) -> Callable[..., exp.Expr | None]:
+    return lambda parser, *_, **__: parser.leaf(level)
+
+
+class _Parser(TableParser):
+    MODIFIABLES: ClassVar[Any] = (*TableParser.MODIFIABLES, exp.Pivot, exp.Values)
+
+    def read(self, tokens: list[Token], sql: str) -> Statement:
+        self.offset = tokens[0].start
+        self.names, self.columns = set(), []
+        self.visible = []
+        self.references = {}
+        self.pivots = {}
+        marks = [token.start for token in tokens if token.token_type is T.PLACEHOLDER]
+        self.positions = {start: number for number, start in enumerate(marks, 1)}
+        text = sql[self.offset : tokens[-1].end + 1]
+        kind = _kind(tokens)
+        if kind == "other":
+            _require_valid(text)
+            return Statement(kind, text)
+        (tree,) = self.parse(tokens, sql)
+        references, pivots = tuple(self.references.values()), tuple(self.pivots.values())
+        return Statement(kind, text, tree, references, frozenset(self.names), pivots)
+
+    # Expressions
+
+    def leaf(self, level: int) -> exp.Expr | None:
+        if not self.starts_expression():
+            return None
+        start, outer, self.columns = self._curr.start, self.columns, []
+        leaf = Leaf(node=self.climb(level), text=self.text_from(start), columns=self.columns)
+        self.columns = outer
+        return leaf
+
+    _parse_assignment = _parse_disjunction = _at(Level.ARROW)
+    _parse_bitwise = _parse_term = _at(Level.OTHER)
+
+    def _parse_named_window(self) -> exp.Expr:
+        name = self.identifier().lower()
+        self.expect("as")
+        return Leaf(node=self.window(), text=name)
+
+    def _parse_limit(self, this: Any = None, top: bool = False, **_: Any) -> Any:
+        if top or not self.take("limit"):
+            return None if top else super()._parse_limit(this)
+        if self.take("all"):
+            return exp.Limit()
+        percent = self._next.token_type is T.MOD
+        count = self.leaf(Level.SIGN if percent else Level.OR)
+        return exp.Limit(expression=count, limit_options=self._parse_limit_options())
+
+    def _parse_grouping_element(self) -> exp.Expr | None:
+        return self._parse_grouping_sets() or self.leaf(Level.ARROW)
+
+    _parse_grouping_set = _parse_grouping_element
+
+    # Queries
+
+    def query_at(self, index: int) -> bool:
+        tokens = self._tokens
+        if index + 1 >= len(tokens):
+            return False
+        kind = tokens[index].token_type
+        if kind is T.VALUES:
+            return tokens[index + 1].token_type is T.L_PAREN
+        if kind is not T.L_PAREN:
+            return kind in _QUERY_STARTS
+        if not self.query_at(index + 1):
+            return False
+        depth = 1
+        while depth and (index := index + 1) < len(tokens):
+            kind = tokens[index].token_type
+            depth += (kind is T.L_PAREN) - (kind is T.R_PAREN)
+        return index + 1 >= len(tokens) or tokens[index + 1].token_type in _QUERY_CONTINUES
+
+    def subquery(self) -> tuple[exp.Expr, str] | None:
+        if self._curr.token_type is not T.L_PAREN or not self.query_at(self._index + 1):
+            return None
+        self._advance()
+        start = self._curr.start
+        found = self._query(), self.text_from(start)
+        self.expect(")")
+        return found
+
+    def _query(self) -> exp.Expr:
+        query = self._parse_select(nested=True, parse_subquery_alias=False)
+        if query is None:
+            self.raise_error("Expected a query")
+        assert query is not None
+        return self._parse_query_modifiers(query)
+
+    def _parse_wrapped_select(self, table: bool = False) -> exp.Expr | None:
+        return self._query() if self.query_at(self._index) else self._parse_table(joins=True)
+
+    def _parse_statement(self) -> exp.Expr | None:
+        if self.take("drop"):
+            self.expect("view")
+            drop = exp.Drop(exists=self._parse_exists(), name=self.identifiers("."))
+            self._match_texts(("CASCADE", "RESTRICT"))
+            return drop
+        return self._create_view() if self.take("create") else self._query()
+
+    def _create_view(self) -> exp.Expr:
+        create = exp.Create(replace=self._match_pair(T.OR, T.REPLACE))
+        self._match(T.TEMPORARY)
+        self.expect("view")
+        create.args |= {"exists": self._parse_exists(not_=True), "name": self.identifiers(".")}
+        create.args["columns"] = self._column_names()
+        self.expect("as")
+        start = self._curr.start
+        self._query()
+        create.args["query"] = self.text_from(start)
+        return create
+
+    def _column_names(self) -> list[str]:
+        if not self.take("("):
+            return []
+        names = self.identifiers()
+        self.expect(")")
+        return names
+
+    def _parse_select_query(self, *args: Any, **options: Any) -> exp.Expr | None:
+        outside, kind = self.depth, self._curr.token_type
+        self.deepen()
+        query: exp.Expr | None
+        if kind is T.WITH:
+            query = self._scoped()
+        elif kind is T.PIVOT or kind is T.UNPIVOT:
+            query = self.pivot_statement()
+        elif kind is T.DESCRIBE or kind is T.SUMMARIZE:
+            query = self._summary()
+        else:
+            query = super()._parse_select_query(*args, **options)
+            if kind is T.FROM or kind is T.TABLE:
+                self.names.add("*")
+        self.depth = outside
+        return query
+
+    def _summary(self) -> exp.Expr:
+        keyword = self.identifier().upper()
+        self.names.add("*")
+        subject = self._query() if self.query_at(self._index) else self._parse_table()
+        return exp.Summarize(this=subject, table=keyword)
+
+    def _values_to_select(self, values: exp.Values) -> exp.Select:
+        return exp.Select(expressions=[exp.Star()], from_=exp.From(this=values))
+
+    def _scoped(self) -> exp.Expr:
+        self._advance()
+        recursive, outside = self.take("recursive"), len(self.visible)
+        self._define(recursive)
+        while self.take(","):
+            self._define(recursive)
+        scoped = Scoped(this=self._query(), ctes=tuple(self.visible[outside:]))
+        del self.visible[outside:]
+        return scoped
+
+    def _define(self, recursive: bool) -> None:
+        start = self._curr.start
+        cte = Cte(self.identifier(), self._column_names())
+        if self._match_text_seq("USING", "KEY"):
+            key = self._curr.start
+            self._advance()
+            self.arguments()
+            cte.key = self.text_from(key)
+        self.expect("as")
+        if self.word() != "(":
+            cte.materialized = not self.take("not")
+            self.expect("materialized")
+        self.expect("(")
+        self.visible += [cte] * recursive
+        cte.query = self._query()
+        self.expect(")")
+        cte.text = self.text_from(start)
+        cte.recursive, cte.readers = bool(cte.readers), set()
+        self.visible += [cte] * (not recursive)
+
+
+def _kind(tokens: list[Token]) -> str:
+    first = tokens[0].token_type
+    if first in _QUERY_STARTS or first is T.L_PAREN:
+        return "query"
+    if first in (T.CREATE, T.DROP) and any(token.token_type is T.VIEW for token in tokens[:5]):
+        return f"{tokens[0].text.lower()} view"
+    return "other"

@@ -1,0 +1,155 @@
+"""Whole queries, from a checked statement to its algebra."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import duckdb
+from sqlglot import exp
+
+from thalweg.algebra import types
+from thalweg.algebra.relations import Query, With
+from thalweg.algebra.scalars import Column
+from thalweg.algebra.spelling import quote, spell_string
+from thalweg.binder import limits, modifiers, pivots, subqueries, tables
+from thalweg.binder.calls import Calls
+from thalweg.binder.catalog import Catalog, Resolution, spliced
+from thalweg.binder.ctes import Definition
+from thalweg.binder.from_clause import bind_source
+from thalweg.binder.opaque import Builder
+from thalweg.binder.oracle import Heading, Oracle, is_collated, nulls
+from thalweg.binder.parameters import Parameters, by_key
+from thalweg.binder.parser import Statement
+from thalweg.binder.scope import Block, Bound, Context, Scope
+from thalweg.binder.select import bind_select
+from thalweg.binder.set_operations import bind_set_operation, conformed
+from thalweg.binder.syntax import Name, Scoped, node_of
+from thalweg.errors import QueryError
+
+
+def bind(
+    statement: Statement,
+    parameters: Parameters,
+    catalog: Catalog,
+    connection: duckdb.DuckDBPyConnection,
+) -> Query:
+    """The algebra of a query, with the names and types that DuckDB gives its text."""
+    if statement.kind != "query":
+        raise QueryError("Only a query can read a database")
+    with limits.deep_recursion():
+        statement = pivots.with_values(statement, catalog)
+        oracle, resolution = Oracle(connection), Resolution(statement, catalog)
+        heading = _check(statement, parameters, resolution, oracle)
+        context = Context(
+            Calls(oracle), resolution, by_key(parameters), statement.names, bind_query
+        )
+        root = Block(context, None, Scope())
+        assert statement.tree is not None
+        return _finished(bind_query(statement.tree, root), heading, root)
+
+
+def _check(
+    statement: Statement, parameters: Parameters, resolution: Resolution, oracle: Oracle
+) -> Heading:
+    """DuckDB binds the text to the tables' shadows, so what follows may assume that it is valid."""
+    found = [(reference, resolution[reference]) for reference in statement.references]
+    edits = [(r.start, r.end, meaning.spelling) for r, meaning in found if meaning.spelling]
+    databases = dict.fromkeys(meaning.database for _, meaning in found if meaning.database)
+    if not databases:
+        return oracle.describe(spliced(statement.text, edits), parameters)
+    (home,) = oracle.row("SELECT current_setting('search_path')")
+    path = ",".join([home or "memory.main", *(f"{quote(database)}.main" for database in databases)])
+    oracle.connection.execute(f"SET search_path = {spell_string(path)}")
+    return oracle.describe(spliced(statement.text, edits), parameters)
+
+
+def _finished(bound: Bound, heading: Heading, root: Block) -> Query:
+    if len(heading) != len(bound.columns):
+        raise QueryError("Unsupported syntax: the select list cannot be expanded")
+    kinds = [
+        column.type if kind is types.VARCHAR and is_collated(column.type) else kind
+        for column, (_, kind) in zip(bound.columns, heading, strict=True)
+    ]
+    relation, columns = conformed(bound, kinds, root)
+    for buffer, definition in reversed(root.context.shared):
+        relation = With(definition, relation, buffer)
+    names = tuple(name for name, _ in heading)
+    return Query(replace(bound, relation=relation).sorted(), columns, names)
+
+
+def bind_query(node: exp.Expr, outer: Block) -> Bound:
+    context = outer.context
+    if (binder := _BINDERS.get(type(node))) is None:
+        raise QueryError(f"Unsupported syntax: {node.key.upper()} in place of a query")
+    context.depth += 1
+    limits.CHAIN.check(context.depth)
+    bound = binder(node, outer)
+    context.depth -= 1
+    if type(node) is exp.Select:
+        return bound
+    return modifiers.limited(_ordered(bound, node, outer), node, outer)
+
+
+def _ordered(bound: Bound, node: exp.Expr, outer: Block) -> Bound:
+    """ORDER BY after a set operation may repeat a select item of any branch."""
+    if not (order := node.args.get("order")):
+        return bound
+    names = bound.true_names()
+    spellings = [*((name, i) for i, name in enumerate(names)), *bound.spellings]
+    positions = {text.lower(): position for text, position in reversed(spellings)}
+
+    def find(leaf: exp.Expr) -> int | None:
+        key = node_of(leaf)
+        position = modifiers.position_of(key, positions)
+        if position is None:
+            position = positions.get(leaf.args["text"].lower())
+        if position is None and type(key) is Name:
+            return positions.get(key.parts[-1].lower())
+        return position
+
+    block = outer.child(Scope.of("", names, bound.columns))
+    keys = modifiers.order_keys(order, bound.columns, find, block)
+    scalars = [key for key, _, _ in keys if not isinstance(key, int)]
+    relation = subqueries.attach(bound.relation, scalars, block)
+    projection = modifiers.Projection(relation, correlated=True)
+    sort = modifiers.sort_order(keys, bound.columns, projection)
+    return replace(bound, order=sort, relation=projection.relation())
+
+
+def _scoped(node: Scoped, outer: Block) -> Bound:
+    for cte in node.args["ctes"]:
+        outer.context.ctes[cte] = Definition(cte, outer)
+    return bind_query(node.this, outer)
+
+
+def _pivot(node: exp.Pivot, outer: Block) -> Bound:
+    clause = node.args["clause"]
+    return pivots.pivoted(bind_source(node.this, outer), clause.args["text"].upper(), clause, outer)
+
+
+def _summary(node: exp.Summarize, outer: Block) -> Bound:
+    """DESCRIBE needs only the columns of its subject, and SUMMARIZE the rows too."""
+    builder, keyword = Builder(outer.context), node.args["table"]
+    if type(node.this) is exp.Table:
+        relation, scope, _ = bind_source(node.this, outer)
+    else:
+        relation, scope, _ = tables.derived(bind_query(node.this, outer), "")
+    named = [(entry.name, entry.value) for entry in scope.star if isinstance(entry.value, Column)]
+    if keyword == "SUMMARIZE":
+        subject = builder.operand(relation, named)
+    else:
+        subject = nulls((name, column.type) for name, column in named)
+    return builder.bound(keyword.lower(), f"SELECT * FROM ({keyword} SELECT * FROM {subject})")
+
+
+_BINDERS: dict[type, Callable[[Any, Block], Bound]] = {
+    exp.Select: bind_select,
+    exp.Subquery: lambda node, outer: bind_query(node.this, outer),
+    exp.Values: tables.bind_values,
+    exp.Pivot: _pivot,
+    exp.Summarize: _summary,
+    Scoped: _scoped,
+    **dict.fromkeys((exp.Union, exp.Intersect, exp.Except), bind_set_operation),
+}

@@ -1,0 +1,175 @@
+"""What names mean at one place in a query, and what binding has gathered there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import duckdb
+from sqlglot import exp
+
+from thalweg.algebra.relations import Relation, Sort, Subquery
+from thalweg.algebra.scalars import Buffer, Column, Scalar, SortKey
+from thalweg.binder.calls import Calls
+from thalweg.binder.catalog import Resolution
+from thalweg.binder.syntax import Cte, Over
+
+
+class Unnamed(str):
+    """The text of a select item with no alias. DuckDB is asked for its name only if needed."""
+
+
+@dataclass(slots=True)
+class Bound:
+    """A bound query. Its rows have `order`, though no `Sort` has been put on `relation` yet."""
+
+    relation: Relation
+    columns: Sequence[Column]
+    names: Sequence[str]
+    order: tuple[SortKey, ...] = ()
+    spellings: Sequence[tuple[str, int]] = ()  # other ways to name a position in ORDER BY
+
+    def sorted(self) -> Relation:
+        return Sort(self.relation, self.order) if self.order else self.relation
+
+    def true_names(self) -> list[str]:
+        return [_default_name(name) if type(name) is Unnamed else name for name in self.names]
+
+
+def _default_name(text: str) -> str:
+    try:
+        return duckdb.SQLExpression(str(text)).get_name()
+    except duckdb.Error:
+        return str(text)
+
+
+def unique(names: Iterable[str]) -> list[str]:
+    """Names told apart as DuckDB does it for a subquery: a, a_1, a_2."""
+    counts: dict[str, int] = {}
+    result = []
+    for name in names:
+        key = name.lower()
+        if key in counts:
+            while f"{key}_{counts[key]}" in counts:
+                counts[key] += 1
+            name = f"{name}_{counts[key]}"
+        counts[name.lower()] = 1
+        result.append(name)
+    return result
+
+
+class Entry(NamedTuple):
+    table: str  # in lower case
+    name: str
+    value: Scalar
+
+
+class Source(NamedTuple):
+    """One table of a FROM clause."""
+
+    alias: str  # in lower case, as are the keys of `values`
+    entries: Sequence[Entry]
+    values: dict[str, Scalar]
+    qualifiers: frozenset[str] = frozenset()  # its database and schema, if it has no alias
+
+
+@dataclass(slots=True)
+class Scope:
+    sources: Sequence[Source] = ()
+    star: Sequence[Entry] = ()
+    merged: Mapping[str, Scalar] = field(default_factory=dict)  # by USING
+
+    @staticmethod
+    def of(alias: str, names: Iterable[str], values: Iterable[Scalar]) -> Scope:
+        alias = alias.lower()
+        entries = [Entry(alias, name, value) for name, value in zip(names, values, strict=True)]
+        return Scope([Source(alias, entries, {e.name.lower(): e.value for e in entries})], entries)
+
+    def __add__(self, other: Scope) -> Scope:
+        sources, star = [*self.sources, *other.sources], [*self.star, *other.star]
+        return Scope(sources, star, {**self.merged, **other.merged})
+
+    def find(self, name: str) -> Scalar | None:
+        if name in self.merged:
+            return self.merged[name]
+        for source in self.sources:
+            if name in source.values:
+                return source.values[name]
+        return None
+
+    def named(self, path: Sequence[str]) -> list[Source]:
+        """The tables that `orders`, `shop.orders` or `shop.public.orders` can mean."""
+        found = [source for source in self.sources if source.alias == path[-1]]
+        if len(path) == 1:
+            return found
+        found = [source for source in found if source.qualifiers]
+        return sorted(found, key=lambda source: -len(source.qualifiers.intersection(path)))
+
+    def columns(self) -> frozenset[Column]:
+        return frozenset(c for s in self.sources for v in s.values.values() for c in v.columns)
+
+    def mapped(self, replacements: Mapping[Column, Scalar]) -> Scope:
+        def entries(old: Sequence[Entry]) -> list[Entry]:
+            return [entry._replace(value=entry.value.substitute(replacements)) for entry in old]
+
+        def values(old: Mapping[str, Scalar]) -> dict[str, Scalar]:
+            return {name: value.substitute(replacements) for name, value in old.items()}
+
+        sources = [
+            source._replace(entries=entries(source.entries), values=values(source.values))
+            for source in self.sources
+        ]
+        return Scope(sources, entries(self.star), values(self.merged))
+
+
+class Tables(NamedTuple):
+    """A bound FROM clause, or part of one."""
+
+    relation: Relation
+    scope: Scope
+    order: tuple[SortKey, ...] = ()
+
+    def sorted(self) -> Relation:
+        return Sort(self.relation, self.order) if self.order else self.relation
+
+
+@dataclass
+class Context:
+    """What the whole statement shares."""
+
+    calls: Calls
+    resolution: Resolution
+    parameters: Mapping[str, Any]
+    names: frozenset[str]  # of the statement or view being bound
+    bind_query: Callable[[exp.Expr, Block], Bound]
+    ctes: dict[Cte, Callable[[bool], Bound]] = field(default_factory=dict)
+    shared: list[tuple[Buffer, Relation]] = field(default_factory=list)
+    # For a column that an opaque operator passes on: the operand, and the column there.
+    passed: dict[Column, tuple[int, Column]] = field(default_factory=dict)
+    references: int = 0
+    depth: int = 0
+
+
+class Block:
+    """One SELECT. Its expressions leave here what must be computed below them."""
+
+    def __init__(self, context: Context, parent: Block | None, scope: Scope) -> None:
+        self.context = context
+        self.calls = context.calls
+        self.parent = parent
+        self.scope = scope
+        self.aliases: dict[str, Callable[[], Scalar]] = {}
+        self.named_windows: dict[str, Over] = {}
+        self.lambdas: Mapping[str, Column] = {}
+        self.expansion: dict[int, Sequence[Scalar]] = {}  # of each `Columns` node, by its id
+        self.keys: dict[Scalar, Column] = {}
+        self.key_subqueries: dict[str, Scalar] = {}
+        self.clause = ""
+        self.aggregates: dict[Scalar, Column] = {}
+        self.windows: dict[Scalar, Column] = {}
+        self.unnests: list[tuple[Scalar, Sequence[Column]]] = []
+        self.subqueries: dict[Column, Subquery] = {}  # each waits for its left input
+
+    def child(self, scope: Scope) -> Block:
+        return Block(self.context, self, scope)

@@ -1,0 +1,270 @@
+"""One SELECT, clause by clause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from thalweg.algebra.relations import Relation, Sort, Window, filtered
+from thalweg.algebra.scalars import TRUE, Column, Literal, Scalar, SortKey, columns_of, in_order
+from thalweg.binder import grouping, modifiers, opaque, stars, subqueries, tables
+from thalweg.binder.expressions import bind, bind_unnest, predicates
+from thalweg.binder.from_clause import bind_from
+from thalweg.binder.literals import hardened
+from thalweg.binder.modifiers import Key, Projection
+from thalweg.binder.scope import Block, Bound, Unnamed
+from thalweg.binder.syntax import Function, Name, Node, Star, node_of, only_clauses
+
+_CLAUSES = frozenset(
+    {"expressions", "distinct", "from_", "joins", "where", "group", "having", "windows"}
+    | {"qualify", "sample", "order", "limit", "offset"}
+)
+
+
+class _Item(NamedTuple):
+    name: str
+    value: Scalar
+    aliased: bool = False
+    text: str = ""
+
+
+def bind_select(query: exp.Select, outer: Block) -> Bound:
+    only_clauses(query, _CLAUSES)
+    return modifiers.limited(_Select(query, outer).bind(), query, outer)
+
+
+class _Select:
+    def __init__(self, query: exp.Select, outer: Block) -> None:
+        self.clauses = clauses = query.args
+        source = bind_from(query, outer)
+        if clauses.get("sample"):
+            source = tables.sampled(source, clauses["sample"], outer)
+        self.relation, scope, self.inherited = source
+        self.block = block = outer.child(scope)
+        self.correlated = outer.parent is not None
+        for window in clauses.get("windows") or ():
+            block.named_windows[window.args["text"]] = window.args["node"]
+        self.aliases = {
+            item.alias.lower(): partial(bind, node_of(item.this), block)
+            for item in query.expressions
+            if type(item) is exp.Alias
+        }
+
+    def bind(self) -> Bound:
+        block, clauses = self.block, self.clauses
+        block.aliases = dict(self.aliases)
+        self._filter(self._conditions("where", "where"))
+        sets = self._grouping_sets()
+        items = self._items()
+        block.aliases = dict(self.aliases)
+        values = [item.value for item in items]
+        having, qualify = (
+            self._conditions("having", "having"),
+            self._conditions("qualify", "select"),
+        )
+        find = partial(self._position, self._positions(items))
+        order = modifiers.order_keys(clauses.get("order"), values, find, block)
+        on = self._distinct_on(values, find)
+        if clauses.get("group") and clauses["group"].args.get("all"):
+            sets = self._all_keys(values)
+        self.rewrite: subqueries.Rewrite | None = None
+        if sets or block.aggregates or clauses.get("having"):
+            self._aggregate(sets or [()], having)
+        if block.windows:
+            self._window(qualify)
+        return self._finish(items, order, on)
+
+    # Expressions
+
+    def _conditions(self, name: str, clause: str) -> list[Scalar]:
+        self.block.clause = clause
+        if not (node := self.clauses.get(name)):
+            return []
+        leaf = node.this
+        return [
+            term
+            for _ in stars.repetitions(leaf, self.block)
+            for term in predicates(node_of(leaf), self.block)
+            if term != TRUE
+        ]
+
+    def _items(self) -> list[_Item]:
+        """Each item sees the aliases before it."""
+        block, items = self.block, []
+        block.aliases, block.clause = {}, "select"
+        for written in self.clauses["expressions"]:
+            for item in self._expanded(written):
+                items.append(item)
+                if item.aliased:
+                    block.aliases[item.name.lower()] = self.aliases.get(
+                        written.alias.lower(), partial(hardened, item.value)
+                    )
+        return items
+
+    def _expanded(self, written: exp.Expr) -> Iterator[_Item]:
+        block = self.block
+        alias, leaf = (written.alias, written.this) if type(written) is exp.Alias else ("", written)
+        node = Star() if type(leaf) is exp.Star else node_of(leaf)
+        if type(node) is Star or stars.is_pattern(node):
+            entries = (
+                stars.expand(node, block) if type(node) is Star else stars.matching(node, block)
+            )
+            yield from (_Item(alias or entry.name, entry.value) for entry in entries)
+            return
+        text = leaf.args["text"]
+        if type(node) is Function and node.name in ("unnest", "unlist") and not node.qualifier:
+            for _ in stars.repetitions(leaf, block):
+                columns = bind_unnest(node, block)
+                if columns[0].name.startswith(("unnest(", "unlist(")):
+                    yield _Item(alias or Unnamed(text), columns[0], bool(alias), text)
+                else:
+                    yield from (_Item(column.name, column) for column in columns)
+            return
+        for entry in stars.repetitions(leaf, block):
+            value = bind(node, block)
+            if entry:
+                yield _Item(stars.renamed(alias, entry, leaf, block) or entry.name, value)
+            else:
+                yield _Item(alias or self._name(node, value, text), value, bool(alias), text)
+
+    @staticmethod
+    def _name(node: Node, value: Scalar, text: str) -> str:
+        """A column keeps the case that its table gives it."""
+        if type(node) is not Name:
+            return Unnamed(text)
+        name = node.parts[-1]
+        return value.name if type(value) is Column and value.name.lower() == name.lower() else name
+
+    @staticmethod
+    def _positions(items: Sequence[_Item]) -> dict[str, int]:
+        named = {item.name.lower(): i for i, item in reversed(list(enumerate(items)))}
+        return named | {item.name.lower(): i for i, item in enumerate(items) if item.aliased}
+
+    @staticmethod
+    def _position(positions: dict[str, int], leaf: exp.Expr) -> int | None:
+        return modifiers.position_of(node_of(leaf), positions)
+
+    def _distinct_on(self, values: Sequence[Scalar], find: modifiers.Find) -> list[Scalar | int]:
+        on = self.clauses.get("distinct") and self.clauses["distinct"].args.get("on")
+        leaves = on.expressions if on else ()
+        return [
+            k for leaf in leaves for k in modifiers.sort_targets(leaf, values, find, self.block)
+        ]
+
+    # Grouping
+
+    def _grouping_sets(self) -> list[grouping.Keys]:
+        group = self.clauses.get("group")
+        if not group or group.args.get("all"):
+            return []
+        only_clauses(group, {"expressions", "grouping_sets"})
+        self.block.clause = "group"
+        items = [*group.expressions, *(group.args.get("grouping_sets") or ())]
+        sets = grouping.grouping_sets(items, self._key)
+        grouping.declare_keys(sets, self.block)
+        return sets
+
+    def _key(self, node: Node) -> Scalar:
+        position = modifiers.position_of(node, {})
+        if position is None or type(node) is not Literal:
+            return bind(node, self.block)
+        written = iter(self.clauses["expressions"])
+        items: list[Scalar | exp.Expr] = []
+        while len(items) <= position:
+            item = next(written)
+            leaf = item.this if type(item) is exp.Alias else item
+            single = type(leaf) is not exp.Star and not leaf.args["columns"]
+            if single and type(node_of(leaf)) is not Star and not stars.is_pattern(node_of(leaf)):
+                items.append(leaf)
+            else:
+                items += [found.value for found in self._expanded(item)]
+        found = items[position]
+        return found if isinstance(found, Scalar) else bind(node_of(found), self.block)
+
+    def _all_keys(self, values: Sequence[Scalar]) -> list[grouping.Keys]:
+        """GROUP BY ALL: the items that read columns, and no aggregate or window."""
+        block = self.block
+        computed = {*block.aggregates.values(), *block.windows.values()}
+        own = block.scope.columns()
+        keys: list[Scalar] = []
+        for value in values:
+            read = subqueries.reads(value.columns, block)
+            if read.isdisjoint(computed) and (value.volatile or value.columns):
+                keys.append(value)
+            elif read.isdisjoint(block.windows.values()):
+                keys += in_order(read & own)
+        grouping.declare_keys([tuple(keys)], block)
+        return [tuple(keys)] if keys or block.aggregates else []
+
+    # Operators
+
+    def _attached(self, scalars: Sequence[Scalar]) -> list[Scalar]:
+        """The scalars as they read above the aggregate, once their subqueries are in place."""
+        scalars = list(map(self.rewrite, scalars) if self.rewrite else scalars)
+        self.relation = subqueries.attach(self.relation, scalars, self.block, self.rewrite)
+        return scalars
+
+    def _filter(self, terms: Sequence[Scalar]) -> None:
+        if terms:
+            if self.block.context.passed:
+                self.relation = opaque.filter_operands(self.relation, terms, self.block.context)
+            self.relation = filtered(subqueries.attach(self.relation, terms, self.block), terms)
+
+    def _aggregate(self, sets: Sequence[grouping.Keys], having: Sequence[Scalar]) -> None:
+        self.relation = grouping.aggregated(self.relation, sets, self.inherited, self.block)
+        self.inherited, self.rewrite = (), grouping.over_keys(self.block)
+        terms = self._attached(having)
+        self.relation = filtered(self.relation, terms)
+
+    def _window(self, qualify: Sequence[Scalar]) -> None:
+        windows = self.block.windows
+        calls = self._attached(list(windows))
+        input: Relation = Sort(self.relation, self.inherited) if self.inherited else self.relation
+        self.relation = Window(input, tuple(zip(windows.values(), calls, strict=True)))
+        terms = self._attached(qualify)
+        self.relation = filtered(self.relation, terms)
+
+    def _unnest(self, scalars: list[Scalar]) -> list[Scalar]:
+        block = self.block
+        calls = self._attached([call for call, _ in block.unnests])
+        unnests = [(call, made) for call, (_, made) in zip(calls, block.unnests, strict=True)]
+        scalars = list(map(self.rewrite, scalars) if self.rewrite else scalars)
+        made = {column for _, columns in unnests for column in columns}
+        early = [c for c in block.subqueries if made.isdisjoint(subqueries.reads([c], block))]
+        self.relation = subqueries.attach(self.relation, early, block, self.rewrite)
+        needed = subqueries.reads(columns_of(scalars), block) | {k.column for k in self.inherited}
+        self.relation, copies = opaque.unnest_rows(self.relation, unnests, needed, block.context)
+        self.inherited = tuple(key._replace(column=copies[key.column]) for key in self.inherited)
+        before = self.rewrite or (lambda scalar: scalar)
+        self.rewrite = lambda scalar: before(scalar).substitute(copies)
+        return scalars
+
+    def _finish(self, items: Sequence[_Item], order: list[Key], on: list[Scalar | int]) -> Bound:
+        extra = [key for key in [*(key for key, _, _ in order), *on] if not isinstance(key, int)]
+        scalars = [*(item.value for item in items), *extra]
+        scalars = self._attached(self._unnest(scalars) if self.block.unnests else scalars)
+        final = dict(zip(extra, scalars[len(items) :], strict=True))
+        projection = Projection(self.relation, self.correlated)
+        columns = [projection.column(s, item.name) for s, item in zip(scalars, items, strict=False)]
+        order = [(k if isinstance(k, int) else final[k], *way) for k, *way in order]  # type: ignore[misc]
+        sort = modifiers.sort_order(order, columns, projection)
+        keys = [
+            columns[k] if isinstance(k, int) else projection.column(final[k], "key") for k in on
+        ]
+        relation = projection.relation()
+        if self.clauses.get("distinct"):
+            relation = self._distinct(relation, columns, keys, sort)
+        elif not sort:
+            sort = self.inherited
+        spellings = [(item.text, position) for position, item in enumerate(items)]
+        return Bound(relation, columns, [item.name for item in items], sort, spellings)
+
+    def _distinct(
+        self, relation: Relation, columns: list[Column], on: list[Column], sort: Sequence[SortKey]
+    ) -> Relation:
+        if on or any(key.column not in columns for key in sort):
+            return modifiers.first_of_each(relation, on or columns, sort or self.inherited)
+        return modifiers.distinct(relation, columns)

@@ -1,0 +1,145 @@
+"""`*` and `COLUMNS(...)`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from thalweg.algebra.scalars import Literal, Scalar
+from thalweg.algebra.spelling import quote
+from thalweg.algebra.types import VARCHAR
+from thalweg.binder import names
+from thalweg.binder.expressions import bind
+from thalweg.binder.oracle import constant_sql, nulls
+from thalweg.binder.scope import Block, Entry
+from thalweg.binder.syntax import Columns, Form, Function, Lambda, Name, Node, Operation, Star
+from thalweg.errors import QueryError
+
+
+def expand(star: Star, block: Block) -> list[Entry]:
+    entries = []
+    for entry in _candidates(star, block):
+        key = entry.name.lower()
+        paths = ((key,), (entry.table, key))
+        if any(path[-2:] in paths for path in star.exclude):
+            continue
+        if key in star.replace:
+            name, node = star.replace[key]
+            entry = Entry(entry.table, name, bind(node, block))
+        renamed = [name for path, name in star.rename.items() if path[-2:] in paths]
+        entries.append(entry._replace(name=renamed[0]) if renamed else entry)
+    return entries
+
+
+def _candidates(star: Star, block: Block) -> Sequence[Entry]:
+    if not star.qualifier:
+        return _with_unmerged(star, block) if block.scope.merged else block.scope.star
+    for source in block.scope.named([part.lower() for part in star.qualifier]):
+        return source.entries
+    struct = names.resolve(star.qualifier, block)
+    fields = block.calls.oracle.describe(f"SELECT s.* FROM {nulls([('s', struct.type)])}")
+    return [Entry("", name, names.member(struct, name.lower(), block)) for name, _ in fields]
+
+
+def _with_unmerged(star: Star, block: Block) -> Sequence[Entry]:
+    """A USING column shows where its first table does. If that one is excluded, the next does."""
+    scope = block.scope
+    hidden = {path[-2:] for path in star.exclude if len(path) > 1 and path[-1] in scope.merged}
+    if not hidden:
+        return scope.star
+    entries, seen = [], set()
+    for entry in (entry for source in scope.sources for entry in source.entries):
+        key = entry.name.lower()
+        if key not in scope.merged:
+            entries.append(entry)
+        elif (entry.table, key) not in hidden and key not in seen:
+            seen.add(key)
+            entries.append(entry._replace(value=scope.merged[key]))
+    return entries
+
+
+def is_pattern(node: Node) -> bool:
+    """Whether it is `* LIKE 'a%'` or the like."""
+    if not isinstance(node, Operation | Function | Form) or not node.args:
+        return False
+    if type(node) is Operation and node.name == "not":
+        return is_pattern(node.args[0])
+    return type(node.args[0]) is Star and len(node.args) > 1
+
+
+def matching(pattern: Node, block: Block) -> list[Entry]:
+    """The columns whose names match `* LIKE 'a%'`."""
+    assert isinstance(pattern, Operation | Function | Form)
+    inside = pattern.args[0] if type(pattern.args[0]) is not Star else pattern
+    assert isinstance(inside, Operation | Function | Form)
+    star, *rest = inside.args
+    assert type(star) is Star
+    inside.args = [Name(("name",)), *rest]
+    try:
+        return _chosen(Lambda(["name"], pattern), expand(star, block), block)
+    finally:
+        inside.args = [star, *rest]
+
+
+def _chosen(test: Lambda, entries: Sequence[Entry], block: Block) -> list[Entry]:
+    listed = Function("list_value", [Literal(e.name, VARCHAR) for e in entries])
+    kept = _strings(bind(Function("list_filter", (listed, test)), block), block)
+    return [entry for entry in entries if entry.name in kept]
+
+
+def _strings(items: Scalar, block: Block) -> list[str]:
+    strings: list[str] = block.calls.oracle.row(f"SELECT {constant_sql(items)}")[0]
+    return strings
+
+
+def selected(node: Columns, block: Block) -> list[Entry]:
+    selector, entries = node.selector, block.scope.star
+    if node.inner:
+        return [Entry("", "", bind(selector, block)) for _ in _repetitions(node.inner, block)]
+    if type(selector) is Star:
+        return expand(selector, block)
+    if type(selector) is Lambda:
+        return _chosen(selector, entries, block)
+    if is_pattern(selector):
+        return matching(selector, block)
+    value = bind(selector, block)
+    if type(value) is Literal:
+        test = Function("regexp_matches", (Name(("name",)), value))
+        return _chosen(Lambda(["name"], test), entries, block)
+    wanted = {name.lower() for name in _strings(value, block)}
+    return [entry for entry in entries if entry.name.lower() in wanted]
+
+
+def repetitions(leaf: exp.Expr, block: Block) -> Iterator[Entry | None]:
+    """Yields once for each column that the expression is to be bound for, or once with None."""
+    return _repetitions(leaf.args.get("columns") or (), block)
+
+
+def _repetitions(marks: Sequence[Columns], block: Block) -> Iterator[Entry | None]:
+    if not marks:
+        yield None
+        return
+    outer, block.expansion = block.expansion, {}
+    repeated: Sequence[Entry | None] = [None]
+    for mark in marks:
+        entries = selected(mark, block)
+        block.expansion[id(mark)] = [entry.value for entry in entries]
+        repeated = repeated if mark.unpacked else entries
+    for entry in repeated:
+        if entry:
+            block.expansion |= {id(mark): [entry.value] for mark in marks if not mark.unpacked}
+        yield entry
+    block.expansion = outer
+
+
+def renamed(alias: str, entry: Entry, leaf: exp.Expr, block: Block) -> str:
+    r"""An alias of `COLUMNS('(.*)_id')`, in which \1 is what the pattern captured."""
+    pattern = leaf.args["columns"][-1].selector
+    if type(pattern) is not Literal:
+        return alias.replace("\\0", entry.name)
+    match = re.search(pattern.value, entry.name)
+    if not match:
+        raise QueryError(f"Cannot rename {quote(entry.name)} by the pattern {pattern}")
+    return re.sub(r"\\(\d)", lambda g: match[int(g[1])] or "" if int(g[1]) else entry.name, alias)

@@ -1,0 +1,182 @@
+"""What FROM reads. Names are noted here, and the clauses that DuckDB will run are kept as text."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlglot import exp
+from sqlglot.tokens import TokenType as T
+
+from thalweg.algebra.scalars import Literal
+from thalweg.binder.operand_parser import OperandParser
+from thalweg.binder.operator_parser import Level
+from thalweg.binder.syntax import Cte, Form, Function, Leaf, Node, OpenPivot, Reference, node_of
+from thalweg.binder.templates import escape
+from thalweg.errors import QueryError
+
+_SAMPLE_WORDS = ("(", ".", "%", "percent", "rows", "repeatable", "reservoir", "bernoulli", "system")
+_QUERY_ENDS = (")", "order by", "limit", "offset", "union", "except", "intersect")
+
+
+class TableParser(OperandParser):
+    offset: int  # of the statement in the text
+    visible: list[Cte]
+    references: dict[int, Reference]  # by where they start, since sqlglot may read a part twice
+    pivots: dict[int, OpenPivot]
+
+    def _parse_function(self, *_: Any, **__: Any) -> exp.Expr | None:
+        """A table function."""
+        if self._next.token_type is not T.L_PAREN or self.word() in ("(", "values"):
+            return None
+        return Leaf(node=self.call(self.identifier().lower()))
+
+    def _parse_unnest(self, with_alias: bool = True) -> None:
+        """It is a table function like any other."""
+
+    def _parse_lateral(self) -> None:
+        """The keyword changes nothing."""
+        self.take("lateral")
+
+    def _parse_table_parts(self, *args: Any, **options: Any) -> Any:
+        if options.get("fast") and self._curr.token_type not in (T.VAR, T.IDENTIFIER):
+            return None
+        start = self._curr.start - self.offset
+        parts: list[str] = []
+        while not (function := self._parse_function()):
+            parts.append(self.identifier())
+            if not self.take("."):
+                break
+        table = exp.Table(this=function or exp.Identifier(this=parts[-1]))
+        reference = Reference(tuple(parts), start, self._prev.end + 1 - self.offset)
+        if function:
+            self._note_native(table, reference)
+        elif cte := self._cte(parts):
+            cte.readers.add(start)
+            table.args["cte"] = cte, len(parts) == 2
+        else:
+            table.args["reference"] = self.references[start] = reference
+        return table
+
+    def _cte(self, parts: list[str]) -> Cte | None:
+        if len(parts) == 1 or (len(parts) == 2 and parts[0].lower() == "recurring"):
+            name = parts[-1].lower()
+            return next((cte for cte in reversed(self.visible) if cte.name.lower() == name), None)
+        return None
+
+    def _note_native(self, table: exp.Table, reference: Reference) -> None:
+        call = node_of(table.this)
+        if type(call) is not Function or call.name != "native":
+            return
+        texts = [arg.value for arg in call.args if type(arg) is Literal]
+        if len(call.args) != 2 or [type(text) for text in texts] != [str, str]:
+            raise QueryError("native() takes two string literals: a source's name and a query")
+        reference = reference._replace(parts=(texts[0],), native_sql=texts[1])
+        table.args["reference"] = self.references[reference.start] = reference
+
+    def _parse_join(self, *args: Any, **options: Any) -> exp.Join | None:
+        comma = self._curr.token_type is T.COMMA
+        join = super()._parse_join(*args, **options)
+        if join:
+            join.args["comma"] = comma
+            self.names.update(name.name.lower() for name in join.args.get("using") or ())
+            if join.method == "NATURAL":
+                self.names.add("*")
+        return join
+
+    def _parse_using_identifiers(self) -> list[exp.Expr]:
+        self.expect("(")
+        names = self.identifiers()
+        self.take(",")
+        self.expect(")")
+        return [exp.Identifier(this=name) for name in names]
+
+    def _parse_table_sample(self, as_modifier: bool = False) -> Any:
+        if self._curr.token_type is T.TABLE_SAMPLE or (
+            as_modifier and self._match_text_seq("USING", "SAMPLE", advance=False)
+        ):
+            self._advance(1 if self._curr.token_type is T.TABLE_SAMPLE else 2)
+            start = self._curr.start
+            while self.word() in _SAMPLE_WORDS or self._curr.token_type is T.NUMBER:
+                self._skip()
+            return Leaf(node=None, text=self.text_from(start))
+        return None
+
+    def _skip(self) -> None:
+        """Pass a token, or all up to the parenthesis that closes it."""
+        if not self._curr:
+            self.raise_error("Expected )")
+        if self.take("("):
+            while not self.take(")"):
+                self._skip()
+        else:
+            self._advance()
+
+    def _parse_pivot(self) -> Any:
+        if self._curr.token_type not in (T.PIVOT, T.UNPIVOT):
+            return None
+        first = self._index
+        while self.word() != "(":
+            self._skip()
+        self._skip()
+        clause = self._clause(first, self._tokens[first].text.lower())
+        clause.set("alias", self._parse_table_alias())
+        return clause
+
+    def pivot_statement(self) -> exp.Expr:
+        keyword = self._curr.token_type.name.lower()
+        self._advance()
+        start = self._curr.start
+        source = self._parse_table(joins=True)
+        text, first = self.text_from(start), self._index
+        if keyword == "pivot" and self.take("on"):
+            self._pivot_column(text)
+            while self.take(","):
+                self._pivot_column(text)
+        self._skip_until(_QUERY_ENDS)
+        return exp.Pivot(this=source, clause=self._clause(first, keyword))
+
+    def _skip_until(self, words: Collection[str]) -> None:
+        while self._curr and self.word() not in words:
+            self._skip()
+
+    def _pivot_column(self, source: str) -> None:
+        """Notes the query that finds a column's values, unless they are listed."""
+        start = self._curr.start
+        self.climb(Level.OTHER)
+        if self.word() != "in":
+            self._skip_until((",", "using", "group by", *_QUERY_ENDS))
+        value, end = self.text_from(start), self._prev.end + 1
+        query = (
+            f"SELECT DISTINCT CAST({value} AS VARCHAR) FROM {source} "
+            f"WHERE ({value}) IS NOT NULL ORDER BY 1"
+        )
+        if self.take("in"):
+            if not (subquery := self.subquery()):
+                self._skip()
+                return
+            query = f"SELECT CAST(#1 AS VARCHAR) FROM ({subquery[1]})"
+        if ctes := [cte.text for cte in self.visible if cte.text]:
+            recursive = "RECURSIVE " * any(cte.recursive for cte in self.visible)
+            query = f"WITH {recursive}{', '.join(ctes)} {query}"
+        self.pivots[start] = OpenPivot(end - self.offset, self._prev.end + 1 - self.offset, query)
+
+    def _clause(self, first: int, keyword: str) -> exp.Expr:
+        """The tokens from `first` up to here as a template, with holes for parameters."""
+        self.names.add("*")
+        last, template, words = self._index, "", set()
+        args: list[Node] = []
+        self._retreat(first)
+        while self._index < last:
+            token = self._curr
+            template += " " * (token.start > self._prev.end + 1)
+            if self.word() in ("?", "$"):
+                args.append(self.operand())
+                template += "{}"
+                continue
+            if token.token_type in (T.SELECT, T.FROM) and self._prev.token_type is T.L_PAREN:
+                words.add("(select")
+            template += escape(self.sql[token.start : token.end + 1])
+            words.add(token.text.lower())
+            self._advance()
+        return Leaf(node=Form(template, args), text=keyword, mentions=words)

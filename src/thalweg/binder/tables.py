@@ -1,0 +1,144 @@
+"""The things that a FROM clause reads: tables, views, CTEs, VALUES and table functions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from sqlglot import exp
+
+from thalweg.algebra import types
+from thalweg.algebra.relations import Join, JoinKind, Scan, Values
+from thalweg.algebra.scalars import Column, in_order
+from thalweg.algebra.spelling import quote
+from thalweg.algebra.tables import LOCAL, Field, Table
+from thalweg.binder import limits, subqueries
+from thalweg.binder.catalog import View
+from thalweg.binder.expressions import bind, bind_all
+from thalweg.binder.opaque import Builder
+from thalweg.binder.scope import Block, Bound, Scope, Tables, unique
+from thalweg.binder.syntax import Function, Name, Named, Node, Operation, Reference, node_of
+
+_ROWID = Field("rowid", types.BIGINT)
+
+
+def alias_of(node: exp.Expr) -> tuple[str, Sequence[str]]:
+    """A table's alias, and the names that it gives the first columns."""
+    alias = node.args.get("alias")
+    return (alias.name, [column.name for column in alias.columns]) if alias else ("", ())
+
+
+def derived(bound: Bound, alias: str, renames: Sequence[str] = ()) -> Tables:
+    names = unique([*renames, *unique(bound.true_names())[len(renames) :]])
+    scope = Scope.of(alias, names[: len(bound.columns)], bound.columns)
+    return Tables(bound.relation, scope, bound.order)
+
+
+def bind_table(node: exp.Table, outer: Block) -> Tables:
+    context = outer.context
+    context.references += 1
+    limits.TABLE_REFERENCES.check(context.references)
+    alias, renames = alias_of(node)
+    if "cte" in node.args:
+        cte, recurring = node.args["cte"]
+        return derived(context.ctes[cte](recurring), alias or cte.name, renames)
+    if "reference" not in node.args:
+        return _table_function(node, outer)
+    reference: Reference = node.args["reference"]
+    target = context.resolution[reference].target
+    name = "native" if reference.native_sql else reference.parts[-1]
+    if isinstance(target, Table):
+        found = _scan(target, alias or name, renames, context.names)
+    elif isinstance(target, View):
+        found = derived(_expand(target, outer), alias or name, renames)
+    else:
+        sql = f"SELECT * FROM {'.'.join(map(quote, reference.parts))}"
+        stem = PurePath(name).name.partition(".")[0]
+        found = derived(Builder(context).bound(name, sql), alias or stem, renames)
+    if not alias:
+        qualifiers = frozenset(["main", *(part.lower() for part in reference.parts[:-1])])
+        found.scope.sources = [found.scope.sources[0]._replace(qualifiers=qualifiers)]
+    return found
+
+
+def _scan(table: Table, alias: str, renames: Sequence[str], used: frozenset[str]) -> Tables:
+    """Only the columns that the statement names are made, so a wide table costs little."""
+    fields = table.fields
+    if not renames and "*" not in used and alias.lower() + "." not in used:
+        fields = tuple([field for field in fields if field.name.lower() in used])
+    columns = [Column(field.name, field.type, field) for field in fields]
+    names = [field.name for field in fields]
+    scope = Scope.of(
+        alias, unique([*renames, *names[len(renames) :]]) if renames else names, columns
+    )
+    if "rowid" in used and table.engine == LOCAL and not scope.find("rowid"):
+        columns.append(Column("rowid", types.BIGINT, _ROWID))
+        scope.sources[0].values["rowid"] = columns[-1]
+    return Tables(Scan(table, tuple(columns)), scope)
+
+
+def _expand(view: View, outer: Block) -> Bound:
+    context = outer.context
+    assert view.query.tree is not None
+    used, context.names = context.names, view.query.names
+    bound = context.bind_query(view.query.tree, Block(context, None, Scope()))
+    context.names = used
+    bound.names = [*view.columns, *bound.names[len(view.columns) :]]
+    return bound
+
+
+def _table_function(node: exp.Expr, outer: Block) -> Tables:
+    call = node_of(node.this)
+    assert type(call) is Function
+    block, builder = outer.child(Scope()), Builder(outer.context)
+    args = ", ".join(_table_argument(arg, builder, block) for arg in call.args)
+    alias, renames = alias_of(node)
+    ordinality = " WITH ORDINALITY" * bool(node.args.get("ordinality"))
+    naming = f" AS {quote(alias)}" * bool(alias)
+    naming += f"({', '.join(map(quote, renames))})" * bool(renames)
+    bound = builder.bound(
+        call.name, f"SELECT * FROM {quote(call.name)}({args}){ordinality}{naming}"
+    )
+    if block.subqueries:
+        inputs = subqueries.attach(subqueries.one_row(), builder.holes.args, block)
+        bound.relation = Join(inputs, bound.relation, JoinKind.INNER)
+    found = derived(bound, alias or call.name)
+    if len(bound.columns) == 1 and not renames:  # the function's own name for it still works
+        found.scope.sources[0].values.setdefault(call.name, bound.columns[0])
+    return found
+
+
+def _table_argument(node: Node, builder: Builder, block: Block) -> str:
+    if type(node) is Operation and node.name == "=" and type(node.args[0]) is Name:
+        node = Named(node.args[0].parts[-1], node.args[1])
+    if type(node) is Named:
+        return f"{quote(node.name)} := {builder.scalar(bind(node.value, block))}"
+    return builder.scalar(bind(node, block))
+
+
+def bind_values(node: exp.Values, outer: Block) -> Bound:
+    block = outer.child(Scope())
+    rows = [
+        bind_all([node_of(leaf) for leaf in row.expressions], block) for row in node.expressions
+    ]
+    kinds = [
+        block.calls.oracle.common_type(v.type for v in values) for values in zip(*rows, strict=True)
+    ]
+    columns = tuple(Column(f"col{index}", kind) for index, kind in enumerate(kinds))
+    cast = tuple(tuple(map(block.calls.cast, row, kinds)) for row in rows)
+    bound = Bound(Values(columns, cast), columns, [column.name for column in columns])
+    if block.subqueries:
+        inputs = subqueries.attach(subqueries.one_row(), list(block.subqueries), block)
+        bound.relation = Join(inputs, bound.relation, JoinKind.INNER)
+    return bound
+
+
+def sampled(source: Tables, sample: exp.Expr, outer: Block) -> Tables:
+    builder = Builder(outer.context, volatile=True)
+    columns = in_order(source.scope.columns())
+    sql = f"SELECT * FROM {builder.numbered(source.relation, columns)}"
+    copies = builder.copies(columns, None)
+    relation = builder.build(
+        "sample", f"{sql} USING SAMPLE {sample.args['text']}", list(copies.values())
+    )
+    return Tables(relation, source.scope.mapped(copies))

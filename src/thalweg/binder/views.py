@@ -1,0 +1,54 @@
+"""CREATE VIEW and DROP VIEW."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from thalweg.algebra.spelling import quote
+from thalweg.binder import pivots
+from thalweg.binder.catalog import Catalog, Resolution, View, spliced
+from thalweg.binder.parser import Statement, parse
+from thalweg.errors import QueryError
+
+
+class Definition(NamedTuple):
+    view: View
+    shadow_sql: str  # its query as DuckDB can check it
+    replace: bool
+    if_not_exists: bool
+
+
+def definition(statement: Statement, catalog: Catalog) -> Definition:
+    assert statement.tree is not None
+    clauses = statement.tree.args
+    name = _name(statement)
+    query = pivots.with_values(parse(clauses["query"])[0], catalog)
+    resolution = Resolution(query, catalog)
+    if any(
+        isinstance(r.target, View) and r.target.name.lower() == name.lower() for r in resolution
+    ):
+        raise QueryError(f"The view {name} cannot read itself")
+    qualified, shadowed = [], []
+    for reference in query.references:
+        meaning = resolution[reference]
+        if meaning.database:
+            qualified.append((reference.start, reference.start, f"{quote(meaning.database)}."))
+        elif meaning.spelling:
+            shadowed.append((reference.start, reference.end, meaning.spelling))
+    view = View(name, parse(spliced(query.text, qualified))[0], tuple(clauses["columns"]))
+    shadow_sql = spliced(query.text, qualified + shadowed)
+    return Definition(view, shadow_sql, clauses["replace"], clauses["exists"])
+
+
+def dropped(statement: Statement) -> tuple[str, bool]:
+    """The name in a DROP VIEW, and whether it says IF EXISTS."""
+    assert statement.tree is not None
+    return _name(statement), statement.tree.args["exists"]
+
+
+def _name(statement: Statement) -> str:
+    assert statement.tree is not None
+    *path, name = statement.tree.args["name"]
+    if not {part.lower() for part in path} <= {"memory", "main"}:
+        raise QueryError(f"A view belongs to the session, not to {'.'.join(path)}")
+    return str(name)

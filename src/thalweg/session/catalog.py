@@ -1,0 +1,186 @@
+"""The names of one session: its databases, its views and its local tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from functools import cache
+from threading import RLock
+from typing import Any
+
+import duckdb
+
+from thalweg.algebra.spelling import quote
+from thalweg.algebra.tables import Table
+from thalweg.binder import Resolved, Statement, View, views
+from thalweg.binder.syntax import Reference
+from thalweg.engines.duckdb import LocalEngine
+from thalweg.engines.interface import Engine
+from thalweg.errors import QueryError, SourceError
+from thalweg.session.shadows import Shadows, run
+
+Rows = Callable[[str], list[tuple[Any, ...]]]
+
+_SYSTEM_SCHEMAS = ("information_schema", "pg_catalog")
+
+
+class Catalog:
+    """Safe to share between threads. No lock is held while a source is asked for a table."""
+
+    def __init__(self, local: LocalEngine, rows: Rows | None = None) -> None:
+        self.local = local
+        self._rows = rows
+        self._databases: dict[str, tuple[Engine, Shadows]] = {}  # replaced, never changed
+        self._views: dict[str, View] = {}
+        self._lock = RLock()
+
+    @property
+    def engines(self) -> Mapping[str, Engine]:
+        """The attached databases, each under the name that its tables carry."""
+        return {engine.name: engine for engine, _ in self._databases.values()}
+
+    @property
+    def views(self) -> list[str]:
+        return [view.name for view in list(self._views.values())]
+
+    def attach(self, engine: Engine) -> None:
+        with self._lock:
+            if (key := engine.name.lower()) in self._databases:
+                raise QueryError(f"A database named {engine.name} is already attached")
+            self._databases = {**self._databases, key: (engine, Shadows(self.local, engine.name))}
+
+    def detach(self, name: str) -> Engine | None:
+        """The engine that had this name, for the caller to close."""
+        with self._lock:
+            databases = dict(self._databases)
+            if (found := databases.pop(name.lower(), None)) is None:
+                return None
+            self._databases = databases
+            found[1].close()
+            return found[0]
+
+    def forget(self, table: Table) -> None:
+        with self._lock:
+            if found := self._databases.get(table.engine.lower()):
+                found[1].forget(table)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        if self._rows is None:
+            raise QueryError("This PIVOT needs its values listed with IN (...)")
+        return self._rows(sql)
+
+    # Views
+
+    def create_view(self, statement: Statement) -> None:
+        """Run a CREATE VIEW. Its bare names keep the meaning that they have now."""
+        definition = views.definition(statement, self)
+        view = definition.view
+        with self._lock:
+            exists = view.name.lower() in self._views
+            if not exists and self.local.table(view.name):
+                raise QueryError(f"A table named {view.name} already exists")
+            if exists and definition.if_not_exists:
+                return
+            if exists and not definition.replace:
+                raise QueryError(f"A view named {view.name} already exists")
+            columns = f"({', '.join(map(quote, view.columns))})" * bool(view.columns)
+            name = f"memory.main.{quote(view.name)}{columns}"
+            run(self.local, f"CREATE OR REPLACE VIEW {name} AS {definition.shadow_sql}")
+            self._views[view.name.lower()] = view
+
+    def drop_view(self, statement: Statement) -> None:
+        name, if_exists = views.dropped(statement)
+        with self._lock:
+            if self._views.pop(name.lower(), None):
+                run(self.local, f"DROP VIEW memory.main.{quote(name)}")
+            elif not if_exists:
+                raise QueryError(f"There is no view named {name}")
+
+    # Names
+
+    def resolve(self, reference: Reference) -> Resolved:
+        *path, name = reference.parts
+        if reference.native_sql is not None:
+            return self._native(name, reference.native_sql)
+        if path and path[0].lower() in self._databases:
+            found = self._remote(path[0], ".".join(path[1:]) or None, name)
+        else:
+            found = self._own(path, name) or self._elsewhere(path, name)
+        if found is None:
+            raise self._unknown(".".join(reference.parts))
+        return found
+
+    def _own(self, path: list[str], name: str) -> Resolved | None:
+        if path and path[0].lower() == "memory":
+            path = path[1:]
+        schema = ".".join(path) or None
+        if (schema or "main").lower() == "main" and (view := self._views.get(name.lower())):
+            return Resolved(view)
+        table = self.local.table(name, schema)
+        return table and Resolved(table)
+
+    def _elsewhere(self, path: list[str], name: str) -> Resolved | None:
+        """What DuckDB reads unaided, or a bare name that exactly one database has."""
+        if path:
+            unaided = path[-1].lower() in _SYSTEM_SCHEMAS or _is_file(f"{path[-1]}.{name}")
+            return Resolved(None) if unaided else None
+        if _is_file(name) or name.lower() in _system_views():
+            return Resolved(None)
+        found = {key: table for key in self._databases if (table := self._remote(key, None, name))}
+        if len(found) > 1:
+            choices = " or ".join(f"{database}.{name}" for database in found)
+            raise QueryError(f"The table name {name} is ambiguous: write {choices}")
+        return next((table._replace(database=key) for key, table in found.items()), None)
+
+    def _remote(self, database: str, schema: str | None, name: str) -> Resolved | None:
+        engine, shadows = self._database(database)
+        table = engine.table(name, schema)
+        with self._lock:
+            if table is None:
+                shadows.drop(schema, name)
+                return None
+            shadows.cast(table, schema, name)
+        return Resolved(table)
+
+    def _native(self, database: str, sql: str) -> Resolved:
+        engine, shadows = self._database(database)
+        table = engine.native(sql)
+        with self._lock:
+            return Resolved(table, shadows.cast_native(table, sql))
+
+    def _database(self, name: str) -> tuple[Engine, Shadows]:
+        if found := self._databases.get(name.lower()):
+            return found
+        raise QueryError(f"There is no database named {name}{_suggestion(name, self._databases)}")
+
+    def _unknown(self, written: str) -> QueryError:
+        known = {name.lower(): name for name in self._table_names()}
+        if "." not in written:
+            known = {key.rpartition(".")[2]: name for key, name in reversed(known.items())}
+        return QueryError(f"There is no table named {written}{_suggestion(written, known)}")
+
+    def _table_names(self) -> Iterator[str]:
+        yield from self.views
+        for engine in (self.local, *self.engines.values()):
+            prefix = None if engine is self.local else engine.name
+            with suppress(SourceError):  # a suggestion is no reason to fail in another way
+                yield from (".".join(filter(None, (prefix, *t))) for t in engine.table_names())
+
+
+def _suggestion(written: str, known: Mapping[str, object]) -> str:
+    for nearest in get_close_matches(written.lower(), known, n=1):
+        return f". Did you mean {known[nearest] if isinstance(known[nearest], str) else nearest}?"
+    return ""
+
+
+def _is_file(name: str) -> bool:
+    suffixes = name.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")
+    return suffixes[2] in ("parquet", "csv", "tsv", "json", "jsonl", "ndjson") and bool(suffixes[1])
+
+
+@cache
+def _system_views() -> frozenset[str]:
+    with duckdb.connect() as connection:
+        query = "SELECT view_name FROM duckdb_views() WHERE schema_name <> 'information_schema'"
+        return frozenset(name for (name,) in connection.execute(query).fetchall())

@@ -1,0 +1,61 @@
+"""Stand-ins for remote tables, against which DuckDB checks a query. Reading one is an error."""
+
+from __future__ import annotations
+
+from hashlib import sha256
+
+import duckdb
+
+from thalweg.algebra.spelling import quote, spell_cast, spell_string
+from thalweg.algebra.tables import Table
+from thalweg.engines.duckdb import LocalEngine
+from thalweg.errors import QueryError
+
+
+class Shadows:
+    """The shadows of one database's tables, in a DuckDB catalog of the same name."""
+
+    def __init__(self, local: LocalEngine, database: str) -> None:
+        self._local = local
+        self._database = quote(database)
+        self._tables: dict[tuple[str, str], Table] = {}
+        run(local, f"ATTACH ':memory:' AS {self._database}")
+
+    def cast(self, table: Table, schema: str | None, name: str) -> str:
+        """The full name of the table's shadow, which is made again if the table has changed."""
+        schema = (schema or "main").lower()
+        place = f"{self._database}.{quote(schema)}"
+        view = f"{place}.{quote(name)}"
+        if self._tables.get((schema, name.lower())) is not table:
+            columns = [f"{spell_cast('NULL', f.type)} AS {quote(f.name)}" for f in table.fields]
+            refusal = spell_string(f"{table.name} can only be read by a query that Thalweg plans")
+            query = f"SELECT {', '.join(columns)} WHERE error({refusal})"
+            run(
+                self._local,
+                f"CREATE SCHEMA IF NOT EXISTS {place}; CREATE OR REPLACE VIEW {view} AS {query}",
+            )
+            self._tables[schema, name.lower()] = table
+        return view
+
+    def cast_native(self, table: Table, sql: str) -> str:
+        return self.cast(table, None, f"native {sha256(sql.encode()).hexdigest()[:16]}")
+
+    def drop(self, schema: str | None, name: str) -> None:
+        schema = (schema or "main").lower()
+        if self._tables.pop((schema, name.lower()), None):
+            run(self._local, f"DROP VIEW {self._database}.{quote(schema)}.{quote(name)}")
+
+    def forget(self, table: Table) -> None:
+        for key in [key for key, known in self._tables.items() if known is table]:
+            self.drop(*key)
+
+    def close(self) -> None:
+        run(self._local, f"DETACH {self._database}")
+
+
+def run(local: LocalEngine, sql: str) -> None:
+    try:
+        with local.cursor() as cursor:
+            cursor.execute(sql)
+    except duckdb.Error as error:
+        raise QueryError(str(error)) from None
