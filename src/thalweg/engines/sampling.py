@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ from thalweg.algebra.tables import Statistics
 SAMPLE_ROWS = 20_000
 _COMMON_VALUES = 100
 _BUCKETS = 100
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _FREQUENT = 10  # sightings past which a value says nothing about the unseen ones
 
 
@@ -29,7 +31,7 @@ def column_statistics(sample: pa.Array | pa.ChunkedArray, rows: float) -> Statis
     try:
         ordered = values.take(pc.sort_indices(values))
         tally = pc.value_counts(ordered)
-    except (pa.ArrowNotImplementedError, pa.ArrowTypeError):  # lists, structs, intervals
+    except pa.ArrowException:  # lists, structs, intervals
         return Statistics(null_fraction=null_fraction, width=width)
     seen, counts = tally.field("values"), tally.field("counts").to_pylist()
     distinct = _distinct(counts, max(rows, len(sample)) * (1 - null_fraction))
@@ -96,6 +98,11 @@ def _correlation(values: pa.Array | pa.ChunkedArray) -> float:
 def _literal(scalar: pa.Scalar) -> Any:
     """The value as a literal holds it, or None where none can: NaN, infinite dates, structs."""
     try:
+        if pa.types.is_timestamp(scalar.type):  # `as_py` would import pandas
+            moment = datetime(1970, 1, 1, tzinfo=UTC if scalar.type.tz else None)
+            return moment + timedelta(
+                microseconds=scalar.value * _NANOSECONDS[scalar.type.unit] // 1000
+            )
         value = scalar.as_py()
     except (OverflowError, ValueError):
         return None

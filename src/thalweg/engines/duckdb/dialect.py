@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from thalweg.algebra.scalars import COMPARISONS, AggregateCall, Call, Interval, Literal, Verbatim
 from thalweg.algebra.types import Family
-from thalweg.engines.sql.allowlist import Spelling
+from thalweg.engines.sql.allowlist import Spelling, spelled
 from thalweg.engines.sql.dialect import Grammar
 from thalweg.engines.sql.entries import function, infix, spell_case, spell_in
 
@@ -15,7 +15,7 @@ _INFIX = (
     *("is distinct from", "is not distinct from", "and", "or", "like", "ilike"),
     *("+", "-", "*", "/", "//", "%", "||"),
 )
-_SYNTAX: dict[str, Spelling] = {
+SYNTAX: dict[str, Spelling] = {
     **{name: infix(name.upper()) for name in _INFIX},
     "not": "(NOT {0})",
     "negate": "(- {0})",
@@ -38,8 +38,7 @@ class DuckDbDialect(Grammar):
             return call.name.format(*args)
         if isinstance(call, AggregateCall) and call.name == "count" and not args:
             return "count(*)"
-        spelling = _SYNTAX.get(call.name) or function(self.quote(call.name))
-        return spelling.format(*args) if isinstance(spelling, str) else spelling(call, args)
+        return spelled(SYNTAX.get(call.name) or function(self.quote(call.name)), call, args)
 
     def literal(self, literal: Literal) -> str:
         value, type = literal.value, literal.type

@@ -19,7 +19,7 @@ from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.duckdb.files.options import File
 from thalweg.engines.duckdb.files.source import Files
 from thalweg.engines.duckdb.frames import Frame
-from thalweg.engines.duckdb.instance import Instance, StrPath
+from thalweg.engines.duckdb.instance import Instance, StrPath, reading
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.engines.duckdb.sources import Source
 from thalweg.engines.duckdb.stored import Catalog, DatabaseFile
@@ -74,14 +74,8 @@ class LocalEngine(Engine):
 
     def attach(self, name: str, source: Any, /, **options: Any) -> None:
         """Give a name to files or a frame, in place of whatever was attached under it."""
-        if isinstance(source, File):
-            source, options = source.path, source.options | options
-        if isinstance(source, str | os.PathLike | list | tuple):
-            found: Source = Files(File(source, **options))
-        elif options:
-            raise SourceError(f"Reader options apply to files, and {name} is not one")
-        else:
-            found = Frame(source)
+        with reading(name):
+            found = _source(source, options)
         with self._lock:
             if ("main", name.lower()) in self._home.names():
                 raise SourceError(f"Cannot attach {name}: a local table has that name")
@@ -151,3 +145,13 @@ class LocalEngine(Engine):
 
     def close(self) -> None:
         self._instance.close()
+
+
+def _source(source: Any, options: dict[str, Any]) -> Source:
+    if isinstance(source, File):
+        source, options = source.path, source.options | options
+    if isinstance(source, str | os.PathLike | list | tuple):
+        return Files(File(source, **options))
+    if options:
+        raise SourceError("reader options apply only to files")
+    return Frame(source)

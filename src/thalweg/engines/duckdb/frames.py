@@ -21,7 +21,7 @@ class Frame(Source):
         if self._kinds.isdisjoint({*_TABLES, "pyarrow.Dataset"}) and not hasattr(
             frame, "__arrow_c_stream__"
         ):
-            raise SourceError(f"Cannot attach a {type(frame).__name__}: give a path or a DataFrame")
+            raise SourceError(f"expected a path or a DataFrame, not {type(frame).__name__}")
         # Cheap copies, so that it does not matter when the first query comes.
         if "pandas.DataFrame" in self._kinds:
             frame = frame.copy(deep=False)
@@ -37,7 +37,7 @@ class Frame(Source):
         # A stream can be read only once, so it is kept in a table that can spill.
         stream, self._frame = self._frame, None
         if stream is None:
-            raise SourceError("The stream failed when it was first read. Attach a new one")
+            raise SourceError("the stream failed when it was first read. Attach a new one")
         table = instance.private_table()
         instance.run(f"CREATE TABLE {table} AS FROM {instance.expose(stream, cleanup)}")
         cleanup.callback(instance.run, f"DROP TABLE {table}")

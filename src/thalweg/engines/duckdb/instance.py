@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
@@ -13,7 +14,7 @@ from typing import Any
 import duckdb
 
 from thalweg.engines.duckdb.quoting import constant, identifier
-from thalweg.errors import Cancelled, SourceError
+from thalweg.errors import Cancelled, DataError, SourceError
 
 StrPath = str | os.PathLike[str]
 
@@ -23,16 +24,24 @@ _STORED = "thalweg_database"
 _PRIVATE = "thalweg_private"
 
 
+def cause_of(error: Exception) -> str:
+    """The message, without our own SQL and without advice on options that users cannot pass."""
+    return re.split(r"\n+(?:LINE \d+:|Possible fixes|Possible Solution|Try )", str(error))[
+        0
+    ].strip()
+
+
 @contextmanager
 def reading(what: object) -> Iterator[None]:
-    """Report a failure of DuckDB or of the file system as a failure to read `what`."""
+    """Report a failure of ours, DuckDB, Arrow or the file system as one to read `what`."""
     try:
         yield
+    except (SourceError, DataError) as error:
+        raise type(error)(f"Cannot read {what}: {error}") from error.__cause__
     except duckdb.InterruptException as error:
         raise Cancelled(f"Interrupted while reading {what}") from error
-    except (duckdb.Error, OSError, ValueError, TypeError) as error:  # the last two are Arrow's
-        cause = str(error).split("\n\nLINE ")[0].strip()
-        raise SourceError(f"Cannot read {what}: {cause}") from error
+    except (duckdb.Error, OSError, ValueError, TypeError) as error:
+        raise SourceError(f"Cannot read {what}: {cause_of(error)}") from error
 
 
 def kinds(value: object) -> set[str]:

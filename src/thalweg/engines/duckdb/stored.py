@@ -84,9 +84,9 @@ class DatabaseFile(Catalog):
             self._instance.run(f"DETACH DATABASE IF EXISTS {identifier(self.name)}")
 
     def _refresh(self) -> None:
-        if (version := self._file.version()) != self._version:
-            self.close()
-            with reading(path := version[0].path):
-                alias = identifier(self.name)
-                self._instance.run(f"ATTACH {constant(path)} AS {alias} (TYPE duckdb, READ_ONLY)")
-            self._version = version
+        with reading(self.name):
+            if (version := self._file.version()) != self._version:
+                self.close()
+                path, alias = constant(version[0].path), identifier(self.name)
+                self._instance.run(f"ATTACH {path} AS {alias} (TYPE duckdb, READ_ONLY)")
+                self._version = version

@@ -85,7 +85,7 @@ class LocalField(Field):
         )
 
     @cached_property
-    def statistics(self) -> Statistics:  # type: ignore[override]
+    def statistics(self) -> Statistics:
         with suppress(duckdb.Error, OSError):  # a column that cannot be read may yet not be needed
             return self._sample.statistics(self.name)
         return Statistics()
@@ -121,6 +121,6 @@ class LocalTable(Table):
         )
 
     @cached_property
-    def rows(self) -> float:  # type: ignore[override]
+    def rows(self) -> float:
         with reading(self.name):
             return float(self._contents.rows)

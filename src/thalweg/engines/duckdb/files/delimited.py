@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import csv
+import reprlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple, TextIO
 
 from thalweg.engines.duckdb.files.layout import Layout, Row, find_layout
@@ -17,6 +19,8 @@ from thalweg.errors import SourceError
 
 _HEAD_ROWS = 200
 _LONGEST_FIELD = 1 << 26
+_IF_SHORT = "null_padding=True to fill short rows with NULL, or footer= to leave out the last rows"
+_IF_LONG = "skip= with the number of lines above the header, or the right delimiter="
 
 
 class Shape(NamedTuple):
@@ -25,63 +29,70 @@ class Shape(NamedTuple):
     dialect: Dialect
     names: tuple[str, ...]
     header: bool
+    spaced: bool  # a space follows each delimiter
 
 
 class DelimitedFile:
     def __init__(self, instance: Instance, path: str, options: Options, name: str = "") -> None:
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
-        self.path = path  # of what DuckDB reads
+        self.path = self._original = path  # of what DuckDB reads
         self.name = name or path  # for messages
         self._instance = instance
         self._options = options
         self._encoding = encoding_of(path, options.encoding)
-        self._tidied = False
         with open_text(path, self._encoding) as text:
-            lines = [line for line in islice(self._lines(text), 10 * _HEAD_ROWS) if line.strip()]
-        self.dialect = sniff(instance, self.name, lines[:_HEAD_ROWS], options)
-        with open_text(path, self._encoding) as text:
-            head = list(islice((row for row in self._rows(text) if row.filled), _HEAD_ROWS))
+            lines = list(islice(filter(str.strip, self._lines(text)), _HEAD_ROWS))
+        self.dialect = sniff(instance, self.name, lines, options)
+        head = list(islice((row for row in self._rows() if row.filled), _HEAD_ROWS))
         self.layout = find_layout(self.name, head, options)
 
     def shape(self, layout: Layout) -> Shape:
-        return Shape(self.dialect, layout.names, layout.header is not None and not self._tidied)
+        header, delimiter = layout.header, self.dialect.delimiter
+        spaced = header and header.text.count(f"{delimiter} ") >= len(layout.names) - 1 > 0
+        return Shape(self.dialect, layout.names, bool(header) and not self._tidied, bool(spaced))
 
     @property
     def readable(self) -> bool:
         """Whether DuckDB can begin on the file as it is. It may yet meet a ragged row."""
-        plain = duckdb_decodes(self.path, self._encoding.removesuffix("-sig"))
         return (
-            plain
-            and not self._options.comment
+            duckdb_decodes(self.path, self._encoding.removesuffix("-sig"))
+            and not (self._options.comment or self._options.footer)
             and bool(self.layout and self.layout.first_line == 1)
         )
+
+    def last_rows(self, count: int) -> deque[Row]:
+        return deque((row for row in self._rows() if "".join(row.cells).strip()), maxlen=count)
 
     def tidy(self, cleanup: ExitStack) -> None:
         """Stand a copy in for it: UTF-8, one kind of line end, and blank lines for all but data."""
         if self._tidied or self.layout is None:
             return
+        rows = self._rows()
+        if self._options.footer:
+            end = self.last_rows(self._options.footer)[0].line
+            rows = takewhile(lambda row: row.line < end, rows)
         copy = private_copy(self._instance, self.path, "tidy.csv", cleanup)
-        with (
-            open_text(self.path, self._encoding) as text,
-            copy.open("w", encoding="utf-8", newline="") as out,
-        ):
-            out.writelines(f"{self._data(row, self.layout)}\n" for row in self._rows(text))
-        self.path, self._tidied = str(copy), True
+        with copy.open("w", encoding="utf-8", newline="") as out:
+            out.writelines(f"{self._data(row, self.layout)}\n" for row in rows)
+        self.path = str(copy)
+
+    @property
+    def _tidied(self) -> bool:
+        return self.path != self._original
 
     def _data(self, row: Row, layout: Layout) -> str:
         if row.line < layout.first_line + bool(layout.header) or not "".join(row.cells).strip():
             return ""
-        text, missing = row.text.rstrip("\r\n"), len(layout.names) - len(row.cells)
-        if missing == 0 or (missing < 0 and row.extent <= len(layout.names)):
+        width = len(layout.names)
+        text, missing = row.text.rstrip("\r\n"), width - len(row.cells)
+        if missing == 0 or (missing < 0 and row.extent <= width):
             return text
         if missing > 0 and self._options.null_padding:
             return text + self.dialect.delimiter * missing
-        remedy = "null_padding=True to fill short rows with NULL" if missing > 0 else "skip="
         raise SourceError(
-            f"Line {row.line} of {self.name} has {len(row.cells) if missing > 0 else row.extent} fields,"
-            f" but line {layout.first_line} has {len(layout.names)}: {text[:80]!r}. Mend the line, or pass"
-            f" {remedy}{'' if missing > 0 else ' with the number of lines above the header'}, or"
-            f" delimiter= if {self.dialect.delimiter!r} is the wrong one"
+            f"line {row.line} of {self.name} has {len(row.cells) if missing > 0 else row.extent}"
+            f" fields, but line {layout.first_line} has {width}: {reprlib.repr(row.cells)}."
+            f" Mend the line, or pass {_IF_SHORT if missing > 0 else _IF_LONG}"
         )
 
     def _lines(self, text: TextIO) -> Iterator[str]:
@@ -90,14 +101,15 @@ class DelimitedFile:
             yield "\n"
         yield from text
 
-    def _rows(self, text: TextIO) -> Iterator[Row]:
+    def _rows(self) -> Iterator[Row]:
         lines: list[str] = []
-        comment = self._options.comment
+        comment = self._options.comment or ()
 
         def record() -> Iterator[str]:
-            for line in self._lines(text):
-                lines.append("\n" if comment and not lines and line.startswith(comment) else line)
-                yield lines[-1]
+            with open_text(self._original, self._encoding) as text:
+                for line in self._lines(text):
+                    lines.append("\n" if not lines and line.startswith(comment) else line)
+                    yield lines[-1]
 
         delimiter, quote, escape = self.dialect
         reader = csv.reader(
@@ -114,4 +126,4 @@ class DelimitedFile:
                 lines.clear()
         except csv.Error as error:
             line = reader.line_num - len(lines) + 1
-            raise SourceError(f"Cannot read line {line} of {self.name}: {error}") from error
+            raise SourceError(f"line {line} of {self.name}: {error}") from error

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import duckdb
 
 from thalweg.engines.duckdb.files.delimited import DelimitedFile, Shape
 from thalweg.engines.duckdb.files.inference import Inference, check_named_columns
-from thalweg.engines.duckdb.files.listing import literally, partition_keys
+from thalweg.engines.duckdb.files.layout import TOTAL, refuse_total
+from thalweg.engines.duckdb.files.listing import hive, literally
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.spellings import EVERY
-from thalweg.engines.duckdb.instance import Instance
+from thalweg.engines.duckdb.instance import Instance, cause_of
 from thalweg.engines.duckdb.quoting import constant, identifier, table_function
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.errors import SourceError
@@ -32,83 +33,115 @@ def open_grids(
 ) -> Contents:
     if not any(file.layout for file in files):
         raise SourceError(f"{files[0].name} is empty, so it has no columns")
-    keys = partition_keys([file.path for file in files]) if options.hive_partitioning else []
-    for file in files:
-        if not file.readable:
-            file.tidy(cleanup)
-    try:
-        text, rows = _united(instance, files, keys, options)
-    except duckdb.InvalidInputException:  # a line of spaces, mixed line ends, a ragged row
-        for file in files:
-            file.tidy(cleanup)
-        text, rows = _united(instance, files, keys, options)
-
-    names = list(instance.columns(text))
-    check_named_columns(options, names)
+    keys = options.partitions([file.path for file in files])
+    text, rows = _checked(instance, files, keys, options, cleanup)
+    types = instance.columns(text)
+    check_named_columns(options, names := list(types))
+    wanted = options.types if options.all_varchar else names
     inference = Inference(instance, text, options, files[0].dialect.delimiter)
-    typed = inference.conversions(
-        {name: () if options.all_varchar and name not in options.types else EVERY for name in names}
-    )
+    typed = inference.conversions({name: EVERY for name in wanted if types[name] == "VARCHAR"})
     columns = ", ".join(f"{typed.get(n, identifier(n))} AS {identifier(n)}" for n in names)
     return Contents(instance, f"(SELECT {columns} FROM {text})", SCAN_FACTOR, rows)
 
 
+def _checked(
+    instance: Instance,
+    files: Sequence[DelimitedFile],
+    keys: dict[str, str],
+    options: Options,
+    cleanup: ExitStack,
+) -> tuple[str, int]:
+    """Where DuckDB stops at a line, the files are tidied, which mends the line or refuses it."""
+    for file in files:
+        if not file.readable:
+            file.tidy(cleanup)
+    with suppress(duckdb.InvalidInputException):
+        return _united(instance, files, keys, options)
+    for file in files:
+        file.tidy(cleanup)
+    try:
+        return _united(instance, files, keys, options)
+    except duckdb.InvalidInputException as error:
+        name = next((file.name for file in files if file.path in str(error)), files[0].name)
+        raise SourceError(
+            f"{name}: {cause_of(error)}\nMend the line, or pass quote=, escape= or max_line_size="
+        ) from error
+
+
 def _united(
-    instance: Instance, files: Sequence[DelimitedFile], keys: Sequence[str], options: Options
+    instance: Instance, files: Sequence[DelimitedFile], keys: dict[str, str], options: Options
 ) -> tuple[str, int]:
     """The files as one relation of text columns, and its size. Every line of them is checked."""
-    shapes: dict[Shape, list[str]] = {}
+    shapes: dict[Shape, list[DelimitedFile]] = {}
     for file in files:
         if file.layout:
-            shapes.setdefault(file.shape(file.layout), []).append(file.path)
-    parts = [_part(instance, shape, paths, keys, options) for shape, paths in shapes.items()]
-    union = " UNION ALL BY NAME ".join(query for query, _ in parts)
-    return f"({union})", sum(rows for _, rows in parts)
+            shapes.setdefault(file.shape(file.layout), []).append(file)
+    parts = [_Part(instance, shape, alike, keys, options) for shape, alike in shapes.items()]
+    union = " UNION ALL BY NAME ".join(part.query() for part in parts)
+    return f"({union})", sum(part.rows for part in parts)
 
 
-def _part(
-    instance: Instance, shape: Shape, paths: Sequence[str], keys: Sequence[str], options: Options
-) -> tuple[str, int]:
-    fields = {f"#{at}": name for at, name in enumerate(shape.names)}
-    source = table_function(
-        "read_csv",
-        literally(paths),
-        auto_detect=False,
-        columns=dict.fromkeys(fields, "VARCHAR"),
-        header=shape.header,
-        delim=shape.dialect.delimiter,
-        quote=shape.dialect.quote,
-        escape=shape.dialect.escape,
-        max_line_size=options.max_line_size,
-        hive_partitioning=bool(keys),
-        hive_types_autocast=False,
-    )
-    noise = _noise(fields)
-    [(rows, noisy, *filled)] = instance.run(
-        f"SELECT count(*), count_if({noise}),"
-        f" {', '.join(f'count({identifier(field)})' for field in fields)} FROM {source}"
-    )
-    columns = {
-        name or f"column{at}": identifier(field)
-        for at, (field, name) in enumerate(fields.items())
-        if name or filled[at]  # a margin has neither name nor values
-    }
-    taken = {name.lower() for name in columns}
-    columns |= {key: identifier(key) for key in keys if key.lower() not in taken}
-    if nulls := [options.null] if isinstance(options.null, str) else options.null:
+class _Part:
+    """The files of one shape."""
+
+    def __init__(
+        self,
+        instance: Instance,
+        shape: Shape,
+        files: Sequence[DelimitedFile],
+        keys: dict[str, str],
+        options: Options,
+    ) -> None:
+        self._shape, self._keys, self._options = shape, keys, options
+        self._fields = [identifier(f"#{at}") for at in range(len(shape.names))]
+        self._source = table_function(
+            "read_csv",
+            literally(file.path for file in files),
+            auto_detect=False,
+            columns={f"#{at}": "VARCHAR" for at in range(len(shape.names))},
+            header=shape.header,
+            delim=shape.dialect.delimiter,
+            quote=shape.dialect.quote,
+            escape=shape.dialect.escape,
+            max_line_size=options.max_line_size,
+            **hive(keys),
+        )
+        total = f"regexp_full_match(coalesce({', '.join(self._fields)}), {constant(TOTAL)})"
+        counts = ", ".join(f"count({field})" for field in self._fields)
+        [(rows, self._noisy, totals, *self._filled)] = instance.run(
+            f"SELECT count(*), count_if({self._noise()}), count_if({total}), {counts}"
+            f" FROM {self._source}"
+        )
+        self.rows: int = rows - (self._noisy or 0)
+        if totals and options.footer is None:
+            for file in files:
+                refuse_total(file.name, *file.last_rows(1))
+
+    def query(self) -> str:
         columns = {
-            name: f"CASE WHEN {sql} NOT IN {constant(nulls)} THEN {sql} END"
-            for name, sql in columns.items()
+            name or f"column{at}": f"nullif(ltrim({field}), '')" if self._shape.spaced else field
+            for at, (name, field) in enumerate(zip(self._shape.names, self._fields, strict=True))
+            if name or self._filled[at]  # a margin has neither name nor values
         }
-    selected = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in columns.items())
-    where = f" WHERE NOT ({noise})" if noisy else ""
-    return f"SELECT {selected} FROM {source}{where}", rows - (noisy or 0)
+        taken = {name.lower() for name in columns}
+        columns |= {key: identifier(key) for key in self._keys if key.lower() not in taken}
+        selected = (f"{self._nulled(sql)} AS {identifier(name)}" for name, sql in columns.items())
+        where = f" WHERE NOT {self._noise()}" if self._noisy else ""
+        return f"SELECT {', '.join(selected)} FROM {self._source}{where}"
 
+    def _nulled(self, text: str) -> str:
+        null = self._options.null
+        nulls = [null] if isinstance(null, str) else null
+        return f"CASE WHEN {text} NOT IN {constant(nulls)} THEN {text} END" if nulls else text
 
-def _noise(fields: dict[str, str]) -> str:
-    """A condition for empty rows, and for the header again where files were joined end to end."""
-    cells = [f"coalesce(trim({identifier(field)}, ' \t\ufeff'), '')" for field in fields]
-    empty = " AND ".join(f"{cell} = ''" for cell in cells)
-    named = zip(cells, fields.values(), strict=True)
-    header = " AND ".join(f"{cell} = {constant(name)}" for cell, name in named)
-    return f"CASE WHEN {empty} THEN true WHEN {header if len(cells) > 1 else 'false'} THEN true ELSE false END"
+    def _noise(self) -> str:
+        """True of empty rows, and of the header again where files were joined end to end."""
+        cells = [f"coalesce(trim({field}, ' \t\ufeff'), '')" for field in self._fields]
+        rows = [[""] * len(cells), self._shape.names][: len(cells)]  # one name may be a value
+        tests = (
+            " AND ".join(
+                f"{cell} = {constant(text)}" for cell, text in zip(cells, row, strict=True)
+            )
+            for row in rows
+        )
+        return f"CASE {' '.join(f'WHEN {test} THEN true' for test in tests)} ELSE false END"

@@ -8,35 +8,62 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from thalweg.algebra.types import Family, sql_type
 from thalweg.engines.duckdb.files import spellings
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.spellings import ANYTHING, COMMA, PLAIN_REAL, Spelling
+from thalweg.engines.duckdb.files.spellings import ANYTHING, COMMA, PLAIN_REAL, POINT, Spelling
 from thalweg.engines.duckdb.instance import Instance
-from thalweg.engines.duckdb.quoting import constant, identifier
+from thalweg.engines.duckdb.quoting import constant, identifier, identifiers
 from thalweg.errors import DataError, SourceError
 
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
+MISSING = (
+    *("", "NA", "N/A", "n/a", "NULL", "null", "None", "\\N"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"),
+)
 """These stand for NULL among numbers and dates. Among text they are text."""
 
 _HEAD_ROWS = 200
-_NUMERIC = (Family.INTEGER, Family.DECIMAL, Family.FLOAT, Family.DOUBLE)
+_SPACES = " \t\u00a0"
+_BESIDE_DECIMAL_COMMAS = (";", "\t", "|")
+_FRACTIONAL = (Family.DECIMAL, Family.FLOAT, Family.DOUBLE)
 _DATED = (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ)
 
 
-@dataclass
 class _Column:
-    name: str
-    candidates: list[Spelling]
-    declared: bool  # text is no fallback
-    text: str  # SQL for the value, cleaned once that proves necessary
-    fitting: Sequence[Spelling] = ()
+    """The spellings that no value of a column has contradicted yet, likeliest first."""
 
-    def clean(self) -> None:
-        trimmed = f"trim({identifier(self.name)})"
-        self.text = f"(CASE WHEN {trimmed} NOT IN {constant(MISSING)} THEN {trimmed} END)"
+    def __init__(self, name: str, candidates: list[Spelling], declared: bool = False) -> None:
+        self.name = name
+        self.text = identifier(name)  # SQL for the value, cleaned if that proves necessary
+        self.candidates = candidates
+        self.proven: set[Spelling] = set()
+        self.declared = candidates[0].type if declared else None  # text is then no fallback
+
+    def untried(self) -> list[Spelling]:
+        return [spelling for spelling in _leaders(self.candidates) if spelling not in self.proven]
+
+    def observe(self, value: str, failed: Spelling | None = None) -> None:
+        """Rule out what a value contradicts, once it is trimmed and known not to mean NULL."""
+        trimmed = value.strip(_SPACES)
+        if trimmed != value or trimmed in MISSING:
+            text = f"trim({identifier(self.name)}, {constant(_SPACES)})"
+            self.text, failed = (
+                f"(CASE WHEN {text} NOT IN {constant(MISSING)} THEN {text} END)",
+                None,
+            )
+        if trimmed in MISSING:
+            return
+        self.candidates = [
+            spelling
+            for spelling in self.candidates
+            if spelling != failed and re.fullmatch(spelling.pattern, trimmed)
+        ]
+        if self.declared and not self.candidates:
+            raise DataError(
+                f"column {self.name} holds {value!r}, which does not read as {self.declared}."
+                " Change its entry in types= or date_format=, or list the value in null="
+            )
 
 
 class Inference:
@@ -51,16 +78,10 @@ class Inference:
     def conversions(self, offered: Mapping[str, Sequence[Spelling]]) -> dict[str, str]:
         """SQL for the typed value of each of these columns that is not text."""
         columns = [self._column(name, candidates) for name, candidates in offered.items()]
-        self._rule_out_by_head([column for column in columns if not column.declared])
-        # Most files are settled by one pass, which tries only the likeliest spellings.
-        self._try([(column, _leaders(column.candidates)) for column in columns])
-        unsettled = [column for column in columns if not column.fitting]
-        for column in unsettled:
-            column.clean()
-        self._try([(column, column.candidates) for column in unsettled])
-
-        self._check_declared(columns)
-        leaders = [(column, _leaders(column.fitting)) for column in columns if column.fitting]
+        self._read_head([column for column in columns if column.candidates])
+        while trials := [(column, s) for column in columns for s in column.untried()]:
+            self._try(trials)
+        leaders = [(column, _leaders(column.candidates)) for column in columns if column.candidates]
         shown = {_habit(found[0]) for _, found in leaders if len(found) == 1}
         return {c.name: self._choose(c, found, shown).read(c.text) for c, found in leaders}
 
@@ -69,87 +90,70 @@ class Inference:
         formats = options.date_format
         format = formats.get(name) if isinstance(formats, Mapping) else formats
         dated = spellings.dates_in(format) if format else []
-        overruled = {
-            ("decimal_separator", {".": ",", ",": "."}.get(options.decimal_separator or ""))
-        }
-        candidates = [spelling for spelling in offered if spelling.convention not in overruled]
+        overruled = {".": COMMA, ",": POINT}.get(options.decimal_separator or "")
+        candidates = [s for s in offered if not overruled or s.convention != overruled]
         if name in options.types:
             type = self._instance.type_named(options.types[name])
-            return _Column(
-                name, _retyped(type, dated, candidates), type != "VARCHAR", identifier(name)
-            )
+            return _Column(name, _retyped(type, dated, candidates), declared=type != "VARCHAR")
         if dated and isinstance(formats, Mapping):
-            return _Column(name, dated, True, identifier(name))
-        return _Column(name, dated + candidates if offered else [], False, identifier(name))
+            return _Column(name, dated, declared=True)
+        return _Column(name, dated + candidates)
 
-    def _rule_out_by_head(self, columns: Sequence[_Column]) -> None:
-        """Spare DuckDB the spellings that the first rows already contradict."""
+    def _read_head(self, columns: Sequence[_Column]) -> None:
+        """The first rows rule out so much that one pass over the file usually settles the rest."""
         if not columns:
             return
-        names = ", ".join(f"trim({column.text})" for column in columns)
+        names = identifiers(column.name for column in columns)
         head = self._instance.run(f"SELECT {names} FROM {self._reference} LIMIT {_HEAD_ROWS}")
         for at, column in enumerate(columns):
-            values = {row[at] for row in head} - {None, *MISSING}
-            column.candidates = [
-                spelling
-                for spelling in column.candidates
-                if all(map(re.compile(spelling.pattern).fullmatch, values))
-            ]
+            for value in dict.fromkeys(row[at] for row in head if row[at] is not None):
+                column.observe(value)
 
-    def _try(self, trials: Sequence[tuple[_Column, Sequence[Spelling]]]) -> None:
-        pairs = [(column, spelling) for column, tried in trials for spelling in tried]
-        if not pairs:
-            return
+    def _try(self, trials: Sequence[tuple[_Column, Spelling]]) -> None:
+        """Read every row, to prove each spelling or to find a value that contradicts it."""
         tests = ", ".join(
-            f"bool_and(CASE WHEN {column.text} IS NOT NULL THEN {spelling.fits(column.text)} END)"
-            for column, spelling in pairs
+            f"count({c.text}), min(CASE WHEN NOT {spelling.fits(c.text)} THEN {c.text} END)"
+            for c, spelling in trials
         )
-        [verdicts] = self._instance.run(f"SELECT {tests} FROM {self._reference}")
-        for (column, spelling), verdict in zip(pairs, verdicts, strict=True):
-            if verdict or (verdict is None and column.declared):  # None: there is no value
-                column.fitting = [*column.fitting, spelling]
-
-    def _check_declared(self, columns: Sequence[_Column]) -> None:
-        for column in columns:
-            if column.declared and not column.fitting:
-                fits = [spelling.fits(column.text) for spelling in column.candidates]
-                value = self._example(column, f"NOT ({' OR '.join(fits)})")
-                raise DataError(
-                    f"Column {column.name} holds {value or self._example(column, f'NOT {fits[0]}')!r},"
-                    f" which does not read as {column.candidates[0].type}."
-                    " Change its entry in types= or date_format=, or list the value in null="
-                )
+        [found] = self._instance.run(f"SELECT {tests} FROM {self._reference}")
+        for (column, spelling), values, misfit in zip(trials, found[::2], found[1::2], strict=True):
+            if misfit is not None:
+                column.observe(misfit, spelling)
+            elif values or column.declared:
+                column.proven.add(spelling)
+            else:
+                column.candidates = []
 
     def _choose(
         self, column: _Column, rivals: Sequence[Spelling], shown: set[tuple[str, str] | None]
     ) -> Spelling:
-        backed = [spelling for spelling in rivals if _habit(spelling) in shown]
-        if len(backed) == 1:
-            chosen = backed[0]
-        elif PLAIN_REAL in rivals and self._delimiter != ";":
-            chosen = PLAIN_REAL
-        else:
-            chosen = rivals[0]
-            for rival in rivals[1:]:
-                self._refuse_if_they_differ(column, chosen, rival)
-        if (
-            chosen.convention == COMMA
-            and self._delimiter == ","
-            and not self._options.decimal_separator
-        ):
-            raise SourceError(
-                f"Column {column.name} holds {self._example(column, f'{column.text} ~ ' + constant('[.,]'))!r},"
-                " which may be a number or a list. Pass decimal_separator=',' to read it as a"
-                " number, or decimal_separator='.' to keep it as text"
-            )
+        plain = next((s for s in rivals if s.pattern == PLAIN_REAL.pattern), None)
+        if plain and self._delimiter not in _BESIDE_DECIMAL_COMMAS:
+            return plain
+        rivals = [spelling for spelling in rivals if _habit(spelling) in shown] or rivals
+        if plain and plain in rivals and self._delimiter != ";":
+            return plain
+        chosen, *others = rivals
+        for other in others:
+            self._refuse_if_they_differ(column, chosen, other)
+        if chosen.convention == COMMA and self._delimiter == ",":
+            self._refuse_unless_asked(column)
         return chosen
+
+    def _refuse_unless_asked(self, column: _Column) -> None:
+        if not self._options.decimal_separator:
+            value = self._example(column, f"regexp_matches({column.text}, '[.,]')")
+            raise SourceError(
+                f"column {column.name} holds {value!r}, which may be a number or a list. Pass"
+                " decimal_separator=',' to read it as a number, or '.' to keep it as text"
+            )
 
     def _refuse_if_they_differ(self, column: _Column, one: Spelling, other: Spelling) -> None:
         value = self._example(column, f"{one.read(column.text)} <> {other.read(column.text)}")
         if value is not None:
             choices = ["{}={!r}".format(*s.convention) for s in (one, other) if s.convention]
             raise SourceError(
-                f"Column {column.name} holds {value!r}, which can be read in two ways."
+                f"column {column.name} holds {value!r}, which can be read in two ways."
                 f" Pass {' or '.join(choices)}"
             )
 
@@ -165,7 +169,7 @@ def check_named_columns(options: Options, columns: Sequence[str]) -> None:
     formats = options.date_format if isinstance(options.date_format, Mapping) else {}
     for name in (*options.types, *formats):
         if name not in columns:
-            raise SourceError(f"No column is named {name!r}. There are {', '.join(columns)}")
+            raise SourceError(f"no column is named {name!r}. There are {', '.join(columns)}")
 
 
 def _leaders(candidates: Sequence[Spelling]) -> list[Spelling]:
@@ -185,22 +189,16 @@ def _habit(spelling: Spelling) -> tuple[str, str] | None:
 
 
 def _retyped(type: str, dated: list[Spelling], offered: list[Spelling]) -> list[Spelling]:
-    """The spellings that can give a declared type. DuckDB's own cast comes last."""
+    """The spellings that can give a declared type."""
     family = sql_type(type).family
     if family is Family.TEXT:
         return []
-    if family is Family.INTEGER:  # a cast would round
-        whole = [s for s in offered if s.type == "BIGINT" and s.convention]
-        return [
-            Spelling(type, r"[+-]?[0-9]+"),
-            *(s._replace(type=type) for s in whole),
-            Spelling(type, r"[+-]?[0-9]+(\.0*)?"),
-        ]
-    if family in _NUMERIC:
-        related = [s for s in offered if s.type == "DOUBLE"]
-    elif family in _DATED:
-        related = dated + [s for s in offered if s in spellings.TEMPORAL and s.type != "TIME"]
-        return [s._replace(type=type) for s in related or spellings.TEMPORAL]
+    if family is Family.INTEGER:  # DuckDB's cast would round
+        grouped = [s for s in offered if s.type == "BIGINT" and s.convention]
+        related = [Spelling(type, "[+-]?[0-9]+"), *grouped, Spelling(type, r"[+-]?[0-9]+(\.0*)?")]
+    elif family in _DATED:  # and would take 03-04-26 for the year 3
+        related = [*dated, *spellings.TEMPORAL]
     else:
-        related = []
-    return [*(s._replace(type=type) for s in related), Spelling(type, ANYTHING)]
+        numbers = [s for s in offered if s.type == "DOUBLE" and family in _FRACTIONAL]
+        related = [*numbers, Spelling(type, ANYTHING)]
+    return [spelling._replace(type=type) for spelling in related]

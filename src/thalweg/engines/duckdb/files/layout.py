@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from thalweg.engines.duckdb.files.options import Options
@@ -12,6 +12,8 @@ from thalweg.engines.duckdb.files.spellings import NUMBERS, TEMPORAL
 from thalweg.errors import SourceError
 
 _VALUE = re.compile("|".join(f"(?:{spelling.pattern})" for spelling in NUMBERS + TEMPORAL))
+
+TOTAL = "(?i) *((grand )?totals?|sum):? *"
 
 
 class Row(NamedTuple):
@@ -55,7 +57,7 @@ def _title_rows(rows: Sequence[Row]) -> int:
     widths = sorted(row.extent for row in rows[len(rows) // 2 :])
     width = widths[len(widths) // 2]
     titles = 0
-    for at, (row, below) in enumerate(zip(rows, rows[1:-1], strict=False)):
+    for at, (row, below) in enumerate(pairwise(rows[:-1])):
         lone = len(row.filled) == 1 and (
             row.extent < below.extent or row.extent < width or len(below.filled) > 2
         )
@@ -68,15 +70,24 @@ def _title_rows(rows: Sequence[Row]) -> int:
 
 
 def _is_header(path: str, row: Row, head: Sequence[Row]) -> bool:
-    values = [cell for cell in row.filled if _VALUE.fullmatch(cell)]
+    values = [cell for cell in row.filled if _VALUE.fullmatch(cell) and not cell.isalpha()]
     if not values:
         return True
     if len(values) == len(row.filled) and not any(r.filled for r in head if r.line < row.line):
         return False
     raise SourceError(
-        f"Line {row.line} of {path} holds {values[0]!r}, so it may be a header or a row of data."
+        f"line {row.line} of {path} holds {values[0]!r}, so it may be a header or a row of data."
         " Pass header=True or header=False, and skip= for the lines above it"
     )
+
+
+def refuse_total(path: str, last: Row) -> None:
+    label, *others = last.filled
+    if re.fullmatch(TOTAL, label) and others and all(map(_VALUE.fullmatch, others)):
+        raise SourceError(
+            f"line {last.line} of {path} looks like a total of the rows above it."
+            " Pass footer=1 to leave it out, or footer=0 to keep it as a row"
+        )
 
 
 def _unique(names: Sequence[str]) -> tuple[str, ...]:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from thalweg.errors import SourceError
+
+_PARTITION_TYPES = {"BIGINT": "0|-?[1-9][0-9]{0,17}", "DATE": "[0-9]{4}-[0-9]{2}-[0-9]{2}"}
 
 
 class Entry(NamedTuple):
@@ -38,7 +41,7 @@ def list_files(pattern: str) -> list[Entry]:
 
 def matched(pattern: str, entries: list[Entry]) -> list[Entry]:
     if not entries:
-        raise SourceError(f"No file matches {pattern}")
+        raise SourceError(f"no file matches {pattern}")
     return entries
 
 
@@ -57,18 +60,31 @@ def partition_of(path: str) -> dict[str, str | None]:
     return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
 
 
-def partition_keys(paths: Sequence[str]) -> list[str]:
+def partition_types(paths: Sequence[str]) -> dict[str, str]:
     """The columns that `key=value` folders add. Every file must have the same ones."""
-    first = partition_of(paths[0])
-    for path in paths:
-        if partition_of(path).keys() != first.keys():
+    partitions = [partition_of(path) for path in paths]
+    for path, partition in zip(paths, partitions, strict=True):
+        if partition.keys() != partitions[0].keys():
             raise SourceError(
                 f"{paths[0]} and {path} are partitioned by different columns."
                 " Pass hive_partitioning=False to ignore the folders' names"
             )
-    return list(first)
+    return {key: _type_of({partition[key] for partition in partitions}) for key in partitions[0]}
+
+
+def _type_of(values: set[str | None]) -> str:
+    present = [value for value in values if value is not None]
+    for type, pattern in _PARTITION_TYPES.items():
+        if present and all(re.fullmatch(pattern, value) for value in present):
+            return type
+    return "VARCHAR"
 
 
 def literally(paths: Iterable[str]) -> list[str]:
     """DuckDB takes every path as a glob."""
     return [glob.escape(path) for path in paths]
+
+
+def hive(partitions: dict[str, str]) -> dict[str, object]:
+    """The options that give DuckDB's readers these partition columns."""
+    return {"hive_partitioning": bool(partitions), "hive_types": partitions or None}

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from thalweg.engines.duckdb.files.listing import partition_types
 from thalweg.errors import SourceError
 
 _SUFFIXES = {
@@ -21,7 +22,7 @@ _COMPRESSED = (".gz", ".zst", ".bz2")
 
 _ANY_TABLE = {"hive_partitioning", "filesystem", "storage_options"}
 _TYPED = _ANY_TABLE | {"types", "date_format"}
-_GRID = _TYPED | {"header", "skip", "null", "all_varchar", "decimal_separator"}
+_GRID = _TYPED | {"header", "skip", "footer", "null", "all_varchar", "decimal_separator"}
 _DIALECT = {"delimiter", "quote", "escape", "comment", "null_padding"}
 _APPLICABLE = {
     "parquet": _ANY_TABLE,
@@ -64,6 +65,7 @@ class Options:
     max_line_size: int | None = None
     sheet: str | int | None = None
     skip: int | None = None
+    footer: int | None = None
     header: bool | None = None
     null_padding: bool = False
     null: str | Sequence[str] = ()
@@ -80,20 +82,28 @@ class Options:
         known = [option.name for option in fields(cls)]
         for name, value in given.items():
             if name not in known:
-                raise SourceError(f"No reader option is named {name}. Try {', '.join(known)}")
+                raise SourceError(f"no reader option is named {name}. Try {', '.join(known)}")
             expected, holds = _CHECKS[name]
             if not holds(value):
-                raise SourceError(f"The reader option {name} must be {expected}")
+                raise SourceError(f"the reader option {name} must be {expected}")
         return cls(**given)
+
+    def partitions(self, paths: Sequence[str]) -> dict[str, str]:
+        """The type to read each partition column in. A declared type is reached from text."""
+        found = partition_types(paths) if self.hive_partitioning else {}
+        return {
+            key: "VARCHAR" if self.all_varchar or key in self.types else type
+            for key, type in found.items()
+        }
 
     def format_of(self, path: str) -> str:
         """The format to read a file in, once every option that was set is known to apply to it."""
         format = self.format or format_by_name(path)
         if format is None:
-            raise SourceError(f"Cannot tell the format of {path}: pass format={_FORMATS}")
+            raise SourceError(f"the name {path} shows no format. Pass format={_FORMATS}")
         for name, default in vars(Options(self.format)).items():
             if getattr(self, name) != default and name not in _APPLICABLE[format]:
-                raise SourceError(f"The option {name} does not apply to {format} files")
+                raise SourceError(f"the option {name} does not apply to {format} files")
         return format
 
 
@@ -126,7 +136,7 @@ _COUNT = "a whole number", lambda v: type(v) is int and v >= 0
 _CHECKS: dict[str, tuple[str, Any]] = {
     **dict.fromkeys(("delimiter", "escape", "comment"), _CHARACTER),
     **dict.fromkeys(("header", "null_padding", "all_varchar", "hive_partitioning"), _FLAG),
-    **dict.fromkeys(("skip", "max_line_size"), _COUNT),
+    **dict.fromkeys(("skip", "footer", "max_line_size"), _COUNT),
     "format": (_FORMATS, lambda v: v in list(_SUFFIXES)),
     "encoding": ("the name of an encoding, such as 'cp1252'", _is_encoding),
     "quote": ("one character, or '' for none", lambda v: v == "" or _CHARACTER[1](v)),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 
-from thalweg.engines.duckdb.files.listing import literally, partition_keys
+from thalweg.engines.duckdb.files.listing import hive, literally
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.quoting import constant, identifiers, table_function
@@ -20,14 +20,16 @@ _POSITION = ("file_index", "file_row_number")
 def open_parquet(
     instance: Instance, paths: Sequence[str], options: Options, cleanup: ExitStack
 ) -> Contents:
-    return ParquetFiles(instance, paths, options.hive_partitioning and bool(partition_keys(paths)))
+    return ParquetFiles(instance, paths, options.partitions(paths))
 
 
 class ParquetFiles(Contents):
-    def __init__(self, instance: Instance, paths: Sequence[str], partitioned: bool) -> None:
+    def __init__(
+        self, instance: Instance, paths: Sequence[str], partitions: dict[str, str]
+    ) -> None:
         self._paths = literally(paths)
         source = table_function(
-            "read_parquet", self._paths, union_by_name=len(paths) > 1, hive_partitioning=partitioned
+            "read_parquet", self._paths, union_by_name=len(paths) > 1, **hive(partitions)
         )
         super().__init__(instance, source)
 

@@ -7,18 +7,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from posixpath import basename
+from shutil import copyfileobj
 
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.fs as fs
 
-from thalweg.engines.duckdb.files.listing import (
-    Entry,
-    is_data,
-    matched,
-    partition_keys,
-    partition_of,
-)
+from thalweg.engines.duckdb.files.listing import Entry, is_data, matched
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.text import private_copy
 from thalweg.engines.duckdb.frames import Dataset
@@ -26,7 +21,7 @@ from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.errors import SourceError
 
-_PARTITION_TYPES = {"0|-?[1-9][0-9]{0,17}": pa.int64(), "[0-9]{4}-[0-9]{2}-[0-9]{2}": pa.date32()}
+_ARROW_TYPES = {"BIGINT": pa.int64(), "DATE": pa.date32(), "VARCHAR": pa.string()}
 
 
 class Store:
@@ -40,7 +35,7 @@ class Store:
             try:
                 self._files = fs.S3FileSystem(**options.storage_options)
             except (TypeError, ValueError) as error:
-                raise SourceError(f"Wrong storage_options: {error}") from None
+                raise SourceError(f"wrong storage_options: {error}") from None
 
     def list(self, url: str) -> list[Entry]:
         pattern = url.split("://")[-1].rstrip("/")
@@ -64,8 +59,8 @@ class Store:
         self, instance: Instance, paths: Sequence[str], cleanup: ExitStack
     ) -> Contents:
         """As a dataset, so that DuckDB's filters and columns decide what is fetched."""
-        keys = partition_keys(paths) if self._options.hive_partitioning else []
-        partitions = pa.schema((key, _partition_type(key, paths)) for key in keys)
+        keys = self._options.partitions(paths)
+        partitions = pa.schema((key, _ARROW_TYPES[type]) for key, type in keys.items())
         files = ds.dataset(paths, format="parquet", filesystem=self._files).get_fragments()
         stored = pa.unify_schemas(
             [file.physical_schema for file in files], promote_options="permissive"
@@ -87,8 +82,11 @@ class Store:
     def download(self, instance: Instance, path: str, cleanup: ExitStack) -> str:
         """Text has to be read whole for its types anyway, so it is fetched once per version."""
         copy = private_copy(instance, path, basename(path), cleanup)
-        with self._files.open_input_stream(path, compression=None) as stream:
-            stream.download(str(copy))
+        with (
+            self._files.open_input_stream(path, compression=None) as stream,
+            copy.open("wb") as out,
+        ):
+            copyfileobj(stream, out, 1 << 23)
         return str(copy)
 
 
@@ -103,12 +101,3 @@ def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
         rest = pattern[1:]
         return not rest or any(_matches(parts[at:], rest) for at in range(len(parts)))
     return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
-
-
-def _partition_type(key: str, paths: Sequence[str]) -> pa.DataType:
-    """As DuckDB types it on disk. pyarrow's own guess would strip leading zeros."""
-    values = {value for path in paths if (value := partition_of(path)[key]) is not None}
-    for pattern, type in _PARTITION_TYPES.items():
-        if values and all(re.fullmatch(pattern, value) for value in values):
-            return type
-    return pa.string()

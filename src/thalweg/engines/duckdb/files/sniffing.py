@@ -6,7 +6,9 @@ one, or calls the file one column. So it may skip nothing here, and sees no titl
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import duckdb
@@ -28,36 +30,46 @@ class Dialect(NamedTuple):
 
 
 def sniff(instance: Instance, path: str, head: Sequence[str], options: Options) -> Dialect:
-    quote = options.quote
-    given = options.delimiter or (
-        "\t" if ".tsv" in path.lower()[-9:] and "\t" in "".join(head) else None
-    )
-    marks = set((given or _DELIMITERS) + quote)
-    comment = options.comment or ()
-    lines = [
-        line.rstrip("\r\n") for line in head if marks & set(line) and not line.startswith(comment)
-    ]
-    while quote and "".join(lines).count(quote) % 2 and len(lines) > 1:  # cut inside a field
-        lines.pop()
-
-    def ask(lines: Sequence[str], delimiter: str | None, lenient: bool = False) -> Dialect | None:
-        return _ask(instance, lines, options, delimiter, lenient)
-
+    given = options.delimiter
+    if not given and ".tsv" in os.path.basename(path).lower() and "\t" in "".join(head):
+        given = "\t"
+    default = Dialect(given or ",", options.quote, options.escape or options.quote)
+    lines = _telling(head, given or _DELIMITERS, options)
+    if not lines or (given and options.escape):
+        return default
+    ask = partial(_ask, instance, options)
     for start in range(min(_TITLE_LINES, len(lines))):
         if found := ask(lines[start:], given):
             for rival in ";\t" if found.delimiter == "," and not given else "":
                 if rival in lines[start] and ask(lines[start:], rival):
                     raise SourceError(
-                        f"Both ',' and {rival!r} split {path} evenly. Pass the right delimiter="
+                        f"both ',' and {rival!r} split {path} evenly. Pass the right delimiter="
                     )
             return found
-    return (ask(lines, given, lenient=True) if lines else None) or Dialect(
-        given or ",", quote, options.escape or quote
-    )
+    return ask(lines, given, lenient=True) or default  # ragged: go by the first line
+
+
+def _telling(head: Sequence[str], delimiters: str, options: Options) -> list[str]:
+    """The lines that say something about the dialect, ending outside any quotes."""
+    marks, comment = set(delimiters + options.quote), options.comment or ()
+    lines = [x.rstrip("\r\n") for x in head if marks.intersection(x) and not x.startswith(comment)]
+    while len(lines) > 1 and _ends_in_quotes("\n".join(lines), options.quote):
+        lines.pop()
+    return lines
+
+
+def _ends_in_quotes(text: str, quote: str) -> bool:
+    """Whether or not a backslash escapes them."""
+    quotes = text.count(quote) if quote else 0
+    return quotes % 2 == 1 and text.count("\\" + quote) % 2 == 0
 
 
 def _ask(
-    instance: Instance, lines: Sequence[str], options: Options, delimiter: str | None, lenient: bool
+    instance: Instance,
+    options: Options,
+    lines: Sequence[str],
+    delimiter: str | None,
+    lenient: bool = False,
 ) -> Dialect | None:
     """The dialect that splits these lines evenly, into more than one column."""
     sample = instance.private_path()

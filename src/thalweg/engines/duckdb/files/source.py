@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from thalweg.engines.duckdb.files.listing import Entry, list_files
 from thalweg.engines.duckdb.files.options import File, Options, format_by_name
-from thalweg.engines.duckdb.instance import Instance, reading
+from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents, Source
 from thalweg.errors import SourceError
 
@@ -39,17 +39,15 @@ class Files(Source):
             self._store = remote.Store(options)
         else:
             self._patterns = [os.path.abspath(os.path.expanduser(p)) for p in self._patterns]
-        with reading(self._patterns[0]):
-            self.paths = [entry.path for entry in self.version()]
-        self.format = self._format()
+        self.format = self._format([entry.path for entry in self.version()])
 
     def version(self) -> tuple[Entry, ...]:
         list_matches = self._store.list if self._store else list_files
         return tuple(entry for pattern in self._patterns for entry in list_matches(pattern))
 
     def open(self, instance: Instance, cleanup: ExitStack) -> Contents:
-        self.paths = paths = [entry.path for entry in self.version()]
-        format = self._format()
+        paths = [entry.path for entry in self.version()]
+        format = self._format(paths)
         if self._store and format == "parquet":
             return self._store.open_parquet(instance, paths, cleanup)
         if self._store:
@@ -57,21 +55,21 @@ class Files(Source):
         read: Reader = resolve_name(f"{__package__}.{_READERS[format]}")
         return read(instance, paths, self._options, cleanup)
 
-    def _format(self) -> str:
-        first = self.paths[0]
+    def _format(self, paths: Sequence[str]) -> str:
+        first = paths[0]
         format = self._options.format_of(first)
-        for path in () if self._options.format else self.paths:
+        for path in () if self._options.format else paths:
             if format_by_name(path) != format:
                 raise SourceError(f"{first} and {path} differ in format. Pick one with a glob")
-        if format == "duckdb" and (self._store or len(self.paths) > 1):
-            raise SourceError("A DuckDB database is attached by the path of one local file")
+        if format == "duckdb" and (self._store or len(paths) > 1):
+            raise SourceError("a DuckDB database is attached by the path of one local file")
         return format
 
 
 def _patterns(file: File) -> list[str]:
     paths = [file.path] if isinstance(file.path, str | os.PathLike) else file.path
     if not paths or not all(isinstance(path, str | os.PathLike) and path for path in paths):
-        raise SourceError("Expected a path, a glob, or a list of them")
+        raise SourceError("expected a path, a glob, or a list of them")
     return [os.fspath(path) for path in paths]
 
 
@@ -79,6 +77,6 @@ def _check_url(url: str, options: Options) -> None:
     """The messages leave the URL out, since it may hold a secret."""
     scheme, _, rest = url.rpartition("://")
     if options.filesystem is None and scheme != "s3":
-        raise SourceError("Only s3:// URLs are read as they are. For others, pass filesystem=")
+        raise SourceError("only s3:// URLs are read as they are. For others, pass filesystem=")
     if scheme and (":" in rest.split("/")[0] or "@" in rest.split("/")[0]):
-        raise SourceError("Pass credentials and the endpoint in storage_options=, not in the URL")
+        raise SourceError("pass credentials and the endpoint in storage_options=, not in the URL")

@@ -40,16 +40,22 @@ def _real(point: str) -> str:
     return f"{exact}|{fraction}|[+-]?{_DIGITS}{_EXPONENT}|nan|NaN|[+-]?(inf|Inf|Infinity)"
 
 
-def _grouped(point: str, group: str) -> Iterator[Spelling]:
+def _formatted(point: str, group: str) -> Iterator[Spelling]:
+    """Numbers as spreadsheets show them: in groups of three, perhaps with an accountant's minus."""
     convention = "decimal_separator", point
     marks = group + _SEPARATORS
-    bare = f"regexp_replace({{0}}, {constant(f'[{marks} ]')}, '', 'g')"
+    digits = f"translate({{0}}, {constant(f'{point}−({marks} )')}, '.--')"
+    value = f"regexp_replace({digits}, '^(.*)-$', '-\\1')"
     most = "{1,2}" if group == "." else "+"  # three dots make an IP address
-    whole = f"-?[1-9][0-9]{{0,2}}([{marks}][0-9]{{3}}){most}"
-    fraction = f"-?[1-9][0-9]{{0,2}}([{marks} ][0-9]{{3}})+[{point}][0-9]+"
-    yield Spelling("BIGINT", f"-?{_DIGITS}|{whole}", bare, convention)
-    real = f"{_real(point)}|{whole}|{fraction}"
-    yield Spelling("DOUBLE", real, f"replace({bare}, ',', '.')", convention)
+    grouped = f"[1-9][0-9]{{0,2}}([{marks}][0-9]{{3}}){most}"
+    fraction = f"({_DIGITS}|[1-9][0-9]{{0,2}}([{marks} ][0-9]{{3}})+)[{point}][0-9]+"
+
+    def signed(amount: str) -> str:
+        return rf"[-−]?({amount})|\(({amount})\)|({amount})-"
+
+    yield Spelling("BIGINT", f"[-−]?{_DIGITS}|{signed(grouped)}", value, convention)
+    real = f"{_real(point)}|−{_DIGITS}|{signed(f'{grouped}|{fraction}')}"
+    yield Spelling("DOUBLE", real, value, convention)
 
 
 PLAIN_REAL = Spelling("DOUBLE", _real("."), convention=POINT)
@@ -57,8 +63,8 @@ NUMBERS = (
     Spelling("BIGINT", f"-?{_DIGITS}"),
     Spelling("HUGEINT", f"-?{_DIGITS}"),
     PLAIN_REAL,
-    *_grouped(".", ","),
-    *_grouped(",", "."),
+    *_formatted(".", ","),
+    *_formatted(",", "."),
 )
 
 _ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"

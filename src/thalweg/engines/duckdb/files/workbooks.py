@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from thalweg.engines.duckdb.files.delimited import DelimitedFile
 from thalweg.engines.duckdb.files.grids import open_grids
@@ -17,7 +17,7 @@ from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.errors import SourceError
 
-_DELIMITER = "\t"  # hints at neither decimal separator
+_DELIMITER = "\x1f"  # none that hints at a decimal separator
 
 
 def open_workbooks(
@@ -28,7 +28,9 @@ def open_workbooks(
     for path in paths:
         copy = private_copy(instance, path, "sheet.csv", cleanup)
         with copy.open("w", encoding="utf-8", newline="") as out:
-            rows = (map(_as_text, row) for row in _cells(path, options.sheet))
+            rows = (
+                [_as_text(cell, options) for cell in row] for row in _cells(path, options.sheet)
+            )
             csv.writer(out, delimiter=_DELIMITER).writerows(rows)
         files.append(DelimitedFile(instance, str(copy), written, name=path))
     return open_grids(instance, files, options, cleanup)
@@ -37,10 +39,14 @@ def open_workbooks(
 def _cells(path: str, sheet: str | int | None) -> Sequence[Sequence[object]]:
     try:
         with CalamineWorkbook.from_path(path) as workbook:
-            found = workbook.get_sheet_by_name(_sheet_name(path, workbook, sheet))
+            found = _load(workbook, _sheet_name(path, workbook, sheet))
             return found.to_python(skip_empty_area=False)
     except CalamineError as error:
-        raise SourceError(f"Cannot read {path} as a workbook: {error}") from error
+        raise SourceError(f"{path} is no workbook: {error}") from error
+
+
+def _load(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
+    return workbook.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _sheet_name(path: str, workbook: CalamineWorkbook, sheet: str | int | None) -> str:
@@ -49,8 +55,10 @@ def _sheet_name(path: str, workbook: CalamineWorkbook, sheet: str | int | None) 
         visible = [
             s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible
         ]
-        if len(visible) > 1:
-            visible = [name for name in visible if workbook.get_sheet_by_name(name).height]
+        if len(visible) > 1:  # a sheet of notes, one column wide, yields to a table
+            widths = {name: _load(workbook, name).width for name in visible}
+            least = min(max(widths.values()), 2)
+            visible = [name for name in visible if widths[name] >= least]
         if len(visible) > 1:
             raise SourceError(f"{path} has several sheets. Pass sheet= with one of {visible}")
         return (visible or names)[0]
@@ -61,6 +69,10 @@ def _sheet_name(path: str, workbook: CalamineWorkbook, sheet: str | int | None) 
     raise SourceError(f"{path} has no sheet {sheet!r}. Pass sheet= with one of {names}")
 
 
-def _as_text(cell: object) -> object:
+def _as_text(cell: object, options: Options) -> object:
     """A workbook holds every number as a float, and the whole ones stand for integers."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
+    if not isinstance(cell, float):
+        return cell
+    if cell.is_integer() and abs(cell) < 1e15:
+        return int(cell)
+    return repr(cell).replace(".", options.decimal_separator or ".")

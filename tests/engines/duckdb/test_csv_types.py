@@ -1,0 +1,184 @@
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+import pytest
+
+from thalweg import DataError, SourceError
+
+MARCH_4, MARCH_25 = date(2026, 3, 4), date(2026, 3, 25)
+
+
+@pytest.fixture
+def column(load, write):
+    """The type and values of a column that holds these texts."""
+
+    def column(texts, separator=",", **options):
+        lines = [f"k{separator}v", *(f'k{separator}"{text}"' for text in texts)]
+        types, rows = load(write("\n".join(lines)), **options)
+        return types["v"], [value for _, value in rows]
+
+    return column
+
+
+@pytest.mark.parametrize(
+    ("texts", "type", "values"),
+    [
+        (["1", "-20", ""], "BIGINT", [1, -20, None]),
+        ([" 1 ", "NA", "#DIV/0!"], "BIGINT", [1, None, None]),
+        (["1", str(2**70)], "HUGEINT", [1, 2**70]),
+        (["1", ".5", "1e3", "1.234"], "DOUBLE", [1, 0.5, 1000, 1.234]),
+        (["1.234"], "DOUBLE", [1.234]),
+        (["1,234,567", "12"], "BIGINT", [1234567, 12]),
+        (["1,234.50", "1'000.25", "2 000.5"], "DOUBLE", [1234.5, 1000.25, 2000.5]),
+        (["(1,000.5)", "2.5-", "−3", "1e-2"], "DOUBLE", [-1000.5, -2.5, -3, 0.01]),
+        (["TRUE", "false"], "BOOLEAN", [True, False]),
+        (["9:30", "17:00:05"], "TIME", [time(9, 30), time(17, 0, 5)]),
+        (
+            ["2026-03-04T10:00", "2026-03-25"],
+            "TIMESTAMP",
+            [datetime(2026, 3, 4, 10), datetime(2026, 3, 25)],
+        ),
+        (["3/25/2026 1:05 PM"], "TIMESTAMP", [datetime(2026, 3, 25, 13, 5)]),
+        (
+            ["2026-03-04T10:00:00+02:00"],
+            "TIMESTAMP WITH TIME ZONE",
+            [datetime(2026, 3, 4, 8, tzinfo=UTC)],
+        ),
+        (["01/01/2026"], "DATE", [date(2026, 1, 1)]),
+    ],
+)
+def test_spellings(column, texts, type, values):
+    assert column(texts) == (type, values)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["2026-03-04", "2026-03-25"],
+        ["2026/3/4", "2026/03/25"],
+        ["04.03.2026", "25.03.2026"],
+        ["04/03/2026", "25/03/2026"],
+        ["3/4/2026", "3/25/2026"],
+        ["3/4/26", "3/25/26"],
+        ["04-03-2026", "25-03-2026"],
+        ["4 Mar 2026", "25 March 2026"],
+        ["Mar 4, 2026", "March 25, 2026"],
+        ["04-Mar-26", "25-MAR-26"],
+    ],
+)
+def test_dates(column, texts):
+    assert column(texts) == ("DATE", [MARCH_4, MARCH_25])
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["00123", "10115"],
+        ["+4930123", "+441234"],
+        ["0.5", "12345678901234567"],
+        ["192.168.100.200"],
+        ["123 456 789"],
+        ["(2019)", "1"],
+        ["NA", "DE"],
+        ["NA"],
+        ["2026-02-30"],
+        ["25/03/2026", "03/25/2026"],
+        ["10-11-12"],
+        [" padded "],
+    ],
+)
+def test_text_stays_text(column, texts):
+    assert column(texts) == ("VARCHAR", texts)
+
+
+def test_the_odd_value_may_come_after_a_million_rows(engine, write):
+    path = write("price,zip,code\n" + "7,7,7\n" * 1_000_000 + "19.99,00123,A7\n")
+    engine.attach("t", path)
+    assert engine.table("t").rows == 1_000_001
+    found = engine.cursor().execute("SELECT max(price), min(zip), max(code) FROM t").fetchall()
+    assert found == [(19.99, "00123", "A7")]
+
+
+def test_a_column_that_starts_empty(column):
+    type, values = column([""] * 500 + ["25/03/2026"])
+    assert (type, values[-1]) == ("DATE", MARCH_25)
+
+
+@pytest.mark.parametrize(
+    ("text", "separator", "message", "option", "value"),
+    [
+        (
+            "04/03/2026",
+            ",",
+            "date_format='%d/%m/%Y' or date_format='%m/%d/%Y'",
+            {"date_format": "%d/%m/%Y"},
+            MARCH_4,
+        ),
+        (
+            "03/04/2026 10:00",
+            ",",
+            "date_format=",
+            {"date_format": {"v": "%m/%d/%Y"}},
+            datetime(2026, 3, 4, 10),
+        ),
+        ("1,234", ",", "decimal_separator=", {"decimal_separator": "."}, 1234),
+        ("1,234", ";", "decimal_separator=", {"decimal_separator": ","}, 1.234),
+        ("1.234", ";", "decimal_separator=", {"decimal_separator": ","}, 1234),
+        ("1,2", ",", "a number or a list", {"decimal_separator": ","}, 1.2),
+        ("1,2", ",", "a number or a list", {"decimal_separator": "."}, "1,2"),
+    ],
+)
+def test_ambiguity_names_the_value_and_the_option(column, text, separator, message, option, value):
+    with pytest.raises(SourceError, match=f"column v holds '{text}'.*{message}"):
+        column([text], separator)
+    assert column([text], separator, **option)[1] == [value]
+
+
+def test_other_columns_settle_an_ambiguity(load, write):
+    _, rows = load(write("a;b;c;d\n04/03/2026;25/03/2026;1.234;1.000,5\n"))
+    assert rows == [(MARCH_4, MARCH_25, 1234, 1000.5)]
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "type", "values"),
+    [
+        (["1"], {"types": {"v": "text"}}, "VARCHAR", ["1"]),
+        (["007", "1.0"], {"types": {"v": "int"}}, "INTEGER", [7, 1]),
+        ([""], {"types": {"v": "DATE"}}, "DATE", [None]),
+        (
+            ["1.000,5"],
+            {"types": {"v": "DECIMAL(9,2)"}, "decimal_separator": ","},
+            "DECIMAL(9,2)",
+            [Decimal("1000.50")],
+        ),
+        (["[1, 2]"], {"types": {"v": "INTEGER[]"}}, "INTEGER[]", [[1, 2]]),
+        (["20260304"], {"date_format": {"v": "%Y%m%d"}}, "DATE", [MARCH_4]),
+        (["1", "-"], {"null": "-"}, "BIGINT", [1, None]),
+        (["1"], {"all_varchar": True}, "VARCHAR", ["1"]),
+    ],
+)
+def test_declared_types(column, texts, options, type, values):
+    assert column(texts, **options) == (type, values)
+
+
+@pytest.mark.parametrize(("type", "text"), [("BIGINT", "19.99"), ("TINYINT", "300"), ("DATE", "x")])
+def test_a_value_must_fit_its_declared_type(column, type, text):
+    with pytest.raises(DataError, match=f"t: column v holds '{text}'.*{type}.*types="):
+        column([text], types={"v": type})
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"types": {"w": "DATE"}}, "no column is named 'w'"),
+        ({"types": {"v": "INT); DROP TABLE x; --"}}, "Cannot read t"),
+        ({"date_format": "%Q"}, "%Q"),
+        ({"delim": ";"}, "no reader option is named delim.*delimiter"),
+        ({"skip": "1"}, "skip must be a whole number"),
+        ({"encoding": "klingon"}, "encoding must be"),
+        ({"sheet": "a"}, "sheet does not apply to csv"),
+    ],
+)
+def test_wrong_options(column, options, message):
+    with pytest.raises(SourceError, match=message):
+        column(["1"], **options)

@@ -1,0 +1,133 @@
+import gzip
+import json
+from datetime import date, datetime
+
+import openpyxl
+import pytest
+
+from thalweg import SourceError
+
+RECORDS = [
+    {"id": 1, "zip": "01067", "day": "2026-03-25", "tags": ["é"]},
+    {"id": 2, "zip": "10115", "day": "2026-04-01", "tags": []},
+]
+ARRAY = json.dumps(RECORDS, ensure_ascii=False, indent=2)
+LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
+SAVED = {
+    "array.json": ARRAY,
+    "lines.json": LINES,
+    "gaps.jsonl": LINES.replace("\n", "\r\n\r\n"),
+    "mark.json": ARRAY.encode("utf-8-sig"),
+    "wide.ndjson": LINES.encode("utf-16"),
+    "packed.jsonl.gz": gzip.compress(LINES.encode()),
+    "dates.json": ARRAY.replace("2026-03-25", "03/25/2026").replace("2026-04-01", "04/01/2026"),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_json_gives_the_clean_answer(load, write, name):
+    assert load(write(SAVED[name], name)) == (
+        {"id": "BIGINT", "zip": "VARCHAR", "day": "DATE", "tags": "VARCHAR[]"},
+        [(1, "01067", date(2026, 3, 25), ["é"]), (2, "10115", date(2026, 4, 1), [])],
+    )
+
+
+def test_json_types_and_keys_come_from_every_record(load, write):
+    _, rows = load(write('{"a": 7}\n' * 50_000 + '{"a": 19.99, "b": "x"}\n', "a.jsonl"))
+    assert (rows[0], rows[-1]) == ((7, None), (19.99, "x"))
+
+
+def test_json_with_many_keys_has_a_column_for_each(load, write):
+    types, rows = load(write("".join(f'{{"k{n}": {n}}}\n' for n in range(210)), "a.jsonl"))
+    assert (len(types), rows[209][209]) == (210, 209)
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ('{"a": 1}\n{"A": 2}', [(1, None), (None, 2)]),
+        ('{"a": 1, "A": 2, "d": "2026-03-25"}', [(1, 2, date(2026, 3, 25))]),
+        ('{"a b!": 1, "A b!": 2}', [(1, 2)]),
+    ],
+)
+def test_json_keys_that_differ_in_case_keep_their_values(load, write, content, rows):
+    assert load(write(content, "a.jsonl"))[1] == rows
+
+
+def test_json_of_plain_values(load, write):
+    assert load(write("[1, 2]", "a.json"))[1] == [(1,), (2,)]
+
+
+def test_json_options(load, write):
+    path = write('{"day": "04-03-2026", "n": "7", "s": "é"}'.encode("cp1252"), "a.json")
+    with pytest.raises(SourceError, match="encoding="):
+        load(path)
+    with pytest.raises(SourceError, match="date_format='%d-%m-%Y'"):
+        load(path, encoding="cp1252")
+    _, rows = load(path, encoding="cp1252", date_format="%d-%m-%Y", types={"n": "INTEGER"})
+    assert rows == [(date(2026, 3, 4), 7, "é")]
+
+
+def test_cut_json_is_refused(load, write):
+    with pytest.raises(SourceError, match="Malformed JSON"):
+        load(write(LINES[:-9], "a.jsonl"))
+
+
+TABLE = [
+    ["id", "zip", "price", "day", "at", "ok"],
+    [1, "01067", 1.234, date(2026, 3, 4), datetime(2026, 3, 4), True],
+    [2, 10115, 20, date(2026, 4, 1), datetime(2026, 4, 1, 9, 30), None],
+]
+TYPED = (
+    dict(
+        zip(TABLE[0], ["BIGINT", "VARCHAR", "DOUBLE", "DATE", "TIMESTAMP", "BOOLEAN"], strict=True)
+    ),
+    [tuple(TABLE[1]), (2, "10115", *TABLE[2][2:])],
+)
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def workbook(**sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "my book.xlsx")
+        return tmp_path / "my book.xlsx"
+
+    return workbook
+
+
+@pytest.mark.parametrize(
+    "sheets",
+    [
+        {"a": TABLE},
+        {"a": [["Sales"], [], *TABLE[:2], [], TABLE[2]]},
+        {"a": [[], *([None, *row] for row in TABLE)]},
+        {"a": [[f" {name} " for name in TABLE[0]], *TABLE[1:]]},
+        {"notes": [["Read me"], ["first"]], "a": TABLE, "empty": []},
+    ],
+)
+def test_workbooks_give_the_clean_answer(load, workbook, sheets):
+    assert load(workbook(**sheets)) == TYPED
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal_separator": ","}])
+def test_a_number_cell_is_not_reread_by_the_habits_of_text_cells(load, workbook, options):
+    assert load(workbook(a=[["x", "y"], [1.234, "2,5"]]), **options)[1] == [(1.234, 2.5)]
+
+
+def test_several_sheets_need_a_choice(load, workbook):
+    path = workbook(old=[["x", "y"], [1, 2]], new=TABLE)
+    for options in {}, {"sheet": "newer"}, {"sheet": 2}:
+        with pytest.raises(SourceError, match=r"sheet= with one of \['old', 'new'\]"):
+            load(path, **options)
+    assert load(path, sheet="new") == load(path, sheet=1) == TYPED
+
+
+def test_a_broken_workbook_is_refused(load, write):
+    with pytest.raises(SourceError, match="is no workbook"):
+        load(write("a,b\n", "a.xlsx"))
