@@ -1,5 +1,40 @@
 """One SQL query across databases, files and DataFrames."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from thalweg.errors import Cancelled, DataError, Error, QueryError, SourceError
 
-__all__ = ["Cancelled", "DataError", "Error", "QueryError", "SourceError"]
+if TYPE_CHECKING:
+    from thalweg.engines.duckdb import File
+    from thalweg.explain import Plan
+    from thalweg.session.result import Result
+    from thalweg.session.session import Session, connect
+
+__all__ = [
+    "Cancelled",
+    "DataError",
+    "Error",
+    "File",
+    "Plan",
+    "QueryError",
+    "Result",
+    "Session",
+    "SourceError",
+    "connect",
+]
+
+# Loaded on first use, so that `thalweg --help` and the kernel alone do not wait for DuckDB.
+_HOMES = {
+    "File": "thalweg.engines.duckdb",
+    "Plan": "thalweg.explain",
+    "Result": "thalweg.session.result",
+    "Session": "thalweg.session.session",
+    "connect": "thalweg.session.session",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'thalweg' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -229,10 +229,10 @@ class Join(Binary[Properties], Operator):
         pairs = list(join_keys(self.conditions, left.columns, right.columns))
         if right.has_key(frozenset([key for _, key in pairs if type(key) is Column])):
             props.keys, props.max_rows = left.keys, left.max_rows
-        if kind is JoinKind.INNER and not self.lateral:
-            if left.has_key(frozenset([key for key, _ in pairs if type(key) is Column])):
-                props.keys = (props.keys + right.keys)[:_MAX_KEYS]
-                props.max_rows = min(props.max_rows, right.max_rows)
+        symmetric = kind is JoinKind.INNER and not self.lateral
+        if symmetric and left.has_key(frozenset([key for key, _ in pairs if type(key) is Column])):
+            props.keys = (props.keys + right.keys)[:_MAX_KEYS]
+            props.max_rows = min(props.max_rows, right.max_rows)
         return props
 
 
@@ -277,6 +277,7 @@ class Aggregate(Unary[Properties], Operator):
     aggregates: Assignments = ()
     sets: tuple[tuple[int, ...], ...] | None = None  # grouping sets, as positions among the keys
     partial: bool = False  # an aggregate above combines its rows, so a group may come in pieces
+    combining: bool = False  # it is that aggregate, and may compute on top of its calls
 
     def scalars(self) -> Iterable[Scalar]:
         return [scalar for _, scalar in self.keys + self.aggregates]

@@ -43,8 +43,11 @@ class Entry:
         return self.when is None or self.when(call)
 
     def spell(self, call: Call, args: Sequence[str]) -> str:
-        spelling = self.spelling
-        return spelling.format(*args) if isinstance(spelling, str) else spelling(call, args)
+        return spelled(self.spelling, call, args)
+
+
+def spelled(spelling: Spelling, call: Call, args: Sequence[str]) -> str:
+    return spelling.format(*args) if isinstance(spelling, str) else spelling(call, args)
 
 
 class AllowList:

@@ -46,6 +46,8 @@ class SqlEngine(Engine):
 class SqlSnapshot(Snapshot):
     """Writes a request as one statement or several. A subclass says how to run them."""
 
+    max_statement_bytes: int | None = None
+
     def __init__(self, engine: SqlEngine) -> None:
         self.engine = engine
 
@@ -74,8 +76,20 @@ class SqlSnapshot(Snapshot):
         return Fetch(*self.wire(request), parts)
 
     def _statements(self, request: Request) -> list[str]:
+        """Where statements come out too long, keys go in smaller batches or are dropped."""
+        limit, room = self.engine.profile.max_shipped_values, self.max_statement_bytes
+        while True:
+            statements = self._split(request, limit)
+            if room is None or max(len(sql.encode()) for sql in statements) <= room:
+                return statements
+            sizes = (len(rows) * len(key_set.keys) for key_set, rows in request.keys.items())
+            if not (limit := min(limit, max(sizes, default=0)) // 2):
+                if request.shipped:
+                    raise Unshippable
+                return statements
+
+    def _split(self, request: Request, limit: int) -> list[str]:
         ways = self.connections if request.cost > _WORTH_SPLITTING else 1
-        limit = self.engine.profile.max_shipped_values
         batched = self._key_batches(request, ways, limit)
         # Keys that neither fit one statement nor go in batches are dropped.
         keys = {k: rows for k, rows in request.keys.items() if len(rows) * len(k.keys) <= limit}
@@ -89,7 +103,9 @@ class SqlSnapshot(Snapshot):
 
     def _write(self, request: Request, shares: Sequence[Share]) -> list[str]:
         dialect = self.engine.dialect
-        return [RequestWriter(dialect, request, share).text() for share in [*shares] or [None]]
+        if not shares:
+            return [RequestWriter(dialect, request).text()]
+        return [RequestWriter(dialect, request, share).text() for share in shares]
 
     def _key_batches(self, request: Request, ways: int, limit: int) -> list[Share]:
         """Batches of the largest key set that needs them, or that leads an index scan."""

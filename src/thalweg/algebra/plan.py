@@ -1,0 +1,45 @@
+"""A finished plan: operators, each placed in an engine, and the transfers between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from thalweg.algebra.properties import Properties
+from thalweg.algebra.relations import Operator, Relation
+from thalweg.algebra.scalars import Column, KeySet
+from thalweg.cascades import Unary
+
+
+@dataclass(eq=False)
+class Transfer(Unary[Properties], Operator):
+    """Moves rows between DuckDB and a source: out of it as Arrow, or into it as constants."""
+
+    def _shape(self) -> Properties:
+        return Properties(self.input.props.columns, not_null=self.input.props.not_null)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One operator of a plan. Its operator's inputs are the operators of its inputs."""
+
+    operator: Relation
+    engine: str  # where its rows come out
+    inputs: tuple[Step, ...]
+    rows: float  # estimated
+    cost: float  # estimated seconds, inputs included
+    note: str = ""
+
+    def walk(self) -> Iterator[Step]:
+        pending = [self]
+        while pending:
+            yield (step := pending.pop())
+            pending.extend(reversed(step.inputs))
+
+
+@dataclass(frozen=True, eq=False)
+class PhysicalPlan:
+    root: Step
+    columns: tuple[Column, ...]
+    names: tuple[str, ...]
+    key_limits: Mapping[KeySet, int] = field(default_factory=dict)  # past this, drop the filter

@@ -1,0 +1,34 @@
+"""Which engine opens which source. Engines register under the entry points `thalweg.engines`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+from thalweg.engines.interface import Engine, SourceOptions
+
+_SCHEME = re.compile(r"([a-z][a-z0-9]*)(?:\+\w+)?://", re.IGNORECASE)
+_SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3")
+
+
+@cache
+def _registered() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group="thalweg.engines")}
+
+
+def open_engine(name: str, source: object, options: Callable[[], SourceOptions]) -> Engine | None:
+    """The engine for a database's URL or file. Other sources are DuckDB's to read."""
+    if isinstance(source, Engine):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return None
+    location = os.fsdecode(source)
+    if match := _SCHEME.match(location):
+        scheme = match[1].lower()
+    else:
+        scheme = "sqlite" if location.lower().endswith(_SQLITE_SUFFIXES) else ""
+    point = _registered().get(scheme) if scheme else None
+    return None if point is None else point.load()(name, location, options())

@@ -1,0 +1,189 @@
+"""Runs the fragments of a plan, each as soon as those that it needs are done.
+
+Sources work on threads of their own. DuckDB works on the caller's, one fragment at a time, since
+it uses every core by itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from time import perf_counter
+from typing import NamedTuple
+
+import duckdb
+import pyarrow as pa
+
+from thalweg.algebra.plan import PhysicalPlan
+from thalweg.algebra.scalars import Buffer, KeySet
+from thalweg.algebra.tables import LOCAL, Table
+from thalweg.engines.interface import Engine, Request, Unshippable
+from thalweg.execution.fetching import Download, Fetcher
+from thalweg.execution.fragments import Fragment, Fragments
+from thalweg.execution.records import Movement, Record
+from thalweg.execution.spool import Spool
+from thalweg.execution.workspace import Workspace
+
+_STREAM_BYTES = 32 << 20  # fetched ahead of a reader
+
+
+class Memory(NamedTuple):
+    """How much of one fetch is held in memory, and where the rest goes."""
+
+    bytes: int = 512 << 20
+    directory: str | None = None
+
+
+class Execution:
+    def __init__(
+        self,
+        plan: PhysicalPlan,
+        engines: Mapping[str, Engine],
+        cursor: duckdb.DuckDBPyConnection,
+        memory: Memory,
+    ) -> None:
+        self.fragments = Fragments(plan)
+        self.records: list[Record] = []
+        self._plan = plan
+        self._engines = engines
+        self._memory = memory
+        self._began = perf_counter()
+        self._workspace = Workspace(cursor)
+        self._fetcher = Fetcher(self.clock)
+        self._waiting = self.fragments.all[:-1]
+        self._downloads: list[Download] = []
+        self._estimates = {fragment.buffer: fragment.rows for fragment in self.fragments.all}
+        self._keys: dict[KeySet, pa.Table | None] = {}
+        root = self.fragments.root
+        self._streamed = root.reads[0].buffer if len(root.leaves) == len(root.reads) == 1 else None
+
+    def clock(self) -> float:
+        return perf_counter() - self._began
+
+    @property
+    def failure(self) -> BaseException | None:
+        """Why the query stopped. DuckDB passes on only the text of an error in a stream."""
+        return self._fetcher.failure
+
+    def prepare(self) -> str:
+        """Run all but the last fragment, and return the SQL that gives the result on the cursor.
+
+        A large fetch that the last fragment only reads through is still arriving.
+        """
+        tables: dict[str, list[Table]] = {}
+        for fragment in self._waiting:
+            if fragment.engine != LOCAL:
+                tables.setdefault(fragment.engine, []).extend(fragment.tables)
+        self._fetcher.begin(self._engines, {e: [*dict.fromkeys(t)] for e, t in tables.items()})
+        while self._waiting or self._downloads:
+            self._advance()
+        self._fetcher.expect_no_more()
+        self._result = self._record(Movement.LOCAL, LOCAL, self.fragments.root.buffer)
+        return self._workspace.sql(self.fragments.root, self._plan.names)
+
+    def finish(self, rows: int) -> None:
+        """Take note that the whole result was read."""
+        self._result.rows, self._result.finished = rows, self.clock()
+
+    def stop(self, cause: BaseException | None = None) -> None:
+        """End all work at the sources. It may be called from any thread, and more than once."""
+        self._fetcher.stop(cause)
+
+    def _advance(self) -> None:
+        """Do one thing: start a source if any can start, or else keep DuckDB busy, or else wait."""
+        self._fetcher.check()
+        ready = [f for f in self._waiting if f.needs <= self._workspace.buffers.keys()]
+        if fragment := next((f for f in ready if f.engine != LOCAL), next(iter(ready), None)):
+            self._waiting.remove(fragment)
+            (self._compute if fragment.engine == LOCAL else self._fetch)(fragment)
+            if all(waiting.engine == LOCAL for waiting in self._waiting):
+                self._fetcher.expect_no_more()
+            return
+        assert self._downloads, "fragments wait for each other"
+        with self._fetcher.changed:
+            self._fetcher.changed.wait_for(lambda: self.failure or self._arrived())
+        for download in self._arrived():
+            self._downloads.remove(download)
+            once = download.fragment.buffer is self._streamed
+            self._workspace.receive(download.fragment, download.spool, download.decoders, once)
+
+    def _arrived(self) -> list[Download]:
+        return [
+            download
+            for download in self._downloads
+            if download.spool.complete
+            or (download.spool.full and download.fragment.buffer is self._streamed)
+        ]
+
+    def _compute(self, fragment: Fragment) -> None:
+        record = self._record(Movement.LOCAL, LOCAL, fragment.buffer)
+        record.rows = self._workspace.compute(fragment)
+        record.finished = self.clock()
+
+    def _fetch(self, fragment: Fragment) -> None:
+        try:
+            shipped = self._shipped(fragment)
+            keys = {k: rows for k in fragment.key_sets if (rows := self._keys_of(k)) is not None}
+            request = Request(
+                fragment.relation, fragment.columns, fragment.rows, fragment.cost, shipped, keys
+            )
+            snapshot = self._fetcher.verified(fragment.engine)
+            fetch = snapshot.fetch(request)
+        except Unshippable as cause:
+            for read in fragment.reads:
+                self._sent(Movement.SHIP, fragment, read.buffer, None, f"kept local: {cause}")
+            fallback = fragment.without_shipping()
+            self._estimates |= {other.buffer: other.rows for other in fallback}
+            self._waiting += fallback
+            return
+        for buffer, rows in shipped.items():
+            self._sent(Movement.SHIP, fragment, buffer, rows)
+        for key_set in fragment.key_sets:
+            self._sent(
+                Movement.KEYS, fragment, key_set.buffer, keys.get(key_set), "dropped: too many"
+            )
+        record = self._record(Movement.FETCH, fragment.engine, fragment.buffer)
+        record.statements = [part.text for part in fetch.parts]
+        streamed = fragment.buffer is self._streamed
+        spool = Spool(
+            fetch.schema,
+            self._fetcher.changed,
+            min(_STREAM_BYTES, self._memory.bytes) if streamed else self._memory.bytes,
+            self._memory.directory,
+            lambda: streamed and not snapshot.contended,
+        )
+        self._downloads.append(self._fetcher.start(fragment, fetch, spool, record))
+
+    def _shipped(self, fragment: Fragment) -> dict[Buffer, pa.Table]:
+        shipped, room = {}, self._engines[fragment.engine].profile.max_shipped_values
+        for read in fragment.reads:
+            width = max(1, len(read.columns))
+            rows = self._workspace.rows(read, room // width)
+            if rows is None:
+                raise Unshippable("too many rows")
+            shipped[read.buffer] = rows
+            room -= len(rows) * width
+        return shipped
+
+    def _keys_of(self, key_set: KeySet) -> pa.Table | None:
+        if key_set not in self._keys:
+            self._keys[key_set] = self._workspace.keys(key_set, self._plan.key_limits[key_set])
+        return self._keys[key_set]
+
+    def _sent(
+        self,
+        movement: Movement,
+        to: Fragment,
+        buffer: Buffer,
+        rows: pa.Table | None,
+        refusal: str = "",
+    ) -> None:
+        record = self._record(movement, to.engine, buffer)
+        record.finished = record.started
+        if rows is None:
+            record.note = refusal
+        else:
+            record.rows, record.bytes = len(rows), rows.get_total_buffer_size()
+
+    def _record(self, movement: Movement, source: str, buffer: Buffer) -> Record:
+        self.records.append(Record(movement, source, buffer, self._estimates[buffer], self.clock()))
+        return self.records[-1]

@@ -1,0 +1,128 @@
+"""The sources' side of one query: a snapshot of each, and threads that fetch from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from threading import Condition, Event, Thread
+
+from thalweg.algebra.tables import Table
+from thalweg.engines.interface import Engine, Fetch, Part, Snapshot
+from thalweg.errors import Cancelled
+from thalweg.execution.fragments import Fragment
+from thalweg.execution.records import Record
+from thalweg.execution.spool import Spool
+
+
+@dataclass(eq=False)
+class Download:
+    fragment: Fragment
+    spool: Spool
+    decoders: Sequence[str]
+    record: Record
+    parts_left: int
+
+
+class Fetcher:
+    """The first failure on any thread stops all the others, and is what the query raises."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self.changed = Condition()
+        self.failure: BaseException | None = None
+        self.snapshots: dict[str, Snapshot] = {}
+        self._clock = clock
+        self._verified: dict[str, Event] = {}
+        self._downloads: list[Download] = []
+        self._running = 0
+        self._expecting = True  # more fetches may be started
+
+    def begin(self, engines: Mapping[str, Engine], tables: Mapping[str, Sequence[Table]]) -> None:
+        """Open the snapshots in the background, while DuckDB finds the first keys."""
+        for name, read in tables.items():
+            self.snapshots[name] = engines[name].snapshot(read)
+            self._verified[name] = Event()
+        for name in tables:
+            self._spawn(self._verify, name)
+
+    def verified(self, source: str) -> Snapshot:
+        self._verified[source].wait()
+        self.check()
+        return self.snapshots[source]
+
+    def start(self, fragment: Fragment, fetch: Fetch, spool: Spool, record: Record) -> Download:
+        download = Download(fragment, spool, fetch.decoders, record, len(fetch.parts))
+        with self.changed:
+            self.check()
+            self._downloads.append(download)
+        for part in fetch.parts:
+            self._spawn(self._read, part, download)
+        if not fetch.parts:
+            spool.finish()
+        return download
+
+    def expect_no_more(self) -> None:
+        """End the transactions as soon as the running fetches have."""
+        with self.changed:
+            self._expecting = False
+        self._close_if_idle()
+
+    def check(self) -> None:
+        if self.failure is not None:
+            raise self.failure
+
+    def stop(self, cause: BaseException | None = None) -> None:
+        with self.changed:
+            if self.failure is not None:
+                return
+            self.failure = cause or Cancelled("The result was closed")
+            for download in self._downloads:
+                download.spool.abandon(self.failure)
+            self.changed.notify_all()
+            snapshots = list(self.snapshots.values()) if self._running else []
+        for snapshot in snapshots:
+            snapshot.cancel()
+        for verified in self._verified.values():
+            verified.set()
+        self.expect_no_more()
+
+    def _verify(self, source: str) -> None:
+        self.snapshots[source].verify()
+        self._verified[source].set()
+
+    def _read(self, part: Part, download: Download) -> None:
+        record = download.record
+        with closing(part.batches()) as batches:
+            for batch in batches:
+                download.spool.put(batch)
+                with self.changed:
+                    record.rows += batch.num_rows
+                    record.bytes += batch.get_total_buffer_size()
+        with self.changed:
+            download.parts_left -= 1
+            if not download.parts_left:
+                record.finished = self._clock()
+                download.spool.finish()
+
+    def _spawn(self, work: Callable[..., None], *args: object) -> None:
+        def run() -> None:
+            try:
+                work(*args)
+            except BaseException as error:
+                self.stop(error)
+            finally:
+                with self.changed:
+                    self._running -= 1
+                self._close_if_idle()
+
+        with self.changed:
+            self._running += 1
+        Thread(target=run, name="thalweg-fetch", daemon=True).start()
+
+    def _close_if_idle(self) -> None:
+        with self.changed:
+            if self._running or self._expecting:
+                return
+            snapshots, self.snapshots = self.snapshots, {}
+        for snapshot in snapshots.values():
+            snapshot.close()

@@ -1,0 +1,102 @@
+"""Cut a plan at its transfers and buffers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
+from thalweg.algebra.relations import Materialize, Read, Relation, Scan, With, map_inputs, walk
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, in_order
+from thalweg.algebra.tables import LOCAL, Table
+
+
+@dataclass(eq=False)
+class Fragment:
+    """Work for one engine. Its leaves are that engine's tables, and reads of other fragments."""
+
+    engine: str
+    relation: Relation
+    columns: tuple[Column, ...]
+    buffer: Buffer  # where its rows go
+    rows: float  # estimated
+    cost: float  # estimated seconds, without the fragments that it reads
+
+    @cached_property
+    def leaves(self) -> list[Relation]:
+        return [node for node in walk(self.relation) if not node.inputs]
+
+    @property
+    def reads(self) -> list[Read]:
+        return [leaf for leaf in self.leaves if isinstance(leaf, Read)]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [leaf.table for leaf in self.leaves if isinstance(leaf, Scan)]
+
+    @cached_property
+    def key_sets(self) -> list[KeySet]:
+        scans = (leaf for leaf in self.leaves if isinstance(leaf, Scan))
+        filters = (p for scan in scans for p in scan.predicates if isinstance(p, KeyFilter))
+        return list(dict.fromkeys(filter.key_set for filter in filters))
+
+    @cached_property
+    def needs(self) -> set[Buffer]:
+        return {read.buffer for read in self.reads} | {keys.buffer for keys in self.key_sets}
+
+    def without_shipping(self) -> list[Fragment]:
+        """The fallback for when an input proves too large to ship: what it meets comes to it."""
+        fetches: list[Fragment] = []
+
+        def localize(relation: Relation) -> Relation:
+            if any(isinstance(node, Read) for node in walk(relation)):
+                return map_inputs(relation, localize)
+            columns = in_order(relation.props.columns)
+            buffer = Buffer(f"{self.buffer}.{len(fetches) + 1}")
+            fetches.append(Fragment(self.engine, relation, columns, buffer, self.rows, self.cost))
+            return Read(buffer, columns, columns)
+
+        local = localize(self.relation)
+        return [*fetches, Fragment(LOCAL, local, self.columns, self.buffer, self.rows, self.cost)]
+
+
+class Fragments:
+    """The fragments of a plan, with the one that gives its result last."""
+
+    def __init__(self, plan: PhysicalPlan) -> None:
+        self.all: list[Fragment] = []
+        self.of_step: dict[Step, Fragment] = {}  # by the step that produces their rows
+        self._add(plan.root, Buffer("result"), plan.columns, 0.0)
+        self.root = self.all[-1]
+
+    def _add(
+        self, step: Step, buffer: Buffer | None, columns: tuple[Column, ...], moving: float
+    ) -> Fragment:
+        first = len(self.all)
+        relation = self._relation(step)
+        cost = step.cost + moving - sum(fragment.cost for fragment in self.all[first:])
+        buffer = buffer or Buffer(f"f{len(self.all) + 1}")
+        self.all.append(Fragment(step.engine, relation, columns, buffer, step.rows, cost))
+        self.of_step[step] = self.all[-1]
+        return self.all[-1]
+
+    def _relation(self, step: Step) -> Relation:
+        match step.operator:
+            case Transfer() | Materialize():
+                fragment = self._stored(step, None)
+                return Read(fragment.buffer, fragment.columns, fragment.columns)
+            case With(buffer=buffer):
+                self._stored(step.inputs[0], buffer)
+                return self._relation(step.inputs[1])
+        return step.operator.with_inputs([self._relation(input) for input in step.inputs])
+
+    def _stored(self, step: Step, buffer: Buffer | None) -> Fragment:
+        """The fragment that computes a step's rows. Moving or keeping them needs no other."""
+        top = step
+        while True:
+            if isinstance(step.operator, Materialize) and buffer is None:
+                buffer = step.operator.buffer
+            elif not isinstance(step.operator, Transfer):
+                columns = in_order(step.operator.props.columns)
+                return self._add(step, buffer, columns, top.cost - step.cost)
+            step = step.inputs[0]

@@ -1,0 +1,115 @@
+"""Batches on their way from the threads that fetch them to the one that reads them."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from tempfile import TemporaryFile
+from threading import Condition
+from typing import IO
+
+import pyarrow as pa
+
+_PATIENCE = 0.05  # seconds between looks at whether a paused fetch must go on
+
+
+class Spool:
+    """Holds `capacity` bytes in memory, and the rest in a temporary file, in no order.
+
+    While `may_pause` is true, a full spool makes its writers wait instead.
+    """
+
+    def __init__(
+        self,
+        schema: pa.Schema,
+        changed: Condition,
+        capacity: int,
+        directory: str | None,
+        may_pause: Callable[[], bool],
+    ) -> None:
+        self.schema = schema
+        self.complete = False
+        self._changed = changed
+        self._capacity = capacity
+        self._directory = directory
+        self._may_pause = may_pause
+        self._held: deque[pa.RecordBatch] = deque()
+        self._held_bytes = 0
+        self._spilled: deque[tuple[int, int]] = deque()  # offsets and lengths
+        self._file: IO[bytes] | None = None
+        self._cleanup = ExitStack()
+        self._failure: BaseException | None = None
+
+    @property
+    def full(self) -> bool:
+        return self._held_bytes >= self._capacity
+
+    def put(self, batch: pa.RecordBatch) -> None:
+        with self._changed:
+            while self.full and self._failure is None and self._may_pause():
+                self._changed.wait(_PATIENCE)
+            self._check()
+            if self.full:
+                self._spill(batch)
+            else:
+                self._held.append(batch)
+                self._held_bytes += batch.get_total_buffer_size()
+            self._changed.notify_all()
+
+    def finish(self) -> None:
+        with self._changed:
+            self.complete = True
+            self._changed.notify_all()
+
+    def abandon(self, cause: BaseException) -> None:
+        """Drop the rows. Readers and writers raise the cause, so no result is ever cut short."""
+        with self._changed:
+            self._failure = self._failure or cause
+            self._held.clear()
+            self._cleanup.close()
+            self._changed.notify_all()
+
+    def table(self) -> pa.Table | None:
+        """All the rows, if they have arrived and fit in memory."""
+        with self._changed:
+            self._check()
+            if not self.complete or self._spilled:
+                return None
+            return pa.Table.from_batches(self._held, self.schema)
+
+    def reader(self) -> pa.RecordBatchReader:
+        """The rows as they arrive, to be read once."""
+        return pa.RecordBatchReader.from_batches(self.schema, self._drain())
+
+    def _drain(self) -> Iterator[pa.RecordBatch]:
+        while (batch := self._take()) is not None:
+            yield batch
+
+    def _take(self) -> pa.RecordBatch | None:
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._held or self._spilled or self.complete or self._failure
+            )
+            self._check()
+            if self._held:
+                batch = self._held.popleft()
+                self._held_bytes -= batch.get_total_buffer_size()
+                self._changed.notify_all()
+                return batch
+            if self._file is None or not self._spilled:
+                return None
+            offset, length = self._spilled.popleft()
+            self._file.seek(offset)
+            return pa.ipc.read_record_batch(self._file.read(length), self.schema)
+
+    def _spill(self, batch: pa.RecordBatch) -> None:
+        if self._file is None:
+            self._file = self._cleanup.enter_context(TemporaryFile(dir=self._directory))  # noqa: SIM115
+        offset = self._file.seek(0, os.SEEK_END)
+        self._spilled.append((offset, self._file.write(batch.serialize())))
+
+    def _check(self) -> None:
+        if self._failure is not None:
+            raise self._failure

@@ -1,0 +1,78 @@
+"""One query's DuckDB connection, and the buffers that it can read. They go when it is closed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import count
+
+import duckdb
+import pyarrow as pa
+
+from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation
+from thalweg.algebra.scalars import Buffer, Column, KeySet, predicate
+from thalweg.engines.duckdb.dialect import DuckDbDialect
+from thalweg.engines.sql.writer import FromItem, write
+from thalweg.execution.fragments import Fragment
+from thalweg.execution.spool import Spool
+
+_DIALECT = DuckDbDialect()
+
+
+class Workspace:
+    def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
+        self.cursor = cursor
+        self.buffers: dict[Buffer, FromItem] = {}
+        self._serial = count()
+
+    def sql(self, fragment: Fragment, names: Sequence[str] | None = None) -> str:
+        return write(fragment.relation, fragment.columns, _DIALECT, self.buffers, names)
+
+    def compute(self, fragment: Fragment) -> int:
+        """Run a fragment into a temporary table, which keeps exact types and can spill."""
+        name = self._name()
+        stored = self.cursor.execute(f"CREATE TEMP TABLE {name} AS {self.sql(fragment)}").fetchall()
+        self.buffers[fragment.buffer] = FromItem.named(name, fragment.columns)
+        return int(stored[0][0])
+
+    def receive(
+        self, fragment: Fragment, spool: Spool, decoders: Sequence[str], once: bool
+    ) -> None:
+        """Make fetched rows readable.
+
+        DuckDB takes a stream for one row, and would order joins badly. So only rows that are read
+        `once`, with no join, stay a stream.
+        """
+        name, table = self._name(), spool.table()
+        self.cursor.register(name, spool.reader() if table is None else table)
+        if table is None and not once:
+            stream, name = name, self._name()
+            self.cursor.execute(f"CREATE TEMP TABLE {name} AS FROM {stream}")
+        self.buffers[fragment.buffer] = FromItem.named(name, fragment.columns, decoders)
+
+    def keys(self, key_set: KeySet, limit: int) -> pa.Table | None:
+        """The sorted keys, unless there are more than `limit`."""
+        stored = tuple(self.buffers[key_set.buffer].columns)
+        present = tuple([predicate("is not null", key) for key in key_set.keys])
+        rows = Filter(Read(key_set.buffer, stored, stored), present)
+        columns = [Column("key", key.type) for key in key_set.keys]
+        distinct = Aggregate(rows, tuple(zip(columns, key_set.keys, strict=True)))
+        keys = self._at_most(distinct, columns, limit)
+        return (
+            None
+            if keys is None
+            else keys.sort_by([(name, "ascending") for name in keys.schema.names])
+        )
+
+    def rows(self, read: Read, limit: int) -> pa.Table | None:
+        """A buffer's rows, unless there are more than `limit`."""
+        return self._at_most(read, read.columns, limit)
+
+    def _at_most(
+        self, relation: Relation, columns: Sequence[Column], limit: int
+    ) -> pa.Table | None:
+        sql = write(Limit(relation, (), limit + 1), columns, _DIALECT, self.buffers)
+        table = self.cursor.sql(sql).to_arrow_table()
+        return table if len(table) <= limit else None
+
+    def _name(self) -> str:
+        return f"thalweg_buffer_{next(self._serial)}"

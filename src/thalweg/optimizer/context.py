@@ -1,0 +1,51 @@
+"""What rules may consult while one query is planned."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import count
+
+from thalweg.algebra.relations import Relation
+from thalweg.algebra.scalars import Buffer
+from thalweg.algebra.tables import LOCAL
+from thalweg.optimizer.costs import CostModel
+from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.sites import Sites, original
+
+
+@dataclass
+class Context:
+    sites: Sites
+    estimate: Estimator
+    costs: CostModel
+    exhaustive: bool = False  # try every join order and every reduction, however long it takes
+    _buffers: count[int] = field(default_factory=lambda: count(1))
+    _rough: dict[object, float] = field(default_factory=dict)
+
+    def new_buffer(self) -> Buffer:
+        return Buffer(f"k{next(self._buffers)}")
+
+    def rough_cost(self, relation: Relation) -> float:
+        """What it costs to bring a relation to DuckDB, doing at its sources all that they can.
+
+        Rules use it to choose what is worth proposing. The search then makes the real choice.
+        """
+        return self._cost_at(relation, LOCAL)
+
+    def native_cost(self, relation: Relation) -> float:
+        """Likewise, but leaving the rows where they are computed."""
+        cost = self._rough.get(relation.props)
+        if cost is None:
+            home, operator = self.sites.home(relation), original(relation)
+            cost = sum([self._cost_at(input, home) for input in operator.inputs])
+            if not isinstance(operator, JoinGraph):
+                cost += self.costs.operator(home, operator, self.estimate(relation).rows)
+            self._rough[relation.props] = cost
+        return cost
+
+    def _cost_at(self, relation: Relation, engine: str) -> float:
+        home, cost = self.sites.home(relation), self.native_cost(relation)
+        if home in (engine, LOCAL):
+            return cost
+        return cost + self.costs.fetch(home, self.estimate(relation).rows, relation.props.columns)

@@ -1,0 +1,219 @@
+"""Costs, in seconds: estimated work, priced by each engine's profile and its link."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import inf, log2, prod
+
+from thalweg.algebra.equality import join_keys
+from thalweg.algebra.properties import Columns
+from thalweg.algebra.relations import (
+    Aggregate,
+    Join,
+    Limit,
+    Materialize,
+    Operator,
+    Relation,
+    Scan,
+    Sort,
+    Window,
+    With,
+)
+from thalweg.algebra.scalars import Call, Column, KeyFilter, Literal, Scalar
+from thalweg.algebra.tables import LOCAL
+from thalweg.algebra.types import Family
+from thalweg.engines.interface import CostProfile, Engine
+from thalweg.optimizer.estimates.estimator import Estimator
+
+_SEEKS = frozenset({"=", "in", "<", "<=", ">", ">="})
+_LOCAL_STEP = 6e-4  # one more DuckDB statement, to fill a buffer or to read keys from it
+_BYTES_PER_VALUE = 4  # what a protocol adds
+
+
+class CostModel:
+    """The default. Subclass it, and pass the class to `connect`, to price work another way."""
+
+    def __init__(self, engines: Mapping[str, Engine], estimate: Estimator) -> None:
+        self.engines = engines
+        self.estimate = estimate
+        self.profiles = {name: self.profile_of(engine) for name, engine in engines.items()}
+
+    def profile_of(self, engine: Engine) -> CostProfile:
+        return engine.profile
+
+    def operator(self, engine: str, operator: Relation, rows: float) -> float:
+        """The cost of one operator that yields `rows`, without its inputs."""
+        profile = self.profiles[engine]
+        if isinstance(operator, Scan):
+            return self.scan(operator)
+        sizes = [self.estimate(input).rows for input in operator.inputs]
+        if isinstance(operator, Join):
+            left, right = operator.left.props.columns, operator.right.props.columns
+            keyed = any(join_keys(operator.conditions, left, right))
+            return self.join(engine, sizes[0], sizes[1], rows, keyed)
+        read = sum(sizes) or rows
+        scalars = operator.scalars() if isinstance(operator, Operator) else ()
+        work = read * (profile.operation + _arithmetic(profile, scalars))
+        match operator:
+            case Aggregate():
+                work += read * profile.aggregate_row + rows * profile.group
+            case Sort() | Window():
+                work += read * log2(read + 1) * profile.sort_row
+            case Limit():
+                work += read * profile.sort_row * 2 if operator.order else 0.0
+            case Materialize() | With():
+                values = sizes[0] * len(operator.inputs[0].props.columns)
+                return _LOCAL_STEP + values * profile.fetch_value * 3
+        return work / profile.workers
+
+    def join(self, engine: str, left: float, right: float, rows: float, keyed: bool) -> float:
+        """A join that reads both of its inputs whole."""
+        profile = self.profiles[engine]
+        if keyed and profile.hash_joins:
+            work = (max(left, right) + 2 * min(left, right) + rows / 2) * profile.join_row
+        else:
+            work = left * right * profile.operation + rows * profile.join_row
+        return work / profile.workers
+
+    def scan(self, scan: Scan) -> float:
+        """The cheaper of reading the table and using an index."""
+        table = scan.table
+        profile = self.profiles[table.engine]
+        width = (
+            _width(scan.columns) if profile.columnar else sum(f.type.width for f in table.fields)
+        )
+        testing = _arithmetic(profile, scan.predicates)
+        whole = table.rows * (profile.scan_row + width * profile.scan_byte + testing / 2)
+        work = min([whole * table.scan_factor, *self._index_scans(scan, testing)])
+        keys = sum(
+            [self._key_set(table.engine, p) for p in scan.predicates if type(p) is KeyFilter]
+        )
+        return work / profile.workers + keys
+
+    def _key_set(self, engine: str, filter: KeyFilter) -> float:
+        return self._sending(engine, self.estimate.key_count(filter.key_set), filter.args)
+
+    def _index_scans(self, scan: Scan, testing: float) -> Iterator[float]:
+        engine, profile = self.engines[scan.table.engine], self.profiles[scan.table.engine]
+        served: dict[Scalar, list[Scalar]] = {}
+        for condition in scan.predicates if scan.table.engine != LOCAL else ():
+            for operand in _sought(condition):
+                if engine.indexed(scan.table, operand):
+                    served.setdefault(operand, []).append(condition)
+                    break
+        whole = self.estimate.whole_table(scan) if served else None
+        for operand, conditions in served.items():
+            assert whole is not None
+            found = self.estimate.filtered(whole, conditions).rows
+            descents = min(map(self._descents, conditions))
+            yield descents * profile.lookup + found * (_row_by_index(profile, operand) + testing)
+
+    def _descents(self, condition: Scalar) -> float:
+        if isinstance(condition, KeyFilter):
+            return self.estimate.key_count(condition.key_set)
+        return len(condition.args) - 1
+
+    def lookups(self, count: float, scan: Scan, keys: Sequence[Scalar]) -> float:
+        """The cost of finding, `count` times, the rows of a scan with given values of the keys."""
+        table = scan.table
+        engine, profile = self.engines[table.engine], self.profiles[table.engine]
+        indexed = [key for key in keys if engine.indexed(table, key)]
+        if not indexed:
+            return inf
+        whole = self.estimate.whole_table(scan)
+        best = max(indexed, key=lambda key: whole.spread(key).distinct)
+        matches = whole.rows / whole.spread(best).distinct
+        named = {key.field.name: key for key in keys if isinstance(key, Column) and key.field}
+        for index in table.indexes:
+            if len(index) > 1 and all(name in named for name in index):
+                matches = min(
+                    matches,
+                    max(1.0, whole.rows / prod(whole.spread(named[n]).distinct for n in index)),
+                )
+        per_row = _row_by_index(profile, best) + _arithmetic(profile, scan.predicates)
+        key_sets = sum(
+            [self._key_set(table.engine, p) for p in scan.predicates if type(p) is KeyFilter]
+        )
+        return count * (profile.lookup + matches * per_row) / profile.workers + key_sets
+
+    def first_rows(self, limit: Limit, scan: Scan) -> float:
+        """The cost of a scan that stops early, because it needs no order or an index gives it."""
+        profile = self.profiles[scan.table.engine]
+        if limit.order and not self.engines[scan.table.engine].indexed(
+            scan.table, limit.order[0].column
+        ):
+            return inf
+        share = self.estimate(scan).rows / max(1.0, scan.table.rows)
+        per_row = _row_by_index(profile, limit.order[0].column) if limit.order else profile.scan_row
+        return profile.lookup + limit.rows_read / share * per_row
+
+    def fetch(self, engine: str, rows: float, columns: Columns) -> float:
+        """Moving rows from a source to DuckDB."""
+        profile = self.profiles[engine]
+        work = rows * (profile.fetch_row + len(columns) * profile.fetch_value) / profile.workers
+        travel = rows * (_width(columns) + _BYTES_PER_VALUE * len(columns)) / profile.bandwidth
+        return profile.statement + profile.latency + _LOCAL_STEP + max(work, travel)
+
+    def ship(self, engine: str, rows: float, columns: Columns) -> float:
+        """Moving rows from DuckDB into a statement for a source. Infinite if they cannot go."""
+        too_many = rows * max(1, len(columns)) > self.profiles[engine].max_shipped_values / 2
+        if (
+            too_many
+            or not columns
+            or not all(self.engines[engine].accepts(c.type) for c in columns)
+        ):
+            return inf
+        return self._sending(engine, rows, columns)
+
+    def _sending(self, engine: str, rows: float, values: Columns | Sequence[Scalar]) -> float:
+        profile = self.profiles[engine]
+        travel = _width(values) / profile.bandwidth
+        return _LOCAL_STEP + rows * (len(values) * profile.ship_value + travel)
+
+
+class EagerCosts(CostModel):
+    """Prefers any work in a source to moving a row, so as to push down all that may be."""
+
+    def profile_of(self, engine: Engine) -> CostProfile:
+        if engine.name == LOCAL:
+            return replace(engine.profile, operation=1.0, join_row=10.0, aggregate_row=1.0)
+        return replace(engine.profile, fetch_row=1.0, fetch_value=1.0, hash_joins=True)
+
+
+def _width(values: Iterable[Scalar]) -> float:
+    """Bytes per row. Whole numbers, so that the order of a set cannot change the sum."""
+    return sum(
+        [
+            round(value.field.statistics.width or value.type.width)
+            if type(value) is Column and value.field and value.type.family is Family.TEXT
+            else value.type.width
+            for value in values
+        ]
+    )
+
+
+def _arithmetic(profile: CostProfile, scalars: Iterable[Scalar]) -> float:
+    """The cost of computing scalars for one row."""
+    cost = 0.0
+    for scalar in scalars:
+        if isinstance(scalar, Call):
+            decimal = bool(scalar.args) and scalar.args[0].type.family is Family.DECIMAL
+            cost += profile.decimal_operation if decimal else profile.operation
+            cost += _arithmetic(profile, scalar.args[:8])
+    return cost
+
+
+def _sought(condition: Scalar) -> Sequence[Scalar]:
+    """The operands whose index could serve a condition."""
+    if type(condition) is KeyFilter:
+        return condition.args
+    if type(condition) is Call and condition.name in _SEEKS and type(condition.args[1]) is Literal:
+        return condition.args[:1]
+    return ()
+
+
+def _row_by_index(profile: CostProfile, key: Scalar) -> float:
+    """Rows stored in the order of the index are nearly as cheap as a scan's."""
+    clustered = key.field.statistics.correlation**2 if type(key) is Column and key.field else 0.0
+    return clustered * 2 * profile.scan_row + (1 - clustered) * profile.lookup_row

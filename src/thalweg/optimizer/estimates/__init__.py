@@ -1,0 +1,1 @@
+"""How many rows each relation has. Estimates affect only cost."""

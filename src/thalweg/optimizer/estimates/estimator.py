@@ -1,0 +1,273 @@
+"""An estimate for each operator, made once per group."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from math import prod
+
+from thalweg.algebra.properties import Columns, Properties
+from thalweg.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Limit,
+    Materialize,
+    Opaque,
+    Project,
+    Read,
+    Relation,
+    Scan,
+    SetKind,
+    SetOperation,
+    Values,
+    With,
+)
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar, is_call
+from thalweg.engines.interface import Engine
+from thalweg.optimizer.estimates.estimate import Estimate, Spread, matching_universe
+from thalweg.optimizer.estimates.selectivity import compared_column, selectivity
+from thalweg.optimizer.joins.connections import Connections, Meeting
+from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.sites import original
+
+_OPAQUE_ROWS = 1000.0
+_UNMATCHED = 0.1  # the least share of rows that an anti join keeps
+
+
+class Estimator:
+    def __init__(self, engines: Mapping[str, Engine]) -> None:
+        self._engines = engines
+        self._estimates: dict[Properties, Estimate] = {}
+        self._buffers: dict[Buffer, Estimate] = {}
+        self._scans: dict[Column, Scan] = {}
+        self._sampled: dict[tuple[Scalar, ...], float | None] = {}
+
+    def __call__(self, relation: Relation) -> Estimate:
+        estimate = self._estimates.get(relation.props)
+        if estimate is None:
+            estimate = self._estimate(original(relation))
+            if estimate.rows > relation.props.max_rows:
+                estimate = estimate.thinned(relation.props.max_rows / estimate.rows)
+            if not relation.props.columns <= estimate.spreads.keys():
+                unknown = dict.fromkeys(
+                    relation.props.columns, Spread(estimate.rows, estimate.rows)
+                )
+                estimate = Estimate(estimate.rows, unknown | estimate.spreads)
+            self._estimates[relation.props] = estimate
+        return estimate
+
+    def of(self, props: Properties) -> Estimate:
+        """The estimate of a group that has been costed."""
+        return self._estimates[props]
+
+    def remember(self, relation: Relation, estimate: Estimate) -> None:
+        self._estimates[relation.props] = estimate
+
+    def declare(self, buffer: Buffer, contents: Estimate) -> None:
+        self._buffers[buffer] = contents
+
+    def key_count(self, key_set: KeySet) -> float:
+        return self._buffers[key_set.buffer].combinations(key_set.keys)
+
+    def _estimate(self, relation: Relation) -> Estimate:
+        match relation:
+            case Scan():
+                return self._scan(relation)
+            case JoinGraph():
+                return self._join_graph(relation)
+            case Join():
+                meeting = Meeting(relation.kind, relation.conditions, ())
+                left, right = map(self, relation.inputs)
+                return self.joined(left, right, meeting, relation.props.columns)
+            case Filter():
+                return self.filtered(self(relation.input), relation.predicates)
+            case Project():
+                input = self(relation.input)
+                added = {column: input.spread(scalar) for column, scalar in relation.assignments}
+                return Estimate(input.rows, input.spreads | added)
+            case Aggregate():
+                return self._aggregate(relation)
+            case Limit():
+                input = self(relation.input)
+                return input.thinned(relation.rows_read / input.rows)
+            case SetOperation():
+                return self._set_operation(relation)
+            case Values():
+                return Estimate(max(1.0, len(relation.rows)), {})
+            case Read():
+                stored = self._buffers[relation.buffer]
+                spreads = map(stored.spread, relation.stored)
+                return Estimate(stored.rows, dict(zip(relation.columns, spreads, strict=True)))
+            case Materialize() | With():
+                self.declare(relation.buffer, self(relation.inputs[0]))
+                return self(relation.inputs[-1])
+            case Opaque():
+                return Estimate(
+                    max([self(i).rows for i in relation.inputs], default=_OPAQUE_ROWS), {}
+                )
+        inputs = [self(input) for input in relation.inputs]
+        return inputs[0]
+
+    def whole_table(self, scan: Scan) -> Estimate:
+        rows, spreads = max(1.0, scan.table.rows), {}
+        for column in scan.columns:
+            assert column.field is not None
+            self._scans.setdefault(column, scan)
+            unique = (column.field.name,) in scan.table.keys
+            guess = (
+                rows if unique else column.field.statistics.distinct or min(rows, rows**0.75 + 9)
+            )
+            distinct = max(1.0, min(rows, guess))
+            spreads[column] = Spread(distinct, distinct)
+        return Estimate(rows, spreads)
+
+    def _scan(self, scan: Scan) -> Estimate:
+        table = self.whole_table(scan)
+        if all(compared_column(p) or type(p) is KeyFilter for p in scan.predicates):
+            return self.filtered(table, scan.predicates)
+        # Statistics say little of such conditions, so try them on a sample.
+        if scan.predicates not in self._sampled:
+            engine = self._engines[scan.table.engine]
+            self._sampled[scan.predicates] = engine.selectivity(scan, scan.predicates)
+        return self.filtered(table, scan.predicates, self._sampled[scan.predicates])
+
+    def filtered(
+        self, input: Estimate, conditions: Sequence[Scalar], share: float | None = None
+    ) -> Estimate:
+        if not conditions:
+            return input
+        by_column: dict[Column | None, list[Scalar]] = {}
+        key_filters = []
+        for condition in conditions:
+            if type(condition) is KeyFilter:
+                key_filters.append(condition)
+            else:
+                by_column.setdefault(compared_column(condition), []).append(condition)
+        shares = {column: selectivity(own, input) for column, own in by_column.items()}
+        output = input.thinned(prod(shares.values()) if share is None else share)
+        for column, own_share in shares.items():
+            if column is not None:
+                _narrow(output, column, input.spread(column).domain * own_share)
+        for key_filter in key_filters:
+            output = self._key_filtered(output, key_filter)
+        return output
+
+    def _key_filtered(self, input: Estimate, filter: KeyFilter) -> Estimate:
+        source = self._buffers[filter.key_set.buffer]
+        pairs = list(zip(filter.args, filter.key_set.keys, strict=True))
+        output = input.thinned(
+            self.key_count(filter.key_set) / self._universe(input, source, pairs)
+        )
+        for operand, key in pairs:
+            if type(operand) is Column:
+                _narrow(output, operand, source.spread(key).distinct)
+        return output
+
+    def _universe(
+        self, left: Estimate, right: Estimate, pairs: Sequence[tuple[Scalar, Scalar]]
+    ) -> float:
+        """One over the chance that a row of each side agrees on all the keys."""
+        sizes = [matching_universe(left.spread(a), right.spread(b)) for a, b in pairs]
+        if len(sizes) < 2:
+            return prod(sizes)
+        # Several columns of one table on each side are most likely a composite key.
+        tables = {
+            tuple([self._scans.get(c) for key in pair for c in key.columns]) for pair in pairs
+        }
+        if len(tables) > 1:
+            return prod(sizes)
+        rows = min([scan.table.rows for scan in tables.pop() if scan] or [prod(sizes)])
+        return max(*sizes, min(prod(sizes), rows, max(left.rows, right.rows)))
+
+    def joined(
+        self, left: Estimate, right: Estimate, meeting: Meeting, columns: Columns
+    ) -> Estimate:
+        kind, conditions, afterwards = meeting
+        pairs, residual = [], []
+        for condition in conditions:
+            found = _sides(condition, left, right)
+            if found is None:
+                residual.append(condition)
+            else:
+                pairs.append(found)
+        spreads = left.spreads | right.spreads
+        universe = self._universe(left, right, pairs)
+        passing = (
+            selectivity(residual, Estimate(left.rows * right.rows, spreads)) if residual else 1.0
+        )
+        if kind is JoinKind.SEMI or kind is JoinKind.ANTI:
+            present = right.combinations([key for _, key in pairs]) / universe
+            matched = min(1.0, present) * min(1.0, passing * right.rows / (present * universe))
+            output = left.thinned(
+                matched if kind is JoinKind.SEMI else max(1 - matched, _UNMATCHED)
+            )
+            return self.filtered(output, afterwards)
+        rows = max(1.0, left.rows * right.rows * passing / universe)
+        if kind is JoinKind.INNER:
+            for first, second in pairs:
+                a, b = left.spread(first), right.spread(second)
+                shared = Spread(
+                    max(1.0, a.distinct * b.distinct / matching_universe(a, b)),
+                    min(a.domain, b.domain),
+                )
+                spreads.update({key: shared for key in (first, second) if type(key) is Column})
+        else:
+            rows = max(rows, left.rows, right.rows if kind is JoinKind.FULL else 0.0)
+        spreads = {
+            column: spread if spread.distinct <= rows else Spread(rows, spread.domain)
+            for column, spread in spreads.items()
+            if column in columns
+        }
+        return self.filtered(Estimate(rows, spreads), afterwards)
+
+    def _join_graph(self, graph: JoinGraph) -> Estimate:
+        connections = Connections(graph)
+        operands = [self(operand) for operand in graph.operands]
+        first = next(i for i, link in enumerate(graph.links) if link.kind is JoinKind.INNER)
+        mask, estimate = 1 << first, operands[first]
+        while mask != connections.everything:
+            added = connections.next_operand(mask)
+            other = operands[added.bit_length() - 1]
+            columns = connections.needed(mask | added, [*estimate.spreads, *other.spreads])
+            estimate = self.joined(estimate, other, connections.meeting(mask, added), columns)
+            mask |= added
+        return estimate
+
+    def _aggregate(self, aggregate: Aggregate) -> Estimate:
+        input = self(aggregate.input)
+        keys = [key for _, key in aggregate.keys]
+        sets = [range(len(keys))] if aggregate.sets is None else aggregate.sets
+        rows = sum([input.combinations([keys[i] for i in chosen]) for chosen in sets])
+        return Estimate(
+            max(1.0, rows), {column: input.spread(key) for column, key in aggregate.keys}
+        )
+
+    def _set_operation(self, operation: SetOperation) -> Estimate:
+        operands = [self(operand) for operand in operation.operands]
+        if operation.kind is not SetKind.UNION_ALL:
+            operands = [operands[0].thinned(0.5)]
+        spreads = {
+            column: max(
+                [o.spread(b[i]) for o, b in zip(operands, operation.branches, strict=False)]
+            )
+            for i, column in enumerate(operation.columns)
+        }
+        return Estimate(sum([operand.rows for operand in operands]), spreads)
+
+
+def _sides(condition: Scalar, left: Estimate, right: Estimate) -> tuple[Scalar, Scalar] | None:
+    """The left and right key of an equality between the two sides."""
+    if not (is_call(condition, "=") or is_call(condition, "is not distinct from")):
+        return None
+    for first, second in (condition.args, condition.args[::-1]):
+        apart = first.columns <= left.spreads.keys() and second.columns <= right.spreads.keys()
+        if apart and first.columns and second.columns:
+            return first, second
+    return None
+
+
+def _narrow(estimate: Estimate, column: Column, values: float) -> None:
+    values = max(1.0, values)
+    distinct, domain = estimate.spread(column)
+    estimate.spreads[column] = Spread(min(distinct, values), min(domain, values))

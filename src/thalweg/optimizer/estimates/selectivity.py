@@ -1,0 +1,148 @@
+"""The share of rows that pass a condition, from the statistics of its columns."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+from datetime import date
+from decimal import Decimal
+from math import prod
+from typing import Any
+
+from thalweg.algebra.scalars import Call, Column, Literal, Scalar
+from thalweg.algebra.tables import Statistics
+from thalweg.optimizer.estimates.estimate import Estimate
+
+_UNKNOWN = 0.3
+_COLUMN_COMPARISON = 0.45
+_AGGREGATE_THRESHOLD = 0.05  # a HAVING clause usually looks for outliers
+_PATTERN = 0.05
+_BOUNDS = frozenset({"<", "<=", ">", ">="})
+_NO_STATISTICS = Statistics()
+
+
+def compared_column(condition: Scalar) -> Column | None:
+    """The column, if the condition is one that its statistics answer well."""
+    if type(condition) is Call and (
+        condition.name in _BOUNDS or condition.name in ("=", "<>", "in")
+    ):
+        column = condition.args[0]
+        if type(column) is Column and type(condition.args[-1]) is Literal:
+            return column
+    return None
+
+
+def selectivity(conditions: Iterable[Scalar], input: Estimate) -> float:
+    """Conditions count as independent, except for bounds on one column."""
+    share = 1.0
+    intervals: dict[Column, tuple[float, float]] = {}
+    for condition in conditions:
+        column = compared_column(condition)
+        if column is None or (below := _share_below(column, condition)) is None:
+            share *= _selectivity(condition, input)
+            continue
+        low, high = intervals.get(column, (0.0, 1 - _statistics(column).null_fraction))
+        upper = isinstance(condition, Call) and condition.name[0] == "<"
+        intervals[column] = (low, min(high, below)) if upper else (max(low, below), high)
+    for column, (low, high) in intervals.items():
+        share *= max(high - low, 0.5 / input.spread(column).domain)
+    return min(share, 1.0)
+
+
+def _selectivity(condition: Scalar, input: Estimate) -> float:
+    if type(condition) is Literal:
+        return 1.0 if condition.value else 0.0
+    if type(condition) is not Call or not condition.args:
+        return 0.5 if type(condition) is Column else _UNKNOWN
+    operand, *others = condition.args
+    match condition.name:
+        case "and":
+            return selectivity(condition.args, input)
+        case "or":
+            return 1 - prod([1 - selectivity((arg,), input) for arg in condition.args])
+        case "not":
+            return max(1 - selectivity(condition.args, input), 0.01)
+        case "=" | "is not distinct from" | "in":
+            return min(1.0, sum([_equality(operand, other, input) for other in others]))
+        case "<>" | "is distinct from":
+            return max(1 - _equality(operand, others[0], input), 0.01)
+        case "is null":
+            return _statistics(operand).null_fraction or 0.01
+        case "is not null":
+            return 1 - _statistics(operand).null_fraction
+        case "like" | "ilike":
+            return _pattern(_statistics(operand), others[0], condition.name == "ilike")
+        case name if name in _BOUNDS:
+            if type(operand) is Column and operand.field is None and not others[0].columns:
+                return _AGGREGATE_THRESHOLD
+            return _COLUMN_COMPARISON if others[0].columns else _UNKNOWN
+    return _UNKNOWN
+
+
+def _statistics(scalar: Scalar) -> Statistics:
+    return scalar.field.statistics if type(scalar) is Column and scalar.field else _NO_STATISTICS
+
+
+def _equality(operand: Scalar, value: Scalar, input: Estimate) -> float:
+    statistics, domain = _statistics(operand), input.spread(operand).domain
+    if type(value) is not Literal:
+        return 1 / max(domain, input.spread(value).domain)
+    if not statistics.distinct or domain < 0.9 * statistics.distinct:  # already filtered
+        return 1 / domain
+    return _frequency(statistics, value.value)
+
+
+def _frequency(statistics: Statistics, value: Any) -> float:
+    common = statistics.common
+    if value in common:
+        return common[value]
+    rest = 1 - statistics.null_fraction - sum(common.values())
+    return max(rest, 1e-4) / max((statistics.distinct or 200) - len(common), 1)
+
+
+def _share_below(column: Column, bound: Scalar) -> float | None:
+    """The share of rows on the low side of a bound, if the column's values are known."""
+    statistics, constant = _statistics(column), bound.args[-1]
+    if (
+        not isinstance(bound, Call)
+        or bound.name not in _BOUNDS
+        or not isinstance(constant, Literal)
+    ):
+        return None
+    if constant.value is None or constant.type.family is not column.type.family:
+        return None
+    common, histogram, value = statistics.common, statistics.histogram, constant.value
+    if not common and len(histogram) < 2:
+        return None
+    below = sum([share for known, share in common.items() if known < value])
+    if len(histogram) > 1:
+        rest = 1 - statistics.null_fraction - sum(common.values())
+        below += rest * _position(histogram, value)
+    return below + (_frequency(statistics, value) if bound.name in ("<=", ">") else 0.0)
+
+
+def _position(histogram: tuple[Any, ...], value: Any) -> float:
+    bucket = bisect_left(histogram, value)
+    if bucket == 0 or bucket == len(histogram):
+        return float(bucket > 0)
+    low, high = histogram[bucket - 1], histogram[bucket]
+    measurable = isinstance(value, int | float | Decimal | date) and low < high
+    within = float((value - low) / (high - low)) if measurable else 0.5
+    return (bucket - 1 + (within if 0 <= within <= 1 else 0.5)) / (len(histogram) - 1)
+
+
+def _pattern(statistics: Statistics, pattern: Scalar, ignore_case: bool) -> float:
+    """Common values and histogram bounds are a small sample to try the pattern on."""
+    if not isinstance(pattern, Literal) or not isinstance(pattern.value, str):
+        return _PATTERN
+    pieces = pattern.value.split("%")
+    if len(pieces) > 4:  # matching could backtrack for long
+        return _PATTERN
+    regex = ".*".join(re.escape(piece).replace("_", ".") for piece in pieces)
+    matches = re.compile(regex, re.DOTALL | (re.IGNORECASE if ignore_case else 0)).fullmatch
+    common = sum([share for value, share in statistics.common.items() if matches(str(value)[:200])])
+    rest = 1 - statistics.null_fraction - sum(statistics.common.values())
+    hits = sum([1 for value in statistics.histogram if matches(str(value)[:200])])
+    share = (hits + 0.3) / (len(statistics.histogram) + 0.3 / _PATTERN)
+    return max(common + rest * share, 1e-6)

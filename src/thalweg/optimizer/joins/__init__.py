@@ -1,0 +1,1 @@
+"""Join graphs, and the search for their order."""

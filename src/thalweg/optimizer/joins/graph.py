@@ -1,0 +1,115 @@
+"""A run of joins with no order yet. Sets of its operands are bitmasks over their positions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from thalweg.algebra.properties import Columns, Properties, null_rejected
+from thalweg.algebra.relations import JoinKind, Operator, Relation
+from thalweg.algebra.scalars import Column, Predicates, Scalar, columns_of, predicate
+from thalweg.cascades import Nary
+
+
+class Link(NamedTuple):
+    """How an operand joins the rest.
+
+    An operand that is not inner is *attached*: it is always the right input, on its own, of a join
+    whose left input has the columns that its conditions read. That is its only constraint.
+    """
+
+    kind: JoinKind
+    conditions: Predicates = ()
+
+
+INNER = Link(JoinKind.INNER)
+
+
+def positions(mask: int) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+@dataclass(eq=False)
+class JoinGraph(Nary[Properties], Operator):
+    links: tuple[Link, ...]
+    classes: tuple[tuple[Column, ...], ...]  # equal columns, each of another inner operand
+    predicates: Predicates
+    reduced: bool = False  # it came from key reduction, which must not feed on its own output
+
+    def scalars(self) -> Iterable[Scalar]:
+        equalities = [
+            predicate("=", first, other) for first, *rest in self.classes for other in rest
+        ]
+        return [*equalities, *self.predicates, *(c for link in self.links for c in link.conditions)]
+
+    def columns_read(self) -> Columns:
+        conditions = [condition for link in self.links for condition in link.conditions]
+        return columns_of([*self.predicates, *conditions]).union(*self.classes)
+
+    def _shape(self) -> Properties:
+        props = Properties(frozenset())
+        for operand, link in zip(self.operands, self.links, strict=True):
+            if link.kind is JoinKind.INNER or link.kind is JoinKind.LEFT:
+                props.columns |= operand.props.columns
+            if link.kind is JoinKind.INNER:
+                props.not_null |= operand.props.not_null
+        props.not_null |= null_rejected(self.predicates).union(*self.classes) & props.columns
+        return props
+
+    def owners(self) -> dict[Column, int]:
+        """For each column, the mask of the operand that supplies it."""
+        return {
+            column: 1 << position
+            for position, operand in enumerate(self.operands)
+            for column in operand.props.columns
+        }
+
+    def with_operand(self, position: int, operand: Relation) -> JoinGraph:
+        return self.with_inputs(
+            [*self.operands[:position], operand, *self.operands[position + 1 :]]
+        )
+
+    def collapse(
+        self, mask: int, wrap: Callable[[Relation, Columns], Relation]
+    ) -> tuple[JoinGraph, int]:
+        """Join some operands first, and make them one operand, whose position is also returned.
+
+        `wrap` is given their join, and those of its columns that the remaining joins read. Attached
+        operands among them must read no operand outside, unless there is only one.
+        """
+        members = list(positions(mask))
+        inside = frozenset().union(*[self.operands[i].props.columns for i in members])
+        outside = self._bound() - inside
+        within = tuple([p for p in self.predicates if p.columns.isdisjoint(outside)])
+        alone = len(members) == 1
+        others = [i for i in range(len(self.operands)) if i == members[0] or i not in members]
+        rest = self.replace(
+            operands=tuple([self.operands[i] for i in others]),
+            links=tuple([self.links[i] if alone or i != members[0] else INNER for i in others]),
+            classes=_classes(_one_inside(members, inside) for members in self.classes),
+            predicates=tuple([p for p in self.predicates if alone or p not in within]),
+        )
+        read = rest.columns_read() & inside
+        joined = self.operands[members[0]]
+        if not alone:
+            joined = JoinGraph(
+                tuple([self.operands[i] for i in members]),
+                tuple([self.links[i] for i in members]),
+                _classes([c for c in equal if c in inside] for equal in self.classes),
+                within,
+                keep=read | (self.props.columns & inside),
+            )
+        return rest.with_operand(members[0], wrap(joined, read)), members[0]
+
+
+def _classes(candidates: Iterable[list[Column]]) -> tuple[tuple[Column, ...], ...]:
+    return tuple([tuple(members) for members in candidates if len(members) > 1])
+
+
+def _one_inside(equal: tuple[Column, ...], inside: Columns) -> list[Column]:
+    first = next((column for column in equal if column in inside), None)
+    return [column for column in equal if column is first or column not in inside]

@@ -1,0 +1,152 @@
+"""Drop the columns, orders and joins that nothing above needs."""
+
+from __future__ import annotations
+
+from thalweg.algebra.equality import join_keys
+from thalweg.algebra.properties import Columns
+from thalweg.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Limit,
+    Operator,
+    Project,
+    Read,
+    Relation,
+    Scan,
+    SetKind,
+    SetOperation,
+    Sort,
+    Subquery,
+    Window,
+    With,
+    filtered,
+)
+from thalweg.algebra.scalars import (
+    NO_COLUMNS,
+    AggregateCall,
+    Assignments,
+    Buffer,
+    Column,
+    columns_of,
+)
+from thalweg.optimizer.joins.graph import JoinGraph
+
+
+def prune(relation: Relation, needed: Columns) -> Relation:
+    return _Pruner().prune(relation, needed, ordered=True)
+
+
+class _Pruner:
+    def __init__(self) -> None:
+        self._read: dict[Buffer, Columns] = {}
+
+    def prune(self, relation: Relation, needed: Columns, ordered: bool) -> Relation:
+        """`ordered` says whether the order of the relation's rows can be seen above it."""
+        assert isinstance(relation, Operator)
+        if (simpler := _bypassed(relation, needed, ordered)) is not None:
+            return self.prune(simpler, needed, ordered)
+        if isinstance(relation, With):
+            body = self.prune(relation.right, needed, ordered)
+            if relation.buffer not in self._read:
+                return body
+            definition = self.prune(relation.left, self._read[relation.buffer], ordered=True)
+            return relation.with_inputs((definition, body))
+        relation = _trimmed(relation, needed)
+        if isinstance(relation, Read):
+            stored = self._read.get(relation.buffer, NO_COLUMNS)
+            self._read[relation.buffer] = stored.union(relation.stored)
+        read = (
+            relation.columns_read()
+            if isinstance(relation, JoinGraph)
+            else columns_of(relation.scalars())
+        )
+        if not isinstance(relation, Aggregate):
+            read |= needed
+        ordered = _shows_order(relation, ordered)
+        inputs: list[Relation] = []
+        for input in reversed(relation.inputs):  # a later input may read an earlier one's columns
+            inputs.append(self.prune(input, read, ordered))
+            read |= inputs[-1].props.outer
+        return relation.with_inputs(inputs[::-1]).replace(keep=needed)
+
+
+def _bypassed(relation: Operator, needed: Columns, ordered: bool) -> Relation | None:
+    """What can stand in for an operator that has no effect."""
+    match relation:
+        case Sort() if not ordered:
+            return relation.input
+        case Project() | Window() if not _used(relation.assignments, needed):
+            return relation.input
+        case Subquery() if relation.column not in needed:
+            return relation.left
+        case Aggregate(sets=None) if relation.keys and not _used(relation.aggregates, needed):
+            keys = frozenset([column for column, key in relation.keys if key is column])
+            if len(keys) == len(relation.keys) and relation.input.props.has_key(keys):
+                return relation.input
+        case JoinGraph():
+            return _without_idle_join(relation, needed)
+    return None
+
+
+def _without_idle_join(graph: JoinGraph, needed: Columns) -> Relation | None:
+    """A left join on a key neither drops nor repeats rows, so it only matters for its columns."""
+    for position, (operand, link) in enumerate(zip(graph.operands, graph.links, strict=True)):
+        columns = operand.props.columns
+        if link.kind is not JoinKind.LEFT or not needed.isdisjoint(columns):
+            continue
+        pairs = join_keys(link.conditions, columns_of(link.conditions) - columns, columns)
+        rest = graph.replace(
+            operands=graph.operands[:position] + graph.operands[position + 1 :],
+            links=graph.links[:position] + graph.links[position + 1 :],
+        )
+        matched_on = frozenset([key for _, key in pairs if isinstance(key, Column)])
+        if operand.props.has_key(matched_on) and rest.columns_read().isdisjoint(columns):
+            return rest if len(rest.operands) > 1 else filtered(rest.operands[0], rest.predicates)
+    return None
+
+
+def _used(assignments: Assignments, needed: Columns) -> Assignments:
+    return tuple([assignment for assignment in assignments if assignment[0] in needed])
+
+
+def _trimmed(relation: Operator, needed: Columns) -> Operator:
+    """The operator, making only columns that are needed."""
+    match relation:
+        case Scan():
+            read = needed | columns_of(relation.predicates)
+            # A key that nothing reads is dropped too: the rewrites that need it are done.
+            return relation.replace(columns=tuple([c for c in relation.columns if c in read]))
+        case Project() | Window():
+            return relation.replace(assignments=_used(relation.assignments, needed))
+        case Aggregate():
+            return relation.replace(aggregates=_used(relation.aggregates, needed))
+        case Read():
+            kept = [i for i, column in enumerate(relation.columns) if column in needed]
+            return relation.replace(
+                columns=_pick(relation.columns, kept), stored=_pick(relation.stored, kept)
+            )
+        case SetOperation(kind=SetKind.UNION_ALL):
+            kept = [i for i, column in enumerate(relation.columns) if column in needed]
+            branches = tuple([_pick(branch, kept) for branch in relation.branches])
+            return relation.replace(columns=_pick(relation.columns, kept), branches=branches)
+    return relation
+
+
+def _pick(columns: tuple[Column, ...], kept: list[int]) -> tuple[Column, ...]:
+    return tuple([columns[position] for position in kept])
+
+
+def _shows_order(relation: Operator, ordered: bool) -> bool:
+    """Whether the order of the operator's inputs can be seen in its result."""
+    match relation:
+        case Filter() | Project() | Subquery() | SetOperation(kind=SetKind.UNION_ALL):
+            return ordered
+        case Aggregate():
+            return not all(isinstance(call, AggregateCall) for _, call in relation.aggregates)
+        case Limit():
+            return not relation.order
+        case Sort() | Join() | JoinGraph() | SetOperation():
+            return False
+    return True

@@ -1,0 +1,185 @@
+"""Move each condition as near to the tables as it may go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import tzinfo
+
+from thalweg.algebra.equality import interchangeable
+from thalweg.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Project,
+    Read,
+    Relation,
+    Scan,
+    SetKind,
+    SetOperation,
+    Sort,
+    Subquery,
+    Window,
+    With,
+    filtered,
+    map_inputs,
+    projected,
+)
+from thalweg.algebra.scalars import Buffer, Column, Scalar, WindowCall, all_of, any_of
+from thalweg.optimizer.normalize.conditions import movable, simplified, small
+from thalweg.optimizer.normalize.ranges import as_ranges
+from thalweg.optimizer.normalize.regions import Region, narrowed, reorderable
+from thalweg.optimizer.sites import Sites
+
+
+class Pushdown:
+    """Conditions on their way down are all movable. The others stay where they were written."""
+
+    def __init__(self, sites: Sites, zone: tzinfo) -> None:
+        self._sites = sites
+        self._zone = zone
+        self._wanted: dict[Buffer, list[Scalar]] = {}  # what each reader keeps of a buffer
+
+    def push(self, relation: Relation, conditions: Sequence[Scalar] = ()) -> Relation:
+        match relation:
+            case Scan():
+                return self._into_scan(relation, conditions)
+            case Filter():
+                moving, fixed = _partition(simplified(relation.predicates), movable)
+                return filtered(self.push(relation.input, [*moving, *conditions]), fixed)
+            case Project():
+                return self._through_project(relation, conditions)
+            case Join():
+                return self._into_join(narrowed(relation, conditions), conditions)
+            case Aggregate():
+                return self._through_aggregate(relation, conditions)
+            case Window():
+                calls = [call for call in relation.scalars() if isinstance(call, WindowCall)]
+                keys = frozenset.intersection(*[_exact(call.partition) for call in calls])
+                return self._through(relation, conditions, lambda c: c.columns <= keys)
+            case Sort():
+                return self._through(relation, conditions, lambda _: True)
+            case Subquery():
+                return self._through(
+                    relation, conditions, lambda c: relation.column not in c.columns
+                )
+            case SetOperation():
+                return self._into_branches(relation, conditions)
+            case With():
+                body = self.push(relation.right, conditions)
+                wanted = simplified([any_of(self._wanted.pop(relation.buffer, []))])
+                return relation.with_inputs(
+                    (self.push(relation.left, [*filter(small, wanted)]), body)
+                )
+            case Read():
+                stored = dict(zip(relation.columns, relation.stored, strict=True))
+                own = [c.substitute(stored) for c in conditions if c.columns <= stored.keys()]
+                self._wanted.setdefault(relation.buffer, []).append(all_of(own))
+        return filtered(map_inputs(relation, self.push), conditions)
+
+    def _through(
+        self, relation: Relation, conditions: Sequence[Scalar], passes: Callable[[Scalar], bool]
+    ) -> Relation:
+        """Send the conditions that pass on to the first input."""
+        below, above = _partition(conditions, passes)
+        first, *others = relation.inputs
+        inputs = [self.push(first, below), *map(self.push, others)]
+        return filtered(relation.with_inputs(inputs), above)
+
+    def _into_scan(self, scan: Scan, conditions: Sequence[Scalar]) -> Relation:
+        if not conditions:
+            return scan
+        columns, engine = frozenset(scan.columns), scan.table.engine
+        ranges = [part for c in simplified(conditions) for part in as_ranges(c, self._zone)]
+        inside, above = _partition(
+            ranges, lambda c: c.columns <= columns and self._sites.evaluates(engine, c)
+        )
+        return filtered(scan.replace(predicates=(*scan.predicates, *inside)), above)
+
+    def _through_project(self, project: Project, conditions: Sequence[Scalar]) -> Relation:
+        below, above = _inlined(conditions, dict(project.assignments))
+        input, assignments = self.push(project.input, below), project.assignments
+        if isinstance(input, Project) and (merged := _merged(assignments, input)) is not None:
+            return filtered(Project(input.input, input.assignments + merged), above)
+        return filtered(projected(input, assignments), above)
+
+    def _through_aggregate(self, aggregate: Aggregate, conditions: Sequence[Scalar]) -> Relation:
+        """A condition on the keys drops whole groups, so it may drop their rows instead."""
+        keys = _exact(column for column, _ in aggregate.keys if aggregate.sets is None)
+        on_keys, above = _partition(conditions, lambda c: bool(keys) and c.columns <= keys)
+        below, stuck = _inlined(on_keys, dict(aggregate.keys))
+        input = self.push(aggregate.input, below)
+        if isinstance(input, Project) and aggregate.sets is None:
+            inlined = _merged(aggregate.keys + aggregate.aggregates, input)
+            # SQL reads a constant key as a position, and an aggregate of outer values as outer.
+            if inlined is not None and not input.props.outer:
+                count = len(aggregate.keys)
+                if all(key.columns for _, key in inlined[:count]):
+                    aggregate = aggregate.replace(keys=inlined[:count], aggregates=inlined[count:])
+                    input = input.input
+        return filtered(aggregate.with_inputs([input]), above + stuck)
+
+    def _into_branches(self, operation: SetOperation, conditions: Sequence[Scalar]) -> Relation:
+        inexact = frozenset(operation.columns) - _exact(operation.columns)
+        below, above = _partition(
+            conditions,
+            lambda c: operation.kind is SetKind.UNION_ALL or c.columns.isdisjoint(inexact),
+        )
+        operands = []
+        for operand, branch in zip(operation.operands, operation.branches, strict=True):
+            renamed = dict(zip(operation.columns, branch, strict=True))
+            operands.append(self.push(operand, [c.substitute(renamed) for c in below]))
+        return filtered(operation.with_inputs(operands), above)
+
+    def _into_join(self, join: Join, conditions: Sequence[Scalar]) -> Relation:
+        if reorderable(join):
+            return Region(join, conditions).build(self.push, self._sites)
+        left, right = join.left.props.columns, join.right.props.columns
+        to_left, rest = _partition(
+            conditions, lambda c: join.kind is not JoinKind.FULL and c.columns <= left
+        )
+        to_right, above = _partition(
+            rest, lambda c: join.kind is JoinKind.INNER and c.columns <= right
+        )
+        inputs = self.push(join.left, to_left), self.push(join.right, to_right)
+        return filtered(join.with_inputs(inputs), above)
+
+
+def _partition(
+    conditions: Iterable[Scalar], test: Callable[[Scalar], bool]
+) -> tuple[list[Scalar], list[Scalar]]:
+    passed: list[Scalar] = []
+    failed: list[Scalar] = []
+    for condition in conditions:
+        (passed if test(condition) else failed).append(condition)
+    return passed, failed
+
+
+def _exact(keys: Iterable[Scalar]) -> frozenset[Column]:
+    """The columns on which no condition can tell two members of a group apart."""
+    return frozenset([k for k in keys if isinstance(k, Column) and interchangeable(k.type, k.type)])
+
+
+def _inlined(
+    conditions: Iterable[Scalar], definitions: dict[Column, Scalar]
+) -> tuple[list[Scalar], list[Scalar]]:
+    """The conditions that can be written without the defined columns, and those that cannot."""
+    below, above = [], []
+    for condition in conditions:
+        rewritten = condition.substitute(definitions)
+        if rewritten is condition or (movable(rewritten) and small(rewritten)):
+            below.append(rewritten)
+        else:
+            above.append(condition)
+    return below, above
+
+
+def _merged(
+    assignments: Iterable[tuple[Column, Scalar]], project: Project
+) -> tuple[tuple[Column, Scalar], ...] | None:
+    """The assignments over the projection's input, if its scalars may be copied into them."""
+    if any(scalar.volatile for scalar in project.scalars()):
+        return None
+    definitions = dict(project.assignments)
+    merged = tuple([(column, scalar.substitute(definitions)) for column, scalar in assignments])
+    return merged if all(small(scalar) for _, scalar in merged) else None

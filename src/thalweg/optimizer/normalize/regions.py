@@ -1,0 +1,208 @@
+"""Gather a run of joins into one join graph, and share its conditions out among the operands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from thalweg.algebra.equality import equated, equated_columns, equivalence_classes
+from thalweg.algebra.properties import null_rejected
+from thalweg.algebra.relations import (
+    Filter,
+    Join,
+    JoinKind,
+    Project,
+    Relation,
+    projected,
+)
+from thalweg.algebra.scalars import Column, Scalar, predicate
+from thalweg.algebra.tables import LOCAL
+from thalweg.optimizer.joins.graph import INNER, JoinGraph, Link
+from thalweg.optimizer.normalize.conditions import (
+    implied_on,
+    movable,
+    restricted_column,
+    simplified,
+    small,
+)
+from thalweg.optimizer.sites import Sites
+
+Push = Callable[[Relation, Sequence[Scalar]], Relation]
+
+
+def reorderable(join: Join) -> bool:
+    return (
+        join.kind is not JoinKind.FULL and all(map(movable, join.conditions)) and not join.lateral
+    )
+
+
+def narrowed(join: Join, conditions: Sequence[Scalar]) -> Join:
+    """An outer join need not pad rows that a condition above it will drop."""
+    if join.kind is not JoinKind.LEFT and join.kind is not JoinKind.FULL:
+        return join
+    rejected = null_rejected(conditions)
+    pads_right = rejected.isdisjoint(join.right.props.columns)
+    if join.kind is JoinKind.FULL and rejected.isdisjoint(join.left.props.columns):
+        return join if pads_right else Join(join.right, join.left, JoinKind.LEFT, join.conditions)
+    return join.replace(kind=JoinKind.LEFT if pads_right else JoinKind.INNER)
+
+
+class Region:
+    """The joins, filters and projections that can be taken in any order."""
+
+    def __init__(self, join: Join, conditions: Sequence[Scalar]) -> None:
+        self._operands: list[Relation] = []
+        self._links: list[Link] = []
+        self._conditions = list(conditions)
+        self._computed: dict[Column, Scalar] = {}
+        self._gather(join)
+
+    def _gather(self, relation: Relation) -> None:
+        if isinstance(relation, Join):
+            relation = narrowed(relation, self._conditions)
+        match relation:
+            case Join(kind=JoinKind.INNER) if reorderable(relation):
+                self._conditions += simplified(relation.conditions)
+                self._gather(relation.left)
+                self._gather(relation.right)
+            case Join() if reorderable(relation):
+                self._gather(relation.left)
+                conditions = [c.substitute(self._computed) for c in relation.conditions]
+                self._add(relation.right, Link(relation.kind, tuple(simplified(conditions))))
+            case Filter() if all(map(movable, relation.predicates)):
+                self._conditions += simplified(relation.predicates)
+                self._gather(relation.input)
+            case Project() if self._liftable(relation):
+                self._define(dict(relation.assignments))
+                self._gather(relation.input)
+            case _:
+                self._add(relation, INNER)
+
+    def _add(self, operand: Relation, link: Link) -> None:
+        self._operands.append(operand)
+        self._links.append(link)
+
+    def _liftable(self, project: Project) -> bool:
+        definitions = dict(project.assignments)
+        users = [*self._computed.values(), *self._conditions]
+        return all(movable(s) and small(s) for s in definitions.values()) and all(
+            user.columns.isdisjoint(definitions) or small(user.substitute(definitions))
+            for user in users
+        )
+
+    def _define(self, definitions: dict[Column, Scalar]) -> None:
+        """Compute these columns above the joins, and spell them out in the conditions."""
+        self._conditions = simplified(c.substitute(definitions) for c in self._conditions)
+        self._computed = {c: s.substitute(definitions) for c, s in self._computed.items()}
+        self._computed |= definitions
+
+    def build(self, push: Push, sites: Sites) -> Relation:
+        own: list[list[Scalar]] = [[] for _ in self._operands]
+        shared = self._share_out(simplified(self._conditions), own)
+        classes = equivalence_classes(shared)
+        self._infer(shared, classes, own)
+        links = [self._narrow_link(i, own[i]) for i in range(len(own))]
+        spanning = self._spanning(classes, own)
+        operands = [push(operand, own[i]) for i, operand in enumerate(self._operands)]
+        predicates = [c for c in shared if not equated_columns(c) or not self._joins_operands(c)]
+        graph = JoinGraph(tuple(operands), tuple(links), spanning, tuple(predicates))
+        return projected(_postpone_local_conditions(graph, sites), [*self._computed.items()])
+
+    def _inner(self) -> Iterator[tuple[int, frozenset[Column]]]:
+        for position, link in enumerate(self._links):
+            if link.kind is JoinKind.INNER:
+                yield position, self._operands[position].props.columns
+
+    def _joins_operands(self, condition: Scalar) -> bool:
+        return all(any(c in columns for _, columns in self._inner()) for c in condition.columns)
+
+    def _share_out(self, conditions: list[Scalar], own: list[list[Scalar]]) -> list[Scalar]:
+        """Give each inner operand the conditions on it alone, and return the others."""
+        inner, shared = list(self._inner()), []
+        for condition in conditions:
+            owners = [i for i, columns in inner if condition.columns <= columns]
+            for position in owners:
+                own[position].append(condition)
+            if not owners:
+                shared.append(condition)
+                for position, columns in inner:
+                    own[position] += implied_on(condition, columns)
+        return shared
+
+    def _infer(
+        self, shared: list[Scalar], classes: dict[Column, list[Column]], own: list[list[Scalar]]
+    ) -> None:
+        """What restricts a column restricts those that it is joined to."""
+        restrictions = [
+            (column, c) for known in own for c in known if (column := restricted_column(c))
+        ]
+        for column, condition in restrictions:
+            equal = classes.get(column, [column])
+            for position, link in enumerate(self._links):
+                reached = list(equal) if link.kind is JoinKind.INNER else []
+                for first, second in filter(None, map(equated_columns, link.conditions)):
+                    reached += [second] if first in equal else [first] if second in equal else []
+                columns = self._operands[position].props.columns
+                own[position] += [
+                    condition.substitute({column: other})
+                    for other in reached
+                    if other is not column and other in columns
+                ]
+
+    def _narrow_link(self, position: int, own: list[Scalar]) -> Link:
+        """An attached operand's rows that fail a condition on them alone match nothing."""
+        link, columns = self._links[position], self._operands[position].props.columns
+        own += [condition for condition in link.conditions if condition.columns <= columns]
+        return Link(link.kind, tuple([c for c in link.conditions if not c.columns <= columns]))
+
+    def _spanning(
+        self, classes: dict[Column, list[Column]], own: list[list[Scalar]]
+    ) -> tuple[tuple[Column, ...], ...]:
+        """The classes with one column per operand. An operand equates any more of its own."""
+        spanning = []
+        for equal in {id(equal): equal for equal in classes.values()}.values():
+            members = []
+            for position, columns in self._inner():
+                if mine := [column for column in equal if column in columns]:
+                    members.append(mine[0])
+                    own[position] += [predicate("=", mine[0], other) for other in mine[1:]]
+            if len(members) > 1:
+                spanning.append(tuple(members))
+        return tuple(spanning)
+
+
+def _postpone_local_conditions(graph: JoinGraph, sites: Sites) -> Relation:
+    """Apply last the conditions that would keep two tables of one source from joining there."""
+    postponed: list[Scalar] = []
+    bare = [
+        _below_filter(operand, link)
+        for operand, link in zip(graph.operands, graph.links, strict=True)
+    ]
+    homes = [sites.home(operand) for operand in bare]
+    operands = list(graph.operands)
+    for position, operand in enumerate(operands):
+        home = homes[position]
+        if home != LOCAL and homes.count(home) > 1 and operand is not bare[position]:
+            assert isinstance(operand, Filter)
+            if not sites.runs(home, operand):
+                postponed += operand.predicates
+                operands[position] = operand.input
+    for condition in graph.predicates:
+        touched = {
+            h for h, o in zip(homes, bare, strict=True) if condition.columns & o.props.columns
+        }
+        if (
+            len(touched) == 1
+            and not equated(condition)
+            and not sites.evaluates(touched.pop(), condition)
+        ):
+            postponed.append(condition)
+    if not postponed:
+        return graph
+    kept = tuple([condition for condition in graph.predicates if condition not in postponed])
+    return Filter(graph.replace(operands=tuple(operands), predicates=kept), tuple(postponed))
+
+
+def _below_filter(operand: Relation, link: Link) -> Relation:
+    if link.kind is JoinKind.INNER and isinstance(operand, Filter):
+        return operand.input if all(map(movable, operand.predicates)) else operand
+    return operand

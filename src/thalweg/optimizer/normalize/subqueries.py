@@ -1,0 +1,144 @@
+"""Subqueries to joins. One that resists stays correlated, and DuckDB unnests it."""
+
+from __future__ import annotations
+
+from thalweg.algebra.equality import join_keys
+from thalweg.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Limit,
+    Project,
+    Relation,
+    Sort,
+    Subquery,
+    SubqueryKind,
+    Values,
+    filtered,
+    map_inputs,
+    projected,
+)
+from thalweg.algebra.scalars import (
+    FALSE,
+    TRUE,
+    AggregateCall,
+    Call,
+    Column,
+    Literal,
+    Scalar,
+    conjuncts,
+    predicate,
+)
+from thalweg.optimizer.normalize.correlation import decorrelate
+
+_NULL_WHEN_EMPTY = frozenset({"sum", "avg", "min", "max", "stddev_samp", "bool_and", "bool_or"})
+
+
+def unnest_subqueries(relation: Relation) -> Relation:
+    if isinstance(relation, Filter) and isinstance(relation.input, Subquery):
+        conditions = [term for condition in relation.predicates for term in conjuncts(condition)]
+        return filtered(_unnest(relation.input, conditions), conditions)
+    if isinstance(relation, Subquery):
+        return _unnest(relation, [])
+    relation = map_inputs(relation, unnest_subqueries)
+    if isinstance(relation, Join) and relation.lateral:
+        return _unnest_lateral(relation) or relation
+    return relation
+
+
+def _unnest(subquery: Subquery, conditions: list[Scalar]) -> Relation:
+    """Unnest a stack of subqueries under a filter, taking from it the conditions put to use."""
+    below = subquery.left
+    left = _unnest(below, conditions) if isinstance(below, Subquery) else unnest_subqueries(below)
+    subquery = subquery.with_inputs((left, unnest_subqueries(subquery.right)))
+    for test, kind, outcome in (
+        (subquery.column, JoinKind.SEMI, TRUE),
+        (predicate("not", subquery.column), JoinKind.ANTI, FALSE),
+    ):
+        if test in conditions and (join := _filtering_join(subquery, kind)):
+            conditions.remove(test)
+            return Project(join, ((subquery.column, outcome),))
+    return _value_join(subquery) or subquery
+
+
+def _filtering_join(subquery: Subquery, kind: JoinKind) -> Join | None:
+    left, right = subquery.inputs
+    comparison: tuple[Scalar, ...] = ()
+    if subquery.kind is SubqueryKind.EXISTS:
+        while isinstance(right, Sort | Project) or (
+            isinstance(right, Limit) and right.count != 0 and not right.offset
+        ):
+            right = right.input
+    elif subquery.operand is not None and subquery.value is not None:
+        operand, value = subquery.operand, subquery.value
+        # A null on either side makes NOT IN unknown, where an anti join would keep the row.
+        known = operand in left.props.not_null and value in right.props.not_null
+        if operand.volatile or operand.fallible or (kind is JoinKind.ANTI and not known):
+            return None
+        mixed = operand.type.family is not value.type.family
+        comparison = (Call(subquery.comparison, (operand, value), TRUE.type, fallible=mixed),)
+    else:
+        return None
+    if (lifted := decorrelate(right, left.props.columns)) is None:
+        return None
+    return Join(left, lifted.relation, kind, comparison + lifted.conditions)
+
+
+def _value_join(subquery: Subquery) -> Relation | None:
+    left, right = subquery.inputs
+    correlated = not right.props.outer.isdisjoint(left.props.columns)
+    value = subquery.value if subquery.kind is SubqueryKind.SCALAR else None
+    if value and (joined := _join_aggregate(left, right) or _join_unique(left, right)):
+        return Project(joined, ((subquery.column, value),))
+    if correlated or subquery.kind is SubqueryKind.ANY or isinstance(left, Values):
+        return None
+    # Its value is the same for every row, so it can join wherever it is needed.
+    return Join(left, subquery.replace(left=Values((), ((),))), JoinKind.INNER)
+
+
+def _join_unique(left: Relation, right: Relation) -> Relation | None:
+    """A left join, where no left row can have two matches."""
+    if (lifted := decorrelate(right, left.props.columns)) is None:
+        return None
+    props = lifted.relation.props
+    pairs = join_keys(lifted.conditions, left.props.columns, props.columns)
+    if not props.has_key(frozenset([key for _, key in pairs if isinstance(key, Column)])):
+        return None
+    return Join(left, lifted.relation, JoinKind.LEFT, lifted.conditions)
+
+
+def _join_aggregate(left: Relation, right: Relation) -> Relation | None:
+    """Join an aggregate with no keys, which has a row even where nothing matches."""
+    if isinstance(right, Project):
+        if any(scalar.volatile for scalar in right.scalars()):
+            return None
+        joined = _join_aggregate(left, right.input)
+        return joined and Project(joined, right.assignments)
+    if not isinstance(right, Aggregate) or right.keys or right.sets is not None:
+        return None
+    if right.props.outer.isdisjoint(left.props.columns):
+        return Join(left, right, JoinKind.INNER)
+    aggregates, counts = [], []
+    for column, call in right.aggregates:
+        if not isinstance(call, AggregateCall) or call.name not in {*_NULL_WHEN_EMPTY, "count"}:
+            return None
+        if call.name == "count":
+            counted = Column(column.name, column.type)
+            counts.append((column, Call("coalesce", (counted, Literal(0, call.type)), call.type)))
+            column = counted
+        aggregates.append((column, call))
+    grouped = right.replace(aggregates=tuple(aggregates))
+    if (lifted := decorrelate(grouped, left.props.columns, padded=True)) is None:
+        return None
+    return projected(Join(left, lifted.relation, JoinKind.LEFT, lifted.conditions), counts)
+
+
+def _unnest_lateral(join: Join) -> Relation | None:
+    if lifted := decorrelate(join.right, join.left.props.columns):
+        return join.replace(right=lifted.relation, conditions=join.conditions + lifted.conditions)
+    always = all(condition == TRUE for condition in join.conditions)
+    if join.kind is JoinKind.INNER or (join.kind is JoinKind.LEFT and always):
+        joined = _join_aggregate(join.left, join.right)
+        return joined and filtered(joined, join.conditions)
+    return None

@@ -1,0 +1,142 @@
+"""An aggregate as a partial one over some of its input's columns, and one that combines those."""
+
+from __future__ import annotations
+
+from thalweg.algebra.equality import interchangeable
+from thalweg.algebra.properties import Columns, strict_columns
+from thalweg.algebra.relations import Aggregate, Relation
+from thalweg.algebra.scalars import (
+    AggregateCall,
+    Call,
+    Column,
+    Literal,
+    Scalar,
+    columns_of,
+    in_order,
+)
+from thalweg.algebra.types import BIGINT, DOUBLE, HUGEINT, Family, SqlType, decimal
+from thalweg.optimizer.normalize.conditions import movable
+from thalweg.optimizer.sites import Sites
+
+_IGNORE_REPEATS = frozenset({"min", "max", "bool_and", "bool_or"})
+
+
+class _Indivisible(Exception):
+    pass
+
+
+class Split:
+    def __init__(self, aggregate: Aggregate, side: Columns, padded: bool) -> None:
+        self._aggregate = aggregate
+        self._side = side
+        self._padded = padded  # the side is the right of a left join, so a group may be missing
+        self._keys: dict[Scalar, Column] = {}
+        self._calls: dict[Scalar, Column] = {}
+
+    @classmethod
+    def of(
+        cls,
+        aggregate: Aggregate,
+        side: Columns,
+        joined_on: Columns,
+        sites: Sites,
+        input: Relation,
+        padded: bool = False,
+    ) -> Split | None:
+        split, home = cls(aggregate, side, padded), sites.home(input)
+        try:
+            split._group_by(joined_on)
+            whole = aggregate.sets is None and not padded
+            keys = [
+                (c, split._key(k, whole and sites.evaluates(home, k))) for c, k in aggregate.keys
+            ]
+            calls = [(column, split._combined(call)) for column, call in aggregate.aggregates]
+        except _Indivisible:
+            return None
+        # With no keys there would be a row even for an empty input, for the joins to multiply.
+        if not split._keys:
+            return None
+        split._aggregate = aggregate.replace(
+            keys=tuple(keys), aggregates=tuple(calls), combining=True
+        )
+        return split
+
+    @staticmethod
+    def counts_repeats(call: Scalar) -> bool:
+        """Whether seeing a row twice changes the result."""
+        return isinstance(call, AggregateCall) and not (
+            call.distinct or call.name in _IGNORE_REPEATS
+        )
+
+    @property
+    def final_columns(self) -> Columns:
+        return columns_of(self._aggregate.scalars())
+
+    def partial(self, input: Relation) -> Aggregate:
+        keys = tuple([(column, key) for key, column in self._keys.items()])
+        calls = tuple([(column, call) for call, column in self._calls.items()])
+        return Aggregate(input, keys, calls, partial=True)
+
+    def final(self, input: Relation) -> Aggregate:
+        return self._aggregate.with_inputs([input])
+
+    def _group_by(self, columns: Columns) -> None:
+        for column in in_order(columns & self._side):
+            if not interchangeable(column.type, column.type):
+                raise _Indivisible
+            self._keys[column] = column
+
+    def _key(self, key: Scalar, at_source: bool) -> Scalar:
+        if key.volatile:
+            raise _Indivisible
+        computable = at_source and movable(key) and interchangeable(key.type, key.type)
+        if computable and key.args and key.columns and key.columns <= self._side:
+            return self._keys.setdefault(key, Column("key", key.type))
+        self._group_by(key.columns)
+        return key
+
+    def _combined(self, call: Scalar) -> Scalar:
+        if type(call) is Call and call.name == "grouping":
+            return call
+        if not isinstance(call, AggregateCall) or not all(map(movable, call.args)):
+            raise _Indivisible
+        ours = call.columns <= self._side and (not call.args or bool(call.columns))
+        if self._padded and call.args and not strict_columns(call.args[0]):
+            ours = False
+        if not ours or call.distinct:
+            if self.counts_repeats(call):
+                raise _Indivisible
+            self._group_by(call.columns)
+            return call
+        if call.name in _IGNORE_REPEATS and len(call.args) == 1:
+            return call.with_args([self._partial(call)])
+        if call.name == "sum":
+            return call.with_args([self._partial(call)])
+        if call.name == "count":
+            count = self._total_count(call)
+            return Call("cast", [Call("coalesce", [count, Literal(0, HUGEINT)], HUGEINT)], BIGINT)
+        if call.name == "avg":
+            partial = self._partial(AggregateCall("sum", call.args, _sum_type(call.args[0].type)))
+            total = AggregateCall("sum", [partial], partial.type)
+            count = self._total_count(AggregateCall("count", call.args, BIGINT))
+            return Call("/", [Call("cast", [total], DOUBLE), Call("cast", [count], DOUBLE)], DOUBLE)
+        raise _Indivisible
+
+    def _partial(self, call: AggregateCall) -> Column:
+        return self._calls.setdefault(call, Column(call.name, call.type))
+
+    def _total_count(self, count: AggregateCall) -> Scalar:
+        partial: Scalar = self._partial(count)
+        if self._padded and not count.args:  # the padded row is a row too
+            partial = Call("coalesce", [partial, Literal(1, BIGINT)], BIGINT)
+        return AggregateCall("sum", [partial], HUGEINT)
+
+
+def _sum_type(type: SqlType) -> SqlType:
+    if type.family is Family.INTEGER and type.width <= 8:
+        return HUGEINT
+    if type.family is Family.DECIMAL:
+        return decimal(38, type.scale)
+    if type.family in (Family.FLOAT, Family.DOUBLE):
+        return DOUBLE
+    raise _Indivisible

@@ -1,0 +1,110 @@
+"""Aggregate in two steps, so that a source sends groups in place of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from thalweg.algebra.relations import Aggregate, JoinKind, Relation, SetKind, SetOperation
+from thalweg.algebra.scalars import Column, columns_of
+from thalweg.algebra.tables import LOCAL
+from thalweg.cascades import Pattern, rule
+from thalweg.optimizer.context import Context
+from thalweg.optimizer.joins.connections import Connections
+from thalweg.optimizer.joins.graph import JoinGraph, positions
+from thalweg.optimizer.rules.aggregate_split import Split
+from thalweg.optimizer.sites import original
+
+_WORTHWHILE = 0.5  # groups per row
+
+
+def _whole(aggregate: Aggregate) -> bool:
+    fresh = not (aggregate.partial or aggregate.combining or aggregate.props.outer)
+    return fresh and aggregate.props.engines != {LOCAL}
+
+
+@rule(Pattern(Aggregate, Pattern(JoinGraph, when=lambda graph: not graph.reduced), when=_whole))
+def aggregate_before_join(
+    context: Context, aggregate: Aggregate, graph: JoinGraph
+) -> Iterator[Relation]:
+    """Rows that agree on all that the joins and the keys read will meet the same partners.
+
+    So they can be combined first, and each partner then sees their total once.
+    """
+    for mask in _sides(context, aggregate, graph):
+        padded = graph.links[next(positions(mask))].kind is JoinKind.LEFT
+        rest, position = graph.collapse(mask, lambda joined, _: joined)
+        side = rest.operands[position]
+        joined_on = rest.columns_read() & side.props.columns
+        split = Split.of(aggregate, side.props.columns, joined_on, context.sites, side, padded)
+        if split is None or not _shrinks(context, partial := split.partial(side)):
+            continue
+        outer = rest.with_operand(position, partial)
+        yield split.final(outer.replace(keep=split.final_columns))
+
+
+def _sides(context: Context, aggregate: Aggregate, graph: JoinGraph) -> Iterator[int]:
+    """Sets of one source's operands that hold what is aggregated: the least and the most."""
+    connections = Connections(graph)
+    homes = [context.sites.home(operand) for operand in graph.operands]
+    summed = [call for _, call in aggregate.aggregates if Split.counts_repeats(call)]
+    core = connections.mask_of(columns_of(summed))
+    if not core:
+        sizes = [context.estimate(operand).rows for operand in graph.operands]
+        outputs = [
+            i for i, link in enumerate(graph.links) if link.kind in (JoinKind.INNER, JoinKind.LEFT)
+        ]
+        core = 1 << max(outputs, key=lambda i: (homes[i] != LOCAL, sizes[i]))
+    home, *others = {homes[position] for position in positions(core)}
+    if home == LOCAL or others:
+        return
+    if not core & core - 1:
+        yield core
+    joinable = sum(
+        1 << position
+        for position, link in enumerate(graph.links)
+        if homes[position] == home and link.kind is JoinKind.INNER
+    )
+    widest = core & -core & joinable
+    while added := connections.around(widest) & joinable:
+        widest |= added
+    if widest & widest - 1 and not core & ~widest and widest != connections.everything:
+        yield widest
+
+
+@rule(Pattern(Aggregate, when=_whole))
+def aggregate_before_transfer(context: Context, aggregate: Aggregate) -> Iterator[Relation]:
+    """Where a source cannot run an aggregate, it may still group by the columns that the keys read.
+
+    That serves grouping sets, keys that are not on the allow-list, and each branch of a union.
+    """
+    input, sites = original(aggregate.input), context.sites
+    if sites.candidates_for(aggregate):
+        return
+    split = Split.of(aggregate, input.props.columns, frozenset(), sites, aggregate.input)
+    if split is None:
+        return
+    if isinstance(input, SetOperation) and input.kind is SetKind.UNION_ALL:
+        yield split.final(_partial_per_branch(split.partial(aggregate.input), input))
+    elif sites.candidates_for(partial := split.partial(aggregate.input)) and _shrinks(
+        context, partial
+    ):
+        yield split.final(partial)
+
+
+def _partial_per_branch(partial: Aggregate, union: SetOperation) -> Relation:
+    outputs = partial.keys + partial.aggregates
+    operands, branches = [], []
+    for operand, branch in zip(union.operands, union.branches, strict=True):
+        renamed = dict(zip(union.columns, branch, strict=True))
+        own = [(Column(c.name, c.type), scalar.substitute(renamed)) for c, scalar in outputs]
+        own = [(scalar if type(scalar) is Column else column, scalar) for column, scalar in own]
+        keys, aggregates = dict(own[: len(partial.keys)]), own[len(partial.keys) :]
+        operands.append(Aggregate(operand, tuple(keys.items()), tuple(aggregates), partial=True))
+        branches.append(tuple([column for column, _ in own]))
+    columns = tuple([column for column, _ in outputs])
+    return SetOperation(tuple(operands), SetKind.UNION_ALL, columns, tuple(branches))
+
+
+def _shrinks(context: Context, partial: Aggregate) -> bool:
+    groups, rows = context.estimate(partial).rows, context.estimate(partial.input).rows
+    return groups <= _WORTHWHILE * rows or context.sites.eager

@@ -1,0 +1,54 @@
+"""Join order is one rule. Engines have planners of their own, so commuted copies are left out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from thalweg.algebra.relations import Relation
+from thalweg.algebra.tables import LOCAL
+from thalweg.cascades import rule
+from thalweg.optimizer.context import Context
+from thalweg.optimizer.joins.enumeration import Pair, all_pairs, join_greedily
+from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.joins.table import JoinTable
+
+_MAX_PAIRS = 60
+_WORTH_OFFERING = 1.5  # a source's tree may cost this much more, since work above can follow it
+
+
+@rule(JoinGraph)
+def order_joins(context: Context, graph: JoinGraph) -> Iterator[Relation]:
+    """Any order that respects the attached operands gives the same rows.
+
+    It offers the cheapest tree that ends in DuckDB, and each that ends in a source.
+    """
+    table = JoinTable(graph, context)
+    everything = table.connections.everything
+    pairs = all_pairs(table.connections, None if context.exhaustive else _MAX_PAIRS)
+    if pairs is None:
+        _order_greedily(table)
+    else:
+        for pair in pairs:
+            table.consider(*pair)
+    best = table.best_in(everything, LOCAL)
+    trees = {best.inputs: best}
+    for engine, tree in table.entries[everything].joined_in.items():
+        if engine != LOCAL and (context.exhaustive or tree.cost < best.cost * _WORTH_OFFERING):
+            trees[tree.inputs] = tree
+    yield from map(table.relation, trees.values())
+
+
+def _order_greedily(table: JoinTable) -> None:
+    """Once by the size of each result, and once joining within each source first."""
+
+    def size(pair: Pair) -> float:
+        return table.size_up(*pair).estimate.rows
+
+    def size_after_sources(pair: Pair) -> float:
+        left, right = (table.entries[mask].joined_in.keys() for mask in pair)
+        return size(pair) if left == right else size(pair) * 1e12
+
+    join_greedily(table, size)
+    homes = [e for m, entry in table.entries.items() if not m & m - 1 for e in entry.joined_in]
+    if len(set(homes)) > 1 and any(homes.count(home) > 1 for home in homes if home != LOCAL):
+        join_greedily(table, size_after_sources)

@@ -1,0 +1,93 @@
+"""Carry a test for join keys down to the remote scans that it can filter."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from thalweg.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Project,
+    Relation,
+    Scan,
+    SetOperation,
+    Sort,
+    Subquery,
+    Window,
+)
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar, WindowCall
+from thalweg.algebra.tables import LOCAL
+from thalweg.algebra.types import BOOLEAN
+from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.normalize.conditions import movable
+from thalweg.optimizer.sites import Sites, original
+
+KeyPairs = Sequence[tuple[Scalar, Scalar]]
+"""Each a scalar of the relation to reduce, and the scalar of the buffer that it must equal."""
+
+
+def sink(relation: Relation, pairs: KeyPairs, buffer: Buffer, sites: Sites) -> Relation:
+    """The relation less some rows that match no key, or the same object if no scan can tell.
+
+    The rows that do match are unchanged. Pairs that an operator stops are left behind.
+    """
+    columns = relation.props.columns
+    pairs = [pair for pair in pairs if pair[0].columns and pair[0].columns <= columns]
+    if not pairs or relation.props.engines == {LOCAL}:
+        return relation
+    operator = original(relation)
+    if isinstance(operator, Scan):
+        return _filtered_scan(operator, pairs, buffer, sites) or relation
+    inputs = operator.inputs
+    below = [*_pairs_below(operator, pairs), *[()] * len(inputs)]
+    reduced = tuple([sink(i, own, buffer, sites) for i, own in zip(inputs, below, strict=False)])
+    return relation if reduced == inputs else operator.with_inputs(reduced)
+
+
+def _filtered_scan(scan: Scan, pairs: KeyPairs, buffer: Buffer, sites: Sites) -> Scan | None:
+    def key_filter(chosen: KeyPairs) -> KeyFilter:
+        operands, keys = zip(*chosen, strict=True)
+        return KeyFilter("in keys", operands, BOOLEAN, detail=KeySet(buffer, keys))
+
+    unique = dict(pairs).items()
+    usable = [pair for pair in unique if sites.evaluates(scan.table.engine, key_filter([pair]))]
+    if not usable or not sites.evaluates(scan.table.engine, filter := key_filter(usable)):
+        return None
+    return scan.replace(predicates=(*scan.predicates, filter))
+
+
+def _pairs_below(operator: Relation, pairs: KeyPairs) -> list[KeyPairs]:
+    """The pairs for each of the operator's leading inputs."""
+    match operator:
+        case Filter() | Sort() | Subquery():
+            return [pairs]
+        case Join() if operator.kind is not JoinKind.FULL:
+            return [pairs, pairs if operator.kind is JoinKind.INNER else ()]
+        case Project():
+            return [_renamed(pairs, dict(operator.assignments))]
+        case Aggregate(sets=None):
+            keys = dict(operator.keys)
+            return [_renamed([p for p in pairs if p[0] in keys], keys)]
+        case Window():
+            calls = [call for call in operator.scalars() if isinstance(call, WindowCall)]
+            return [[pair for pair in pairs if all(pair[0] in call.partition for call in calls)]]
+        case SetOperation():
+            plain = [pair for pair in pairs if isinstance(pair[0], Column)]
+            names = (zip(operator.columns, branch, strict=True) for branch in operator.branches)
+            return [_renamed(plain, dict(renaming)) for renaming in names]
+        case JoinGraph():
+            equals = {column: equal for equal in operator.classes for column in equal}
+            spread = [(twin, key) for operand, key in pairs for twin in _twins(operand, equals)]
+            return [spread if link.kind is JoinKind.INNER else () for link in operator.links]
+    return []
+
+
+def _twins(operand: Scalar, equals: Mapping[Column, Sequence[Column]]) -> Sequence[Scalar]:
+    return equals.get(operand, [operand]) if isinstance(operand, Column) else [operand]
+
+
+def _renamed(pairs: KeyPairs, definitions: Mapping[Column, Scalar]) -> KeyPairs:
+    rewritten = [(operand.substitute(definitions), key) for operand, key in pairs]
+    return [pair for pair in rewritten if movable(pair[0])]

@@ -1,0 +1,78 @@
+"""Converter rules, which give each logical operator an engine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import inf
+
+from thalweg.algebra.equality import join_keys
+from thalweg.algebra.relations import Join, JoinKind, Limit, Operator, Relation, Scan
+from thalweg.algebra.tables import LOCAL
+from thalweg.cascades import Pattern, converter_rule
+from thalweg.optimizer.context import Context
+from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.physical import Placed, placed
+from thalweg.optimizer.sites import original
+
+
+def _has_order(operator: Operator) -> bool:
+    return not isinstance(operator, JoinGraph)
+
+
+@converter_rule(Pattern(Operator, when=_has_order))
+def run_in_duckdb(context: Context, operator: Operator) -> Iterator[Placed]:
+    """DuckDB runs everything but a scan of another engine's table."""
+    if not isinstance(operator, Scan) or operator.table.engine == LOCAL:
+        yield _in_engine(context, LOCAL, operator)
+
+
+@converter_rule(Pattern(Operator, when=lambda o: _has_order(o) and o.props.engines != {LOCAL}))
+def run_in_source(context: Context, operator: Operator) -> Iterator[Placed]:
+    """A source runs what its allow-list permits, if it holds an input and can be sent the rest."""
+    for engine in context.sites.candidates_for(operator):
+        if _within_reach(context, engine, operator.inputs):
+            yield _in_engine(context, engine, operator)
+
+
+@converter_rule(Pattern(Join, when=lambda join: join.props.engines != {LOCAL}))
+def join_by_lookup(context: Context, join: Join) -> Iterator[Placed]:
+    """A source may probe an index once per outer row, and then never reads the inner table whole.
+
+    The SQL is the same: this only foresees the source's own plan, for its cost.
+    """
+    for side in (1, 0) if join.kind is JoinKind.INNER else (1,):
+        outer, scan = join.inputs[1 - side], original(join.inputs[side])
+        if not isinstance(scan, Scan) or (engine := scan.table.engine) == LOCAL:
+            continue
+        keys = [
+            key for _, key in join_keys(join.conditions, outer.props.columns, scan.props.columns)
+        ]
+        cost = context.costs.lookups(context.estimate(outer).rows, scan, keys)
+        if (
+            cost < inf
+            and context.sites.runs(engine, join)
+            and _within_reach(context, engine, [outer])
+        ):
+            inputs = (outer, scan) if side else (scan, outer)
+            yield placed(join.with_inputs(inputs), engine, cost, "by index")
+
+
+@converter_rule(Pattern(Limit, Pattern(Scan, when=lambda scan: scan.table.engine != LOCAL)))
+def stop_scan_early(context: Context, limit: Limit, scan: Scan) -> Iterator[Placed]:
+    """A source stops once it has enough rows, if it can find them in the order wanted."""
+    cost = context.costs.first_rows(limit, scan)
+    if cost < inf and context.sites.runs(scan.table.engine, limit):
+        yield placed(limit.with_inputs([scan]), scan.table.engine, cost, "stops early")
+
+
+def _in_engine(context: Context, engine: str, operator: Operator) -> Placed:
+    cost = context.costs.operator(engine, operator, context.estimate(operator).rows)
+    return placed(operator, engine, cost)
+
+
+def _within_reach(context: Context, engine: str, inputs: Sequence[Relation]) -> bool:
+    return all(
+        engine in context.sites.candidates(input)
+        or context.costs.ship(engine, context.estimate(input).rows, input.props.columns) < inf
+        for input in inputs
+    )

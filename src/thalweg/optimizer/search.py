@@ -1,0 +1,91 @@
+"""One run of the optimizer."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from typing import Literal
+
+from thalweg.algebra.plan import PhysicalPlan, Step
+from thalweg.algebra.properties import Properties
+from thalweg.algebra.relations import Query, Scan, Sort
+from thalweg.algebra.scalars import KeyFilter, KeySet
+from thalweg.algebra.tables import LOCAL
+from thalweg.cascades import NoPlanError, Ordering, Plan, Planner, RuleSet
+from thalweg.engines.interface import Engine
+from thalweg.errors import QueryError
+from thalweg.optimizer.context import Context
+from thalweg.optimizer.costs import CostModel, EagerCosts
+from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.normalize import normalize
+from thalweg.optimizer.physical import Enforcers, to_step, traits_of
+from thalweg.optimizer.rules import RULES
+from thalweg.optimizer.sites import Sites
+
+_KEY_SURPRISE = 4  # times more keys than estimated
+_USEFUL_KEY_SHARE = 0.3  # of a column's values
+_ALWAYS_FEW_KEYS = 1000
+
+
+@dataclass(frozen=True)
+class Settings:
+    pushdown: Literal["cost", "most", "none"] = "cost"
+    rules: RuleSet = RULES
+    disabled_rules: Collection[str] = ()
+    cost_model: type[CostModel] = CostModel
+    exhaustive: bool = False
+    trace: bool = False
+    zone: tzinfo = UTC
+
+
+class Optimization:
+    """Plans a query over the engines that hold its tables, DuckDB among them."""
+
+    def __init__(self, query: Query, engines: Mapping[str, Engine], settings: Settings) -> None:
+        self._query = query
+        sites = Sites(engines, settings.pushdown)
+        estimate = Estimator(engines)
+        cost_model = EagerCosts if sites.eager else settings.cost_model
+        self.context = Context(sites, estimate, cost_model(engines, estimate), settings.exhaustive)
+        relation, required = normalize(query, sites, settings.zone), traits_of(LOCAL)
+        estimate(relation)  # from the top, so that each buffer is sized before it is read
+        if isinstance(relation, Sort):
+            required = required.replace(Ordering(relation.order))
+            relation = relation.input
+        try:
+            self.planner = Planner(
+                settings.rules,
+                Enforcers(self.context, [name for name in engines if name != LOCAL]),
+                self.context,
+                disabled=settings.disabled_rules,
+                prune=not settings.exhaustive,
+                trace=settings.trace,
+            )
+        except ValueError as error:
+            raise QueryError(str(error)) from None
+        try:
+            self.plan = self._finished(self.planner.optimize(relation, required))
+        except NoPlanError as error:
+            raise QueryError(str(error)) from None
+
+    def alternatives(self, count: int) -> list[PhysicalPlan]:
+        """The cheapest few plans, the chosen one first."""
+        return [self._finished(plan) for plan in self.planner.alternatives(count)]
+
+    def _finished(self, winner: Plan[Properties]) -> PhysicalPlan:
+        root = to_step(winner, self.context)
+        return PhysicalPlan(root, self._query.columns, self._query.names, self._key_limits(root))
+
+    def _key_limits(self, root: Step) -> dict[KeySet, int]:
+        """How many keys each set may prove to have before sending them stops being worth it."""
+        estimate, limits = self.context.estimate, {}
+        for step in root.walk():
+            scan = step.operator
+            for filter in scan.predicates if isinstance(scan, Scan) else ():
+                if isinstance(filter, KeyFilter) and isinstance(scan, Scan):
+                    values = estimate.whole_table(scan).combinations(filter.args)
+                    expected = estimate.key_count(filter.key_set)
+                    limit = max(_KEY_SURPRISE * expected, _USEFUL_KEY_SHARE * values)
+                    limits[filter.key_set] = max(int(limit), _ALWAYS_FEW_KEYS)
+        return limits

@@ -1,0 +1,141 @@
+"""The way of a query: bind, optimize, execute."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+from time import perf_counter
+from typing import TypeVar
+from weakref import WeakSet
+from zoneinfo import ZoneInfo
+
+from thalweg.algebra.plan import PhysicalPlan
+from thalweg.algebra.tables import LOCAL, Table
+from thalweg.binder import Parameters, Statement, bind, tables_read
+from thalweg.binder.limits import deep_recursion
+from thalweg.engines.interface import Engine
+from thalweg.errors import Cancelled, Error, QueryError, StaleCatalog
+from thalweg.execution import Execution, Fragments
+from thalweg.execution.executor import Memory
+from thalweg.explain import Plan
+from thalweg.optimizer import RULES, Optimization, Settings
+from thalweg.session.catalog import Catalog
+from thalweg.session.options import Options
+from thalweg.session.run import Run
+
+T = TypeVar("T")
+
+
+class Pipeline:
+    """Safe to share between threads: each query has its own cursor and its own snapshots."""
+
+    def __init__(self, catalog: Catalog, options: Options) -> None:
+        self._catalog = catalog
+        self._options = options
+        self._runs: WeakSet[Run] = WeakSet()
+        self.closed = False
+
+    def start(self, statement: Statement, parameters: Parameters) -> Run:
+        """Begin a query. One that reads no database is DuckDB's alone, and runs as typed."""
+        return self._fresh(statement, lambda tables: self._start(statement, parameters, tables))
+
+    def explain(self, statement: Statement, parameters: Parameters, analyze: bool) -> Plan:
+        def explained(tables: Sequence[Table]) -> Plan:
+            with closing(self._new_run()) as run:
+                optimization = self._optimize(statement, parameters, tables, run)
+                engines, plan = self._engines(tables), optimization.plan
+                if not analyze:
+                    return Plan(plan, Fragments(plan), engines)
+                execution = self._execute(plan, tables, run)
+                with run.guarded():
+                    run.finish(sum(map(len, run.relation.to_arrow_reader())))
+                return Plan(plan, execution.fragments, engines, run.stats)
+
+        return self._fresh(statement, explained)
+
+    def cancel(self) -> None:
+        for run in list(self._runs):
+            run.cancel(Cancelled("The query was cancelled"))
+
+    def close(self) -> None:
+        self.closed = True
+        for run in list(self._runs):
+            run.close(Cancelled("The session was closed"))
+
+    def _fresh(self, statement: Statement, attempt: Callable[[Sequence[Table]], T]) -> T:
+        """Planning trusts the cached catalog. If that proves out of date, it is done once more."""
+        with deep_recursion():
+            try:
+                return attempt(tables_read(statement, self._catalog))
+            except StaleCatalog:
+                return attempt(tables_read(statement, self._catalog))
+
+    def _start(self, statement: Statement, parameters: Parameters, tables: Sequence[Table]) -> Run:
+        run = self._new_run()
+        if all(table.engine == LOCAL for table in tables):
+            run.describe(statement.text, parameters)
+        else:
+            self._execute(self._optimize(statement, parameters, tables, run).plan, tables, run)
+        return run
+
+    def _new_run(self) -> Run:
+        if self.closed:
+            raise Error("The session is closed")
+        run = Run(self._catalog.local.cursor(), self._options.timeout)
+        self._runs.add(run)
+        return run
+
+    def _optimize(
+        self, statement: Statement, parameters: Parameters, tables: Sequence[Table], run: Run
+    ) -> Optimization:
+        began = perf_counter()
+        with run.guarded():
+            with self._suspecting(tables):
+                query = bind(statement, parameters, self._catalog, run.cursor)
+            optimization = Optimization(query, self._engines(tables), self._settings)
+        run.stats.planning_seconds += perf_counter() - began
+        return optimization
+
+    def _execute(self, plan: PhysicalPlan, tables: Sequence[Table], run: Run) -> Execution:
+        with run.guarded():
+            execution = Execution(plan, self._engines(tables), run.cursor, self._memory)
+        run.execute(execution, plan)
+        return execution
+
+    @contextmanager
+    def _suspecting(self, tables: Sequence[Table]) -> Iterator[None]:
+        """A query that does not bind may name a column added since its table was looked up."""
+        try:
+            yield
+        except QueryError:
+            for name, engine in self._engines(tables).items():
+                if name != LOCAL:
+                    with closing(engine.snapshot([t for t in tables if t.engine == name])) as check:
+                        check.verify()
+            raise
+
+    def _engines(self, tables: Sequence[Table]) -> dict[str, Engine]:
+        attached = self._catalog.engines
+        read = {table.engine: attached[table.engine] for table in tables if table.engine != LOCAL}
+        return {LOCAL: self._catalog.local, **read}
+
+    @cached_property
+    def _settings(self) -> Settings:
+        options = self._options
+        return Settings(
+            pushdown=options.pushdown,
+            rules=RULES | options.rules if options.rules else RULES,
+            disabled_rules=options.disabled_rules,
+            cost_model=options.cost_model,
+            zone=ZoneInfo(self._catalog.local.time_zone),
+        )
+
+    @cached_property
+    def _memory(self) -> Memory:
+        """Fetched rows that wait outside DuckDB take a small share of its limit."""
+        with self._catalog.local.cursor() as cursor:
+            query = "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
+            limit = cursor.sql(query).fetchall()[0][0]
+        directory = self._options.temp_directory
+        return Memory(limit // 16, None if directory is None else str(directory))
