@@ -44,7 +44,7 @@ def aggregate(
     args, template, _ = bind_arguments(node.args, block)
     call: Call
     if name == "grouping":
-        call = AggregateCall(name, args or list(block.keys), types.BIGINT, detail=False)
+        call = AggregateCall(name, [*map(hardened, args or block.keys)], types.BIGINT, detail=False)
     elif _is_modelled(name, node, template):
         call = _modelled(name, node, args, block, bind)
     else:

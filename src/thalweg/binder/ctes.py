@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
@@ -14,7 +15,7 @@ from thalweg.algebra.spelling import quote
 from thalweg.binder.opaque import Builder
 from thalweg.binder.scope import Block, Bound, unique
 from thalweg.binder.set_operations import conformed
-from thalweg.binder.syntax import Cte
+from thalweg.binder.syntax import Cte, Scoped
 from thalweg.binder.templates import escape
 from thalweg.errors import QueryError
 
@@ -67,13 +68,18 @@ class Definition:
         return wanted or len(operators) > _MAX_INLINED
 
 
+def define(ctes: Iterable[Cte], outer: Block) -> None:
+    outer.context.ctes |= {cte: Definition(cte, outer) for cte in ctes}
+
+
 def _renamed(bound: Bound, cte: Cte) -> list[str]:
     return [*cte.columns, *bound.true_names()[len(cte.columns) :]][: len(bound.columns)]
 
 
 def _recursive(cte: Cte, outer: Block) -> Bound:
     context, union = outer.context, cte.query
-    while isinstance(union, exp.Subquery):
+    while isinstance(union, exp.Subquery | Scoped):
+        define(union.args.get("ctes", ()), outer)
         union = union.this
     if not isinstance(union, exp.Union) or union.args.get("by_name"):
         raise QueryError(f"The recursive CTE {cte.name} must be a UNION of two parts")

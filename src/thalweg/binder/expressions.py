@@ -38,6 +38,8 @@ def _unpacked(node: Node, block: Block) -> Sequence[Scalar]:
 
 def predicates(node: Node, block: Block) -> list[Scalar]:
     """The conjuncts of a condition, in which null means false."""
+    if block.keys:  # a conjunction may itself be a key
+        return [block.calls.condition(bind(node, block))]
     if type(node) is Operation and node.name == "and":
         return [term for arg in node.args for term in predicates(arg, block)]
     clause = block.clause
@@ -158,6 +160,8 @@ def _function(node: Function, block: Block) -> Scalar:
     if template is not None:
         volatile |= Trait.VOLATILE in traits
         return calls.verbatim(f"{escape(quote(name))}({template})", args, volatile)
+    if name == "alias":
+        raise QueryError("The function alias() is not supported")
     if name == "if":
         return _case(args, block)
     if name == "date_part" and type(args[0]) is Literal and isinstance(args[0].value, str):

@@ -8,7 +8,7 @@ from itertools import combinations, product
 from sqlglot import exp
 
 from thalweg.algebra.relations import Aggregate, Relation, Sort
-from thalweg.algebra.scalars import AggregateCall, Column, Scalar, SortKey
+from thalweg.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
 from thalweg.binder import subqueries
 from thalweg.binder.literals import hardened
 from thalweg.binder.scope import Block
@@ -76,10 +76,9 @@ def over_keys(block: Block) -> Callable[[Scalar], Scalar] | None:
     keys = {key: column for key, column in block.keys.items() if key is not column}
     if not keys:
         return None
-    keys = {key: column for key, column in keys.items() if key.columns or key.args or key.volatile}
 
     def rewrite(scalar: Scalar) -> Scalar:
-        if (column := keys.get(scalar)) is not None:
+        if type(scalar) is not Literal and (column := keys.get(scalar)) is not None:
             return column
         return scalar.with_args([rewrite(arg) for arg in scalar.args]) if scalar.args else scalar
 

@@ -43,10 +43,7 @@ def order_keys(
     keys: list[Key] = []
     for item in order.expressions if order else ():
         way = bool(item.args.get("desc")), bool(item.args.get("nulls_first"))
-        if not isinstance(item.this, exp.Var):
-            keys += [(key, *way) for key in sort_targets(item.this, values, find, block)]
-        else:  # ORDER BY ALL
-            keys += [(position, *way) for position in range(len(values))]
+        keys += [(key, *way) for key in sort_targets(item.this, values, find, block)]
     return keys
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import ClassVar
 
-from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.tokens import TokenType as T
 
 from thalweg.algebra.scalars import FALSE, TRUE
@@ -29,7 +28,10 @@ from thalweg.binder.syntax import (
 )
 from thalweg.binder.templates import escape
 
-_RESERVED = frozenset(DuckDB.generator_class.RESERVED_KEYWORDS)
+_ENDINGS = frozenset(
+    {")", ",", "from", "where", "group by", "having", "window", "qualify", "order by", "limit"}
+    | {"offset", "fetch", "union", "except", "intersect", "into", "using", "with"}
+)
 _CONSTANTS = {"null": BARE_NULL, "true": TRUE, "false": FALSE}
 _STRINGS = frozenset({T.STRING, T.HEREDOC_STRING})
 _UNITS = frozenset(
@@ -47,10 +49,7 @@ class OperandParser(CallParser):
     positions: dict[int, int]  # the number of each `?`, by where it stands
 
     def starts_expression(self) -> bool:
-        word = self.word()
-        if word in _RESERVED:
-            return word in self._OPENERS or word == "not"
-        return bool(self._curr) and word not in (")", ",", "order by", "group by")
+        return bool(self._curr) and self.word() not in _ENDINGS
 
     def operand(self) -> Node:
         node = self._primary()
@@ -139,7 +138,7 @@ class OperandParser(CallParser):
         while not self.take("]"):
             word = self.word()
             if word in (":", "::") or (word == "-" and self._next.text == ":"):
-                inside += word
+                inside += " ".join(word)
                 self._advance()
             else:
                 inside += " {} "
@@ -274,6 +273,11 @@ class OperandParser(CallParser):
         self._advance()
         pairs = self._pairs(self.climb)
         return Function("map", [Function("list_value", [p[i] for p in pairs]) for i in (0, 1)])
+
+    def _all(self) -> Node:
+        """In ORDER BY it means what a star does."""
+        self._advance()
+        return Star()
 
     def _star(self) -> Node:
         self._advance()

@@ -109,12 +109,9 @@ class Oracle:
         """The type of a call, whatever it says itself. A constant's value may matter to it."""
         key = call.name, *[arg if is_constant(arg) else arg.type for arg in call.args]
         if (known := _types.get(key)) is None:
-            varying = {f"c{i}": arg for i, arg in enumerate(call.args) if not is_constant(arg)}
-            args = [
-                f"c{i}" if f"c{i}" in varying else constant_sql(arg)
-                for i, arg in enumerate(call.args)
-            ]
-            source = nulls((name, arg.type) for name, arg in varying.items())
+            varying = {arg: f"c{i}" for i, arg in enumerate(call.args) if not is_constant(arg)}
+            args = [varying.get(arg) or constant_sql(arg) for arg in call.args]
+            source = nulls((name, arg.type) for arg, name in varying.items())
             known = self._type(f"SELECT {spell_call(call, args)} FROM {source}")
             if known is types.VARCHAR:
                 known = next((arg.type for arg in call.args if is_collated(arg.type)), known)

@@ -125,6 +125,10 @@ class _Parser(TableParser):
         count = self.leaf(Level.SIGN if percent else Level.OR)
         return exp.Limit(expression=count, limit_options=self._parse_limit_options())
 
+    def _parse_field(self, *_: Any, **__: Any) -> exp.Expr | None:
+        """The count of FETCH FIRST."""
+        return self.leaf(Level.SIGN)
+
     def _parse_grouping_element(self) -> exp.Expr | None:
         return self._parse_grouping_sets() or self.leaf(Level.ARROW)
 
@@ -163,7 +167,7 @@ class _Parser(TableParser):
         if query is None:
             self.raise_error("Expected a query")
         assert query is not None
-        return self._parse_query_modifiers(query)
+        return self._parse_query_modifiers(self._parse_set_operations(query) or query)
 
     def _parse_wrapped_select(self, table: bool = False) -> exp.Expr | None:
         return self._query() if self.query_at(self._index) else self._parse_table(joins=True)
@@ -244,12 +248,23 @@ class _Parser(TableParser):
             cte.materialized = not self.take("not")
             self.expect("materialized")
         self.expect("(")
-        self.visible += [cte] * recursive
+        cte.since = self._last_union() if recursive else len(self.sql)
+        self.visible.append(cte)
         cte.query = self._query()
         self.expect(")")
         cte.text = self.text_from(start)
-        cte.recursive, cte.readers = bool(cte.readers), set()
-        self.visible += [cte] * (not recursive)
+        cte.recursive, cte.readers, cte.since = bool(cte.readers), set(), 0
+
+    def _last_union(self) -> int:
+        """Where the recursive step of the query ahead begins, if it has one."""
+        depth, best = 0, (-len(self.sql), len(self.sql))
+        for token in self._tokens[self._index :]:
+            depth += (token.token_type is T.L_PAREN) - (token.token_type is T.R_PAREN)
+            if depth < 0:
+                break
+            if token.token_type is T.UNION:
+                best = max(best, (-depth, token.start))
+        return best[1]
 
 
 def _kind(tokens: list[Token]) -> str:

@@ -13,10 +13,9 @@ from thalweg.algebra import types
 from thalweg.algebra.relations import Query, With
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.spelling import quote, spell_string
-from thalweg.binder import limits, modifiers, pivots, subqueries, tables
+from thalweg.binder import ctes, limits, modifiers, pivots, subqueries, tables
 from thalweg.binder.calls import Calls
 from thalweg.binder.catalog import Catalog, Resolution, spliced
-from thalweg.binder.ctes import Definition
 from thalweg.binder.from_clause import bind_source
 from thalweg.binder.opaque import Builder
 from thalweg.binder.oracle import Heading, Oracle, is_collated, nulls
@@ -119,8 +118,7 @@ def _ordered(bound: Bound, node: exp.Expr, outer: Block) -> Bound:
 
 
 def _scoped(node: Scoped, outer: Block) -> Bound:
-    for cte in node.args["ctes"]:
-        outer.context.ctes[cte] = Definition(cte, outer)
+    ctes.define(node.args["ctes"], outer)
     return bind_query(node.this, outer)
 
 

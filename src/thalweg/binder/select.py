@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from thalweg.algebra.relations import Relation, Sort, Window, filtered
-from thalweg.algebra.scalars import TRUE, Column, Literal, Scalar, SortKey, columns_of, in_order
+from thalweg.algebra.scalars import TRUE, Column, Literal, Scalar, SortKey, columns_of, conjuncts
 from thalweg.binder import grouping, modifiers, opaque, stars, subqueries, tables
 from thalweg.binder.expressions import bind, bind_unnest, predicates
 from thalweg.binder.from_clause import bind_from
@@ -68,7 +68,9 @@ class _Select:
         find = partial(self._position, self._positions(items))
         order = modifiers.order_keys(clauses.get("order"), values, find, block)
         on = self._distinct_on(values, find)
-        if clauses.get("group") and clauses["group"].args.get("all"):
+        if len(sets) > 1:  # a constant key is null in the sets that lack it
+            items = [item._replace(value=self._constant_key(item.value)) for item in items]
+        if self._groups_by_all():
             sets = self._all_keys(values)
         self.rewrite: subqueries.Rewrite | None = None
         if sets or block.aggregates or clauses.get("having"):
@@ -156,9 +158,19 @@ class _Select:
 
     # Grouping
 
+    def _groups_by_all(self) -> bool:
+        if not (group := self.clauses.get("group")):
+            return False
+        return bool(group.args.get("all")) or any(
+            type(item.args.get("node")) is Star for item in group.expressions
+        )
+
+    def _constant_key(self, value: Scalar) -> Scalar:
+        return self.block.keys.get(hardened(value), value) if type(value) is Literal else value
+
     def _grouping_sets(self) -> list[grouping.Keys]:
         group = self.clauses.get("group")
-        if not group or group.args.get("all"):
+        if not group or self._groups_by_all():
             return []
         only_clauses(group, {"expressions", "grouping_sets"})
         self.block.clause = "group"
@@ -188,14 +200,12 @@ class _Select:
         """GROUP BY ALL: the items that read columns, and no aggregate or window."""
         block = self.block
         computed = {*block.aggregates.values(), *block.windows.values()}
-        own = block.scope.columns()
-        keys: list[Scalar] = []
-        for value in values:
-            read = subqueries.reads(value.columns, block)
-            if read.isdisjoint(computed) and (value.volatile or value.columns):
-                keys.append(value)
-            elif read.isdisjoint(block.windows.values()):
-                keys += in_order(read & own)
+        keys = [
+            value
+            for value in values
+            if value.volatile or value.columns
+            if subqueries.reads(value.columns, block).isdisjoint(computed)
+        ]
         grouping.declare_keys([tuple(keys)], block)
         return [tuple(keys)] if keys or block.aggregates else []
 
@@ -216,15 +226,17 @@ class _Select:
     def _aggregate(self, sets: Sequence[grouping.Keys], having: Sequence[Scalar]) -> None:
         self.relation = grouping.aggregated(self.relation, sets, self.inherited, self.block)
         self.inherited, self.rewrite = (), grouping.over_keys(self.block)
-        terms = self._attached(having)
-        self.relation = filtered(self.relation, terms)
+        self._filter_above(having)
 
     def _window(self, qualify: Sequence[Scalar]) -> None:
         windows = self.block.windows
         calls = self._attached(list(windows))
         input: Relation = Sort(self.relation, self.inherited) if self.inherited else self.relation
         self.relation = Window(input, tuple(zip(windows.values(), calls, strict=True)))
-        terms = self._attached(qualify)
+        self._filter_above(qualify)
+
+    def _filter_above(self, conditions: Sequence[Scalar]) -> None:
+        terms = [term for condition in self._attached(conditions) for term in conjuncts(condition)]
         self.relation = filtered(self.relation, terms)
 
     def _unnest(self, scalars: list[Scalar]) -> list[Scalar]:

@@ -161,6 +161,7 @@ class Cte:
     materialized: bool | None = None
     readers: set[int] = field(default_factory=set)  # where references to it start
     recursive: bool = False
+    since: int = 0  # where in the text its name starts to mean it
 
 
 class Scoped(exp.Expression):

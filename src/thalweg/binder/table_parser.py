@@ -60,8 +60,9 @@ class TableParser(OperandParser):
 
     def _cte(self, parts: list[str]) -> Cte | None:
         if len(parts) == 1 or (len(parts) == 2 and parts[0].lower() == "recurring"):
-            name = parts[-1].lower()
-            return next((cte for cte in reversed(self.visible) if cte.name.lower() == name), None)
+            for cte in reversed(self.visible):
+                if cte.name.lower() == parts[-1].lower() and cte.since <= self._prev.start:
+                    return cte
         return None
 
     def _note_native(self, table: exp.Table, reference: Reference) -> None:
@@ -73,6 +74,11 @@ class TableParser(OperandParser):
             raise QueryError("native() takes two string literals: a source's name and a query")
         reference = reference._replace(parts=(texts[0],), native_sql=texts[1])
         table.args["reference"] = self.references[reference.start] = reference
+
+    def _parse_table_alias(self, alias_tokens: Any = None) -> exp.TableAlias | None:
+        if self._curr.token_type in (T.PIVOT, T.UNPIVOT):
+            return None
+        return super()._parse_table_alias(alias_tokens)
 
     def _parse_join(self, *args: Any, **options: Any) -> exp.Join | None:
         comma = self._curr.token_type is T.COMMA

@@ -27,9 +27,11 @@ class Shadows:
         place = f"{self._database}.{quote(schema)}"
         view = f"{place}.{quote(name)}"
         if self._tables.get((schema, name.lower())) is not table:
-            columns = [f"{spell_cast('NULL', f.type)} AS {quote(f.name)}" for f in table.fields]
             refusal = spell_string(f"{table.name} can only be read by a query that Thalweg plans")
-            query = f"SELECT {', '.join(columns)} WHERE error({refusal})"
+            # With plain NULLs, DuckDB would see that a filter passes nothing, and skip the error.
+            failure = f"CAST(error({refusal}) AS VARCHAR)"
+            columns = [f"{spell_cast(failure, f.type)} AS {quote(f.name)}" for f in table.fields]
+            query = f"SELECT {', '.join(columns)} WHERE {failure} = ''"
             run(
                 self._local,
                 f"CREATE SCHEMA IF NOT EXISTS {place}; CREATE OR REPLACE VIEW {view} AS {query}",
@@ -38,7 +40,7 @@ class Shadows:
         return view
 
     def cast_native(self, table: Table, sql: str) -> str:
-        return self.cast(table, None, f"native {sha256(sql.encode()).hexdigest()[:16]}")
+        return self.cast(table, f"native {sha256(sql.encode()).hexdigest()[:16]}", "native")
 
     def drop(self, schema: str | None, name: str) -> None:
         schema = (schema or "main").lower()
