@@ -43,8 +43,8 @@ def arrow_type(column: Column) -> pa.DataType:
         return pa.decimal128(type.precision, type.scale)
     if type.bounds is None:
         return _ARROW_TYPES.get(type.family, pa.string())
-    if type.width > 8:
-        return pa.decimal128(38, 0)
+    if type.width > 8:  # Arrow has no integer so wide
+        return pa.string()
     return pa.type_for_alias(f"{'int' if type.bounds.start else 'uint'}{type.width * 8}")
 
 
@@ -80,9 +80,9 @@ def typed(values: pa.Array, column: Column, source: str) -> pa.Array:
 def _check_carried(values: pa.Array, field: StoredField) -> None:
     with duckdb.connect() as checker:
         unfit = f"v IS NOT NULL AND TRY_CAST(v AS {field.type.name}) IS NULL"
-        found = checker.from_arrow(pa.table({"v": values})).filter(unfit).fetchone()
+        found = checker.from_arrow(pa.table({"v": values})).filter(unfit).limit(1).fetchall()
     if found:
-        raise misfit(field.table, field.name, field.type.name, found[0])
+        raise misfit(field.table, field.name, field.type.name, found[0][0])
 
 
 def _culprit(values: pa.Array, column: Column, source: str) -> Error:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable
 
+from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import SourceOptions
 from thalweg.engines.sql.engine import SqlEngine
+from thalweg.engines.sql.stored import stored_field
 from thalweg.errors import StaleCatalog
 
 
@@ -26,6 +28,11 @@ class CachingEngine(SqlEngine):
                 return None
             table = self._tables.setdefault((schema, name), table)
         return table
+
+    def indexed(self, table: Table, scalar: Scalar) -> bool:
+        field = stored_field(scalar)
+        reachable = field is not None and (field.read == "{0}" or field.probe is not None)
+        return reachable and super().indexed(table, scalar)
 
     def forget(self, tables: Iterable[Table]) -> StaleCatalog:
         """Drop tables from the cache, and return the error that has the query planned again."""

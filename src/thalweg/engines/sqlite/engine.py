@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from thalweg.algebra.relations import Filter, Project, Scan
-from thalweg.algebra.scalars import KeyFilter, Scalar
+from thalweg.algebra.scalars import KeyFilter
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, Fetch, Part, Request, SourceOptions
 from thalweg.engines.sql import arrival
@@ -20,7 +20,6 @@ from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.engine import SqlSnapshot
 from thalweg.engines.sql.pool import Lease, Pool
 from thalweg.engines.sql.statements import RequestWriter, Share
-from thalweg.engines.sql.stored import stored_field
 from thalweg.engines.sqlite import catalog, statistics
 from thalweg.engines.sqlite.catalog import Catalog, SqliteTable
 from thalweg.engines.sqlite.connection import SqliteConnection, SumOverflow, TooBig
@@ -71,11 +70,6 @@ class SqliteEngine(CachingEngine):
     def native(self, sql: str) -> Table:
         with self.pool.borrow(SqliteConnection.begin) as connection:
             return Catalog(connection, self.options.types).native(sql)
-
-    def indexed(self, table: Table, scalar: Scalar) -> bool:
-        field = stored_field(scalar)
-        reachable = field is not None and (field.read == "{0}" or field.probe is not None)
-        return reachable and super().indexed(table, scalar)
 
     def snapshot(self, tables: Sequence[Table]) -> SqliteSnapshot:
         return SqliteSnapshot(self, tables)

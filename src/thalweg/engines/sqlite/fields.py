@@ -102,7 +102,8 @@ def inferred_type(storage_classes: set[str]) -> SqlType:
 
 def is_guarded(type: SqlType) -> bool:
     """Whether statements can hold the type. Any other is carried as text."""
-    return type.family not in (Family.FLOAT, Family.INTERVAL, Family.OTHER)
+    huge = type.family is Family.INTEGER and type.width > 8
+    return not huge and type.family not in (Family.FLOAT, Family.INTERVAL, Family.OTHER)
 
 
 def guard(type: SqlType, table: str, column: str) -> str:

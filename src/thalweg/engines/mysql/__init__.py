@@ -1,0 +1,5 @@
+"""MySQL and MariaDB as a source."""
+
+from thalweg.engines.mysql.engine import MySqlEngine
+
+__all__ = ["MySqlEngine"]

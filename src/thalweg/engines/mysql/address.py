@@ -1,0 +1,128 @@
+"""Where a server is and how to log in: from a URL, then an option file, then the environment."""
+
+from __future__ import annotations
+
+import configparser
+import os
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from pymysql.optionfile import Parser
+
+from thalweg.errors import SourceError
+
+_VARIABLES = {
+    "host": "MYSQL_HOST",
+    "port": "MYSQL_TCP_PORT",
+    "socket": "MYSQL_UNIX_PORT",
+    "password": "MYSQL_PWD",
+}
+_TLS_MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
+_TLS_OPTIONS = ("ssl-mode", "ssl-ca", "ssl-capath", "ssl-cert", "ssl-key", "ssl-verify-server-cert")
+_URL_OPTIONS = ("user", "password", "socket", "defaults-file", *_TLS_OPTIONS)
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    socket: str | None
+    user: str | None
+    password: str = field(repr=False)
+    database: str | None
+    tls: ssl.SSLContext | None
+    tls_required: bool
+
+
+def parse(name: str, url: str) -> Address:
+    """No error repeats a part of the URL, since a mistyped password may be anywhere in it."""
+    given = _url_options(name, url)
+    found = {key: value for key, word in _VARIABLES.items() if (value := os.environ.get(word))}
+    options = found | _file_options(name, given.get("defaults-file")) | given
+    host = options.get("host", "localhost")
+    local = "socket" in given or (host == "localhost" and "port" not in given)
+    if not (port := options.get("port", "3306")).isdecimal():
+        raise SourceError(f"{name}: the port is not a number")
+    mode = _tls_mode(name, options)
+    return Address(
+        host,
+        int(port),
+        options.get("socket") if local else None,
+        options.get("user"),
+        options.get("password", ""),
+        options.get("database"),
+        None if mode == "disabled" else _tls_context(name, mode, options),
+        mode not in ("disabled", "preferred"),
+    )
+
+
+def _url_options(name: str, url: str) -> dict[str, str]:
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        parts = None
+    if parts is None or "@" in parts.path + parts.query + parts.fragment:
+        raise SourceError(
+            f"{name}: the URL is not of the form mysql://user:password@host:port/database."
+            " Percent-encode any / ? # @ [ or ] in the password"
+        )
+    query = {key.replace("_", "-"): value for key, value in parse_qsl(parts.query)}
+    if query.keys() - _URL_OPTIONS:
+        raise SourceError(f"{name}: the URL's options may be {', '.join(_URL_OPTIONS)}")
+    pieces = {
+        "user": parts.username,
+        "password": parts.password,
+        "host": parts.hostname,
+        "port": port and str(port),
+        "database": parts.path.lstrip("/"),
+    }
+    return {key: unquote(value) for key, value in pieces.items() if value} | query
+
+
+def _file_options(name: str, chosen: str | None) -> dict[str, str]:
+    path = Path(chosen or "~/.my.cnf").expanduser()
+    if not chosen and not path.exists():
+        return {}
+    parser = Parser(strict=False)
+    try:
+        lines = path.read_text().splitlines()
+        parser.read_file(line for line in lines if not line.startswith("!"))
+    except (OSError, ValueError, configparser.Error):
+        raise SourceError(f"{name}: cannot read the option file {path}") from None
+    client = parser.items("client") if parser.has_section("client") else []
+    return {key: "on" if value is None else parser.get("client", key) for key, value in client}
+
+
+def _tls_mode(name: str, options: Mapping[str, str]) -> str:
+    """As in MySQL's own client, naming an authority asks for the server to be verified."""
+    if options.get("ssl-verify-server-cert", "0").lower() not in ("0", "off", "false"):
+        implied = "verify_identity"
+    elif "ssl-ca" in options or "ssl-capath" in options:
+        implied = "verify_ca"
+    else:
+        implied = "required" if "ssl-cert" in options else "preferred"
+    mode = options.get("ssl-mode", implied).lower().replace("-", "_")
+    if mode not in _TLS_MODES:
+        raise SourceError(f"{name}: ssl-mode may be {', '.join(_TLS_MODES)}")
+    return mode
+
+
+def _tls_context(name: str, mode: str, options: Mapping[str, str]) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = mode == "verify_identity"
+    try:
+        if not mode.startswith("verify"):
+            context.verify_mode = ssl.CERT_NONE
+        elif "ssl-ca" in options or "ssl-capath" in options:
+            context.load_verify_locations(options.get("ssl-ca"), options.get("ssl-capath"))
+        else:
+            context.load_default_certs()
+        if "ssl-cert" in options:
+            context.load_cert_chain(options["ssl-cert"], options.get("ssl-key"))
+    except OSError as error:
+        raise SourceError(f"{name}: cannot load a TLS certificate or key: {error}") from None
+    return context

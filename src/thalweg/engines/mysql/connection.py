@@ -1,0 +1,194 @@
+"""A read-only connection to a MySQL server."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pymysql
+from pymysql.constants import ER
+
+from thalweg.engines.interface import SourceOptions
+from thalweg.engines.mysql.address import Address
+from thalweg.engines.mysql.driver import Driver, ResultColumn
+from thalweg.engines.mysql.literals import string
+from thalweg.engines.mysql.packets import RowStream, ServerError
+from thalweg.engines.mysql.server import Server, is_reserved
+from thalweg.engines.sql.pool import Disconnected, Refused
+from thalweg.errors import DataError, Error, QueryError, SourceError
+
+_BATCH_BYTES = 1 << 20
+_KILL_TIMEOUT = 1.5  # seconds
+_DRAIN = 0.01  # seconds for which reading an unwanted result is quicker than killing it
+_IDENTITY = "concat(@@hostname, ':', @@port)"
+_FULL = (ER.CON_COUNT_ERROR, ER.TOO_MANY_USER_CONNECTIONS, ER.USER_LIMIT_REACHED)
+_GONE = (0, ER.SERVER_SHUTDOWN, 1927, 2003, 2006, 2013, 4031)
+_OUT_OF_RANGE = 1690
+
+
+class Rejected(SourceError):
+    """The server answered a statement with an error. The connection is still good."""
+
+    def __init__(self, message: str, code: int) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class MySqlConnection:
+    def __init__(self, name: str, address: Address, options: SourceOptions) -> None:
+        self.name = name
+        self._address = address
+        self._settings = options.settings
+        self._ready = True  # no statement is under way, and the socket has not been cut
+        self._cancelled = False
+        with self._errors():
+            self._driver = Driver(address, options.connect_timeout)
+        try:
+            [facts] = self.rows(f"SELECT version(), @@max_allowed_packet, {_IDENTITY}")
+            self.server = Server.of(name, *facts)
+            self._configure(options.time_zone)
+        except BaseException:
+            self.close()
+            raise
+        self._driver.wait_for_ever()
+
+    def _configure(self, time_zone: str) -> None:
+        ours = ", ".join(f"{key} = {value}" for key, value in self.server.settings.items())
+        self.rows(f"SET NAMES utf8mb4 COLLATE {self.server.byte_collation}, {ours}")
+        self.rows("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        # Only views and native queries see the zone. Many servers know no zone by name.
+        offset = f"{datetime.now(ZoneInfo(time_zone)):%z}"
+        for zone in (time_zone, f"{offset[:3]}:{offset[3:5]}")[time_zone == "UTC" :]:
+            with suppress(Rejected):
+                self.rows(f"SET time_zone = {string(zone)}")
+                return
+
+    def begin(self) -> None:
+        if self._settings:
+            values = (f"{key} = {_setting(key, value)}" for key, value in self._settings.items())
+            self.rows(f"SET {', '.join(values)}")
+        self.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+
+    def rollback(self) -> None:
+        self.rows("ROLLBACK AND NO CHAIN NO RELEASE")
+        if self._settings:
+            resets = (f"{key} = {'NULL' if key[0] == '@' else 'DEFAULT'}" for key in self._settings)
+            self.rows(f"SET {', '.join(resets)}")
+
+    def rows(self, sql: str) -> list[Any]:
+        """A small result, as Python values."""
+        with self._statement():
+            return self._driver.rows(sql)
+
+    def describe(self, sql: str) -> list[ResultColumn]:
+        with self._statement():
+            columns, stream = self._driver.start(sql.encode())
+            while not stream.ended:
+                stream.skip()
+        return columns
+
+    def stream(self, sql: str) -> Generator[list[pa.Array], None, None]:
+        """Batches of columns, each value the bytes of its text."""
+        if len(text := sql.encode()) + 1024 > self.server.max_packet:
+            raise QueryError(
+                f"A statement of {len(text):,} bytes is past max_allowed_packet on {self.name}"
+            )
+        with self._statement():
+            _, stream = self._driver.start(text)
+            try:
+                yield from stream.batches(_BATCH_BYTES)
+            except GeneratorExit:
+                self._abandon(stream)
+
+    def _abandon(self, stream: RowStream) -> None:
+        """End a half-read result. The transaction goes on, unless the socket has to be cut."""
+        with suppress(ServerError, pymysql.Error, OSError):
+            _drain(stream, _DRAIN)
+            if not stream.ended:
+                self._kill("QUERY")
+                _drain(stream, _KILL_TIMEOUT)
+        if not stream.ended:
+            self._cancelled = True
+            self._driver.cut()
+
+    def cancel(self) -> None:
+        """Cutting the socket frees the reader, but the server notices only when it writes."""
+        if not self._cancelled:
+            self._cancelled = True
+            self._driver.cut()
+            self._kill("CONNECTION")
+
+    def _kill(self, what: str) -> None:
+        with suppress(Error), self._errors():
+            killer = Driver(self._address, _KILL_TIMEOUT)
+            try:
+                if killer.rows(f"SELECT {_IDENTITY}") == [(self.server.identity,)]:
+                    killer.rows(f"KILL {what} {self._driver.id}")
+            finally:
+                killer.close()
+
+    def close(self) -> None:
+        if not self._ready:  # an interrupt left a statement running
+            self.cancel()
+        self._driver.close()
+
+    @contextmanager
+    def _statement(self) -> Iterator[None]:
+        if self._cancelled or not self._ready:
+            raise Disconnected(f"{self.name}: the connection was closed to stop a statement")
+        self._ready = False
+        try:
+            with self._errors():
+                yield
+        except Error as error:
+            self._ready = True
+            self._cancelled |= isinstance(error, Disconnected)
+            raise
+        self._ready = True
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            try:
+                yield
+            except ServerError as error:
+                pymysql.err.raise_mysql_exception(error.args[0])
+        except pymysql.Error as error:
+            raise self._explained(error) from None
+        except (OSError, RuntimeError) as error:  # the driver raises the second for a login method
+            raise Disconnected(f"{self.name}: {error}") from None
+
+    def _explained(self, error: pymysql.Error) -> Error:
+        code = error.args[0] if isinstance(error.args[0], int) else 0
+        message = f"{self.name}: {error.args[-1] or 'the connection is closed'}"
+        if code in _FULL:
+            return Refused(message)
+        if code in _GONE:
+            return Disconnected(message)
+        return DataError(message) if code == _OUT_OF_RANGE else Rejected(message, code)
+
+
+def check_settings(name: str, settings: Mapping[str, str]) -> None:
+    for key in settings:
+        if not re.fullmatch(r"@?[A-Za-z_]\w*", key):
+            raise QueryError(f"{name}: {key!r} is not a session variable or an @variable")
+        if is_reserved(key):
+            raise QueryError(f"{name}: {key} cannot be set, since exact answers depend on it")
+
+
+def _setting(key: str, value: object) -> str:
+    """Numeric session variables refuse text."""
+    numeric = key[0] != "@" and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", str(value))
+    return str(value) if numeric or isinstance(value, int) else string(str(value))
+
+
+def _drain(stream: RowStream, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not stream.ended and time.monotonic() < deadline:
+        stream.skip()

@@ -1,0 +1,94 @@
+"""PyMySQL, with its rows read in bulk. All use of its inner methods is here."""
+
+from __future__ import annotations
+
+import socket
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import pymysql
+from pymysql.constants import COMMAND, CR, FLAG
+from pymysql.protocol import FieldDescriptorPacket
+
+from thalweg.engines.mysql.address import Address
+from thalweg.engines.mysql.packets import RowStream
+
+_BINARY = 63  # the character set of bytes
+
+
+class ResultColumn(NamedTuple):
+    name: str
+    type_code: int
+    length: int
+    scale: int
+    unsigned: bool
+    binary: bool
+
+
+class Driver:
+    def __init__(self, address: Address, timeout: float) -> None:
+        self._inner: Any = pymysql.Connection(
+            host=address.host,
+            port=address.port,
+            unix_socket=address.socket,
+            user=address.user,
+            password=address.password.encode(),
+            database=address.database,
+            charset="utf8mb4",
+            autocommit=None,
+            connect_timeout=timeout,
+            read_timeout=timeout,  # a server may accept the socket and then say nothing
+            ssl=address.tls if address.tls_required else None,
+            ssl_disabled=not address.tls_required,
+            program_name="thalweg",
+            defer_connect=True,
+        )
+        if address.tls and not address.tls_required:
+            # Left to itself, the driver loads every authority for a connection that verifies none.
+            self._inner.ssl, self._inner.ctx = True, address.tls
+        self._inner.connect()
+        self._socket: socket.socket = self._inner._sock
+        self.id: int = self._inner.thread_id()
+
+    def wait_for_ever(self) -> None:
+        self._inner._read_timeout = None
+
+    def rows(self, sql: str) -> list[Any]:
+        with self._inner.cursor() as cursor:
+            cursor.execute(sql)
+            return list(cursor.fetchall())
+
+    def start(self, sql: bytes) -> tuple[list[ResultColumn], RowStream]:
+        """Send a query. Nothing else may be sent until its rows have ended."""
+        inner = self._inner
+        inner._execute_command(COMMAND.COM_QUERY, sql)
+        count = inner._read_packet().read_length_encoded_integer()
+        described = [inner._read_packet(FieldDescriptorPacket) for _ in range(count)]
+        inner._read_packet()  # ends the descriptions
+        columns = [
+            ResultColumn(
+                d.name,
+                d.type_code,
+                d.length,
+                d.scale,
+                bool(d.flags & FLAG.UNSIGNED),
+                d.charsetnr == _BINARY,
+            )
+            for d in described
+        ]
+        return columns, RowStream(self._receive, count)
+
+    def _receive(self, size: int) -> bytes:
+        file = self._inner._rfile
+        if file and (data := file.read1(size)):
+            return bytes(data)
+        raise pymysql.OperationalError(CR.CR_SERVER_LOST, "the connection was lost in mid-result")
+
+    def cut(self) -> None:
+        """From any thread, end the connection and wake its reader."""
+        with suppress(OSError):
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)  # under TLS, not through it
+
+    def close(self) -> None:
+        with suppress(pymysql.Error):
+            self._inner.close()

@@ -1,0 +1,139 @@
+"""The MySQL engine and its snapshots."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import replace
+from functools import cached_property, partial
+
+import pyarrow as pa
+from pymysql.constants import ER
+
+from thalweg.algebra.scalars import Column
+from thalweg.algebra.tables import Table
+from thalweg.algebra.types import BIGINT
+from thalweg.engines.interface import CostProfile, Request, SourceOptions
+from thalweg.engines.mysql import address, catalog, statistics
+from thalweg.engines.mysql.catalog import Catalog, MySqlTable
+from thalweg.engines.mysql.connection import MySqlConnection, Rejected, check_settings
+from thalweg.engines.mysql.dialect import MySqlDialect
+from thalweg.engines.mysql.server import Server
+from thalweg.engines.sql import arrival
+from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.sql.engine import SqlSnapshot
+from thalweg.engines.sql.pool import Lease, Pool
+
+_PROFILE = CostProfile()
+_TABLE_CHANGED = 1412  # it was rebuilt after the snapshot was taken
+_TABLE_GONE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, ER.TABLEACCESS_DENIED_ERROR, _TABLE_CHANGED)
+
+
+class MySqlEngine(CachingEngine):
+    kind = "mysql"
+
+    def __init__(self, name: str, location: str, options: SourceOptions | None = None) -> None:
+        super().__init__(name, options)
+        check_settings(name, self.options.settings)
+        where = address.parse(name, location)
+        self._database = where.database
+        connect = partial(MySqlConnection, name, where, self.options)
+        self.pool = Pool(name, connect, self.options.max_connections, self.options.connect_timeout)
+
+    def _borrow(self) -> AbstractContextManager[MySqlConnection]:
+        return self.pool.borrow(MySqlConnection.begin)
+
+    @cached_property
+    def server(self) -> Server:
+        with self._borrow() as connection:
+            return connection.server
+
+    @cached_property
+    def dialect(self) -> MySqlDialect:
+        return MySqlDialect(self.server)
+
+    @cached_property
+    def profile(self) -> CostProfile:
+        with self._borrow() as connection:
+            latency, bandwidth = statistics.measure_link(connection)
+        hash_joins = not connection.server.is_mariadb
+        return replace(_PROFILE, hash_joins=hash_joins, latency=latency, bandwidth=bandwidth)
+
+    def look_up(self, name: str, schema: str | None) -> Table | None:
+        """MySQL's databases are the schemas. The default is the URL's."""
+        if (schema := schema or self._database) is None:
+            return None
+        with self._borrow() as connection:
+            if (path := catalog.find(connection, schema, name)) is None:
+                return None
+            shown = ".".join((self.name, *path[path[0] == self._database :]))
+            table = Catalog(connection, self.options).table(path, shown)
+            return table and statistics.analyzed(connection, table)
+
+    def table_names(self) -> list[tuple[str | None, str]]:
+        with self._borrow() as connection:
+            found = sorted(catalog.table_names(connection))
+        return [(None if schema == self._database else schema, name) for schema, name in found]
+
+    def native(self, sql: str) -> Table:
+        with self._borrow() as connection:
+            return Catalog(connection, self.options).native(sql)
+
+    def snapshot(self, tables: Sequence[Table]) -> MySqlSnapshot:
+        return MySqlSnapshot(self, tables)
+
+    def close(self) -> None:
+        self.pool.close()
+
+
+class MySqlSnapshot(SqlSnapshot):
+    """One transaction on one connection, since MySQL cannot share a snapshot."""
+
+    engine: MySqlEngine
+
+    def __init__(self, engine: MySqlEngine, tables: Sequence[Table]) -> None:
+        super().__init__(engine)
+        self._tables = [t for t in dict.fromkeys(tables) if isinstance(t, MySqlTable) and t.path]
+        self._lease = Lease(engine.pool, MySqlConnection.begin)
+        self.max_statement_bytes = engine.server.max_packet - 1024
+
+    @property
+    def contended(self) -> bool:
+        return self._lease.wanted
+
+    def verify(self) -> None:
+        with self._lease.turn() as connection:
+            stale = [table for table in self._tables if not _is_current(connection, table)]
+        if stale:
+            raise self.engine.forget(stale)
+
+    def wire(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
+        return arrival.wire(request.columns)
+
+    def read(self, sql: str, request: Request) -> Generator[pa.RecordBatch, None, None]:
+        columns = request.columns or (Column("filler", BIGINT),)
+        schema, _ = arrival.wire(columns)
+        with self._lease.turn() as connection, closing(connection.stream(sql)) as batches:
+            for batch in batches:
+                self._lease.check()
+                pairs = zip(batch, columns, strict=True)
+                arrays = [arrival.typed(*pair, self.engine.name) for pair in pairs]
+                yield pa.record_batch(arrays, schema=schema)
+
+    def cancel(self) -> None:
+        self._lease.cancel()
+
+    def close(self) -> None:
+        self._lease.close()
+
+
+def _is_current(connection: MySqlConnection, table: MySqlTable) -> bool:
+    """Reading a table first keeps others from altering it until the transaction ends."""
+    assert table.path is not None
+    try:
+        connection.rows(f"SELECT 1 FROM {table.reference} LIMIT {0 if table.is_view else 1}")
+    except Rejected as error:
+        if error.code in _TABLE_GONE:
+            return False
+        raise
+    return catalog.definition(connection, table.path) == table.definition

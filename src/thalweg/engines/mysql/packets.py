@@ -1,0 +1,144 @@
+"""Rows of MySQL's text protocol, decoded a column at a time.
+
+A row is a packet: three bytes of length and one of sequence, then each value as a length and
+that many bytes. Python finds only where each packet starts. Arrow then steps through all the rows
+at once, so no value becomes a Python object.
+"""
+
+from __future__ import annotations
+
+import struct
+from array import array
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_HEADER = 4
+_FULL = 0xFFFFFF  # a packet of this length goes on in the next
+_NULL, _EOF, _ERROR = 0xFB, 0xFE, 0xFF
+_LENGTH_BYTES = {0xFC: 2, 0xFD: 3, 0xFE: 8}  # after each marker of a long value
+_READ = 1 << 18
+_word = struct.Struct("<I").unpack_from
+
+
+class ServerError(Exception):
+    """The server ended a result with an error packet, which is the only argument."""
+
+
+class RowStream:
+    """The rows of one result. `receive(n)` gives between one and n bytes, or raises."""
+
+    def __init__(self, receive: Callable[[int], bytes], columns: int) -> None:
+        self.ended = False
+        self._receive = receive
+        self._columns = columns
+        self._data = bytearray()
+        self._starts = array("q")
+        self._scanned = 0
+
+    def batches(self, size: int) -> Iterator[list[pa.Array]]:
+        """Columns of binary values, from about `size` bytes of rows at a time."""
+        while not self.ended:
+            self._advance()
+            if self._starts and (self.ended or self._scanned >= size):
+                yield _columns(*self._take(), self._columns)
+
+    def skip(self) -> None:
+        """Read some more, and drop it."""
+        self._advance()
+        self._take()
+
+    def _take(self) -> tuple[bytearray, array[int]]:
+        data, starts = self._data, self._starts
+        self._data, self._starts, self._scanned = data[self._scanned :], array("q"), 0
+        return data, starts
+
+    def _advance(self) -> None:
+        data, position = self._data, self._scanned
+        data += self._receive(_READ)
+        if data[position : position + 3] == b"\xff\xff\xff":
+            self._starts.append(position)
+            position = self._join_packets(position)
+        known, size, note = len(self._starts), len(data), self._starts.append
+        last_header = size - _HEADER
+        while position <= last_header:
+            end = position + _HEADER + (_word(data, position)[0] & _FULL)
+            if end > size:
+                break
+            note(position)
+            position = end
+        self._scanned = position
+        if len(self._starts) > known:
+            self._check_end(data[self._starts[-1] + _HEADER : position])
+
+    def _join_packets(self, position: int) -> int:
+        """Read a row of 16 MB or more, less its inner headers, and return where it ends."""
+        data, length = self._data, _FULL
+        position += _HEADER
+        while length == _FULL:
+            position += length
+            self._fill(position + _HEADER)
+            length = _word(data, position)[0] & _FULL
+            del data[position : position + _HEADER]
+        self._fill(position + length)
+        return position + length
+
+    def _fill(self, size: int) -> None:
+        while len(self._data) < size:
+            self._data += self._receive(_READ)
+
+    def _check_end(self, payload: bytearray) -> None:
+        """Nothing follows the packet that ends a result, so only the last can be it."""
+        if payload[0] == _ERROR or (payload[0] == _EOF and len(payload) < 9):
+            self.ended = True
+            self._starts.pop()
+            if payload[0] == _ERROR:
+                raise ServerError(bytes(payload))
+
+
+def _columns(data: bytearray, starts: array[int], count: int) -> list[pa.Array]:
+    data += bytes(16)  # so that looking past the last value stays within bounds
+    buffer, rows = pa.py_buffer(data), len(starts)
+    octets = pa.Array.from_buffers(pa.uint8(), len(data), [None, buffer])
+    position = pc.add(
+        pa.Array.from_buffers(pa.int64(), rows, [None, pa.py_buffer(starts)]), _HEADER
+    )
+    steps = pa.arange(0, 2 * rows)
+    interleaved = pc.add(pc.shift_right(steps, 1), pc.multiply(pc.bit_wise_and(steps, 1), rows))
+    evens = pa.arange(0, 2 * rows, 2)
+    columns = []
+    for _ in range(count):
+        start, position, null = _spans(octets, position)
+        # The values, and the gaps between them, are the elements of one array over the buffer.
+        offsets = pa.concat_arrays([start, position]).take(interleaved).cast(pa.int32())
+        pieces = pa.Array.from_buffers(
+            pa.binary(), 2 * rows - 1, [None, offsets.buffers()[1], buffer]
+        )
+        columns.append(pieces.take(evens if null is None else pc.if_else(null, None, evens)))
+    return columns
+
+
+def _spans(octets: pa.Array, position: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array | None]:
+    """Where the value at each position starts and ends, and whether it is null."""
+    first = octets.take(position).cast(pa.int64())
+    start, greatest = pc.add(position, 1), pc.max(first).as_py()
+    if greatest < _NULL:
+        return start, pc.add(start, first), None
+    null = pc.equal(first, _NULL)
+    length = pc.if_else(null, 0, first)
+    for marker, size in _LENGTH_BYTES.items():
+        if marker <= greatest:
+            marked = pc.equal(first, marker)
+            length = pc.if_else(marked, _integers(octets, start, min(size, 4)), length)
+            start = pc.if_else(marked, pc.add(start, size), start)
+    return start, pc.add(start, length), null
+
+
+def _integers(octets: pa.Array, position: pa.Array, size: int) -> pa.Array:
+    """The little-endian integer at each position."""
+    total = octets.take(position).cast(pa.int64())
+    for offset in range(1, size):
+        octet = octets[offset:].take(position).cast(pa.int64())
+        total = pc.add(total, pc.shift_left(octet, 8 * offset))
+    return total

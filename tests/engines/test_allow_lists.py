@@ -1,0 +1,218 @@
+"""Whatever an engine agrees to run gives DuckDB's answer on edge values.
+
+Nothing here names a function, so an entry cannot be added to an allow-list untested.
+"""
+
+import os
+from contextlib import closing, contextmanager, suppress
+from itertools import product
+
+import duckdb
+import pytest
+
+import thalweg
+from testbed.answers import WrongAnswer, check_rows
+from testbed.servers import SqliteDatabase
+from tests.engines.edges.calls import Calls
+from tests.engines.edges.sources import SOURCES, Edges
+from tests.engines.fragments import key_filter, read_of, rows_of, run, scan_of
+from thalweg.algebra.relations import Aggregate, Join, JoinKind, Limit, Project
+from thalweg.algebra.scalars import AggregateCall, Column, Literal, SortKey, Verbatim, predicate
+from thalweg.algebra.types import BIGINT, BOOLEAN, Family
+from thalweg.engines.interface import Unshippable
+from thalweg.engines.sql.writer import FromItem
+
+CALLS_PER_ENTRY = int(os.environ.get("THALWEG_CALLS_PER_ENTRY", "6"))
+
+
+@pytest.fixture(scope="module", params=product(SOURCES, ["America/New_York", "UTC"]), ids="-".join)
+def edges(request, tmp_path_factory):
+    name, zone = request.param
+    source = SOURCES[name]
+    if source.server:
+        database = request.getfixturevalue(source.server).create_database()
+    else:
+        database = SqliteDatabase(tmp_path_factory.mktemp(name) / "edges.sqlite")
+    edges = Edges(source, database, zone)
+    with closing(edges.engine):
+        yield edges
+
+
+class Faults(list):
+    """Collects every difference, so that one run shows them all."""
+
+    @contextmanager
+    def noting(self, subject):
+        try:
+            yield
+        except (WrongAnswer, thalweg.Error, duckdb.Error) as error:
+            self.append(f"{subject!r:.300}: {error!s:.400}")
+
+    def check(self):
+        if self:
+            pytest.fail("\n".join(self), pytrace=False)
+
+
+@pytest.fixture
+def faults():
+    return Faults()
+
+
+def compare(edges, relation, columns, expected=None, **request):
+    if expected is None:
+        expected = rows_of(edges.local(relation, columns))
+    rows = run(edges.engine, relation, columns, **request)
+    if len(rows) != len(expected) or set(rows) != set(expected) or len(set(rows)) < len(rows):
+        check_rows(rows, expected)
+
+
+def of_interest(edges, families):
+    """The second run, in UTC, repeats only what a time zone can change."""
+    return edges.zone != "UTC" or Family.TIMESTAMPTZ in families
+
+
+def operands(edges):
+    return [column for column in edges.side("a") if of_interest(edges, [column.type.family])]
+
+
+def computable_rows(edges, scalar):
+    """A scan of the rows on which DuckDB computes a scalar, or None if there are none."""
+    id, value = edges.columns["id"], Column("value", scalar.type)
+    try:
+        edges.local(Project(edges.scan, ((value, scalar),)), [value]).to_arrow_table()
+        return edges.scan
+    except duckdb.Error:
+        works = Verbatim("(TRY({0}) IS NOT NULL)", [scalar], BOOLEAN)
+    ids = edges.local(edges.scan.replace(predicates=(works,)), [id]).fetchall()
+    among = predicate("in", id, *(Literal(number, id.type) for (number,) in ids))
+    return edges.scan.replace(predicates=(among,)) if ids else None
+
+
+def check_call(edges, call):
+    """Whether it could be compared: as a value, and also as a condition if it is one."""
+    id, bunch, value = edges.columns["id"], edges.columns["bunch"], Column("value", call.type)
+    aggregates = isinstance(call, AggregateCall)
+    scan = computable_rows(edges, (call.args or [id])[0] if aggregates else call)
+    if scan is None:
+        return False
+    if aggregates:
+        relation = Aggregate(scan, ((bunch, bunch),), ((value, call),))
+        try:
+            expected = rows_of(edges.local(relation, [bunch, value]))
+        except duckdb.OutOfRangeException:
+            return False
+        compare(edges, relation, [bunch, value], expected)
+        return True
+    compare(edges, Project(scan, ((value, call),)), [id, value])
+    if call.type is BOOLEAN:
+        compare(edges, scan.replace(predicates=(*scan.predicates, call)), [id])
+    return True
+
+
+def test_every_column_arrives_exact(edges):
+    compare(edges, edges.scan, edges.scan.columns)
+
+
+def test_every_entry(edges, faults):
+    calls = Calls(edges)
+    for entry in edges.engine.dialect.allow_list:
+        if of_interest(edges, frozenset().union(*entry.arguments, entry.result or ())):
+            compared, known = False, len(faults)
+            for call in calls.exercising(entry, CALLS_PER_ENTRY):
+                with faults.noting((call, [arg.type for arg in call.args], call.type)):
+                    compared |= check_call(edges, call)
+            if not compared and len(faults) == known:
+                faults.append(f"no call exercises {entry}")
+    faults.check()
+
+
+def test_grouping(edges, faults):
+    count = Column("count", BIGINT)
+    for key in operands(edges):
+        grouped = Aggregate(
+            edges.scan, ((key, key),), ((count, AggregateCall("count", (), BIGINT)),)
+        )
+        if edges.engine.runs(grouped):
+            with faults.noting(key.field.stored_type):
+                compare(edges, grouped, [key, count])
+    faults.check()
+
+
+def test_sorting(edges, faults):
+    id = edges.columns["id"]
+    for key, descending, nulls_first in product(operands(edges), [False, True], [False, True]):
+        for offset in (40, 260):
+            limit = Limit(
+                edges.scan, (SortKey(key, descending, nulls_first), SortKey(id)), 130, offset
+            )
+            if edges.engine.runs(limit):
+                with faults.noting((key.field.stored_type, descending, nulls_first)):
+                    compare(edges, limit, [id])
+    faults.check()
+
+
+def test_joins(edges, faults):
+    other, columns = scan_of(edges.table)
+    few = predicate("<", columns["id"], Literal(25, columns["id"].type))
+    id = edges.columns["id"]
+    for left, right in product(operands(edges), edges.side("b")):
+        equal = predicate("=", left, columns[right.name])
+        if left.type is right.type and edges.engine.evaluates(equal):
+            for kind in (JoinKind.INNER, JoinKind.ANTI):
+                join = Join(edges.scan, other.replace(predicates=(few,)), kind, (equal,))
+                with faults.noting((kind, left.field.stored_type, right.field.stored_type)):
+                    compare(edges, join, [id, columns["id"]] if kind is JoinKind.INNER else [id])
+    faults.check()
+
+
+def samples(edges, column, condition):
+    """Two tables of edge values of the column's type, which it need not hold itself."""
+    alike = [other for other in edges.side("b") if other.type is column.type]
+    listed = " UNION ".join(f"SELECT {other.name} AS c0 FROM edges" for other in alike)
+    values = f"SELECT DISTINCT c0 FROM ({listed}) WHERE {condition} ORDER BY c0"
+    whole = edges.duck.sql(values).to_arrow_table()
+    return [whole.take(list(range(start, len(whole), 2))) for start in (0, 1)]
+
+
+def check_key_filter(edges, args, keys):
+    id, filter = edges.columns["id"], key_filter(*args)
+    if edges.engine.evaluates(filter):
+        edges.duck.register("wanted", keys)
+        equal = " AND ".join(f"{arg.name} = c{i}" for i, arg in enumerate(args))
+        expected = edges.duck.sql(f"SELECT id FROM edges SEMI JOIN wanted ON {equal}").fetchall()
+        scan = edges.scan.replace(predicates=(filter,))
+        compare(edges, scan, [id], expected, keys={filter.key_set: keys})
+
+
+def test_key_filters(edges, faults):
+    """Infinite dates are left out, since an engine may drop a filter that holds one."""
+    paired = "SELECT DISTINCT c0, bunch AS c1 FROM keys, edges WHERE id < 9 ORDER BY ALL"
+    for column in operands(edges):
+        for keys in samples(edges, column, "c0::VARCHAR NOT LIKE '%infinity'"):
+            edges.duck.register("keys", keys)
+            pairs = edges.duck.sql(paired).to_arrow_table()
+            with faults.noting(column.field.stored_type):
+                check_key_filter(edges, [column], keys)
+                check_key_filter(edges, [column, edges.columns["bunch"]], pairs)
+    faults.check()
+
+
+def test_shipping(edges, faults):
+    """Shipped values come back as they went, and join as they would in DuckDB."""
+    shipped = set()
+    for column in operands(edges):
+        if not edges.engine.accepts(column.type):
+            continue
+        read = read_of(column.type)
+        buffers = {read.buffer: FromItem.named("shipped", read.stored, [f"{{0}}::{column.type}"])}
+        join = Join(read, edges.scan, JoinKind.LEFT, (predicate("=", read.columns[0], column),))
+        columns = [*read.columns, edges.columns["id"]]
+        halves = samples(edges, column, "TRUE")
+        for rows in (*halves, halves[0][:0], halves[0][1:2], halves[0].take([None, 0])[:1]):
+            edges.duck.register("shipped", rows)
+            expected = rows_of(edges.local(join, columns, buffers))
+            with suppress(Unshippable), faults.noting(column.field.stored_type):
+                compare(edges, join, columns, expected, shipped={read.buffer: rows})
+                shipped |= {column.type.family} if len(rows) else set()
+    faults.check()
+    assert shipped == {c.type.family for c in operands(edges) if edges.engine.accepts(c.type)}
