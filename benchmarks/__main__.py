@@ -11,12 +11,13 @@ from typer import Argument, Option
 from benchmarks import tables
 from benchmarks.lab import Lab
 from benchmarks.links import Link
-from benchmarks.planning import SUITES, compare_planning
+from benchmarks.planning import SUITES, compare_costs, compare_planning, time_large_queries
 from benchmarks.race import Race
 from benchmarks.report import report as render_report
 from benchmarks.results import RaceResult
 from benchmarks.startup import measure_startup
 from benchmarks.targets import TARGETS
+from testbed import large_queries
 from testbed.workloads import WORKLOADS
 
 T = TypeVar("T")
@@ -89,6 +90,25 @@ def planning(
             chosen = _matching(suite.queries, queries)
             results.append(compare_planning(name, suite, chosen, repetitions))
     _finish(results)
+
+
+@app.command()
+def large(queries: Queries = "*", repetitions: Repetitions = 1) -> None:
+    """Time the planning of chains, stars and cliques of 100 tables, and of a long IN list."""
+    time_large_queries(_matching(large_queries.queries(), queries), repetitions)
+
+
+@app.command()
+def quality(
+    suites: Annotated[list[str] | None, Argument(help=f"Any of: {', '.join(SUITES)}.")] = None,
+    queries: Queries = "*",
+    timeout: Annotated[float, Option(min=0.01, help="Seconds allowed for one search.")] = 10,
+) -> None:
+    """Compare each chosen plan's estimated cost with the best of an exhaustive search."""
+    for name in suites or SUITES:
+        suite = _pick(SUITES, name, "suite")()
+        with suite.session:
+            compare_costs(name, suite, _matching(suite.queries, queries), timeout)
 
 
 @app.command()

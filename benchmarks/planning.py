@@ -4,8 +4,10 @@ Both start from SQL text and know the schema already. Thalweg's statistics are w
 """
 
 import math
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -19,6 +21,7 @@ import thalweg
 from benchmarks import tables
 from benchmarks.lab import Lab
 from benchmarks.results import QueryResult, RaceResult, describe_machine
+from testbed import job, large_queries
 from testbed.placement import oracle_over
 from testbed.workloads import WORKLOADS
 
@@ -45,9 +48,15 @@ def loaded_suite(name: str) -> Suite:
     return Suite(workload.layout, session, schema, workload.queries)
 
 
+def job_suite() -> Suite:
+    schema = {name: dict(table.columns) for name, table in job.tables().items()}
+    return Suite("imdb", job.session(), schema, job.queries())
+
+
 SUITES: dict[str, Callable[[], Suite]] = {
     "tpch": partial(loaded_suite, "tpch"),
     "tpcds": partial(loaded_suite, "tpcds"),
+    "job": job_suite,
 }
 
 
@@ -90,3 +99,41 @@ def best_time(action: Callable[[], object], runs: int) -> float:
         action()
         best = min(best, time.perf_counter() - start)
     return best
+
+
+def time_large_queries(queries: dict[str, str], runs: int) -> None:
+    print(f"Joins of {large_queries.TABLES} tables, and a long IN list. The target is 1,000 ms.")
+    with large_queries.session() as session:
+        for name, sql in queries.items():
+            seconds = best_time(partial(session.explain, sql), runs)
+            print(tables.terminal_row([name, tables.milliseconds(seconds), ""]), flush=True)
+
+
+def compare_costs(name: str, suite: Suite, queries: dict[str, str], patience: float) -> None:
+    """The chosen plan's estimated cost beside the least that an exhaustive search finds."""
+    print(f"{name}, layout {suite.layout}, against an exhaustive search of up to {patience:g} s")
+    print(tables.terminal_row(["Query", "Chosen ms", "Best ms", "Ratio", ""]))
+    ratios = []
+    for query_name, sql in queries.items():
+        chosen, best, ratio = suite.session.explain(sql).cost, None, None
+        with suppress(TimeoutError), _deadline(patience):
+            best = suite.session.explain(sql, exhaustive=True).cost
+        if best is not None:
+            ratios.append(ratio := chosen / best)
+        cells = [*map(tables.milliseconds, (chosen, best)), tables.times(ratio)]
+        print(tables.terminal_row([query_name, *cells, "" if ratio else "unfinished"]), flush=True)
+    near = sum(ratio <= 1.05 for ratio in ratios)
+    print(f"Within 5% of the best: {near} of the {len(ratios)} searches that finished.\n")
+
+
+@contextmanager
+def _deadline(seconds: float) -> Iterator[None]:
+    def expire(*_: object) -> None:
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

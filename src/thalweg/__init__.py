@@ -6,14 +6,19 @@ from typing import TYPE_CHECKING
 from thalweg.errors import Cancelled, DataError, Error, QueryError, SourceError
 
 if TYPE_CHECKING:
+    from thalweg.algebra.tables import Statistics
+    from thalweg.engines.declared import DeclaredDatabase, DeclaredTable
     from thalweg.engines.duckdb import File
     from thalweg.explain import Plan
+    from thalweg.session.declared import declare
     from thalweg.session.result import Result
     from thalweg.session.session import Session, connect
 
 __all__ = [
     "Cancelled",
     "DataError",
+    "DeclaredDatabase",
+    "DeclaredTable",
     "Error",
     "File",
     "Plan",
@@ -21,16 +26,22 @@ __all__ = [
     "Result",
     "Session",
     "SourceError",
+    "Statistics",
     "connect",
+    "declare",
 ]
 
 # Loaded on first use, so that `thalweg --help` and the kernel alone do not wait for DuckDB.
 _HOMES = {
+    "DeclaredDatabase": "thalweg.engines.declared",
+    "DeclaredTable": "thalweg.engines.declared",
     "File": "thalweg.engines.duckdb",
     "Plan": "thalweg.explain",
     "Result": "thalweg.session.result",
     "Session": "thalweg.session.session",
+    "Statistics": "thalweg.algebra.tables",
     "connect": "thalweg.session.session",
+    "declare": "thalweg.session.declared",
 }
 
 

@@ -27,6 +27,10 @@ class Node:
     sql: str = ""  # on a fetch: what its source is sent
     records: list[Record] = field(default_factory=list)  # what happened, if the plan was run
 
+    def data(self) -> dict[str, object]:
+        shown = {k: v for k, v in vars(self).items() if k not in ("inputs", "records")}
+        return shown | {"inputs": [input.data() for input in self.inputs]}
+
     def walk(self) -> Iterator[Node]:
         yield self
         for input in self.inputs:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 
 from thalweg.algebra.plan import PhysicalPlan
@@ -35,6 +36,10 @@ class Plan:
     def opaque(self) -> bool:
         """Whether some part is handed to DuckDB without being modelled."""
         return any(isinstance(step.operator, Opaque) for step in self.physical.root.walk())
+
+    def to_json(self) -> str:
+        """The tree of operators, each with its engine, estimates and any SQL that is sent."""
+        return json.dumps({"columns": self.physical.names, "plan": self.root.data()}, indent=2)
 
     def __str__(self) -> str:
         text = to_text(self.root)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from time import perf_counter
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import WeakSet
 from zoneinfo import ZoneInfo
 
@@ -40,10 +41,13 @@ class Pipeline:
         """Begin a query. One that reads no database is DuckDB's alone, and runs as typed."""
         return self._fresh(statement, lambda tables: self._start(statement, parameters, tables))
 
-    def explain(self, statement: Statement, parameters: Parameters, analyze: bool) -> Plan:
+    def explain(
+        self, statement: Statement, parameters: Parameters, analyze: bool, hints: Mapping[str, Any]
+    ) -> Plan:
         def explained(tables: Sequence[Table]) -> Plan:
             with closing(self._new_run()) as run:
-                optimization = self._optimize(statement, parameters, tables, run)
+                settings = replace(self._settings, **hints)
+                optimization = self._optimize(statement, parameters, tables, run, settings)
                 engines, plan = self._engines(tables), optimization.plan
                 if not analyze:
                     return Plan(plan, Fragments(plan), engines)
@@ -76,7 +80,8 @@ class Pipeline:
         if all(table.engine == LOCAL for table in tables):
             run.describe(statement.text, parameters)
         else:
-            self._execute(self._optimize(statement, parameters, tables, run).plan, tables, run)
+            plan = self._optimize(statement, parameters, tables, run, self._settings).plan
+            self._execute(plan, tables, run)
         return run
 
     def _new_run(self) -> Run:
@@ -87,13 +92,18 @@ class Pipeline:
         return run
 
     def _optimize(
-        self, statement: Statement, parameters: Parameters, tables: Sequence[Table], run: Run
+        self,
+        statement: Statement,
+        parameters: Parameters,
+        tables: Sequence[Table],
+        run: Run,
+        settings: Settings,
     ) -> Optimization:
         began = perf_counter()
         with run.guarded():
             with self._suspecting(tables):
                 query = bind(statement, parameters, self._catalog, run.cursor)
-            optimization = Optimization(query, self._engines(tables), self._settings)
+            optimization = Optimization(query, self._engines(tables), settings)
         run.stats.planning_seconds += perf_counter() - began
         return optimization
 

@@ -27,7 +27,7 @@ def connect(sources: Mapping[str, object] | None = None, **options: Any) -> Sess
 
     Nothing is read until a query needs it. The keywords are the fields of `Options`.
     """
-    session = Session(Options(**_known(options, Options)))
+    session = Session(Options(**known_options(options, Options)))
     try:
         for name, source in (sources or {}).items():
             session.attach(name, source)
@@ -40,9 +40,9 @@ def connect(sources: Mapping[str, object] | None = None, **options: Any) -> Sess
 class Session:
     """Several threads may run queries on one session at once."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, local: LocalEngine | None = None) -> None:
         self.options = options
-        self._local = LocalEngine(
+        self._local = local or LocalEngine(
             options.database,
             options.time_zone,
             options.memory_limit,
@@ -81,12 +81,14 @@ class Session:
         result.stats.planning_seconds += parsing
         return result
 
-    def explain(self, sql: str, parameters: Parameters = None, *, analyze: bool = False) -> Plan:
+    def explain(
+        self, sql: str, parameters: Parameters = None, *, analyze: bool = False, **hints: Any
+    ) -> Plan:
         """Plan a query. With `analyze`, also run it, and discard its rows."""
         statement, *others = self._statements(sql)
         if others or statement.kind != "query":
             raise QueryError("Only a single query can be explained")
-        return self._pipeline.explain(statement, parameters, analyze)
+        return self._pipeline.explain(statement, parameters, analyze, hints)
 
     def cancel(self) -> None:
         """Stop every query that is running. It may be called from any thread."""
@@ -127,7 +129,7 @@ class Session:
             "max_connections": self.options.max_connections,
             "connect_timeout": self.options.connect_timeout,
         }
-        chosen = defaults | _known(given, SourceOptions) | {"time_zone": self._local.time_zone}
+        chosen = defaults | known_options(given, SourceOptions) | {"time_zone": self._local.time_zone}
         return SourceOptions(**chosen)
 
     def _check_open(self) -> None:
@@ -135,7 +137,7 @@ class Session:
             raise Error("The session is closed")
 
 
-def _known(options: Mapping[str, Any], holder: Any) -> dict[str, Any]:
+def known_options(options: Mapping[str, Any], holder: Any) -> dict[str, Any]:
     names = [field.name for field in fields(holder)]
     for name in options.keys() - names:
         raise Error(f"There is no option named {name}. The options are {', '.join(names)}")

@@ -27,11 +27,8 @@ class Shadows:
         place = f"{self._database}.{quote(schema)}"
         view = f"{place}.{quote(name)}"
         if self._tables.get((schema, name.lower())) is not table:
-            refusal = spell_string(f"{table.name} can only be read by a query that Thalweg plans")
-            # With plain NULLs, DuckDB would see that a filter passes nothing, and skip the error.
-            failure = f"CAST(error({refusal}) AS VARCHAR)"
-            columns = [f"{spell_cast(failure, f.type)} AS {quote(f.name)}" for f in table.fields]
-            query = f"SELECT {', '.join(columns)} WHERE {failure} = ''"
+            refusal = f"{table.name} can only be read by a query that Thalweg plans"
+            query = shadow_query(table, refusal)
             run(
                 self._local,
                 f"CREATE SCHEMA IF NOT EXISTS {place}; CREATE OR REPLACE VIEW {view} AS {query}",
@@ -53,6 +50,14 @@ class Shadows:
 
     def close(self) -> None:
         run(self._local, f"DETACH {self._database}")
+
+
+def shadow_query(table: Table, refusal: str) -> str:
+    """A query with the table's columns, which fails with this message if it is run."""
+    # With plain NULLs, DuckDB would see that a filter passes nothing, and skip the error.
+    failure = f"CAST(error({spell_string(refusal)}) AS VARCHAR)"
+    columns = [f"{spell_cast(failure, f.type)} AS {quote(f.name)}" for f in table.fields]
+    return f"SELECT {', '.join(columns)} WHERE {failure} = ''"
 
 
 def run(local: LocalEngine, sql: str) -> None:

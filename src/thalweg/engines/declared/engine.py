@@ -1,0 +1,96 @@
+"""Engines that answer all that the optimizer asks, and refuse to run anything."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from thalweg.algebra.scalars import Scalar
+from thalweg.algebra.tables import Table
+from thalweg.engines.declared.declarations import DeclaredDatabase
+from thalweg.engines.declared.kinds import kind_named
+from thalweg.engines.duckdb import LocalEngine
+from thalweg.engines.interface import CostProfile, Snapshot
+from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.sql.dialect import Dialect
+from thalweg.errors import SourceError
+
+Path = tuple[str | None, str]
+"""A table's schema, unless it is the default, and its name."""
+
+
+def folded(name: str, schema: str | None) -> Path:
+    return schema.lower() if schema else None, name.lower()
+
+
+def no_rows(name: str) -> str:
+    return f"{name} is only declared: a query of it can be explained, but not run"
+
+
+class DeclaredEngine(CachingEngine):
+    """Plans with the dialect and the allow-list of a real kind of engine."""
+
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        tables: Mapping[Path, Table],
+        profile: CostProfile | None = None,
+        time_zone: str = "UTC",
+    ) -> None:
+        super().__init__(name, None)
+        self.variant = kind
+        self._kind = kind_named(kind)
+        self.kind = self._kind.name
+        self._dialect = self._kind.dialect(time_zone)
+        self._profile = profile or self._kind.profile
+        self._declared = {folded(name, schema): t for (schema, name), t in tables.items()}
+
+    @classmethod
+    def of(cls, name: str, database: DeclaredDatabase, time_zone: str = "UTC") -> Self:
+        kind, tables = kind_named(database.kind), {}
+        for written, declared in database.tables.items():
+            schema, _, table = written.rpartition(".")
+            path = [schema, table] if schema else [table]
+            tables[schema or None, table] = declared.table(name, kind, path, f"{name}.{written}")
+        return cls(name, database.kind, tables, database.profile, time_zone)
+
+    @property
+    def dialect(self) -> Dialect:
+        return self._dialect
+
+    @property
+    def profile(self) -> CostProfile:
+        return self._profile
+
+    def look_up(self, name: str, schema: str | None) -> Table | None:
+        return self._declared.get(folded(name, schema))
+
+    def table_names(self) -> list[Path]:
+        return list(self._declared)
+
+    def indexed(self, table: Table, scalar: Scalar) -> bool:
+        known = self._kind.indexed(table, scalar)
+        return super().indexed(table, scalar) if known is None else known
+
+    def snapshot(self, tables: Sequence[Table]) -> Snapshot:
+        raise SourceError(no_rows(self.name))
+
+
+class DeclaredLocal(LocalEngine):
+    """DuckDB, with declared tables beside any real ones."""
+
+    def __init__(
+        self, time_zone: str | None, threads: int | None, profile: CostProfile | None = None
+    ) -> None:
+        super().__init__(time_zone=time_zone, threads=threads)
+        self.declared: dict[Path, Table] = {}
+        if profile is not None:
+            self.profile = profile
+
+    def table(self, name: str, schema: str | None = None) -> Table | None:
+        path = folded(name, None if (schema or "").lower() == "main" else schema)
+        return self.declared.get(path) or super().table(name, schema)
+
+    def table_names(self) -> list[Path]:
+        return [*self.declared, *super().table_names()]

@@ -1,0 +1,48 @@
+"""A session with no database behind it, which plans from declared tables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from thalweg.algebra.spelling import quote
+from thalweg.algebra.tables import LOCAL, Table
+from thalweg.engines.declared import DeclaredDatabase, DeclaredEngine, DeclaredLocal, DeclaredTable
+from thalweg.engines.declared.engine import folded, no_rows
+from thalweg.engines.declared.kinds import Kind
+from thalweg.engines.interface import CostProfile
+from thalweg.session.options import Options
+from thalweg.session.session import Session, known_options
+from thalweg.session.shadows import run, shadow_query
+
+# Not the machine's, so that a plan is the same everywhere.
+_DEFAULTS = {"time_zone": "UTC", "threads": 2}
+
+
+def declare(
+    sources: Mapping[str, object], *, local_profile: CostProfile | None = None, **options: Any
+) -> Session:
+    """Like `connect`, but a source may also be a `DeclaredDatabase` or a local `DeclaredTable`."""
+    settled = Options(**known_options(_DEFAULTS | options, Options))
+    local = DeclaredLocal(settled.time_zone, settled.threads, local_profile)
+    session = Session(settled, local)
+    try:
+        for name, source in sources.items():
+            if isinstance(source, DeclaredTable):
+                add_local(local, None, name, source.table(LOCAL, Kind(), [name], name))
+            elif isinstance(source, DeclaredDatabase):
+                session.attach(name, DeclaredEngine.of(name, source, local.time_zone))
+            else:
+                session.attach(name, source)
+    except BaseException:
+        session.close()
+        raise
+    return session
+
+
+def add_local(local: DeclaredLocal, schema: str | None, name: str, table: Table) -> None:
+    """DuckDB checks queries against a view of the same columns, which fails if it is read."""
+    place = f"memory.{quote(schema or 'main')}"
+    query = shadow_query(table, no_rows(table.name))
+    run(local, f"CREATE SCHEMA IF NOT EXISTS {place}; CREATE VIEW {place}.{quote(name)} AS {query}")
+    local.declared[folded(name, schema)] = table
