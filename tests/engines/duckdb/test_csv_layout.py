@@ -108,6 +108,8 @@ def test_a_wrong_encoding_is_noticed_far_down(load, write):
         (",a\n0,x\n1,y\n", {}, "column0 a", [(0, "x"), (1, "y")]),
         ("a,A,a_1\n1,2,3\n", {}, "a A_2 a_1", [(1, 2, 3)]),
         ('{0},"x""y",it\'s\n1,2,3\n', {}, "{0} x\"y it's", [(1, 2, 3)]),
+        ("a,\nx,y\nz,w\n", {"skip": 0}, "a column1", [("x", "y"), ("z", "w")]),
+        ("Title\n\na\n1\n", {"skip": 1}, "a", [(1,)]),
         ("1,2\n3,4\n", {}, "column0 column1", [(1, 2), (3, 4)]),
         ("1,x\n2,y\n", {"header": False}, "column0 column1", [(1, "x"), (2, "y")]),
         ("land,2025\nx,1\n", {"header": True}, "land 2025", [("x", 1)]),

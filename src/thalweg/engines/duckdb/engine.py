@@ -56,19 +56,21 @@ class LocalEngine(Engine):
 
     @cached_property
     def profile(self) -> CostProfile:
+        """Measured on one thread, scanning Parquet and taking in Arrow."""
         return CostProfile(
-            scan_row=3e-9,
-            scan_byte=6e-10,
+            statement=3e-4,
+            scan_row=2e-9,
+            scan_byte=5e-10,
             columnar=True,
-            join_row=1.5e-8,
-            aggregate_row=8e-9,
-            group=6e-8,
-            sort_row=4e-9,
-            operation=1.5e-9,
-            decimal_operation=3e-9,
-            fetch_row=5e-9,
-            fetch_value=5e-9,
-            ship_value=3e-9,
+            join_row=8e-9,
+            aggregate_row=3e-9,
+            group=4e-8,
+            sort_row=1.2e-9,
+            operation=5e-10,
+            decimal_operation=1.1e-9,
+            fetch_row=1e-8,
+            fetch_value=1.2e-8,
+            ship_value=6e-10,
             workers=self._instance.value("SELECT current_setting('threads')"),
         )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -51,7 +52,8 @@ class File:
 
     def __repr__(self) -> str:
         """Values are left out, since some are secrets."""
-        return f"File({self.path!r}{''.join(f', {name}=...' for name in self.options)})"
+        path = re.sub(r"://.*@", "://...@", repr(self.path))
+        return f"File({path}{''.join(f', {name}=...' for name in self.options)})"
 
 
 @dataclass(frozen=True, repr=False)
