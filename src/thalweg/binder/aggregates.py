@@ -77,7 +77,7 @@ def _owner(call: Call, block: Block) -> Block:
     """An aggregate belongs to the innermost query whose columns it reads."""
     read = subqueries.reads(call.columns, block)
     owner: Block | None = block
-    while owner and block.parent and read:
+    while owner and block.nested and read:
         if not read.isdisjoint(owner.scope.columns()):
             for column in in_order(read & block.subqueries.keys()):
                 owner.subqueries[column] = block.subqueries.pop(column)

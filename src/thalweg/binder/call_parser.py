@@ -15,6 +15,7 @@ from thalweg.binder.syntax import (
     Node,
     Ordering,
     Over,
+    Star,
     orderings,
 )
 
@@ -60,6 +61,8 @@ class CallParser(OperatorParser):
         call.args = (
             self._argument_list() if receiver is None else [receiver, *self._argument_list()]
         )
+        if name == "count" and [type(arg) for arg in call.args] == [Star]:  # count(t.*)
+            call.args = ()
         if self.word() != ")":
             call.order = self._order()
             if self.word() in ("ignore", "respect"):

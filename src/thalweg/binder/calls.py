@@ -45,19 +45,21 @@ class Calls:
 
     def traits(self, name: str) -> Trait:
         known = functions.built_in().get(name)
-        return self.oracle.macros.get(name, functions.PLAIN) if known is None else known
+        if known is None or name == "getvariable":
+            return self.oracle.own_traits(name)
+        return known
 
     def call(self, name: str, args: Sequence[Scalar]) -> Scalar:
         if name in COMPARING:
             args = self.aligned(args)
-        volatile, built_in = False, True
-        if name not in _OPERATORS:
-            volatile, built_in = Trait.VOLATILE in self.traits(name), name in functions.built_in()
+        volatile = name not in _OPERATORS and Trait.VOLATILE in self.traits(name)
         if _unknown(args):
             return Call(name, args, UNKNOWN, volatile=volatile)
         kind = types.BOOLEAN
-        if name not in _PREDICATES:
-            kind = self.oracle.type_of(Call(name, args, UNKNOWN), built_in)
+        if name == "list_value" and len({arg.type for arg in args}) == 1:
+            kind = self.oracle.type_of(Call(name, args[:1], UNKNOWN))
+        elif name not in _PREDICATES:
+            kind = self.oracle.type_of(Call(name, args, UNKNOWN))
         if name in _UNIFIED and kind.family not in _UNADAPTED:
             args = [self.adapted(a, kind) if type(a) is Literal and a.bare else a for a in args]
         fallible = functions.can_raise(name, args)
@@ -71,11 +73,9 @@ class Calls:
             return Verbatim(template, args, sql_type(f"VARCHAR{template[3:-1]}"))
         return self._folded(call)
 
-    def typed(self, call: C, built_in: bool = True) -> C:
+    def typed(self, call: C) -> C:
         """The same call with its true type."""
-        kind = UNKNOWN if _unknown(call.args) else self.oracle.type_of(call, built_in)
-        if kind is call.type:
-            return call
+        kind = UNKNOWN if _unknown(call.args) else self.oracle.type_of(call)
         call.type = kind  # nothing else holds it yet
         return call.with_args(call.args)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from thalweg.algebra.tables import Table
+from thalweg.binder import limits
 from thalweg.binder.parser import Statement
 from thalweg.binder.syntax import Reference
 
@@ -38,13 +39,15 @@ class Resolution:
     def __init__(self, statement: Statement, catalog: Catalog) -> None:
         self.catalog = catalog
         self._found: dict[tuple[Sequence[str], str | None], Resolved] = {}
-        pending = [statement]
+        pending, count = [statement], 0
         while pending:
-            for reference in pending.pop().references:
+            references = pending.pop().references
+            limits.TABLE_REFERENCES.check(count := count + len(references))
+            for reference in references:
                 if (key := _key(reference)) not in self._found:
-                    found = self._found[key] = catalog.resolve(reference)
-                    if isinstance(found.target, View):
-                        pending.append(found.target.query)
+                    self._found[key] = catalog.resolve(reference)
+                if isinstance(target := self._found[key].target, View):
+                    pending.append(target.query)
 
     def __getitem__(self, reference: Reference) -> Resolved:
         return self._found[_key(reference)]

@@ -13,6 +13,7 @@ from thalweg.binder import functions, names, parameters, subqueries, syntax
 from thalweg.binder.aggregates import Arguments, aggregate, window
 from thalweg.binder.calls import UNKNOWN
 from thalweg.binder.functions import Trait
+from thalweg.binder.literals import string
 from thalweg.binder.opaque import unnested, unnesting_list
 from thalweg.binder.scope import Block
 from thalweg.binder.syntax import Function, Lambda, Named, Nested, Node, Operation
@@ -64,8 +65,9 @@ def _operation(node: Operation, block: Block) -> Scalar:
 
 def _between(args: Sequence[Scalar], block: Block) -> Scalar:
     operand, low, high = block.calls.aligned(args)
-    mixed = {Family.FLOAT, Family.DOUBLE} <= {arg.type.family for arg in args}
-    if operand.volatile or mixed:
+    families = {arg.type.family for arg in (operand, low, high)}
+    # All three are read in one type, which two separate comparisons might not choose.
+    if operand.volatile or len(families) > 2 or families == {Family.FLOAT, Family.DOUBLE}:
         return block.calls.verbatim("({} BETWEEN {} AND {})", args)
     call = block.calls.call
     return call("and", (call(">=", (operand, low)), call("<=", (operand, high))))
@@ -109,7 +111,12 @@ def _any_item(comparison: str, args: Sequence[Scalar], block: Block) -> Scalar:
     return subqueries.any_subquery(operand, comparison, unnesting_list(items, block), block)
 
 
-_REWRITES = {"between": _between, "case": _case, "simple case": _simple_case, "in list": _in_list}
+def _string(args: Sequence[Scalar], block: Block) -> Scalar:
+    """A string with escapes, once DuckDB has read them, adapts as any other does."""
+    return string(args[0].value) if type(args[0]) is Literal else args[0]
+
+
+_REWRITES = {"string": _string, "between": _between, "case": _case, "simple case": _simple_case, "in list": _in_list}
 
 
 def _nested(node: Nested, block: Block) -> Scalar:
@@ -148,7 +155,7 @@ def _function(node: Function, block: Block) -> Scalar:
         node = _unqualified(node, block)
     name, calls = functions.ALIASES.get(node.name, node.name), block.calls
     traits = calls.traits(name)
-    if node.over or Trait.AGGREGATE in traits:
+    if node.over or node.within_group or Trait.AGGREGATE in traits:
         return (window if node.over else aggregate)(name, node, block, bind, _arguments)
     if not node.args and (instant := names.read_clock(name, block)):
         return instant

@@ -8,18 +8,17 @@ from sqlglot import exp
 
 from thalweg.algebra.relations import Filter, Join, JoinKind, Relation, filtered
 from thalweg.algebra.scalars import TRUE, Scalar, all_of, columns_of, in_order
-from thalweg.binder import limits, pivots, subqueries, tables
+from thalweg.binder import pivots, subqueries, tables
 from thalweg.binder.expressions import predicates
 from thalweg.binder.opaque import Builder
 from thalweg.binder.scope import Block, Scope, Tables, unique
-from thalweg.binder.syntax import Leaf, node_of, only_clauses
+from thalweg.binder.syntax import MODIFIERS, Leaf, node_of, only_clauses
 from thalweg.errors import QueryError
 
 _TABLE_CLAUSES = frozenset(
     {"this", "alias", "joins", "pivots", "sample", "ordinality", "only", "reference", "cte"}
 )
 _JOIN_CLAUSES = frozenset({"this", "on", "using", "side", "kind", "method", "comma", "pivots"})
-_MODIFIERS = ("order", "limit", "offset")
 _KINDS = {
     **dict.fromkeys(("", "INNER", "CROSS"), JoinKind.INNER),
     **dict.fromkeys(("LEFT", "RIGHT"), JoinKind.LEFT),
@@ -41,7 +40,6 @@ def bind_source(node: exp.Expr, outer: Block) -> Tables:
 class _From:
     def __init__(self) -> None:
         self.unnamed = 0
-        self.count = 0
 
     def chain(self, first: exp.Expr, joins: Sequence[exp.Expr], outer: Block) -> Tables:
         """A comma binds more loosely than JOIN."""
@@ -64,8 +62,6 @@ class _From:
         return self.chain(node, joins, outer) if joins else self.single(node, outer)
 
     def single(self, node: exp.Expr, outer: Block) -> Tables:
-        self.count += 1
-        limits.JOINED_TABLES.check(self.count)
         found = self._unmodified(node, outer)
         found = pivots.applied(found, node, outer)
         return (
@@ -81,7 +77,7 @@ class _From:
             return tables.derived(tables.bind_values(node, outer), alias or "valueslist", renames)
         if not isinstance(node, exp.Subquery | exp.Table):
             raise QueryError(f"Unsupported syntax: {node.key.upper()} in FROM")
-        if _is_table(node.this) and not any(map(node.args.get, _MODIFIERS)):
+        if _is_table(node.this) and not any(map(node.args.get, MODIFIERS)):
             inside = self.item(node.this, outer)
             return _renamed(inside, alias, renames) if alias else inside
         if not alias:

@@ -108,7 +108,9 @@ def can_raise(name: str, args: Sequence[Scalar]) -> bool:
     constants = [arg.value for arg in args if type(arg) is Literal]
     if name in ("%", "//"):
         return type(args[1]) is not Literal or not args[1].value
-    if name == "date_trunc":
+    if name in ("json_extract", "json_extract_string"):
+        return args[0].type.family is not Family.JSON or type(args[1]) is not Literal
+    if name in ("date_trunc", "date_diff"):
         return not constants or constants[0] not in _TRUNCATIONS
     if name in _TOTAL_WITH_CONSTANTS:
         return len(constants) < len(args) - 1 or type(args[0]) is Literal

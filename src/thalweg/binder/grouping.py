@@ -45,7 +45,7 @@ def _unit(node: Node, bind_key: BindKey) -> Keys:
 
 def declare_keys(sets: Sequence[Keys], block: Block) -> None:
     """Gives each key its column. Only a column of this block can stand for itself."""
-    own = block.scope.columns() if block.parent else None
+    own = block.scope.columns() if block.nested or block.subqueries else None
     for key in dict.fromkeys(key for keys in sets for key in keys):
         if type(key) is Column and len(sets) == 1 and (own is None or key in own):
             block.keys[key] = key

@@ -20,8 +20,9 @@ class Ceiling(NamedTuple):
 
 
 CHARACTERS = Ceiling(8_000_000, "characters")
-NESTING = Ceiling(300, "levels of nested expressions and subqueries")
-CHAIN = Ceiling(400, "levels of CTEs, views and subqueries that read each other")
+NESTING = Ceiling(1_200, "levels of nested expressions")
+QUERY_NESTING = Ceiling(200, "levels of nested queries")
+CHAIN = Ceiling(1_000, "levels of CTEs, views and subqueries that read each other")
 JOINED_TABLES = Ceiling(256, "tables in one FROM clause")
 TABLE_REFERENCES = Ceiling(5_000, "table references, views and CTEs included")
 

@@ -27,7 +27,7 @@ READERS: dict[Family, Callable[[str], Any]] = {
     Family.DATE: date.fromisoformat,
     Family.TIME: time.fromisoformat,
     Family.TIMESTAMP: datetime.fromisoformat,
-    Family.TIMESTAMPTZ: lambda text: datetime.fromisoformat(text).astimezone(UTC),
+    Family.TIMESTAMPTZ: lambda text: datetime.fromisoformat(text).replace(tzinfo=UTC),
     Family.UUID: UUID,
 }
 """How to read what DuckDB prints. Each raises ValueError on what a literal cannot hold."""

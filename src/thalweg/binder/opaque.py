@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from thalweg.algebra.relations import (
@@ -91,28 +91,26 @@ def unnesting_list(items: Scalar, block: Block) -> Bound:
 def unnested(template: str, args: Sequence[Scalar], block: Block) -> Sequence[Column]:
     """The columns of an UNNEST in the select list: one, or the fields of a struct."""
     call = Verbatim(template, args, UNKNOWN)
-    for known, columns in block.unnests:
-        if known == call:
-            return columns
+    if known := block.unnested.get(call) or block.unnests.get(call):
+        return known
     builder = Builder(block.context)
     heading = builder.describe(f"SELECT {builder.scalar(call)}")
-    block.unnests.append((call, [Column(name, type) for name, type in heading]))
-    return block.unnests[-1][1]
+    return block.unnests.setdefault(call, [Column(name, type) for name, type in heading])
 
 
 def unnest_rows(
     relation: Relation,
-    unnests: Sequence[tuple[Scalar, Sequence[Column]]],
+    unnests: Mapping[Scalar, Sequence[Column]],
     needed: frozenset[Column],
     context: Context,
 ) -> tuple[Relation, dict[Column, Column]]:
     """The relation with its lists unnested side by side, and the new ids of needed columns."""
     builder, own = Builder(context), relation.props.columns
-    read = needed | columns_of(call for call, _ in unnests)
+    read = needed | columns_of(unnests)
     source = builder.numbered(relation, in_order(read & own))
     copies = builder.copies(in_order(needed & own), 0)
-    items = [builder.names[c] for c in copies] + [builder.scalar(call) for call, _ in unnests]
-    columns = [*copies.values(), *(column for _, made in unnests for column in made)]
+    items = [builder.names[c] for c in copies] + [builder.scalar(call) for call in unnests]
+    columns = [*copies.values(), *(column for made in unnests.values() for column in made)]
     return builder.build("unnest", f"SELECT {', '.join(items)} FROM {source}", columns), copies
 
 

@@ -59,7 +59,7 @@ class OperandParser(CallParser):
             self.deepen()
             self._advance()
             if word == "::":
-                node = Cast(node, self._type())
+                node = Cast(node, self.type_name())
             elif word == "[":
                 node = self._subscript(node)
             elif word == "!":
@@ -78,7 +78,7 @@ class OperandParser(CallParser):
             return self._string()
         if kind is T.BYTE_STRING or kind is T.NATIONAL_STRING:
             self._advance()
-            return self._prefixed_string(token.start)
+            return Operation("string", (self._prefixed_string(token.start),))
         opener = self._OPENERS.get(self.word())
         if opener and (node := opener(self)):
             return node
@@ -104,7 +104,7 @@ class OperandParser(CallParser):
                 return self._prefixed_string(token.start)
             return Cast(self._string(), self.sql[token.start : token.end + 1])
         if token.token_type in self.TYPE_TOKENS and following.text.lower() in ("with", "without"):
-            type = self._type()
+            type = self.type_name()
             return Cast(self._string(), type)
         return None
 
@@ -120,12 +120,6 @@ class OperandParser(CallParser):
             return self.call(parts[-1].lower(), tuple(parts[:-1]))
         self.names.add(parts[-1].lower() + ".")  # may be a whole row
         return Name(tuple(parts))
-
-    def _type(self) -> str:
-        start = self._curr.start
-        if not self._parse_types(schema=True):
-            self.raise_error("Expected a type")
-        return self.text_from(start)
 
     def _member(self, operand: Node) -> Node:
         name = self.identifier()
@@ -202,7 +196,7 @@ class OperandParser(CallParser):
         self.expect("(")
         operand = self.climb()
         self.expect("as")
-        cast = Cast(operand, self._type(), name)
+        cast = Cast(operand, self.type_name(), name)
         self.expect(")")
         return cast
 
@@ -329,5 +323,5 @@ class OperandParser(CallParser):
         ".": _fraction, "$": _parameter, "?": _parameter, "#": _position, "*": _star,
         "(": _parenthesized, "[": _list, "{": _struct, "array": _array, "map": _map,
         "case": _case, "cast": _cast, "try_cast": _cast,
-        "exists": _exists, "interval": _interval,
+        "exists": _exists, "interval": _interval, "all": _all,
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import IntEnum, auto
 
 from sqlglot import exp
@@ -16,15 +17,14 @@ from thalweg.binder.templates import escape
 
 
 class Level(IntEnum):
-    ARROW = auto()
     OR = auto()
     AND = auto()
     NOT = auto()
     IS = auto()
-    DISTINCT = auto()
     COMPARISON = auto()
     MEMBERSHIP = auto()
     OTHER = auto()
+    BITS = auto()
     SUM = auto()
     PRODUCT = auto()
     POWER = auto()
@@ -34,19 +34,21 @@ class Level(IntEnum):
 
 
 _SYMBOLS = {
-    Level.ARROW: "->",
     Level.COMPARISON: "= == <> != < <= > >=",
-    Level.OTHER: "|| ->> & | << >> && @> <@ ^@ <-> <=> ~ ~* !~ !~* ~~ ~~* !~~ !~~* ~~~",
+    Level.MEMBERSHIP: "~ ~* !~ !~* ~~ ~~* !~~ !~~* ~~~",
+    Level.OTHER: "|| -> ->> && @> <@ ^@ <-> <=>",
+    Level.BITS: "& | << >>",
     Level.SUM: "+ -",
     Level.PRODUCT: "* / // %",
     Level.POWER: "^ **",
+    Level.SIGN: "::",
 }
 _LEVELS = {symbol: level for level, symbols in _SYMBOLS.items() for symbol in symbols.split()} | {
     "or": Level.OR,
     "and": Level.AND,
     "collate": Level.COLLATE,
     "at": Level.ZONE,
-    **dict.fromkeys(("is", "isnull", "notnull"), Level.IS),
+    **dict.fromkeys(("is", "isnull", "notnull", "not null"), Level.IS),
     **dict.fromkeys(
         ("not", "in", "between", "like", "ilike", "glob", "similar to"), Level.MEMBERSHIP
     ),
@@ -72,6 +74,10 @@ _SPLIT = frozenset({"<", ">", "!", "~"})  # sqlglot cuts some operators after th
 
 def negation(node: Node) -> Node:
     return Operation("not", (node,))
+
+
+def _terms(connective: str, node: Node) -> Sequence[Node]:
+    return node.args if type(node) is Operation and node.name == connective else (node,)
 
 
 class OperatorParser(DuckDBParser):
@@ -102,6 +108,12 @@ class OperatorParser(DuckDBParser):
     def text_from(self, start: int) -> str:
         return self.sql[start : self._prev.end + 1]
 
+    def type_name(self) -> str:
+        start = self._curr.start
+        if not self._parse_types(schema=True):
+            self.raise_error("Expected a type")
+        return self.text_from(start)
+
     def expressions_until(self, closer: str) -> list[Node]:
         nodes = []
         while not self.take(closer):
@@ -110,15 +122,17 @@ class OperatorParser(DuckDBParser):
                 self.expect(",")
         return nodes
 
-    def climb(self, lowest: int = Level.ARROW) -> Node:
+    def climb(self, lowest: int = Level.OR, left: Node | None = None) -> Node:
         """An expression whose operators all bind at least as tightly as `lowest`."""
         outside = self.depth
         try:
             self.deepen()
-            left = self._prefixed()
+            left = left or self._prefixed()
             while True:
                 symbol, width = self._symbol()
                 level = _LEVELS.get(symbol)
+                if level is Level.COMPARISON and self._next.token_type in (T.ANY, T.SOME, T.ALL):
+                    level = Level.OTHER
                 if level is None or level < lowest:
                     return left
                 self.deepen()
@@ -138,6 +152,8 @@ class OperatorParser(DuckDBParser):
             joined = self.sql[self._curr.start : self._next.end + 1]
             if self._next and joined in _LEVELS:
                 return joined, 2
+        elif symbol == "not" and self._next.token_type is T.NULL:
+            return "not null", 2
         elif symbol == "at" and self._next.text.lower() != "time":
             return "", 0
         return symbol, 1
@@ -161,7 +177,7 @@ class OperatorParser(DuckDBParser):
             terms = [left, self.climb(level + 1)]
             while self.take(symbol):
                 terms.append(self.climb(level + 1))
-            return Operation(symbol, terms)
+            return Operation(symbol, [inner for term in terms for inner in _terms(symbol, term)])
         if level is Level.IS:
             return self._test(left, symbol)
         if level is Level.MEMBERSHIP:
@@ -176,9 +192,16 @@ class OperatorParser(DuckDBParser):
             self._advance()
             self.expect("zone")
             return Function("timezone", (self.climb(level + 1), left))
-        if self.word() in ("any", "some", "all") and self._next.token_type is T.L_PAREN:
+        if level is Level.SIGN:
+            return Cast(left, self.type_name())
+        if level is Level.POWER and self.word() in ("~", "@"):
+            self.raise_error("Expected parentheses")  # DuckDB groups this in a way of its own
+        if self.word() in ("any", "some", "all"):
             return self._quantified(left, _MODELLED.get(symbol, symbol))
-        return self._binary(symbol, left, self.climb(level + 1))
+        right = self.climb(level + 1)
+        if symbol == "->" and self.word() not in ("->", "->>"):
+            right = self.climb(left=right)  # it was once the arrow of a lambda, and takes the rest
+        return self._binary(symbol, left, right)
 
     def _binary(self, symbol: str, left: Node, right: Node) -> Node:
         if symbol in _MODELLED:
@@ -209,8 +232,6 @@ class OperatorParser(DuckDBParser):
         if symbol == "not":
             symbol = self.word()
             self._advance()
-            if symbol == "null":
-                return Operation("is not null", (left,))
             return negation(self._membership(left, symbol))
         if symbol == "in":
             if subquery := self.subquery():
@@ -218,6 +239,8 @@ class OperatorParser(DuckDBParser):
             if self.take("("):
                 return Operation("in", [left, *self.expressions_until(")")])
             return Operation("in list", (left, self.climb(Level.OTHER)))
+        if self.word() in ("any", "some", "all"):
+            self.raise_error("ANY and ALL need a comparison")
         right = self.climb(Level.OTHER)
         if symbol == "between":
             self.expect("and")
@@ -237,7 +260,5 @@ class OperatorParser(DuckDBParser):
         if subquery := self.subquery():
             node = Nested("any", *subquery, left, comparison)
         else:
-            self.expect("(")
-            node = Operation(f"{comparison} any", (left, self.climb()))
-            self.expect(")")
+            node = Operation(f"{comparison} any", (left, self.climb(Level.BITS)))
         return negation(node) if every else node

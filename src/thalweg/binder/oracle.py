@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 
 import duckdb
@@ -15,12 +14,13 @@ from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.binder import functions
 from thalweg.binder.literals import READERS
 from thalweg.binder.templates import spell
-from thalweg.errors import QueryError
+from thalweg.errors import Cancelled, Error, QueryError
 
 Heading = list[tuple[str, SqlType]]
 V = TypeVar("V")
 
 _REMEMBERED = 20_000
+_MAX_ARGUMENTS = 32
 _types: dict[Hashable, SqlType] = {}
 _values: dict[Scalar, Literal | None] = {}
 _TIMELESS = frozenset({"cast", "+", "-", "*", "/", "negate", "||"})
@@ -44,6 +44,7 @@ _STANDARD = frozenset(
 _FETCHES = {
     **dict.fromkeys(READERS, "CAST(v AS VARCHAR)"),
     **dict.fromkeys((Family.FLOAT, Family.BLOB, Family.NULL), "v"),
+    Family.TIMESTAMPTZ: "CAST(timezone('UTC', v) AS VARCHAR)",
     Family.INTERVAL: """CASE WHEN v IS NOT NULL THEN [12 * year(v) + month(v), day(v),
         (hour(v) * 60 + minute(v)) * 60000000 + microsecond(v)] END""",
 }
@@ -77,6 +78,7 @@ def constant_sql(scalar: Scalar) -> str:
 class Oracle:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
+        self._traits: dict[str, functions.Trait] | None = None
         self._folded: dict[Scalar, Literal | None] = {}
 
     def describe(self, sql: str, parameters: Any = None) -> Heading:
@@ -88,7 +90,7 @@ class Oracle:
                 for name, type in zip(relation.columns, relation.types, strict=True)
             ]
         except duckdb.Error as error:
-            raise QueryError(str(error)) from None
+            raise _error(error) from None
 
     def describe_over(self, sql: str, columns: Iterable[Column]) -> Heading:
         """The columns of a query that reads others from outside, each as `outer_name` has it."""
@@ -99,13 +101,11 @@ class Oracle:
         """A user's own types are looked up each time, since they may be redefined."""
         if (known := _types.get(name)) is None:
             known = self._type(f"SELECT CAST(NULL AS {name})")
-            if " collate " in name.lower():
-                return sql_type("VARCHAR COLLATE " + name.split()[-1])
             if name.lower().partition("(")[0].strip() in _STANDARD:
                 _remember(_types, name, known)
         return known
 
-    def type_of(self, call: Call, built_in: bool = True) -> SqlType:
+    def type_of(self, call: Call) -> SqlType:
         """The type of a call, whatever it says itself. A constant's value may matter to it."""
         key = call.name, *[arg if is_constant(arg) else arg.type for arg in call.args]
         if (known := _types.get(key)) is None:
@@ -115,7 +115,7 @@ class Oracle:
             known = self._type(f"SELECT {spell_call(call, args)} FROM {source}")
             if known is types.VARCHAR:
                 known = next((arg.type for arg in call.args if is_collated(arg.type)), known)
-            if built_in:
+            if self._traits is None and len(call.args) <= _MAX_ARGUMENTS:
                 _remember(_types, key, known)
         return known
 
@@ -128,6 +128,17 @@ class Oracle:
             known = self._type(" UNION ALL ".join(nulls([("c", type)]) for type in distinct))
             _remember(_types, distinct, next(filter(is_collated, distinct), known))
         return next(filter(is_collated, distinct), known)
+
+    def values_type(self, values: Sequence[Scalar]) -> SqlType:
+        """The type of a column of VALUES, in which a bare integer may take a narrower one."""
+        numbers = [v.value for v in values if type(v) is Literal and v.bare and v.type.bounds]
+        others = dict.fromkeys(
+            v.type for v in values if not (type(v) is Literal and v.bare and v.type.bounds)
+        )
+        if not numbers or not others.keys() - {types.NULL}:
+            return self.common_type(value.type for value in values)
+        rows = [*(spell_cast("NULL", kind) for kind in others), min(numbers), max(numbers)]
+        return self._type(f"VALUES {', '.join(f'({row})' for row in rows)}")
 
     def _type(self, sql: str) -> SqlType:
         return self.describe(sql)[0][1]
@@ -163,15 +174,17 @@ class Oracle:
     def row(self, sql: str, parameters: Sequence[Any] = ()) -> tuple[Any, ...]:
         try:
             return self.connection.execute(sql, parameters).fetchall()[0]
-        except duckdb.InterruptException:
-            raise
         except duckdb.Error as error:
-            raise QueryError(str(error)) from None
+            raise _error(error) from None
 
-    @cached_property
-    def macros(self) -> dict[str, functions.Trait]:
-        """The traits of all functions, the user's own among them."""
-        return functions.read_traits(self.connection)
+    def own_traits(self, name: str) -> functions.Trait:
+        """Those of what the user defined. It may be redefined, so no type is kept from here on."""
+        self._traits = self._traits or functions.read_traits(self.connection)
+        return self._traits.get(name, functions.PLAIN)
+
+
+def _error(error: duckdb.Error) -> Error:
+    return (Cancelled if isinstance(error, duckdb.InterruptException) else QueryError)(str(error))
 
 
 def outer_name(column: Column) -> str:

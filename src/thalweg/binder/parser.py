@@ -81,6 +81,8 @@ def _at(level: int) -> Callable[..., exp.Expr | None]:
 class _Parser(TableParser):
     MODIFIABLES: ClassVar[Any] = (*TableParser.MODIFIABLES, exp.Pivot, exp.Values)
 
+    query_depth = 0
+
     def read(self, tokens: list[Token], sql: str) -> Statement:
         self.offset = tokens[0].start
         self.names, self.columns = set(), []
@@ -95,6 +97,7 @@ class _Parser(TableParser):
             _require_valid(text)
             return Statement(kind, text)
         (tree,) = self.parse(tokens, sql)
+        limits.TABLE_REFERENCES.check(len(self.references))
         references, pivots = tuple(self.references.values()), tuple(self.pivots.values())
         return Statement(kind, text, tree, references, frozenset(self.names), pivots)
 
@@ -108,7 +111,7 @@ class _Parser(TableParser):
         self.columns = outer
         return leaf
 
-    _parse_assignment = _parse_disjunction = _at(Level.ARROW)
+    _parse_assignment = _parse_disjunction = _at(Level.OR)
     _parse_bitwise = _parse_term = _at(Level.OTHER)
 
     def _parse_named_window(self) -> exp.Expr:
@@ -125,12 +128,15 @@ class _Parser(TableParser):
         count = self.leaf(Level.SIGN if percent else Level.OR)
         return exp.Limit(expression=count, limit_options=self._parse_limit_options())
 
+    def _can_parse_limit_or_offset(self) -> bool:
+        return self._curr.token_type in (T.LIMIT, T.OFFSET)
+
     def _parse_field(self, *_: Any, **__: Any) -> exp.Expr | None:
         """The count of FETCH FIRST."""
         return self.leaf(Level.SIGN)
 
     def _parse_grouping_element(self) -> exp.Expr | None:
-        return self._parse_grouping_sets() or self.leaf(Level.ARROW)
+        return self._parse_grouping_sets() or self.leaf(Level.OR)
 
     _parse_grouping_set = _parse_grouping_element
 
@@ -145,6 +151,8 @@ class _Parser(TableParser):
             return tokens[index + 1].token_type is T.L_PAREN
         if kind is not T.L_PAREN:
             return kind in _QUERY_STARTS
+        if tokens[self._past_parentheses(index)].token_type not in _QUERY_STARTS:
+            return False
         if not self.query_at(index + 1):
             return False
         depth = 1
@@ -152,6 +160,11 @@ class _Parser(TableParser):
             kind = tokens[index].token_type
             depth += (kind is T.L_PAREN) - (kind is T.R_PAREN)
         return index + 1 >= len(tokens) or tokens[index + 1].token_type in _QUERY_CONTINUES
+
+    def _past_parentheses(self, index: int) -> int:
+        while index + 1 < len(self._tokens) and self._tokens[index].token_type is T.L_PAREN:
+            index += 1
+        return index
 
     def subquery(self) -> tuple[exp.Expr, str] | None:
         if self._curr.token_type is not T.L_PAREN or not self.query_at(self._index + 1):
@@ -200,8 +213,9 @@ class _Parser(TableParser):
         return names
 
     def _parse_select_query(self, *args: Any, **options: Any) -> exp.Expr | None:
-        outside, kind = self.depth, self._curr.token_type
-        self.deepen()
+        kind = self._curr.token_type
+        self.query_depth += 1
+        limits.QUERY_NESTING.check(self.query_depth)
         query: exp.Expr | None
         if kind is T.WITH:
             query = self._scoped()
@@ -213,7 +227,7 @@ class _Parser(TableParser):
             query = super()._parse_select_query(*args, **options)
             if kind is T.FROM or kind is T.TABLE:
                 self.names.add("*")
-        self.depth = outside
+        self.query_depth -= 1
         return query
 
     def _summary(self) -> exp.Expr:

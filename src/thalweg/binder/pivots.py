@@ -14,7 +14,6 @@ from thalweg.binder.modifiers import Projection
 from thalweg.binder.opaque import Builder
 from thalweg.binder.parser import Statement, parse
 from thalweg.binder.scope import Block, Bound, Tables, unique
-from thalweg.binder.syntax import Form
 from thalweg.errors import QueryError
 
 
@@ -28,21 +27,24 @@ def applied(source: Tables, node: exp.Expr, outer: Block) -> Tables:
 
 
 def pivoted(source: Tables, opening: str, clause: exp.Expr, outer: Block) -> Bound:
-    builder, star = Builder(outer.context), source.scope.star
+    words: list[str] = clause.args["words"]
+    split = words.index("group by") if "group by" in words else len(words)
+    mentioned, grouped = set(words[:split]), set(words[split:])
+    wildcard = "columns" in words or (clause.args["text"] == "unpivot" and "*" in words)
+    star = source.scope.star
     projection = Projection(source.relation, correlated=False)
-    names = unique(entry.name for entry in star)
-    columns = [projection.column(entry.value, entry.name) for entry in star]
-    operand = builder.operand(projection.relation(), zip(names, columns, strict=True))
-    if "(select" in clause.args["mentions"]:
-        raise QueryError("A subquery inside PIVOT or UNPIVOT is not supported")
-    form: Form = clause.args["node"]
+    inputs = {
+        name: projection.column(entry.value, name)
+        for name, entry in zip(unique(entry.name for entry in star), star, strict=True)
+        if wildcard or not grouped or name.lower() in words
+    }
+    builder, form = Builder(outer.context), clause.args["node"]
+    operand = builder.operand(projection.relation(), inputs.items())
     text = form.template.format(*[builder.scalar(bind(arg, outer)) for arg in form.args])
     alias = quote(source.scope.sources[0].alias)
     bound = builder.bound(clause.args["text"], f"{opening} {operand} AS {alias} {text}")
-    # A column that the clause never mentions is passed on as it is.
-    inputs = dict(zip(names, columns, strict=True))
-    for column in bound.columns:
-        if column.name in inputs and column.name.lower() not in clause.args["mentions"]:
+    for column in () if wildcard else bound.columns:
+        if column.name in inputs and column.name.lower() not in mentioned:  # it is a grouping key
             outer.context.passed[column] = 0, inputs[column.name]
     return bound
 
@@ -57,4 +59,6 @@ def with_values(statement: Statement, catalog: Catalog) -> Statement:
 
 
 def _listed(values: Sequence[str]) -> str:
-    return f" IN ({', '.join(map(spell_string, values)) or 'NULL'})"
+    if not values:
+        raise QueryError("The PIVOT has no values to make columns of")
+    return f" IN ({', '.join(map(spell_string, values))})"

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from thalweg.algebra import types
 from thalweg.algebra.relations import Query, With
-from thalweg.algebra.scalars import Column
+from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder import ctes, limits, modifiers, pivots, subqueries, tables
 from thalweg.binder.calls import Calls
@@ -74,6 +74,8 @@ def _finished(bound: Bound, heading: Heading, root: Block) -> Query:
     relation, columns = conformed(bound, kinds, root)
     for buffer, definition in reversed(root.context.shared):
         relation = With(definition, relation, buffer)
+    if unresolved := in_order(relation.props.outer):
+        raise QueryError(f"Unsupported syntax: {unresolved[0].name} cannot be read where it is used")
     names = tuple(name for name, _ in heading)
     return Query(replace(bound, relation=relation).sorted(), columns, names)
 

@@ -159,6 +159,7 @@ class Block:
         self.calls = context.calls
         self.parent = parent
         self.scope = scope
+        self.nested = parent is not None and parent.parent is not None  # so it may be correlated
         self.aliases: dict[str, Callable[[], Scalar]] = {}
         self.named_windows: dict[str, Over] = {}
         self.lambdas: Mapping[str, Column] = {}
@@ -168,7 +169,8 @@ class Block:
         self.clause = ""
         self.aggregates: dict[Scalar, Column] = {}
         self.windows: dict[Scalar, Column] = {}
-        self.unnests: list[tuple[Scalar, Sequence[Column]]] = []
+        self.unnests: dict[Scalar, Sequence[Column]] = {}
+        self.unnested: dict[Scalar, Sequence[Column]] = {}  # below the aggregate
         self.subqueries: dict[Column, Subquery] = {}  # each waits for its left input
 
     def child(self, scope: Scope) -> Block:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from thalweg.algebra.relations import Relation, Sort, Window, filtered
-from thalweg.algebra.scalars import TRUE, Column, Literal, Scalar, SortKey, columns_of, conjuncts
+from thalweg.algebra.scalars import TRUE, Call, Column, Literal, Scalar, SortKey, columns_of, conjuncts
 from thalweg.binder import grouping, modifiers, opaque, stars, subqueries, tables
 from thalweg.binder.expressions import bind, bind_unnest, predicates
 from thalweg.binder.from_clause import bind_from
@@ -44,7 +44,6 @@ class _Select:
             source = tables.sampled(source, clauses["sample"], outer)
         self.relation, scope, self.inherited = source
         self.block = block = outer.child(scope)
-        self.correlated = outer.parent is not None
         for window in clauses.get("windows") or ():
             block.named_windows[window.args["text"]] = window.args["node"]
         self.aliases = {
@@ -176,8 +175,22 @@ class _Select:
         self.block.clause = "group"
         items = [*group.expressions, *(group.args.get("grouping_sets") or ())]
         sets = grouping.grouping_sets(items, self._key)
+        if self.block.unnests:
+            sets = self._unnest_keys(sets)
         grouping.declare_keys(sets, self.block)
         return sets
+
+    def _unnest_keys(self, sets: Sequence[grouping.Keys]) -> list[grouping.Keys]:
+        """An UNNEST among the keys comes before the aggregate, and is then known by its call."""
+        block = self.block
+        self.relation = subqueries.attach(self.relation, list(block.subqueries), block)
+        self.relation, copies = opaque.unnest_rows(
+            self.relation, block.unnests, self.relation.props.columns, block.context
+        )
+        block.scope, self.inherited = block.scope.mapped(copies), ()
+        block.unnested = {call.substitute(copies): made for call, made in block.unnests.items()}
+        block.unnests = {}
+        return [tuple(key.substitute(copies) for key in keys) for keys in sets]
 
     def _key(self, node: Node) -> Scalar:
         position = modifiers.position_of(node, {})
@@ -203,8 +216,8 @@ class _Select:
         keys = [
             value
             for value in values
-            if value.volatile or value.columns
-            if subqueries.reads(value.columns, block).isdisjoint(computed)
+            if (read := subqueries.reads(value.columns, block)).isdisjoint(computed)
+            if value.volatile or not read <= block.subqueries.keys()
         ]
         grouping.declare_keys([tuple(keys)], block)
         return [tuple(keys)] if keys or block.aggregates else []
@@ -231,6 +244,8 @@ class _Select:
     def _window(self, qualify: Sequence[Scalar]) -> None:
         windows = self.block.windows
         calls = self._attached(list(windows))
+        if not any(isinstance(call, Call) and call.name.endswith("OVER ()") for call in calls):
+            self.inherited = ()
         input: Relation = Sort(self.relation, self.inherited) if self.inherited else self.relation
         self.relation = Window(input, tuple(zip(windows.values(), calls, strict=True)))
         self._filter_above(qualify)
@@ -241,10 +256,9 @@ class _Select:
 
     def _unnest(self, scalars: list[Scalar]) -> list[Scalar]:
         block = self.block
-        calls = self._attached([call for call, _ in block.unnests])
-        unnests = [(call, made) for call, (_, made) in zip(calls, block.unnests, strict=True)]
+        unnests = dict(zip(self._attached([*block.unnests]), block.unnests.values(), strict=True))
         scalars = list(map(self.rewrite, scalars) if self.rewrite else scalars)
-        made = {column for _, columns in unnests for column in columns}
+        made = {column for columns in unnests.values() for column in columns}
         early = [c for c in block.subqueries if made.isdisjoint(subqueries.reads([c], block))]
         self.relation = subqueries.attach(self.relation, early, block, self.rewrite)
         needed = subqueries.reads(columns_of(scalars), block) | {k.column for k in self.inherited}
@@ -259,7 +273,7 @@ class _Select:
         scalars = [*(item.value for item in items), *extra]
         scalars = self._attached(self._unnest(scalars) if self.block.unnests else scalars)
         final = dict(zip(extra, scalars[len(items) :], strict=True))
-        projection = Projection(self.relation, self.correlated)
+        projection = Projection(self.relation, self.block.nested)
         columns = [projection.column(s, item.name) for s, item in zip(scalars, items, strict=False)]
         order = [(k if isinstance(k, int) else final[k], *way) for k, *way in order]  # type: ignore[misc]
         sort = modifiers.sort_order(order, columns, projection)

@@ -13,9 +13,8 @@ from thalweg.algebra.types import SqlType
 from thalweg.binder import modifiers
 from thalweg.binder.modifiers import Projection
 from thalweg.binder.scope import Block, Bound
-from thalweg.binder.syntax import only_clauses
+from thalweg.binder.syntax import MODIFIERS, only_clauses
 
-MODIFIERS = ("order", "limit", "offset")
 _CLAUSES = frozenset({"this", "expression", "distinct", "by_name", *MODIFIERS})
 _NULL = Literal(None, types.NULL)
 

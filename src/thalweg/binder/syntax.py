@@ -11,6 +11,8 @@ from sqlglot import exp
 from thalweg.algebra.scalars import Literal
 from thalweg.errors import QueryError
 
+MODIFIERS = ("order", "limit", "offset")
+
 
 @dataclass(slots=True)
 class Name:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from sqlglot import exp
 from sqlglot.tokens import TokenType as T
 
 from thalweg.algebra.scalars import Literal
+from thalweg.binder import limits
 from thalweg.binder.operand_parser import OperandParser
 from thalweg.binder.operator_parser import Level
 from thalweg.binder.syntax import Cte, Form, Function, Leaf, Node, OpenPivot, Reference, node_of
@@ -16,6 +17,7 @@ from thalweg.binder.templates import escape
 from thalweg.errors import QueryError
 
 _SAMPLE_WORDS = ("(", ".", "%", "percent", "rows", "repeatable", "reservoir", "bernoulli", "system")
+_MATCHING = ("on", "using", "method")
 _QUERY_ENDS = (")", "order by", "limit", "offset", "union", "except", "intersect")
 
 
@@ -39,7 +41,8 @@ class TableParser(OperandParser):
         self.take("lateral")
 
     def _parse_table_parts(self, *args: Any, **options: Any) -> Any:
-        if options.get("fast") and self._curr.token_type not in (T.VAR, T.IDENTIFIER):
+        named = self._curr.token_type in (T.VAR, T.IDENTIFIER)
+        if options.get("fast") and (not named or self._next.token_type is T.L_PAREN):
             return None
         start = self._curr.start - self.offset
         parts: list[str] = []
@@ -81,14 +84,21 @@ class TableParser(OperandParser):
         return super()._parse_table_alias(alias_tokens)
 
     def _parse_join(self, *args: Any, **options: Any) -> exp.Join | None:
-        comma = self._curr.token_type is T.COMMA
+        first = self._curr.token_type
         join = super()._parse_join(*args, **options)
         if join:
-            join.args["comma"] = comma
+            if first not in (T.COMMA, T.CROSS) and not any(map(join.args.get, _MATCHING)):
+                self.raise_error("Expected ON or USING")  # or sqlglot tries every nesting
+            join.args["comma"] = first is T.COMMA
             self.names.update(name.name.lower() for name in join.args.get("using") or ())
             if join.method == "NATURAL":
                 self.names.add("*")
         return join
+
+    def _parse_joins(self, *args: Any, **options: Any) -> Iterator[exp.Join]:
+        for tables, join in enumerate(super()._parse_joins(*args, **options), 2):
+            limits.JOINED_TABLES.check(tables)
+            yield join
 
     def _parse_using_identifiers(self) -> list[exp.Expr]:
         self.expect("(")
@@ -170,7 +180,7 @@ class TableParser(OperandParser):
     def _clause(self, first: int, keyword: str) -> exp.Expr:
         """The tokens from `first` up to here as a template, with holes for parameters."""
         self.names.add("*")
-        last, template, words = self._index, "", set()
+        last, template, words = self._index, "", []
         args: list[Node] = []
         self._retreat(first)
         while self._index < last:
@@ -180,9 +190,9 @@ class TableParser(OperandParser):
                 args.append(self.operand())
                 template += "{}"
                 continue
-            if token.token_type in (T.SELECT, T.FROM) and self._prev.token_type is T.L_PAREN:
-                words.add("(select")
+            if self._prev.token_type is T.L_PAREN and self.query_at(self._index) and not self.pivots:
+                raise QueryError(f"A subquery inside {keyword.upper()} is not supported")
             template += escape(self.sql[token.start : token.end + 1])
-            words.add(token.text.lower())
+            words.append(token.text.lower())
             self._advance()
-        return Leaf(node=Form(template, args), text=keyword, mentions=words)
+        return Leaf(node=Form(template, args), text=keyword, words=words)

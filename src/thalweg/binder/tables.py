@@ -122,7 +122,7 @@ def bind_values(node: exp.Values, outer: Block) -> Bound:
         bind_all([node_of(leaf) for leaf in row.expressions], block) for row in node.expressions
     ]
     kinds = [
-        block.calls.oracle.common_type(v.type for v in values) for values in zip(*rows, strict=True)
+        block.calls.oracle.values_type(values) for values in zip(*rows, strict=True)
     ]
     columns = tuple(Column(f"col{index}", kind) for index, kind in enumerate(kinds))
     cast = tuple(tuple(map(block.calls.cast, row, kinds)) for row in rows)

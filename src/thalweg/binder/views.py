@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from thalweg.algebra.spelling import quote
-from thalweg.binder import pivots
 from thalweg.binder.catalog import Catalog, Resolution, View, spliced
 from thalweg.binder.parser import Statement, parse
 from thalweg.errors import QueryError
@@ -22,7 +21,9 @@ def definition(statement: Statement, catalog: Catalog) -> Definition:
     assert statement.tree is not None
     clauses = statement.tree.args
     name = _name(statement)
-    query = pivots.with_values(parse(clauses["query"])[0], catalog)
+    (query,) = parse(clauses["query"])
+    if query.open_pivots:
+        raise QueryError("A PIVOT in a view needs its values listed with IN (...)")
     resolution = Resolution(query, catalog)
     if any(
         isinstance(r.target, View) and r.target.name.lower() == name.lower() for r in resolution
