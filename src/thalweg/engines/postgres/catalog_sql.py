@@ -69,7 +69,8 @@ SELECT json_agg(json_build_object(
   'required', a.attnotnull AND NOT EXISTS (
     SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated),
   'collation', (
-    SELECT json_build_array(format('%s.%I', collnamespace::regnamespace, collname), collisdeterministic)
+    SELECT json_build_array(
+      format('%s.%I', collnamespace::regnamespace, collname), collisdeterministic)
     FROM pg_collation WHERE oid = a.attcollation AND collprovider <> 'd')) ORDER BY a.attnum)
 FROM pg_attribute a
 WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
@@ -77,7 +78,8 @@ WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 
 _INDEXES = """(
 SELECT json_agg(json_build_object(
-  'method', (SELECT amname FROM pg_am WHERE oid = (SELECT relam FROM pg_class WHERE oid = i.indexrelid)),
+  'method', (
+    SELECT amname FROM pg_am WHERE oid = (SELECT relam FROM pg_class WHERE oid = i.indexrelid)),
   'columns', (i.indkey::int2[])[0:i.indnkeyatts - 1], 'unique', i.indisunique AND i.indimmediate,
   'expression', CASE WHEN i.indkey[0] = 0 THEN pg_get_indexdef(i.indexrelid, 1, false) END,
   'collated', i.indcollation[0] <> 0 AND i.indcollation[0] <> (
@@ -143,5 +145,6 @@ def result_types(reference: str, modifiers: list[int]) -> str:
 SELECT json_agg(json_build_object(
   'declared', format_type(v.type, nullif(v.modifier, -1)),
   'chain', {type_chain("v.type", "v.modifier")}) ORDER BY v.position)::text
-FROM (SELECT) one LEFT JOIN (SELECT * FROM {reference} AS q LIMIT 0) q({", ".join(aliases)}) ON TRUE,
+FROM (SELECT) one
+  LEFT JOIN (SELECT * FROM {reference} AS q LIMIT 0) q({", ".join(aliases)}) ON TRUE,
   LATERAL (VALUES {listed}) v(position, type, modifier)"""

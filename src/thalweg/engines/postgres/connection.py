@@ -24,7 +24,7 @@ T = TypeVar("T")
 _BATCH_BYTES = 2 << 20
 _DRIVER_ERRORS = (adbc.Error, OSError, pa.ArrowException)
 _FULL = re.compile(r"too many (connections|clients)|connection slots|no more connections")
-_ECHOED_SQL = re.compile(r"\n(LINE \d+:|\nQuery was:).*", re.DOTALL)
+_ECHOED_SQL = re.compile(r"\n(LINE \d+:|\nQuery was:|\. SQLSTATE).*", re.DOTALL)
 _DRIVER_PREFIX = re.compile(r"^(.*?(ERROR|FATAL):  |[A-Z_]+: (\[libpq\] )?(Failed to connect: )?)")
 
 

@@ -211,7 +211,7 @@ def _is_plain(scalar: Scalar, scope: Scope) -> bool:
 
 
 def _nan_guards(predicate: Scalar, scope: Scope) -> Iterator[str]:
-    """Any NUMERIC may be NaN, which passes for the largest number. Fail on a row that it lets by."""
+    """Any NUMERIC may be NaN, which passes for the largest number. Fail on a row so let by."""
     if type(predicate) is Call and predicate.name in ("<", "<=", "=", "in"):
         operand, *others = predicate.args
         if type(operand) is Column and not any(other.columns for other in others):

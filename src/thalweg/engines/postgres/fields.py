@@ -124,10 +124,12 @@ def _natural_array(stored: StoredType, label: str) -> Copy:
     if stored.dimensions > 1 or element.family is Family.OTHER:
         return Copy(type, _AS_JSON, carried=True)
     # PostgreSQL lets any array column hold any number of dimensions.
-    misfit = failure(label, type, "int4")
+    misfit = f"ARRAY[{failure(label, type, 'int4')}::text]::{type_name(element)}[]"
     values = f"{{0}}::{type_name(element)}[]"
-    flat = f"CASE WHEN array_ndims({{0}}) > 1 THEN {misfit} END IS NULL"
-    return Copy(type, f"(CASE WHEN {flat} THEN {values} END)")
+    unfit = "array_ndims({0}) > 1"
+    if element is _MONEY:
+        unfit += f" OR {{0}}::numeric[] <> {{0}}::numeric(1000,{_MONEY.scale})[]"
+    return Copy(type, f"(CASE WHEN {unfit} THEN {misfit} ELSE {values} END)")
 
 
 def _decimal(modifier: int) -> SqlType | None:

@@ -43,11 +43,13 @@ _GUARDS = {
         f" CASE WHEN abs({{0}} / {_two_to(512)} * ({{1}} / {_two_to(512)})) >= 1"
         f" THEN {{0}} * {_INFINITY} ELSE {{0}} END"
         " WHEN abs({0}) < 1 AND abs({1}) < 1 THEN"
-        f" CASE WHEN abs({{0}} * {_two_to(537)}) <= 0.5 / greatest(abs({{1}} * {_two_to(537)}), 1e-300)"
+        f" CASE WHEN abs({{0}}) >= 1e-150 AND abs({{1}}) >= 1e-150 THEN {{0}}"
+        f" WHEN abs({{0}} * {_two_to(537)} * ({{1}} * {_two_to(537)})) <= 0.5"
         " THEN {0} * 0 ELSE {0} END ELSE {0} END * {1})"
     ),
     "/": (
-        f"(CASE WHEN abs({{0}}) >= CASE WHEN abs({{1}}) < 1 THEN abs({{1}}) * {_two_to(1023)} * 2 END"
+        "(CASE WHEN abs({0}) >= CASE WHEN abs({1}) < 1"
+        f" THEN abs({{1}}) * {_two_to(1023)} * 2 END"
         f" THEN {{0}} * {_INFINITY} * atan2({{1}}, -1)"
         f" WHEN abs({{1}}) >= CASE WHEN abs({{0}}) < {_two_to(-51)}"
         f" THEN abs({{0}}) * {_two_to(1000)} * {_two_to(75)} END"

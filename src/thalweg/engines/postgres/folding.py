@@ -21,7 +21,7 @@ from thalweg.engines.postgres.literals import array, string, texts
 from thalweg.engines.postgres.server import Server
 
 FOLDS = ("lower", "upper")
-_LAST_CASED = 0x1F000
+_CASED = ((1, 0x3000), (0xA000, 0xAC00), (0xF900, 0x1F000))  # the scripts between have no case
 _MAX_SPELLINGS = 200_000
 # Accents that combine fold by their context, and the letters of some scripts by Unicode's version.
 _UNPREDICTABLE = r"[^\x{1}-\x{17f}\x{370}-\x{4ff}\x{3000}-\x{9fff}]"
@@ -32,8 +32,8 @@ _KEPT, _SWAPPED = "\ue000", "\ue001"  # marks, which that pattern keeps out of t
 def _changes(fold: str) -> dict[str, str]:
     """Each character that DuckDB's `lower` or `upper` changes, and what it becomes."""
     with duckdb.connect(config={"threads": 1}) as connection:
-        characters = f"SELECT chr(i::INTEGER) AS c FROM range({_LAST_CASED}) AS r(i)"
-        characters += " WHERE i NOT BETWEEN 12288 AND 42000 AND i NOT BETWEEN 44032 AND 64000"
+        points = " || ".join(f"range({start}, {stop})" for start, stop in _CASED)
+        characters = f"SELECT chr(unnest({points})::INTEGER) AS c"
         sql = f"SELECT c, {fold}(c) FROM ({characters}) WHERE {fold}(c) <> c"
         return dict(connection.execute(sql).fetchall())
 

@@ -71,7 +71,7 @@ class Lookups:
     def __init__(
         self, value: Callable[[Scalar, Scope], str], scope: Scope, folding: ServerFolding
     ) -> None:
-        self._value = lambda scalar: value(scalar, scope)
+        self._value: Callable[[Scalar], str] = lambda scalar: value(scalar, scope)
         self._scope = scope
         self._folding = folding
 

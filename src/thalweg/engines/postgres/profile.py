@@ -11,7 +11,22 @@ from thalweg.engines.postgres.connection import Connection
 from thalweg.engines.postgres.server import Server
 
 # Measured on PostgreSQL 15, with its tables in memory.
-_WORK = CostProfile()
+_WORK = CostProfile(
+    statement=5e-4,
+    scan_row=4.5e-8,
+    scan_byte=1e-10,
+    lookup=1e-6,
+    lookup_row=7e-7,
+    join_row=1.5e-7,
+    aggregate_row=4e-8,
+    group=7e-7,
+    sort_row=1e-8,
+    operation=1.2e-8,
+    decimal_operation=3.5e-8,
+    fetch_row=1e-7,
+    fetch_value=6e-8,
+    ship_value=4e-7,
+)
 _PROBES = (1 << 15, 1 << 18, 1 << 21)  # bytes; the last outlasts the burst that a link allows
 _LONG_ENOUGH = 0.02  # seconds
 

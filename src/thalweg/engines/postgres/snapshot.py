@@ -29,7 +29,8 @@ Batches = Generator[pa.RecordBatch, None, None]
 _FEW_ROWS = 200  # so few may be held whole, which saves two round trips
 _WORTH_SHARING = 0.005  # estimated seconds, past which others should not wait for a statement
 _RANGE_SCANS = 14  # the first version that reads a range of `ctid` without reading the rest
-_PACK_PAGES = 512
+_PACK_BYTES = 1 << 19  # past this, the server takes fresh memory from the system for each pack
+_PACK_PAGES = range(128, 1024)
 _PACK_ROWS = 30_000  # fewer are not worth packing
 _PACK_KEYS = 1_000  # each pack repeats the keys
 _PACK_LATENCY = 0.001  # and costs a round trip
@@ -109,8 +110,8 @@ class PostgresSnapshot(SqlSnapshot):
         yield from (_converted(batch.columns, wires, schema) for batch in whole)
 
     def _pages(self, table: Table) -> int:
-        ranged = isinstance(table, PostgresTable) and self._facts.version >= _RANGE_SCANS
-        return table.pages if ranged and isinstance(table, PostgresTable) else 0
+        assert isinstance(table, PostgresTable)
+        return table.pages if self._facts.version >= _RANGE_SCANS else 0
 
     def _packable_scan(self, request: Request) -> Scan | None:
         scan = request.relation
@@ -136,7 +137,7 @@ class PostgresSnapshot(SqlSnapshot):
         wires, not_null = _wires(request), request.relation.props.not_null
         packing = Packing(wires, [column not in not_null for column in request.columns])
         schema = _schema(wires)
-        size = min(_PACK_PAGES, ceil(scan.table.pages / ways))
+        size = _pack_size(request, scan.table.pages)
         with self._transaction.turn(share=ways > 1, alone=True) as connection:
             pages = connection.value(f"SELECT {catalog_sql.pages(str(scan.table.oid))}")
             for start in range(way * size, pages, ways * size):
@@ -146,6 +147,12 @@ class PostgresSnapshot(SqlSnapshot):
                 arrays = packing.unpack(connection.query(packing.statement(sql)))
                 if len(arrays[0]):
                     yield _converted(arrays, wires, schema)
+
+
+def _pack_size(request: Request, pages: int) -> int:
+    """How many pages go into one pack."""
+    size = request.rows * sum(column.type.width for column in request.columns)
+    return min(max(ceil(_PACK_BYTES * pages / size), _PACK_PAGES.start), _PACK_PAGES.stop)
 
 
 def _between(start: int | None, stop: int | None) -> str:

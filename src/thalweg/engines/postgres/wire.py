@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import Family, SqlType, sql_type
+from thalweg.engines.postgres.decimals import parse_decimals
 from thalweg.engines.postgres.fields import field_of
 from thalweg.engines.postgres.literals import type_name
 from thalweg.engines.postgres.misfits import ADVICE, misfit
@@ -77,7 +77,7 @@ def _scalar(type: SqlType, label: str) -> Wire:
     if name == "numeric":  # the server prints a number sooner than the driver decodes one
         arrow = pa.decimal128(type.precision or 38, type.scale)
         decoder = "{0}" if type.precision else _cast(type)
-        return Wire("text", arrow, partial(_decimals, arrow, label, type), decoder)
+        return Wire("text", arrow, partial(parse_decimals, arrow, label, type), decoder)
     arrow = _ARROW_TYPES[name]
     if type.family in (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ):
         return Wire(name, arrow, partial(_moments, label, type))
@@ -98,29 +98,6 @@ def _parser(label: str, type: SqlType, nested: bool) -> str:
     )
     failed = f"{{0}} IS NOT NULL AND {parsed} IS NULL" + (" AND {0} <> 'null'" if nested else "")
     return f"(CASE WHEN {failed} THEN error({before} || {{0}} || {after}) ELSE {parsed} END)"
-
-
-def _decimals(arrow: pa.DataType, label: str, type: SqlType, texts: pa.Array) -> pa.Array:
-    """Arrow's parser wraps around in silence, so it is given a width that the text must fit."""
-    digits = (pc.max(pc.binary_length(texts)).as_py() or 0) + arrow.scale
-    try:
-        for limit, make in (18, pa.decimal64), (38, pa.decimal128), (76, pa.decimal256):
-            if digits <= limit:
-                return texts.cast(make(min(limit, arrow.precision), arrow.scale)).cast(arrow)
-    except pa.ArrowInvalid:
-        pass
-    return pa.array([_decimal(text, arrow, label, type) for text in texts.to_pylist()], arrow)
-
-
-def _decimal(text: str | None, arrow: pa.DataType, label: str, type: SqlType) -> Decimal | None:
-    if text is None:
-        return None
-    whole, _, fraction = text.partition(".")
-    digits, fraction = whole.lstrip("-0"), fraction.rstrip("0")
-    too_long = len(digits) > arrow.precision - arrow.scale or len(fraction) > arrow.scale
-    if too_long or not text[-1].isdigit():
-        raise misfit(label, type, text)
-    return Decimal(f"{whole}.{fraction}")
 
 
 def _moments(label: str, type: SqlType, values: pa.Array) -> pa.Array:

@@ -97,7 +97,7 @@ class Pool(Generic[C]):
             idle = self._reserve()
         try:
             return self._start(idle, begin)
-        except SourceError:
+        except Error:
             return None
 
     def release(self, connection: C) -> None:
@@ -168,7 +168,11 @@ class Pool(Generic[C]):
         except BaseException as error:
             if isinstance(error, Refused):
                 self._refused_until = time.monotonic() + _REFUSAL_MEMORY
-            if connection is not None and isinstance(error, SourceError):
+            if (
+                connection is not None
+                and isinstance(error, Error)
+                and not isinstance(error, Cancelled)
+            ):
                 self.release(connection)
             else:
                 self.discard(connection)
@@ -293,7 +297,13 @@ class Lease(Generic[C]):
 
     def _add_spare(self, join: Callable[[C], object]) -> None:
         """In a thread of its own, since a pooler may hold it up until the query has ended."""
-        if (spare := self._pool.acquire_spare(join)) is None:
+
+        def join_if_needed(connection: C) -> None:
+            if not self._waiting:
+                raise SourceError("The connection came too late")
+            join(connection)
+
+        if (spare := self._pool.acquire_spare(join_if_needed)) is None:
             return
         with self._changed:
             if self._waiting > len(self._free) and not self._cancelled:
