@@ -45,10 +45,10 @@ class Optimization:
     def __init__(self, query: Query, engines: Mapping[str, Engine], settings: Settings) -> None:
         self._query = query
         sites = Sites(engines, settings.pushdown)
-        estimate = Estimator(engines)
+        relation, required = normalize(query, sites, settings.zone), traits_of(LOCAL)
+        estimate = Estimator(engines, relation)
         cost_model = EagerCosts if sites.eager else settings.cost_model
         self.context = Context(sites, estimate, cost_model(engines, estimate), settings.exhaustive)
-        relation, required = normalize(query, sites, settings.zone), traits_of(LOCAL)
         estimate(relation)  # from the top, so that each buffer is sized before it is read
         if isinstance(relation, Sort):
             required = required.replace(Ordering(relation.order))

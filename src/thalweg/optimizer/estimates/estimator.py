@@ -23,24 +23,26 @@ from thalweg.algebra.relations import (
     Values,
     With,
 )
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar, is_call
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar
 from thalweg.engines.interface import Engine
-from thalweg.optimizer.estimates.estimate import Estimate, Spread, matching_universe
+from thalweg.optimizer.estimates.domains import Domains
+from thalweg.optimizer.estimates.estimate import Estimate, Spread
+from thalweg.optimizer.estimates.joins import joined
 from thalweg.optimizer.estimates.selectivity import compared_column, selectivity
 from thalweg.optimizer.joins.connections import Connections, Meeting
 from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.sites import original
 
 _OPAQUE_ROWS = 1000.0
-_UNMATCHED = 0.1  # the least share of rows that an anti join keeps
 
 
 class Estimator:
-    def __init__(self, engines: Mapping[str, Engine]) -> None:
+    def __init__(self, engines: Mapping[str, Engine], query: Relation) -> None:
         self._engines = engines
+        self._domains = Domains(query)
+        self.whole_table = self._domains.whole_table
         self._estimates: dict[Properties, Estimate] = {}
         self._buffers: dict[Buffer, Estimate] = {}
-        self._scans: dict[Column, Scan] = {}
         self._sampled: dict[tuple[Scalar, ...], float | None] = {}
 
     def __call__(self, relation: Relation) -> Estimate:
@@ -109,19 +111,6 @@ class Estimator:
         inputs = [self(input) for input in relation.inputs]
         return inputs[0]
 
-    def whole_table(self, scan: Scan) -> Estimate:
-        rows, spreads = max(1.0, scan.table.rows), {}
-        for column in scan.columns:
-            assert column.field is not None
-            self._scans.setdefault(column, scan)
-            unique = (column.field.name,) in scan.table.keys
-            guess = (
-                rows if unique else column.field.statistics.distinct or min(rows, rows**0.75 + 9)
-            )
-            distinct = max(1.0, min(rows, guess))
-            spreads[column] = Spread(distinct, distinct)
-        return Estimate(rows, spreads)
-
     def _scan(self, scan: Scan) -> Estimate:
         table = self.whole_table(scan)
         if all(compared_column(p) or type(p) is KeyFilter for p in scan.predicates):
@@ -157,69 +146,20 @@ class Estimator:
         source = self._buffers[filter.key_set.buffer]
         pairs = list(zip(filter.args, filter.key_set.keys, strict=True))
         output = input.thinned(
-            self.key_count(filter.key_set) / self._universe(input, source, pairs)
+            self.key_count(filter.key_set) / self._domains.universe(input, source, pairs)
         )
         for operand, key in pairs:
             if type(operand) is Column:
                 _narrow(output, operand, source.spread(key).distinct)
         return output
 
-    def _universe(
-        self, left: Estimate, right: Estimate, pairs: Sequence[tuple[Scalar, Scalar]]
-    ) -> float:
-        """One over the chance that a row of each side agrees on all the keys."""
-        sizes = [matching_universe(left.spread(a), right.spread(b)) for a, b in pairs]
-        if len(sizes) < 2:
-            return prod(sizes)
-        # Several columns of one table on each side are most likely a composite key.
-        tables = {
-            tuple([self._scans.get(c) for key in pair for c in key.columns]) for pair in pairs
-        }
-        if len(tables) > 1:
-            return prod(sizes)
-        rows = min([scan.table.rows for scan in tables.pop() if scan] or [prod(sizes)])
-        return max(*sizes, min(prod(sizes), rows, max(left.rows, right.rows)))
-
     def joined(
         self, left: Estimate, right: Estimate, meeting: Meeting, columns: Columns
     ) -> Estimate:
         kind, conditions, afterwards = meeting
-        pairs, residual = [], []
-        for condition in conditions:
-            found = _sides(condition, left, right)
-            if found is None:
-                residual.append(condition)
-            else:
-                pairs.append(found)
-        spreads = left.spreads | right.spreads
-        universe = self._universe(left, right, pairs)
-        passing = (
-            selectivity(residual, Estimate(left.rows * right.rows, spreads)) if residual else 1.0
+        return self.filtered(
+            joined(left, right, kind, conditions, columns, self._domains), afterwards
         )
-        if kind is JoinKind.SEMI or kind is JoinKind.ANTI:
-            present = right.combinations([key for _, key in pairs]) / universe
-            matched = min(1.0, present) * min(1.0, passing * right.rows / (present * universe))
-            output = left.thinned(
-                matched if kind is JoinKind.SEMI else max(1 - matched, _UNMATCHED)
-            )
-            return self.filtered(output, afterwards)
-        rows = max(1.0, left.rows * right.rows * passing / universe)
-        if kind is JoinKind.INNER:
-            for first, second in pairs:
-                a, b = left.spread(first), right.spread(second)
-                shared = Spread(
-                    max(1.0, a.distinct * b.distinct / matching_universe(a, b)),
-                    min(a.domain, b.domain),
-                )
-                spreads.update({key: shared for key in (first, second) if type(key) is Column})
-        else:
-            rows = max(rows, left.rows, right.rows if kind is JoinKind.FULL else 0.0)
-        spreads = {
-            column: spread if spread.distinct <= rows else Spread(rows, spread.domain)
-            for column, spread in spreads.items()
-            if column in columns
-        }
-        return self.filtered(Estimate(rows, spreads), afterwards)
 
     def _join_graph(self, graph: JoinGraph) -> Estimate:
         connections = Connections(graph)
@@ -238,7 +178,8 @@ class Estimator:
         input = self(aggregate.input)
         keys = [key for _, key in aggregate.keys]
         sets = [range(len(keys))] if aggregate.sets is None else aggregate.sets
-        rows = sum([input.combinations([keys[i] for i in chosen]) for chosen in sets])
+        groupings = [self._domains.independent([keys[i] for i in chosen]) for chosen in sets]
+        rows = sum(map(input.combinations, groupings))
         return Estimate(
             max(1.0, rows), {column: input.spread(key) for column, key in aggregate.keys}
         )
@@ -254,17 +195,6 @@ class Estimator:
             for i, column in enumerate(operation.columns)
         }
         return Estimate(sum([operand.rows for operand in operands]), spreads)
-
-
-def _sides(condition: Scalar, left: Estimate, right: Estimate) -> tuple[Scalar, Scalar] | None:
-    """The left and right key of an equality between the two sides."""
-    if not (is_call(condition, "=") or is_call(condition, "is not distinct from")):
-        return None
-    for first, second in (condition.args, condition.args[::-1]):
-        apart = first.columns <= left.spreads.keys() and second.columns <= right.spreads.keys()
-        if apart and first.columns and second.columns:
-            return first, second
-    return None
 
 
 def _narrow(estimate: Estimate, column: Column, values: float) -> None:

@@ -118,11 +118,12 @@ def _share_below(column: Column, bound: Scalar) -> float | None:
     below = sum([share for known, share in common.items() if known < value])
     if len(histogram) > 1:
         rest = 1 - statistics.null_fraction - sum(common.values())
-        below += rest * _position(histogram, value)
+        below += rest * position(histogram, value)
     return below + (_frequency(statistics, value) if bound.name in ("<=", ">") else 0.0)
 
 
-def _position(histogram: tuple[Any, ...], value: Any) -> float:
+def position(histogram: tuple[Any, ...], value: Any) -> float:
+    """The share of a histogram's values that lie below a value."""
     bucket = bisect_left(histogram, value)
     if bucket == 0 or bucket == len(histogram):
         return float(bucket > 0)

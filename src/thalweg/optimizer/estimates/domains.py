@@ -1,0 +1,122 @@
+"""What the statistics of a query's tables say, given which of their columns it joins."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import prod
+
+from thalweg.algebra.equality import equated_columns
+from thalweg.algebra.relations import Join, Relation, Scan, walk
+from thalweg.algebra.scalars import Column, Scalar
+from thalweg.algebra.tables import Field
+from thalweg.optimizer.estimates.estimate import Estimate, Spread, matching_universe
+from thalweg.optimizer.estimates.selectivity import position
+from thalweg.optimizer.joins.graph import JoinGraph
+
+KeyPairs = Sequence[tuple[Scalar, Scalar]]
+
+_NEARLY_UNIQUE = 0.9
+_CLUSTERED = 0.9
+
+
+class Domains:
+    def __init__(self, relation: Relation) -> None:
+        self._scans: dict[Column, Scan] = {}
+        self._joined: dict[Column, list[Column]] = {}
+        self._tables: dict[tuple[Column, ...], Estimate] = {}
+        for node in walk(relation):
+            if isinstance(node, Scan):
+                self._scans |= dict.fromkeys(node.columns, node)
+            elif isinstance(node, JoinGraph):
+                linked = (c for link in node.links for c in link.conditions)
+                self._join([*node.classes, *filter(None, map(equated_columns, linked))])
+            elif isinstance(node, Join):
+                self._join(filter(None, map(equated_columns, node.conditions)))
+
+    def _join(self, classes: Iterable[Sequence[Column]]) -> None:
+        for equal in classes:
+            merged = [*dict.fromkeys(c for one in equal for c in self._joined.get(one, [one]))]
+            self._joined |= dict.fromkeys(merged, merged)
+
+    def whole_table(self, scan: Scan) -> Estimate:
+        estimate = self._tables.get(scan.columns) if scan.columns else None
+        if estimate is None:
+            spreads = {column: self._spread(column, scan) for column in scan.columns}
+            estimate = self._tables[scan.columns] = Estimate(max(1.0, scan.table.rows), spreads)
+        return estimate
+
+    def _spread(self, column: Column, scan: Scan) -> Spread:
+        """A column joined to a key draws from all that key's values within its own range."""
+        distinct = domain = _distinct(column, scan)
+        statistics = _field(column).statistics
+        for key in self._joined.get(column, ()):
+            if key is not column and self._unique(key) and len(statistics.histogram) > 1:
+                bounds = _field(key).statistics.histogram
+                if len(bounds) > 1:
+                    low, high = (position(bounds, statistics.histogram[end]) for end in (0, -1))
+                    domain = max(domain, self._scans[key].table.rows * (high - low))
+                break
+        # A sample of pages meets few of the values of a column that is stored in order.
+        if abs(statistics.correlation) > _CLUSTERED:
+            distinct = max(distinct, min(domain, scan.table.rows / 2))
+        return Spread(distinct, domain)
+
+    def _unique(self, column: Column) -> bool:
+        scan = self._scans.get(column)
+        return scan is not None and _distinct(column, scan) >= _NEARLY_UNIQUE * scan.table.rows
+
+    def universe(self, left: Estimate, right: Estimate, pairs: KeyPairs) -> float:
+        """One over the chance that a row of each side agrees on all the keys."""
+        sizes = [matching_universe(left.spread(a), right.spread(b)) for a, b in pairs]
+        if len(sizes) < 2:
+            return sizes[0] if sizes else 1.0
+        # Two tables that each hold all the keys are most likely joined on a composite key.
+        holders = set.intersection(*[self._holders(key) for key, _ in pairs])
+        if len(holders) < 2:
+            return prod(sizes)
+        whole = [self._domain(key) or size for (key, _), size in zip(pairs, sizes, strict=True)]
+        in_use = min(1.0, min(scan.table.rows for scan in holders) / prod(whole))
+        return max(*sizes, prod(sizes) * in_use)
+
+    def _equals(self, key: Scalar) -> list[Column]:
+        columns = self._joined.get(key, []) if type(key) is Column else []
+        return [column for column in columns if column in self._scans]
+
+    def _holders(self, key: Scalar) -> set[Scan]:
+        return {self._scans[column] for column in self._equals(key)}
+
+    def _domain(self, key: Scalar) -> float:
+        domains = [self.whole_table(self._scans[c]).spread(c).domain for c in self._equals(key)]
+        return min(domains, default=0.0)
+
+    def independent(self, keys: Sequence[Scalar]) -> Sequence[Scalar]:
+        """The keys, less those that a unique column of the same table determines."""
+        if len(keys) < 2:
+            return keys
+        deciding: dict[Scan, Scalar] = {}
+        for key in keys:
+            for column in self._equals(key) or [key]:
+                if isinstance(column, Column) and self._unique(column):
+                    deciding.setdefault(self._scans[column], key)
+        decided = {column: key for scan, key in deciding.items() for column in scan.columns}
+        return [k for k in keys if any(decided.get(c, k) is k for c in k.columns)] or keys
+
+
+def _field(column: Column) -> Field:
+    assert column.field is not None
+    return column.field
+
+
+def _distinct(column: Column, scan: Scan) -> float:
+    table, field = scan.table, _field(column)
+    rows = max(1.0, table.rows)
+    distinct = field.statistics.distinct or rows**0.75 + 9
+    for key in table.keys:
+        if field.name in key:  # the key's columns must make as many combinations as there are rows
+            others = [
+                f.statistics.distinct or rows
+                for f in table.fields
+                if f.name in key and f is not field
+            ]
+            distinct = max(distinct, rows / prod(others))
+    return max(1.0, min(rows, distinct))

@@ -1,0 +1,62 @@
+"""The size of a join."""
+
+from __future__ import annotations
+
+from thalweg.algebra.properties import Columns
+from thalweg.algebra.relations import JoinKind
+from thalweg.algebra.scalars import Call, Column, Predicates, Scalar
+from thalweg.optimizer.estimates.domains import Domains
+from thalweg.optimizer.estimates.estimate import Estimate, Spread, matching_universe
+from thalweg.optimizer.estimates.selectivity import selectivity
+
+_UNMATCHED = 0.1  # the least share of rows that an anti join keeps
+
+
+def joined(
+    left: Estimate,
+    right: Estimate,
+    kind: JoinKind,
+    conditions: Predicates,
+    columns: Columns,
+    domains: Domains,
+) -> Estimate:
+    pairs, residual = [], []
+    for condition in conditions:
+        if pair := _sides(condition, left, right):
+            pairs.append(pair)
+        else:
+            residual.append(condition)
+    spreads, product = left.spreads | right.spreads, left.rows * right.rows
+    universe = domains.universe(left, right, pairs)
+    passing = selectivity(residual, Estimate(product, spreads)) if residual else 1.0
+    if kind is JoinKind.SEMI or kind is JoinKind.ANTI:
+        keys = right.combinations([key for _, key in pairs])
+        matched = min(1.0, keys / universe) * min(1.0, passing * right.rows / keys)
+        return left.thinned(matched if kind is JoinKind.SEMI else max(1 - matched, _UNMATCHED))
+    rows = max(1.0, product * passing / universe)
+    if kind is JoinKind.INNER:
+        for pair in pairs:
+            a, b = left.spread(pair[0]), right.spread(pair[1])
+            both = max(1.0, a.distinct * b.distinct / matching_universe(a, b))
+            for key in pair:
+                if type(key) is Column:
+                    spreads[key] = Spread(both, min(a.domain, b.domain))
+    else:
+        rows = max(rows, left.rows, right.rows if kind is JoinKind.FULL else 0.0)
+    kept = {
+        column: spread if spread.distinct <= rows else Spread(rows, spread.domain)
+        for column, spread in spreads.items()
+        if column in columns
+    }
+    return Estimate(rows, kept)
+
+
+def _sides(condition: Scalar, left: Estimate, right: Estimate) -> tuple[Scalar, Scalar] | None:
+    """The left and right key of an equality between the two sides."""
+    if type(condition) is not Call or condition.name not in ("=", "is not distinct from"):
+        return None
+    for first, second in (condition.args, condition.args[::-1]):
+        apart = first.columns <= left.spreads.keys() and second.columns <= right.spreads.keys()
+        if apart and first.columns and second.columns:
+            return first, second
+    return None
