@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterator, Sized
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import duckdb
 
 from thalweg.execution import Stats
+from thalweg.session.display import Grid
 from thalweg.session.run import Run
 
 if TYPE_CHECKING:
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 Row = tuple[Any, ...]
 Rows = TypeVar("Rows", bound=Sized)
 _BATCH_ROWS = 122_880
+_PYTHON_ROWS = 2048
+_SHOWN_ROWS = 20
 
 
 class Result:
@@ -66,7 +70,7 @@ class Result:
         return next(iter(self.fetchmany(1)), None)
 
     def __iter__(self) -> Iterator[Row]:
-        while rows := self.fetchmany(2048):
+        while rows := self.fetchmany(_PYTHON_ROWS):
             yield from rows
 
     def to_arrow(self) -> pa.Table:
@@ -94,6 +98,23 @@ class Result:
                 rows += batch.num_rows
                 yield batch
         run.finish(rows)
+
+    def projected(self, select: str, limit: int | None = None) -> Iterator[list[Row]]:
+        """Batches of a select list over the rows, in which `#1` is the first column."""
+        run, count = self._unread(), 0
+        with closing(run), run.guarded():
+            rest = "" if limit is None else f" LIMIT {limit}"
+            run.cursor.execute(f"SELECT {select} FROM ({run.sql}){rest}", run.parameters)
+            while rows := run.cursor.fetchmany(_PYTHON_ROWS):
+                count += len(rows)
+                yield rows
+            run.finish(count)
+
+    def grid(self, max_rows: int | None = _SHOWN_ROWS) -> Grid:
+        """The first rows as DuckDB's text, to be shown. The others are not fetched."""
+        limit = None if max_rows is None else max_rows + 1
+        texts = self.projected("COLUMNS(*)::VARCHAR", limit)
+        return Grid(self.columns, self.types, texts, max_rows)
 
     def close(self) -> None:
         """Stop whatever the sources are still doing for it. So does dropping the result."""

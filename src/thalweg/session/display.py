@@ -1,0 +1,114 @@
+"""Rows as a table for people: boxed text for terminals, and HTML for notebooks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from itertools import chain
+from typing import NamedTuple
+from unicodedata import combining, east_asian_width
+
+Cells = Sequence[str | None]
+
+_NUMBER = re.compile(r"(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\))")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_NARROWEST = 10  # a column is cut no further to fit a terminal
+
+
+class Grid(NamedTuple):
+    columns: Sequence[str]
+    types: Sequence[str]
+    batches: Iterable[Sequence[Cells]]
+    limit: int | None = None  # a row beyond these only shows that there are more
+
+    def lines(self, width: int | None = None) -> Iterator[str]:
+        """Columns are as wide as the first batch needs. Only a `width` cuts a value short."""
+        batches = iter(self.batches)
+        first = next(batches, [])
+        head: list[Cells] = [self.columns, [type.lower() for type in self.types]]
+        measured = zip(*head, *first[: self.limit], strict=True)
+        widths = [max(_width(_shown(cell)) for cell in column) for column in measured]
+        if width is not None:
+            _shrink(widths, width - 3 * len(widths) - 1)
+        right = self._numeric()
+
+        def rule(left: str, middle: str, end: str) -> str:
+            return left + middle.join("─" * (size + 2) for size in widths) + end
+
+        def line(cells: Cells) -> str:
+            texts = map(_shown, cells)
+            fitted = texts if width is None else map(_cut, texts, widths)
+            return f"│ {' │ '.join(map(_padded, fitted, widths, right))} │"
+
+        yield from (rule("┌", "┬", "┐"), *map(line, head), rule("├", "┼", "┤"))
+        count = 0
+        for count, row in enumerate(chain(first, chain.from_iterable(batches)), 1):
+            if self.limit is None or count <= self.limit:
+                yield line(row)
+        yield from (rule("└", "┴", "┘"), self._caption(count))
+
+    def html(self) -> str:
+        sides = ["right" if number else "left" for number in self._numeric()]
+
+        def line(tag: str, cells: Iterable[str]) -> str:
+            placed = zip(sides, cells, strict=True)
+            return "".join(f'<{tag} style="text-align:{s}">{cell}</{tag}>' for s, cell in placed)
+
+        rows = list(chain.from_iterable(self.batches))
+        heading = zip(self.columns, self.types, strict=True)
+        head = line("th", (f"{escape(c)}<br><small>{escape(t)}</small>" for c, t in heading))
+        body = "".join(f"<tr>{line('td', map(_markup, row))}</tr>" for row in rows[: self.limit])
+        return (
+            # The classes keep Jupyter from reading "$" as mathematics.
+            f'<table class="tex2jax_ignore mathjax_ignore"><thead><tr>{head}</tr></thead>'
+            f"<tbody>{body}</tbody></table><small>{self._caption(len(rows))}</small>"
+        )
+
+    def _numeric(self) -> list[bool]:
+        return [bool(_NUMBER.fullmatch(type)) for type in self.types]
+
+    def _caption(self, count: int) -> str:
+        if self.limit is not None and count > self.limit:
+            return f"first {counted(self.limit)}; there are more"
+        return counted(count)
+
+
+def counted(rows: int) -> str:
+    return "1 row" if rows == 1 else f"{rows:,} rows"
+
+
+def _shown(cell: str | None) -> str:
+    """Control characters are spelled out, so that data cannot drive the terminal."""
+    return "NULL" if cell is None else _CONTROL.sub(lambda found: repr(found[0])[1:-1], cell)
+
+
+def _markup(cell: str | None) -> str:
+    return "<i>NULL</i>" if cell is None else escape(_cut(cell, 200))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def _shrink(widths: list[int], room: int) -> None:
+    most = max(_NARROWEST, min(max(widths), room))
+    while most > _NARROWEST and sum(min(width, most) for width in widths) > room:
+        most -= 1
+    widths[:] = [min(width, most) for width in widths]
+
+
+def _cut(text: str, width: int) -> str:
+    if _width(text) <= width:
+        return text
+    text = text[: width - 1]
+    while _width(text) >= width:
+        text = text[:-1]
+    return text + "…"
+
+
+def _padded(text: str, width: int, right: bool) -> str:
+    gap = " " * (width - _width(text))
+    return gap + text if right else text + gap
