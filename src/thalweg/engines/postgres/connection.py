@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import threading
 import weakref
+from _thread import interrupt_main
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -118,7 +119,11 @@ class Connection:
 
     def _wait(self, call: Callable[[], T]) -> T:
         """Make a call that Ctrl-C can interrupt, as the driver's own cursors do."""
-        return _blocking_call(call, (), {}, self.cancel)
+        return _blocking_call(call, (), {}, self._interrupt)
+
+    def _interrupt(self) -> None:
+        interrupt_main()  # the driver has taken the signal from Python
+        self.cancel()
 
     @contextmanager
     def _statement(self, sql: str) -> Iterator[adbc.AdbcStatement]:
@@ -129,10 +134,12 @@ class Connection:
                 statement.set_sql_query(sql)
                 yield statement
         except _DRIVER_ERRORS as error:
-            raise self._translated(error) from None
+            raise self._translated(error, sql) from None
 
-    def _translated(self, error: Exception) -> Error:
-        name, reason = self._connector.name, _plain(str(error))
+    def _translated(self, error: Exception, sql: str) -> Error:
+        given = dict(getattr(error, "details", ())).get(b"PG_DIAG_MESSAGE_PRIMARY")
+        reason = given.decode(errors="replace") if given else _plain(str(error).replace(sql, ""))
+        name = self._connector.name
         if self._handle.get_option("adbc.postgresql.transaction_status") == "unknown":
             return Disconnected(f"The connection to {name} was lost: {reason}")
         if misfit := misfit_in(reason):

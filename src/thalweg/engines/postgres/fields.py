@@ -125,7 +125,9 @@ def _natural_array(stored: StoredType, label: str) -> Copy:
         return Copy(type, _AS_JSON, carried=True)
     # PostgreSQL lets any array column hold any number of dimensions.
     misfit = f"ARRAY[{failure(label, type, 'int4')}::text]::{type_name(element)}[]"
-    values = f"{{0}}::{type_name(element)}[]"
+    values = (
+        f"({{0}}::{type_name(element)}[])[:]"  # the slice counts from 1, whatever the array did
+    )
     unfit = "array_ndims({0}) > 1"
     if element is _MONEY:
         unfit += f" OR {{0}}::numeric[] <> {{0}}::numeric(1000,{_MONEY.scale})[]"
