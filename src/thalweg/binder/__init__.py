@@ -2,7 +2,7 @@
 
 from thalweg.binder.catalog import Catalog, Resolved, View, tables_read
 from thalweg.binder.parameters import Parameters
-from thalweg.binder.parser import Statement, parse
+from thalweg.binder.parsing.statements import Statement, parse
 from thalweg.binder.queries import bind
 
 __all__ = ["Catalog", "Parameters", "Resolved", "Statement", "View", "bind", "parse", "tables_read"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from thalweg.algebra.tables import Table
 from thalweg.binder import limits
-from thalweg.binder.parser import Statement
+from thalweg.binder.parsing.statements import Statement
 from thalweg.binder.syntax import Reference
 
 

@@ -116,7 +116,13 @@ def _string(args: Sequence[Scalar], block: Block) -> Scalar:
     return string(args[0].value) if type(args[0]) is Literal else args[0]
 
 
-_REWRITES = {"string": _string, "between": _between, "case": _case, "simple case": _simple_case, "in list": _in_list}
+_REWRITES = {
+    "string": _string,
+    "between": _between,
+    "case": _case,
+    "simple case": _simple_case,
+    "in list": _in_list,
+}
 
 
 def _nested(node: Nested, block: Block) -> Scalar:

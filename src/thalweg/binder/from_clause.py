@@ -22,7 +22,9 @@ _JOIN_CLAUSES = frozenset({"this", "on", "using", "side", "kind", "method", "com
 _KINDS = {
     **dict.fromkeys(("", "INNER", "CROSS"), JoinKind.INNER),
     **dict.fromkeys(("LEFT", "RIGHT"), JoinKind.LEFT),
-    "FULL": JoinKind.FULL, "SEMI": JoinKind.SEMI, "ANTI": JoinKind.ANTI,
+    "FULL": JoinKind.FULL,
+    "SEMI": JoinKind.SEMI,
+    "ANTI": JoinKind.ANTI,
 }
 
 

@@ -23,20 +23,38 @@ PLAIN = Trait(0)
 COMPARING = frozenset({*COMPARISONS, "is distinct from", "is not distinct from", "in"})
 
 ALIASES = {
-    "substr": "substring", "lcase": "lower", "ucase": "upper", "suffix": "ends_with",
+    "substr": "substring",
+    "lcase": "lower",
+    "ucase": "upper",
+    "suffix": "ends_with",
     **dict.fromkeys(("len", "char_length", "character_length"), "length"),
-    "instr": "strpos", "position": "strpos", "prefix": "starts_with", "ifnull": "coalesce",
-    "ceiling": "ceil", "power": "pow", "mod": "%", "datetrunc": "date_trunc",
-    "datepart": "date_part", "datediff": "date_diff", "dayofmonth": "day",
-    "weekday": "dayofweek", "weekofyear": "week", "grouping_id": "grouping",
-    "json_extract_path": "json_extract", "json_extract_path_text": "json_extract_string",
-    "mean": "avg", "stddev": "stddev_samp", "variance": "var_samp", "count_star": "count",
+    "instr": "strpos",
+    "position": "strpos",
+    "prefix": "starts_with",
+    "ifnull": "coalesce",
+    "ceiling": "ceil",
+    "power": "pow",
+    "mod": "%",
+    "datetrunc": "date_trunc",
+    "datepart": "date_part",
+    "datediff": "date_diff",
+    "dayofmonth": "day",
+    "weekday": "dayofweek",
+    "weekofyear": "week",
+    "grouping_id": "grouping",
+    "json_extract_path": "json_extract",
+    "json_extract_path_text": "json_extract_string",
+    "mean": "avg",
+    "stddev": "stddev_samp",
+    "variance": "var_samp",
+    "count_star": "count",
 }
 
 DATE_PARTS = {
     **{part: part for part in ("year", "quarter", "month", "week", "day", "hour", "minute")},
     **{part: part for part in ("second", "isodow", "isoyear", "dayofweek", "dayofyear", "epoch")},
-    "dow": "dayofweek", "doy": "dayofyear",
+    "dow": "dayofweek",
+    "doy": "dayofyear",
 }
 
 ORDER_BLIND = frozenset(

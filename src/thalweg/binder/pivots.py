@@ -12,7 +12,7 @@ from thalweg.binder.catalog import Catalog, spliced
 from thalweg.binder.expressions import bind
 from thalweg.binder.modifiers import Projection
 from thalweg.binder.opaque import Builder
-from thalweg.binder.parser import Statement, parse
+from thalweg.binder.parsing.statements import Statement, parse
 from thalweg.binder.scope import Block, Bound, Tables, unique
 from thalweg.errors import QueryError
 

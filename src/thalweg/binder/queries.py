@@ -20,9 +20,9 @@ from thalweg.binder.from_clause import bind_source
 from thalweg.binder.opaque import Builder
 from thalweg.binder.oracle import Heading, Oracle, is_collated, nulls
 from thalweg.binder.parameters import Parameters, by_key
-from thalweg.binder.parser import Statement
+from thalweg.binder.parsing.statements import Statement
 from thalweg.binder.scope import Block, Bound, Context, Scope
-from thalweg.binder.select import bind_select
+from thalweg.binder.selects import bind_select
 from thalweg.binder.set_operations import bind_set_operation, conformed
 from thalweg.binder.syntax import Name, Scoped, node_of
 from thalweg.errors import QueryError
@@ -75,7 +75,9 @@ def _finished(bound: Bound, heading: Heading, root: Block) -> Query:
     for buffer, definition in reversed(root.context.shared):
         relation = With(definition, relation, buffer)
     if unresolved := in_order(relation.props.outer):
-        raise QueryError(f"Unsupported syntax: {unresolved[0].name} cannot be read where it is used")
+        raise QueryError(
+            f"Unsupported syntax: {unresolved[0].name} cannot be read where it is used"
+        )
     names = tuple(name for name, _ in heading)
     return Query(replace(bound, relation=relation).sorted(), columns, names)
 

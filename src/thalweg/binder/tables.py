@@ -121,9 +121,7 @@ def bind_values(node: exp.Values, outer: Block) -> Bound:
     rows = [
         bind_all([node_of(leaf) for leaf in row.expressions], block) for row in node.expressions
     ]
-    kinds = [
-        block.calls.oracle.values_type(values) for values in zip(*rows, strict=True)
-    ]
+    kinds = [block.calls.oracle.values_type(values) for values in zip(*rows, strict=True)]
     columns = tuple(Column(f"col{index}", kind) for index, kind in enumerate(kinds))
     cast = tuple(tuple(map(block.calls.cast, row, kinds)) for row in rows)
     bound = Bound(Values(columns, cast), columns, [column.name for column in columns])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from thalweg.algebra.spelling import quote
 from thalweg.binder.catalog import Catalog, Resolution, View, spliced
-from thalweg.binder.parser import Statement, parse
+from thalweg.binder.parsing.statements import Statement, parse
 from thalweg.errors import QueryError
 
 

@@ -9,7 +9,16 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from thalweg.algebra.relations import Relation, Sort, Window, filtered
-from thalweg.algebra.scalars import TRUE, Call, Column, Literal, Scalar, SortKey, columns_of, conjuncts
+from thalweg.algebra.scalars import (
+    TRUE,
+    Call,
+    Column,
+    Literal,
+    Scalar,
+    SortKey,
+    columns_of,
+    conjuncts,
+)
 from thalweg.binder import grouping, modifiers, opaque, stars, subqueries, tables
 from thalweg.binder.expressions import bind, bind_unnest, predicates
 from thalweg.binder.from_clause import bind_from

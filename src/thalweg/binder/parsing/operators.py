@@ -56,7 +56,10 @@ _LEVELS = {symbol: level for level, symbols in _SYMBOLS.items() for symbol in sy
 _MODELLED = {
     **{name: name for name in ("=", "<>", "<", "<=", ">", ">=", "like", "ilike")},
     **{name: name for name in ("+", "-", "*", "/", "//", "%", "||")},
-    "==": "=", "!=": "<>", "~~": "like", "~~*": "ilike",
+    "==": "=",
+    "!=": "<>",
+    "~~": "like",
+    "~~*": "ilike",
 }
 _FUNCTIONS = {
     "^": "pow",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot.tokens import TokenType as T
 
 from thalweg.binder.literals import integer, string
-from thalweg.binder.operator_parser import Level, OperatorParser
+from thalweg.binder.parsing.operators import Level, OperatorParser
 from thalweg.binder.syntax import (
     Columns,
     Form,

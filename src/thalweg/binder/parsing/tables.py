@@ -10,8 +10,8 @@ from sqlglot.tokens import TokenType as T
 
 from thalweg.algebra.scalars import Literal
 from thalweg.binder import limits
-from thalweg.binder.operand_parser import OperandParser
-from thalweg.binder.operator_parser import Level
+from thalweg.binder.parsing.operands import OperandParser
+from thalweg.binder.parsing.operators import Level
 from thalweg.binder.syntax import Cte, Form, Function, Leaf, Node, OpenPivot, Reference, node_of
 from thalweg.binder.templates import escape
 from thalweg.errors import QueryError
@@ -39,6 +39,10 @@ class TableParser(OperandParser):
     def _parse_lateral(self) -> None:
         """The keyword changes nothing."""
         self.take("lateral")
+
+    def _parse_derived_table_values(self, allow_value_synonym: bool = False) -> exp.Values | None:
+        """Parentheses around VALUES are read as those of any query, with no second try."""
+        return super()._parse_derived_table_values() if self.word() == "values" else None
 
     def _parse_table_parts(self, *args: Any, **options: Any) -> Any:
         named = self._curr.token_type in (T.VAR, T.IDENTIFIER)
@@ -190,7 +194,11 @@ class TableParser(OperandParser):
                 args.append(self.operand())
                 template += "{}"
                 continue
-            if self._prev.token_type is T.L_PAREN and self.query_at(self._index) and not self.pivots:
+            if (
+                self._prev.token_type is T.L_PAREN
+                and self.query_at(self._index)
+                and not self.pivots
+            ):
                 raise QueryError(f"A subquery inside {keyword.upper()} is not supported")
             template += escape(self.sql[token.start : token.end + 1])
             words.append(token.text.lower())

@@ -15,9 +15,9 @@ from sqlglot.tokens import Token
 from sqlglot.tokens import TokenType as T
 
 from thalweg.binder import limits
-from thalweg.binder.operator_parser import Level
+from thalweg.binder.parsing.operators import Level
+from thalweg.binder.parsing.tables import TableParser
 from thalweg.binder.syntax import Cte, Leaf, OpenPivot, Reference, Scoped
-from thalweg.binder.table_parser import TableParser
 from thalweg.errors import QueryError
 
 _DIALECT = DuckDB()
@@ -96,6 +96,8 @@ class _Parser(TableParser):
         if kind == "other":
             _require_valid(text)
             return Statement(kind, text)
+        self.kinds = [*(token.token_type for token in tokens), T.R_PAREN, T.R_PAREN]
+        self.closers = _closers(self.kinds)
         (tree,) = self.parse(tokens, sql)
         limits.TABLE_REFERENCES.check(len(self.references))
         references, pivots = tuple(self.references.values()), tuple(self.pivots.values())
@@ -143,28 +145,15 @@ class _Parser(TableParser):
     # Queries
 
     def query_at(self, index: int) -> bool:
-        tokens = self._tokens
-        if index + 1 >= len(tokens):
-            return False
-        kind = tokens[index].token_type
-        if kind is T.VALUES:
-            return tokens[index + 1].token_type is T.L_PAREN
-        if kind is not T.L_PAREN:
-            return kind in _QUERY_STARTS
-        if tokens[self._past_parentheses(index)].token_type not in _QUERY_STARTS:
-            return False
-        if not self.query_at(index + 1):
-            return False
-        depth = 1
-        while depth and (index := index + 1) < len(tokens):
-            kind = tokens[index].token_type
-            depth += (kind is T.L_PAREN) - (kind is T.R_PAREN)
-        return index + 1 >= len(tokens) or tokens[index + 1].token_type in _QUERY_CONTINUES
-
-    def _past_parentheses(self, index: int) -> int:
-        while index + 1 < len(self._tokens) and self._tokens[index].token_type is T.L_PAREN:
+        """Whether a query starts here, as `(SELECT 1) UNION ...` does and `(SELECT 1) + 2` does not."""
+        kinds = self.kinds
+        while kinds[index] is T.L_PAREN:
+            if kinds[self.closers[index] + 1] not in _QUERY_CONTINUES:
+                return False
             index += 1
-        return index
+        if kinds[index] is T.VALUES:
+            return kinds[index + 1] is T.L_PAREN
+        return kinds[index] in _QUERY_STARTS
 
     def subquery(self) -> tuple[exp.Expr, str] | None:
         if self._curr.token_type is not T.L_PAREN or not self.query_at(self._index + 1):
@@ -214,7 +203,8 @@ class _Parser(TableParser):
 
     def _parse_select_query(self, *args: Any, **options: Any) -> exp.Expr | None:
         kind = self._curr.token_type
-        self.query_depth += 1
+        outside = self.query_depth
+        self.query_depth += kind is not T.L_PAREN
         limits.QUERY_NESTING.check(self.query_depth)
         query: exp.Expr | None
         if kind is T.WITH:
@@ -227,7 +217,7 @@ class _Parser(TableParser):
             query = super()._parse_select_query(*args, **options)
             if kind is T.FROM or kind is T.TABLE:
                 self.names.add("*")
-        self.query_depth -= 1
+        self.query_depth = outside
         return query
 
     def _summary(self) -> exp.Expr:
@@ -272,13 +262,23 @@ class _Parser(TableParser):
     def _last_union(self) -> int:
         """Where the recursive step of the query ahead begins, if it has one."""
         depth, best = 0, (-len(self.sql), len(self.sql))
-        for token in self._tokens[self._index :]:
+        for token in self._tokens[self._index : self.closers[self._index - 1]]:
             depth += (token.token_type is T.L_PAREN) - (token.token_type is T.R_PAREN)
-            if depth < 0:
-                break
             if token.token_type is T.UNION:
                 best = max(best, (-depth, token.start))
         return best[1]
+
+
+def _closers(kinds: list[T]) -> dict[int, int]:
+    """The position of the parenthesis that closes each, or of the last token if none does."""
+    closers, opened = {}, []
+    for index, kind in enumerate(kinds[:-2]):
+        if kind is T.L_PAREN:
+            opened.append(index)
+            limits.NESTING.check(len(opened))
+        elif kind is T.R_PAREN and opened:
+            closers[opened.pop()] = index
+    return closers | dict.fromkeys(opened, len(kinds) - 3)
 
 
 def _kind(tokens: list[Token]) -> str:

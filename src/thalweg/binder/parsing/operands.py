@@ -9,8 +9,8 @@ from sqlglot.tokens import TokenType as T
 
 from thalweg.algebra.scalars import FALSE, TRUE
 from thalweg.algebra.spelling import quote
-from thalweg.binder.call_parser import CallParser
 from thalweg.binder.literals import BARE_NULL, number, string
+from thalweg.binder.parsing.calls import CallParser
 from thalweg.binder.syntax import (
     Cast,
     Columns,
@@ -320,8 +320,20 @@ class OperandParser(CallParser):
 
     _OPENERS: ClassVar[dict[str, Callable[[OperandParser], Node | None]]] = {
         **dict.fromkeys(_CONSTANTS, _constant),
-        ".": _fraction, "$": _parameter, "?": _parameter, "#": _position, "*": _star,
-        "(": _parenthesized, "[": _list, "{": _struct, "array": _array, "map": _map,
-        "case": _case, "cast": _cast, "try_cast": _cast,
-        "exists": _exists, "interval": _interval, "all": _all,
+        ".": _fraction,
+        "$": _parameter,
+        "?": _parameter,
+        "#": _position,
+        "*": _star,
+        "(": _parenthesized,
+        "[": _list,
+        "{": _struct,
+        "array": _array,
+        "map": _map,
+        "case": _case,
+        "cast": _cast,
+        "try_cast": _cast,
+        "exists": _exists,
+        "interval": _interval,
+        "all": _all,
     }

@@ -1,0 +1,1 @@
+"""SQL text to syntax trees: sqlglot's DuckDB parser, extended a layer at a time."""
