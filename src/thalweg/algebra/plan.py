@@ -29,6 +29,8 @@ class Step:
     rows: float  # estimated
     cost: float  # estimated seconds, inputs included
     note: str = ""
+    subsumed: bool = False  # a scan that the step above reads through an index, at its own cost
+    props: Properties | None = None  # those of its group in the memo
 
     def walk(self) -> Iterator[Step]:
         pending = [self]

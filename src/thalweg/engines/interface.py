@@ -27,6 +27,7 @@ class CostProfile:
     columnar: bool = False
     lookup: float = 1.5e-6  # one descent of an index
     lookup_row: float = 1e-6  # one row reached through an index, out of storage order
+    sorted_visits: float = 1.0  # the share of that which a scan pays, if it can go in storage order
     hash_joins: bool = True  # without them, a join that no index serves is quadratic
     join_row: float = 1e-7
     aggregate_row: float = 1e-7
@@ -67,6 +68,8 @@ class Request:
     # dropped for its size. None is empty, and keys are sorted.
     shipped: Mapping[Buffer, pa.Table] = field(default_factory=dict)
     keys: Mapping[KeySet, pa.Table] = field(default_factory=dict)
+    # If every join is expected to probe an index: the leaf whose rows set the probes off.
+    driver: Relation | None = None
 
 
 class Unshippable(Exception):

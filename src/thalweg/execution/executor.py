@@ -52,6 +52,7 @@ class Execution:
         self._waiting = self.fragments.all[:-1]
         self._downloads: list[Download] = []
         self._estimates = {fragment.buffer: fragment.rows for fragment in self.fragments.all}
+        self._requests: dict[Buffer, Request] = {}
         self._keys: dict[KeySet, pa.Table | None] = {}
         root = self.fragments.root
         self._streamed = root.reads[0].buffer if len(root.leaves) == len(root.reads) == 1 else None
@@ -123,9 +124,7 @@ class Execution:
         try:
             shipped = self._shipped(fragment)
             keys = {k: rows for k in fragment.key_sets if (rows := self._keys_of(k)) is not None}
-            request = Request(
-                fragment.relation, fragment.columns, fragment.rows, fragment.cost, shipped, keys
-            )
+            request = fragment.request(shipped, keys)
             snapshot = self._fetcher.verified(fragment.engine)
             fetch = snapshot.fetch(request)
         except Unshippable as cause:
@@ -135,6 +134,7 @@ class Execution:
             self._estimates |= {other.buffer: other.rows for other in fallback}
             self._waiting += fallback
             return
+        self._requests[fragment.buffer] = request
         for buffer, rows in shipped.items():
             self._sent(Movement.SHIP, fragment, buffer, rows)
         for key_set in fragment.key_sets:
@@ -178,7 +178,7 @@ class Execution:
         refusal: str = "",
     ) -> None:
         record = self._record(movement, to.engine, buffer)
-        record.finished = record.started
+        record.finished, record.target = record.started, to.buffer
         if rows is None:
             record.note = refusal
         else:

@@ -31,6 +31,7 @@ class Fetcher:
         self.changed = Condition()
         self.failure: BaseException | None = None
         self.snapshots: dict[str, Snapshot] = {}
+        self.held = False  # the snapshots stay open until it is stopped
         self._clock = clock
         self._verified: dict[str, Event] = {}
         self._downloads: list[Download] = []
@@ -79,7 +80,7 @@ class Fetcher:
             for download in self._downloads:
                 download.spool.abandon(self.failure)
             self.changed.notify_all()
-            snapshots = list(self.snapshots.values()) if self._running else []
+            snapshots = list(self.snapshots.values()) if self._running or self.held else []
         for snapshot in snapshots:
             snapshot.cancel()
         for verified in self._verified.values():
@@ -121,7 +122,7 @@ class Fetcher:
 
     def _close_if_idle(self) -> None:
         with self.changed:
-            if self._running or self._expecting:
+            if self._running or self._expecting or (self.held and self.failure is None):
                 return
             snapshots, self.snapshots = self.snapshots, {}
         for snapshot in snapshots.values():

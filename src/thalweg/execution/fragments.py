@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+
+import pyarrow as pa
 
 from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
 from thalweg.algebra.relations import Materialize, Read, Relation, Scan, With, map_inputs, walk
 from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, in_order
 from thalweg.algebra.tables import LOCAL, Table
+from thalweg.engines.interface import Request
 
 
 @dataclass(eq=False)
@@ -21,6 +25,7 @@ class Fragment:
     buffer: Buffer  # where its rows go
     rows: float  # estimated
     cost: float  # estimated seconds, without the fragments that it reads
+    driver: Relation | None = None  # the leaf from which it probes indexes, if all its joins do
 
     @cached_property
     def leaves(self) -> list[Relation]:
@@ -43,6 +48,13 @@ class Fragment:
     @cached_property
     def needs(self) -> set[Buffer]:
         return {read.buffer for read in self.reads} | {keys.buffer for keys in self.key_sets}
+
+    def request(
+        self, shipped: Mapping[Buffer, pa.Table], keys: Mapping[KeySet, pa.Table]
+    ) -> Request:
+        return Request(
+            self.relation, self.columns, self.rows, self.cost, shipped, keys, self.driver
+        )
 
     def without_shipping(self) -> list[Fragment]:
         """The fallback for when an input proves too large to ship: what it meets comes to it."""
@@ -76,7 +88,8 @@ class Fragments:
         relation = self._relation(step)
         cost = step.cost + moving - sum(fragment.cost for fragment in self.all[first:])
         buffer = buffer or Buffer(f"f{len(self.all) + 1}")
-        self.all.append(Fragment(step.engine, relation, columns, buffer, step.rows, cost))
+        driver = None if step.engine == LOCAL else _driver(step, relation)
+        self.all.append(Fragment(step.engine, relation, columns, buffer, step.rows, cost, driver))
         self.of_step[step] = self.all[-1]
         return self.all[-1]
 
@@ -100,3 +113,15 @@ class Fragments:
                 columns = in_order(step.operator.props.columns)
                 return self._add(step, buffer, columns, top.cost - step.cost)
             step = step.inputs[0]
+
+
+def _driver(step: Step, relation: Relation) -> Relation | None:
+    """The only leaf that is not reached through an index. `relation` is the step, once cut."""
+    joined = False
+    while relation.inputs:
+        read = [i for i, input in enumerate(step.inputs) if not input.subsumed]
+        if len(read) != 1:
+            return None
+        joined |= len(step.inputs) > 1
+        step, relation = step.inputs[read[0]], relation.inputs[read[0]]
+    return relation if joined else None

@@ -29,6 +29,7 @@ class Record:
     bytes: int = 0
     statements: list[str] = field(default_factory=list, repr=False)
     note: str = ""
+    target: Buffer | None = None  # of the fragment that was sent these rows or keys
 
     @property
     def seconds(self) -> float:

@@ -22,6 +22,7 @@ class Workspace:
     def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
         self.cursor = cursor
         self.buffers: dict[Buffer, FromItem] = {}
+        self.streams: set[Buffer] = set()  # those that can be read only once
         self._serial = count()
 
     def sql(self, fragment: Fragment, names: Sequence[str] | None = None) -> str:
@@ -44,7 +45,9 @@ class Workspace:
         """
         name, table = self._name(), spool.table()
         self.cursor.register(name, spool.reader() if table is None else table)
-        if table is None and not once:
+        if table is None and once:
+            self.streams.add(fragment.buffer)
+        elif table is None:
             stream, name = name, self._name()
             self.cursor.execute(f"CREATE TEMP TABLE {name} AS FROM {stream}")
         self.buffers[fragment.buffer] = FromItem.named(name, fragment.columns, decoders)

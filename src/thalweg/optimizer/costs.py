@@ -28,6 +28,8 @@ from thalweg.optimizer.estimates.estimator import Estimator
 
 _SEEKS = frozenset({"=", "in", "<", "<=", ">", ">="})
 _LOCAL_STEP = 6e-4  # one more DuckDB statement, to fill a buffer or to read keys from it
+_CACHED_GROUPS = 100_000  # with this many, each row's group has to be fetched from memory
+_CACHE_MISS = 4.0  # times the cost of a row whose group is at hand
 _BYTES_PER_VALUE = 4  # what a protocol adds
 
 
@@ -57,7 +59,8 @@ class CostModel:
         work = read * (profile.operation + _arithmetic(profile, scalars))
         match operator:
             case Aggregate():
-                work += read * profile.aggregate_row + rows * profile.group
+                misses = 1 + _CACHE_MISS * min(1.0, rows / _CACHED_GROUPS)
+                work += read * profile.aggregate_row * misses + rows * profile.group
             case Sort() | Window():
                 work += read * log2(read + 1) * profile.sort_row
             case Limit():
@@ -107,7 +110,8 @@ class CostModel:
             assert whole is not None
             found = self.estimate.filtered(whole, conditions).rows
             descents = min(map(self._descents, conditions))
-            yield descents * profile.lookup + found * (_row_by_index(profile, operand) + testing)
+            visit = _row_by_index(profile, operand, profile.sorted_visits)
+            yield descents * profile.lookup + found * (visit + testing)
 
     def _descents(self, condition: Scalar) -> float:
         if isinstance(condition, KeyFilter):
@@ -213,7 +217,7 @@ def _sought(condition: Scalar) -> Sequence[Scalar]:
     return ()
 
 
-def _row_by_index(profile: CostProfile, key: Scalar) -> float:
+def _row_by_index(profile: CostProfile, key: Scalar, discount: float = 1.0) -> float:
     """Rows stored in the order of the index are nearly as cheap as a scan's."""
     clustered = key.field.statistics.correlation**2 if type(key) is Column and key.field else 0.0
-    return clustered * 2 * profile.scan_row + (1 - clustered) * profile.lookup_row
+    return clustered * 2 * profile.scan_row + (1 - clustered) * profile.lookup_row * discount

@@ -26,6 +26,7 @@ from thalweg.cascades import (
     change_traits,
 )
 from thalweg.optimizer.context import Context
+from thalweg.optimizer.pins import PENALTY, Pin, pins_among
 
 
 @dataclass(eq=False)
@@ -55,12 +56,16 @@ def placed(operator: Relation, engine: str, cost: float, note: str = "") -> Plac
 class Enforcers(Model[Properties]):
     """Rows move only to and from DuckDB, and lose their order on the way."""
 
-    def __init__(self, context: Context, sources: Sequence[str]) -> None:
+    def __init__(self, context: Context, sources: Sequence[str], pin: Pin) -> None:
         self.conventions = [traits_of(engine).convention for engine in (LOCAL, *sources)]
         self._context = context
+        self._pins = pins_among(pin, (LOCAL, *sources))
 
     def cost(self, expression: Relation, props: Properties) -> float:
-        return cast("Placed", expression).cost
+        node = cast("Placed", expression)
+        if self._pins and (pinned := self._pins.get(type(node.operator))):
+            return node.cost + PENALTY * (pinned != node.traits.convention.name)
+        return node.cost
 
     def transfer(self, input: Subset[Properties], target: Convention) -> Placed | None:
         origin, props, costs = input.traits.convention.name, input.props, self._context.costs
@@ -91,11 +96,10 @@ def to_step(plan: Plan[Properties], context: Context) -> Step:
         [
             to_step(next(chosen), context)
             if type(input) is Group
-            else Step(input, engine, (), context.estimate(input).rows, 0.0)
+            else Step(input, engine, (), context.estimate(input).rows, 0.0, subsumed=True)
             for input in node.operator.inputs
         ]
     )
     operator = node.operator.with_inputs([step.operator for step in inputs])
-    return Step(
-        operator, engine, inputs, context.estimate.of(plan.props).rows, plan.cost, node.note
-    )
+    rows, cost = context.estimate.of(plan.props).rows, sum([i.cost for i in inputs], node.cost)
+    return Step(operator, engine, inputs, rows, cost, node.note, plan.props)

@@ -17,6 +17,7 @@ _WORK = CostProfile(
     scan_byte=1e-10,
     lookup=1e-6,
     lookup_row=7e-7,
+    sorted_visits=0.45,
     join_row=1.5e-7,
     aggregate_row=4e-8,
     group=7e-7,

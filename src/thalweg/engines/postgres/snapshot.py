@@ -21,11 +21,15 @@ from thalweg.engines.postgres.transaction import Transaction
 from thalweg.engines.postgres.wire import FILLER, Wire, wire
 from thalweg.engines.sql.block import numbered
 from thalweg.engines.sql.engine import SqlEngine, SqlSnapshot
+from thalweg.engines.sql.splitting import seeks
 from thalweg.engines.sql.statements import RequestWriter, Share
 from thalweg.errors import StaleCatalog
 
 Batches = Generator[pa.RecordBatch, None, None]
 
+_ALONE = "max_parallel_workers_per_gather = 0"  # the statement's siblings keep the cores busy
+# Left to itself, the server may hash a whole table again for each share of a request.
+_PROBING = ("enable_hashjoin = off", "enable_mergejoin = off")
 _FEW_ROWS = 200  # so few may be held whole, which saves two round trips
 _WORTH_SHARING = 0.005  # estimated seconds, past which others should not wait for a statement
 _RANGE_SCANS = 14  # the first version that reads a range of `ctid` without reading the rest
@@ -101,7 +105,10 @@ class PostgresSnapshot(SqlSnapshot):
         selected = ", ".join(map(Wire.selected, wires, schema.names))
         sql = f"SELECT {selected} FROM ({sql}) AS q"
         share = split or request.cost > _WORTH_SHARING
-        with self._transaction.turn(share, alone=split and self.connections > 1) as connection:
+        steering = [_ALONE] if split and self.connections > 1 else []
+        if request.driver is not None and share:
+            steering += _PROBING
+        with self._transaction.turn(share, steering) as connection:
             if request.relation.props.max_rows > _FEW_ROWS:
                 with closing(self._transaction.stream(connection, sql)) as batches:
                     yield from (_converted(batch.columns, wires, schema) for batch in batches)
@@ -120,10 +127,10 @@ class PostgresSnapshot(SqlSnapshot):
         if not (isinstance(scan, Scan) and isinstance(scan.table, PostgresTable)):
             return None
         wires = _wires(request)
-        seeks = any(self._seeks(scan, predicate) for predicate in scan.predicates)
+        indexed = seeks(self.engine, scan)
         suitable = (
             self._pages(scan.table) > 0
-            and request.rows >= max(_PACK_ROWS, scan.table.rows * _PACK_SHARE * seeks)
+            and request.rows >= max(_PACK_ROWS, scan.table.rows * _PACK_SHARE * indexed)
             and sum(map(len, request.keys.values())) <= _PACK_KEYS
             and self._profile.latency < _PACK_LATENCY
             and all(map(can_pack, wires))
@@ -138,7 +145,7 @@ class PostgresSnapshot(SqlSnapshot):
         packing = Packing(wires, [column not in not_null for column in request.columns])
         schema = _schema(wires)
         size = _pack_size(request, scan.table.pages)
-        with self._transaction.turn(share=ways > 1, alone=True) as connection:
+        with self._transaction.turn(ways > 1, [_ALONE]) as connection:
             pages = connection.value(f"SELECT {catalog_sql.pages(str(scan.table.oid))}")
             for start in range(way * size, pages, ways * size):
                 self._transaction.lease.check()

@@ -30,24 +30,23 @@ class Transaction:
         self._exported = False
 
     @contextmanager
-    def turn(self, share: bool, alone: bool) -> Iterator[Connection]:
+    def turn(self, share: bool, steering: Sequence[str] = ()) -> Iterator[Connection]:
         """A connection for a statement.
 
-        `share` lets other connections join meanwhile. `alone` denies the statement the server's
-        own helpers, since its siblings keep the cores busy.
+        `share` lets other connections join meanwhile. The `steering` settings last for the turn.
         """
         share = share and self._server.facts.shares_snapshots
         with self.lease.turn() as connection:
             if share:
                 self._export(connection)
-            if alone:
-                connection.execute("SET LOCAL max_parallel_workers_per_gather = 0")
+            if steering:
+                connection.execute("; ".join(f"SET LOCAL {setting}" for setting in steering))
             try:
                 yield connection
             except (GeneratorExit, KeyboardInterrupt):
                 self._abandon(connection)
                 raise
-            if alone:
+            if steering:
                 connection.execute(f"ROLLBACK TO {_SAVEPOINT}")
 
     def stream(self, connection: Connection, sql: str) -> Generator[pa.RecordBatch, None, None]:

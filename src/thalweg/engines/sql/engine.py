@@ -6,16 +6,15 @@ from abc import abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import partial
-from math import ceil
 from typing import TYPE_CHECKING
 
-from thalweg.algebra.relations import Operator, Scan, walk
-from thalweg.algebra.scalars import Column, KeyFilter, Scalar
+from thalweg.algebra.relations import Operator
+from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
 from thalweg.engines.interface import Engine, Fetch, Part, Request, Snapshot
 from thalweg.engines.sql.dialect import Dialect, Unshippable
-from thalweg.engines.sql.splitting import divisible_key_filters, divisible_scans
+from thalweg.engines.sql.splitting import shares
 from thalweg.engines.sql.statements import OutlineWriter, RequestWriter, Share
 
 if TYPE_CHECKING:
@@ -90,52 +89,19 @@ class SqlSnapshot(Snapshot):
 
     def _split(self, request: Request, limit: int) -> list[str]:
         ways = self.connections if request.cost > _WORTH_SPLITTING else 1
-        batched = self._key_batches(request, ways, limit)
+        divided = shares(request, self.engine, ways, self.ranges)
         # Keys that neither fit one statement nor go in batches are dropped.
         keys = {k: rows for k, rows in request.keys.items() if len(rows) * len(k.keys) <= limit}
         request = replace(request, keys=keys)
         try:
-            return self._write(request, batched or self._table_ranges(request, ways))
+            return self._write(request, divided)
         except Unshippable:
-            if not batched:
+            if not divided:
                 raise
-            return self._write(request, [])
+            return self._write(request, [])  # unlike a batch, a whole key set can be dropped
 
-    def _write(self, request: Request, shares: Sequence[Share]) -> list[str]:
+    def _write(self, request: Request, divided: Sequence[Share]) -> list[str]:
         dialect = self.engine.dialect
-        if not shares:
+        if not divided:
             return [RequestWriter(dialect, request).text()]
-        return [RequestWriter(dialect, request, share).text() for share in shares]
-
-    def _key_batches(self, request: Request, ways: int, limit: int) -> list[Share]:
-        """Batches of the largest key set that needs them, or that leads an index scan."""
-        best: list[Share] = []
-        for scan, filter in divisible_key_filters(request.relation):
-            if not (keys := request.keys.get(filter.key_set)):
-                continue
-            needed = ceil(len(keys) * len(filter.args) / limit)
-            count = min(len(keys), max(needed, ways if self._leads(scan, filter) else 1))
-            if count > max(len(best), 1):
-                size = ceil(len(keys) / count)
-                starts = range(0, len(keys), size)
-                best = [Share(scan, None, filter, keys.slice(start, size)) for start in starts]
-        return best
-
-    def _leads(self, scan: Scan, filter: KeyFilter) -> bool:
-        return any(self.engine.indexed(scan.table, arg) for arg in filter.args)
-
-    def _table_ranges(self, request: Request, ways: int) -> list[Share]:
-        """Ranges of the only table. With a join, each range would repeat the other side's work."""
-        if ways == 1 or sum(not node.inputs for node in walk(request.relation)) > 1:
-            return []
-        for scan, grouped in divisible_scans(request.relation):
-            if grouped is None and not any(self._seeks(scan, p) for p in scan.predicates):
-                return [Share(scan, range) for range in self.ranges(scan.table, ways)]
-        return []
-
-    def _seeks(self, scan: Scan, predicate: Scalar) -> bool:
-        """Whether the source may prefer an index to reading the table."""
-        return any(
-            isinstance(arg, Column) and self.engine.indexed(scan.table, arg)
-            for arg in predicate.args
-        )
+        return [RequestWriter(dialect, request, share).text() for share in divided]

@@ -1,37 +1,99 @@
-"""Where a fragment may be cut into statements whose results, put together, are its result."""
+"""Cut a request into statements whose results, put together, are its result."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from math import ceil
+from typing import TYPE_CHECKING
 
 from thalweg.algebra.properties import Columns
-from thalweg.algebra.relations import Aggregate, Filter, Join, JoinKind, Project, Relation, Scan
-from thalweg.algebra.scalars import KeyFilter
+from thalweg.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Project,
+    Read,
+    Relation,
+    Scan,
+    walk,
+)
+from thalweg.algebra.scalars import Column, KeyFilter
+from thalweg.algebra.tables import Table
+from thalweg.engines.interface import Engine, Request
+from thalweg.engines.sql.statements import Share
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Ranges = Callable[[Table, int], Sequence[str]]
 
 
-def divisible_scans(
-    relation: Relation, grouped: Columns | None = None
-) -> Iterator[tuple[Scan, Columns | None]]:
-    """Each scan whose rows may be dealt out, and the columns to deal them by (None: any way)."""
+def shares(request: Request, engine: Engine, ways: int, ranges: Ranges) -> list[Share]:
+    """Batches of a key set too large for one statement, or else `ways` shares to run at once.
+
+    Only the leaf that drives the work is worth sharing out: each statement repeats the rest.
+    """
+    leaves = [node for node in walk(request.relation) if not node.inputs]
+    driver = leaves[0] if len(leaves) == 1 else request.driver
+    best: list[Share] = []
+    for leaf, grouped in _divisible_leaves(request.relation, None):
+        wanted = ways if leaf is driver else 1
+        found = _key_batches(request, engine, leaf, grouped, wanted)
+        if not found and grouped is None and wanted > 1:
+            if isinstance(leaf, Read):
+                found = [Share(leaf, rows=r) for r in _slices(request.shipped[leaf.buffer], ways)]
+            elif isinstance(leaf, Scan) and not seeks(engine, leaf):
+                found = [Share(leaf, range) for range in ranges(leaf.table, ways)]
+        best = max(best, found, key=len)
+    return best if len(best) > 1 else []
+
+
+def seeks(engine: Engine, scan: Scan) -> bool:
+    """Whether the source may prefer an index to reading the table."""
+    operands = (arg for predicate in scan.predicates for arg in predicate.args)
+    return any(isinstance(arg, Column) and engine.indexed(scan.table, arg) for arg in operands)
+
+
+def _divisible_leaves(
+    relation: Relation, grouped: Columns | None
+) -> Iterator[tuple[Relation, Columns | None]]:
+    """Each leaf whose rows may be dealt out, and the columns to deal them by (None: any way)."""
     match relation:
-        case Scan():
+        case Scan() | Read():
             yield relation, grouped
         case Filter() | Project() | Aggregate(partial=True):
-            yield from divisible_scans(relation.input, grouped)
+            yield from _divisible_leaves(relation.input, grouped)
         case Aggregate(sets=None):
             keys = frozenset(column for column, key in relation.keys if key is column)
-            yield from divisible_scans(relation.input, keys if grouped is None else keys & grouped)
+            yield from _divisible_leaves(
+                relation.input, keys if grouped is None else keys & grouped
+            )
         case Join() if relation.kind is not JoinKind.FULL:
-            yield from divisible_scans(relation.left, grouped)
+            yield from _divisible_leaves(relation.left, grouped)
             if relation.kind is JoinKind.INNER:
-                yield from divisible_scans(relation.right, grouped)
+                yield from _divisible_leaves(relation.right, grouped)
 
 
-def divisible_key_filters(relation: Relation) -> Iterator[tuple[Scan, KeyFilter]]:
-    """The key filters whose keys may be sent in batches."""
-    for scan, grouped in divisible_scans(relation):
-        for predicate in scan.predicates:
-            if isinstance(predicate, KeyFilter) and (
-                grouped is None or predicate.columns <= grouped
-            ):
-                yield scan, predicate
+def _key_batches(
+    request: Request, engine: Engine, leaf: Relation, grouped: Columns | None, ways: int
+) -> list[Share]:
+    best: list[Share] = []
+    if not isinstance(leaf, Scan):
+        return best
+    for filter in leaf.predicates:
+        if not isinstance(filter, KeyFilter) or not (keys := request.keys.get(filter.key_set)):
+            continue
+        # Groups stay whole only if they are dealt out by their own keys.
+        if grouped is None or filter.columns <= grouped:
+            needed = ceil(len(keys) * len(filter.args) / engine.profile.max_shipped_values)
+            indexed = any(engine.indexed(leaf.table, arg) for arg in filter.args)
+            count = max(needed, ways if indexed else 1)
+            if count > max(len(best), 1):
+                best = [Share(leaf, None, filter, batch) for batch in _slices(keys, count)]
+    return best
+
+
+def _slices(rows: pa.Table, count: int) -> list[pa.Table]:
+    size = ceil(len(rows) / count) or 1
+    return [rows.slice(start, size) for start in range(0, len(rows), size)]

@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 
 class Share(NamedTuple):
-    """The rows of one scan that a statement covers: a range of the table, or a batch of keys."""
+    """The part of one leaf that a statement covers: a range of a table, or a batch of rows."""
 
-    scan: Scan
+    leaf: Relation
     range: str | None = None
     filter: KeyFilter | None = None
-    keys: pa.Table | None = None
+    rows: pa.Table | None = None  # keys for the filter, or else shipped rows
 
 
 class RequestWriter(Writer):
@@ -31,7 +31,7 @@ class RequestWriter(Writer):
             read.buffer: FromItem(
                 partial(
                     dialect.inline_table,
-                    request.shipped[read.buffer],
+                    share.rows if share and share.leaf is read else request.shipped[read.buffer],
                     [column.type for column in read.stored],
                 ),
                 FromItem.positions(read.stored),
@@ -48,8 +48,8 @@ class RequestWriter(Writer):
 
     def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
         share = self._share
-        if share is not None and share.scan is scan and share.filter is filter:
-            return self._key_filter(filter, share.keys, scope)  # a batch cannot be dropped
+        if share is not None and share.leaf is scan and share.filter is filter:
+            return self._key_filter(filter, share.rows, scope)  # a batch cannot be dropped
         if (keys := self._request.keys.get(filter.key_set)) is None:
             return None
         try:
@@ -59,7 +59,7 @@ class RequestWriter(Writer):
 
     def restriction(self, scan: Scan, alias: str) -> str | None:
         share = self._share
-        return share.range.format(alias) if share and share.scan is scan and share.range else None
+        return share.range.format(alias) if share and share.leaf is scan and share.range else None
 
 
 class OutlineWriter(Writer):
