@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from thalweg.engines.duckdb import File
     from thalweg.explain import Plan
     from thalweg.session.declared import declare
+    from thalweg.session.dump import replay
     from thalweg.session.result import Result
     from thalweg.session.session import Session, connect
 
@@ -29,6 +30,7 @@ __all__ = [
     "Statistics",
     "connect",
     "declare",
+    "replay",
 ]
 
 # Loaded on first use, so that `thalweg --help` and the kernel alone do not wait for DuckDB.
@@ -42,6 +44,7 @@ _HOMES = {
     "Statistics": "thalweg.algebra.tables",
     "connect": "thalweg.session.session",
     "declare": "thalweg.session.declared",
+    "replay": "thalweg.session.dump",
 }
 
 

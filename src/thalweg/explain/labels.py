@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 
 from thalweg.algebra.relations import (
@@ -26,77 +27,119 @@ from thalweg.algebra.scalars import (
     AggregateCall,
     Assignments,
     Call,
+    Column,
     KeyFilter,
     Scalar,
     SortKey,
     Verbatim,
+    is_call,
 )
 from thalweg.engines.duckdb.dialect import SYNTAX
 from thalweg.engines.sql.allowlist import spelled
+from thalweg.optimizer.joins.graph import JoinGraph
 
 _MAX_LISTED = 12
 
 
-def label(operator: Relation) -> tuple[str, str]:
-    """The operator's name, and its arguments."""
-    match operator:
-        case Scan():
-            where = f" where {_conditions(operator.predicates)}" if operator.predicates else ""
-            return "Scan", f"{operator.table.name}{where}"
-        case Filter():
-            return "Filter", _conditions(operator.predicates)
-        case Project() | Window():
-            return type(operator).__name__, _assignments(operator.assignments)
-        case Join():
-            name = f"{operator.kind.value}{' lateral' if operator.lateral else ''} join"
-            return name.capitalize(), _conditions(operator.conditions)
-        case Subquery():
-            return "Subquery", f"{operator.kind.value} as {operator.column}"
-        case Aggregate():
-            keys = _listed(text(key) for _, key in operator.keys)
-            by = f"by {'grouping sets of ' if operator.sets else ''}{keys}" if keys else ""
-            calls = _listed(text(call) for _, call in operator.aggregates)
-            return "Partial aggregate" if operator.partial else "Aggregate", f"{calls} {by}".strip()
-        case Sort():
-            return "Sort", _order(operator.order)
-        case Limit():
-            offset = f" offset {operator.offset}" if operator.offset else ""
-            order = f" by {_order(operator.order)}" if operator.order else ""
-            return "Limit", f"{'all' if operator.count is None else operator.count}{offset}{order}"
-        case SetOperation():
-            return operator.kind.value.capitalize(), ""
-        case Materialize() | With() | Read():
-            return type(operator).__name__, operator.buffer.name
-        case Values():
-            return "Values", ""
-        case Opaque():
-            return "Opaque", operator.label
-    return type(operator).__name__, ""
+class Labels:
+    """Close to SQL, but shorter. A column is qualified only if several scans have its name."""
+
+    def __init__(self, operators: Iterable[Relation] = ()) -> None:
+        scans = [operator for operator in operators if isinstance(operator, Scan)]
+        tables = Counter(_short_name(scan) for scan in scans)
+        columns = Counter(column.name for scan in scans for column in scan.columns)
+        seen: Counter[str] = Counter()
+        self._numbers: dict[Relation, str] = {}
+        self._names: dict[Column, str] = {}
+        for scan in scans:
+            seen[name := _short_name(scan)] += 1
+            number = self._numbers[scan] = f"#{seen[name]}" if tables[name] > 1 else ""
+            for column in scan.columns:
+                if columns[column.name] > 1:
+                    self._names[column] = f"{name}{number}.{column.name}"
+
+    def operator(self, operator: Relation) -> tuple[str, str]:
+        """The operator's name, and its arguments."""
+        match operator:
+            case Scan():
+                where = Labels()._conditions(operator.predicates)
+                table = operator.table.name + self._numbers.get(operator, "")
+                return "Scan", f"{table} where {where}" if where else table
+            case Filter():
+                return "Filter", self._conditions(operator.predicates)
+            case Project() | Window():
+                return type(operator).__name__, self._assignments(operator.assignments)
+            case Join():
+                name = f"{operator.kind.value}{' lateral' if operator.lateral else ''} join"
+                return name.capitalize(), self._conditions(operator.conditions)
+            case JoinGraph():
+                return "Joins", self._conditions(operator.scalars())
+            case Subquery():
+                return "Subquery", f"{operator.kind.value} as {operator.column}"
+            case Aggregate():
+                return self._aggregate(operator)
+            case Sort():
+                return "Sort", self._order(operator.order)
+            case Limit():
+                count = "all" if operator.count is None else operator.count
+                offset = f" offset {operator.offset}" if operator.offset else ""
+                order = f" by {self._order(operator.order)}" if operator.order else ""
+                return "Limit", f"{count}{offset}{order}"
+            case SetOperation():
+                return operator.kind.value.capitalize(), ""
+            case Materialize() | With() | Read():
+                return type(operator).__name__, operator.buffer.name
+            case Values():
+                return "Values", ""
+            case Opaque():
+                return "Opaque", operator.label
+        return type(operator).__name__, ""
+
+    def scalar(self, scalar: Scalar) -> str:
+        sql = self._text(scalar)
+        infix = type(scalar) is Call and scalar.name in SYNTAX and sql.startswith("(")
+        return sql[1:-1] if infix else sql
+
+    def _text(self, scalar: Scalar) -> str:
+        if isinstance(scalar, Column):
+            return self._names.get(scalar, scalar.name)
+        if not isinstance(scalar, Call):
+            return repr(scalar)
+        args = [self._text(arg) for arg in scalar.args]
+        if scalar.name == "in":
+            return f"({args[0]} IN ({_listed(args[1:])}))"
+        if isinstance(scalar, KeyFilter):
+            operands = args[0] if len(args) == 1 else f"({', '.join(args)})"
+            return f"{operands} IN keys of {scalar.key_set.buffer}"
+        if isinstance(scalar, Verbatim):
+            return scalar.name.format(*args)
+        if scalar.name in SYNTAX:
+            return spelled(SYNTAX[scalar.name], scalar, args)
+        listed = ", ".join(map(self.scalar, scalar.args))
+        if isinstance(scalar, AggregateCall):
+            return f"{scalar.name}({'DISTINCT ' if scalar.distinct else ''}{listed or '*'})"
+        return f"{scalar.name}({listed})"
+
+    def _aggregate(self, aggregate: Aggregate) -> tuple[str, str]:
+        keys = _listed(self.scalar(key) for _, key in aggregate.keys)
+        by = f"by {'grouping sets of ' if aggregate.sets else ''}{keys}" if keys else ""
+        calls = _listed(self.scalar(call) for _, call in aggregate.aggregates)
+        return "Partial aggregate" if aggregate.partial else "Aggregate", f"{calls} {by}".strip()
+
+    def _conditions(self, conditions: Iterable[Scalar]) -> str:
+        return " AND ".join(
+            self._text(c) if is_call(c, "or") else self.scalar(c) for c in conditions
+        )
+
+    def _assignments(self, assignments: Assignments) -> str:
+        return _listed(self.scalar(scalar) for _, scalar in assignments)
+
+    def _order(self, order: Iterable[SortKey]) -> str:
+        return _listed(f"{self._text(k.column)}{' DESC' if k.descending else ''}" for k in order)
 
 
-def text(scalar: Scalar) -> str:
-    """Close to SQL, but shorter: columns go by their names, and constants have no types."""
-    sql = _text(scalar)
-    infix = type(scalar) is Call and scalar.name in SYNTAX and sql.startswith("(")
-    return sql[1:-1] if infix else sql
-
-
-def _text(scalar: Scalar) -> str:
-    if not isinstance(scalar, Call):
-        return repr(scalar)
-    if scalar.name == "in":
-        return f"({_text(scalar.args[0])} IN ({_listed(map(_text, scalar.args[1:]))}))"
-    args = [_text(arg) for arg in scalar.args]
-    if isinstance(scalar, KeyFilter):
-        operands = args[0] if len(args) == 1 else f"({', '.join(args)})"
-        return f"{operands} IN keys of {scalar.key_set.buffer}"
-    if isinstance(scalar, Verbatim):
-        return scalar.name.format(*args)
-    if isinstance(scalar, AggregateCall):
-        return f"{scalar.name}({'DISTINCT ' if scalar.distinct else ''}{', '.join(args) or '*'})"
-    if scalar.name in SYNTAX:
-        return spelled(SYNTAX[scalar.name], scalar, args)
-    return f"{scalar.name}({', '.join(args)})"
+def _short_name(scan: Scan) -> str:
+    return scan.table.name.rpartition(".")[2]
 
 
 def _listed(items: Iterable[str]) -> str:
@@ -105,13 +148,11 @@ def _listed(items: Iterable[str]) -> str:
     return ", ".join(every[:_MAX_LISTED]) + more
 
 
-def _conditions(conditions: Iterable[Scalar]) -> str:
-    return " AND ".join(_text(c) if getattr(c, "name", "") == "or" else text(c) for c in conditions)
+def duration(seconds: float) -> str:
+    if seconds >= 0.9995:
+        return f"{seconds:,.2f} s"
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e3:.2f} ms"
 
 
-def _assignments(assignments: Assignments) -> str:
-    return _listed(text(scalar) for _, scalar in assignments)
-
-
-def _order(order: Iterable[SortKey]) -> str:
-    return _listed(f"{key.column}{' DESC' if key.descending else ''}" for key in order)
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from thalweg.algebra.plan import Step, Transfer
-from thalweg.algebra.relations import Scan
-from thalweg.algebra.scalars import KeyFilter
+from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
+from thalweg.algebra.relations import Materialize, Read, Scan
+from thalweg.algebra.scalars import Buffer, KeySet
 from thalweg.algebra.tables import LOCAL
+from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.interface import Engine, Request
-from thalweg.execution import Fragments, Record
+from thalweg.engines.sql.writer import FromItem, write
+from thalweg.execution import Fragments, Record, Stats
+from thalweg.execution.fragments import Fragment
 from thalweg.execution.records import Movement
-from thalweg.explain.labels import label
+from thalweg.explain.labels import Labels
+
+
+class Analysis(NamedTuple):
+    """What was learned by running a plan."""
+
+    fragments: Fragments
+    stats: Stats
+    rows: Mapping[Step, int]  # of the operators that were counted
 
 
 @dataclass
@@ -20,61 +32,140 @@ class Node:
     operator: str
     detail: str
     engine: str
-    rows: float
-    cost: float  # seconds, inputs included
-    inputs: list[Node]
+    rows: float  # estimated
+    cost: float  # estimated seconds, inputs included
     note: str = ""
-    sql: str = ""  # on a fetch: what its source is sent
-    records: list[Record] = field(default_factory=list)  # what happened, if the plan was run
-
-    def data(self) -> dict[str, object]:
-        shown = {k: v for k, v in vars(self).items() if k not in ("inputs", "records")}
-        return shown | {"inputs": [input.data() for input in self.inputs]}
+    fragment: str | None = None  # the one whose rows it passes on, if it only does that
+    actual_rows: int | None = None
+    actual_seconds: float | None = None  # of a whole fragment, without those that it waited for
+    inputs: list[Node] = field(default_factory=list)
 
     def walk(self) -> Iterator[Node]:
-        yield self
-        for input in self.inputs:
-            yield from input.walk()
+        pending = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending.extend(reversed(node.inputs))
 
 
-def outline(
-    step: Step, fragments: Fragments, engines: Mapping[str, Engine], records: Sequence[Record]
-) -> Node:
-    inputs = [outline(input, fragments, engines, records) for input in step.inputs]
-    node = Node(*label(step.operator), step.engine, step.rows, step.cost, inputs, step.note)
-    fragment = fragments.of_step.get(step)
-    if fragment is not None and fragment.engine == LOCAL:
-        node.records = [r for r in records if r.buffer is fragment.buffer and r.source == LOCAL]
-    if isinstance(step.operator, Transfer):
-        _describe_transfer(node, step, fragments, engines, records)
-    if isinstance(step.operator, Scan):
-        buffers = [p.key_set.buffer for p in step.operator.predicates if isinstance(p, KeyFilter)]
-        sent = {
-            r.buffer: r for r in records if r.movement is Movement.KEYS and r.source == step.engine
+@dataclass
+class Piece:
+    """A fragment: one statement's worth of work for one engine."""
+
+    name: str
+    engine: str
+    kind: str
+    tables: list[str]
+    sql: str  # with names in place of keys and shipped rows
+    root: Node
+    started: float | None = None
+    finished: float | None = None
+    statements: int | None = None  # how many it was sent as
+
+
+@dataclass
+class Flow:
+    """Rows or keys that one fragment takes from another."""
+
+    origin: str
+    target: str
+    movement: Movement
+    rows: float  # estimated
+    actual_rows: int | None = None
+    note: str = ""
+
+
+class Outline:
+    def __init__(
+        self,
+        plan: PhysicalPlan,
+        engines: Mapping[str, Engine],
+        key_count: Callable[[KeySet], float],
+        analysis: Analysis | None,
+    ) -> None:
+        self._engines = engines
+        self._key_count = key_count
+        self._fragments = fragments = analysis.fragments if analysis else Fragments(plan)
+        self._records: Sequence[Record] = analysis.stats.records if analysis else ()
+        self._counts = analysis.rows if analysis else {}
+        self._by_buffer = {fragment.buffer: fragment for fragment in fragments.all}
+        self.stats = analysis.stats if analysis else None
+        self.labels = Labels(step.operator for step in plan.root.walk())
+        self.nodes: dict[Step, Node] = {}
+        self.root = self._node(plan.root)
+        self.pieces = [self._piece(fragment, step) for step, fragment in fragments.of_step.items()]
+        self.flows = [flow for each in fragments.all for flow in self._flows(each)]
+
+    def _node(self, step: Step) -> Node:
+        operator = step.operator
+        node = Node(*self.labels.operator(operator), step.engine, step.rows, step.cost, step.note)
+        node.inputs = [self._node(input) for input in step.inputs]
+        node.actual_rows = self._counts.get(step)
+        if isinstance(operator, Transfer | Materialize):
+            self._describe_handover(node, step)
+        elif isinstance(operator, Read):
+            node.fragment = operator.buffer.name
+        if (fragment := self._fragments.of_step.get(step)) and (
+            made := self._made(fragment.buffer)
+        ):
+            node.actual_rows, node.actual_seconds = made.rows, made.seconds
+        self.nodes[step] = node
+        return node
+
+    def _describe_handover(self, node: Node, step: Step) -> None:
+        of_step = self._fragments.of_step
+        fragment = next(of_step[below] for below in step.inputs[0].walk() if below in of_step)
+        node.fragment, node.actual_rows = fragment.buffer.name, node.inputs[0].actual_rows
+        if isinstance(step.operator, Materialize):
+            return
+        if step.engine == LOCAL:
+            node.operator, node.detail = "Fetch", f"{fragment.buffer} from {fragment.engine}"
+        else:
+            node.operator, node.detail = "Ship", f"{fragment.buffer} to {step.engine}"
+
+    def _made(self, buffer: Buffer) -> Record | None:
+        return next((r for r in self._records if r.buffer is buffer and r.target is None), None)
+
+    def _piece(self, fragment: Fragment, step: Step) -> Piece:
+        scans = (leaf for leaf in fragment.leaves if isinstance(leaf, Scan))
+        tables = list(dict.fromkeys(s.table.name.removeprefix(f"{step.engine}.") for s in scans))
+        kind, sql = self._engines[fragment.engine].kind, self._sql(fragment)
+        piece = Piece(fragment.buffer.name, fragment.engine, kind, tables, sql, self.nodes[step])
+        if made := self._made(fragment.buffer):
+            piece.started, piece.finished = made.started, made.started + made.seconds
+            piece.statements = len(made.statements) or None
+        return piece
+
+    def _sql(self, fragment: Fragment) -> str:
+        if fragment.engine != LOCAL:
+            request = Request(fragment.relation, fragment.columns)
+            return self._engines[fragment.engine].describe(request)
+        buffers = {
+            read.buffer: FromItem.named(read.buffer.name, self._by_buffer[read.buffer].columns)
+            for read in fragment.reads
         }
-        node.records += [sent[buffer] for buffer in buffers if buffer in sent]
-    return node
+        return write(fragment.relation, fragment.columns, DuckDbDialect(), buffers)
+
+    def _flows(self, target: Fragment) -> Iterator[Flow]:
+        sent = [record for record in self._records if record.target is target.buffer]
+        for buffer in dict.fromkeys(read.buffer for read in target.reads):
+            origin = self._by_buffer[buffer]
+            if target.engine != LOCAL:
+                yield _flow(buffer, target, Movement.SHIP, origin.rows, sent)
+                continue
+            movement = Movement.LOCAL if origin.engine == LOCAL else Movement.FETCH
+            made = self._made(buffer)
+            rows = made.rows if made else None
+            yield Flow(buffer.name, target.buffer.name, movement, origin.rows, rows)
+        for keys in target.key_sets:
+            yield _flow(keys.buffer, target, Movement.KEYS, self._key_count(keys), sent)
 
 
-def _describe_transfer(
-    node: Node,
-    step: Step,
-    fragments: Fragments,
-    engines: Mapping[str, Engine],
-    records: Sequence[Record],
-) -> None:
-    fragment = next(
-        fragments.of_step[below]
-        for below in step.walk()
-        if below in fragments.of_step and below is not step
-    )
-    if step.engine == LOCAL:
-        node.operator, node.detail, movement = "Fetch", f"from {fragment.engine}", Movement.FETCH
-        node.sql = engines[fragment.engine].describe(Request(fragment.relation, fragment.columns))
-    else:
-        node.operator, node.detail, movement = (
-            "Ship",
-            f"{fragment.buffer} to {step.engine}",
-            Movement.SHIP,
-        )
-    node.records += [r for r in records if r.buffer is fragment.buffer and r.movement is movement]
+def _flow(
+    buffer: Buffer, target: Fragment, movement: Movement, rows: float, sent: list[Record]
+) -> Flow:
+    """Takes its record from `sent`, since one buffer may supply several sets of keys."""
+    flow = Flow(buffer.name, target.buffer.name, movement, rows)
+    if record := next((r for r in sent if r.buffer is buffer and r.movement is movement), None):
+        sent.remove(record)
+        flow.actual_rows, flow.note = record.rows, record.note
+    return flow

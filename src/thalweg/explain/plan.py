@@ -3,51 +3,183 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, Protocol
 
-from thalweg.algebra.plan import PhysicalPlan
-from thalweg.algebra.relations import Opaque
+from thalweg.algebra.plan import PhysicalPlan, Step
+from thalweg.algebra.relations import Opaque, Scan, walk
+from thalweg.cascades import Trace
 from thalweg.engines.interface import Engine
+from thalweg.errors import QueryError
 from thalweg.execution import Fragments, Stats
-from thalweg.explain.outline import outline
-from thalweg.explain.text import duration, to_text
+from thalweg.explain.labels import Labels
+from thalweg.explain.outline import Analysis, Node, Outline
+from thalweg.explain.reasons import Reason, Reasons
+from thalweg.explain.text import to_shape, to_text
+from thalweg.optimizer import Optimization, Settings
+from thalweg.optimizer.physical import Placed
+
+_JSON_VERSION = 1
+_DRAWS = 60  # plans taken from the memo for each distinct one that is wanted
+
+
+class Origin(Protocol):
+    """The search that made a plan, and the session that can run it."""
+
+    sql: str
+    engines: Mapping[str, Engine]
+    settings: Settings
+    optimization: Optimization
+
+    def run(self, plan: PhysicalPlan) -> Any: ...
+
+    def analyze(self, plan: PhysicalPlan, count_in_sources: bool) -> Analysis: ...
+
+    def dump(self, values: bool) -> str: ...
 
 
 class Plan:
-    """A query's plan. `stats` is set if it was run, and its actual rows and times are shown."""
+    """A query's plan. Nothing is worked out for display until it is asked for."""
 
     def __init__(
-        self,
-        physical: PhysicalPlan,
-        fragments: Fragments,
-        engines: Mapping[str, Engine],
-        stats: Stats | None = None,
+        self, origin: Origin, physical: PhysicalPlan, analysis: Analysis | None = None
     ) -> None:
+        self._origin = origin
+        self._analysis = analysis
         self.physical = physical
-        self.stats = stats
-        self.root = outline(physical.root, fragments, engines, stats.records if stats else ())
 
     @property
     def cost(self) -> float:
         """Estimated seconds."""
-        return self.root.cost
+        return self.physical.root.cost
 
     @property
     def opaque(self) -> bool:
         """Whether some part is handed to DuckDB without being modelled."""
         return any(isinstance(step.operator, Opaque) for step in self.physical.root.walk())
 
+    @property
+    def stats(self) -> Stats | None:
+        """Set if the plan was analyzed."""
+        return self._analysis.stats if self._analysis else None
+
+    @property
+    def root(self) -> Node:
+        return self._outline.root
+
+    @cached_property
+    def _outline(self) -> Outline:
+        key_count = self._origin.optimization.context.estimate.key_count
+        return Outline(self.physical, self._origin.engines, key_count, self._analysis)
+
+    # Running
+
+    def run(self) -> Any:
+        """The `Result` of this very plan."""
+        return self._origin.run(self.physical)
+
+    def analyze(self, count_in_sources: bool = False) -> Plan:
+        """Run the plan, discard its rows, and give it again with actual rows and times.
+
+        With `count_in_sources`, each source is then sent one more query for each operator in it.
+        """
+        return Plan(
+            self._origin, self.physical, self._origin.analyze(self.physical, count_in_sources)
+        )
+
+    # Seeing why
+
+    def alternatives(self, count: int = 3) -> list[Plan]:
+        """The cheapest plans that divide the work differently, the chosen one first."""
+        if count < 1:
+            raise QueryError("The number of alternatives must be at least 1")
+        distinct: dict[Hashable, Plan] = {}
+        for physical in self._origin.optimization.alternatives(count * _DRAWS):
+            distinct.setdefault(_division(physical), Plan(self._origin, physical))
+        return list(distinct.values())[:count]
+
+    def why_local(self) -> list[Reason]:
+        """For each operator that DuckDB runs on a source's rows, why the source does not."""
+        return [reason for reasons in self._reasons.values() for reason in reasons]
+
+    @cached_property
+    def _reasons(self) -> dict[Step, list[Reason]]:
+        reasons = Reasons(self._origin.optimization, self._origin.settings, self._outline.labels)
+        return {step: list(reasons.of(step)) for step in self.physical.root.walk()}
+
+    @property
+    def trace(self) -> Trace:
+        """The search's jobs, state changes and rule firings. `summary()` totals them by rule."""
+        if (trace := self._origin.optimization.planner.trace) is None:
+            raise QueryError("No trace was kept: explain the query with trace=True")
+        return trace
+
+    def memo_text(self) -> str:
+        """Each group of the memo, and each of its subsets with its traits, marks and winner."""
+        return self._origin.optimization.planner.to_text(_memo_label)
+
+    def memo_graphviz(self) -> str:
+        return self._origin.optimization.planner.to_graphviz(_memo_label)
+
+    def dump(self, *, values: bool = True) -> str:
+        """JSON from which `replay` plans the query again, with no database.
+
+        Without `values` it holds none from the data, and its estimates may differ.
+        """
+        return self._origin.dump(values)
+
+    # Pictures
+
+    def shape(self) -> str:
+        """The operators and their engines, with no figures."""
+        return to_shape(self.root)
+
     def to_json(self) -> str:
-        """The tree of operators, each with its engine, estimates and any SQL that is sent."""
-        return json.dumps({"columns": self.physical.names, "plan": self.root.data()}, indent=2)
+        """The tree of operators, the fragments with their SQL, and what flows between them."""
+        outline = self._outline
+        document = {
+            "version": _JSON_VERSION,
+            "columns": self.physical.names,
+            "cost": self.cost,
+            "root": asdict(outline.root),
+            "fragments": [
+                {k: v for k, v in vars(p).items() if k != "root"} for p in outline.pieces
+            ],
+            "flows": [asdict(flow) for flow in outline.flows],
+        }
+        return json.dumps(document, indent=2)
 
     def __str__(self) -> str:
-        text = to_text(self.root)
-        if (stats := self.stats) is not None:
-            text += (
-                f"\n\nPlanned in {duration(stats.planning_seconds)}, "
-                f"ran in {duration(stats.running_seconds)}, moved {stats.rows_moved:,} rows"
-            )
-        return text
+        return to_text(self._outline)
 
     __repr__ = __str__
+
+
+def _division(plan: PhysicalPlan) -> Hashable:
+    """What each engine is given. Engines order their own joins, so that is no difference."""
+    return frozenset(
+        Counter(
+            (
+                fragment.engine,
+                len(fragment.key_sets),
+                *sorted(
+                    operator.table.name if isinstance(operator, Scan) else type(operator).__name__
+                    for operator in walk(fragment.relation)
+                ),
+            )
+            for fragment in Fragments(plan).all
+        ).items()
+    )
+
+
+def _memo_label(expression: Any) -> str:
+    placed = isinstance(expression, Placed)
+    operator = expression.operator if placed else expression
+    inputs = f"[{', '.join(repr(getattr(i, 'group', i)) for i in expression.inputs)}]"
+    where = [f"in {expression.traits.convention}", expression.note] if placed else []
+    name, detail = Labels().operator(operator)
+    words = [name, "" if placed and expression.inputs else detail, inputs.replace("[]", ""), *where]
+    return " ".join(filter(None, words))

@@ -1,49 +1,92 @@
-"""A plan as a tree of text."""
+"""A plan as text: a table whose last column is the tree, and then the SQL that is sent."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from textwrap import indent, wrap
 
-from thalweg.execution import Record
+from thalweg.algebra.tables import LOCAL
+from thalweg.execution import Stats
 from thalweg.execution.records import Movement
-from thalweg.explain.outline import Node
+from thalweg.explain.labels import counted, duration
+from thalweg.explain.outline import Flow, Node, Outline
+from thalweg.explain.sql_layout import laid_out
+
+_TREE_WIDTH = 80
+_NARROWEST = 48
 
 
-def to_text(root: Node) -> str:
-    fetches = [node for node in root.walk() if node.sql]
-    numbers = {id(node): number for number, node in enumerate(fetches, 1)}
-    lines = list(_lines(root, "", "", numbers))
-    for number, node in enumerate(fetches, 1):
-        lines += ["", f"[{number}] Sent to {node.inputs[0].engine}:", f"    {node.sql}"]
-    return "\n".join(lines)
+def to_text(outline: Outline) -> str:
+    sections = [_table(outline)]
+    for piece in outline.pieces:
+        if piece.engine != LOCAL and piece.sql:
+            parts = f" as {piece.statements} statements" if (piece.statements or 1) > 1 else ""
+            taken = [f"  -- {described(f)}" for f in outline.flows if f.target == piece.name]
+            sql = indent(laid_out(piece.sql), "  ")
+            sections.append(
+                "\n".join([f"{piece.name}, sent to {piece.engine}{parts}:", *taken, sql])
+            )
+    if outline.stats is not None:
+        sections.append(summary(outline.stats))
+    return "\n\n".join(sections)
 
 
-def _lines(node: Node, first: str, rest: str, numbers: dict[int, int]) -> Iterator[str]:
-    reference = f"[{numbers[id(node)]}]" if node.sql else ""
-    title = " ".join(filter(None, (node.operator, node.detail, reference)))
-    # A scan that its parent reads through an index has no cost of its own.
-    facts = [node.engine, node.note, f"{node.rows:,.0f} rows", node.cost and duration(node.cost)]
-    actuals = "".join(f"; {_actual(record)}" for record in node.records)
-    yield f"{first}{title}  ({', '.join(fact for fact in facts if fact)}{actuals})"
-    for input in node.inputs:
-        branch, below = ("└─ ", "   ") if input is node.inputs[-1] else ("├─ ", "│  ")
-        yield from _lines(input, rest + branch, rest + below, numbers)
+def to_shape(root: Node) -> str:
+    """The tree with no figures."""
+    return "\n".join(f"{first}{_title(node)} [{node.engine}]" for node, first, _ in _tree(root))
 
 
-def _actual(record: Record) -> str:
-    if record.movement is Movement.KEYS:
-        return f"keys of {record.buffer} {record.note or f'sent: {record.rows:,}'}"
-    if record.movement is Movement.SHIP:
-        return record.note or f"actual {record.rows:,} rows"
-    parts = f", {len(record.statements)} statements" if len(record.statements) > 1 else ""
-    return f"actual {record.rows:,} rows in {duration(record.seconds)}{parts}"
-
-
-def duration(seconds: float) -> str:
+def summary(stats: Stats) -> str:
     return (
-        f"{seconds * 1e3:.3g} ms"
-        if 1e-5 <= seconds < 0.9995
-        else f"{seconds:,.2f} s"
-        if seconds > 0.5
-        else "0 ms"
+        f"Planned in {duration(stats.planning_seconds)}, "
+        f"ran in {duration(stats.running_seconds)}, moved {counted(stats.rows_moved, 'row')}"
     )
+
+
+def described(flow: Flow) -> str:
+    noun = "key" if flow.movement is Movement.KEYS else "row"
+    actual = "" if flow.actual_rows is None else f", {flow.actual_rows:,} actual"
+    outcome = f", {flow.note}" if flow.note else actual
+    return f"{counted(flow.rows, noun)} of {flow.origin} estimated{outcome}"
+
+
+def _table(outline: Outline) -> str:
+    analyzed = outline.stats is not None
+    headings = ["Engine", "Est. rows", "Est. time", *(["Rows", "Time"] if analyzed else [])]
+    rows = [(headings, ["Operator"])]
+    for node, first, rest in _tree(outline.root):
+        hanging = rest + ("│   " if node.inputs else "    ")
+        width = max(_TREE_WIDTH, len(hanging) + _NARROWEST)
+        lines = wrap(_title(node), width, initial_indent=first, subsequent_indent=hanging)
+        rows.append((_figures(node)[: len(headings)], lines))
+    widths = [max(len(cells[i]) for cells, _ in rows) for i in range(len(headings))]
+    text = []
+    for (engine, *figures), lines in rows:
+        gutter = "  ".join([engine.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+        text += [f"{gutter}  {lines[0]}", *(f"{'':{len(gutter)}}  {line}" for line in lines[1:])]
+    return "\n".join(text)
+
+
+def _figures(node: Node) -> list[str]:
+    return [
+        node.engine,
+        f"{node.rows:,.0f}",
+        duration(node.cost) if node.cost else "",
+        "" if node.actual_rows is None else f"{node.actual_rows:,}",
+        "" if node.actual_seconds is None else duration(node.actual_seconds),
+    ]
+
+
+def _title(node: Node) -> str:
+    return " ".join(filter(None, (node.operator, node.detail, node.note and f"({node.note})")))
+
+
+def _tree(root: Node) -> Iterator[tuple[Node, str, str]]:
+    """Each node, with what precedes its first line and what precedes the lines below it."""
+    pending = [(root, "", "")]
+    while pending:
+        node, _, rest = entry = pending.pop()
+        yield entry
+        for input in reversed(node.inputs):
+            branch, below = ("└─ ", "   ") if input is node.inputs[-1] else ("├─ ", "│  ")
+            pending.append((input, rest + branch, rest + below))

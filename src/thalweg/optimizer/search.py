@@ -20,6 +20,7 @@ from thalweg.optimizer.costs import CostModel, EagerCosts
 from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.normalize import normalize
 from thalweg.optimizer.physical import Enforcers, to_step, traits_of
+from thalweg.optimizer.pins import Pin
 from thalweg.optimizer.rules import RULES
 from thalweg.optimizer.sites import Sites
 
@@ -34,6 +35,7 @@ class Settings:
     rules: RuleSet = RULES
     disabled_rules: Collection[str] = ()
     cost_model: type[CostModel] = CostModel
+    pin: Pin = None
     exhaustive: bool = False
     trace: bool = False
     zone: tzinfo = UTC
@@ -43,7 +45,7 @@ class Optimization:
     """Plans a query over the engines that hold its tables, DuckDB among them."""
 
     def __init__(self, query: Query, engines: Mapping[str, Engine], settings: Settings) -> None:
-        self._query = query
+        self.query = query
         sites = Sites(engines, settings.pushdown)
         relation, required = normalize(query, sites, settings.zone), traits_of(LOCAL)
         estimate = Estimator(engines, relation)
@@ -56,7 +58,7 @@ class Optimization:
         try:
             self.planner = Planner(
                 settings.rules,
-                Enforcers(self.context, [name for name in engines if name != LOCAL]),
+                Enforcers(self.context, [name for name in engines if name != LOCAL], settings.pin),
                 self.context,
                 disabled=settings.disabled_rules,
                 prune=not settings.exhaustive,
@@ -75,7 +77,7 @@ class Optimization:
 
     def _finished(self, winner: Plan[Properties]) -> PhysicalPlan:
         root = to_step(winner, self.context)
-        return PhysicalPlan(root, self._query.columns, self._query.names, self._key_limits(root))
+        return PhysicalPlan(root, self.query.columns, self.query.names, self._key_limits(root))
 
     def _key_limits(self, root: Step) -> dict[KeySet, int]:
         """How many keys each set may prove to have before sending them stops being worth it."""

@@ -42,7 +42,10 @@ def declare(
 
 def add_local(local: DeclaredLocal, schema: str | None, name: str, table: Table) -> None:
     """DuckDB checks queries against a view of the same columns, which fails if it is read."""
-    place = f"memory.{quote(schema or 'main')}"
+    database, _, within = (schema or "main").rpartition(".")
+    place = f"{quote(database or 'memory')}.{quote(within)}"
+    if database:
+        run(local, f"ATTACH IF NOT EXISTS ':memory:' AS {quote(database)}")
     query = shadow_query(table, no_rows(table.name))
     run(local, f"CREATE SCHEMA IF NOT EXISTS {place}; CREATE VIEW {place}.{quote(name)} AS {query}")
     local.declared[folded(name, schema)] = table

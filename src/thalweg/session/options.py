@@ -10,6 +10,7 @@ from typing import Literal
 from thalweg.cascades import Rule
 from thalweg.errors import Error
 from thalweg.optimizer import CostModel
+from thalweg.optimizer.pins import Pin
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Options:
     pushdown: Literal["cost", "most", "none"] = "cost"
     rules: Sequence[Rule] = ()  # beside the built-in ones
     disabled_rules: Collection[str] = ()
+    pin: Pin = None
     cost_model: type[CostModel] = CostModel
 
     def __post_init__(self) -> None:

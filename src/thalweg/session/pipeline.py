@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from functools import cached_property
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import TypeVar
 from weakref import WeakSet
 from zoneinfo import ZoneInfo
 
 from thalweg.algebra.plan import PhysicalPlan
 from thalweg.algebra.tables import LOCAL, Table
-from thalweg.binder import Parameters, Statement, bind, tables_read
+from thalweg.binder import Parameters, Statement, bind
+from thalweg.binder.catalog import Resolution
 from thalweg.binder.limits import deep_recursion
 from thalweg.engines.interface import Engine
 from thalweg.errors import Cancelled, Error, QueryError, StaleCatalog
-from thalweg.execution import Execution, Fragments
+from thalweg.execution import Execution
 from thalweg.execution.executor import Memory
 from thalweg.explain import Plan
 from thalweg.optimizer import RULES, Optimization, Settings
 from thalweg.session.catalog import Catalog
+from thalweg.session.hints import Hints, hinted
 from thalweg.session.options import Options
+from thalweg.session.planned import Planned
 from thalweg.session.run import Run
 
 T = TypeVar("T")
@@ -37,24 +39,39 @@ class Pipeline:
         self._runs: WeakSet[Run] = WeakSet()
         self.closed = False
 
-    def start(self, statement: Statement, parameters: Parameters) -> Run:
+    def start(self, statement: Statement, parameters: Parameters, hints: Hints) -> Run:
         """Begin a query. One that reads no database is DuckDB's alone, and runs as typed."""
-        return self._fresh(statement, lambda tables: self._start(statement, parameters, tables))
+        settings = hinted(self._settings, hints, self._catalog.engines)
+        return self._fresh(
+            statement, lambda r: self._start(statement, parameters, r.tables, settings)
+        )
 
     def explain(
-        self, statement: Statement, parameters: Parameters, analyze: bool, hints: Mapping[str, Any]
+        self,
+        statement: Statement,
+        parameters: Parameters,
+        hints: Hints,
+        then: Callable[[Plan], Plan],
     ) -> Plan:
-        def explained(tables: Sequence[Table]) -> Plan:
+        settings = hinted(self._settings, hints, self._catalog.engines)
+
+        def explained(resolution: Resolution) -> Plan:
             with closing(self._new_run()) as run:
-                settings = replace(self._settings, **hints)
-                optimization = self._optimize(statement, parameters, tables, run, settings)
-                engines, plan = self._engines(tables), optimization.plan
-                if not analyze:
-                    return Plan(plan, Fragments(plan), engines)
-                execution = self._execute(plan, tables, run)
-                with run.guarded():
-                    run.finish(sum(map(len, run.relation.to_arrow_reader())))
-                return Plan(plan, execution.fragments, engines, run.stats)
+                optimization = self._optimize(
+                    statement, parameters, resolution.tables, run, settings
+                )
+            planned = Planned(
+                statement,
+                parameters,
+                resolution,
+                self._engines(resolution.tables),
+                settings,
+                optimization,
+                run.stats.planning_seconds,
+                self._new_run,
+                lambda: self._memory,
+            )
+            return then(Plan(planned, optimization.plan))
 
         return self._fresh(statement, explained)
 
@@ -67,20 +84,26 @@ class Pipeline:
         for run in list(self._runs):
             run.close(Cancelled("The session was closed"))
 
-    def _fresh(self, statement: Statement, attempt: Callable[[Sequence[Table]], T]) -> T:
+    def _fresh(self, statement: Statement, attempt: Callable[[Resolution], T]) -> T:
         """Planning trusts the cached catalog. If that proves out of date, it is done once more."""
         with deep_recursion():
             try:
-                return attempt(tables_read(statement, self._catalog))
+                return attempt(Resolution(statement, self._catalog))
             except StaleCatalog:
-                return attempt(tables_read(statement, self._catalog))
+                return attempt(Resolution(statement, self._catalog))
 
-    def _start(self, statement: Statement, parameters: Parameters, tables: Sequence[Table]) -> Run:
+    def _start(
+        self,
+        statement: Statement,
+        parameters: Parameters,
+        tables: Sequence[Table],
+        settings: Settings,
+    ) -> Run:
         run = self._new_run()
         if all(table.engine == LOCAL for table in tables):
             run.describe(statement.text, parameters)
         else:
-            plan = self._optimize(statement, parameters, tables, run, self._settings).plan
+            plan = self._optimize(statement, parameters, tables, run, settings).plan
             self._execute(plan, tables, run)
         return run
 
@@ -137,6 +160,7 @@ class Pipeline:
             pushdown=options.pushdown,
             rules=RULES | options.rules if options.rules else RULES,
             disabled_rules=options.disabled_rules,
+            pin=options.pin,
             cost_model=options.cost_model,
             zone=ZoneInfo(self._catalog.local.time_zone),
         )

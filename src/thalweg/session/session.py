@@ -70,25 +70,33 @@ class Session:
         if engine := self.catalog.detach(name):
             engine.close()
 
-    def sql(self, sql: str, parameters: Parameters = None) -> Result:
-        """Run statements in DuckDB's dialect, and give the result of the last."""
+    def sql(self, sql: str, parameters: Parameters = None, **hints: Any) -> Result:
+        """Run statements in DuckDB's dialect, and give the result of the last.
+
+        The hints, for that one, are `disabled_rules`, `pin`, `pushdown` and `exhaustive`.
+        """
         began = perf_counter()
         *earlier, last = self._statements(sql)
         parsing = perf_counter() - began
         for statement in earlier:
             self._run(statement, None).to_arrow()
-        result = self._run(last, parameters)
+        result = self._run(last, parameters, **hints)
         result.stats.planning_seconds += parsing
         return result
 
     def explain(
         self, sql: str, parameters: Parameters = None, *, analyze: bool = False, **hints: Any
     ) -> Plan:
-        """Plan a query. With `analyze`, also run it, and discard its rows."""
+        """Plan a query. With `analyze`, also run it, and discard its rows.
+
+        It takes the hints of `sql`, and `trace=True`.
+        """
         statement, *others = self._statements(sql)
         if others or statement.kind != "query":
             raise QueryError("Only a single query can be explained")
-        return self._pipeline.explain(statement, parameters, analyze, hints)
+        return self._pipeline.explain(
+            statement, parameters, hints, Plan.analyze if analyze else lambda plan: plan
+        )
 
     def cancel(self) -> None:
         """Stop every query that is running. It may be called from any thread."""
@@ -112,10 +120,10 @@ class Session:
             return statements
         raise QueryError("There is no SQL to run")
 
-    def _run(self, statement: Statement, parameters: Parameters) -> Result:
+    def _run(self, statement: Statement, parameters: Parameters, **hints: Any) -> Result:
         match statement.kind:
             case "query":
-                return Result(partial(self._pipeline.start, statement, parameters))
+                return Result(partial(self._pipeline.start, statement, parameters, hints))
             case "create view":
                 self.catalog.create_view(statement)
             case "drop view":
@@ -129,7 +137,9 @@ class Session:
             "max_connections": self.options.max_connections,
             "connect_timeout": self.options.connect_timeout,
         }
-        chosen = defaults | known_options(given, SourceOptions) | {"time_zone": self._local.time_zone}
+        chosen = (
+            defaults | known_options(given, SourceOptions) | {"time_zone": self._local.time_zone}
+        )
         return SourceOptions(**chosen)
 
     def _check_open(self) -> None:

@@ -8,15 +8,20 @@ from typing import Self
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
 from thalweg.engines.declared.declarations import DeclaredDatabase
-from thalweg.engines.declared.kinds import kind_named
+from thalweg.engines.declared.kinds import KINDS, kind_named
 from thalweg.engines.duckdb import LocalEngine
-from thalweg.engines.interface import CostProfile, Snapshot
+from thalweg.engines.interface import CostProfile, Engine, Snapshot
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.dialect import Dialect
+from thalweg.engines.sql.engine import SqlEngine
 from thalweg.errors import SourceError
 
 Path = tuple[str | None, str]
 """A table's schema, unless it is the default, and its name."""
+
+
+NATIVE = "native query"
+"""The schema of a native query, whose name is its text."""
 
 
 def folded(name: str, schema: str | None) -> Path:
@@ -25,6 +30,13 @@ def folded(name: str, schema: str | None) -> Path:
 
 def no_rows(name: str) -> str:
     return f"{name} is only declared: a query of it can be explained, but not run"
+
+
+def variant_of(engine: Engine) -> str | None:
+    """The name of the kind that plans as this engine does, if there is one."""
+    if not isinstance(engine, SqlEngine):
+        return None
+    return next((name for name, kind in KINDS.items() if kind.speaks(engine.dialect)), None)
 
 
 class DeclaredEngine(CachingEngine):
@@ -39,7 +51,6 @@ class DeclaredEngine(CachingEngine):
         time_zone: str = "UTC",
     ) -> None:
         super().__init__(name, None)
-        self.variant = kind
         self._kind = kind_named(kind)
         self.kind = self._kind.name
         self._dialect = self._kind.dialect(time_zone)
@@ -65,6 +76,9 @@ class DeclaredEngine(CachingEngine):
 
     def look_up(self, name: str, schema: str | None) -> Table | None:
         return self._declared.get(folded(name, schema))
+
+    def native(self, sql: str) -> Table:
+        return self.look_up(sql, NATIVE) or super().native(sql)
 
     def table_names(self) -> list[Path]:
         return list(self._declared)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
-from thalweg.algebra.scalars import Scalar
+from thalweg.algebra.scalars import Literal, Scalar
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import Field, Table
-from thalweg.algebra.types import BIGINT, Family, SqlType
+from thalweg.algebra.types import BIGINT, VARCHAR, Family, SqlType
 from thalweg.engines.interface import CostProfile
 from thalweg.engines.mysql import engine as mysql
 from thalweg.engines.mysql import literals as mysql_literals
@@ -48,6 +48,9 @@ class SourceKind(Kind, ABC):
     @abstractmethod
     def dialect(self, time_zone: str) -> Dialect: ...
 
+    def speaks(self, dialect: Dialect) -> bool:
+        return type(dialect) is type(self.dialect("UTC"))
+
     def indexed(self, table: Table, scalar: Scalar) -> bool | None:
         """None where the table's list of indexes decides."""
         return None
@@ -85,6 +88,11 @@ class MySql(SourceKind):
 
     def dialect(self, time_zone: str) -> Dialect:
         return MySqlDialect(self._server)
+
+    def speaks(self, dialect: Dialect) -> bool:
+        """The two servers have different collations for bytes."""
+        text = Literal("\\", VARCHAR)
+        return super().speaks(dialect) and self._server.byte_collation in dialect.literal(text)
 
     def quote(self, name: str) -> str:
         return mysql_literals.quote(name)

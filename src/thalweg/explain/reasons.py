@@ -1,0 +1,134 @@
+"""Why an operator runs in DuckDB, although its rows come from a source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from math import inf
+
+from thalweg.algebra.plan import Step, Transfer
+from thalweg.algebra.relations import Materialize, Operator, Sort, With
+from thalweg.algebra.scalars import Call, KeyFilter, Scalar, Verbatim, in_order
+from thalweg.algebra.tables import LOCAL
+from thalweg.explain.labels import Labels, counted, duration
+from thalweg.optimizer import Optimization, Settings
+from thalweg.optimizer.physical import traits_of
+from thalweg.optimizer.pins import PENALTY
+
+
+class Cause(StrEnum):
+    NOT_ALLOWED = "not allowed"
+    NOT_SHIPPABLE = "not shippable"
+    DEARER = "dearer"
+    CHOSEN = "chosen"  # by a setting, or by taking an alternative plan
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Costs are estimated seconds to bring the operator's rows to DuckDB, inputs included."""
+
+    operator: str
+    source: str
+    cause: Cause
+    explanation: str
+    function: str | None = None
+    local_cost: float | None = None
+    source_cost: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.operator}: {self.explanation}"
+
+
+class Reasons:
+    """Only the first operator that a source could not take is explained; those above follow."""
+
+    def __init__(self, optimization: Optimization, settings: Settings, labels: Labels) -> None:
+        optimization.alternatives(1)  # which prices the choices that were pruned
+        self._context = optimization.context
+        self._groups = {group.props: group for group in optimization.planner.memo.groups}
+        self._settings = settings
+        self._labels = labels
+
+    def of(self, step: Step) -> Iterator[Reason]:
+        if step.engine == LOCAL and not isinstance(step.operator, Transfer | Materialize | With):
+            for source in self._context.sites.engines:
+                if source != LOCAL and any(self._makes(source, input) for input in step.inputs):
+                    yield self._reason(step, source)
+
+    def _makes(self, source: str, step: Step) -> bool:
+        if isinstance(step.operator, Transfer | Materialize):
+            return self._makes(source, step.inputs[0])
+        return step.engine == source or self._cost_in(source, step) < inf
+
+    def _cost_in(self, source: str, step: Step) -> float:
+        group = self._groups.get(step.props) if step.props else None
+        subset = group.subsets.get(traits_of(LOCAL)) if group else None
+        costs = [
+            (member.cost + sum(input.cost for input in member.inputs) + moving) % PENALTY
+            for member, _, moving in (subset.choices() if subset else ())
+            if member.traits.convention.name == source
+            and all(input.cost < inf for input in member.inputs)
+        ]
+        return inf if isinstance(step.operator, Sort) else min(costs, default=inf)
+
+    def _reason(self, step: Step, source: str) -> Reason:
+        operator, engine = step.operator, self._context.sites.engines[source]
+        name, detail = self._labels.operator(operator)
+        about = f"{name} {detail}".strip(), source
+        assert isinstance(operator, Operator)
+        if self._settings.pushdown == "none":
+            return Reason(*about, Cause.CHOSEN, "pushdown is switched off")
+        if isinstance(operator, Sort):
+            return Reason(*about, Cause.NOT_ALLOWED, "rows lose their order when they are moved")
+        for scalar in operator.scalars():
+            if (refused := self._refused(source, scalar)) is not None:
+                function, described = self._described(refused)
+                text = f"{described} is not on the allow-list of {source}"
+                return Reason(*about, Cause.NOT_ALLOWED, text, function)
+        if not engine.runs(operator):
+            return Reason(*about, Cause.NOT_ALLOWED, self._disallowed(name, operator, source))
+        if (cost := self._cost_in(source, step)) == inf:
+            return Reason(*about, Cause.NOT_SHIPPABLE, self._obstacle(step, source))
+        costs = f"{duration(cost)} in {source}, {duration(step.cost)} in {LOCAL}"
+        if cost >= step.cost:
+            return Reason(*about, Cause.DEARER, f"dearer: {costs}", None, step.cost, cost)
+        chooser = "a pin" if self._settings.pin else "this alternative"
+        return Reason(*about, Cause.CHOSEN, f"chosen by {chooser}: {costs}", None, step.cost, cost)
+
+    def _refused(self, source: str, scalar: Scalar) -> Scalar | None:
+        """The innermost part of a scalar that the source may not compute."""
+        if isinstance(scalar, KeyFilter) or self._context.sites.evaluates(source, scalar):
+            return None
+        inner = (self._refused(source, arg) for arg in scalar.args)
+        return next((found for found in inner if found is not None), scalar)
+
+    def _described(self, scalar: Scalar) -> tuple[str | None, str]:
+        text = self._labels.scalar(scalar)
+        if not isinstance(scalar, Call):
+            return None, f"{text}, of type {scalar.type},"
+        if isinstance(scalar, Verbatim):
+            return text, text
+        types = ", ".join(dict.fromkeys(arg.type.name for arg in scalar.args))
+        if scalar.name in ("cast", "try_cast"):
+            return scalar.name, f"{scalar.name}({types} AS {scalar.type})"
+        return scalar.name, f"{scalar.name} on {types}" if types else f"{scalar.name}()"
+
+    def _disallowed(self, name: str, operator: Operator, source: str) -> str:
+        types = ", ".join(dict.fromkeys(scalar.type.name for scalar in operator.scalars()))
+        form = "this form of" if types else "any"
+        return f"{form} {name.lower()} is not on the allow-list of {source}".removeprefix("any ")
+
+    def _obstacle(self, step: Step, source: str) -> str:
+        engine = self._context.sites.engines[source]
+        for input in step.inputs:
+            if self._makes(source, input):
+                continue
+            props = input.operator.props
+            for column in in_order(props.columns):
+                if not engine.accepts(column.type):
+                    return f"{column}, of type {column.type}, cannot be shipped to {source}"
+            if not props.outer and props.columns:
+                rows = counted(input.rows, "row")
+                return f"its other input, of about {rows}, is too large to ship to {source}"
+        return f"no rule offered a way to bring its inputs together in {source}"

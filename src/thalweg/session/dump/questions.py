@@ -1,0 +1,63 @@
+"""What the search asks an engine that neither its tables nor its kind can answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from copy import copy
+from functools import partial
+from typing import Any, TypeVar
+
+from thalweg.algebra.relations import Join, Operator, Scan, SetOperation
+from thalweg.algebra.scalars import Call, Scalar
+from thalweg.engines.interface import Engine
+
+E = TypeVar("E", bound=Engine)
+Answers = dict[str, Any]
+
+SAMPLES = ("selectivity",)
+ABILITIES = ("runs", "evaluates", "accepts", "indexed")
+"""Asked too of an engine whose kind is not built in."""
+
+
+def recording(engine: E, methods: Iterable[str], answers: Answers) -> E:
+    """A twin of the engine that notes its answers."""
+
+    def ask(method: str, *args: Any) -> Any:
+        answer = getattr(engine, method)(*args)
+        if answer is not None:
+            answers[_question(method, args)] = answer
+        return answer
+
+    return _intercept(copy(engine), methods, ask)
+
+
+def answer_from(engine: Engine, methods: Iterable[str], answers: Answers) -> None:
+    _intercept(engine, methods, lambda method, *args: answers.get(_question(method, args)))
+
+
+def _intercept(engine: E, methods: Iterable[str], ask: Callable[..., Any]) -> E:
+    for method in methods:
+        setattr(engine, method, partial(ask, method))
+    return engine
+
+
+def _question(method: str, args: Iterable[Any]) -> str:
+    return f"{method}({_spelled(args)})"
+
+
+def _spelled(subject: Any) -> str:
+    """Text that is the same in every process, and tells apart what an engine might."""
+    match subject:
+        case Call():
+            distinct = "distinct " * (subject.detail is True)
+            return f"{subject.name}({distinct}{_spelled(subject.args)})::{subject.type}"
+        case Scalar():
+            return f"{subject!r}::{subject.type}"
+        case Scan():
+            return subject.table.name
+        case Operator():
+            kind = subject.kind.name if isinstance(subject, Join | SetOperation) else ""
+            return f"{type(subject).__name__}{kind}({_spelled([*subject.scalars()])})"
+        case tuple() | list():
+            return ", ".join(map(_spelled, subject))
+    return repr(subject)

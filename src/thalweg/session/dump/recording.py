@@ -1,0 +1,128 @@
+"""Write a dump. The query is planned once more, by engines that note what they are asked."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from thalweg.algebra.relations import Scan, walk
+from thalweg.algebra.tables import LOCAL, Field, Statistics, Table
+from thalweg.binder import Statement, View, pivots
+from thalweg.binder.catalog import Resolution
+from thalweg.binder.syntax import Reference
+from thalweg.engines.declared.engine import NATIVE, Path, variant_of
+from thalweg.errors import QueryError
+from thalweg.explain import Plan
+from thalweg.optimizer import RULES, CostModel, Optimization, Settings
+from thalweg.session.dump.codec import FORMAT, VERSION, encode, plain
+from thalweg.session.dump.questions import ABILITIES, SAMPLES, Answers, recording
+
+if TYPE_CHECKING:
+    from thalweg.session.planned import Planned
+
+_URL_PASSWORD = re.compile(r"(://[^\s/:@'\"]*:)[^\s/'\"]+@")
+
+
+def dump(planned: Planned, values: bool) -> str:
+    statement = planned.statement
+    if statement.open_pivots and not values:
+        raise QueryError("The columns of this PIVOT are values from the data: list them with IN")
+    listed = pivots.with_values(statement, planned.resolution.catalog)
+    read = _fields_read(planned)
+    engines = _engines(planned)
+    holds_values = bool(statement.open_pivots)
+    for (engine, (schema, name)), table in dict(_tables(statement, planned.resolution)).items():
+        fields = tuple(_field(field, field in read, values) for field in table.fields)
+        holds_values |= any(f.statistics.common or f.statistics.histogram for f in fields)
+        described = encode(plain(table, fields=fields))
+        engines[engine]["tables"].append({"schema": schema, "name": name, "table": described})
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "holds_values_from_the_data": holds_values,
+        "written_by": {name: version(name) for name in ("thalweg", "duckdb")},
+        "sql": listed.text,
+        "parameters": encode(planned.parameters),
+        "views": list(dict(_views(statement, planned.resolution)).values()),
+        "settings": _settings(planned.settings),
+        "engines": engines,
+        "plan": Plan(planned, planned.optimization.plan).shape().splitlines(),
+    }
+    return _URL_PASSWORD.sub(r"\1***@", json.dumps(document, indent=1))
+
+
+def _engines(planned: Planned) -> dict[str, dict[str, Any]]:
+    described: dict[str, dict[str, Any]] = {}
+    twins = {}
+    for name, engine in planned.engines.items():
+        variant = variant_of(engine)
+        answers: Answers = {}
+        methods = SAMPLES if variant or name == LOCAL else SAMPLES + ABILITIES
+        twins[name] = recording(engine, methods, answers)
+        described[name] = {
+            "kind": engine.kind,
+            "dialect": variant,
+            "profile": encode(engine.profile),
+            "tables": [],
+            "answers": answers,
+        }
+    Optimization(planned.optimization.query, twins, planned.settings)
+    return described
+
+
+def _fields_read(planned: Planned) -> set[Field | None]:
+    scans = (r for r in walk(planned.optimization.query.relation) if isinstance(r, Scan))
+    return {column.field for scan in scans for column in scan.columns}
+
+
+def _field(field: Field, read: bool, values: bool) -> Any:
+    """Statistics are left out of a column that the query does not name."""
+    statistics = field.statistics if read else Statistics()
+    if not values:
+        statistics = replace(statistics, common={}, histogram=())
+    return plain(field, statistics=statistics)
+
+
+def _tables(statement: Statement, known: Resolution) -> Iterator[tuple[tuple[str, Path], Table]]:
+    for reference in statement.references:
+        target = known[reference].target
+        if isinstance(target, View):
+            yield from _tables(target.query, known)
+        elif target is not None:
+            yield (target.engine, _path(reference, target.engine)), target
+
+
+def _path(reference: Reference, engine: str) -> Path:
+    if reference.native_sql is not None:
+        return NATIVE, reference.native_sql
+    *path, name = (part.lower() for part in reference.parts)
+    if path and path[0] == ("memory" if engine == LOCAL else engine.lower()):
+        del path[0]
+    schema = ".".join(path)
+    return None if engine == LOCAL and schema == "main" else schema or None, name
+
+
+def _views(statement: Statement, known: Resolution) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each view after those that it reads."""
+    for reference in statement.references:
+        if isinstance(view := known[reference].target, View):
+            yield from _views(view.query, known)
+            yield view.name, {"name": view.name, "columns": view.columns, "sql": view.query.text}
+
+
+def _settings(settings: Settings) -> dict[str, Any]:
+    built_in = set(RULES)
+    own_model = settings.cost_model is not CostModel
+    return {
+        "time_zone": str(settings.zone),
+        "pushdown": settings.pushdown,
+        "disabled_rules": sorted(settings.disabled_rules),
+        "pin": settings.pin if isinstance(settings.pin, str | None) else dict(settings.pin),
+        "exhaustive": settings.exhaustive,
+        "rules": [rule.name for rule in settings.rules if rule not in built_in],
+        "cost_model": settings.cost_model.__name__ if own_model else None,
+    }
