@@ -102,4 +102,4 @@ def to_step(plan: Plan[Properties], context: Context) -> Step:
     )
     operator = node.operator.with_inputs([step.operator for step in inputs])
     rows, cost = context.estimate.of(plan.props).rows, sum([i.cost for i in inputs], node.cost)
-    return Step(operator, engine, inputs, rows, cost, node.note, plan.props)
+    return Step(operator, engine, inputs, rows, cost, node.note, props=plan.props)
