@@ -13,7 +13,8 @@ def test_names_follow_the_search_path_and_ignore_case(postgres, source, open_sou
         CREATE SCHEMA "Sales"; CREATE TABLE "Sales".t AS SELECT 1 AS x;
         CREATE TABLE t AS SELECT 2 AS x; CREATE TABLE "T" AS SELECT 3 AS x;
         CREATE TABLE "Only" AS SELECT 4 AS x;
-        CREATE SCHEMA hidden; CREATE TABLE hidden.t (x int); REVOKE USAGE ON SCHEMA hidden FROM reader
+        CREATE SCHEMA hidden; CREATE TABLE hidden.t (x int);
+        REVOKE USAGE ON SCHEMA hidden FROM reader
     """)
     assert [source.rows(name) for name in ("t", "T", "only")] == [[(2,)], [(3,)], [(4,)]]
     assert source.rows(source.scan("T", schema="sales")) == [(1,)]

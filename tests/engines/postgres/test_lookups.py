@@ -213,15 +213,15 @@ def test_shipped_rows_come_back_the_same(postgres, open_source):
 def test_nan_does_not_pass_for_a_large_number(postgres, source):
     postgres.execute("CREATE TABLE n (id int, x numeric(5,2)); INSERT INTO n VALUES (1, 'NaN')")
     scan = source.scan("n")
-    with pytest.raises(DataError, match=r"src\.n\.x holds NaN"):
+    with pytest.raises(DataError, match=r"x of src\.n holds 'NaN'"):
         run(source, scan, where(scan, predicate(">", scan.columns[1], Literal(5, BIGINT))))
 
 
 def test_a_database_in_another_encoding(postgres_server, open_source):
     postgres_server.admin.execute(
-        "CREATE DATABASE western ENCODING WIN1252 LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0"
+        "CREATE DATABASE cp1252 ENCODING WIN1252 LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0"
     )
-    database = postgres_server.database("western")
+    database = postgres_server.database("cp1252")
     database.execute("CREATE TABLE t AS SELECT chr(128) AS x")
     source = open_source(database.admin_url)
     scan = source.scan("t")

@@ -112,7 +112,8 @@ def test_every_connection_reads_one_snapshot(postgres, source):
 def test_a_role_with_few_connections(postgres, open_source, limit):
     role = f"few_{uuid.uuid4().hex}"
     postgres.execute(f"""{ACCOUNTS};
-        CREATE ROLE {role} LOGIN PASSWORD '{READER_PASSWORD}' CONNECTION LIMIT {limit} IN ROLE reader""")
+        CREATE ROLE {role} LOGIN PASSWORD '{READER_PASSWORD}'
+        CONNECTION LIMIT {limit} IN ROLE reader""")
     source = open_source(postgres.url.replace(READER, role, 1))
     with ThreadPoolExecutor(3) as threads:
         assert list(threads.map(total, [source] * 3)) == [400_000] * 3

@@ -102,11 +102,11 @@ def test_a_value_that_does_not_fit_is_named(postgres, source):
     for i, (type, value) in enumerate(misfits):
         postgres.execute(store(f"t{i}", type, [value]))
         for details in {}, {"rows": 1e6}:
-            with pytest.raises(DataError, match=rf"src\.t{i}\.x holds .*`types` option") as raised:
+            with pytest.raises(DataError, match=rf"x of src\.t{i} holds .*types=") as raised:
                 source.rows(source.scan(f"t{i}"), **details)
             assert value.strip("{}") in str(raised.value)
     postgres.execute(store("late", "timestamp", ["294270-01-01"]))
-    with pytest.raises(DataError, match=r"src\.late\.x"):
+    with pytest.raises(DataError, match=r"x of src\.late"):
         source.rows("late")
 
 
@@ -129,9 +129,9 @@ def test_declared_types(postgres, open_source):
     scan = source.scan("t")
     assert [c.name for c in scan.columns if not source.evaluates(c)] == ["d", "e", "f"]
     postgres.execute("UPDATE t SET c = 256, d = 'soon'")
-    with pytest.raises(DataError, match=r"src\.t\.c holds 256, which does not fit UTINYINT"):
+    with pytest.raises(DataError, match=r"c of src\.t holds '256', which does not fit UTINYINT"):
         source.rows(source.scan("t", "c"))
-    with pytest.raises(Exception, match=r"src\.t\.d holds soon, which does not fit DATE"):
+    with pytest.raises(Exception, match=r"d of src\.t holds soon, which does not fit DATE"):
         source.rows(source.scan("t", "d"))
     with pytest.raises(QueryError, match="nonsense"):
-        open_source(postgres.url, types={"t.a": "nonsense"})
+        open_source(postgres.url, types={"t.a": "nonsense"}).table("t")

@@ -14,7 +14,7 @@ from thalweg.engines.postgres.floats import NUMBERS
 from thalweg.engines.postgres.numbers import converted, converts
 from thalweg.engines.sql import entries as common
 from thalweg.engines.sql.allowlist import AllowList, Entry, Families
-from thalweg.engines.sql.entries import BOOLEANS, DATES, TEXTS, TIMESTAMPS
+from thalweg.engines.sql.entries import BOOLEANS, DATES, DOUBLES, EXACT_NUMBERS, TEXTS, TIMESTAMPS
 
 _BINARY = (frozenset({Family.UUID}), frozenset({Family.BLOB}))
 ORDERED = NUMBERS | BOOLEANS | DATES | TIMESTAMPS | INSTANTS | TIMES | _BINARY[0] | _BINARY[1]
@@ -84,6 +84,9 @@ def _as(scalar: Scalar, sql: str, target: SqlType | None) -> str:
 def _choices() -> Iterator[Entry]:
     for families in (ORDERED, TEXTS):
         yield from map(_of_one_type, common.choices(families))
+    for families in (EXACT_NUMBERS, TEXTS, DATES, TIMESTAMPS):
+        yield Entry("nullif", (families, families), common.function("nullif"))
+    yield _of_one_type(Entry("nullif", (DOUBLES, NUMBERS), common.function("nullif")))
     for name in ("greatest", "least"):
         yield _of_one_type(Entry(name, (ORDERED, ORDERED), common.function(name), 1, ORDERED))
 

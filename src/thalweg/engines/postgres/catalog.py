@@ -1,22 +1,18 @@
-"""Tables, looked up one at a time and remembered until they change."""
+"""Tables and native queries, described by the server one at a time."""
 
 from __future__ import annotations
 
 import json
 import re
-import threading
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-import duckdb
-
-from thalweg.algebra.tables import Table
-from thalweg.algebra.types import SqlType, sql_type
 from thalweg.engines.postgres import catalog_sql, tables
 from thalweg.engines.postgres.connection import Connection, ServerError
-from thalweg.engines.postgres.fields import PostgresField
+from thalweg.engines.postgres.fields import UNKNOWN_COLLATION, PostgresField
 from thalweg.engines.postgres.literals import identifier, string
 from thalweg.engines.postgres.server import Server
 from thalweg.engines.postgres.tables import Json, PostgresTable
+from thalweg.engines.sql.stored import declared_type
 from thalweg.errors import QueryError, SourceError
 
 _COST_PER_ROW = 0.03  # what EXPLAIN charges for scanning a row of an ordinary table
@@ -26,26 +22,15 @@ _UNVACUUMED_PAGES = 10  # the least that EXPLAIN assumes of a table that was nev
 class Catalog:
     def __init__(self, server: Server, declared: Mapping[str, str]) -> None:
         self._server = server
-        self._declared = {key.lower(): _parsed_type(key, name) for key, name in declared.items()}
-        self._tables: dict[tuple[str | None, str], PostgresTable] = {}
-        self._lock = threading.Lock()
+        self._declared = declared
 
     def table(self, name: str, schema: str | None) -> PostgresTable | None:
-        if known := self._tables.get((schema, name)):
-            return known
         if any(part == "" or "\0" in part for part in (name, schema) if part is not None):
             return None
         with self._server.errand() as connection:
-            found = connection.query(catalog_sql.table(name, schema))[0]
-            if not found:
+            if not (found := connection.query(catalog_sql.table(name, schema))[0]):
                 return None
-            table = self._table(connection, json.loads(found[0].as_py()), name, schema)
-        with self._lock:
-            return self._tables.setdefault((schema, name), table)
-
-    def forget(self, stale: Collection[Table]) -> None:
-        with self._lock:
-            self._tables = {key: t for key, t in self._tables.items() if t not in stale}
+            return self._table(connection, json.loads(found[0].as_py()), name, schema)
 
     def table_names(self) -> list[tuple[str | None, str]]:
         with self._server.errand() as connection:
@@ -70,7 +55,11 @@ class Catalog:
         modifiers = [int((field.metadata or {}).get(b"POSTGRESQL:typmod", -1)) for field in schema]
         columns = json.loads(connection.value(catalog_sql.result_types(reference, modifiers)))
         fields = tuple(
-            self._field({**column, "name": name, "collation": ("?", False)}, label, ["native"])
+            self._field(
+                {**column, "name": name, "collation": (UNKNOWN_COLLATION, False)},
+                label,
+                ["", "native"],
+            )
             for name, column in zip(names, columns, strict=True)
         )
         rows, factor = _estimate(connection, reference, fields)
@@ -85,8 +74,8 @@ class Catalog:
         if not found["columns"]:
             raise SourceError(f"{label} has no column that this role has permission to read")
         reference = f"{identifier(found['schema'])}.{identifier(found['name'])}"
-        spellings = [f"{found['schema']}.{found['name']}", found["name"]]
-        fields = [self._field(column, label, spellings) for column in found["columns"]]
+        path = found["schema"], found["name"]
+        fields = [self._field(column, label, path) for column in found["columns"]]
         plain = found["kind"] in "rm" and not found["inherited"]
         rows, factor = _size(connection, found, plain, reference, fields)
         return PostgresTable(
@@ -105,20 +94,13 @@ class Catalog:
             toasted=found["toasted"],
         )
 
-    def _field(self, column: Json, label: str, spellings: Iterable[str]) -> PostgresField:
-        """A type may be declared for the column, or for its stored type with or without size."""
-        keys = [f"{table}.{column['name']}" for table in spellings] + [column["declared"]]
-        if "(" not in column["declared"] or not column["declared"].startswith("numeric"):
-            keys += [re.sub(r"\(.*\)", "", column["declared"]), column["chain"][0][1]]
-        declared = next(filter(None, (self._declared.get(key.lower()) for key in keys)), None)
+    def _field(self, column: Json, label: str, path: Sequence[str]) -> PostgresField:
+        """A type may be named without its size, but plain `numeric` is a type of its own."""
+        names = [column["declared"]]
+        if not column["declared"].startswith("numeric("):
+            names += [re.sub(r"\(.*\)", "", column["declared"]), column["chain"][0][1]]
+        declared = declared_type(self._declared, [*path, column["name"]], names)
         return tables.make_field(column, label, declared)
-
-
-def _parsed_type(key: str, name: str) -> SqlType:
-    try:
-        return sql_type(str(duckdb.sqltype(name)))
-    except duckdb.Error:
-        raise QueryError(f"The type declared for {key}, {name}, is not a DuckDB type") from None
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

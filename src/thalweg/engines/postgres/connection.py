@@ -103,7 +103,8 @@ class Connection:
             return pa.schema(self._wait(statement.execute_schema))
 
     def rollback(self) -> None:
-        self.execute("ROLLBACK")
+        if self._status != "idle":
+            self.execute("ROLLBACK")
 
     def cancel(self) -> None:
         with self._closing, suppress(adbc.Error):
@@ -112,6 +113,10 @@ class Connection:
     def close(self) -> None:
         with self._closing:
             _close(self._handle)
+
+    @property
+    def _status(self) -> str:
+        return self._handle.get_option("adbc.postgresql.transaction_status")
 
     def _reader(self, statement: adbc.AdbcStatement) -> pa.RecordBatchReader:
         stream, _ = self._wait(statement.execute_query)
@@ -140,7 +145,7 @@ class Connection:
         given = dict(getattr(error, "details", ())).get(b"PG_DIAG_MESSAGE_PRIMARY")
         reason = given.decode(errors="replace") if given else _plain(str(error).replace(sql, ""))
         name = self._connector.name
-        if self._handle.get_option("adbc.postgresql.transaction_status") == "unknown":
+        if self._status == "unknown":
             return Disconnected(f"The connection to {name} was lost: {reason}")
         if misfit := misfit_in(reason):
             return misfit

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from thalweg.algebra.scalars import Call, Interval, Literal, Scalar
 from thalweg.algebra.types import Family
 from thalweg.engines.sql.allowlist import Entry, Families
+from thalweg.engines.sql.coercion import value_of
 from thalweg.engines.sql.entries import DATES, INTEGERS, TEXTS, TIMESTAMPS
 
 INSTANTS = frozenset({Family.TIMESTAMPTZ})
@@ -37,6 +38,11 @@ _DAYS = (
     "CASE WHEN isfinite({0}) THEN ({0} - DATE '1970-01-01')::int8"
     " WHEN {0} > '1970-01-01' THEN 2147483647 WHEN {0} < '1970-01-01' THEN -2147483647 END"
 )
+_ORDINALS: dict[object, str] = {
+    "day": "(CASE WHEN isfinite({0}) THEN {0} - DATE '1970-01-01' END)::int8",
+    "month": f"({_YEAR} * 12 + extract(month FROM {{0}})::int8)",
+    "year": _YEAR,
+}
 
 
 def _is_short(step: Scalar) -> bool:
@@ -54,12 +60,20 @@ def _steps_are_short(call: Call) -> bool:
 
 
 def _has_unit(call: Call) -> bool:
-    unit = call.args[0]
-    return isinstance(unit, Literal) and unit.value in _UNITS
+    return value_of(call.args[0]) in _UNITS
 
 
 def _difference(call: Call, args: Sequence[str]) -> str:
     return f"({_DAYS.format(args[0])} - {_DAYS.format(args[1])})"
+
+
+def _counts_boundaries(call: Call) -> bool:
+    return value_of(call.args[0]) in _ORDINALS
+
+
+def _boundaries(call: Call, args: Sequence[str]) -> str:
+    ordinal = _ORDINALS[value_of(call.args[0])]
+    return f"({ordinal.format(args[2])} - {ordinal.format(args[1])})"
 
 
 def entries(moments: Families) -> Iterator[Entry]:
@@ -82,6 +96,9 @@ def entries(moments: Families) -> Iterator[Entry]:
         yield Entry(operator, (moments, INTERVALS), step, 0, timed, _steps_are_short, short)
     yield Entry("+", (INTEGERS, DATES), "({0}::int4 + {1})", 0, DATES, _steps_are_short, short)
     yield Entry("-", (DATES, DATES), _difference, result=INTEGERS)
+    counted = f"the unit is one of {', '.join(map(str, _ORDINALS))}"
+    for name in ("date_diff", "datediff"):
+        yield Entry(name, (TEXTS, DATES, DATES), _boundaries, when=_counts_boundaries, note=counted)
     yield Entry("cast", (timed,), "{0}::date", result=DATES)
     yield Entry("cast", (moments - TIMESTAMPS,), "{0}::timestamp", result=TIMESTAMPS)
     yield Entry("isfinite", (moments | INSTANTS,), "isfinite({0})")

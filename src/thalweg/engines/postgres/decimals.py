@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from thalweg.algebra.types import SqlType
-from thalweg.engines.postgres.misfits import misfit
+from thalweg.errors import DataError
+
+Unfit = Callable[[object], DataError]
 
 _DOUBLE_DIGITS = 15
 _WIDTHS = {18: pa.decimal64, 38: pa.decimal128, 76: pa.decimal256}
 
 
-def parse_decimals(arrow: pa.DataType, label: str, type: SqlType, texts: pa.Array) -> pa.Array:
+def parse_decimals(arrow: pa.DataType, unfit: Unfit, texts: pa.Array) -> pa.Array:
     """No text has more places than the type, zeros aside, but one may be too large, or NaN."""
     for parse in _through_doubles, _through_arrow:
         if (parsed := parse(texts, arrow)) is not None:
             return parsed
-    return pa.array([_checked(text, arrow, label, type) for text in texts.to_pylist()], arrow)
+    return pa.array([_checked(text, arrow, unfit) for text in texts.to_pylist()], arrow)
 
 
 def _through_doubles(texts: pa.Array, arrow: pa.DataType) -> pa.Array | None:
@@ -50,10 +52,10 @@ def _through_arrow(texts: pa.Array, arrow: pa.DataType) -> pa.Array | None:
         return None
 
 
-def _checked(text: str | None, arrow: pa.DataType, label: str, type: SqlType) -> Decimal | None:
+def _checked(text: str | None, arrow: pa.DataType, unfit: Unfit) -> Decimal | None:
     if text is None:
         return None
     whole, _, fraction = text.partition(".")
     if len(whole.lstrip("-0")) > arrow.precision - arrow.scale or not text[-1].isdigit():
-        raise misfit(label, type, text)
+        raise unfit(text)
     return Decimal(f"{whole}.{fraction.rstrip('0')}")

@@ -29,7 +29,7 @@ from thalweg.engines.postgres.fields import field_of
 from thalweg.engines.postgres.folding import ServerFolding, folded
 from thalweg.engines.postgres.json_fields import AMBIGUOUS, json_field
 from thalweg.engines.postgres.lookups import Lookups, indexed, is_fold
-from thalweg.engines.postgres.misfits import failure
+from thalweg.engines.postgres.misfits import Place, failure
 from thalweg.engines.postgres.strings import MATCHES, in_bytes
 from thalweg.engines.sql.allowlist import Families
 from thalweg.engines.sql.dialect import Dialect, Scope, Unshippable
@@ -212,12 +212,12 @@ def _is_plain(scalar: Scalar, scope: Scope) -> bool:
 
 def _nan_guards(predicate: Scalar, scope: Scope) -> Iterator[str]:
     """Any NUMERIC may be NaN, which passes for the largest number. Fail on a row so let by."""
-    if type(predicate) is Call and predicate.name in ("<", "<=", "=", "in"):
+    if type(predicate) is Call and predicate.name in ("<", "<=", "=", "in", "is null"):
         operand, *others = predicate.args
         if type(operand) is Column and not any(other.columns for other in others):
             return
     for column in in_order(predicate.columns):
         field, stored = field_of(column), scope.stored.get(column)
         if field and stored and column.type.family is Family.DECIMAL and field.read == "{0}":
-            misfit = failure(field.label, column.type, "bool").format(stored)
+            misfit = failure(Place(field.table, field.name), column.type, "bool").format(stored)
             yield f"({stored} IS DISTINCT FROM 'NaN' OR {misfit})"

@@ -17,29 +17,28 @@ from thalweg.engines.postgres.profile import measure
 from thalweg.engines.postgres.server import Server
 from thalweg.engines.postgres.snapshot import PostgresSnapshot
 from thalweg.engines.postgres.tables import PostgresTable
-from thalweg.engines.sql.engine import SqlEngine
+from thalweg.engines.sql.caching import CachingEngine
 
 
-class PostgresEngine(SqlEngine):
+class PostgresEngine(CachingEngine):
     kind = "postgres"
 
-    def __init__(self, name: str, location: str, options: SourceOptions) -> None:
-        super().__init__(name)
-        self._options = options
-        self._server = Server(name, location, options)
-        self._catalog = Catalog(self._server, options.types)
+    def __init__(self, name: str, location: str, options: SourceOptions | None = None) -> None:
+        super().__init__(name, options)
+        self._server = Server(name, location, self.options)
+        self._catalog = Catalog(self._server, self.options.types)
         self._folding = ServerFolding()
 
     @cached_property
     def dialect(self) -> PostgresDialect:
         make = PostgresDialect if self._server.facts.unicode else AsciiDialect
-        return make(self._options.time_zone, self._folding)
+        return make(self.options.time_zone, self._folding)
 
     @cached_property
     def profile(self) -> CostProfile:
-        return measure(self._server, self._options.max_connections)
+        return measure(self._server, self.options.max_connections)
 
-    def table(self, name: str, schema: str | None = None) -> Table | None:
+    def look_up(self, name: str, schema: str | None) -> Table | None:
         table = self._catalog.table(name, schema)
         # All that the search will ask of the server is found out here.
         if table is not None and self._server.facts.unicode:
@@ -59,7 +58,7 @@ class PostgresEngine(SqlEngine):
 
     def snapshot(self, tables: Sequence[Table]) -> Snapshot:
         own = [table for table in tables if isinstance(table, PostgresTable)]
-        return PostgresSnapshot(self, self._server, own, partial(self._catalog.forget, own))
+        return PostgresSnapshot(self, self._server, own, partial(self.forget, own))
 
     def close(self) -> None:
         self._server.pool.close()

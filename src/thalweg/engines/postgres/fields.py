@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from thalweg.algebra import types
 from thalweg.algebra.scalars import Column, Scalar
-from thalweg.algebra.tables import Field
 from thalweg.algebra.types import VARCHAR, Family, SqlType, decimal, sql_type
 from thalweg.engines.postgres.literals import type_name
-from thalweg.engines.postgres.misfits import failure
+from thalweg.engines.postgres.misfits import Place, failure
+from thalweg.engines.sql.stored import StoredField
+
+UNKNOWN_COLLATION = "unknown"  # that of a native query's column
 
 _SAME = {
     "bool": types.BOOLEAN,
@@ -51,10 +53,8 @@ class StoredType(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class PostgresField(Field):
+class PostgresField(StoredField):
     stored: StoredType = StoredType("other")  # noqa: RUF009
-    label: str = ""  # source, table and column, for errors
-    carried: bool = False  # `read` gives text that only DuckDB can turn into the type
     bytewise: bool = True  # its collation holds only identical strings equal
     # The indexes that it leads: "=" for its value, "@>", "lower", "upper", or a JSON path.
     lookups: frozenset[str] = frozenset()
@@ -85,13 +85,13 @@ def stored_type(
     return StoredType(name, modifier, dimensions, tuple(labels or ()), "domain" in kinds)
 
 
-def copy_of(stored: StoredType, label: str, declared: SqlType | None) -> Copy:
-    natural = _natural_array(stored, label) if stored.dimensions else _natural(stored, label)
+def copy_of(stored: StoredType, place: Place, declared: SqlType | None) -> Copy:
+    natural = _natural_array(stored, place) if stored.dimensions else _natural(stored, place)
     if declared is None or declared is natural.type:
         return natural
     if not stored.dimensions and stored.name in _EXACT_NUMBERS:
         if declared.family in (Family.INTEGER, Family.DECIMAL):
-            return _narrowed(declared, label)
+            return _narrowed(declared, place)
         if declared.family is Family.DOUBLE:
             return Copy(declared, "{0}::float8")
     nested = stored.dimensions and declared.family is not Family.TEXT
@@ -106,25 +106,25 @@ def _as_text(stored: StoredType) -> str:
     return "abbrev({0})" if stored.name == "inet" and not stored.dimensions else "{0}::text"
 
 
-def _natural(stored: StoredType, label: str) -> Copy:
+def _natural(stored: StoredType, place: Place) -> Copy:
     if same := _SAME.get(stored.name):
         return Copy(same)
     if stored.name == "numeric":
         if stored.modifier < 0:
-            return _narrowed(_MONEY, label)
+            return _narrowed(_MONEY, place)
         if type := _decimal(stored.modifier):
             return Copy(type)
     type = _THROUGH_TEXT.get(stored.name, VARCHAR)
     return Copy(type, _as_text(stored), type.family is Family.OTHER)
 
 
-def _natural_array(stored: StoredType, label: str) -> Copy:
-    element = _natural(stored, label).type
+def _natural_array(stored: StoredType, place: Place) -> Copy:
+    element = _natural(stored, place).type
     type = sql_type(element.name + "[]" * stored.dimensions)
     if stored.dimensions > 1 or element.family is Family.OTHER:
         return Copy(type, _AS_JSON, carried=True)
     # PostgreSQL lets any array column hold any number of dimensions.
-    misfit = f"ARRAY[{failure(label, type, 'int4')}::text]::{type_name(element)}[]"
+    misfit = f"ARRAY[{failure(place, type, 'int4')}::text]::{type_name(element)}[]"
     values = (
         f"({{0}}::{type_name(element)}[])[:]"  # the slice counts from 1, whatever the array did
     )
@@ -141,7 +141,7 @@ def _decimal(modifier: int) -> SqlType | None:
     return decimal(precision, max(scale, 0)) if precision <= _MAX_DIGITS else None
 
 
-def _narrowed(type: SqlType, label: str) -> Copy:
+def _narrowed(type: SqlType, place: Place) -> Copy:
     """A number as `type`, failing where digits would be lost. NaN is above every bound."""
     if type.bounds is None:
         name = f"numeric({type.precision},{type.scale})"
@@ -150,5 +150,5 @@ def _narrowed(type: SqlType, label: str) -> Copy:
         name = "numeric(39)" if type_name(type) == "numeric" else str(type_name(type))
         fits = f"{{0}} BETWEEN {type.bounds.start} AND {type.bounds.stop - 1}"
     fits += f" AND {{0}} = trunc({{0}}::numeric, {type.scale})"
-    misfit = failure(label, type, name)
+    misfit = failure(place, type, name)
     return Copy(type, f"(CASE WHEN {fits} THEN {{0}}::{name} ELSE {misfit} END)")

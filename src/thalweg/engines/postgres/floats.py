@@ -11,8 +11,9 @@ from math import inf, isfinite, log2
 
 from thalweg.algebra.scalars import Call, Literal, Scalar
 from thalweg.algebra.types import DOUBLE, Family
-from thalweg.engines.postgres.numbers import aggregate, converted, converts, nonzero_divisor
+from thalweg.engines.postgres.numbers import aggregate, converted, converts
 from thalweg.engines.sql.allowlist import Entry
+from thalweg.engines.sql.coercion import nonzero_divisor
 from thalweg.engines.sql.entries import DOUBLES, EXACT_NUMBERS
 
 FLOATS = frozenset({Family.FLOAT, Family.DOUBLE})
@@ -39,7 +40,7 @@ _GUARDS = {
     "+": _sum_guard("+"),
     "-": _sum_guard("-"),
     "*": (
-        "(CASE WHEN least(abs({0}), abs({1})) > 1 THEN"
+        "(CASE WHEN abs({0}) > 1 AND abs({1}) > 1 THEN"
         f" CASE WHEN abs({{0}} / {_two_to(512)} * ({{1}} / {_two_to(512)})) >= 1"
         f" THEN {{0}} * {_INFINITY} ELSE {{0}} END"
         " WHEN abs({0}) < 1 AND abs({1}) < 1 THEN"

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import Call, Column, Scalar, is_call
 from thalweg.algebra.types import VARCHAR, Family, SqlType
-from thalweg.engines.postgres.fields import PostgresField, field_of
+from thalweg.engines.postgres.fields import UNKNOWN_COLLATION, PostgresField, field_of
 from thalweg.engines.postgres.folding import FOLDS, ServerFolding, alphabet_of, folded
 from thalweg.engines.postgres.json_fields import AMBIGUOUS, JsonField, json_field
 from thalweg.engines.postgres.literals import array, texts, type_name
@@ -56,7 +56,7 @@ def _is_searchable(field: PostgresField) -> bool:
 def _compared_as(field: PostgresField) -> str | None:
     """The type whose equality holds wherever that of a text column's copies does."""
     stored = field.stored
-    if stored.dimensions or field.type is not VARCHAR or field.collation == "?":
+    if stored.dimensions or field.type is not VARCHAR or field.collation == UNKNOWN_COLLATION:
         return None
     return "enum" if stored.name == "enum" and not stored.domain else _COMPARED_AS.get(stored.name)
 

@@ -1,28 +1,28 @@
-"""Values that do not fit their column's type, and how a statement fails on meeting one."""
+"""How a statement fails on meeting a value that does not fit its column's type."""
 
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from thalweg.algebra.types import SqlType
 from thalweg.engines.postgres.literals import string
+from thalweg.engines.sql.stored import misfit
 from thalweg.errors import DataError
 
-_REPORT = re.compile(r"<misfit (.*?) as (.*?): (.*)>", re.DOTALL)
-ADVICE = (
-    "Declare another type, such as VARCHAR or DOUBLE, in the source's `types` option: "
-    "for one 'table.column', or for every column of a type such as 'numeric'"
-)
+_REPORT = re.compile(r"<misfit (.*?), (.*?) as (.*?): (.*)>", re.DOTALL)
 
 
-def misfit(column: str, type: SqlType | str, value: object) -> DataError:
-    return DataError(f"{column} holds {value}, which does not fit {type}. {ADVICE}")
+class Place(NamedTuple):
+    table: str
+    column: str
 
 
-def failure(column: str, type: SqlType, result: str) -> str:
+def failure(place: Place, type: SqlType, result: str) -> str:
     """A template that fails on its value, {0}. A read-only role can only raise by a bad cast."""
-    report = string(f"<misfit {column} as {type.name}: ").replace("{", "{{").replace("}", "}}")
-    return f"({report} || left({{0}}::text, 200) || '>')::{result}"
+    report = string(f"<misfit {place.table}, {place.column} as {type.name}: ")
+    escaped = report.replace("{", "{{").replace("}", "}}")
+    return f"({escaped} || left({{0}}::text, 200) || '>')::{result}"
 
 
 def misfit_in(message: str) -> DataError | None:

@@ -13,6 +13,7 @@ from thalweg.algebra.scalars import Call, Literal, Scalar
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.postgres.literals import type_name
 from thalweg.engines.sql.allowlist import Entry, Spelling
+from thalweg.engines.sql.coercion import holds, keeps_digits, nonzero_divisor, value_of
 from thalweg.engines.sql.entries import (
     BOOLEANS,
     DECIMALS,
@@ -91,16 +92,6 @@ def _widened(template: str) -> Spelling:
     return spell
 
 
-def _keeps_scale(call: Call) -> bool:
-    scales = [arg.type.scale for arg in call.args]
-    return call.type.scale == (sum(scales) if call.name == "*" else max(scales))
-
-
-def nonzero_divisor(call: Call) -> bool:
-    divisor = call.args[1]
-    return isinstance(divisor, Literal) and bool(divisor.value)
-
-
 def _quotient(call: Call, args: Sequence[str]) -> str:
     """A wide operand may be held as numeric, on which `/` would keep the fraction."""
     narrow = max(arg.type.width for arg in call.args) <= 4
@@ -109,20 +100,13 @@ def _quotient(call: Call, args: Sequence[str]) -> str:
 
 def _is_widening(call: Call) -> bool:
     (source,), target = call.args, call.type
-    if target.family not in EXACT_NUMBERS:
-        return converts(source, target)
-    held = source.type.bounds or range(-(10**source.type.precision), 10**source.type.precision)
-    if target.bounds is not None:
-        return source.type.bounds is not None and all(
-            v in target.bounds for v in (held[0], held[-1])
-        )
-    whole_digits = source.type.precision - source.type.scale or len(str(held.stop))
-    return source.type.scale <= target.scale and whole_digits <= target.precision - target.scale
+    return (
+        holds(source.type, target) if target.family in EXACT_NUMBERS else converts(source, target)
+    )
 
 
 def _rounds_to_fraction(call: Call) -> bool:
-    places = call.args[1]
-    return isinstance(places, Literal) and places.value in range(39)
+    return value_of(call.args[1]) in range(39)
 
 
 def entries() -> Iterator[Entry]:
@@ -130,7 +114,7 @@ def entries() -> Iterator[Entry]:
     for operator in "+-*":
         template = f"({{0}} {operator} {{1}})"
         yield Entry(operator, (INTEGERS, INTEGERS), _widened(template), result=INTEGERS)
-        yield Entry(operator, two, template, result=DECIMALS, when=_keeps_scale)
+        yield Entry(operator, two, template, result=DECIMALS, when=keeps_digits)
     for name, template in ("negate", "(- {0})"), ("abs", "abs({0})"):
         yield Entry(name, (INTEGERS,), _widened(template), when=_is_signed, note="signed")
         yield Entry(name, (DECIMALS,), template)

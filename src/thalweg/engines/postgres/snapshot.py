@@ -16,6 +16,7 @@ from thalweg.engines.interface import Fetch, Part, Request
 from thalweg.engines.postgres import catalog_sql
 from thalweg.engines.postgres.packing import Packing, can_pack
 from thalweg.engines.postgres.server import Server
+from thalweg.engines.postgres.steering import join_settings
 from thalweg.engines.postgres.tables import PostgresTable
 from thalweg.engines.postgres.transaction import Transaction
 from thalweg.engines.postgres.wire import FILLER, Wire, wire
@@ -28,14 +29,13 @@ from thalweg.errors import StaleCatalog
 Batches = Generator[pa.RecordBatch, None, None]
 
 _ALONE = "max_parallel_workers_per_gather = 0"  # the statement's siblings keep the cores busy
-# Left to itself, the server may hash a whole table again for each share of a request.
-_PROBING = ("enable_hashjoin = off", "enable_mergejoin = off")
 _FEW_ROWS = 200  # so few may be held whole, which saves two round trips
 _WORTH_SHARING = 0.005  # estimated seconds, past which others should not wait for a statement
 _RANGE_SCANS = 14  # the first version that reads a range of `ctid` without reading the rest
 _PACK_BYTES = 1 << 19  # past this, the server takes fresh memory from the system for each pack
 _PACK_PAGES = range(128, 1024)
 _PACK_ROWS = 30_000  # fewer are not worth packing
+_PACK_COLUMNS = 800  # each may take two of the 1,664 places in a select list
 _PACK_KEYS = 1_000  # each pack repeats the keys
 _PACK_LATENCY = 0.001  # and costs a round trip
 _PACK_SHARE = 0.2  # of its table; an index may find a smaller share sooner
@@ -47,7 +47,7 @@ class PostgresSnapshot(SqlSnapshot):
         engine: SqlEngine,
         server: Server,
         tables: Sequence[PostgresTable],
-        forget: Callable[[], None],
+        forget: Callable[[], object],
     ) -> None:
         super().__init__(engine)
         # Asked for now, since finding them out takes a connection.
@@ -85,7 +85,7 @@ class PostgresSnapshot(SqlSnapshot):
         return [_between(start, stop) for start, stop in pairwise(cuts)]
 
     def wire(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
-        wires = _wires(request)
+        wires = self._wires(request)
         return _schema(wires), tuple(each.decoder for each in wires)
 
     def fetch(self, request: Request) -> Fetch:
@@ -100,21 +100,22 @@ class PostgresSnapshot(SqlSnapshot):
         return Fetch(*self.wire(request), parts)
 
     def read(self, sql: str, request: Request, split: bool = False) -> Batches:
-        wires = _wires(request)
+        wires = self._wires(request)
         schema = _schema(wires)
         selected = ", ".join(map(Wire.selected, wires, schema.names))
         sql = f"SELECT {selected} FROM ({sql}) AS q"
         share = split or request.cost > _WORTH_SHARING
         steering = [_ALONE] if split and self.connections > 1 else []
-        if request.driver is not None and share:
-            steering += _PROBING
-        with self._transaction.turn(share, steering) as connection:
+        with self._transaction.turn(share, [*steering, *join_settings(request)]) as connection:
             if request.relation.props.max_rows > _FEW_ROWS:
                 with closing(self._transaction.stream(connection, sql)) as batches:
                     yield from (_converted(batch.columns, wires, schema) for batch in batches)
                 return
             whole = connection.query(sql).to_batches()
         yield from (_converted(batch.columns, wires, schema) for batch in whole)
+
+    def _wires(self, request: Request) -> list[Wire]:
+        return [wire(column, self.engine.name) for column in request.columns] or [FILLER]
 
     def _pages(self, table: Table) -> int:
         assert isinstance(table, PostgresTable)
@@ -126,13 +127,14 @@ class PostgresSnapshot(SqlSnapshot):
             scan = scan.input
         if not (isinstance(scan, Scan) and isinstance(scan.table, PostgresTable)):
             return None
-        wires = _wires(request)
+        wires = self._wires(request)
         indexed = seeks(self.engine, scan)
         suitable = (
             self._pages(scan.table) > 0
             and request.rows >= max(_PACK_ROWS, scan.table.rows * _PACK_SHARE * indexed)
             and sum(map(len, request.keys.values())) <= _PACK_KEYS
             and self._profile.latency < _PACK_LATENCY
+            and len(wires) <= _PACK_COLUMNS
             and all(map(can_pack, wires))
             and not (scan.table.toasted and any(each.type == pa.string() for each in wires))
         )
@@ -141,7 +143,7 @@ class PostgresSnapshot(SqlSnapshot):
     def _packs(self, request: Request, scan: Scan, way: int, ways: int) -> Batches:
         """Every `ways`th run of the table's pages. None that is added later holds a visible row."""
         assert isinstance(scan.table, PostgresTable)
-        wires, not_null = _wires(request), request.relation.props.not_null
+        wires, not_null = self._wires(request), request.relation.props.not_null
         packing = Packing(wires, [column not in not_null for column in request.columns])
         schema = _schema(wires)
         size = _pack_size(request, scan.table.pages)
@@ -169,10 +171,6 @@ def _between(start: int | None, stop: int | None) -> str:
         for operator, page in bounds.items()
         if page is not None
     )
-
-
-def _wires(request: Request) -> list[Wire]:
-    return [wire(column) for column in request.columns] or [FILLER]
 
 
 def _schema(wires: Sequence[Wire]) -> pa.Schema:

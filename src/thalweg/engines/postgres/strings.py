@@ -10,9 +10,9 @@ from thalweg.engines.postgres.folding import folded, lowered
 from thalweg.engines.postgres.literals import string
 from thalweg.engines.postgres.numbers import aggregate
 from thalweg.engines.sql.allowlist import Entry
+from thalweg.engines.sql.coercion import forward_slice
 from thalweg.engines.sql.entries import BOOLEANS, INTEGERS, TEXTS, constant, function
 
-_INT4 = 2**31 - 1
 _SEARCHES = {
     "prefix": "{}%",
     "starts_with": "{}%",
@@ -58,15 +58,6 @@ def _has_pattern(call: Call) -> bool:
     return constant(call.args[1])
 
 
-def _counts_forward(call: Call) -> bool:
-    """Whether the start and the length, or the length alone, are constants that count forward."""
-    least = (1, 0) if call.name.startswith("substr") else (0,)
-    return all(
-        isinstance(arg, Literal) and arg.value is not None and low <= arg.value <= _INT4 // 2
-        for arg, low in zip(call.args[1:], least, strict=False)
-    )
-
-
 def _extreme(call: Call, args: Sequence[str]) -> str:
     return f'({aggregate(call.name, call, in_bytes(args[0]))} COLLATE "default")'
 
@@ -99,6 +90,6 @@ def unicode_entries() -> Iterator[Entry]:
     forward = "the start is a constant from 1, and the length a constant from 0"
     for name in ("substring", "substr"):
         for arguments in (TEXTS, INTEGERS), (TEXTS, INTEGERS, INTEGERS):
-            yield Entry(name, arguments, function("substr"), when=_counts_forward, note=forward)
+            yield Entry(name, arguments, function("substr"), when=forward_slice, note=forward)
     for name in ("left", "right"):
-        yield Entry(name, (TEXTS, INTEGERS), function(name), when=_counts_forward, note=forward)
+        yield Entry(name, (TEXTS, INTEGERS), function(name), when=forward_slice, note=forward)

@@ -11,6 +11,7 @@ from typing import Any
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.postgres.fields import PostgresField, copy_of, stored_type
+from thalweg.engines.postgres.misfits import Place
 from thalweg.engines.postgres.statistics import statistics
 
 Json = Mapping[str, Any]
@@ -33,8 +34,7 @@ class PostgresTable(Table):
 
 def make_field(column: Json, table: str, declared: SqlType | None) -> PostgresField:
     stored = stored_type(column["chain"], column.get("dimensions", 0))
-    label = f"{table}.{column['name']}"
-    type, read, carried = copy_of(stored, label, declared)
+    type, read, carried = copy_of(stored, Place(table, column["name"]), declared)
     collation, bytewise = column["collation"] or (None, True)
     if collation and (carried or type.family in (Family.TEXT, Family.JSON)):
         # The default collation tells all strings apart, and cannot clash with another column's.
@@ -46,7 +46,7 @@ def make_field(column: Json, table: str, declared: SqlType | None) -> PostgresFi
         collation=collation,
         read=read,
         stored=stored,
-        label=label,
+        table=table,
         carried=carried,
         bytewise=bytewise,
     )

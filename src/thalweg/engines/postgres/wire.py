@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import Family, SqlType, sql_type
-from thalweg.engines.postgres.decimals import parse_decimals
-from thalweg.engines.postgres.fields import field_of
+from thalweg.engines.postgres.decimals import Unfit, parse_decimals
+from thalweg.engines.postgres.fields import PostgresField, field_of
 from thalweg.engines.postgres.literals import type_name
-from thalweg.engines.postgres.misfits import ADVICE, misfit
+from thalweg.engines.sql.arrival import out_of_range
+from thalweg.engines.sql.stored import misfit
 
 # From 1970, where Arrow counts from, to 2000, where PostgreSQL does.
 EPOCH_DAYS = 10_957
@@ -55,32 +56,31 @@ class Wire(NamedTuple):
 FILLER = Wire("int2", pa.int16(), decoder="NULL", select="NULL")
 
 
-def wire(column: Column) -> Wire:
+def wire(column: Column, source: str) -> Wire:
     field, type = field_of(column), column.type
-    label = field.label if field else column.name
+    unfit = partial(out_of_range, column=column, source=source)
     if field and field.carried:
-        nested = field.stored.dimensions or field.stored.name in ("json", "jsonb")
-        return Wire("text", pa.string(), decoder=_parser(label, type, bool(nested)))
+        return Wire("text", pa.string(), decoder=_parser(field))
     if type.family is Family.NULL:
         return FILLER
     if type.family is Family.INTERVAL:  # Arrow's nanoseconds would overflow at 292 years
         return Wire("bytea", _INTERVAL, _intervals, _INTERVAL_DECODER, "interval_send({0})")
     if not type.name.endswith("[]"):
-        return _scalar(type, label)
-    element = _scalar(sql_type(type.name[:-2]), label)
+        return _scalar(type, unfit)
+    element = _scalar(sql_type(type.name[:-2]), unfit)
     convert = partial(_lists, element.convert)
     return Wire(f"{element.sent}[]", pa.list_(element.type), convert, _cast(type))
 
 
-def _scalar(type: SqlType, label: str) -> Wire:
+def _scalar(type: SqlType, unfit: Unfit) -> Wire:
     name = str(type_name(type))
     if name == "numeric":  # the server prints a number sooner than the driver decodes one
         arrow = pa.decimal128(type.precision or 38, type.scale)
         decoder = "{0}" if type.precision else _cast(type)
-        return Wire("text", arrow, partial(parse_decimals, arrow, label, type), decoder)
+        return Wire("text", arrow, partial(parse_decimals, arrow, unfit), decoder)
     arrow = _ARROW_TYPES[name]
     if type.family in (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ):
-        return Wire(name, arrow, partial(_moments, label, type))
+        return Wire(name, arrow, partial(_moments, unfit))
     narrower = type.bounds is not None and (type.width == 1 or type.bounds.start == 0)
     return Wire(name, arrow, decoder=_cast(type) if narrower or type.name == "JSON" else "{0}")
 
@@ -89,20 +89,19 @@ def _cast(type: SqlType) -> str:
     return f"CAST({{0}} AS {type.name})"
 
 
-def _parser(label: str, type: SqlType, nested: bool) -> str:
-    """DuckDB SQL that reads text as a type. TRY_CAST would put nulls inside a list."""
-    parsed = f"TRY(CAST({'CAST({0} AS JSON)' if nested else '{0}'} AS {type.name}))"
-    before, after = (
-        "'" + text.replace("'", "''").replace("{", "(").replace("}", ")") + "'"
-        for text in (f"{label} holds ", f", which does not fit {type.name}. {ADVICE}")
-    )
+def _parser(field: PostgresField) -> str:
+    """DuckDB SQL that reads text as the field's type. TRY_CAST would put nulls inside a list."""
+    nested = field.stored.dimensions or field.stored.name in ("json", "jsonb")
+    parsed = f"TRY(CAST({'CAST({0} AS JSON)' if nested else '{0}'} AS {field.type.name}))"
+    message = str(misfit(field.table, field.name, field.type.name, ...)).replace("'", "''")
+    message = message.replace("{0}", "").replace(repr(...), "' || {0} || '", 1)
     failed = f"{{0}} IS NOT NULL AND {parsed} IS NULL" + (" AND {0} <> 'null'" if nested else "")
-    return f"(CASE WHEN {failed} THEN error({before} || {{0}} || {after}) ELSE {parsed} END)"
+    return f"(CASE WHEN {failed} THEN error('{message}') ELSE {parsed} END)"
 
 
-def _moments(label: str, type: SqlType, values: pa.Array) -> pa.Array:
+def _moments(unfit: Unfit, values: pa.Array) -> pa.Array:
     """Restore the infinities, which wrapped around when they were moved to Arrow's epoch."""
-    dates = type.family is Family.DATE
+    dates = values.type == pa.date32()
     ticks = values.view(pa.int32() if dates else pa.int64())
     most = (1 << ticks.type.bit_width - 1) - 1
     infinity = (EPOCH_DAYS if dates else EPOCH_MICROSECONDS) - most - 2
@@ -110,7 +109,7 @@ def _moments(label: str, type: SqlType, values: pa.Array) -> pa.Array:
     if least is None or least > infinity + 1:
         return values
     if least < infinity:
-        raise misfit(label, type, "a time after the year 294246")
+        raise unfit("a time after the year 294246")
     for wrapped, restored in (infinity, most), (infinity + 1, -most):
         ticks = pc.if_else(pc.equal(ticks, wrapped), pa.scalar(restored, ticks.type), ticks)
     return ticks.view(values.type)
