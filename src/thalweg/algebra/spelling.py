@@ -17,6 +17,8 @@ _UNARY = {
     "is null": "({0} IS NULL)",
     "is not null": "({0} IS NOT NULL)",
 }
+OPERATORS = frozenset({*_INFIX, *_UNARY, "cast", "try_cast", "in", "case"})
+"""The calls that are not written as functions."""
 _KEYWORDS = frozenset({"coalesce", "grouping", "try"})
 
 

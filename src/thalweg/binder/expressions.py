@@ -141,7 +141,7 @@ def _nested(node: Nested, block: Block) -> Scalar:
 def _subquery(node: Nested, block: Block) -> Scalar:
     clause = block.clause
     block.clause = "where" if clause == "conjunct" else clause
-    operand = node.operand and bind(node.operand, block)
+    operand = None if node.operand is None else bind(node.operand, block)
     bound = block.context.bind_query(node.query, block)
     block.clause = clause
     if operand is None:

@@ -162,7 +162,7 @@ class Oracle:
         family = call.type.family
         try:
             sql = f"SELECT {_FETCHES[family]} FROM (SELECT {constant_sql(call)} AS v)"
-            (value,) = self.row(sql)
+            (value,) = self.rows(sql)[0]
             if value is not None and family is Family.INTERVAL:
                 value = Interval(*value)
             elif value is not None and family in READERS:
@@ -171,9 +171,9 @@ class Oracle:
             return None
         return Literal(value, call.type)
 
-    def row(self, sql: str, parameters: Sequence[Any] = ()) -> tuple[Any, ...]:
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         try:
-            return self.connection.execute(sql, parameters).fetchall()[0]
+            return self.connection.execute(sql, parameters).fetchall()
         except duckdb.Error as error:
             raise _error(error) from None
 

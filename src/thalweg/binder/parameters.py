@@ -35,7 +35,7 @@ def constant(value: Any, calls: Calls) -> Scalar:
         return Literal(value, types.DATE)
     if isinstance(value, list | tuple) and value:
         return calls.call("list_value", [constant(item, calls) for item in value])
-    name, text = calls.oracle.row("SELECT typeof($1), CAST($1 AS VARCHAR)", [value])
+    name, text = calls.oracle.rows("SELECT typeof($1), CAST($1 AS VARCHAR)", [value])[0]
     if isinstance(value, dict) and name.startswith("STRUCT"):
         fields = ", ".join(f"{escape(quote(str(key)))} := {{}}" for key in value)
         args = [constant(item, calls) for item in value.values()]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from sqlglot import exp
 
 from thalweg.algebra.spelling import quote, spell_string
@@ -14,7 +12,8 @@ from thalweg.binder.modifiers import Projection
 from thalweg.binder.opaque import Builder
 from thalweg.binder.parsing.statements import Statement, parse
 from thalweg.binder.scope import Block, Bound, Tables, unique
-from thalweg.errors import QueryError
+
+_NO_VALUE = "thalweg_no_value"
 
 
 def applied(source: Tables, node: exp.Expr, outer: Block) -> Tables:
@@ -52,13 +51,11 @@ def pivoted(source: Tables, opening: str, clause: exp.Expr, outer: Block) -> Bou
 def with_values(statement: Statement, catalog: Catalog) -> Statement:
     """The statement with the values of each PIVOT's columns looked up and written out."""
     while statement.open_pivots:
-        start, end, query = statement.open_pivots[0]
-        listed = _listed([value for (value,) in catalog.rows(query)])
-        (statement,) = parse(spliced(statement.text, [(start, end, listed)]))
+        pivot = statement.open_pivots[0]
+        values = ", ".join(spell_string(value) for (value,) in catalog.rows(pivot.query))
+        edits = [(*pivot.span, f"({pivot.column}) IN ({values or f'NULL AS {_NO_VALUE}'})")]
+        if not values:  # a list cannot be empty, so a column is made and then left out
+            start, end = pivot.pivot_span
+            edits += [(start, start, f"SELECT * NOT GLOB '*{_NO_VALUE}*' FROM ("), (end, end, ")")]
+        (statement,) = parse(spliced(statement.text, edits))
     return statement
-
-
-def _listed(values: Sequence[str]) -> str:
-    if not values:
-        raise QueryError("The PIVOT has no values to make columns of")
-    return f" IN ({', '.join(map(spell_string, values))})"

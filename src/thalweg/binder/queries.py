@@ -55,12 +55,11 @@ def _check(
     """DuckDB binds the text to the tables' shadows, so what follows may assume that it is valid."""
     found = [(reference, resolution[reference]) for reference in statement.references]
     edits = [(r.start, r.end, meaning.spelling) for r, meaning in found if meaning.spelling]
-    databases = dict.fromkeys(meaning.database for _, meaning in found if meaning.database)
-    if not databases:
-        return oracle.describe(spliced(statement.text, edits), parameters)
-    (home,) = oracle.row("SELECT current_setting('search_path')")
-    path = ",".join([home or "memory.main", *(f"{quote(database)}.main" for database in databases)])
-    oracle.connection.execute(f"SET search_path = {spell_string(path)}")
+    databases = dict.fromkeys(meaning.database for meaning in resolution if meaning.database)
+    if databases:
+        home = "coalesce(nullif(current_setting('search_path'), ''), 'memory.main')"
+        others = "".join(f",{quote(database)}.main" for database in databases)
+        oracle.rows(f"SET search_path = {home} || {spell_string(others)}")
     return oracle.describe(spliced(statement.text, edits), parameters)
 
 

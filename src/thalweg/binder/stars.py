@@ -90,7 +90,7 @@ def _chosen(test: Lambda, entries: Sequence[Entry], block: Block) -> list[Entry]
 
 
 def _strings(items: Scalar, block: Block) -> list[str]:
-    strings: list[str] = block.calls.oracle.row(f"SELECT {constant_sql(items)}")[0]
+    strings: list[str] = block.calls.oracle.rows(f"SELECT {constant_sql(items)}")[0][0]
     return strings
 
 

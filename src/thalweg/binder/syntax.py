@@ -173,11 +173,12 @@ class Scoped(exp.Expression):
 
 
 class OpenPivot(NamedTuple):
-    """Where a PIVOT's list of values belongs, and the query that finds them."""
+    """A column that a PIVOT names without listing its values."""
 
-    start: int
-    end: int
-    query: str
+    span: tuple[int, int]
+    column: str
+    query: str  # finds the values
+    pivot_span: tuple[int, int]
 
 
 class Reference(NamedTuple):

@@ -118,7 +118,7 @@ class Catalog:
         if (schema or "main").lower() == "main" and (view := self._views.get(name.lower())):
             return Resolved(view)
         table = self.local.table(name, schema)
-        return table and Resolved(table)
+        return Resolved(table) if table else None
 
     def _elsewhere(self, path: list[str], name: str) -> Resolved | None:
         """What DuckDB reads unaided, or a bare name that exactly one database has."""

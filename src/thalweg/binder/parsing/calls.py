@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sqlglot.tokens import TokenType as T
+from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.binder.literals import integer, string
 from thalweg.binder.parsing.operators import Level, OperatorParser
@@ -28,7 +28,7 @@ _TRIMS = {"both": "trim", "leading": "ltrim", "trailing": "rtrim"}
 
 
 class CallParser(OperatorParser):
-    names: set[str]
+    names: set[str]  # every part of every name, in lower case
     columns: list[Columns]  # those of the current expression
 
     def query_at(self, index: int) -> bool:

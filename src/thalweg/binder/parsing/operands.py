@@ -5,20 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import ClassVar
 
-from sqlglot.tokens import TokenType as T
+from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.algebra.scalars import FALSE, TRUE
 from thalweg.algebra.spelling import quote
 from thalweg.binder.literals import BARE_NULL, number, string
-from thalweg.binder.parsing.calls import CallParser
+from thalweg.binder.parsing.composites import CompositeParser
 from thalweg.binder.syntax import (
     Cast,
-    Columns,
     Form,
     Function,
-    Lambda,
     Name,
-    Named,
     Nested,
     Node,
     Operation,
@@ -44,8 +41,7 @@ _UNITS = frozenset(
 ) | {"centuries", "millennia"}
 
 
-class OperandParser(CallParser):
-    names: set[str]  # every part of every name, in lower case
+class OperandParser(CompositeParser):
     positions: dict[int, int]  # the number of each `?`, by where it stands
 
     def starts_expression(self) -> bool:
@@ -113,7 +109,7 @@ class OperandParser(CallParser):
         while self._curr.token_type is T.DOT:
             self._advance()
             if self.take("*"):
-                return self._star_options(Star(tuple(parts)))
+                return self.star_options(Star(tuple(parts)))
             parts.append(self.identifier())
         self.names.update(map(str.lower, parts))
         if self._curr.token_type is T.L_PAREN:
@@ -204,7 +200,8 @@ class OperandParser(CallParser):
         if self._next.token_type not in (T.STRING, T.NUMBER, T.L_PAREN, T.PARAMETER, T.PLACEHOLDER):
             return None
         self._advance()
-        amount, words = self._primary(), []
+        amount = self._primary()
+        words: list[str] = []
         while self.word() in _UNITS or (words and self.word() == "to"):
             words.append(self.word())
             self._advance()
@@ -214,126 +211,22 @@ class OperandParser(CallParser):
             return Cast(amount, "INTERVAL")
         return Form(f"(INTERVAL ({{}}) {' '.join(words)})", (amount,))
 
-    def _array(self) -> Node:
-        self._advance()
-        if subquery := self.subquery():
-            return Nested("array", *subquery)
-        return self._list()
-
-    def _list(self) -> Node:
-        self.expect("[")
-        if self.take("]"):
-            return Function("list_value", ())
-        first = self.climb()
-        if self.take("for"):
-            return self._comprehension(first)
-        self.take(",")
-        return Function("list_value", [first, *self.expressions_until("]")])
-
-    def _comprehension(self, element: Node) -> Node:
-        """Each element is paired with its verdict first, since a filter would shift positions."""
-        variables = self.identifiers()
-        self.expect("in")
-        source = self.climb()
-        verdict = self.climb() if self.take("if") else None
-        self.expect("]")
-        if verdict is None:
-            return Function("list_transform", (source, Lambda(variables, element)))
-        if len(variables) == 1:
-            source = Function("list_filter", (source, Lambda(variables, verdict)))
-            return Function("list_transform", (source, Lambda(variables, element)))
-        pair = Function("struct_pack", (Named("keep", verdict), Named("value", element)))
-        source = Function("list_transform", (source, Lambda(variables, pair)))
-        source = Function("list_filter", (source, Lambda(["pair"], Name(("pair", "keep")))))
-        return Function("list_transform", (source, Lambda(["pair"], Name(("pair", "value")))))
-
-    def _pairs(self, key: Callable[[], Node]) -> list[tuple[Node, Node]]:
-        self.expect("{")
-        pairs = []
-        while not self.take("}"):
-            first = key()
-            self.expect(":")
-            pairs.append((first, self.climb()))
-            self.take(",")
-        return pairs
-
-    def _struct(self) -> Node:
-        pairs = self._pairs(lambda: Name((self.identifier(),)))
-        return Function("struct_pack", [Named(k.parts[0], v) for k, v in pairs if type(k) is Name])
-
-    def _map(self) -> Node | None:
-        if self._next.token_type is not T.L_BRACE:
-            return None
-        self._advance()
-        pairs = self._pairs(self.climb)
-        return Function("map", [Function("list_value", [p[i] for p in pairs]) for i in (0, 1)])
-
-    def _all(self) -> Node:
-        """In ORDER BY it means what a star does."""
-        self._advance()
-        return Star()
-
-    def _star(self) -> Node:
-        self._advance()
-        if self.word() != "columns":
-            return self._star_options(Star())
-        self._advance(2)
-        self.columns.append(Columns(self.arguments()[0], unpacked=True))
-        return self.columns[-1]
-
-    def _star_options(self, star: Star) -> Star:
-        self.names.add("*")
-        if self.take("exclude") or self._take_except():
-            self._each(lambda: star.exclude.append(self._path()))
-        if self.take("replace"):
-            self._each(lambda: self._replacement(star))
-        if self.take("rename"):
-            self._each(lambda: self._renaming(star))
-        return star
-
-    def _take_except(self) -> bool:
-        return (
-            self.word() == "except" and not self.query_at(self._index + 1) and self.take("except")
-        )
-
-    def _each(self, parse: Callable[[], None]) -> None:
-        if not self.take("("):
-            parse()
-            return
-        while not self.take(")"):
-            parse()
-            self.take(",")
-
-    def _path(self) -> tuple[str, ...]:
-        return tuple(part.lower() for part in self.identifiers("."))
-
-    def _replacement(self, star: Star) -> None:
-        value = self.climb()
-        self.expect("as")
-        name = self.identifier()
-        star.replace[name.lower()] = name, value
-
-    def _renaming(self, star: Star) -> None:
-        path = self._path()
-        self.expect("as")
-        star.rename[path] = self.identifier()
-
     _OPENERS: ClassVar[dict[str, Callable[[OperandParser], Node | None]]] = {
         **dict.fromkeys(_CONSTANTS, _constant),
         ".": _fraction,
         "$": _parameter,
         "?": _parameter,
         "#": _position,
-        "*": _star,
+        "*": CompositeParser.star_operand,
         "(": _parenthesized,
-        "[": _list,
-        "{": _struct,
-        "array": _array,
-        "map": _map,
+        "[": CompositeParser.list_operand,
+        "{": CompositeParser.struct_operand,
+        "array": CompositeParser.array_operand,
+        "map": CompositeParser.map_operand,
         "case": _case,
         "cast": _cast,
         "try_cast": _cast,
         "exists": _exists,
         "interval": _interval,
-        "all": _all,
+        "all": CompositeParser.all_operand,
     }

@@ -7,7 +7,7 @@ from enum import IntEnum, auto
 
 from sqlglot import exp
 from sqlglot.parsers.duckdb import DuckDBParser
-from sqlglot.tokens import TokenType as T
+from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.algebra.scalars import FALSE, TRUE, Literal
 from thalweg.binder import limits

@@ -11,8 +11,8 @@ import duckdb
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token
-from sqlglot.tokens import TokenType as T
+from sqlglot.tokenizer_core import Token
+from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.binder import limits
 from thalweg.binder.parsing.operators import Level
@@ -121,7 +121,7 @@ class _Parser(TableParser):
         self.expect("as")
         return Leaf(node=self.window(), text=name)
 
-    def _parse_limit(self, this: Any = None, top: bool = False, **_: Any) -> Any:
+    def _parse_limit(self, this: Any = None, top: bool = False, *_: Any, **__: Any) -> Any:
         if top or not self.take("limit"):
             return None if top else super()._parse_limit(this)
         if self.take("all"):
@@ -145,7 +145,7 @@ class _Parser(TableParser):
     # Queries
 
     def query_at(self, index: int) -> bool:
-        """Whether a query starts here, as `(SELECT 1) UNION ...` does and `(SELECT 1) + 2` does not."""
+        """Whether a query starts here. `(SELECT 1) + 2` is an expression."""
         kinds = self.kinds
         while kinds[index] is T.L_PAREN:
             if kinds[self.closers[index] + 1] not in _QUERY_CONTINUES:

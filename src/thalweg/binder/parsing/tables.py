@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType as T
+from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.algebra.scalars import Literal
 from thalweg.binder import limits
@@ -48,14 +48,14 @@ class TableParser(OperandParser):
         named = self._curr.token_type in (T.VAR, T.IDENTIFIER)
         if options.get("fast") and (not named or self._next.token_type is T.L_PAREN):
             return None
-        start = self._curr.start - self.offset
+        start = self._curr.start
         parts: list[str] = []
         while not (function := self._parse_function()):
             parts.append(self.identifier())
             if not self.take("."):
                 break
         table = exp.Table(this=function or exp.Identifier(this=parts[-1]))
-        reference = Reference(tuple(parts), start, self._prev.end + 1 - self.offset)
+        reference = Reference(tuple(parts), *self._span_from(start))
         if function:
             self._note_native(table, reference)
         elif cte := self._cte(parts):
@@ -80,7 +80,7 @@ class TableParser(OperandParser):
         if len(call.args) != 2 or [type(text) for text in texts] != [str, str]:
             raise QueryError("native() takes two string literals: a source's name and a query")
         reference = reference._replace(parts=(texts[0],), native_sql=texts[1])
-        table.args["reference"] = self.references[reference.start] = reference
+        table.args["reference"] = self.references[reference.start + self.offset] = reference
 
     def _parse_table_alias(self, alias_tokens: Any = None) -> exp.TableAlias | None:
         if self._curr.token_type in (T.PIVOT, T.UNPIVOT):
@@ -144,29 +144,33 @@ class TableParser(OperandParser):
         return clause
 
     def pivot_statement(self) -> exp.Expr:
-        keyword = self._curr.token_type.name.lower()
+        keyword, opening = self._curr.token_type.name.lower(), self._curr.start
         self._advance()
         start = self._curr.start
         source = self._parse_table(joins=True)
         text, first = self.text_from(start), self._index
-        if keyword == "pivot" and self.take("on"):
-            self._pivot_column(text)
-            while self.take(","):
-                self._pivot_column(text)
+        columns = []
+        while keyword == "pivot" and (self.take("on") or self.take(",")):
+            columns.append(self._pivot_column(text))
         self._skip_until(_QUERY_ENDS)
+        for column in filter(None, columns):
+            self.pivots[column[0][0]] = OpenPivot(*column, self._span_from(opening))
         return exp.Pivot(this=source, clause=self._clause(first, keyword))
 
     def _skip_until(self, words: Collection[str]) -> None:
         while self._curr and self.word() not in words:
             self._skip()
 
-    def _pivot_column(self, source: str) -> None:
-        """Notes the query that finds a column's values, unless they are listed."""
+    def _span_from(self, start: int) -> tuple[int, int]:
+        return start - self.offset, self._prev.end + 1 - self.offset
+
+    def _pivot_column(self, source: str) -> tuple[tuple[int, int], str, str] | None:
+        """The column, with the query that finds its values, unless they are listed."""
         start = self._curr.start
         self.climb(Level.OTHER)
         if self.word() != "in":
             self._skip_until((",", "using", "group by", *_QUERY_ENDS))
-        value, end = self.text_from(start), self._prev.end + 1
+        value = self.text_from(start)
         query = (
             f"SELECT DISTINCT CAST({value} AS VARCHAR) FROM {source} "
             f"WHERE ({value}) IS NOT NULL ORDER BY 1"
@@ -174,12 +178,12 @@ class TableParser(OperandParser):
         if self.take("in"):
             if not (subquery := self.subquery()):
                 self._skip()
-                return
+                return None
             query = f"SELECT CAST(#1 AS VARCHAR) FROM ({subquery[1]})"
         if ctes := [cte.text for cte in self.visible if cte.text]:
             recursive = "RECURSIVE " * any(cte.recursive for cte in self.visible)
             query = f"WITH {recursive}{', '.join(ctes)} {query}"
-        self.pivots[start] = OpenPivot(end - self.offset, self._prev.end + 1 - self.offset, query)
+        return self._span_from(start), value, query
 
     def _clause(self, first: int, keyword: str) -> exp.Expr:
         """The tokens from `first` up to here as a template, with holes for parameters."""
