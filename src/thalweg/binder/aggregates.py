@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from thalweg.algebra import types
@@ -78,7 +77,7 @@ def _owner(call: Call, block: Block) -> Block:
     read = subqueries.reads(call.columns, block)
     owner: Block | None = block
     while owner and block.nested and read:
-        if not read.isdisjoint(owner.scope.columns()):
+        if not call.columns.isdisjoint(owner.scope.columns()):
             for column in in_order(read & block.subqueries.keys()):
                 owner.subqueries[column] = block.subqueries.pop(column)
             return owner
@@ -113,7 +112,9 @@ def _extended(over: Over, block: Block) -> Over:
     if over.base is None:
         return over
     base = _extended(block.named_windows[over.base], block)
-    return replace(base, order=over.order or base.order, frame=over.frame or base.frame)
+    return Over(
+        None, over.partition or base.partition, over.order or base.order, over.frame or base.frame
+    )
 
 
 class _Writer(Holes):

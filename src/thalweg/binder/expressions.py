@@ -16,7 +16,7 @@ from thalweg.binder.functions import Trait
 from thalweg.binder.literals import string
 from thalweg.binder.opaque import unnested, unnesting_list
 from thalweg.binder.scope import Block
-from thalweg.binder.syntax import Function, Lambda, Named, Nested, Node, Operation
+from thalweg.binder.syntax import Function, Lambda, Named, Nested, Node, Operation, folded
 from thalweg.binder.templates import Holes, escape, spell
 from thalweg.errors import QueryError
 
@@ -169,6 +169,8 @@ def _function(node: Function, block: Block) -> Scalar:
         return bind_unnest(node, block)[0]
     if node.decorated or node.distinct or node.filter:
         raise QueryError(f"{name} is not an aggregate")
+    if name in _FIRST_FIELD:
+        return _struct(name, node.args, block)
     args, template, volatile = _arguments(node.args, block)
     if template is not None:
         volatile |= Trait.VOLATILE in traits
@@ -183,6 +185,21 @@ def _function(node: Function, block: Block) -> Scalar:
     return calls.call(name, args)
 
 
+_FIRST_FIELD = {"struct_pack": 0, "union_value": 0, "struct_insert": 1, "struct_update": 1}
+
+
+def _struct(name: str, nodes: Sequence[Node], block: Block) -> Scalar:
+    """A field with no name takes its column's, which must be written out before it is lost."""
+    first = _FIRST_FIELD[name]
+    args, inside = bind_all(nodes[:first], block), ["{}"] * first
+    for node in nodes[first:]:
+        for value in bind_all([node.value if type(node) is Named else node], block):
+            field = node.name if type(node) is Named else names.name_of(node, value)
+            args.append(value)
+            inside.append(f"{escape(quote(field))} := {{}}")
+    return block.calls.verbatim(f"{name}({', '.join(inside)})", args)
+
+
 def bind_unnest(node: Function, block: Block) -> Sequence[Column]:
     args, template, _ = _arguments(node.args, block)
     inside = ", ".join(["{}"] * len(args)) if template is None else template
@@ -191,9 +208,9 @@ def bind_unnest(node: Function, block: Block) -> Sequence[Column]:
 
 def _unqualified(node: Function, block: Block) -> Function:
     """`a.f(b)` is `f(a, b)`, unless `a` is a schema."""
-    if names.find(node.qualifier, block) or names.read_clock(node.qualifier[0].lower(), block):
+    if names.find(node.qualifier, block) or names.read_clock(folded(node.qualifier[0]), block):
         return replace(node, qualifier=(), args=[syntax.Name(node.qualifier), *node.args])
-    if not {part.lower() for part in node.qualifier} <= {"main", "system", "pg_catalog", "memory"}:
+    if not {folded(part) for part in node.qualifier} <= {"main", "system", "pg_catalog", "memory"}:
         raise QueryError(f"Functions of the schema {'.'.join(node.qualifier)} are not supported")
     return node
 
@@ -217,7 +234,7 @@ def _argument(node: Node, holes: Holes, block: Block) -> str:
 def _lambda(node: Lambda, holes: Holes, block: Block) -> str:
     """The parts of the body that read no parameter are holes, so that columns stay visible."""
     outer = block.lambdas
-    own = {name.lower(): Column(f"λ{len(outer)}{name}", UNKNOWN) for name in node.parameters}
+    own = {folded(name): Column(f"λ{len(outer)}{name}", UNKNOWN) for name in node.parameters}
     block.lambdas = {**outer, **own}
     body = bind(node.body, block)
     block.lambdas = outer

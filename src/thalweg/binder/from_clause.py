@@ -12,7 +12,7 @@ from thalweg.binder import pivots, subqueries, tables
 from thalweg.binder.expressions import predicates
 from thalweg.binder.opaque import Builder
 from thalweg.binder.scope import Block, Scope, Tables, unique
-from thalweg.binder.syntax import MODIFIERS, Leaf, node_of, only_clauses
+from thalweg.binder.syntax import MODIFIERS, Leaf, folded, node_of, only_clauses
 from thalweg.errors import QueryError
 
 _TABLE_CLAUSES = frozenset(
@@ -154,9 +154,9 @@ def _join(
 
 def _shared_names(left: Scope, right: Scope, join: exp.Expr) -> list[str]:
     if join.args.get("method") == "NATURAL":
-        names = [entry.name.lower() for entry in left.star]
+        names = [folded(entry.name) for entry in left.star]
         return [name for name in dict.fromkeys(names) if right.find(name)]
-    return list(dict.fromkeys(name.name.lower() for name in join.args.get("using") or ()))
+    return list(dict.fromkeys(folded(name.name) for name in join.args.get("using") or ()))
 
 
 def _using(
@@ -174,8 +174,8 @@ def _using(
         else:
             merged[name] = second if side == "RIGHT" else first
     star = [
-        entry._replace(value=merged.get(entry.name.lower(), entry.value)) for entry in left.star
-    ] + [entry for entry in right.star if entry.name.lower() not in merged]
+        entry._replace(value=merged.get(folded(entry.name), entry.value)) for entry in left.star
+    ] + [entry for entry in right.star if folded(entry.name) not in merged]
     both = left + right
     return conditions, Scope(both.sources, star, {**both.merged, **merged})
 
@@ -206,5 +206,5 @@ def _opaque_join(
         copies |= builder.copies(sides[1], None)
     items = ", ".join(builder.names[column] for column in copies) or "NULL"
     sql = f"SELECT {items} FROM {first} {' '.join(words)} JOIN {second}{on}"
-    relation = builder.build(f"{words[0].lower()} join", sql, list(copies.values()))
+    relation = builder.build(f"{folded(words[0])} join", sql, list(copies.values()))
     return Tables(relation, scope.mapped(copies))

@@ -15,7 +15,7 @@ from thalweg.binder.expressions import bind
 from thalweg.binder.literals import hardened
 from thalweg.binder.opaque import Builder
 from thalweg.binder.scope import Block, Bound, Scope
-from thalweg.binder.syntax import Form, Name, Node, Position, Star, node_of
+from thalweg.binder.syntax import Form, Name, Node, Position, Star, folded, node_of
 from thalweg.errors import QueryError
 
 Find = Callable[[exp.Expr], int | None]
@@ -30,7 +30,7 @@ def position_of(node: Node, positions: dict[str, int]) -> int | None:
     if type(node) is Position:
         return node.number - 1
     if type(node) is Name and len(node.parts) == 1:
-        return positions.get(node.parts[0].lower())
+        return positions.get(folded(node.parts[0]))
     return None
 
 

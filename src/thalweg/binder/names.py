@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from thalweg.algebra import types
-from thalweg.algebra.scalars import Scalar
+from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.spelling import quote
 from thalweg.binder.scope import Block
+from thalweg.binder.syntax import Name, Node, folded
 from thalweg.binder.templates import escape
 from thalweg.errors import QueryError
 
@@ -33,7 +34,7 @@ def read_clock(name: str, block: Block) -> Scalar | None:
 def resolve(parts: Sequence[str], block: Block) -> Scalar:
     if found := find(parts, block):
         return found
-    name = parts[0].lower()
+    name = folded(parts[0])
     if name in _KEYWORD_FUNCTIONS:
         return block.calls.verbatim(name, ())
     if found := read_clock(name, block):
@@ -42,7 +43,7 @@ def resolve(parts: Sequence[str], block: Block) -> Scalar:
 
 
 def find(parts: Sequence[str], block: Block) -> Scalar | None:
-    path = [part.lower() for part in parts]
+    path = [folded(part) for part in parts]
     level: Block | None = block
     while level:
         if found := _find_in(path, level):
@@ -52,6 +53,13 @@ def find(parts: Sequence[str], block: Block) -> Scalar | None:
             return value
         level = level.parent
     return None
+
+
+def name_of(node: Node, value: Scalar) -> str:
+    """The name of a reference. A column keeps the case that its table gives it."""
+    own = value.name if type(value) is Column else ""
+    written = node.parts[-1] if type(node) is Name else own
+    return own if folded(own) == folded(written) else written
 
 
 def member(value: Scalar, name: str, block: Block) -> Scalar:

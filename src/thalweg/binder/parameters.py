@@ -12,6 +12,7 @@ from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import sql_type
 from thalweg.binder.calls import Calls
 from thalweg.binder.literals import BARE_NULL, holds, integer, string
+from thalweg.binder.syntax import folded
 from thalweg.binder.templates import escape
 
 Parameters = Mapping[str, Any] | Sequence[Any] | None
@@ -20,7 +21,7 @@ Parameters = Mapping[str, Any] | Sequence[Any] | None
 def by_key(parameters: Parameters) -> dict[str, Any]:
     """The values under the keys that `Parameter` nodes have."""
     if isinstance(parameters, Mapping):
-        return {str(name).lower(): value for name, value in parameters.items()}
+        return {folded(str(name)): value for name, value in parameters.items()}
     return {str(number): value for number, value in enumerate(parameters or (), 1)}
 
 

@@ -12,6 +12,7 @@ from thalweg.binder.modifiers import Projection
 from thalweg.binder.opaque import Builder
 from thalweg.binder.parsing.statements import Statement, parse
 from thalweg.binder.scope import Block, Bound, Tables, unique
+from thalweg.binder.syntax import folded
 
 _NO_VALUE = "thalweg_no_value"
 
@@ -35,7 +36,7 @@ def pivoted(source: Tables, opening: str, clause: exp.Expr, outer: Block) -> Bou
     inputs = {
         name: projection.column(entry.value, name)
         for name, entry in zip(unique(entry.name for entry in star), star, strict=True)
-        if wildcard or not grouped or name.lower() in words
+        if wildcard or not grouped or folded(name) in words
     }
     builder, form = Builder(outer.context), clause.args["node"]
     operand = builder.operand(projection.relation(), inputs.items())
@@ -43,7 +44,7 @@ def pivoted(source: Tables, opening: str, clause: exp.Expr, outer: Block) -> Bou
     alias = quote(source.scope.sources[0].alias)
     bound = builder.bound(clause.args["text"], f"{opening} {operand} AS {alias} {text}")
     for column in () if wildcard else bound.columns:
-        if column.name in inputs and column.name.lower() not in mentioned:  # it is a grouping key
+        if column.name in inputs and folded(column.name) not in mentioned:  # it is a grouping key
             outer.context.passed[column] = 0, inputs[column.name]
     return bound
 

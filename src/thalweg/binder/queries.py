@@ -24,7 +24,7 @@ from thalweg.binder.parsing.statements import Statement
 from thalweg.binder.scope import Block, Bound, Context, Scope
 from thalweg.binder.selects import bind_select
 from thalweg.binder.set_operations import bind_set_operation, conformed
-from thalweg.binder.syntax import Name, Scoped, node_of
+from thalweg.binder.syntax import Name, Scoped, folded, node_of
 from thalweg.errors import QueryError
 
 
@@ -100,15 +100,15 @@ def _ordered(bound: Bound, node: exp.Expr, outer: Block) -> Bound:
         return bound
     names = bound.true_names()
     spellings = [*((name, i) for i, name in enumerate(names)), *bound.spellings]
-    positions = {text.lower(): position for text, position in reversed(spellings)}
+    positions = {folded(text): position for text, position in reversed(spellings)}
 
     def find(leaf: exp.Expr) -> int | None:
         key = node_of(leaf)
         position = modifiers.position_of(key, positions)
         if position is None:
-            position = positions.get(leaf.args["text"].lower())
+            position = positions.get(folded(leaf.args["text"]))
         if position is None and type(key) is Name:
-            return positions.get(key.parts[-1].lower())
+            return positions.get(folded(key.parts[-1]))
         return position
 
     block = outer.child(Scope.of("", names, bound.columns))
@@ -142,7 +142,7 @@ def _summary(node: exp.Summarize, outer: Block) -> Bound:
         subject = builder.operand(relation, named)
     else:
         subject = nulls((name, column.type) for name, column in named)
-    return builder.bound(keyword.lower(), f"SELECT * FROM ({keyword} SELECT * FROM {subject})")
+    return builder.bound(folded(keyword), f"SELECT * FROM ({keyword} SELECT * FROM {subject})")
 
 
 _BINDERS: dict[type, Callable[[Any, Block], Bound]] = {

@@ -13,7 +13,7 @@ from thalweg.algebra.relations import Relation, Sort, Subquery
 from thalweg.algebra.scalars import Buffer, Column, Scalar, SortKey
 from thalweg.binder.calls import Calls
 from thalweg.binder.catalog import Resolution
-from thalweg.binder.syntax import Cte, Over
+from thalweg.binder.syntax import Cte, Over, folded
 
 
 class Unnamed(str):
@@ -49,12 +49,12 @@ def unique(names: Iterable[str]) -> list[str]:
     counts: dict[str, int] = {}
     result = []
     for name in names:
-        key = name.lower()
+        key = folded(name)
         if key in counts:
             while f"{key}_{counts[key]}" in counts:
                 counts[key] += 1
             name = f"{name}_{counts[key]}"
-        counts[name.lower()] = 1
+        counts[folded(name)] = 1
         result.append(name)
     return result
 
@@ -82,9 +82,9 @@ class Scope:
 
     @staticmethod
     def of(alias: str, names: Iterable[str], values: Iterable[Scalar]) -> Scope:
-        alias = alias.lower()
+        alias = folded(alias)
         entries = [Entry(alias, name, value) for name, value in zip(names, values, strict=True)]
-        return Scope([Source(alias, entries, {e.name.lower(): e.value for e in entries})], entries)
+        return Scope([Source(alias, entries, {folded(e.name): e.value for e in entries})], entries)
 
     def __add__(self, other: Scope) -> Scope:
         sources, star = [*self.sources, *other.sources], [*self.star, *other.star]

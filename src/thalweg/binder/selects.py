@@ -24,8 +24,9 @@ from thalweg.binder.expressions import bind, bind_unnest, predicates
 from thalweg.binder.from_clause import bind_from
 from thalweg.binder.literals import hardened
 from thalweg.binder.modifiers import Key, Projection
+from thalweg.binder.names import name_of
 from thalweg.binder.scope import Block, Bound, Unnamed
-from thalweg.binder.syntax import Function, Name, Node, Star, node_of, only_clauses
+from thalweg.binder.syntax import Function, Name, Node, Star, folded, node_of, only_clauses
 
 _CLAUSES = frozenset(
     {"expressions", "distinct", "from_", "joins", "where", "group", "having", "windows"}
@@ -45,6 +46,14 @@ def bind_select(query: exp.Select, outer: Block) -> Bound:
     return modifiers.limited(_Select(query, outer).bind(), query, outer)
 
 
+def _aliases(items: Sequence[exp.Expr]) -> Iterator[tuple[str, Node]]:
+    for item in items:
+        if type(item) is exp.Alias:
+            yield item.alias, node_of(item.this)
+        elif type(star := item.args.get("node")) is Star:
+            yield from ((name, Name(path)) for path, name in star.rename.items())
+
+
 class _Select:
     def __init__(self, query: exp.Select, outer: Block) -> None:
         self.clauses = clauses = query.args
@@ -56,9 +65,7 @@ class _Select:
         for window in clauses.get("windows") or ():
             block.named_windows[window.args["text"]] = window.args["node"]
         self.aliases = {
-            item.alias.lower(): partial(bind, node_of(item.this), block)
-            for item in query.expressions
-            if type(item) is exp.Alias
+            folded(name): partial(bind, node, block) for name, node in _aliases(query.expressions)
         }
 
     def bind(self) -> Bound:
@@ -109,8 +116,8 @@ class _Select:
             for item in self._expanded(written):
                 items.append(item)
                 if item.aliased:
-                    block.aliases[item.name.lower()] = self.aliases.get(
-                        written.alias.lower(), partial(hardened, item.value)
+                    block.aliases[folded(item.name)] = self.aliases.get(
+                        folded(written.alias), partial(hardened, item.value)
                     )
         return items
 
@@ -138,20 +145,13 @@ class _Select:
             if entry:
                 yield _Item(stars.renamed(alias, entry, leaf, block) or entry.name, value)
             else:
-                yield _Item(alias or self._name(node, value, text), value, bool(alias), text)
-
-    @staticmethod
-    def _name(node: Node, value: Scalar, text: str) -> str:
-        """A column keeps the case that its table gives it."""
-        if type(node) is not Name:
-            return Unnamed(text)
-        name = node.parts[-1]
-        return value.name if type(value) is Column and value.name.lower() == name.lower() else name
+                name = name_of(node, value) if type(node) is Name else Unnamed(text)
+                yield _Item(alias or name, value, bool(alias), text)
 
     @staticmethod
     def _positions(items: Sequence[_Item]) -> dict[str, int]:
-        named = {item.name.lower(): i for i, item in reversed(list(enumerate(items)))}
-        return named | {item.name.lower(): i for i, item in enumerate(items) if item.aliased}
+        named = {folded(item.name): i for i, item in reversed(list(enumerate(items)))}
+        return named | {folded(item.name): i for i, item in enumerate(items) if item.aliased}
 
     @staticmethod
     def _position(positions: dict[str, int], leaf: exp.Expr) -> int | None:

@@ -13,7 +13,7 @@ from thalweg.algebra.types import SqlType
 from thalweg.binder import modifiers
 from thalweg.binder.modifiers import Projection
 from thalweg.binder.scope import Block, Bound
-from thalweg.binder.syntax import MODIFIERS, only_clauses
+from thalweg.binder.syntax import MODIFIERS, folded, only_clauses
 
 _CLAUSES = frozenset({"this", "expression", "distinct", "by_name", *MODIFIERS})
 _NULL = Literal(None, types.NULL)
@@ -66,9 +66,9 @@ def _by_name(branches: Sequence[Bound]) -> tuple[list[str], list[Sequence[Scalar
     rows = []
     for branch in branches:
         own = branch.true_names()
-        rows.append(dict(zip(map(str.lower, own), branch.columns, strict=True)))
+        rows.append(dict(zip(map(folded, own), branch.columns, strict=True)))
         for name in own:
-            names.setdefault(name.lower(), name)
+            names.setdefault(folded(name), name)
     return list(names.values()), [[row.get(key, _NULL) for key in names] for row in rows]
 
 

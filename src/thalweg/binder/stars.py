@@ -14,14 +14,24 @@ from thalweg.binder import names
 from thalweg.binder.expressions import bind
 from thalweg.binder.oracle import constant_sql, nulls
 from thalweg.binder.scope import Block, Entry
-from thalweg.binder.syntax import Columns, Form, Function, Lambda, Name, Node, Operation, Star
+from thalweg.binder.syntax import (
+    Columns,
+    Form,
+    Function,
+    Lambda,
+    Name,
+    Node,
+    Operation,
+    Star,
+    folded,
+)
 from thalweg.errors import QueryError
 
 
 def expand(star: Star, block: Block) -> list[Entry]:
     entries = []
     for entry in _candidates(star, block):
-        key = entry.name.lower()
+        key = folded(entry.name)
         paths = ((key,), (entry.table, key))
         if any(path[-2:] in paths for path in star.exclude):
             continue
@@ -36,11 +46,11 @@ def expand(star: Star, block: Block) -> list[Entry]:
 def _candidates(star: Star, block: Block) -> Sequence[Entry]:
     if not star.qualifier:
         return _with_unmerged(star, block) if block.scope.merged else block.scope.star
-    for source in block.scope.named([part.lower() for part in star.qualifier]):
+    for source in block.scope.named([folded(part) for part in star.qualifier]):
         return source.entries
     struct = names.resolve(star.qualifier, block)
     fields = block.calls.oracle.describe(f"SELECT s.* FROM {nulls([('s', struct.type)])}")
-    return [Entry("", name, names.member(struct, name.lower(), block)) for name, _ in fields]
+    return [Entry("", name, names.member(struct, folded(name), block)) for name, _ in fields]
 
 
 def _with_unmerged(star: Star, block: Block) -> Sequence[Entry]:
@@ -51,7 +61,7 @@ def _with_unmerged(star: Star, block: Block) -> Sequence[Entry]:
         return scope.star
     entries, seen = [], set()
     for entry in (entry for source in scope.sources for entry in source.entries):
-        key = entry.name.lower()
+        key = folded(entry.name)
         if key not in scope.merged:
             entries.append(entry)
         elif (entry.table, key) not in hidden and key not in seen:
@@ -108,8 +118,8 @@ def selected(node: Columns, block: Block) -> list[Entry]:
     if type(value) is Literal:
         test = Function("regexp_matches", (Name(("name",)), value))
         return _chosen(Lambda(["name"], test), entries, block)
-    wanted = {name.lower() for name in _strings(value, block)}
-    return [entry for entry in entries if entry.name.lower() in wanted]
+    wanted = {folded(name) for name in _strings(value, block)}
+    return [entry for entry in entries if folded(entry.name) in wanted]
 
 
 def repetitions(leaf: exp.Expr, block: Block) -> Iterator[Entry | None]:

@@ -190,6 +190,11 @@ class Reference(NamedTuple):
     native_sql: str | None = None
 
 
+def folded(name: str) -> str:
+    """A name as DuckDB compares it: only ASCII letters lose their case."""
+    return name.lower() if name.isascii() else name.encode().lower().decode()
+
+
 def node_of(leaf: exp.Expr) -> Node:
     node: Node = leaf.args["node"]
     return node

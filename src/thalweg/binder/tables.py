@@ -17,7 +17,7 @@ from thalweg.binder.catalog import View
 from thalweg.binder.expressions import bind, bind_all
 from thalweg.binder.opaque import Builder
 from thalweg.binder.scope import Block, Bound, Scope, Tables, unique
-from thalweg.binder.syntax import Function, Name, Named, Node, Operation, Reference, node_of
+from thalweg.binder.syntax import Function, Name, Named, Node, Operation, Reference, folded, node_of
 
 _ROWID = Field("rowid", types.BIGINT)
 
@@ -56,7 +56,7 @@ def bind_table(node: exp.Table, outer: Block) -> Tables:
         stem = PurePath(name).name.partition(".")[0]
         found = derived(Builder(context).bound(name, sql), alias or stem, renames)
     if not alias:
-        qualifiers = frozenset(["main", *(part.lower() for part in reference.parts[:-1])])
+        qualifiers = frozenset(["main", *(folded(part) for part in reference.parts[:-1])])
         found.scope.sources = [found.scope.sources[0]._replace(qualifiers=qualifiers)]
     return found
 
@@ -64,8 +64,8 @@ def bind_table(node: exp.Table, outer: Block) -> Tables:
 def _scan(table: Table, alias: str, renames: Sequence[str], used: frozenset[str]) -> Tables:
     """Only the columns that the statement names are made, so a wide table costs little."""
     fields = table.fields
-    if not renames and "*" not in used and alias.lower() + "." not in used:
-        fields = tuple([field for field in fields if field.name.lower() in used])
+    if not renames and "*" not in used and folded(alias) + "." not in used:
+        fields = tuple([field for field in fields if folded(field.name) in used])
     columns = [Column(field.name, field.type, field) for field in fields]
     names = [field.name for field in fields]
     scope = Scope.of(

@@ -16,6 +16,7 @@ from thalweg.binder.syntax import (
     Ordering,
     Over,
     Star,
+    folded,
     orderings,
 )
 
@@ -111,13 +112,13 @@ class CallParser(OperatorParser):
             self.expect(")")
         call.export_state = self.take("export_state")
         if self.take("over"):
-            call.over = self.window() if self.word() == "(" else Over(self.identifier().lower())
+            call.over = self.window() if self.word() == "(" else Over(folded(self.identifier()))
 
     def window(self) -> Over:
         self.expect("(")
         over = Over()
         if self.word() not in (")", "partition by", "order by", *_FRAME_UNITS):
-            over.base = self.identifier().lower()
+            over.base = folded(self.identifier())
         if self.take("partition by"):
             over.partition = self._argument_list()
         over.order = self._order()
@@ -165,7 +166,7 @@ class CallParser(OperatorParser):
             return Function(name, args + self.expressions_until(")"))
         given: dict[str, Node] = {}
         while not self.take(")"):
-            keyword = self.identifier().lower()
+            keyword = folded(self.identifier())
             given[keyword] = self.climb()
         given.setdefault("from", integer(1))
         return Function(name, args + [given[k] for k in ("placing", "from", "for") if k in given])

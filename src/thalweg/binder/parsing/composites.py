@@ -7,7 +7,7 @@ from collections.abc import Callable
 from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.binder.parsing.calls import CallParser
-from thalweg.binder.syntax import Columns, Function, Lambda, Name, Named, Nested, Node, Star
+from thalweg.binder.syntax import Columns, Function, Lambda, Name, Named, Nested, Node, Star, folded
 
 
 class CompositeParser(CallParser):
@@ -102,13 +102,13 @@ class CompositeParser(CallParser):
             self.take(",")
 
     def _path(self) -> tuple[str, ...]:
-        return tuple(part.lower() for part in self.identifiers("."))
+        return tuple(folded(part) for part in self.identifiers("."))
 
     def _replacement(self, star: Star) -> None:
         value = self.climb()
         self.expect("as")
         name = self.identifier()
-        star.replace[name.lower()] = name, value
+        star.replace[folded(name)] = name, value
 
     def _renaming(self, star: Star) -> None:
         path = self._path()

@@ -22,11 +22,12 @@ from thalweg.binder.syntax import (
     Parameter,
     Position,
     Star,
+    folded,
 )
 from thalweg.binder.templates import escape
 
 _ENDINGS = frozenset(
-    {")", ",", "from", "where", "group by", "having", "window", "qualify", "order by", "limit"}
+    {")", "]", ",", "from", "where", "group by", "having", "window", "qualify", "order by", "limit"}
     | {"offset", "fetch", "union", "except", "intersect", "into", "using", "with"}
 )
 _CONSTANTS = {"null": BARE_NULL, "true": TRUE, "false": FALSE}
@@ -68,6 +69,8 @@ class OperandParser(CompositeParser):
         token = self._curr
         kind = token.token_type
         if kind is T.NUMBER:
+            if token.text[-1] in "eE+-":
+                self.raise_error("Expected an exponent")
             self._advance()
             return number(token.text) or Form(token.text)
         if kind in _STRINGS:
@@ -105,23 +108,27 @@ class OperandParser(CompositeParser):
         return None
 
     def _name(self) -> Node:
-        parts = [self.identifier()]
+        start, parts = self._curr.start, [self.identifier()]
         while self._curr.token_type is T.DOT:
             self._advance()
             if self.take("*"):
                 return self.star_options(Star(tuple(parts)))
             parts.append(self.identifier())
-        self.names.update(map(str.lower, parts))
+        self.names.update(map(folded, parts))
         if self._curr.token_type is T.L_PAREN:
-            return self.call(parts[-1].lower(), tuple(parts[:-1]))
-        self.names.add(parts[-1].lower() + ".")  # may be a whole row
+            call = self.call(folded(parts[-1]), tuple(parts[:-1]))
+            if self._curr.token_type is not T.STRING:
+                return call
+            type = self.text_from(start)  # DECIMAL(5, 2) '1.5'
+            return Cast(self._string(), type)
+        self.names.add(folded(parts[-1]) + ".")  # may be a whole row
         return Name(tuple(parts))
 
     def _member(self, operand: Node) -> Node:
         name = self.identifier()
         if self._curr.token_type is not T.L_PAREN:
-            return Form(f"(({{}}).{escape(quote(name.lower()))})", (operand,))
-        return self.call(name.lower(), receiver=operand)
+            return Form(f"(({{}}).{escape(quote(folded(name)))})", (operand,))
+        return self.call(folded(name), receiver=operand)
 
     def _subscript(self, operand: Node) -> Node:
         inside, args = "", [operand]
@@ -150,7 +157,7 @@ class OperandParser(CompositeParser):
         self._advance()
         if token.text == "$" or (self._curr.token_type is T.NUMBER and self._is_connected()):
             self._advance()
-            return Parameter(self._prev.text.lower())
+            return Parameter(folded(self._prev.text))
         return Parameter(str(self.positions[token.start]))
 
     def _position(self) -> Node:

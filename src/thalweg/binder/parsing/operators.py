@@ -157,6 +157,8 @@ class OperatorParser(DuckDBParser):
                 return joined, 2
         elif symbol == "not" and self._next.token_type is T.NULL:
             return "not null", 2
+        elif symbol == "%" and (not self._next or self._next.token_type in (T.OFFSET, T.R_PAREN)):
+            return "", 0  # LIMIT 10%
         elif symbol == "at" and self._next.text.lower() != "time":
             return "", 0
         return symbol, 1

@@ -17,7 +17,7 @@ from sqlglot.tokenizer_core import TokenType as T
 from thalweg.binder import limits
 from thalweg.binder.parsing.operators import Level
 from thalweg.binder.parsing.tables import TableParser
-from thalweg.binder.syntax import Cte, Leaf, OpenPivot, Reference, Scoped
+from thalweg.binder.syntax import MODIFIERS, Cte, Leaf, OpenPivot, Reference, Scoped, folded
 from thalweg.errors import QueryError
 
 _DIALECT = DuckDB()
@@ -79,7 +79,7 @@ def _at(level: int) -> Callable[..., exp.Expr | None]:
 
 
 class _Parser(TableParser):
-    MODIFIABLES: ClassVar[Any] = (*TableParser.MODIFIABLES, exp.Pivot, exp.Values)
+    MODIFIABLES: ClassVar[Any] = (*TableParser.MODIFIABLES, exp.Pivot, exp.Values, Scoped)
 
     query_depth = 0
 
@@ -117,7 +117,7 @@ class _Parser(TableParser):
     _parse_bitwise = _parse_term = _at(Level.OTHER)
 
     def _parse_named_window(self) -> exp.Expr:
-        name = self.identifier().lower()
+        name = folded(self.identifier())
         self.expect("as")
         return Leaf(node=self.window(), text=name)
 
@@ -126,8 +126,7 @@ class _Parser(TableParser):
             return None if top else super()._parse_limit(this)
         if self.take("all"):
             return exp.Limit()
-        percent = self._next.token_type is T.MOD
-        count = self.leaf(Level.SIGN if percent else Level.OR)
+        count = self.leaf(Level.OR)
         return exp.Limit(expression=count, limit_options=self._parse_limit_options())
 
     def _can_parse_limit_or_offset(self) -> bool:
@@ -169,7 +168,10 @@ class _Parser(TableParser):
         if query is None:
             self.raise_error("Expected a query")
         assert query is not None
-        return self._parse_query_modifiers(self._parse_set_operations(query) or query)
+        query = self._parse_set_operations(query) or query
+        while type(query) is exp.Subquery and not any(map(query.this.args.get, MODIFIERS)):
+            query = query.this  # what follows the parentheses then belongs to the query in them
+        return self._parse_query_modifiers(query)
 
     def _parse_wrapped_select(self, table: bool = False) -> exp.Expr | None:
         return self._query() if self.query_at(self._index) else self._parse_table(joins=True)

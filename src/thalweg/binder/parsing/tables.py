@@ -12,7 +12,17 @@ from thalweg.algebra.scalars import Literal
 from thalweg.binder import limits
 from thalweg.binder.parsing.operands import OperandParser
 from thalweg.binder.parsing.operators import Level
-from thalweg.binder.syntax import Cte, Form, Function, Leaf, Node, OpenPivot, Reference, node_of
+from thalweg.binder.syntax import (
+    Cte,
+    Form,
+    Function,
+    Leaf,
+    Node,
+    OpenPivot,
+    Reference,
+    folded,
+    node_of,
+)
 from thalweg.binder.templates import escape
 from thalweg.errors import QueryError
 
@@ -31,7 +41,7 @@ class TableParser(OperandParser):
         """A table function."""
         if self._next.token_type is not T.L_PAREN or self.word() in ("(", "values"):
             return None
-        return Leaf(node=self.call(self.identifier().lower()))
+        return Leaf(node=self.call(folded(self.identifier())))
 
     def _parse_unnest(self, with_alias: bool = True) -> None:
         """It is a table function like any other."""
@@ -66,9 +76,9 @@ class TableParser(OperandParser):
         return table
 
     def _cte(self, parts: list[str]) -> Cte | None:
-        if len(parts) == 1 or (len(parts) == 2 and parts[0].lower() == "recurring"):
+        if len(parts) == 1 or (len(parts) == 2 and folded(parts[0]) == "recurring"):
             for cte in reversed(self.visible):
-                if cte.name.lower() == parts[-1].lower() and cte.since <= self._prev.start:
+                if folded(cte.name) == folded(parts[-1]) and cte.since <= self._prev.start:
                     return cte
         return None
 
@@ -94,7 +104,7 @@ class TableParser(OperandParser):
             if first not in (T.COMMA, T.CROSS) and not any(map(join.args.get, _MATCHING)):
                 self.raise_error("Expected ON or USING")  # or sqlglot tries every nesting
             join.args["comma"] = first is T.COMMA
-            self.names.update(name.name.lower() for name in join.args.get("using") or ())
+            self.names.update(folded(name.name) for name in join.args.get("using") or ())
             if join.method == "NATURAL":
                 self.names.add("*")
         return join
@@ -144,7 +154,7 @@ class TableParser(OperandParser):
         return clause
 
     def pivot_statement(self) -> exp.Expr:
-        keyword, opening = self._curr.token_type.name.lower(), self._curr.start
+        keyword, opening = folded(self._curr.token_type.name), self._curr.start
         self._advance()
         start = self._curr.start
         source = self._parse_table(joins=True)
@@ -205,6 +215,6 @@ class TableParser(OperandParser):
             ):
                 raise QueryError(f"A subquery inside {keyword.upper()} is not supported")
             template += escape(self.sql[token.start : token.end + 1])
-            words.append(token.text.lower())
+            words.append(folded(token.text))
             self._advance()
         return Leaf(node=Form(template, args), text=keyword, words=words)
