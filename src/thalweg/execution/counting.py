@@ -66,7 +66,7 @@ class CountingExecution(Execution):
         counting = Aggregate(
             relation, (), ((total, AggregateCall("count", (), BIGINT)),), partial=True
         )
-        counter = replace(fragment, relation=counting, columns=(total,))
+        counter = replace(fragment, relation=counting, columns=(total,), rows=1, driver=None)
         # It may fail on a row that the query itself never reached.
         with suppress(DataError, Unshippable, duckdb.DataError, duckdb.InvalidInputException):
             return self._locally(counter) if fragment.engine == LOCAL else self._in_source(counter)
@@ -85,7 +85,7 @@ class CountingExecution(Execution):
         assert isinstance(counter.relation, Aggregate)
         if not (self.in_sources and sent and self._engines[counter.engine].runs(counter.relation)):
             return None
-        request = replace(sent, relation=counter.relation, columns=counter.columns, rows=1)
+        request = counter.request(sent.shipped, sent.keys)
         fetch = self._fetcher.verified(counter.engine).fetch(request)
         batches = [batch for part in fetch.parts for batch in part.batches()]
         counts = self._workspace.cursor.from_arrow(pa.Table.from_batches(batches, fetch.schema))

@@ -11,7 +11,7 @@ from thalweg.algebra.relations import Materialize, Read, Scan
 from thalweg.algebra.scalars import Buffer, KeySet
 from thalweg.algebra.tables import LOCAL
 from thalweg.engines.duckdb.dialect import DuckDbDialect
-from thalweg.engines.interface import Engine, Request
+from thalweg.engines.interface import Engine
 from thalweg.engines.sql.writer import FromItem, write
 from thalweg.execution import Fragments, Record, Stats
 from thalweg.execution.fragments import Fragment
@@ -100,6 +100,8 @@ class Outline:
         node = Node(*self.labels.operator(operator), step.engine, step.rows, step.cost, step.note)
         node.inputs = [self._node(input) for input in step.inputs]
         node.actual_rows = self._counts.get(step)
+        if step.subsumed:
+            node.note = "read in part"
         if isinstance(operator, Transfer | Materialize):
             self._describe_handover(node, step)
         elif isinstance(operator, Read):
@@ -137,8 +139,7 @@ class Outline:
 
     def _sql(self, fragment: Fragment) -> str:
         if fragment.engine != LOCAL:
-            request = Request(fragment.relation, fragment.columns)
-            return self._engines[fragment.engine].describe(request)
+            return self._engines[fragment.engine].describe(fragment.request({}, {}))
         buffers = {
             read.buffer: FromItem.named(read.buffer.name, self._by_buffer[read.buffer].columns)
             for read in fragment.reads

@@ -17,6 +17,7 @@ from thalweg.errors import QueryError
 from thalweg.execution import Fragments, Stats
 from thalweg.explain.labels import Labels
 from thalweg.explain.outline import Analysis, Node, Outline
+from thalweg.explain.page import Page
 from thalweg.explain.reasons import Reason, Reasons
 from thalweg.explain.text import to_shape, to_text
 from thalweg.optimizer import Optimization, Settings
@@ -103,12 +104,12 @@ class Plan:
 
     def why_local(self) -> list[Reason]:
         """For each operator that DuckDB runs on a source's rows, why the source does not."""
-        return [reason for reasons in self._reasons.values() for reason in reasons]
+        return list(self._reasons.values())
 
     @cached_property
-    def _reasons(self) -> dict[Step, list[Reason]]:
+    def _reasons(self) -> dict[Step, Reason]:
         reasons = Reasons(self._origin.optimization, self._origin.settings, self._outline.labels)
-        return {step: list(reasons.of(step)) for step in self.physical.root.walk()}
+        return {step: found for step in self.physical.root.walk() if (found := reasons.of(step))}
 
     @property
     def trace(self) -> Trace:
@@ -151,6 +152,13 @@ class Plan:
             "flows": [asdict(flow) for flow in outline.flows],
         }
         return json.dumps(document, indent=2)
+
+    def to_html(self) -> str:
+        """One self-contained page."""
+        return Page(self._origin.sql, self._outline, self._reasons).document()
+
+    def _repr_html_(self) -> str:
+        return Page(self._origin.sql, self._outline, self._reasons).fragment()
 
     def __str__(self) -> str:
         return to_text(self._outline)

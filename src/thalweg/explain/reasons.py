@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from math import inf
@@ -13,7 +12,6 @@ from thalweg.algebra.scalars import Call, KeyFilter, Scalar, Verbatim, in_order
 from thalweg.algebra.tables import LOCAL
 from thalweg.explain.labels import Labels, counted, duration
 from thalweg.optimizer import Optimization, Settings
-from thalweg.optimizer.physical import traits_of
 from thalweg.optimizer.pins import PENALTY
 
 
@@ -41,7 +39,7 @@ class Reason:
 
 
 class Reasons:
-    """Only the first operator that a source could not take is explained; those above follow."""
+    """An operator is explained if a source could have produced one of its inputs."""
 
     def __init__(self, optimization: Optimization, settings: Settings, labels: Labels) -> None:
         optimization.alternatives(1)  # which prices the choices that were pruned
@@ -50,11 +48,18 @@ class Reasons:
         self._settings = settings
         self._labels = labels
 
-    def of(self, step: Step) -> Iterator[Reason]:
-        if step.engine == LOCAL and not isinstance(step.operator, Transfer | Materialize | With):
-            for source in self._context.sites.engines:
-                if source != LOCAL and any(self._makes(source, input) for input in step.inputs):
-                    yield self._reason(step, source)
+    def of(self, step: Step) -> Reason | None:
+        """The reason of the source that came nearest to running the step, if any is near."""
+        if step.engine != LOCAL or isinstance(step.operator, Transfer | Materialize | With):
+            return None
+        if isinstance(step.operator, Sort) and not isinstance(step.inputs[0].operator, Transfer):
+            return None
+        reasons = [
+            self._reason(step, source)
+            for source in self._context.sites.engines
+            if source != LOCAL and any(self._makes(source, input) for input in step.inputs)
+        ]
+        return min(reasons, key=lambda reason: reason.source_cost or inf, default=None)
 
     def _makes(self, source: str, step: Step) -> bool:
         if isinstance(step.operator, Transfer | Materialize):
@@ -63,14 +68,15 @@ class Reasons:
 
     def _cost_in(self, source: str, step: Step) -> float:
         group = self._groups.get(step.props) if step.props else None
-        subset = group.subsets.get(traits_of(LOCAL)) if group else None
+        if group is None or group.props.outer or isinstance(step.operator, Sort):
+            return inf
         costs = [
-            (member.cost + sum(input.cost for input in member.inputs) + moving) % PENALTY
-            for member, _, moving in (subset.choices() if subset else ())
+            sum([input.cost for input in member.inputs], member.cost)
+            for member in group.physical
             if member.traits.convention.name == source
-            and all(input.cost < inf for input in member.inputs)
         ]
-        return inf if isinstance(step.operator, Sort) else min(costs, default=inf)
+        there = min((cost % PENALTY for cost in costs if cost < inf), default=inf)
+        return there + self._context.costs.fetch(source, step.rows, group.props.columns)
 
     def _reason(self, step: Step, source: str) -> Reason:
         operator, engine = step.operator, self._context.sites.engines[source]
@@ -87,7 +93,8 @@ class Reasons:
                 text = f"{described} is not on the allow-list of {source}"
                 return Reason(*about, Cause.NOT_ALLOWED, text, function)
         if not engine.runs(operator):
-            return Reason(*about, Cause.NOT_ALLOWED, self._disallowed(name, operator, source))
+            text = f"this kind of {name.lower()} is not on the allow-list of {source}"
+            return Reason(*about, Cause.NOT_ALLOWED, text)
         if (cost := self._cost_in(source, step)) == inf:
             return Reason(*about, Cause.NOT_SHIPPABLE, self._obstacle(step, source))
         costs = f"{duration(cost)} in {source}, {duration(step.cost)} in {LOCAL}"
@@ -114,21 +121,18 @@ class Reasons:
             return scalar.name, f"{scalar.name}({types} AS {scalar.type})"
         return scalar.name, f"{scalar.name} on {types}" if types else f"{scalar.name}()"
 
-    def _disallowed(self, name: str, operator: Operator, source: str) -> str:
-        types = ", ".join(dict.fromkeys(scalar.type.name for scalar in operator.scalars()))
-        form = "this form of" if types else "any"
-        return f"{form} {name.lower()} is not on the allow-list of {source}".removeprefix("any ")
-
     def _obstacle(self, step: Step, source: str) -> str:
         engine = self._context.sites.engines[source]
         for input in step.inputs:
             if self._makes(source, input):
+                if isinstance(input.operator, Materialize):
+                    return f"its input from {source} is in DuckDB already, to supply keys"
                 continue
             props = input.operator.props
             for column in in_order(props.columns):
                 if not engine.accepts(column.type):
                     return f"{column}, of type {column.type}, cannot be shipped to {source}"
-            if not props.outer and props.columns:
+            if props.columns and self._context.costs.ship(source, input.rows, props.columns) == inf:
                 rows = counted(input.rows, "row")
                 return f"its other input, of about {rows}, is too large to ship to {source}"
-        return f"no rule offered a way to bring its inputs together in {source}"
+        return f"the search found no way to bring its inputs together in {source}"

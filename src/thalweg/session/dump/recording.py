@@ -52,7 +52,16 @@ def dump(planned: Planned, values: bool) -> str:
         "engines": engines,
         "plan": Plan(planned, planned.optimization.plan).shape().splitlines(),
     }
-    return _URL_PASSWORD.sub(r"\1***@", json.dumps(document, indent=1))
+    return _URL_PASSWORD.sub(r"\1***@", _by_section(document))
+
+
+def _by_section(document: dict[str, Any]) -> str:
+    """Laid out for reading, except for the statistics, which would fill thousands of lines."""
+    sections = (
+        f'"{key}": {json.dumps(value, indent=None if key == "engines" else 1)}'
+        for key, value in document.items()
+    )
+    return "{\n" + ",\n".join(sections) + "\n}\n"
 
 
 def _engines(planned: Planned) -> dict[str, dict[str, Any]]:
