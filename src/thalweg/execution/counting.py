@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import duckdb
 import pyarrow as pa
@@ -66,7 +65,7 @@ class CountingExecution(Execution):
         counting = Aggregate(
             relation, (), ((total, AggregateCall("count", (), BIGINT)),), partial=True
         )
-        counter = replace(fragment, relation=counting, columns=(total,), rows=1, driver=None)
+        counter = Fragment(fragment.engine, counting, (total,), fragment.buffer, 1, fragment.cost)
         # It may fail on a row that the query itself never reached.
         with suppress(DataError, Unshippable, duckdb.DataError, duckdb.InvalidInputException):
             return self._locally(counter) if fragment.engine == LOCAL else self._in_source(counter)
