@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from thalweg.session.dump import replay
     from thalweg.session.result import Result
     from thalweg.session.session import Session, connect
+    from thalweg.session.sources import Database
 
 __all__ = [
     "Cancelled",
     "DataError",
+    "Database",
     "DeclaredDatabase",
     "DeclaredTable",
     "Error",
@@ -35,6 +37,7 @@ __all__ = [
 
 # Loaded on first use, so that `thalweg --help` and the kernel alone do not wait for DuckDB.
 _HOMES = {
+    "Database": "thalweg.session.sources",
     "DeclaredDatabase": "thalweg.engines.declared",
     "DeclaredTable": "thalweg.engines.declared",
     "File": "thalweg.engines.duckdb",

@@ -28,7 +28,7 @@ class Grid(NamedTuple):
         first = next(batches, [])
         head: list[Cells] = [self.columns, [type.lower() for type in self.types]]
         measured = zip(*head, *first[: self.limit], strict=True)
-        widths = [max(_width(_shown(cell)) for cell in column) for column in measured]
+        widths = [max(width_of(_shown(cell)) for cell in column) for column in measured]
         if width is not None:
             _shrink(widths, width - 3 * len(widths) - 1)
         right = self._numeric()
@@ -66,12 +66,16 @@ class Grid(NamedTuple):
         )
 
     def _numeric(self) -> list[bool]:
-        return [bool(_NUMBER.fullmatch(type)) for type in self.types]
+        return list(map(is_number, self.types))
 
     def _caption(self, count: int) -> str:
         if self.limit is not None and count > self.limit:
             return f"first {counted(self.limit)}; there are more"
         return counted(count)
+
+
+def is_number(type: str) -> bool:
+    return bool(_NUMBER.fullmatch(type))
 
 
 def counted(rows: int) -> str:
@@ -87,7 +91,7 @@ def _markup(cell: str | None) -> str:
     return "<i>NULL</i>" if cell is None else escape(_cut(cell, 200))
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
@@ -101,14 +105,14 @@ def _shrink(widths: list[int], room: int) -> None:
 
 
 def _cut(text: str, width: int) -> str:
-    if _width(text) <= width:
+    if width_of(text) <= width:
         return text
     text = text[: width - 1]
-    while _width(text) >= width:
+    while width_of(text) >= width:
         text = text[:-1]
     return text + "…"
 
 
 def _padded(text: str, width: int, right: bool) -> str:
-    gap = " " * (width - _width(text))
+    gap = " " * (width - width_of(text))
     return gap + text if right else text + gap

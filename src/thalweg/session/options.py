@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from typing import Any, Literal
 
 from thalweg.cascades import Rule
 from thalweg.errors import Error
@@ -36,5 +37,50 @@ class Options:
     def __post_init__(self) -> None:
         if self.pushdown not in ("cost", "most", "none"):
             raise Error(f"pushdown must be 'cost', 'most' or 'none', not {self.pushdown!r}")
-        if self.max_connections < 1:
-            raise Error("max_connections must be at least 1")
+
+
+def known_options(options: Mapping[str, Any], holder: Any) -> dict[str, Any]:
+    """The options, once each is known to be a field of the dataclass, with a value that fits."""
+    names = [field.name for field in fields(holder)]
+    for name, value in options.items():
+        if name not in names:
+            raise Error(f"There is no option named {name}. {nearest(name, names)}")
+        unset = value is None and getattr(holder, name, False) is None
+        if name in _CHECKS and not unset and not _CHECKS[name][1](value):
+            raise Error(f"{name} must be {_CHECKS[name][0]}")
+    return dict(options)
+
+
+def nearest(written: str, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    for choice in get_close_matches(written.lower(), choices, n=1):
+        return f"Did you mean {choice}?"
+    return f"The choices are {', '.join(choices)}" if choices else "There are none"
+
+
+def _are_texts(values: Any) -> bool:
+    return all(isinstance(value, str) for value in values)
+
+
+_SECONDS = "a number of seconds above 0", lambda v: type(v) in (int, float) and 0 < v < 1e9
+_COUNT = "a whole number, at least 1", lambda v: type(v) is int and v >= 1
+_PATH = "a path", lambda v: isinstance(v, str | os.PathLike)
+_CHECKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    **dict.fromkeys(("timeout", "connect_timeout"), _SECONDS),
+    **dict.fromkeys(("threads", "max_connections"), _COUNT),
+    **dict.fromkeys(("database", "temp_directory"), _PATH),
+    "time_zone": ("the name of a zone, such as 'Europe/Paris'", lambda v: isinstance(v, str)),
+    "memory_limit": ("a size with its unit, such as '2GB'", lambda v: isinstance(v, str)),
+    "disabled_rules": (
+        "a list of rules' names",
+        lambda v: isinstance(v, Collection) and not isinstance(v, str) and _are_texts(v),
+    ),
+    "settings": (
+        "a mapping from names to strings",
+        lambda v: isinstance(v, Mapping) and _are_texts([*v, *v.values()]),
+    ),
+    "types": (
+        'a mapping from "table.column", in quotes, to a DuckDB type',
+        lambda v: isinstance(v, Mapping) and _are_texts([*v, *v.values()]),
+    ),
+}

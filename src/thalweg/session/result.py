@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import os
 import weakref
+from shutil import get_terminal_size
 from collections.abc import Callable, Iterator, Sized
-from contextlib import closing
+from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import duckdb
 
 from thalweg.execution import Stats
+from thalweg.session import export
 from thalweg.session.display import Grid
+from thalweg.session.logs import log_outcome
 from thalweg.session.run import Run
 
 if TYPE_CHECKING:
     import pandas as pd
-    import polars as pl
+    import polars
     import pyarrow as pa
 
 Row = tuple[Any, ...]
@@ -28,8 +33,18 @@ _SHOWN_ROWS = 20
 class Result:
     """Rows stream as they are read. Asking for all of them a second time runs the query again."""
 
-    def __init__(self, start: Callable[[], Run]) -> None:
+    def __init__(
+        self,
+        start: Callable[[], Run],
+        stats: Stats | None = None,
+        has_rows: bool = True,
+        rows_written: int | None = None,
+    ) -> None:
+        self.has_rows = has_rows  # false where a statement answers only with a count, or nothing
+        self.rows_written = rows_written  # by INSERT, COPY and the like
+        self.rows_read = 0
         self._start = start
+        self._stats = stats
         self._row_by_row = self._exhausted = False
         self._begin()
 
@@ -44,7 +59,7 @@ class Result:
 
     @property
     def stats(self) -> Stats:
-        return self._run.stats
+        return self._stats or self._run.stats
 
     def fetchall(self) -> list[Row]:
         """The rows that `fetchone` and `fetchmany` have not taken, as DuckDB's Python values."""
@@ -61,9 +76,10 @@ class Result:
                 run.cursor.execute(run.sql, run.parameters)
                 self._row_by_row = True
             rows = run.cursor.fetchmany(size)
+        self.rows_read += len(rows)
         if len(rows) < size:
             self._exhausted = True
-            run.close()
+            self._finish(run, self.rows_read)
         return rows
 
     def fetchone(self) -> Row | None:
@@ -79,42 +95,67 @@ class Result:
     def to_pandas(self) -> pd.DataFrame:
         return self._whole(duckdb.DuckDBPyRelation.df)
 
-    def to_polars(self) -> pl.DataFrame:
+    def to_polars(self) -> polars.DataFrame:
         return self._whole(duckdb.DuckDBPyRelation.pl)
+
+    df, pl = to_pandas, to_polars  # as DuckDB names them
 
     def to_reader(self, batch_rows: int = _BATCH_ROWS) -> pa.RecordBatchReader:
         """The rows as Arrow batches, fetched no faster than they are read."""
         import pyarrow as pa
 
-        run = self._unread()
-        with run.guarded():
-            reader = run.relation.to_arrow_reader(batch_rows)
-        return pa.RecordBatchReader.from_batches(reader.schema, self._batches(run, reader))
+        schema = self._offer(batch_rows).schema
+        return pa.RecordBatchReader.from_batches(schema, self._batches(batch_rows))
 
-    def _batches(self, run: Run, reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
-        rows = 0
-        with run.guarded():
-            for batch in reader:
-                rows += batch.num_rows
-                yield batch
-        run.finish(rows)
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.to_reader().__arrow_c_stream__(requested_schema)
+
+    def write(self, path: str | os.PathLike[str], format: str | None = None, **options: Any) -> int:
+        """Stream the rows to a file, and count them. A failure leaves any old file whole.
+
+        The format is the suffix's: parquet, csv, tsv, json, jsonl or xlsx. The keywords are the
+        options of DuckDB's COPY, or a workbook's `sheet` and `header`.
+        """
+        return export.write(self, path, format, **options)
+
+    def show(self, max_rows: int | None = _SHOWN_ROWS) -> None:
+        print(*self._aside().grid(max_rows).lines(get_terminal_size().columns), sep="\n")
+
+    def __repr__(self) -> str:
+        return "\n".join(self._preview.lines(get_terminal_size().columns))
+
+    def _repr_html_(self) -> str:
+        return self._preview.html()
+
+    def consume(self, statement: Callable[[str], str]) -> int:
+        """Run a statement that is written around the query's SQL, and give its count of rows."""
+        with self._running() as run:
+            ((count,),) = run.cursor.execute(statement(run.sql), run.parameters).fetchall()
+        self._finish(run, count)
+        return int(count)
 
     def projected(self, select: str, limit: int | None = None) -> Iterator[list[Row]]:
         """Batches of a select list over the rows, in which `#1` is the first column."""
-        run, count = self._unread(), 0
-        with closing(run), run.guarded():
-            rest = "" if limit is None else f" LIMIT {limit}"
+        count, rest = 0, "" if limit is None else f" LIMIT {limit}"
+        with self._running() as run:
             run.cursor.execute(f"SELECT {select} FROM ({run.sql}){rest}", run.parameters)
             while rows := run.cursor.fetchmany(_PYTHON_ROWS):
                 count += len(rows)
                 yield rows
-            run.finish(count)
+        self._finish(run, count)
 
     def grid(self, max_rows: int | None = _SHOWN_ROWS) -> Grid:
         """The first rows as DuckDB's text, to be shown. The others are not fetched."""
         limit = None if max_rows is None else max_rows + 1
         texts = self.projected("COLUMNS(*)::VARCHAR", limit)
         return Grid(self.columns, self.types, texts, max_rows)
+
+    def drain(self) -> None:
+        """Run an unread query to its end, for the sake of its errors and its side effects."""
+        if self._fresh and self.has_rows:
+            for _ in self.to_reader():
+                pass
+        self.close()
 
     def close(self) -> None:
         """Stop whatever the sources are still doing for it. So does dropping the result."""
@@ -126,7 +167,33 @@ class Result:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @cached_property
+    def _preview(self) -> Grid:
+        grid = self._aside().grid()
+        return grid._replace(batches=list(grid.batches))
+
+    def _aside(self) -> Result:
+        """A result to show rows from, which leaves this one's place and statistics as they are."""
+        return self if self._fresh else Result(self._start)
+
+    def _offer(self, batch_rows: int) -> pa.RecordBatchReader:
+        """Readers often open a stream only for its schema. That must not cost a run."""
+        if self._offered is None or self._offered[0] != batch_rows:
+            with self._running() as run:
+                self._offered = batch_rows, run.relation.to_arrow_reader(batch_rows)
+        return self._offered[1]
+
+    def _batches(self, batch_rows: int) -> Iterator[pa.RecordBatch]:
+        reader, run, rows = self._offer(batch_rows), self._run, 0
+        self._offered = None
+        with run.guarded():
+            for batch in reader:
+                rows += batch.num_rows
+                yield batch
+        self._finish(run, rows)
+
     def _begin(self) -> None:
+        self._offered: tuple[int, pa.RecordBatchReader] | None = None
         self._run, self._fresh = self._start(), True
         self._closer = weakref.finalize(self, self._run.close)
 
@@ -135,11 +202,22 @@ class Result:
             self.close()
             self._begin()
         self._fresh = self._row_by_row = self._exhausted = False
+        self.rows_read = 0
         return self._run
 
-    def _whole(self, read: Callable[[duckdb.DuckDBPyRelation], Rows]) -> Rows:
+    @contextmanager
+    def _running(self) -> Iterator[Run]:
         run = self._unread()
         with run.guarded():
+            yield run
+
+    def _finish(self, run: Run, rows: int) -> None:
+        self.rows_read = rows
+        run.finish(rows)
+        log_outcome(run.stats, rows)
+
+    def _whole(self, read: Callable[[duckdb.DuckDBPyRelation], Rows]) -> Rows:
+        with self._running() as run:
             rows = read(run.relation)
-        run.finish(len(rows))
+        self._finish(run, len(rows))
         return rows

@@ -2,35 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import fields
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any, Self
 
-from thalweg.binder import Parameters, Statement, parse
+from thalweg.binder import Parameters, parse
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.interface import SourceOptions
 from thalweg.engines.registry import open_engine
 from thalweg.errors import Error, QueryError
+from thalweg.execution import Stats
 from thalweg.explain import Plan
-from thalweg.session.catalog import Catalog
-from thalweg.session.options import Options
-from thalweg.session.pipeline import Pipeline
+from thalweg.session import local_settings, statements
+from thalweg.session.deferred import DeferringCatalog
+from thalweg.session.functions import Functions
+from thalweg.session.logs import log, log_statement
+from thalweg.session.options import Options, nearest
+from thalweg.session.options import known_options as known_options
+from thalweg.session.pointing import pointing
 from thalweg.session.result import Result
+from thalweg.session.runner import Runner
+from thalweg.session.sources import Attached, Database, require_name
+from thalweg.session.statements.call import Call, require_parameters, used
+from thalweg.session.statements.words import Words, split
+from thalweg.session.temporary import StoringEngine
 
-_NOTHING = parse("SELECT true AS Success WHERE false")[0]
+StrPath = str | os.PathLike[str]
 
 
-def connect(sources: Mapping[str, object] | None = None, **options: Any) -> Session:
+def connect(
+    sources: Mapping[str, object] | None = None, *, config: StrPath | None = None, **options: Any
+) -> Session:
     """Open a session on named sources: database URLs, SQLite files, data files and DataFrames.
 
-    Nothing is read until a query needs it. The keywords are the fields of `Options`.
+    Nothing is read until a query needs it. The keywords are the fields of `Options`. `config` is
+    the path of a thalweg.toml, over which the sources and keywords given here prevail.
     """
+    if not isinstance(sources, Mapping | None):
+        raise Error(
+            'Give each source a name, as in connect({"shop": ...}). A thalweg.toml is passed as '
+            "config=, and a file for local tables as database="
+        )
+    project = None
+    if config is not None:
+        from thalweg.session.project import Project
+
+        project = Project(config)
+        options = project.options() | options
     session = Session(Options(**known_options(options, Options)))
     try:
         for name, source in (sources or {}).items():
             session.attach(name, source)
+        if project is not None:
+            project.apply(session)
     except BaseException:
         session.close()
         raise
@@ -42,15 +69,43 @@ class Session:
 
     def __init__(self, options: Options, local: LocalEngine | None = None) -> None:
         self.options = options
-        self._local = local or LocalEngine(
+        self._local = local or (LocalEngine if options.database is None else StoringEngine)(
             options.database,
             options.time_zone,
             options.memory_limit,
             options.threads,
             options.temp_directory,
         )
-        self.catalog = Catalog(self._local, lambda sql: self.sql(sql).fetchall())
-        self._pipeline = Pipeline(self.catalog, options)
+        self.catalog = DeferringCatalog(self._local, lambda sql: self.sql(sql).fetchall())
+        self._pipeline = Runner(self.catalog, options)
+        self._attached: dict[str, Attached] = {}
+        self._functions = Functions(self._local)
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """The kind of each source, by its name."""
+        return {found.name: found.kind for found in list(self._attached.values())}
+
+    def source_named(self, name: str) -> bool:
+        return name.lower() in self._attached
+
+    def tables(self, source: str | None = None) -> list[str]:
+        """Every table and view, or those of one source or schema, named as a query names them."""
+        self._check_open()
+        first, _, schema = (source or "").lower().partition(".")
+        if first:
+            self._require_source(first)
+        names = self.catalog.views + [_dotted(*name) for name in self._local.table_names()]
+        for engine in self.catalog.engines.values():
+            if first in ("", engine.name.lower()):
+                names += [_dotted(engine.name, *name) for name in engine.table_names()]
+        prefix = f"{_dotted(first, schema)}." * bool(first)
+        return sorted(name for name in names if f"{name.lower()}.".startswith(prefix))
+
+    @property
+    def progress(self) -> Stats:
+        """The growing statistics of the query begun last. Another thread may watch them."""
+        return self._pipeline.latest
 
     def attach(self, name: str, source: object, **options: Any) -> None:
         """Add a source, in place of any with that name.
@@ -58,31 +113,85 @@ class Session:
         The keywords are a database's `SourceOptions`, or a file's reader options.
         """
         self._check_open()
+        require_name(name)
+        if name.lower() in map(str.lower, self.catalog.views):
+            raise QueryError(f"Cannot attach {name}: a view has that name")
+        database = isinstance(source, Database)
+        if isinstance(source, Database):
+            source, options = source.location, source.options | options
         engine = open_engine(name, source, partial(self._source_options, options))
-        self.detach(name)
+        if engine is None and database:
+            raise Error(f"{name} is neither the URL of a known database nor a SQLite file")
+        self._release(name)
         if engine is None:
             self._local.attach(name, source, **options)
         else:
             self.catalog.attach(engine)
+        self._attached[name.lower()] = found = Attached.of(name, source, options, engine)
+        log.debug("Attached %s (%s)", name, found.kind)
 
     def detach(self, name: str) -> None:
-        self._local.detach(name)
-        if engine := self.catalog.detach(name):
-            engine.close()
+        self._check_open()
+        self._require_source(name)
+        self._release(name)
+
+    def set(self, name: str, value: object) -> None:
+        """Change `time_zone`, `memory_limit` or `threads`, as SET does."""
+        self._check_open()
+        name, value = local_settings.assign(self._local, name, value)
+        self.options = replace(self.options, **dict[str, Any]({name: value}))
+        self._pipeline.reconsider()
+        if name == "time_zone":  # an engine sets it on each connection that it opens
+            for found in list(self._attached.values()):
+                if found.database is not None:
+                    self.attach(found.name, found.database)
+
+    def create_function(
+        self, name: str, function: Callable[..., Any], *signature: Any, **options: Any
+    ) -> None:
+        """Let SQL call a Python function. The arguments are those of DuckDB's `create_function`."""
+        self._check_open()
+        self._functions.create(name, function, *signature, **options)
+
+    def remove_function(self, name: str) -> None:
+        self._check_open()
+        self._functions.remove(name)
 
     def sql(self, sql: str, parameters: Parameters = None, **hints: Any) -> Result:
         """Run statements in DuckDB's dialect, and give the result of the last.
 
         The hints, for that one, are `disabled_rules`, `pin`, `pushdown` and `exhaustive`.
         """
+        for result in self.results(sql, parameters, **hints):
+            last = result
+        return last
+
+    execute = query = sql  # as DuckDB names them
+
+    def results(self, sql: str, parameters: Parameters = None, **hints: Any) -> Iterator[Result]:
+        """The result of each statement, which runs once the result before it is done with.
+
+        Named parameters are for them all; a list of parameters is for the last.
+        """
         began = perf_counter()
-        *earlier, last = self._statements(sql)
+        require_parameters(parameters)
+        prepared = []
+        for words in self._split(sql):
+            with pointing(words):
+                prepared.append((words, statements.prepare(words)))
         parsing = perf_counter() - began
-        for statement in earlier:
-            self._run(statement, None).to_arrow()
-        result = self._run(last, parameters, **hints)
-        result.stats.planning_seconds += parsing
-        return result
+        for number, (words, handler) in enumerate(prepared, 1):
+            last = number == len(prepared)
+            given = parameters if last or isinstance(parameters, Mapping) else None
+            if len(prepared) > 1:
+                given = used(given, str(words))
+            log_statement(words)
+            with pointing(words):
+                result = handler(Call(self, self._pipeline, words, given, hints if last else {}))
+            result.stats.planning_seconds += parsing
+            yield result
+            if not last:
+                result.drain()
 
     def explain(
         self, sql: str, parameters: Parameters = None, *, analyze: bool = False, **hints: Any
@@ -91,12 +200,15 @@ class Session:
 
         It takes the hints of `sql`, and `trace=True`.
         """
-        statement, *others = self._statements(sql)
-        if others or statement.kind != "query":
-            raise QueryError("Only a single query can be explained")
-        return self._pipeline.explain(
-            statement, parameters, hints, Plan.analyze if analyze else lambda plan: plan
-        )
+        require_parameters(parameters)
+        words, *others = self._split(sql)
+        with pointing(words):
+            (statement,) = parse(str(words))
+            if others or statement.kind != "query":
+                raise QueryError("Only a single query can be explained")
+            return self._pipeline.explain(
+                statement, parameters, hints, Plan.analyze if analyze else lambda plan: plan
+            )
 
     def cancel(self) -> None:
         """Stop every query that is running. It may be called from any thread."""
@@ -114,23 +226,25 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _statements(self, sql: str) -> list[Statement]:
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{name} ({kind})" for name, kind in self.sources.items())
+        return f"<thalweg.Session{' (closed)' * self._pipeline.closed}: {listed or 'no sources'}>"
+
+    def _split(self, sql: str) -> list[Words]:
         self._check_open()
-        if statements := parse(sql):
-            return statements
+        if found := split(sql):
+            return found
         raise QueryError("There is no SQL to run")
 
-    def _run(self, statement: Statement, parameters: Parameters, **hints: Any) -> Result:
-        match statement.kind:
-            case "query":
-                return Result(partial(self._pipeline.start, statement, parameters, hints))
-            case "create view":
-                self.catalog.create_view(statement)
-            case "drop view":
-                self.catalog.drop_view(statement)
-            case _:
-                raise QueryError("Only queries, CREATE VIEW and DROP VIEW can be run")
-        return self._run(_NOTHING, None)
+    def _require_source(self, name: str) -> None:
+        if not self.source_named(name):
+            raise QueryError(f"There is no source named {name}. {nearest(name, self.sources)}")
+
+    def _release(self, name: str) -> None:
+        self._attached.pop(name.lower(), None)
+        self._local.detach(name)
+        if engine := self.catalog.detach(name):
+            engine.close()
 
     def _source_options(self, given: Mapping[str, Any]) -> SourceOptions:
         defaults = {
@@ -147,8 +261,5 @@ class Session:
             raise Error("The session is closed")
 
 
-def known_options(options: Mapping[str, Any], holder: Any) -> dict[str, Any]:
-    names = [field.name for field in fields(holder)]
-    for name in options.keys() - names:
-        raise Error(f"There is no option named {name}. The options are {', '.join(names)}")
-    return dict(options)
+def _dotted(*parts: str | None) -> str:
+    return ".".join(filter(None, parts))

@@ -1,0 +1,218 @@
+"""PEP 249, for `pandas.read_sql`, `polars.read_database` and any other client of a database."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+from thalweg import errors
+from thalweg.binder import Parameters
+from thalweg.errors import Error
+from thalweg.session import session as sessions
+from thalweg.session.display import is_number
+from thalweg.session.result import Result, Row
+
+__all__ = ["Connection", "Cursor", "Error", "connect"]
+
+apilevel = "2.0"
+threadsafety = 2  # threads may share a connection, but not a cursor
+paramstyle = "qmark"  # $1 and $name work too
+
+
+class Warning(Exception):
+    """Never raised."""
+
+
+class InterfaceError(Error): ...
+
+
+class DatabaseError(Error): ...
+
+
+class DataError(DatabaseError, errors.DataError): ...
+
+
+class OperationalError(DatabaseError): ...
+
+
+class IntegrityError(DatabaseError, errors.QueryError): ...
+
+
+class InternalError(DatabaseError): ...
+
+
+class ProgrammingError(DatabaseError, errors.QueryError): ...
+
+
+class NotSupportedError(DatabaseError): ...
+
+
+class _Kind:
+    """Equal to the name of each type of its kind."""
+
+    def __init__(self, *names: str, numbers: bool = False) -> None:
+        self._names, self._numbers = names, numbers
+
+    def __eq__(self, name: object) -> bool:
+        named = isinstance(name, str) and (
+            name in self._names or (self._numbers and is_number(name))
+        )
+        return named or name is self
+
+    def __hash__(self) -> int:
+        return id(self)
+
+
+STRING, BINARY, NUMBER, ROWID = (
+    _Kind("VARCHAR", "JSON"),
+    _Kind("BLOB"),
+    _Kind(numbers=True),
+    _Kind(),
+)
+DATETIME = _Kind(
+    *("DATE", "TIME", "TIME WITH TIME ZONE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"),
+    *("TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"),
+)
+Date, Time, Timestamp, Binary = datetime.date, datetime.time, datetime.datetime, bytes
+DateFromTicks, TimestampFromTicks = Date.fromtimestamp, Timestamp.fromtimestamp
+
+
+def TimeFromTicks(ticks: float) -> datetime.time:
+    return TimestampFromTicks(ticks).time()
+
+
+def connect(
+    sources: Mapping[str, object] | sessions.Session | None = None, **options: Any
+) -> Connection:
+    """It takes what `thalweg.connect` does, or a session, which it then leaves open."""
+    with _translated():
+        if not isinstance(sources, sessions.Session):
+            return Connection(sessions.connect(sources, **options), owned=True)
+    if options:
+        raise InterfaceError("A session that is open takes no options")
+    return Connection(sources, owned=False)
+
+
+class _Closeable:
+    closed = False
+
+    def close(self) -> None:
+        self.closed = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _check_open(self) -> None:
+        if self.closed:
+            raise InterfaceError(f"The {type(self).__name__.lower()} is closed")
+
+
+class Connection(_Closeable):
+    def __init__(self, session: sessions.Session, owned: bool) -> None:
+        self.session = session
+        self._owned = owned
+
+    def cursor(self) -> Cursor:
+        self._check_open()
+        return Cursor(self)
+
+    def commit(self) -> None:
+        """Each statement commits itself."""
+        self._check_open()
+
+    def rollback(self) -> None:
+        """Nothing is ever left to undo. pandas calls this after any error, and needs it to pass."""
+        self._check_open()
+
+    def close(self) -> None:
+        super().close()
+        if self._owned:
+            self.session.close()
+
+
+class Cursor(_Closeable):
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.arraysize = 1
+        self.rowcount = -1  # of a write; a query's rows are not counted before they are read
+        self._result: Result | None = None
+
+    @property
+    def description(self) -> list[tuple[str, str, None, None, None, None, None]] | None:
+        if self._result is None or not self._result.has_rows:
+            return None
+        heading = zip(self._result.columns, self._result.types, strict=True)
+        return [(name, type, None, None, None, None, None) for name, type in heading]
+
+    def execute(self, operation: str, parameters: Parameters = None) -> Self:
+        self._check_open()
+        self._discard()
+        with _translated():
+            self._result = self.connection.session.sql(operation, parameters)
+        if self._result.rows_written is not None:
+            self.rowcount = self._result.rows_written
+        return self
+
+    def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> Self:
+        counts = [self.execute(operation, each).rowcount for each in seq_of_parameters]
+        self.rowcount = -1 if -1 in counts else sum(counts)
+        return self
+
+    def fetchone(self) -> Row | None:
+        return next(iter(self.fetchmany(1)), None)
+
+    def fetchmany(self, size: int | None = None) -> list[Row]:
+        with _translated():
+            return self._rows().fetchmany(self.arraysize if size is None else size)
+
+    def fetchall(self) -> list[Row]:
+        with _translated():
+            return list(self._rows())
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.fetchone, None)
+
+    def setinputsizes(self, sizes: Sequence[object]) -> None:
+        """Sizes make no difference."""
+
+    def setoutputsize(self, size: int, column: int | None = None) -> None:
+        """Sizes make no difference."""
+
+    def close(self) -> None:
+        super().close()
+        self._discard()
+
+    def _check_open(self) -> None:
+        super()._check_open()
+        self.connection._check_open()
+
+    def _discard(self) -> None:
+        if self._result is not None:
+            self._result.close()
+        self._result, self.rowcount = None, -1
+
+    def _rows(self) -> Result:
+        self._check_open()
+        if self._result is None or not self._result.has_rows:
+            raise ProgrammingError("No query has been run, so there are no rows to fetch")
+        return self._result
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (DatabaseError, InterfaceError):
+        raise
+    except errors.DataError as error:
+        raise DataError(*error.args) from error
+    except errors.QueryError as error:
+        violation = str(error).startswith("Constraint Error")
+        raise (IntegrityError if violation else ProgrammingError)(*error.args) from error
+    except Error as error:
+        raise OperationalError(*error.args) from error

@@ -1,0 +1,112 @@
+"""A result, streamed to a file. The file is replaced only once the new one is complete."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from thalweg.algebra.spelling import quote
+from thalweg.engines.duckdb.quoting import constant
+from thalweg.errors import Error
+from thalweg.session.formats import TEXT_FORMATS
+
+if TYPE_CHECKING:
+    from thalweg.session.result import Result
+
+_BY_SUFFIX = {
+    ".parquet": "parquet",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".xlsx": "xlsx",
+}
+_COPY_OPTIONS: dict[str, dict[str, object]] = {
+    "parquet": {"format": "parquet"},
+    "csv": {"format": "csv"},
+    "tsv": {"format": "csv", "delimiter": "\t"},
+    "json": {"format": "json", "array": True},
+    "jsonl": {"format": "json"},
+}
+_COMPRESSED = (".gz", ".zst")
+
+
+def format_of(path: str | os.PathLike[str]) -> str | None:
+    name = Path(os.fspath(path).lower())
+    return _BY_SUFFIX.get((name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix)
+
+
+def write(result: Result, path: str | os.PathLike[str], format: str | None, **options: Any) -> int:
+    format = format or format_of(path)
+    if format == "xlsx":
+        from thalweg.session.workbook import write_workbook
+
+        with staged(path) as draft:
+            return write_workbook(result, draft, **options)
+    if format not in _COPY_OPTIONS:
+        names = ", ".join(dict.fromkeys(_BY_SUFFIX.values()))
+        raise Error(f"Cannot tell how to write {path}. Name a format, or end the name in: {names}")
+    if format in ("json", "jsonl") and not options and Path(path).suffix not in _COMPRESSED:
+        return _write_json(result, path, format)
+    chosen = {name: constant(value) for name, value in (_COPY_OPTIONS[format] | options).items()}
+    return copy(result, path, chosen)
+
+
+def copy(result: Result, path: str | os.PathLike[str], options: Mapping[str, str]) -> int:
+    """DuckDB's COPY. The value of each option is SQL."""
+    listed = ", ".join(f"{quote(name)} {value}" for name, value in options.items())
+    format = options.get("format", format_of(path) or "").strip("'").lower()
+    select = _exact_integers(result) if format == "parquet" else "*"
+    _refuse_merging(path, options)
+    with staged(path) as draft:
+        to = constant(draft) + f" ({listed})" * bool(listed)
+        return result.consume(lambda sql: f"COPY (SELECT {select} FROM ({sql})) TO {to}")
+
+
+@contextmanager
+def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
+    """A place to write to, with the destination's name, from which it is moved on success."""
+    if "://" in os.fspath(destination):
+        raise Error("Results can only be written to local files")
+    path = Path(destination).expanduser()
+    try:
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            yield path  # a pipe or a device has no old contents, and must stay what it is
+            return
+        path = path.resolve()
+        with TemporaryDirectory(prefix=".thalweg-", dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            if path.is_file():
+                shutil.copymode(path, draft)
+            draft.replace(path)
+    except OSError as error:
+        raise Error(f"Cannot write {destination}: {error.strerror or error}") from error
+
+
+def _write_json(result: Result, path: str | os.PathLike[str], format: str) -> int:
+    """DuckDB's COPY writes NaN and Infinity as they are, and no strict reader takes that."""
+    with staged(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(TEXT_FORMATS[format](result))
+    return result.rows_read
+
+
+def _exact_integers(result: Result) -> str:
+    """DuckDB would store a HUGEINT, which any sum of integers is, as a DOUBLE."""
+    return ", ".join(
+        f"#{n}{'::DECIMAL(38, 0)' if type in ('HUGEINT', 'UHUGEINT') else ''} AS {quote(name)}"
+        for n, (name, type) in enumerate(zip(result.columns, result.types, strict=True), 1)
+    )
+
+
+def _refuse_merging(path: str | os.PathLike[str], options: Mapping[str, str]) -> None:
+    if options.keys() & {"append", "return_files", "return_stats"}:
+        raise Error("APPEND, RETURN_FILES and RETURN_STATS are not supported")
+    if Path(path).is_dir() and any(Path(path).iterdir()):
+        raise Error(f"Cannot write {path}: it is a folder that already holds files")

@@ -1,0 +1,47 @@
+"""Python functions that SQL can call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from threading import RLock
+from typing import Any
+
+import duckdb
+
+from thalweg.engines.duckdb import LocalEngine
+from thalweg.errors import QueryError
+from thalweg.session.statements.targets import require_new_function
+
+
+class Functions:
+    def __init__(self, local: LocalEngine) -> None:
+        self._local = local
+        self._names: set[str] = set()
+        self._lock = RLock()
+
+    @cached_property
+    def _cursor(self) -> duckdb.DuckDBPyConnection:
+        """Every cursor sees a function, for as long as the one that created it stays open."""
+        return self._local.cursor()
+
+    def create(
+        self, name: str, function: Callable[..., Any], *signature: Any, **options: Any
+    ) -> None:
+        """A function of the same name is replaced, so that a notebook's cell can be run again."""
+        require_new_function(name)
+        with self._lock:
+            if name.lower() in self._names:
+                self.remove(name)
+            try:
+                self._cursor.create_function(name.lower(), function, *signature, **options)
+            except (duckdb.Error, TypeError, ValueError) as error:
+                raise QueryError(f"Cannot create the function {name}: {error}") from None
+            self._names.add(name.lower())
+
+    def remove(self, name: str) -> None:
+        with self._lock:
+            if name.lower() not in self._names:
+                raise QueryError(f"There is no Python function named {name}")
+            self._cursor.remove_function(name.lower())
+            self._names.remove(name.lower())

@@ -1,0 +1,31 @@
+"""The settings that may change during a session.
+
+Most of DuckDB's others would change what a query means, which the sources would not follow.
+"""
+
+from __future__ import annotations
+
+import duckdb
+
+from thalweg.engines.duckdb import LocalEngine
+from thalweg.engines.duckdb.quoting import constant
+from thalweg.errors import QueryError
+
+_OPTIONS = {"timezone": "time_zone", "memorylimit": "memory_limit", "threads": "threads"}
+
+
+def assign(local: LocalEngine, name: str, value: object) -> tuple[str, object]:
+    """Set it on every cursor. Gives the name of the option, and the value as DuckDB took it."""
+    option = _OPTIONS.get(name.lower().replace("_", "").replace(" ", ""))
+    if option is None:
+        raise QueryError(f"{name} cannot be set. TimeZone, memory_limit and threads can")
+    setting = "TimeZone" if option == "time_zone" else option
+    try:
+        with local.cursor() as cursor:
+            cursor.execute(f"SET GLOBAL {setting} = {constant(value)}")
+            (taken,) = cursor.execute(f"SELECT current_setting('{setting}')").fetchall()[0]
+    except duckdb.Error as error:
+        raise QueryError(str(error)) from None
+    if option == "time_zone":
+        local.time_zone = taken
+    return option, taken

@@ -1,0 +1,29 @@
+"""What a session logs, under the logger `thalweg`. SQL, which may hold data, is only at DEBUG."""
+
+from __future__ import annotations
+
+import logging
+
+from thalweg.execution import Stats
+from thalweg.session.sources import redacted
+
+log = logging.getLogger("thalweg")
+
+
+def log_statement(sql: object) -> None:
+    if log.isEnabledFor(logging.DEBUG):
+        log.debug("Running: %s", redacted(str(sql)))
+
+
+def log_outcome(stats: Stats, rows: int) -> None:
+    if not log.isEnabledFor(logging.INFO) or not stats.transfers:
+        return
+    for move in stats.transfers:
+        for statement in move.statements:
+            log.debug("Sent to %s: %s", move.source, statement)
+        facts = move.source, move.movement, move.rows, move.bytes, move.seconds, move.note
+        log.info("%s: %s, %d rows, %d bytes, %.3f s %s", *facts)
+    log.info(
+        "Planned in %.3f s, ran in %.3f s, moved %d rows, gave %d",
+        *(stats.planning_seconds, stats.running_seconds, stats.rows_moved, rows),
+    )

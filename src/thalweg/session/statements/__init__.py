@@ -1,0 +1,86 @@
+"""The statements that `Session.sql` runs. Each is known by its verb; any other is refused."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import duckdb
+
+from thalweg.binder import parse
+from thalweg.errors import QueryError
+from thalweg.session.result import Result
+from thalweg.session.statements import changes, copying, definitions, inspection, settings
+from thalweg.session.statements.call import Call
+from thalweg.session.statements.words import Words
+
+Handler = Callable[[Call], Result]
+
+
+def _writing(handler: Handler) -> Handler:
+    def write(call: Call) -> Result:
+        with call.runner.writing:
+            try:
+                return handler(call)
+            finally:
+                if not call.runner.closed:
+                    call.session.catalog.local.changed()
+
+    return write
+
+
+def _transaction(_: Call) -> Result:
+    raise QueryError("There are no transactions: each statement takes effect whole, or not at all")
+
+
+# DuckDB's grammar lacks some forms of these, and its errors would quote a password.
+_UNCHECKED: dict[str, Handler] = {
+    "attach": settings.attach,
+    "show": inspection.show,
+    "describe": inspection.describe,
+    "desc": inspection.describe,
+}
+_CHECKED: dict[str, Handler] = {
+    "detach": settings.detach,
+    "set": settings.assign,
+    "explain": inspection.explain,
+    "create": _writing(definitions.create),
+    "drop": _writing(definitions.drop),
+    "alter": _writing(definitions.alter),
+    "insert": _writing(changes.insert),
+    "update": _writing(changes.update),
+    "delete": _writing(changes.delete),
+    "merge": _writing(changes.merge),
+    "truncate": _writing(changes.truncate),
+    "copy": _writing(copying.copy),
+    **dict.fromkeys(("begin", "start", "commit", "rollback", "abort", "end"), _transaction),
+}
+
+
+def prepare(words: Words) -> Handler:
+    """Check a statement's syntax, and read up to the end of its verb."""
+    if words.at("with"):
+        _pass_ctes(words)
+    if verb := words.take(*_UNCHECKED):
+        return _UNCHECKED[verb]
+    if verb := words.take(*_CHECKED):
+        try:
+            duckdb.extract_statements(str(words))
+        except duckdb.Error as error:
+            raise QueryError(str(error)) from None
+        return _CHECKED[verb]
+    statement, *others = parse(str(words))
+    if others or statement.kind != "query":
+        raise QueryError(f"{words.peek().upper()} is not supported")
+    return lambda call: call.query(statement)
+
+
+def _pass_ctes(words: Words) -> None:
+    """Stop at a verb that follows them, or go back to the start of a query."""
+    while words.until("as", "select", "from") and words.take("as"):
+        words.take("materialized", "not materialized")
+        if not words.take("("):
+            break
+        words.until(")")
+        if words.take(")") and words.peek() in changes.VERBS:
+            return
+    words.position = 0

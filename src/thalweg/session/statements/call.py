@@ -1,0 +1,138 @@
+"""One statement on its way through a session."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from thalweg.algebra.spelling import quote
+from thalweg.algebra.tables import LOCAL
+from thalweg.binder import Parameters, Statement, parse, tables_read
+from thalweg.engines.duckdb.quoting import constant
+from thalweg.errors import QueryError
+from thalweg.execution import Stats
+from thalweg.session.hints import Hints
+from thalweg.session.logs import log_outcome
+from thalweg.session.result import Result
+from thalweg.session.run import Run
+from thalweg.session.runner import Runner
+from thalweg.session.statements.words import Words, tokens
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from thalweg.session.session import Session
+
+
+@dataclass(frozen=True)
+class Call:
+    session: Session
+    runner: Runner
+    words: Words
+    parameters: Parameters
+    hints: Hints
+
+    def query(self, query: str | Statement) -> Result:
+        statement = _query(query) if isinstance(query, str) else query
+        return Result(partial(self.runner.start, statement, self.parameters, self.hints))
+
+    def reads_database(self, sql: str) -> bool:
+        """Asking also opens the files that the query names, which DuckDB then can read."""
+        tables = tables_read(_query(sql), self.session.catalog)
+        return any(table.engine != LOCAL for table in tables)
+
+    def execute(self, sql: str) -> Result:
+        """Have DuckDB run a statement that reads no database."""
+        return self._outcome(self.runner.blank(), sql, self.parameters)
+
+    def execute_over(self, before: str, query: str, after: str) -> Result:
+        """Plan a query, and have DuckDB run a statement around its last fragment."""
+        run = self.runner.start(_query(query), used(self.parameters, query), self.hints)
+        sql = f"{before} SELECT * FROM ({run.sql}) {after}"
+        return self._outcome(
+            run, sql, used(self.parameters, sql) if self._named else run.parameters
+        )
+
+    def answer(self, heading: Mapping[str, str], rows: Iterable[Sequence[object]]) -> Result:
+        """A result of known rows, under these names and types."""
+        return Result(partial(self._describe, _constant_query(heading, rows)))
+
+    def done(self, count: int | None = None, stats: Stats | None = None) -> Result:
+        """What DuckDB answers to a statement that gives no rows of its own."""
+        heading = {"Success": "BOOLEAN"} if count is None else {"Count": "BIGINT"}
+        sql = _constant_query(heading, [] if count is None else [[count]])
+        return Result(partial(self._describe, sql), stats, has_rows=False, rows_written=count)
+
+    @property
+    def _named(self) -> bool:
+        return isinstance(self.parameters, Mapping)
+
+    def _outcome(self, run: Run, sql: str, parameters: object) -> Result:
+        with closing(run), run.guarded():
+            run.cursor.execute(sql, parameters)
+            heading = [(name, str(type)) for name, type, *_ in run.cursor.description]
+            if self.words.mentions("returning") and heading != [("Count", "BIGINT")]:
+                table = run.cursor.to_arrow_table()
+                run.finish(len(table))
+                start = partial(self._returned, heading, table)
+                return Result(start, run.stats, rows_written=len(table))
+            count = next((row[0] for row in run.cursor.fetchall()), None)
+            run.finish(count or 0)
+        log_outcome(run.stats, count or 0)
+        return self.done(count, run.stats)
+
+    def _describe(self, sql: str) -> Run:
+        run = self.runner.blank()
+        run.describe(sql, None)
+        return run
+
+    def _returned(self, heading: Sequence[tuple[str, str]], table: pa.Table) -> Run:
+        run = self.runner.blank()
+        run.cursor.register("returned", table)
+        columns = (f"#{n}::{type} AS {quote(name)}" for n, (name, type) in enumerate(heading, 1))
+        run.describe(f"SELECT {', '.join(columns)} FROM returned", None)
+        return run
+
+
+def require_parameters(parameters: object) -> None:
+    if not isinstance(parameters, Mapping | list | tuple | None):
+        raise QueryError(f"Parameters must be a dict or a list, not {type(parameters).__name__}")
+
+
+def used(parameters: Parameters, sql: str) -> Parameters:
+    """Of named parameters, those that the SQL mentions. DuckDB refuses any others."""
+    if not isinstance(parameters, Mapping):
+        return parameters
+    words = [token.text.lower() for token in tokens(sql)]
+    names = {name for mark, name in zip(words, words[1:], strict=False) if mark == "$"}
+    return {name: value for name, value in parameters.items() if str(name).lower() in names}
+
+
+def evaluate(expression: Words, call: Call) -> Any:
+    """The value of an option. A bare word stands for itself, and no word for true."""
+    if len(expression.tokens) == 1 and (word := expression.tokens[0].name):
+        return {"true": True, "false": False}.get(word.lower(), word)
+    try:
+        with call.session.catalog.local.cursor() as cursor:
+            return cursor.execute(f"SELECT {str(expression) or 'true'}").fetchall()[0][0]
+    except duckdb.Error:
+        raise QueryError("The value of an option must be a constant") from None
+
+
+def _query(sql: str) -> Statement:
+    found = parse(sql)
+    if len(found) != 1 or found[0].kind != "query":
+        raise QueryError("Expected a query")
+    return found[0]
+
+
+def _constant_query(heading: Mapping[str, str], rows: Iterable[Sequence[object]]) -> str:
+    spelled = [", ".join("NULL" if v is None else constant(v) for v in row) for row in rows]
+    values = "), (".join(spelled) or ", ".join(["NULL"] * len(heading))
+    columns = (f"col{n}::{type} AS {quote(name)}" for n, (name, type) in enumerate(heading.items()))
+    return f"SELECT {', '.join(columns)} FROM (VALUES ({values})) WHERE {bool(spelled)}"

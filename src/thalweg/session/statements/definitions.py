@@ -1,0 +1,99 @@
+"""CREATE, DROP and ALTER of local things."""
+
+from __future__ import annotations
+
+from thalweg.algebra.spelling import quote
+from thalweg.binder import parse
+from thalweg.engines.duckdb.instance import MEMORY
+from thalweg.errors import QueryError
+from thalweg.session.result import Result
+from thalweg.session.statements import targets
+from thalweg.session.statements.call import Call
+
+_MACROS = ("macro table", "macro", "function")
+_KINDS = ("table", "view", *_MACROS, "unique index", "index", "schema", "sequence", "type")
+
+
+def create(call: Call) -> Result:
+    words = call.words
+    replace = words.take("or replace")
+    temporary = bool(words.take("temp", "temporary"))
+    kind = _kind(call, "CREATE")
+    if kind == "view":
+        call.session.catalog.create_view(parse(str(words))[0])
+        return call.done()
+    head = f"CREATE {replace} {kind} {words.take('if not exists')}"
+    if kind.endswith("index"):
+        head += f" {words.until('on')} {words.take('on')}"
+        return call.execute(f"{head} {targets.existing_table(call, words.path())} {words.rest()}")
+    path = words.path()
+    if kind == "table":
+        return _create_table(call, f"{head} {targets.new_table(call, path, temporary)}")
+    name = _schema(call, path) if kind == "schema" else targets.placed(call, path, temporary)
+    rest = words.position
+    if kind in _MACROS:
+        _check_macro(call, path[-1])
+    return call.execute(f"{head} {name} {words.text(rest)}")
+
+
+def drop(call: Call) -> Result:
+    words = call.words
+    kind = _kind(call, "DROP")
+    optional = words.take("if exists")
+    path = words.path()
+    if words.at(","):
+        raise QueryError("DROP takes one name at a time")
+    name = _schema(call, path) if kind == "schema" else targets.placed(call, path)
+    if kind == "view":
+        call.session.catalog.drop_view(parse(str(words))[0])
+        return call.done()
+    if kind == "table":
+        name = targets.existing_table(call, path, bool(optional))
+    elif kind != "schema" and len(path) == 1:
+        name = quote(path[0])  # it may be temporary, and a new cursor looks in both places
+    return call.execute(f"DROP {kind} {optional} {name} {words.rest()}")
+
+
+def alter(call: Call) -> Result:
+    words = call.words
+    words.expect("table")
+    optional = words.take("if exists")
+    path = words.path()
+    table, rest = targets.existing_table(call, path, bool(optional)), words.position
+    if words.take("rename to"):
+        targets.new_table(call, (*path[:-1], words.name()), table.startswith(quote(MEMORY)))
+    return call.execute(f"ALTER TABLE {optional} {table} {words.text(rest)}")
+
+
+def _kind(call: Call, verb: str) -> str:
+    if kind := call.words.take(*_KINDS):
+        return kind
+    raise QueryError(f"{verb} {call.words.peek().upper()} is not supported")
+
+
+def _create_table(call: Call, head: str) -> Result:
+    words, start = call.words, call.words.position
+    head_end = f"{words.until('as')} {words.take('as')}"
+    query = str(words.until("with data", "with no data"))
+    if query and call.reads_database(query):
+        return call.execute_over(f"{head} {head_end}", query, str(words.rest()))
+    return call.execute(f"{head} {words.text(start)}")
+
+
+def _schema(call: Call, path: tuple[str, ...]) -> str:
+    if call.session.source_named(path[0]):
+        raise targets.read_only(path[0])
+    if len(path) > 1:
+        raise QueryError(f"There is no database named {path[0]}")
+    return f"{quote(targets.home(call))}.{quote(path[0])}"
+
+
+def _check_macro(call: Call, name: str) -> None:
+    """DuckDB expands a macro by itself, so the tables in its body are out of the planner's sight."""
+    targets.require_new_function(name)
+    for overload in call.words.items():
+        overload.until("as")
+        overload.expect("as")
+        table, body = overload.take("table"), overload.rest()
+        if body.mentions("from") and call.reads_database(f"{'' if table else 'SELECT '}{body}"):
+            raise QueryError(f"The macro {name} cannot read a database. Use a view")

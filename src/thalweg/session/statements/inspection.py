@@ -1,0 +1,64 @@
+"""SHOW, DESCRIBE and EXPLAIN."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from thalweg.algebra.tables import LOCAL, Table
+from thalweg.binder import parse
+from thalweg.errors import QueryError
+from thalweg.session.result import Result
+from thalweg.session.statements.call import Call
+
+PLAN_COLUMNS = ["explain_key", "explain_value"]
+_DESCRIPTION = ("column_name", "column_type", "null", "key", "default", "extra")
+
+
+def show(call: Call) -> Result:
+    words, session = call.words, call.session
+    if words.take("databases", "sources"):
+        words.expect_end()
+        return call.answer({"name": "VARCHAR", "kind": "VARCHAR"}, sorted(session.sources.items()))
+    if words.take("timezone", "time zone"):
+        words.expect_end()
+        return call.answer({"TimeZone": "VARCHAR"}, [[session.catalog.local.time_zone]])
+    if words and not words.take("tables", "all tables"):
+        return describe(call)
+    source = ".".join(words.path()) if words.take("from", "in") else None
+    words.expect_end()
+    return call.answer({"name": "VARCHAR"}, [[name] for name in session.tables(source)])
+
+
+def describe(call: Call) -> Result:
+    words = call.words
+    if not words:
+        return show(call)
+    words.take("table")
+    sql = f"DESCRIBE {words.rest()}"
+    (statement,) = parse(sql)
+    for reference in statement.references:
+        if statement.text[reference.start : reference.end] == sql.removeprefix("DESCRIBE "):
+            table = call.session.catalog.resolve(reference).target
+            if isinstance(table, Table) and table.engine != LOCAL:
+                return call.answer(dict.fromkeys(_DESCRIPTION, "VARCHAR"), _columns(table))
+    return call.query(sql)
+
+
+def explain(call: Call) -> Result:
+    words = call.words
+    analyze = bool(words.take("analyze", "analyse", "( analyze )"))
+    if not words:
+        raise QueryError("Expected a query after EXPLAIN")
+    plan = call.session.explain(str(words.rest()), call.parameters, analyze=analyze, **call.hints)
+    key = "analyzed_plan" if analyze else "physical_plan"
+    return call.answer(dict.fromkeys(PLAN_COLUMNS, "VARCHAR"), [[key, str(plan)]])
+
+
+def _columns(table: Table) -> Iterator[list[str | None]]:
+    """A source's table has constraints that its stand-in in DuckDB lacks."""
+    keys = {name: "UNI" for key in table.keys if len(key) == 1 for name in key}
+    required = {field.name for field in table.fields if not field.nullable}
+    keys |= dict.fromkeys(next((key for key in table.keys if required >= set(key)), ()), "PRI")
+    for field in table.fields:
+        null = "YES" if field.nullable else "NO"
+        yield [field.name, field.type.name, null, keys.get(field.name), None, None]

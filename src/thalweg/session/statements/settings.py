@@ -1,0 +1,69 @@
+"""ATTACH, DETACH and SET."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from thalweg.errors import QueryError
+from thalweg.session.result import Result
+from thalweg.session.sources import default_name
+from thalweg.session.statements.call import Call, evaluate
+from thalweg.session.statements.words import Words
+
+_TYPES = {"postgres": "postgresql", "postgresql": "postgresql", "mysql": "mysql"}
+
+
+def attach(call: Call) -> Result:
+    words = call.words
+    replace = words.take("or replace")
+    words.take("database")
+    optional = words.take("if not exists")
+    location = words.string()
+    name = words.name() if words.take("as") else default_name(location)
+    given = options(call, words.bracketed()) if words.at("(") else {}
+    words.expect_end()
+    if call.session.source_named(name) and not replace:
+        if optional:
+            return call.done()
+        raise QueryError(f"A source named {name} is already attached. Use ATTACH OR REPLACE")
+    given.pop("read_only", None)  # every source is
+    kind = str(given.pop("type", "")).lower()
+    if "://" not in location and kind in _TYPES:
+        raise QueryError(
+            f"Write the address as a URL: {_TYPES[kind]}://user:password@host/database"
+        )
+    if "://" not in location and kind == "sqlite":
+        location = f"sqlite:///{location}"
+    call.session.attach(name, location, **given)
+    return call.done()
+
+
+def detach(call: Call) -> Result:
+    words = call.words
+    words.take("database")
+    optional, name = words.take("if exists"), words.name()
+    words.expect_end()
+    if not optional or call.session.source_named(name):
+        call.session.detach(name)
+    return call.done()
+
+
+def assign(call: Call) -> Result:
+    words = call.words
+    words.take("global", "session")
+    name = words.take("time zone") or words.name()
+    words.take("=", "to")
+    if not words:
+        raise words.expected("a value")
+    call.session.set(name, evaluate(words.rest(), call))
+    return call.done()
+
+
+def options(call: Call, listed: Words) -> dict[str, Any]:
+    """A list such as `FORMAT csv, HEADER`."""
+    found = {}
+    for item in listed.items():
+        name = item.name().lower()
+        item.take("=")
+        found[name] = evaluate(item.rest(), call)
+    return found

@@ -1,0 +1,158 @@
+"""SQL as DuckDB's own tokens. It is enough to split a script, and to find a statement's parts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import duckdb
+
+from thalweg.binder import limits
+from thalweg.errors import QueryError
+
+_NAME = re.compile(r'[^\W\d][\w$]*|"(?:[^"]|"")+"')
+_DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+
+
+class Token(NamedTuple):
+    start: int
+    text: str
+    kind: str  # as DuckDB names it, such as "keyword" or "string_const"
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def name(self) -> str | None:
+        """What it names, if it is an identifier."""
+        if not _NAME.fullmatch(self.text):
+            return None
+        return self.text[1:-1].replace('""', '"') if self.text[0] == '"' else self.text
+
+
+def tokens(sql: str) -> Iterator[Token]:
+    """Comments are among them. The SQL may be unfinished."""
+    data, start = sql.encode(), 0
+    marks = [(0, None), *duckdb.tokenize(sql), (len(data), None)]
+    for (first, kind), (last, _) in pairwise(marks):  # DuckDB counts bytes
+        text = data[first:last].decode()
+        if kind is not None:
+            yield Token(start, text.rstrip(), kind.name)
+        start += len(text)
+
+
+def split(script: str) -> list[Words]:
+    script = _checked(script)
+    code = (token for token in tokens(script) if token.kind != "comment")
+    runs = groupby(code, lambda token: token.text == ";")
+    return [Words(script, list(run)) for gap, run in runs if not gap]
+
+
+def _checked(script: str) -> str:
+    if not isinstance(script, str):
+        raise QueryError(f"SQL must be a str, not {type(script).__name__}")
+    limits.CHARACTERS.check(len(script))
+    if found := re.search("[\0\ud800-\udfff]", script):
+        what = "a NUL character" if found[0] == "\0" else "text that is not UTF-8"
+        raise QueryError(f"The SQL holds {what} at offset {found.start()}")
+    return script.removeprefix("\ufeff")
+
+
+class Words:
+    """A run of tokens, read from left to right."""
+
+    def __init__(self, script: str, tokens: Sequence[Token]) -> None:
+        self.script = script
+        self.tokens = tokens
+        self.position = 0
+
+    def __bool__(self) -> bool:
+        return self.position < len(self.tokens)
+
+    def __str__(self) -> str:
+        """All of its text, read or not."""
+        return self.text(0)
+
+    def text(self, start: int, stop: int | None = None) -> str:
+        run = self.tokens[start:stop]
+        return self.script[run[0].start : run[-1].end] if run else ""
+
+    def peek(self, ahead: int = 0) -> str:
+        place = self.position + ahead
+        return self.tokens[place].text.lower() if place < len(self.tokens) else ""
+
+    def at(self, phrase: str) -> bool:
+        return all(self.peek(ahead) == word for ahead, word in enumerate(phrase.split()))
+
+    def take(self, *phrases: str) -> str:
+        """Pass over the first of the phrases that comes next, and give it."""
+        found = next(filter(self.at, phrases), "")
+        self.position += len(found.split())
+        return found
+
+    def expect(self, phrase: str) -> None:
+        if not self.take(phrase):
+            raise self.expected(phrase.upper())
+
+    def expect_end(self) -> None:
+        if self:
+            raise self.expected("the end of the statement")
+
+    def expected(self, what: str) -> QueryError:
+        before = self.tokens[self.position - 1]
+        return QueryError(f"Expected {what} after {before.name or 'the last value'}")
+
+    def name(self) -> str:
+        if not self or (name := self.tokens[self.position].name) is None:
+            raise self.expected("a name")
+        self.position += 1
+        return name
+
+    def path(self) -> tuple[str, ...]:
+        parts = [self.name()]
+        while self.take("."):
+            parts.append(self.name())
+        return tuple(parts)
+
+    def string(self) -> str:
+        if not re.fullmatch(r"'(?:[^']|'')*'", self.peek()):
+            raise self.expected("a string in single quotes")
+        self.position += 1
+        return self.tokens[self.position - 1].text[1:-1].replace("''", "'")
+
+    def until(self, *phrases: str) -> Words:
+        """Read up to one of the phrases outside any brackets, or else to the end."""
+        start, depth = self.position, 0
+        firsts = {phrase.split()[0] for phrase in phrases}
+        while word := self.peek():
+            if not depth and word in firsts and any(map(self.at, phrases)) and self._is_clause():
+                break
+            depth += _DEPTH.get(word, 0)
+            self.position += 1
+        return Words(self.script, self.tokens[start : self.position])
+
+    def rest(self) -> Words:
+        return self.until()
+
+    def bracketed(self) -> Words:
+        self.expect("(")
+        inside = self.until(")")
+        self.expect(")")
+        return inside
+
+    def items(self) -> Iterator[Words]:
+        """The rest, as a list with commas."""
+        while self:
+            yield self.until(",")
+            self.take(",")
+
+    def mentions(self, *words: str) -> bool:
+        return any(token.text.lower() in words for token in self.tokens)
+
+    def _is_clause(self) -> bool:
+        """The word after a dot is a name, and the FROM after DISTINCT is part of an operator."""
+        before = self.peek(-1) if self.position else ""
+        return before != "." and (before, self.peek()) != ("distinct", "from")
