@@ -66,3 +66,14 @@ def statement(engine, relation, columns, **request):
     with closing(engine.snapshot(())) as snapshot:
         [part] = snapshot.fetch(Request(relation, tuple(columns), **request)).parts
     return part.text
+
+
+def engine_of(db):
+    return db.catalog.engines["src"]
+
+
+def sent(db, sql):
+    """The statements that a query sends."""
+    result = db.sql(sql)
+    result.fetchall()
+    return [text for record in result.stats.transfers for text in record.statements]

@@ -4,6 +4,7 @@ Nothing here names a function, so an entry cannot be added to an allow-list unte
 """
 
 import os
+import random
 from contextlib import closing, contextmanager, suppress
 from itertools import product
 
@@ -13,7 +14,7 @@ import pytest
 import thalweg
 from testbed.answers import WrongAnswer, check_rows
 from testbed.servers import SqliteDatabase
-from tests.engines.edges.calls import Calls
+from tests.engines.edges.calls import Calls, literals
 from tests.engines.edges.sources import SOURCES, Edges
 from tests.engines.fragments import key_filter, read_of, rows_of, run, scan_of
 from thalweg.algebra.relations import Aggregate, Join, JoinKind, Limit, Project
@@ -157,12 +158,30 @@ def test_joins(edges, faults):
     id = edges.columns["id"]
     for left, right in product(operands(edges), edges.side("b")):
         equal = predicate("=", left, columns[right.name])
-        if left.type is right.type and edges.engine.evaluates(equal):
+        if _kind(left) is _kind(right) and edges.engine.evaluates(equal):
             for kind in (JoinKind.INNER, JoinKind.ANTI):
                 join = Join(edges.scan, other.replace(predicates=(few,)), kind, (equal,))
                 with faults.noting((kind, left.field.stored_type, right.field.stored_type)):
                     compare(edges, join, [id, columns["id"]] if kind is JoinKind.INNER else [id])
     faults.check()
+
+
+def test_lookups(edges, faults):
+    """An index may round or fold the constant that it is asked for."""
+    id = edges.columns["id"]
+    for column in operands(edges):
+        kin = [value for value in literals() if _kind(value) is _kind(column)]
+        for value in random.Random(column.name).sample(kin, min(len(kin), 2 * CALLS_PER_ENTRY)):
+            if edges.engine.evaluates(equal := predicate("=", column, value)):
+                with faults.noting((column.field.stored_type, value)):
+                    if scan := computable_rows(edges, equal):
+                        compare(edges, scan.replace(predicates=(*scan.predicates, equal)), [id])
+    faults.check()
+
+
+def _kind(scalar):
+    family = scalar.type.family
+    return {Family.INTEGER: Family.DECIMAL, Family.DATE: Family.TIMESTAMP}.get(family, family)
 
 
 def samples(edges, column, condition):

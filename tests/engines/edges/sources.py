@@ -23,6 +23,7 @@ from thalweg.engines.sqlite import SqliteEngine
 SIDE = max(map(len, VALUES.values())) + 1  # with null
 INFINITIES = {"inf", "-inf", "infinity", "-infinity"}
 LATIN = ["", "abc", "ABC", "abc ", "ábc", "?bc", "€", "straße", "a\\b"]
+SECONDS = ["2024-02-29 00:00:00", "2024-01-31 23:59:59", "2024-02-01 00:00:00"]
 LABELS = ["abc", "Zebra", "ab", "1", "it's"]
 
 
@@ -82,6 +83,7 @@ _MYSQL = {
     "VARCHAR(20) COLLATE utf8mb4_bin": "VARCHAR",
     "VARCHAR(20) CHARACTER SET latin1": "VARCHAR",
     _ENUM: "VARCHAR",
+    "DATETIME": "TIMESTAMP",
     "DATETIME(6)": "TIMESTAMP",
     "TIMESTAMP(6) NULL": "TIMESTAMP WITH TIME ZONE",
     "VARBINARY(20)": "BLOB",
@@ -89,7 +91,7 @@ _MYSQL = {
 
 
 def _mysql_source(server, columns):
-    special = {"VARCHAR(20) CHARACTER SET latin1": LATIN, _ENUM: LABELS}
+    special = {"VARCHAR(20) CHARACTER SET latin1": LATIN, _ENUM: LABELS, "DATETIME": SECONDS}
     lacks = (INFINITIES | {"nan"}).__contains__
     return Source(MySqlEngine, server, columns, _mysql, lacks, special, "SET time_zone = '+00:00';")
 

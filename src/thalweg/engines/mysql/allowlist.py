@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import partial
 
-from thalweg.algebra.scalars import Call, Literal, Scalar
+from thalweg.algebra.scalars import Call, Column, Literal, Scalar
 from thalweg.algebra.types import DOUBLE, TIMESTAMP, Family, SqlType
 from thalweg.engines.mysql.fields import MySqlField
 from thalweg.engines.sql import coercion, entries
@@ -22,6 +22,7 @@ from thalweg.engines.sql.entries import (
     DOUBLES,
     EXACT_NUMBERS,
     INTEGERS,
+    NULLS,
     TEXTS,
     TIMESTAMPS,
     function,
@@ -77,20 +78,37 @@ def _convert(scalar: Scalar, sql: str, target: SqlType) -> str:
     return sql
 
 
-def _comparisons() -> Iterator[Entry]:
+def _convert_equated(scalar: Scalar, sql: str, target: SqlType) -> str:
+    """MariaDB rounds a value to an indexed column's scale, and then takes it for equal."""
+    coarser = isinstance(scalar, Column) and scalar.type.scale < target.scale
+    return f"({sql} + 0)" if coarser else _convert(scalar, sql, target)
+
+
+def _among(call: Call, args: Sequence[str]) -> str:
+    """In a list of columns, MySQL mistakes an unsigned value for a negative one."""
+    if any(arg.columns for arg in call.args[1:]):
+        return f"({' OR '.join(f'{args[0]} = {other}' for other in args[1:])})"
+    return entries.spell_in(call, args)
+
+
+def _comparisons(collation: str) -> Iterator[Entry]:
     for families in (NUMBERS, MOMENTS, TEXTS, *_ALONE):
-        tests = [
-            *entries.equalities(families),
-            *entries.orderings(families),
-            Entry("is distinct from", (families, families), "(NOT ({0} <=> {1}))"),
-            Entry("is not distinct from", (families, families), infix("<=>")),
+        pair = (families, families)
+        equalities = [
+            Entry("=", pair, infix("=")),
+            Entry("<>", pair, infix("<>")),
+            Entry("in", (families, families | NULLS), _among, repeats=1),
+            Entry("is distinct from", pair, "(NOT ({0} <=> {1}))"),
+            Entry("is not distinct from", pair, infix("<=>")),
         ]
-        yield from coerced(tests, _convert, coercion.common_type)
+        yield from coerced(equalities, _convert_equated, coercion.common_type)
+        yield from coerced(entries.orderings(families), _convert, coercion.common_type)
         yield from coerced(entries.choices(families), _convert, coercion.result_type)
         if families is not TEXTS:
             yield from entries.extremes(families)
-    for name in ("min", "max"):  # without CONCAT, MySQL converts a latin1 column twice
-        yield Entry(name, (TEXTS,), f"{name.upper()}(CONCAT({{0}}, ''))")
+    for name in ("min", "max"):  # over text, MySQL would convert a latin1 column twice
+        extreme = f"{name.upper()}(CAST({{0}} AS BINARY))"
+        yield Entry(name, (TEXTS,), f"(CONVERT({extreme} USING utf8mb4) COLLATE {collation})")
     yield from entries.equalities(frozenset({Family.BLOB}))
     yield from coercion.widening_casts(_convert)
 
@@ -182,4 +200,6 @@ def _truncated(call: Call, args: Sequence[str]) -> str:
     return f"CAST(DATE_FORMAT({args[1]}, '{pattern}') AS DATETIME)"
 
 
-ALLOW_LIST = AllowList([*entries.logic(), *_comparisons(), *_numbers(), *_text(), *_dates()])
+def allow_list(collation: str) -> AllowList:
+    """`collation` is the server's name for the order of bytes."""
+    return AllowList([*entries.logic(), *_comparisons(collation), *_numbers(), *_text(), *_dates()])

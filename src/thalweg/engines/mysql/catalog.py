@@ -15,6 +15,7 @@ from thalweg.engines.interface import SourceOptions
 from thalweg.engines.mysql.connection import MySqlConnection
 from thalweg.engines.mysql.fields import FieldMaker, MySqlField, StoredColumn
 from thalweg.engines.mysql.literals import quote, string
+from thalweg.engines.mysql.server import UTC
 from thalweg.engines.sql.stored import StoredTable, declared_type
 
 _SYSTEM_SCHEMAS = "'information_schema', 'performance_schema', 'mysql', 'sys'"
@@ -104,7 +105,7 @@ class Catalog:
     def __init__(self, connection: MySqlConnection, options: SourceOptions) -> None:
         self._connection = connection
         self._types = options.types
-        self._maker = FieldMaker(connection.server.byte_collation, options.time_zone == "UTC")
+        self._maker = FieldMaker(connection.server.byte_collation, options.time_zone in UTC)
 
     def table(self, path: tuple[str, str], shown: str) -> MySqlTable | None:
         connection = self._connection
@@ -147,7 +148,7 @@ class Catalog:
 
     def native(self, sql: str) -> MySqlTable:
         source, query = self._connection.name, f"(\n{sql.strip().rstrip(';')}\n)"
-        described = self._connection.describe(f"SELECT * FROM {query} AS t LIMIT 0")
+        described = self._connection.describe(f"SELECT * FROM {query} AS t")
         shown, columns = f"{source}.native", map(StoredColumn.of_result, described)
         fields = tuple(self._field(shown, ("", "native"), column) for column in columns)
         return MySqlTable(source, shown, query, fields, 1_000, is_view=True)

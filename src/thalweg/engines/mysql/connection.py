@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pyarrow as pa
 import pymysql
@@ -19,7 +19,7 @@ from thalweg.engines.mysql.address import Address
 from thalweg.engines.mysql.driver import Driver, ResultColumn
 from thalweg.engines.mysql.literals import string
 from thalweg.engines.mysql.packets import RowStream, ServerError
-from thalweg.engines.mysql.server import Server, is_reserved
+from thalweg.engines.mysql.server import UTC, Server, is_reserved
 from thalweg.engines.sql.pool import Disconnected, Refused
 from thalweg.errors import DataError, Error, QueryError, SourceError
 
@@ -62,12 +62,10 @@ class MySqlConnection:
         ours = ", ".join(f"{key} = {value}" for key, value in self.server.settings.items())
         self.rows(f"SET NAMES utf8mb4 COLLATE {self.server.byte_collation}, {ours}")
         self.rows("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        # Only views and native queries see the zone. Many servers know no zone by name.
-        offset = f"{datetime.now(ZoneInfo(time_zone)):%z}"
-        for zone in (time_zone, f"{offset[:3]}:{offset[3:5]}")[time_zone == "UTC" :]:
-            with suppress(Rejected):
-                self.rows(f"SET time_zone = {string(zone)}")
-                return
+        try:
+            self.rows(f"SET time_zone = {string('+00:00' if time_zone in UTC else time_zone)}")
+        except Rejected:  # many servers know no zone by name; only views and native queries care
+            self.rows(f"SET time_zone = '{_offset_now(time_zone)}'")
 
     def begin(self) -> None:
         if self._settings:
@@ -88,10 +86,7 @@ class MySqlConnection:
 
     def describe(self, sql: str) -> list[ResultColumn]:
         with self._statement():
-            columns, stream = self._driver.start(sql.encode())
-            while not stream.ended:
-                stream.skip()
-        return columns
+            return self._driver.describe(sql.encode())
 
     def stream(self, sql: str) -> Generator[list[pa.Array], None, None]:
         """Batches of columns, each value the bytes of its text."""
@@ -100,7 +95,7 @@ class MySqlConnection:
                 f"A statement of {len(text):,} bytes is past max_allowed_packet on {self.name}"
             )
         with self._statement():
-            _, stream = self._driver.start(text)
+            stream = self._driver.start(text)
             try:
                 yield from stream.batches(_BATCH_BYTES)
             except GeneratorExit:
@@ -186,6 +181,14 @@ def _setting(key: str, value: object) -> str:
     """Numeric session variables refuse text."""
     numeric = key[0] != "@" and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", str(value))
     return str(value) if numeric or isinstance(value, int) else string(str(value))
+
+
+def _offset_now(time_zone: str) -> str:
+    try:
+        offset = f"{datetime.now(ZoneInfo(time_zone)):%z}"
+    except ZoneInfoNotFoundError:
+        raise QueryError(f"{time_zone} is not a zone of the time zone database") from None
+    return f"{offset[:3]}:{offset[3:5]}"
 
 
 def _drain(stream: RowStream, seconds: float) -> None:

@@ -11,7 +11,7 @@ from thalweg.algebra.relations import Operator
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.mysql import literals
-from thalweg.engines.mysql.allowlist import ALLOW_LIST, SHORT_TEXT, longest
+from thalweg.engines.mysql.allowlist import SHORT_TEXT, allow_list, longest
 from thalweg.engines.mysql.server import Server
 from thalweg.engines.sql.coercion import MOMENTS
 from thalweg.engines.sql.dialect import Unshippable
@@ -23,7 +23,6 @@ _MAX_SCALE = 30
 
 
 class MySqlDialect(ProbingDialect):
-    allow_list = ALLOW_LIST
     shippable = _PLAIN | {Family.BLOB}
     comparable = sortable = _PLAIN | DOUBLES | {Family.FLOAT}
     writable = shippable | comparable
@@ -31,6 +30,7 @@ class MySqlDialect(ProbingDialect):
 
     def __init__(self, server: Server) -> None:
         self._collation = server.byte_collation
+        self.allow_list = allow_list(self._collation)
         self._row = "(" if server.is_mariadb else "ROW("
 
     def runs(self, operator: Operator) -> bool:
@@ -52,6 +52,8 @@ class MySqlDialect(ProbingDialect):
         return literals.quote(name)
 
     def literal(self, literal: Literal) -> str:
+        if literal.value is None and literal.type.family is Family.TEXT:
+            return "CAST(NULL AS CHAR)"  # a bare one is binary, and takes no collation
         return literals.constant(literal.value, self._collation)
 
     def constants(self, values: pa.Array, type: SqlType) -> pa.Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import socket
+import struct
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -58,25 +59,38 @@ class Driver:
             cursor.execute(sql)
             return list(cursor.fetchall())
 
-    def start(self, sql: bytes) -> tuple[list[ResultColumn], RowStream]:
+    def start(self, sql: bytes) -> RowStream:
         """Send a query. Nothing else may be sent until its rows have ended."""
-        inner = self._inner
-        inner._execute_command(COMMAND.COM_QUERY, sql)
-        count = inner._read_packet().read_length_encoded_integer()
-        described = [inner._read_packet(FieldDescriptorPacket) for _ in range(count)]
-        inner._read_packet()  # ends the descriptions
-        columns = [
+        self._inner._execute_command(COMMAND.COM_QUERY, sql)
+        count = self._inner._read_packet().read_length_encoded_integer()
+        for _ in range(count + 1):  # a description of each column, and a mark after them
+            self._inner._read_packet()
+        return RowStream(self._receive, count)
+
+    def describe(self, sql: bytes) -> list[ResultColumn]:
+        """A query's columns. It is only prepared, since MySQL may run one under LIMIT 0."""
+        self._inner._execute_command(COMMAND.COM_STMT_PREPARE, sql)
+        _, handle, count, parameters = self._inner._read_packet().read_struct("<B4sHH")
+        self._descriptions(parameters)
+        columns = self._descriptions(count)
+        self._inner._execute_command(COMMAND.COM_STMT_CLOSE, handle)
+        return columns
+
+    def _descriptions(self, count: int) -> list[ResultColumn]:
+        described = [self._inner._read_packet(FieldDescriptorPacket) for _ in range(count)]
+        if count:
+            self._inner._read_packet()
+        return [
             ResultColumn(
-                d.name,
-                d.type_code,
-                d.length,
-                d.scale,
-                bool(d.flags & FLAG.UNSIGNED),
-                d.charsetnr == _BINARY,
+                each.name,
+                each.type_code,
+                each.length,
+                each.scale,
+                unsigned=bool(each.flags & FLAG.UNSIGNED),
+                binary=each.charsetnr == _BINARY,
             )
-            for d in described
+            for each in described
         ]
-        return columns, RowStream(self._receive, count)
 
     def _receive(self, size: int) -> bytes:
         file = self._inner._rfile
@@ -87,6 +101,8 @@ class Driver:
     def cut(self) -> None:
         """From any thread, end the connection and wake its reader."""
         with suppress(OSError):
+            # Closing then sends a reset, which also reaches a server that is blocked in a write.
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             socket.socket.shutdown(self._socket, socket.SHUT_RDWR)  # under TLS, not through it
 
     def close(self) -> None:

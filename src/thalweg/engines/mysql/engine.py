@@ -24,7 +24,17 @@ from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.engine import SqlSnapshot
 from thalweg.engines.sql.pool import Lease, Pool
 
-_PROFILE = CostProfile()
+_PROFILE = CostProfile(  # from timings of MariaDB 10.11 on TPC-H's part
+    statement=5e-4,
+    scan_row=6e-8,
+    lookup=6e-7,
+    aggregate_row=1.5e-7,
+    operation=2e-8,
+    decimal_operation=3e-8,
+    fetch_row=1e-7,
+    fetch_value=5.5e-8,
+    ship_value=6e-7,
+)
 _TABLE_CHANGED = 1412  # it was rebuilt after the snapshot was taken
 _TABLE_GONE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, ER.TABLEACCESS_DENIED_ERROR, _TABLE_CHANGED)
 
@@ -95,7 +105,8 @@ class MySqlSnapshot(SqlSnapshot):
         super().__init__(engine)
         self._tables = [t for t in dict.fromkeys(tables) if isinstance(t, MySqlTable) and t.path]
         self._lease = Lease(engine.pool, MySqlConnection.begin)
-        self.max_statement_bytes = engine.server.max_packet - 1024
+        # Asked for now, since finding them out takes a connection.
+        self.max_statement_bytes, _ = engine.server.max_packet - 1024, engine.profile
 
     @property
     def contended(self) -> bool:
@@ -131,7 +142,8 @@ def _is_current(connection: MySqlConnection, table: MySqlTable) -> bool:
     """Reading a table first keeps others from altering it until the transaction ends."""
     assert table.path is not None
     try:
-        connection.rows(f"SELECT 1 FROM {table.reference} LIMIT {0 if table.is_view else 1}")
+        if not table.is_view:
+            connection.rows(f"SELECT 1 FROM {table.reference} LIMIT 1")
     except Rejected as error:
         if error.code in _TABLE_GONE:
             return False

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from thalweg.errors import SourceError
 
+UTC = ("UTC", "Etc/UTC", "GMT")
+
 _SETTINGS = {
     "sql_mode": "'NO_UNSIGNED_SUBTRACTION'",  # others change quoting, padding and operators
     "sql_auto_is_null": "0",

@@ -89,7 +89,7 @@ class SqlSnapshot(Snapshot):
 
     def _split(self, request: Request, limit: int) -> list[str]:
         ways = self.connections if request.cost > _WORTH_SPLITTING else 1
-        divided = shares(request, self.engine, ways, self.ranges)
+        divided = shares(request, self.engine, ways, self.ranges, limit)
         # Keys that neither fit one statement nor go in batches are dropped.
         keys = {k: rows for k, rows in request.keys.items() if len(rows) * len(k.keys) <= limit}
         request = replace(request, keys=keys)

@@ -103,8 +103,9 @@ class ProbingDialect(Dialect):
         stored = probe.column.format(scope.stored[column])
         if operator == "=" and (twin := self._twin(probe, others, scope)):
             return " = ".join(sorted((stored, twin)))
-        values = [self.probed_value(other, column, scope) for other in others]
-        if not all(values):
+        known = [other for other in others if not _is_null(other)]
+        values = [self.probed_value(other, column, scope) for other in known]
+        if not (values and all(values)):
             return None
         if operator == "=" and probe.equal:
             listed = [form.format(value) for value in values for form in probe.equal]
@@ -162,6 +163,10 @@ class ProbingDialect(Dialect):
             self.constants(values.combine_chunks(), type)
             for values, type in zip(rows.columns, types, strict=False)
         ]
+
+
+def _is_null(scalar: Scalar) -> bool:
+    return isinstance(scalar, Literal) and scalar.value is None
 
 
 def as_text(values: pa.Array, type: SqlType) -> pa.Array:

@@ -29,17 +29,15 @@ if TYPE_CHECKING:
 Ranges = Callable[[Table, int], Sequence[str]]
 
 
-def shares(request: Request, engine: Engine, ways: int, ranges: Ranges) -> list[Share]:
-    """Batches of a key set too large for one statement, or else `ways` shares to run at once.
+def shares(request: Request, engine: Engine, ways: int, ranges: Ranges, limit: int) -> list[Share]:
+    """Batches of a key set of more than `limit` values, or else `ways` shares to run at once.
 
     Only the leaf that drives the work is worth sharing out: each statement repeats the rest.
     """
-    leaves = [node for node in walk(request.relation) if not node.inputs]
-    driver = leaves[0] if len(leaves) == 1 else request.driver
     best: list[Share] = []
     for leaf, grouped in _divisible_leaves(request.relation, None):
-        wanted = ways if leaf is driver else 1
-        found = _key_batches(request, engine, leaf, grouped, wanted)
+        wanted = ways if _drives(leaf, request) else 1
+        found = _key_batches(request, engine, leaf, grouped, wanted, limit)
         if not found and grouped is None and wanted > 1:
             if isinstance(leaf, Read):
                 found = [Share(leaf, rows=r) for r in _slices(request.shipped[leaf.buffer], ways)]
@@ -47,6 +45,12 @@ def shares(request: Request, engine: Engine, ways: int, ranges: Ranges) -> list[
                 found = [Share(leaf, range) for range in ranges(leaf.table, ways)]
         best = max(best, found, key=len)
     return best if len(best) > 1 else []
+
+
+def _drives(leaf: Relation, request: Request) -> bool:
+    """A source shares out a join of its own tables better by itself, but not one of shipped rows."""
+    others = [other for other in request.leaves if other is not leaf]
+    return not others or (isinstance(leaf, Read) and request.probed.issuperset(others))
 
 
 def seeks(engine: Engine, scan: Scan) -> bool:
@@ -76,7 +80,7 @@ def _divisible_leaves(
 
 
 def _key_batches(
-    request: Request, engine: Engine, leaf: Relation, grouped: Columns | None, ways: int
+    request: Request, engine: Engine, leaf: Relation, grouped: Columns | None, ways: int, limit: int
 ) -> list[Share]:
     best: list[Share] = []
     if not isinstance(leaf, Scan):
@@ -86,7 +90,7 @@ def _key_batches(
             continue
         # Groups stay whole only if they are dealt out by their own keys.
         if grouped is None or filter.columns <= grouped:
-            needed = ceil(len(keys) * len(filter.args) / engine.profile.max_shipped_values)
+            needed = ceil(len(keys) * len(filter.args) / limit)
             indexed = any(engine.indexed(leaf.table, arg) for arg in filter.args)
             count = max(needed, ways if indexed else 1)
             if count > max(len(best), 1):

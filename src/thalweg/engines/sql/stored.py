@@ -16,6 +16,7 @@ from thalweg.errors import DataError, QueryError
 
 SAMPLE_ROWS = 2_000  # few enough to read while the first query waits
 _SAMPLED_LENGTH = 256
+_SAMPLED_AS_TEXT = (Family.UUID, Family.TIME)  # unlike their literals
 _LONG = (Family.TEXT, Family.JSON, Family.BLOB)
 
 
@@ -99,6 +100,8 @@ def with_statistics(
         statistics = field.statistics
         if sample is not None and not field.carried:
             statistics = column_statistics(sample[position], rows)
+            if field.type.family in _SAMPLED_AS_TEXT:
+                statistics = replace(statistics, common={}, histogram=())
         if field.name in distinct and (sample is None or len(sample[position]) < rows):
             statistics = replace(statistics, distinct=distinct[field.name])
         described.append(replace(field, statistics=statistics))

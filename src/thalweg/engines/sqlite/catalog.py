@@ -54,7 +54,7 @@ def find(connection: SqliteConnection, name: str) -> str | None:
 def definition(connection: SqliteConnection, name: str) -> Hashable:
     """A view's columns can change while its own text does not."""
     texts = connection.rows("SELECT sql FROM sqlite_master WHERE tbl_name = ?", [name])
-    return connection.file_number, tuple(texts), tuple(_columns(connection, name))
+    return connection.file[0], tuple(texts), tuple(_columns(connection, name))
 
 
 class Catalog:

@@ -6,7 +6,6 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -30,7 +29,7 @@ class TooBig(Exception):
 
 
 class SqliteConnection:
-    def __init__(self, name: str, path: Path, zone: tzinfo, patience: float) -> None:
+    def __init__(self, name: str, path: Path, zone: str, patience: float) -> None:
         self.name = name
         self.lenient = False  # read values that do not fit as null
         self.verified: WeakKeyDictionary[Table, int] = WeakKeyDictionary()  # at a schema version
@@ -41,7 +40,7 @@ class SqliteConnection:
         self._failure: Exception | None = None  # the driver drops what a function raises
         self._cancelled = self._used = False
         self._cursors: set[sqlite3.Cursor] = set()
-        self._file = self._file_version()
+        self.file = self._file_version()
         with self.errors():
             self.driver = sqlite3.connect(
                 f"{path.as_uri()}?mode=ro",
@@ -58,16 +57,12 @@ class SqliteConnection:
         self.driver.create_aggregate("thalweg_sum", 1, functions.ExactSum)
         self.driver.create_collation("thalweg_number", functions.compare)
 
-    @property
-    def file_number(self) -> int:
-        return self._file[0]
-
-    def begin(self) -> None:
+    def begin(self, wait: bool = True) -> None:
         """Take a snapshot, once no writer has the file locked."""
         if self._used:
             self._check_file()
         self._used = True
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._patience * wait
         with self.errors():
             self.driver.execute("BEGIN")
             while True:
@@ -138,7 +133,7 @@ class SqliteConnection:
 
     def _check_file(self) -> None:
         """SQLite would go on reading a replaced file, or its cached pages of an overwritten one."""
-        if self._cancelled or self._file_version() != self._file:
+        if self._cancelled or self._file_version() != self.file:
             raise Disconnected(f"{self.name}: {self._path} has changed")
 
     def _explained(self, error: sqlite3.Error) -> Exception:

@@ -7,7 +7,8 @@ from functools import partial
 
 import pyarrow as pa
 
-from thalweg.algebra.scalars import AggregateCall, Call, Column, Literal, Scalar, SortKey
+from thalweg.algebra.relations import Operator, SetOperation
+from thalweg.algebra.scalars import AggregateCall, Call, Column, Literal, Scalar, SortKey, is_call
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.sql.coercion import MOMENTS
 from thalweg.engines.sql.dialect import Scope
@@ -19,6 +20,10 @@ from thalweg.engines.sqlite.allowlist import allow_list
 
 _MAX_TERMS = 50  # in one AND or OR; each deepens an expression, and SQLite allows 1,000 levels
 
+_MAX_DEPTH = 8  # of calls; before 3.46 the parser's stack holds 100 symbols, guards included
+_MAX_ARGUMENTS = 100  # of a function
+_MAX_BRANCHES = 400  # of a union
+
 
 class SqliteDialect(ProbingDialect):
     shippable = BOOLEANS | EXACT_NUMBERS | TEXTS | MOMENTS | {Family.TIMESTAMPTZ, Family.UUID}
@@ -28,6 +33,14 @@ class SqliteDialect(ProbingDialect):
     def __init__(self, python_sums: bool = False) -> None:
         self.allow_list = allow_list(True, python_sums)
         self._python_sums = python_sums
+
+    def runs(self, operator: Operator) -> bool:
+        if isinstance(operator, SetOperation) and len(operator.branches) > _MAX_BRANCHES:
+            return False
+        return super().runs(operator)
+
+    def evaluates(self, scalar: Scalar) -> bool:
+        return _parses(scalar, _MAX_DEPTH) and super().evaluates(scalar)
 
     def accepts(self, type: SqlType) -> bool:
         return super().accepts(type) and not arithmetic.is_wide(type)
@@ -94,6 +107,14 @@ class SqliteDialect(ProbingDialect):
             return None
         low, high = literals.string(prefix), literals.string(prefix[:-1] + chr(ord(prefix[-1]) + 1))
         return f"{probe.column.format(stored)} BETWEEN {low} AND {high}"
+
+
+def _parses(scalar: Scalar, depth: int) -> bool:
+    if not scalar.args:
+        return True
+    if not depth or (is_call(scalar, "coalesce") and len(scalar.args) > _MAX_ARGUMENTS):
+        return False
+    return all(_parses(arg, depth - 1) for arg in scalar.args)
 
 
 class Utf16Dialect(SqliteDialect):

@@ -6,10 +6,11 @@ import json
 import operator
 import re
 from collections.abc import Callable
-from datetime import datetime, time, tzinfo
+from datetime import datetime, time
 from decimal import Context, Decimal
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.sql.probing import moment_text
@@ -27,7 +28,7 @@ def number(value: int) -> int | str:
     return value if -(2**63) <= value < 2**63 else str(value)
 
 
-def copied(value: Stored, type: SqlType, zone: tzinfo) -> Stored | None:
+def copied(value: Stored, type: SqlType, zone: str) -> Stored | None:
     """A stored value as statements hold its type. One that does not fit raises."""
     if value == "" and type.family is not Family.TEXT:
         return None
@@ -45,7 +46,7 @@ def copied(value: Stored, type: SqlType, zone: tzinfo) -> Stored | None:
         case Family.UUID:
             return _uuid(value)
         case Family.JSON:
-            text = value.decode() if isinstance(value, bytes) else str(value)
+            text = value.decode() if isinstance(value, bytes) else _text(value)
             json.loads(text)
             return text
         case Family.TEXT:
@@ -74,24 +75,21 @@ def _units(value: Stored, type: SqlType) -> int:
     return units
 
 
-def _moment(value: Stored, type: SqlType, zone: tzinfo) -> str:
+def _moment(value: Stored, type: SqlType, zone: str) -> str:
     # A number could count seconds, milliseconds or Julian days, and probes rely on the date.
     if not (isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d($|[ T])", value)):
         raise ValueError(value)
     moment = datetime.fromisoformat(value.replace(" UTC", "Z"))
     if type.family is Family.TIMESTAMPTZ:
         if moment.tzinfo is None:  # DuckDB takes the later instant where clocks change
-            moment = max((moment.replace(tzinfo=zone, fold=f) for f in (0, 1)), key=_instant)
+            readings = [moment.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1)]
+            moment = max(readings, key=datetime.timestamp)
         return moment_text(moment)
     if type.family is Family.TIMESTAMP:
         return moment_text(moment.replace(tzinfo=None))
     if moment.time() != time():
         raise ValueError(value)
     return value[:10]
-
-
-def _instant(moment: datetime) -> float:
-    return moment.timestamp()
 
 
 def _uuid(value: Stored) -> str:

@@ -26,7 +26,7 @@ from thalweg.errors import Error
 Batches = Generator[pa.RecordBatch, None, None]
 
 PACKED_BYTES = 8 * BATCH_BYTES  # of all the columns of one packed result
-_SEPARATOR, _NULL = b"\xff", b"\xfe"  # neither occurs in UTF-8
+_SEPARATOR, _NULL = b"\xff", b"\xfe\xc0\xfe"  # UTF-8 has none of these bytes
 _FIRST_ROWS = 16  # read before anything is known of their width
 _MAX_ROWS = 16_384
 
@@ -51,7 +51,10 @@ class Reader:
 
     def _packed(self, sql: str, parameters: Sequence[object]) -> pa.RecordBatch | None:
         """The whole result, unless it is too large or some text is not UTF-8."""
-        packs = (f"CAST(group_concat(coalesce({c}, x'fe'), x'ff') AS BLOB)" for c in self._names)
+        null, separator = f"x'{_NULL.hex()}'", f"x'{_SEPARATOR.hex()}'"
+        packs = (
+            f"CAST(group_concat(ifnull({c}, {null}), {separator}) AS BLOB)" for c in self._names
+        )
         statement = f"SELECT count(*), {', '.join(packs)} FROM ({sql})"
         with self._lease.turn() as connection:
             share = PACKED_BYTES // len(self._columns)

@@ -1,0 +1,127 @@
+"""What a SQLite column becomes, and what happens to a value that does not fit it."""
+
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from uuid import UUID
+
+import pytest
+
+import thalweg
+from testbed.servers import SqliteDatabase
+
+ID = UUID("a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11")
+NOON = datetime(2024, 2, 29, 12)
+
+
+@pytest.mark.parametrize(
+    ("declared", "stored", "type", "value"),
+    [
+        ("INT", "9223372036854775807", "BIGINT", 2**63 - 1),
+        ("UNSIGNED BIG INT", "''", "BIGINT", None),
+        ("VARCHAR(3)", "''", "VARCHAR", ""),
+        ("TEXT", "'a' || char(0) || 'é'", "VARCHAR", "a\0é"),
+        ("FLOAT", "0.1 + 0.2", "DOUBLE", 0.1 + 0.2),
+        ("DECIMAL(10,2)", "5", "DECIMAL(10,2)", Decimal("5.00")),
+        ("DECIMAL(10, 2)", "100.1 - 100", "DECIMAL(10,2)", Decimal("0.10")),
+        ("NUMERIC", "9007199254740993", "DECIMAL(38,9)", Decimal(9007199254740993)),
+        ("NUMERIC", "123456789.1 + 0.2", "DECIMAL(38,9)", Decimal("123456789.3")),
+        ("DECIMAL(65,30)", "1.5", "VARCHAR", "1.5"),
+        ("BOOLEAN", "'t'", "BOOLEAN", True),
+        ("DATE", "'2024-02-29 00:00:00'", "DATE", date(2024, 2, 29)),
+        ("DATE", "''", "DATE", None),
+        ("DATETIME", "'2024-02-29T12:00'", "TIMESTAMP", NOON),
+        ("TIMESTAMP", "'2024-02-29 12:00:00.000Z'", "TIMESTAMP", NOON),
+        ("TIMESTAMP", "'2024-02-29'", "TIMESTAMP", datetime(2024, 2, 29)),
+        ("TIME", "'12:30'", "TIME", time(12, 30)),
+        ("UUID", f"'{ID.hex.upper()}'", "UUID", ID),
+        ("UUID", f"x'{ID.hex}'", "UUID", ID),
+        ("JSON", "'{\"a\":  1}'", "JSON", '{"a":  1}'),
+        ("BLOB", "x'00ff'", "BLOB", b"\0\xff"),
+        ("GEOGRAPHY", "12", "VARCHAR", "12"),
+        ("", "12", "BIGINT", 12),
+        ("", "1.5", "DOUBLE", 1.5),
+        ("", "'007'", "VARCHAR", "007"),
+        ("", "NULL", "VARCHAR", None),
+    ],
+)
+def test_a_value_arrives_as_its_declared_type(sqlite, connect, declared, stored, type, value):
+    sqlite.execute(f"CREATE TABLE t (x {declared}); INSERT INTO t VALUES ({stored})")
+    result = connect(sqlite.url).sql("FROM src.t")
+    assert (result.types, result.fetchall()) == ([type], [(value,)])
+
+
+def test_an_instant_with_no_offset_is_in_the_sessions_zone(sqlite, connect):
+    sqlite.execute(
+        "CREATE TABLE t (x TIMESTAMPTZ);"
+        "INSERT INTO t VALUES ('2024-02-29 21:00:00'), ('2024-02-29 14:00:00+02:00')"
+    )
+    db = connect(sqlite.url, session={"time_zone": "Asia/Tokyo"})
+    rows = db.sql("SELECT x, count(*) FROM src.t GROUP BY x").fetchall()
+    assert rows == [(NOON.replace(tzinfo=UTC), 2)]
+
+
+@pytest.mark.parametrize(
+    "query", ["FROM src.t", "SELECT max(x) FROM src.t", "SELECT 1 FROM src.t WHERE x IS NULL"]
+)
+@pytest.mark.parametrize(
+    ("declared", "stored"),
+    [
+        ("INTEGER", "'abc'"),
+        ("INTEGER", "1.5"),
+        ("REAL", "'abc'"),
+        ("DECIMAL(4,2)", "1.005"),
+        ("DECIMAL(4,2)", "100"),
+        ("BOOLEAN", "2"),
+        ("DATE", "'2023-02-30'"),
+        ("DATE", "'2023-02-03 10:00:00'"),
+        ("TIMESTAMP", "1700000000"),
+        ("TIMESTAMP", "'now'"),
+    ],
+)
+def test_a_misfit_is_named(sqlite, connect, declared, stored, query):
+    sqlite.execute(f"CREATE TABLE t (x {declared}); INSERT INTO t VALUES (NULL), ({stored})")
+    with pytest.raises(thalweg.DataError, match=rf"x of src\.t holds {stored}.*types=.'t\.x'"):
+        connect(sqlite.url).sql(query).fetchall()
+
+
+@pytest.mark.parametrize("query", ["SELECT sum(x) FROM src.t", "SELECT 1 FROM src.t WHERE x < 5"])
+def test_text_is_never_summed_or_filtered_as_a_number(sqlite, connect, query):
+    sqlite.execute("CREATE TABLE t (x INTEGER); INSERT INTO t VALUES (1), ('abc')")
+    with pytest.raises(thalweg.DataError, match="'abc'"):
+        connect(sqlite.url).sql(query).fetchall()
+
+
+@pytest.mark.parametrize("columns", ["x", "x, y"])
+@pytest.mark.parametrize("text", ["61ff62", "fe", "c328"])
+def test_text_that_is_not_utf8_is_named(sqlite, connect, columns, text):
+    sqlite.execute(
+        f"CREATE TABLE t (x TEXT, y REAL); INSERT INTO t VALUES (CAST(x'{text}' AS TEXT), 1)"
+    )
+    with pytest.raises(thalweg.DataError, match=r"x of src\.t holds b'"):
+        connect(sqlite.url).sql(f"SELECT {columns} FROM src.t").fetchall()
+
+
+def test_types_can_be_declared_by_column_or_by_type(sqlite, connect):
+    sqlite.execute(
+        "CREATE TABLE t (a INTEGER, b MONEY, c TEXT, d TEXT);"
+        "INSERT INTO t VALUES ('abc', 1.5, '12', '[1, 2]'), (7, 2, '9', '[]')"
+    )
+    types = {"t.a": "text", "money": "DECIMAL(9,2)", "main.T.c": "INTEGER", "t.d": "INTEGER[]"}
+    result = connect(sqlite.url, types=types).sql("FROM src.t WHERE c > 10 AND d IS NOT NULL")
+    assert result.types == ["VARCHAR", "DECIMAL(9,2)", "INTEGER", "INTEGER[]"]
+    assert result.fetchall() == [("abc", Decimal("1.50"), 12, [1, 2])]
+    with pytest.raises(thalweg.DataError, match=r"a of src\.t holds 'abc'"):
+        connect(sqlite.url, types={"t.a": "INTEGER[]"}).sql("FROM src.t").fetchall()
+    with pytest.raises(thalweg.QueryError, match="not a DuckDB type"):
+        connect(sqlite.url, types={"t.a": "NUMBR"}).sql("FROM src.t").fetchall()
+
+
+def test_utf16_text_sorts_as_utf8(tmp_path, connect):
+    (path := tmp_path / "wide.sqlite").touch()
+    SqliteDatabase(path).execute(
+        "PRAGMA encoding = 'UTF-16le'; CREATE TABLE t (x TEXT PRIMARY KEY);"
+        "INSERT INTO t VALUES ('b'), ('Ā'), ('a'), ('a' || char(256))"
+    )
+    db = connect(str(path))
+    assert db.sql("FROM src.t WHERE x > 'a' ORDER BY x LIMIT 2").fetchall() == [("aĀ",), ("b",)]
+    assert db.sql("FROM src.t WHERE x LIKE 'a%' ORDER BY x").fetchall() == [("a",), ("aĀ",)]
