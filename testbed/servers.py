@@ -9,8 +9,8 @@ import tempfile
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -294,6 +294,21 @@ class MySqlServer(Server):
             **self.settings,
         }
         return [self.program, "--no-defaults", *(f"--{k}={v}" for k, v in settings.items())]
+
+
+@contextmanager
+def throwaway_databases() -> Iterator[dict[str, Database]]:
+    """An empty database of each engine, by the engine's name."""
+    with (
+        PostgresServer() as postgres,
+        MySqlServer() as mysql,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        yield {
+            "postgres": postgres.create_database(),
+            "mysql": mysql.create_database(),
+            "sqlite": SqliteDatabase(Path(folder, "source.sqlite")),
+        }
 
 
 def find_program(

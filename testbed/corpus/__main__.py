@@ -1,7 +1,5 @@
 """Run the whole corpus, or part of it, on throwaway servers."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -9,7 +7,7 @@ from typer import Argument, Option
 
 from testbed import SHARED
 from testbed.corpus.runner import Tally, Verdict, corpus_files, run_file
-from testbed.servers import MySqlServer, PostgresServer, SqliteDatabase
+from testbed.servers import throwaway_databases
 
 
 def main(
@@ -28,12 +26,7 @@ def main(
     if not files:
         raise SystemExit("No such test file is in ../shared/corpus")
     outcomes = []
-    with PostgresServer() as postgres, MySqlServer() as mysql, TemporaryDirectory() as folder:
-        databases = {
-            "postgres": postgres.create_database(),
-            "mysql": mysql.create_database(),
-            "sqlite": SqliteDatabase(Path(folder, "corpus.sqlite")),
-        }
+    with throwaway_databases() as databases:
         for path in files:
             tally = Tally(run_file(path, databases, seed, sample, line, pushdown=pushdown))
             failures = [*tally.faults, *tally.having(Verdict.REFUSED)]

@@ -1,0 +1,1 @@
+"""Compare Thalweg with DuckDB on random tables, queries and plans: `python -m testbed.fuzzer`."""

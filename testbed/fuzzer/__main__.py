@@ -1,0 +1,38 @@
+"""Fuzz on throwaway servers."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from testbed.fuzzer.runner import Tally, run_seeds
+from testbed.fuzzer.shrinking import shrink
+from testbed.fuzzer.trials import FAULTS
+from testbed.servers import throwaway_databases
+
+
+def main(
+    seed: Annotated[int, Option(min=0, help="The first seed.")] = 0,
+    queries: Annotated[int, Option(min=1, help="How many consecutive seeds to run.")] = 2500,
+    show: Annotated[int, Option(help="How many failures to shrink and print.")] = 3,
+) -> None:
+    """Compare Thalweg with DuckDB on random schemas, data, placements, queries and plans.
+
+    Passing takes no fault, and half the queries pushing a join, an aggregate or a key set.
+    In a long run, every rule must also reach an executed plan.
+    """
+    tally, failures = Tally(), []
+    with throwaway_databases() as databases:
+        for number, case, outcome in run_seeds(range(seed, seed + queries), databases):
+            tally.add(outcome)
+            if outcome.verdict in FAULTS:
+                print(f"Seed {number} is {outcome.verdict}: {outcome.detail}", flush=True)
+                failures.append((number, case, outcome.verdict))
+        for number, case, verdict in failures[:show]:
+            print(f"\n-- Seed {number}, shrunk\n{shrink(case, verdict, databases)}\n", flush=True)
+    print(tally)
+    if complaints := list(tally.complaints()):
+        raise SystemExit(f"Failed: {'; '.join(complaints)}")
+
+
+typer.run(main)

@@ -1,0 +1,205 @@
+"""Random expressions. Whatever the plan, each has exactly one right value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import NamedTuple
+
+from testbed.fuzzer.kinds import VALUES, Kind, quoted
+from testbed.fuzzer.syntax import Sql, sql
+
+# A hole names the kind that fills it. `T` is the kind of the whole, and `X` any one other kind.
+# A lower-case hole takes a constant.
+_LETTERS = dict(zip("INFSBDMZU", Kind, strict=True))
+_HOLE = re.compile(r"<([A-Za-z])>")
+_ANY_KIND = [
+    "coalesce(<T>, <T>)",
+    "coalesce(<T>, <t>)",
+    "nullif(<T>, <t>)",
+    "CASE WHEN <B> THEN <T> ELSE <T> END",
+    "CASE WHEN <B> THEN <t> END",
+    "CASE <X> WHEN <x> THEN <T> ELSE <t> END",
+    "greatest(<T>, <T>)",
+]
+_PARTS = ("year", "month", "day", "quarter", "dayofweek")
+_UNITS = ("day", "week", "month", "quarter", "year")
+_ORDERS = ("=", "<", "<=", ">", ">=")
+_FORMS = {
+    Kind.INTEGER: [
+        *("(<I> + <I>)", "(<I> - <i>)", "(<I> + 1)", "(<I> * 2)", "(<I> % 3)", "(<I> // 2)"),
+        *("abs(<I>)", "length(<S>)", "CAST(<I> AS BIGINT)", "CAST(<B> AS INTEGER)"),
+        *("TRY_CAST(<S> AS INTEGER)", "strpos(<S>, <s>)", "(<D> - <d>)", "hour(<Z>)"),
+        *(f"{part}(<{kind}>)" for part, kind in zip(_PARTS * 2, "DMZ" * 3, strict=False)),
+        "CAST(floor(random()) AS INTEGER)",
+    ],
+    Kind.DECIMAL: ["(<N> + <N>)", "(<N> - <I>)", "(<N> * <i>)", "round(<N>, 1)", "abs(<N>)"],
+    Kind.DOUBLE: ["(<F> + <F>)", "(<F> * 2)", "(<I> / 2)", "floor(<F>)", "CAST(<I> AS DOUBLE)"],
+    Kind.TEXT: [
+        *("lower(<S>)", "upper(<S>)", "trim(<S>)", "(<S> || <S>)", "concat(<S>, <s>)"),
+        *("substring(<S>, 1, 1)", "left(<S>, 1)", "replace(<S>, 'a', 'B')", "reverse(<S>)"),
+        *("CAST(<I> AS VARCHAR)", "CAST(<D> AS VARCHAR)", "CAST(<U> AS VARCHAR)"),
+    ],
+    Kind.DATE: ["CAST(<M> AS DATE)", "CAST(<Z> AS DATE)", "(<D> + 1)"],
+    Kind.TIMESTAMP: [
+        *("CAST(<D> AS TIMESTAMP)", "CAST(<Z> AS TIMESTAMP)", "(<M> + INTERVAL 1 DAY)"),
+        *("(<D> - INTERVAL 1 MONTH)", "date_trunc('month', <M>)", "date_trunc('day', <M>)"),
+    ],
+    Kind.INSTANT: ["date_trunc('day', <Z>)", "(<Z> + INTERVAL 1 DAY)", "CAST(<M> AS TIMESTAMPTZ)"],
+    Kind.UUID: [],
+}
+_TESTS = [
+    *(f"(<X> {operator} <x>)" for operator in (*_ORDERS, "<>", "<>", ">=", "<=")),
+    *("(<X> = <X>)", "(<X> <= <X>)", "(<X> <> <X>)", "(<x> < <X>)", "(<X> BETWEEN <x> AND <x>)"),
+    *("(<X> IS NULL)", "(<X> IS NOT NULL)", "(<X> IS NOT NULL)", "(<X> IS DISTINCT FROM <X>)"),
+    *("(<X> IN (<x>, <x>, <x>))", "(<X> NOT IN (<x>, <x>))", "(<X> IN (<X>, <x>))"),
+    *("(<I> <= <N>)", "(<I> < 2.5)", "(<F> >= <I>)", "(<D> <= <M>)", "(<Z> > <d>)"),
+    *("(<S> LIKE 'a%')", "(<S> NOT LIKE '_')", "(<S> ILIKE '%A%')", "starts_with(<S>, <s>)"),
+    *("regexp_matches(<S>, '[a-z]')", "(hash(<I>) % 4 > 0)", "(random() < 2)"),
+]
+_PERIOD_TESTS = [
+    form.replace("?", operator).replace("_>", f"{kind}>")
+    for operator in _ORDERS
+    for kind in "DMZ"
+    for form in (
+        *("(year(<_>) ? 2024)", "(CAST(<_> AS DATE) ? <d>)", "(CAST(<_> AS DATE) ? <m>)"),
+        *(f"(date_trunc('{unit}', <_>) ? <d>)" for unit in _UNITS),
+    )
+]
+_CONNECTIVES = [
+    *("(<B> OR <B>)", "(<B> OR <B>)", "(<B> AND <B>)", "(NOT <B>)", "(<B> IS NOT TRUE)"),
+    *("((<B> AND <B>) OR (<B> AND <B>))", "coalesce(<B>, true)"),
+]
+_GUARDED = [  # the operand, a condition on it, and an integer that can fail without the condition
+    (Kind.TEXT, "regexp_full_match({}, '[0-9]+')", "CAST({} AS INTEGER)"),
+    (Kind.TEXT, "({} IN ('1', '2', '03'))", "CAST({} AS INTEGER)"),
+    (Kind.INTEGER, "({} <> 0)", "(12 // {})"),
+    (Kind.INTEGER, "({} <> 0)", "(7 % {})"),
+    (Kind.INTEGER, "({} > 0)", "CAST(ln({}) AS INTEGER)"),
+    (Kind.INTEGER, "({} BETWEEN 0 AND 2)", "CAST(CAST({} * 50 AS TINYINT) AS INTEGER)"),
+]
+_MEASURES = {
+    Kind.INTEGER: ["count(*)", "count(*)", "count(<X>)", "sum(<I>)", "sum(<I>)"],
+    Kind.DECIMAL: ["sum(<N>)", "sum(<N>)"],
+    Kind.DOUBLE: ["sum(<F>)", "avg(<I>)", "avg(<N>)", "avg(<F>)"],
+    Kind.BOOLEAN: ["bool_or(<B>)", "bool_and(<B>)"],
+}
+
+
+class Scope(NamedTuple):
+    own: Sequence[Sql]  # what the query's expressions are made of
+    outer: Sequence[Sql] = ()
+    depth: int = 0  # how many more levels of subquery there may be
+
+
+class Scalars:
+    def __init__(self, random: Random, subquery: Callable[[Kind, Scope], Sql]) -> None:
+        self._random = random
+        self._subquery = subquery
+        self._ornament = random.choice((0.15, 0.4, 0.7, 1))
+
+    def chance(self, probability: float) -> bool:
+        return self._random.random() < probability
+
+    def flourish(self, probability: float) -> bool:
+        """A chance that some queries seldom take, since most rules only apply to plain ones."""
+        return self.chance(probability * self._ornament)
+
+    def kind(self, scope: Scope) -> Kind:
+        """The kind of one of the columns at hand."""
+        return Kind(self._random.choice(scope.own).kind or "") if scope.own else Kind.INTEGER
+
+    def value(self, kind: Kind, scope: Scope, size: int = 2) -> Sql:
+        if size and scope.depth and self.flourish(0.08):
+            return self._subquery(kind, scope)
+        if kind is Kind.BOOLEAN and not (self.chance(0.15) and self._column(kind, scope)):
+            return self.condition(scope, max(size - 1, 0))
+        if not size or not self.flourish(0.45):
+            return self._column(kind, scope) or self.constant(kind)
+        if kind is Kind.INTEGER and self.chance(0.12):
+            guard, risky = self.guarded(scope)
+            if self.chance(0.1):
+                return risky
+            return sql("CASE WHEN {} THEN {} END", guard, risky, kind=kind)
+        forms = _FORMS.get(kind) if self.chance(0.65) else None
+        return self._fill(forms or _ANY_KIND, kind, scope, size - 1)
+
+    def condition(self, scope: Scope, size: int = 2) -> Sql:
+        if size and scope.depth and self.chance(0.25):
+            return self._subquery(Kind.BOOLEAN, scope)
+        if size and self.flourish(0.4):
+            return self._fill(_CONNECTIVES, Kind.BOOLEAN, scope, size)
+        forms = _PERIOD_TESTS if self.chance(0.08) else _TESTS
+        return self._fill(forms, Kind.BOOLEAN, scope, min(size, 1))
+
+    def guarded(self, scope: Scope) -> tuple[Sql, Sql]:
+        """A condition, and an integer that is only safe to compute where it holds."""
+        kind, guard, risky = self._random.choice(_GUARDED)
+        operand = self._column(kind, scope) or self.constant(kind)
+        return sql(guard, operand, kind=Kind.BOOLEAN), sql(risky, operand, kind=Kind.INTEGER)
+
+    def link(self, left: Sequence[Sql], right: Sequence[Sql]) -> Sql:
+        """A condition that joins two sets of columns, most often an equality."""
+        kinds = [c.kind for c in left if any(c.kind == other.kind for other in right)]
+        if not kinds:
+            return self.condition(Scope([*left, *right]), 1)
+        usual = [kind for kind in kinds if kind in (Kind.INTEGER, Kind.TEXT)]
+        kind = Kind(self._random.choice(usual if usual and self.chance(0.8) else kinds) or "")
+        sides = [self.value(kind, Scope(side), self.chance(0.3)) for side in (left, right)]
+        operator = self._random.choice(["="] * 16 + ["<", "<>", "IS NOT DISTINCT FROM"])
+        return sql(f"({{}} {operator} {{}})", *self._random.sample(sides, 2), kind=Kind.BOOLEAN)
+
+    def aggregate(self, kind: Kind, scope: Scope, over: Sql | None = None) -> Sql:
+        """An aggregate call, or with `over` a window of one."""
+        if kind is Kind.TEXT and not over and self.flourish(0.2):
+            return sql("string_agg({0}, '' ORDER BY {0})", self.value(kind, scope, 1), kind=kind)
+        forms = [*_MEASURES.get(kind, ()), "min(<T>)", "max(<T>)"]
+        if self.flourish(0.2):
+            forms = [form.replace("(<", "(DISTINCT <") for form in forms]
+        call = self._fill(forms, kind, scope, 1)
+        template, parts = call.template, call.parts
+        if self.flourish(0.25):
+            template, parts = f"{template} FILTER ({{}})", (*parts, self.condition(scope, 0))
+        if over:
+            template, parts = f"{template} {{}}", (*parts, over)
+        if template.startswith("avg"):  # its last digits are free, and must not decide anything
+            template = f"(floor({template} * 64 + 0.00137) / 64)"
+        return sql(template, *parts, kind=kind)
+
+    def constant(self, kind: Kind) -> Sql:
+        if self.chance(0.02):
+            return sql(f"CAST(NULL AS {kind})", kind=kind)
+        values = VALUES[kind]
+        return constant(kind, values[min(self._random.choices(range(len(values)), k=2))])
+
+    def _column(self, kind: Kind, scope: Scope) -> Sql | None:
+        columns = scope.outer if scope.outer and self.chance(0.06) else scope.own
+        fitting = [column for column in columns if column.kind == kind]
+        return self._random.choice(fitting) if fitting else None
+
+    def _fill(self, forms: Sequence[str], kind: Kind, scope: Scope, size: int) -> Sql:
+        """One of the forms, and if possible one for whose holes there are columns."""
+        kinds = _LETTERS | {"T": kind, "X": self.kind(scope)}
+        at_hand = {Kind.BOOLEAN, *(column.kind for column in scope.own)}
+        for form in self._random.choices(forms, k=4):
+            if all(hole.islower() or kinds[hole] in at_hand for hole in _HOLE.findall(form)):
+                break
+        parts = [
+            self.constant(kinds[hole.upper()])
+            if hole.islower()
+            else self._hole(kinds[hole], scope, size, hole)
+            for hole in _HOLE.findall(form)
+        ]
+        return sql(_HOLE.sub("{}", form), *parts, kind=kind)
+
+    def _hole(self, kind: Kind, scope: Scope, size: int, letter: str) -> Sql:
+        if kind is Kind.BOOLEAN and letter != "B":  # or tests of tests might never end
+            return self._column(kind, scope) or self.constant(kind)
+        return self.value(kind, scope, size)
+
+
+def constant(kind: Kind, value: str) -> Sql:
+    if kind in (Kind.INTEGER, Kind.DECIMAL, Kind.BOOLEAN):
+        return sql(f"({value})" if value.startswith("-") else value, kind=kind)
+    return sql(quoted(value) if kind is Kind.TEXT else f"{kind} {quoted(value)}", kind=kind)

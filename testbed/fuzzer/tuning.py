@@ -1,0 +1,71 @@
+"""Random settings for the optimizer, so that plans run which no honest cost would choose."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields, replace
+from random import Random
+from typing import Any
+from unittest.mock import patch
+
+from thalweg.cascades import RuleSet
+from thalweg.engines.interface import CostProfile
+from thalweg.optimizer import RULES, CostModel
+
+_NEEDED = ("order_joins", "run_in_duckdb", "run_in_source")
+_PRICES = [f.name for f in fields(CostProfile) if f.type == "float" and f.name != "bandwidth"]
+_ROWS_PER_ROW = 1e5  # a table of a few rows is priced as one of a million
+
+
+@dataclass(frozen=True)
+class Tuning:
+    pushdown: str = "cost"
+    disabled_rules: tuple[str, ...] = ()
+    costs: int | None = None  # the seed of scrambled costs
+    exhaustive: bool = False
+    max_shipped_values: int | None = None  # which the cost model is not told of
+
+    @contextmanager
+    def applied(self, session: Any, rules: RuleSet = RULES) -> Iterator[None]:
+        """Retune an open session, since a new one would have to connect and read the catalog."""
+        settings = replace(
+            session._pipeline._settings,
+            pushdown=self.pushdown,
+            rules=rules,
+            disabled_rules=self.disabled_rules,
+            cost_model=CostModel if self.costs is None else _scrambled(self.costs),
+            exhaustive=self.exhaustive,
+        )
+        with ExitStack() as patches:
+            patches.enter_context(patch.object(session._pipeline, "_settings", settings))
+            for engine in session.catalog.engines.values() if self.max_shipped_values else ():
+                cramped = replace(engine.profile, max_shipped_values=self.max_shipped_values)
+                profile = property(lambda _, cramped=cramped: cramped)
+                patches.enter_context(patch.object(type(engine), "profile", profile))
+            yield
+
+
+def make_tuning(random: Random) -> Tuning:
+    optional = [rule.name for rule in RULES if rule.name not in _NEEDED]
+    [pushdown] = random.choices(("cost", "most", "none"), (72, 25, 3))
+    return Tuning(
+        pushdown,
+        tuple(name for name in optional if random.random() < 0.12),
+        random.getrandbits(32) if random.random() < 0.9 else None,
+        exhaustive=random.random() < 0.15,
+        max_shipped_values=random.randint(1, 4) if random.random() < 0.3 else None,
+    )
+
+
+def _scrambled(seed: int) -> type[CostModel]:
+    class ScrambledCosts(CostModel):
+        def profile_of(self, engine: Any) -> CostProfile:
+            random, usual = Random(f"{seed} {engine.name}"), CostProfile()
+            prices = {
+                name: getattr(usual, name) * _ROWS_PER_ROW * 10 ** random.uniform(-2, 1)
+                for name in _PRICES
+            }
+            prices["statement"] = usual.statement
+            prices["fetch_row"] *= 10 ** random.uniform(0, 4)
+            return replace(usual, hash_joins=random.random() < 0.7, **prices)
+
+    return ScrambledCosts
