@@ -129,7 +129,9 @@ def _nested(node: Nested, block: Block) -> Scalar:
     """A subquery that is a grouping key is known again by its text."""
     if block.clause != "group" and not block.key_subqueries:
         return _subquery(node, block)
-    key = repr((node.kind, node.comparison, node.operand, node.text.lower().split()))
+    pieces = node.text.split("'")
+    pieces[::2] = [" ".join(folded(outside).split()) for outside in pieces[::2]]
+    key = repr((node.kind, node.comparison, node.operand, pieces))
     if block.clause in ("select", "having") and key in block.key_subqueries:
         return block.key_subqueries[key]
     scalar = _subquery(node, block)

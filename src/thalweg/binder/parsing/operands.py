@@ -162,6 +162,8 @@ class OperandParser(CompositeParser):
 
     def _position(self) -> Node:
         self._advance(2)
+        if not self._prev.text.isdecimal():
+            self.raise_error("Expected a position")
         self.names.add("*")
         return Position(int(self._prev.text))
 

@@ -287,6 +287,7 @@ def _kind(tokens: list[Token]) -> str:
     first = tokens[0].token_type
     if first in _QUERY_STARTS or first is T.L_PAREN:
         return "query"
-    if first in (T.CREATE, T.DROP) and any(token.token_type is T.VIEW for token in tokens[:5]):
+    rest = (t.token_type for t in tokens[1:5] if t.token_type not in (T.OR, T.REPLACE, T.TEMPORARY))
+    if first in (T.CREATE, T.DROP) and next(rest, None) is T.VIEW:
         return f"{tokens[0].text.lower()} view"
     return "other"

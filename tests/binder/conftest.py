@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import pytest
+
+from thalweg.binder import bind, parse
+from thalweg.engines.duckdb import LocalEngine
+from thalweg.session.catalog import Catalog
+
+
+@pytest.fixture(scope="package")
+def local():
+    engine = LocalEngine(threads=1, time_zone="Asia/Kolkata")
+    engine.cursor().execute(Path(__file__).with_name("tables.sql").read_text(encoding="utf-8"))
+    yield engine
+    engine.close()
+
+
+@pytest.fixture(scope="package")
+def bound(local):
+    """Binds a query to the tables of tables.sql."""
+    catalog = Catalog(local, lambda sql: local.cursor().execute(sql).fetchall())
+
+    def bound(sql, parameters=None):
+        (statement,) = parse(sql)
+        return bind(statement, parameters, catalog, local.cursor())
+
+    return bound
