@@ -122,6 +122,7 @@ def test_constants_and_keys(postgres, open_source, copy, text, keys):
     assert matching
     for request in where(scan, listed), among(scan, [scalar], [[*keys, "nul\0"]]):
         assert run(source, scan, request) == matching
+        assert "WHERE" in source.describe(request)
         assert "Index Cond" in plan(postgres, source, scan, request)
     assert "Index Cond" in plan(
         postgres, source, scan, where(scan, predicate("=", scalar, constants[0]))

@@ -1,5 +1,8 @@
 """Every stored type arrives as the DuckDB type and value that it is copied as."""
 
+import subprocess
+import sys
+
 import pytest
 
 from thalweg.errors import DataError, QueryError
@@ -135,3 +138,17 @@ def test_declared_types(postgres, open_source):
         source.rows(source.scan("t", "d"))
     with pytest.raises(QueryError, match="nonsense"):
         open_source(postgres.url, types={"t.a": "nonsense"}).table("t")
+
+
+def test_a_first_query_does_not_import_pandas(postgres):
+    postgres.execute("""
+        CREATE TABLE t AS SELECT
+            g AS id, nullif(g, 7)::numeric(9,2) AS price, g::text AS word, current_date AS day
+        FROM generate_series(1, 40000) AS g; ANALYZE""")
+    script = f"""if True:
+        import sys, thalweg
+        db = thalweg.connect({{"src": {postgres.url!r}}})
+        assert len(db.sql("FROM src.t").fetchall()) == 40000
+        assert len(db.sql("FROM src.t WHERE word || 'x' IN ('1x', '2x')").fetchall()) == 2
+        assert "pandas" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", script], check=True)

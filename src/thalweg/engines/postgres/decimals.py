@@ -28,9 +28,7 @@ def parse_decimals(arrow: pa.DataType, unfit: Unfit, texts: pa.Array) -> pa.Arra
 def _through_doubles(texts: pa.Array, arrow: pa.DataType) -> pa.Array | None:
     """Twice as quick as Arrow's decimal parser, and exact up to 15 digits."""
     doubles = texts.cast(pa.float64())
-    scaled = (
-        doubles.fill_null(0) if doubles.null_count else doubles
-    ).to_numpy() * 10.0**arrow.scale
+    scaled = np.frombuffer(doubles.buffers()[1], np.float64, len(doubles)) * 10.0**arrow.scale
     np.rint(scaled, out=scaled)
     if not np.abs(scaled).max(initial=0) < 10 ** min(arrow.precision, _DOUBLE_DIGITS):
         return None

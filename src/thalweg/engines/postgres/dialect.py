@@ -25,6 +25,7 @@ from thalweg.algebra.scalars import (
 from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.engines.postgres import literals
 from thalweg.engines.postgres.allow_list import COMPARABLE, ORDERED, allow_list
+from thalweg.engines.postgres.arrays import texts
 from thalweg.engines.postgres.fields import field_of
 from thalweg.engines.postgres.folding import ServerFolding, folded
 from thalweg.engines.postgres.json_fields import AMBIGUOUS, json_field
@@ -44,6 +45,7 @@ class PostgresDialect(Dialect):
     shippable = (ORDERED | TEXTS) - {Family.BLOB}
     join_kinds = frozenset(JoinKind)
     set_kinds = frozenset(SetKind)
+    fence = " OFFSET 0"
     unicode: ClassVar[bool] = True
 
     def __init__(self, time_zone: str = "UTC", folding: ServerFolding | None = None) -> None:
@@ -76,16 +78,13 @@ class PostgresDialect(Dialect):
         return literals.constant(literal)
 
     def scalar(self, scalar: Scalar, scope: Scope) -> str:
-        if not (type(scalar) is Call and self._compares_partial(scalar)):
-            return super().scalar(scalar, scope)
-        operand, *others = scalar.args
-        if found := json_field(operand):
-            sql = found.text(scope)
-        else:
-            assert isinstance(operand, Call)
-            alphabet = set("".join(_texts(others)))
-            sql = folded(operand.name, self.scalar(operand.args[0], scope), alphabet)
-        return self.call(scalar, [sql, *(self.scalar(other, scope) for other in others)])
+        if type(scalar) is Call and self._compares_partial(scalar):
+            operand, *others = scalar.args
+            sql = self._partial(operand, scope, set("".join(_texts(others))))
+            return self.call(scalar, [sql, *(self.scalar(other, scope) for other in others)])
+        if self._is_partial(scalar):  # a plan shows it as the operand of a key filter
+            return self._partial(scalar, scope, set())
+        return super().scalar(scalar, scope)
 
     def condition(self, predicate: Scalar, scope: Scope) -> str:
         tests = [self._test(predicate, scope), *_nan_guards(predicate, scope)]
@@ -147,7 +146,7 @@ class PostgresDialect(Dialect):
                 if len(others) == 1 and (better := lookups.equal(operand, others[0])):
                     return better
             elif not _is_plain(operand, scope):
-                return lookups.among(operand, literals.texts(_texts(others)), VARCHAR)
+                return lookups.among(operand, texts(_texts(others)), VARCHAR)
         return " AND ".join([*self._stored_bounds(predicate, scope), self.scalar(predicate, scope)])
 
     def _stored_bounds(self, predicate: Scalar, scope: Scope) -> Iterator[str]:
@@ -165,6 +164,12 @@ class PostgresDialect(Dialect):
         if is_fold(scalar):
             return self.unicode and self.evaluates(scalar.args[0])
         return self.unicode and json_field(scalar) is not None
+
+    def _partial(self, scalar: Scalar, scope: Scope, alphabet: set[str]) -> str:
+        if found := json_field(scalar):
+            return found.text(scope)
+        assert isinstance(scalar, Call)
+        return folded(scalar.name, self.scalar(scalar.args[0], scope), alphabet)
 
     def _compares_partial(self, call: Call) -> bool:
         if call.name not in _EQUALITIES and call.name not in MATCHES:

@@ -16,12 +16,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from thalweg.algebra.types import VARCHAR
+from thalweg.engines.postgres.arrays import joined, texts
 from thalweg.engines.postgres.fields import PostgresField
-from thalweg.engines.postgres.literals import array, string, texts
+from thalweg.engines.postgres.literals import array, string
 from thalweg.engines.postgres.server import Server
 
 FOLDS = ("lower", "upper")
-_CASED = ((1, 0x3000), (0xA000, 0xAC00), (0xF900, 0x1F000))  # the scripts between have no case
+_CASED = ((0x41, 0x3000), (0xA000, 0xAC00), (0xF900, 0x1F000))  # the scripts between have no case
 _MAX_SPELLINGS = 200_000
 # Accents that combine fold by their context, and the letters of some scripts by Unicode's version.
 _UNPREDICTABLE = r"[^\x{1}-\x{17f}\x{370}-\x{4ff}\x{3000}-\x{9fff}]"
@@ -31,11 +32,10 @@ _KEPT, _SWAPPED = "\ue000", "\ue001"  # marks, which that pattern keeps out of t
 @cache
 def _changes(fold: str) -> dict[str, str]:
     """Each character that DuckDB's `lower` or `upper` changes, and what it becomes."""
+    before = "".join(["".join(map(chr, range(*points))) for points in _CASED])
     with duckdb.connect(config={"threads": 1}) as connection:
-        points = " || ".join(f"range({start}, {stop})" for start, stop in _CASED)
-        characters = f"SELECT chr(unnest({points})::INTEGER) AS c"
-        sql = f"SELECT c, {fold}(c) FROM ({characters}) WHERE {fold}(c) <> c"
-        return dict(connection.execute(sql).fetchall())
+        [(after,)] = connection.execute(f"SELECT {fold}('{before}')").fetchall()
+    return {old: new for old, new in zip(before, after, strict=True) if old != new}
 
 
 def lowered(text: str) -> str:
@@ -57,8 +57,7 @@ def folded(fold: str, sql: str, alphabet: set[str]) -> str:
 
 
 def alphabet_of(keys: pa.Array) -> set[str]:
-    listed = pa.ListArray.from_arrays(pa.array([0, len(keys)], pa.int32()), keys.drop_null())
-    return set(pc.binary_join(listed, "")[0].as_py())
+    return set(joined(keys, ""))
 
 
 class ServerFolding:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import Interval, Literal
 from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.postgres.arrays import joined, texts
 from thalweg.engines.sql.dialect import Unshippable
 
 _TYPE_NAMES = {
@@ -74,37 +74,38 @@ def array(values: pa.Array, type: SqlType) -> str:
     """An untyped array constant. Raises `Unshippable` if PostgreSQL cannot be given a value."""
     elements = _elements(values, type)
     if elements.null_count:
-        elements = elements.fill_null("NULL")
-    listed = pa.ListArray.from_arrays(pa.array([0, len(elements)], pa.int32()), elements)
-    text = pc.binary_join(listed, ",")[0].as_py()
+        elements = elements.fill_null(texts(["NULL"])[0])
+    text = joined(elements, ",")
     if "\0" in text:
         raise Unshippable
     return string(f"{{{text}}}")
 
 
-def texts(values: Iterable[str]) -> pa.Array:
-    return pa.array(values, pa.string())
-
-
 def _elements(values: pa.Array, type: SqlType) -> pa.Array:
     match type.family:
         case Family.TEXT:
-            escaped = pc.replace_substring(values.cast(pa.string()), "\\", "\\\\")
-            return pc.binary_join_element_wise(
-                '"', pc.replace_substring(escaped, '"', '\\"'), '"', ""
-            )
+            return _quoted(values.cast(pa.string()))
         case Family.UUID if isinstance(values, pa.ExtensionArray):
-            return texts([value and value.hex for value in values.to_pylist()])
+            return texts(value.hex if value else "NULL" for value in values.to_pylist())
         case Family.DATE:
             _require_within(values.view(pa.int32()), 1)
         case Family.TIMESTAMP | Family.TIMESTAMPTZ:
             microseconds = values.view(pa.int64())
             _require_within(microseconds, _MICROSECONDS_PER_DAY)
             text = microseconds.view(pa.timestamp("us")).cast(pa.string())
-            return pc.binary_join_element_wise(text, "+00", "")  # ignored by a plain timestamp
+            return pc.binary_join_element_wise(text, *texts(["+00", ""]))  # ignored if naive
         case Family.TIME:
             _require_within(values.view(pa.int64()), _MICROSECONDS_PER_DAY, range(1))
     return values.cast(pa.string())
+
+
+def _quoted(values: pa.Array) -> pa.Array:
+    content = bytes(values.buffers()[2] or b"")
+    for special in "\\", '"':
+        if special.encode() in content:
+            values = pc.replace_substring(values, special, "\\" + special)
+    mark, nothing = texts(['"', ""])
+    return pc.binary_join_element_wise(mark, values, mark, nothing)
 
 
 def _require_within(ticks: pa.Array, per_day: int, days: range = _DAYS) -> None:

@@ -13,10 +13,11 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import Call, Column, Scalar, is_call
 from thalweg.algebra.types import VARCHAR, Family, SqlType
+from thalweg.engines.postgres.arrays import texts
 from thalweg.engines.postgres.fields import UNKNOWN_COLLATION, PostgresField, field_of
 from thalweg.engines.postgres.folding import FOLDS, ServerFolding, alphabet_of, folded
 from thalweg.engines.postgres.json_fields import AMBIGUOUS, JsonField, json_field
-from thalweg.engines.postgres.literals import array, texts, type_name
+from thalweg.engines.postgres.literals import array, type_name
 from thalweg.engines.sql.dialect import Scope, Unshippable
 
 _COMPARED_AS = {"text": "text", "varchar": "text", "bpchar": "bpchar", "citext": "citext"}
@@ -185,7 +186,8 @@ def _are_alike(first: PostgresField, second: PostgresField) -> bool:
 
 def _within(keys: pa.Array, type: SqlType) -> pa.Array:
     """The keys that an integer type can hold."""
-    if type.bounds is None or type.width > 8:
+    extremes = pc.min_max(keys).as_py().values()
+    if type.bounds is None or all(key is None or int(key) in type.bounds for key in extremes):
         return keys
     wide = keys.cast(pa.decimal128(38))
     low, high = (pa.scalar(bound, wide.type) for bound in (type.bounds.start, type.bounds.stop))

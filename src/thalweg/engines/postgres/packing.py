@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from thalweg.engines.postgres.arrays import from_numpy, strings, texts
 from thalweg.engines.postgres.wire import EPOCH_DAYS, EPOCH_MICROSECONDS, FILLER, Wire
 
 # The function that gives a value's bytes, their layout, and what to add for Arrow's epoch.
@@ -28,6 +29,7 @@ _FIXED = {
     "timestamptz": ("timestamptz_send", ">i8", EPOCH_MICROSECONDS),
     "uuid": ("uuid_send", "V16", 0),
 }
+_NO_VALUES = b""  # unlike an empty buffer, which is one empty text
 
 
 def can_pack(wire: Wire) -> bool:
@@ -51,7 +53,7 @@ class Packing:
             present = np.frombuffer(next(packs), np.uint8) == ord("v") if nullable else None
             values = _values(wire, next(packs))
             if present is not None and not present.all():
-                values = values.take(pa.array(np.cumsum(present) - 1, mask=~present))
+                values = values.take(from_numpy(np.cumsum(present) - 1, pa.int64(), present))
             arrays.append(values)
         return arrays
 
@@ -73,27 +75,19 @@ def _bytes(pack: pa.Scalar) -> pa.Buffer | bytes:
     return pack.as_buffer() if pack.is_valid else _NO_VALUES
 
 
-_NO_VALUES = b""
-
-
 def _values(wire: Wire, pack: pa.Buffer | bytes) -> pa.Array:
     if wire.sent == "text":
         separator = b"," if pa.types.is_decimal(wire.type) else b"\0"
-        return pa.array([], pa.string()) if pack is _NO_VALUES else _split(bytes(pack), separator)
+        return texts([]) if pack is _NO_VALUES else _split(bytes(pack), separator)
     _, layout, epoch = _FIXED[wire.sent]
     sent = np.frombuffer(pack, layout)
-    if wire.sent == "bool":
-        return pa.array(sent)
     native = sent.astype(sent.dtype.newbyteorder("="))
     if epoch:
         native += epoch  # the infinities wrap around, as they do in the driver
-    return pa.Array.from_buffers(
-        wire.type, len(native), [None, pa.py_buffer(native.view(np.uint8))]
-    )
+    return from_numpy(native, wire.type)
 
 
 def _split(joined: bytes, separator: bytes) -> pa.Array:
     ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == separator[0])
     data = joined.replace(separator, b"")
-    offsets = np.concatenate([[0], ends - np.arange(len(ends)), [len(data)]]).astype(np.int32)
-    return pa.StringArray.from_buffers(len(ends) + 1, pa.py_buffer(offsets), pa.py_buffer(data))
+    return strings(data, np.append(ends - np.arange(len(ends)), len(data)))

@@ -1,0 +1,41 @@
+"""Arrow arrays made from buffers. `pa.array` and `pa.scalar` import pandas, which takes 0.1 s."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+
+def from_numpy(
+    values: NDArray[Any], type: pa.DataType, present: NDArray[np.bool_] | None = None
+) -> pa.Array:
+    data = _bits(values) if type == pa.bool_() else pa.py_buffer(values.view(np.uint8))
+    validity = None if present is None else _bits(present)
+    return pa.Array.from_buffers(type, len(values), [validity, data])
+
+
+def strings(data: bytes, ends: NDArray[Any]) -> pa.Array:
+    offsets = np.concatenate([[0], ends]).astype(np.int32)
+    return pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def texts(values: Iterable[str]) -> pa.Array:
+    encoded = [value.encode() for value in values]
+    return strings(b"".join(encoded), np.cumsum([*map(len, encoded)]))
+
+
+def joined(values: pa.Array, separator: str) -> str:
+    """Texts, none of them null, as one."""
+    offsets = from_numpy(np.array([0, len(values)], np.int32), pa.int32())
+    listed = pa.ListArray.from_arrays(offsets, values)
+    text: str = pc.binary_join(listed, texts([separator])[0])[0].as_py()
+    return text
+
+
+def _bits(flags: NDArray[Any]) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
