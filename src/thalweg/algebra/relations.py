@@ -64,6 +64,7 @@ class Operator(Relation):
             read |= below.outer
             props.engines |= below.engines
             props.volatile |= below.volatile
+            props.supplies_keys |= below.supplies_keys
         for scalar in self.scalars():
             read |= scalar.columns
             props.volatile |= scalar.volatile
@@ -381,7 +382,7 @@ class Materialize(Unary[Properties], Operator):
 
     def _shape(self) -> Properties:
         props = _same_rows(self.input)
-        props.engines = _LOCAL_ONLY
+        props.engines, props.supplies_keys = _LOCAL_ONLY, True
         return props
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from thalweg.algebra.relations import Operator, Relation, Scan
+from thalweg.algebra.relations import Operator, Relation, Scan, walk
 from thalweg.algebra.scalars import Buffer, Column, KeySet, Scalar
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
@@ -15,6 +16,9 @@ from thalweg.errors import QueryError
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+WORTH_SHARING = 0.01
+"""Estimated seconds, past which a request is shared out among a source's workers."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,11 @@ class Request:
     # dropped for its size. None is empty, and keys are sorted.
     shipped: Mapping[Buffer, pa.Table] = field(default_factory=dict)
     keys: Mapping[KeySet, pa.Table] = field(default_factory=dict)
-    # If every join is expected to probe an index: the leaf whose rows set the probes off.
-    driver: Relation | None = None
+    probed: frozenset[Relation] = frozenset()  # scans that were costed as probes of an index
+
+    @cached_property
+    def leaves(self) -> list[Relation]:
+        return [node for node in walk(self.relation) if not node.inputs]
 
 
 class Unshippable(Exception):

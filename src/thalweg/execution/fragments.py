@@ -25,7 +25,7 @@ class Fragment:
     buffer: Buffer  # where its rows go
     rows: float  # estimated
     cost: float  # estimated seconds, without the fragments that it reads
-    driver: Relation | None = None  # the leaf from which it probes indexes, if all its joins do
+    probed: frozenset[Relation] = frozenset()
 
     @cached_property
     def leaves(self) -> list[Relation]:
@@ -53,7 +53,7 @@ class Fragment:
         self, shipped: Mapping[Buffer, pa.Table], keys: Mapping[KeySet, pa.Table]
     ) -> Request:
         return Request(
-            self.relation, self.columns, self.rows, self.cost, shipped, keys, self.driver
+            self.relation, self.columns, self.rows, self.cost, shipped, keys, self.probed
         )
 
     def without_shipping(self) -> list[Fragment]:
@@ -78,6 +78,7 @@ class Fragments:
     def __init__(self, plan: PhysicalPlan) -> None:
         self.all: list[Fragment] = []
         self.of_step: dict[Step, Fragment] = {}  # by the step that produces their rows
+        self._probed = frozenset([step.operator for step in plan.root.walk() if step.subsumed])
         self._add(plan.root, Buffer("result"), plan.columns, 0.0)
         self.root = self.all[-1]
 
@@ -88,8 +89,8 @@ class Fragments:
         relation = self._relation(step)
         cost = step.cost + moving - sum(fragment.cost for fragment in self.all[first:])
         buffer = buffer or Buffer(f"f{len(self.all) + 1}")
-        driver = None if step.engine == LOCAL else _driver(step, relation)
-        self.all.append(Fragment(step.engine, relation, columns, buffer, step.rows, cost, driver))
+        probed = self._probed.intersection(walk(relation))
+        self.all.append(Fragment(step.engine, relation, columns, buffer, step.rows, cost, probed))
         self.of_step[step] = self.all[-1]
         return self.all[-1]
 
@@ -113,15 +114,3 @@ class Fragments:
                 columns = in_order(step.operator.props.columns)
                 return self._add(step, buffer, columns, top.cost - step.cost)
             step = step.inputs[0]
-
-
-def _driver(step: Step, relation: Relation) -> Relation | None:
-    """The only leaf that is not reached through an index. `relation` is the step, once cut."""
-    joined = False
-    while relation.inputs:
-        read = [i for i, input in enumerate(step.inputs) if not input.subsumed]
-        if len(read) != 1:
-            return None
-        joined |= len(step.inputs) > 1
-        step, relation = step.inputs[read[0]], relation.inputs[read[0]]
-    return relation if joined else None

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from itertools import count
+from math import inf
 
 from thalweg.algebra.relations import Relation
 from thalweg.algebra.scalars import Buffer
 from thalweg.algebra.tables import LOCAL
+from thalweg.engines.interface import WORTH_SHARING
 from thalweg.optimizer.costs import CostModel
 from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.joins.graph import JoinGraph
@@ -25,6 +27,16 @@ class Context:
 
     def new_buffer(self) -> Buffer:
         return Buffer(f"k{next(self._buffers)}")
+
+    def shipping(self, relation: Relation, engine: str) -> float:
+        """What it costs to ship a relation. One whose keys are sent is not sent as well."""
+        if relation.props.supplies_keys:
+            return inf
+        return self.costs.ship(engine, self.estimate(relation).rows, relation.props.columns)
+
+    def worth_sharing(self, relation: Relation, engine: str) -> bool:
+        """Whether a source would compute it over several connections."""
+        return self.costs.profiles[engine].workers > 1 and self.rough_cost(relation) > WORTH_SHARING
 
     def rough_cost(self, relation: Relation) -> float:
         """What it costs to bring a relation to DuckDB, doing at its sources all that they can.

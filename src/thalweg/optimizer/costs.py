@@ -30,6 +30,8 @@ _SEEKS = frozenset({"=", "in", "<", "<=", ">", ">="})
 _LOCAL_STEP = 6e-4  # one more DuckDB statement, to fill a buffer or to read keys from it
 _CACHED_GROUPS = 100_000  # with this many, each row's group has to be fetched from memory
 _CACHE_MISS = 4.0  # times the cost of a row whose group is at hand
+_NEIGHBOURING_ROW = 0.7  # of a random visit: a probe's rows may lie together, but its page is cold
+_MISPLANNED = 0.01
 _BYTES_PER_VALUE = 4  # what a protocol adds
 
 
@@ -61,6 +63,8 @@ class CostModel:
             case Aggregate():
                 misses = 1 + _CACHE_MISS * min(1.0, rows / _CACHED_GROUPS)
                 work += read * profile.aggregate_row * misses + rows * profile.group
+                if engine != LOCAL and not operator.partial:
+                    return work  # only pieces can be computed over several connections
             case Sort() | Window():
                 work += read * log2(read + 1) * profile.sort_row
             case Limit():
@@ -78,6 +82,13 @@ class CostModel:
         else:
             work = left * right * profile.operation + rows * profile.join_row
         return work / profile.workers
+
+    def guesswork(self, engine: str, left: float, right: float) -> float:
+        """The expected loss when a source joins shipped rows, of which it has no statistics.
+
+        Now and then it takes them for a few, and compares every pair.
+        """
+        return left * right * self.profiles[engine].operation * _MISPLANNED
 
     def scan(self, scan: Scan) -> float:
         """The cheaper of reading the table and using an index."""
@@ -135,7 +146,8 @@ class CostModel:
                     matches,
                     max(1.0, whole.rows / prod(whole.spread(named[n]).distinct for n in index)),
                 )
-        per_row = _row_by_index(profile, best) + _arithmetic(profile, scan.predicates)
+        visit = max(_row_by_index(profile, best), profile.lookup_row * _NEIGHBOURING_ROW)
+        per_row = visit + _arithmetic(profile, scan.predicates)
         key_sets = sum(
             [self._key_set(table.engine, p) for p in scan.predicates if type(p) is KeyFilter]
         )
@@ -155,7 +167,9 @@ class CostModel:
     def fetch(self, engine: str, rows: float, columns: Columns) -> float:
         """Moving rows from a source to DuckDB."""
         profile = self.profiles[engine]
-        work = rows * (profile.fetch_row + len(columns) * profile.fetch_value) / profile.workers
+        decimals = sum([column.type.family is Family.DECIMAL for column in columns])
+        values = len(columns) * profile.fetch_value + decimals * 2 * profile.decimal_operation
+        work = rows * (profile.fetch_row + values) / profile.workers
         travel = rows * (_width(columns) + _BYTES_PER_VALUE * len(columns)) / profile.bandwidth
         return profile.statement + profile.latency + _LOCAL_STEP + max(work, travel)
 

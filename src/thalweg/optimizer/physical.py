@@ -71,11 +71,10 @@ class Enforcers(Model[Properties]):
         origin, props, costs = input.traits.convention.name, input.props, self._context.costs
         if props.outer or LOCAL not in (origin, target.name):
             return None
-        rows = self._context.estimate(input.group).rows
         if origin == LOCAL:
-            cost = costs.ship(target.name, rows, props.columns)
+            cost = self._context.shipping(input.group, target.name)
         else:
-            cost = costs.fetch(origin, rows, props.columns)
+            cost = costs.fetch(origin, self._context.estimate(input.group).rows, props.columns)
         if cost == inf:
             return None
         return Placed((input,), Transfer(input.group), traits_of(target.name), cost)

@@ -25,7 +25,7 @@ _WORK = CostProfile(
     operation=1.2e-8,
     decimal_operation=3.5e-8,
     fetch_row=1e-7,
-    fetch_value=6e-8,
+    fetch_value=4e-8,
     ship_value=4e-7,
 )
 _PROBES = (1 << 15, 1 << 18, 1 << 21)  # bytes; the last outlasts the burst that a link allows

@@ -95,6 +95,7 @@ class Dialect(Grammar):
     sortable: ClassVar[Families]
     shippable: ClassVar[Families]
     join_kinds: ClassVar[frozenset[JoinKind]] = frozenset(JoinKind) - {JoinKind.FULL}
+    fence: ClassVar[str] = ""  # ends a lateral subquery, to keep it from being merged into a join
     set_kinds: ClassVar[frozenset[SetKind]] = frozenset({SetKind.UNION_ALL})
 
     def runs(self, operator: Operator) -> bool:

@@ -12,15 +12,13 @@ from thalweg.algebra.relations import Operator
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
-from thalweg.engines.interface import Engine, Fetch, Part, Request, Snapshot
+from thalweg.engines.interface import WORTH_SHARING, Engine, Fetch, Part, Request, Snapshot
 from thalweg.engines.sql.dialect import Dialect, Unshippable
 from thalweg.engines.sql.splitting import shares
 from thalweg.engines.sql.statements import OutlineWriter, RequestWriter, Share
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-_WORTH_SPLITTING = 0.015  # estimated seconds
 
 
 class SqlEngine(Engine):
@@ -88,7 +86,7 @@ class SqlSnapshot(Snapshot):
                 return statements
 
     def _split(self, request: Request, limit: int) -> list[str]:
-        ways = self.connections if request.cost > _WORTH_SPLITTING else 1
+        ways = self.connections if request.cost > WORTH_SHARING else 1
         divided = shares(request, self.engine, ways, self.ranges, limit)
         # Keys that neither fit one statement nor go in batches are dropped.
         keys = {k: rows for k, rows in request.keys.items() if len(rows) * len(k.keys) <= limit}

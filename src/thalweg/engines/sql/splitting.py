@@ -16,7 +16,6 @@ from thalweg.algebra.relations import (
     Read,
     Relation,
     Scan,
-    walk,
 )
 from thalweg.algebra.scalars import Column, KeyFilter
 from thalweg.algebra.tables import Table
@@ -48,9 +47,9 @@ def shares(request: Request, engine: Engine, ways: int, ranges: Ranges, limit: i
 
 
 def _drives(leaf: Relation, request: Request) -> bool:
-    """A source shares out a join of its own tables better by itself, but not one of shipped rows."""
-    others = [other for other in request.leaves if other is not leaf]
-    return not others or (isinstance(leaf, Read) and request.probed.issuperset(others))
+    """Whether every other leaf is only probed, with values that come from this one."""
+    others = {other for other in request.leaves if other is not leaf}
+    return others == request.probed
 
 
 def seeks(engine: Engine, scan: Scan) -> bool:

@@ -40,6 +40,7 @@ class RequestWriter(Writer):
         }
         super().__init__(dialect, buffers)
         self._key_filter = dialect.key_filter
+        self._fence = dialect.fence
         self._request = request
         self._share = share
 
@@ -47,6 +48,11 @@ class RequestWriter(Writer):
         return self.statement(self._request.relation, self._request.columns)
 
     def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
+        condition = self._among_keys(scan, filter, scope)
+        # Hidden from the indexes of a probed table, or each probe might walk through all the keys.
+        return f"({condition}) IS TRUE" if condition and scan in self._request.probed else condition
+
+    def _among_keys(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
         share = self._share
         if share is not None and share.leaf is scan and share.filter is filter:
             return self._key_filter(filter, share.rows, scope)  # a batch cannot be dropped
@@ -56,6 +62,10 @@ class RequestWriter(Writer):
             return self._key_filter(filter, keys, scope) if len(keys) else "FALSE"
         except Unshippable:
             return None
+
+    def fence(self, input: Relation) -> str:
+        """Left to choose, a source might read the whole table again for each share."""
+        return self._fence if self._share and input in self._request.probed else ""
 
     def restriction(self, scan: Scan, alias: str) -> str | None:
         share = self._share

@@ -89,6 +89,10 @@ class Writer:
         """A further condition, when the statement reads only a share of a table."""
         return None
 
+    def fence(self, input: Relation) -> str:
+        """A clause that makes the engine look this input of a join up once per row of the other."""
+        return ""
+
     def _block(self, relation: Relation, outer: Scope) -> Block:
         return _WRITERS[type(relation)](self, relation, outer)
 
@@ -178,14 +182,20 @@ class Writer:
         return block
 
     def _join(self, join: Join, outer: Scope) -> Block:
-        kind, lateral = join.kind, join.lateral
+        if join.kind is JoinKind.INNER and self.fence(join.left):
+            join = join.with_inputs((join.right, join.left))
+        kind, fence = join.kind, self.fence(join.right)
+        lateral, conditions = join.lateral or bool(fence), join.conditions
         left = self._open(join.left, outer)
         if kind is JoinKind.FULL and (left.where or left.computed):
             left = self._nested(left, join.left)
         right = self._open(join.right, _within(outer, left) if lateral else outer)
         filtering = kind is JoinKind.SEMI or kind is JoinKind.ANTI
-        if filtering and (lateral or not self.dialect.semi_join_syntax):
-            right.where += self._conditions(join.conditions, _within(outer, left) | right.scope)
+        exists = filtering and (lateral or not self.dialect.semi_join_syntax)
+        if exists or fence:
+            right.where += self._conditions(conditions, _within(outer, left) | right.scope)
+            right.tail, conditions = fence, ()
+        if exists:
             negation = "NOT " if kind is JoinKind.ANTI else ""
             left.where.append(f"{negation}EXISTS ({right.select((), ())})")
             return left
@@ -193,7 +203,7 @@ class Writer:
             right = self._nested(right, join.right)
         elif kind is JoinKind.INNER and right.joined and not left.joined:
             left, right = right, left  # SQLite cannot reorder across parentheses
-        on = self._conditions(join.conditions, _within(outer, left) | right.scope)
+        on = self._conditions(conditions, _within(outer, left) | right.scope)
         (left.where if kind is JoinKind.INNER else on).extend(right.where)
         keyword = "JOIN" if kind is JoinKind.INNER else f"{kind.name} JOIN"
         item = f"LATERAL {right.item}" if lateral else right.item

@@ -45,6 +45,9 @@ class JoinTable:
         self._operands = graph.operands
         self._meetings: dict[tuple[int, int], Meeting] = {}
         self._scans: dict[int, Scan] = {}
+        self._suppliers = sum(
+            [1 << i for i, o in enumerate(graph.operands) if o.props.supplies_keys]
+        )
         for position, operand in enumerate(graph.operands):
             mask = 1 << position
             entry = self.entries[mask] = Entry(context.estimate(operand), operand.props.columns)
@@ -81,6 +84,8 @@ class JoinTable:
             inputs = self.best_in(left, engine), self.best_in(right, engine)
             cost = inputs[0].cost + inputs[1].cost + costs.join(engine, *sizes, bool(keys))
             if engine != LOCAL:
+                if engine not in first.joined_in or engine not in second.joined_in:
+                    cost += costs.guesswork(engine, sizes[0], sizes[1])
                 for inner in (1, 0) if meeting.kind is JoinKind.INNER else (1,):
                     scan = self._scans.get((left, right)[inner])
                     if scan is not None and scan.table.engine == engine:
@@ -103,6 +108,8 @@ class JoinTable:
                     for e, t in entry.joined_in.items()
                     if e != LOCAL
                 ]
+            elif mask & self._suppliers:
+                moves = []
             else:
                 moves = [(self.best_in(mask, LOCAL), costs.ship(engine, rows, entry.columns))]
             for tree, moving in moves:

@@ -53,9 +53,8 @@ class Split:
             calls = [(column, split._combined(call)) for column, call in aggregate.aggregates]
         except _Indivisible:
             return None
-        # With no keys there would be a row even for an empty input, for the joins to multiply.
-        if not split._keys:
-            return None
+        if not split._keys and (aggregate.keys or not split._calls):
+            return None  # constant keys make no group of an empty input, but the partial would
         split._aggregate = aggregate.replace(
             keys=tuple(keys), aggregates=tuple(calls), combining=True
         )

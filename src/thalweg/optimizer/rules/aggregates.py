@@ -36,7 +36,12 @@ def aggregate_before_join(
         side = rest.operands[position]
         joined_on = rest.columns_read() & side.props.columns
         split = Split.of(aggregate, side.props.columns, joined_on, context.sites, side, padded)
-        if split is None or not _shrinks(context, partial := split.partial(side)):
+        # With no keys there would be a row even for an empty input, for the joins to multiply.
+        if (
+            split is None
+            or not (partial := split.partial(side)).keys
+            or not _shrinks(context, partial)
+        ):
             continue
         outer = rest.with_operand(position, partial)
         yield split.final(outer.replace(keep=split.final_columns))
@@ -73,12 +78,14 @@ def _sides(context: Context, aggregate: Aggregate, graph: JoinGraph) -> Iterator
 
 @rule(Pattern(Aggregate, when=_whole))
 def aggregate_before_transfer(context: Context, aggregate: Aggregate) -> Iterator[Relation]:
-    """Where a source cannot run an aggregate, it may still group by the columns that the keys read.
+    """Groups that come in pieces can be combined, so a source need not finish an aggregate.
 
-    That serves grouping sets, keys that are not on the allow-list, and each branch of a union.
+    That lets it group by what the keys read where it cannot compute them, group each branch of a
+    union, and work over several connections.
     """
     input, sites = original(aggregate.input), context.sites
-    if sites.candidates_for(aggregate):
+    sources = sites.candidates_for(aggregate)
+    if sources and not any(context.worth_sharing(aggregate.input, s) for s in sources):
         return
     split = Split.of(aggregate, input.props.columns, frozenset(), sites, aggregate.input)
     if split is None:

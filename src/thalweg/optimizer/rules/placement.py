@@ -67,12 +67,18 @@ def stop_scan_early(context: Context, limit: Limit, scan: Scan) -> Iterator[Plac
 
 def _in_engine(context: Context, engine: str, operator: Operator) -> Placed:
     cost = context.costs.operator(engine, operator, context.estimate(operator).rows)
+    if engine != LOCAL and isinstance(operator, Join) and _ships(context, engine, operator):
+        left, right = (context.estimate(input).rows for input in operator.inputs)
+        cost += context.costs.guesswork(engine, left, right)
     return placed(operator, engine, cost)
+
+
+def _ships(context: Context, engine: str, join: Join) -> bool:
+    return any(engine not in context.sites.candidates(input) for input in join.inputs)
 
 
 def _within_reach(context: Context, engine: str, inputs: Sequence[Relation]) -> bool:
     return all(
-        engine in context.sites.candidates(input)
-        or context.costs.ship(engine, context.estimate(input).rows, input.props.columns) < inf
+        engine in context.sites.candidates(input) or context.shipping(input, engine) < inf
         for input in inputs
     )
