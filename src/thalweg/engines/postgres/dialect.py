@@ -25,7 +25,6 @@ from thalweg.algebra.scalars import (
 from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.engines.postgres import literals
 from thalweg.engines.postgres.allow_list import COMPARABLE, ORDERED, allow_list
-from thalweg.engines.postgres.arrays import texts
 from thalweg.engines.postgres.fields import field_of
 from thalweg.engines.postgres.folding import ServerFolding, folded
 from thalweg.engines.postgres.json_fields import AMBIGUOUS, json_field
@@ -33,6 +32,7 @@ from thalweg.engines.postgres.lookups import Lookups, indexed, is_fold
 from thalweg.engines.postgres.misfits import Place, failure
 from thalweg.engines.postgres.strings import MATCHES, in_bytes
 from thalweg.engines.sql.allowlist import Families
+from thalweg.engines.sql.arrays import texts
 from thalweg.engines.sql.dialect import Dialect, Scope, Unshippable
 from thalweg.engines.sql.entries import TEXTS, constant
 

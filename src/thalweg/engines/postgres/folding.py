@@ -16,10 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from thalweg.algebra.types import VARCHAR
-from thalweg.engines.postgres.arrays import joined, texts
 from thalweg.engines.postgres.fields import PostgresField
 from thalweg.engines.postgres.literals import array, string
 from thalweg.engines.postgres.server import Server
+from thalweg.engines.sql.arrays import joined, texts
 
 FOLDS = ("lower", "upper")
 _CASED = ((0x41, 0x3000), (0xA000, 0xAC00), (0xF900, 0x1F000))  # the scripts between have no case

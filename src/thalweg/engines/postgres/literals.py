@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import Interval, Literal
 from thalweg.algebra.types import Family, SqlType
-from thalweg.engines.postgres.arrays import joined, texts
+from thalweg.engines.sql.arrays import joined, texts
 from thalweg.engines.sql.dialect import Unshippable
 
 _TYPE_NAMES = {

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from thalweg.engines.postgres.arrays import from_numpy, strings, texts
 from thalweg.engines.postgres.wire import EPOCH_DAYS, EPOCH_MICROSECONDS, FILLER, Wire
+from thalweg.engines.sql.arrays import from_numpy, strings, texts
 
 # The function that gives a value's bytes, their layout, and what to add for Arrow's epoch.
 _FIXED = {

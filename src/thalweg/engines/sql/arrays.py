@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,12 +29,24 @@ def texts(values: Iterable[str]) -> pa.Array:
     return strings(b"".join(encoded), np.cumsum([*map(len, encoded)]))
 
 
+def text(value: str) -> pa.Scalar:
+    return texts([value])[0]
+
+
+def binaries(values: Sequence[bytes | None]) -> pa.Array:
+    pieces = [value or b"" for value in values]
+    offsets = np.cumsum([0, *map(len, pieces)], dtype=np.int32)
+    validity = _bits(np.array([value is not None for value in values], np.bool_))
+    buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(b"".join(pieces))]
+    return pa.Array.from_buffers(pa.binary(), len(values), buffers)
+
+
 def joined(values: pa.Array, separator: str) -> str:
     """Texts, none of them null, as one."""
     offsets = from_numpy(np.array([0, len(values)], np.int32), pa.int32())
     listed = pa.ListArray.from_arrays(offsets, values)
-    text: str = pc.binary_join(listed, texts([separator])[0])[0].as_py()
-    return text
+    whole: str = pc.binary_join(listed, text(separator))[0].as_py()
+    return whole
 
 
 def _bits(flags: NDArray[Any]) -> pa.Buffer:
