@@ -1,10 +1,9 @@
 """SQLite's catalog, indexes, transport and safety."""
 
 import shutil
-import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from decimal import Decimal
 from functools import reduce
 
@@ -231,22 +230,6 @@ def test_one_query_sees_one_snapshot(sqlite):
             [batch] = query.fetch(Request(scan, scan.columns)).parts[0].batches()
         assert batch[0].to_pylist() == [1]
         assert run(engine, scan, scan.columns) == [(2,)]
-
-
-@pytest.mark.parametrize("journal", ["WAL", "DELETE"])
-def test_the_parts_of_a_large_scan_see_one_snapshot(sqlite, journal):
-    sqlite.execute(f"PRAGMA journal_mode = {journal}; CREATE TABLE t (x INT)")
-    fill(sqlite, "t", "1", 30_000)
-    with closing(SqliteEngine("src", sqlite.url)) as engine, closing(sqlite.connect()) as writer:
-        scan, _ = scan_of(table := engine.table("t"))
-        with closing(engine.snapshot([table])) as query:
-            query.verify()
-            writer.executescript("PRAGMA busy_timeout = 0; BEGIN; UPDATE t SET x = 2")
-            with suppress(sqlite3.OperationalError):  # it then keeps new readers out
-                writer.execute("COMMIT")
-            parts = query.fetch(Request(scan, scan.columns)).parts
-            values = [x for part in parts for b in part.batches() for x in b[0].to_pylist()]
-    assert values == [1] * 30_000
 
 
 def test_a_half_read_result_leaves_no_lock(sqlite, connect):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.sql import arrays
 from thalweg.engines.sql.probing import as_text, formatted, moment_text, quoted
 
 _KEYWORDS = {
@@ -61,7 +62,7 @@ def constants(values: pa.Array, type: SqlType, collation: str) -> pa.Array:
         return formatted(_KEYWORDS[type.family], quoted(texts))
     if type.family not in (Family.TEXT, Family.UUID):
         return texts
-    awkward = pc.fill_null(pc.match_substring_regex(texts, r"[\\\x00]"), False)
+    awkward = pc.and_kleene(texts.is_valid(), pc.match_substring_regex(texts, r"[\\\x00]"))
     return pc.replace_with_mask(
         quoted(texts), awkward, _one_by_one(texts.filter(awkward), collation)
     )
@@ -69,4 +70,4 @@ def constants(values: pa.Array, type: SqlType, collation: str) -> pa.Array:
 
 def _one_by_one(values: pa.Array, collation: str) -> pa.Array:
     """Arrow has no function that writes hex."""
-    return pa.array([constant(value, collation) for value in values.to_pylist()], pa.string())
+    return arrays.texts(constant(value, collation) for value in values.to_pylist())

@@ -1,7 +1,7 @@
 """Rows of MySQL's text protocol, decoded a column at a time.
 
 A row is a packet: three bytes of length and one of sequence, then each value as a length and
-that many bytes. Python finds only where each packet starts. Arrow then steps through all the rows
+that many bytes. Python finds only where each packet starts. NumPy then steps through all the rows
 at once, so no value becomes a Python object.
 """
 
@@ -10,9 +10,15 @@ from __future__ import annotations
 import struct
 from array import array
 from collections.abc import Callable, Iterator
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from thalweg.engines.sql.arrays import from_numpy
+
+Vector = NDArray[Any]
 
 _HEADER = 4
 _FULL = 0xFFFFFF  # a packet of this length goes on in the next
@@ -98,47 +104,31 @@ class RowStream:
 
 
 def _columns(data: bytearray, starts: array[int], count: int) -> list[pa.Array]:
-    data += bytes(16)  # so that looking past the last value stays within bounds
-    buffer, rows = pa.py_buffer(data), len(starts)
-    octets = pa.Array.from_buffers(pa.uint8(), len(data), [None, buffer])
-    position = pc.add(
-        pa.Array.from_buffers(pa.int64(), rows, [None, pa.py_buffer(starts)]), _HEADER
-    )
-    steps = pa.arange(0, 2 * rows)
-    interleaved = pc.add(pc.shift_right(steps, 1), pc.multiply(pc.bit_wise_and(steps, 1), rows))
-    evens = pa.arange(0, 2 * rows, 2)
+    buffer, octets = pa.py_buffer(data), np.frombuffer(data, np.uint8)
+    position = np.frombuffer(starts, np.int64) + _HEADER
+    evens = np.arange(0, 2 * len(starts), 2)
     columns = []
     for _ in range(count):
-        start, position, null = _spans(octets, position)
+        start, position, present = _spans(octets, position)
         # The values, and the gaps between them, are the elements of one array over the buffer.
-        offsets = pa.concat_arrays([start, position]).take(interleaved).cast(pa.int32())
-        pieces = pa.Array.from_buffers(
-            pa.binary(), 2 * rows - 1, [None, offsets.buffers()[1], buffer]
-        )
-        columns.append(pieces.take(evens if null is None else pc.if_else(null, None, evens)))
+        offsets = np.empty(2 * len(starts), np.int32)
+        offsets[::2], offsets[1::2] = start, position
+        buffers = [None, pa.py_buffer(offsets), buffer]
+        pieces = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+        columns.append(pieces.take(from_numpy(evens, pa.int64(), present)))
     return columns
 
 
-def _spans(octets: pa.Array, position: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array | None]:
-    """Where the value at each position starts and ends, and whether it is null."""
-    first = octets.take(position).cast(pa.int64())
-    start, greatest = pc.add(position, 1), pc.max(first).as_py()
-    if greatest < _NULL:
-        return start, pc.add(start, first), None
-    null = pc.equal(first, _NULL)
-    length = pc.if_else(null, 0, first)
+def _spans(octets: Vector, position: Vector) -> tuple[Vector, Vector, Vector | None]:
+    """Where the value at each position starts and ends, and which are not null."""
+    first, start = octets[position], position + 1
+    if first.max() < _NULL:
+        return start, start + first, None
+    present = first != _NULL
+    length = (first * present).astype(np.int64)
     for marker, size in _LENGTH_BYTES.items():
-        if marker <= greatest:
-            marked = pc.equal(first, marker)
-            length = pc.if_else(marked, _integers(octets, start, min(size, 4)), length)
-            start = pc.if_else(marked, pc.add(start, size), start)
-    return start, pc.add(start, length), null
-
-
-def _integers(octets: pa.Array, position: pa.Array, size: int) -> pa.Array:
-    """The little-endian integer at each position."""
-    total = octets.take(position).cast(pa.int64())
-    for offset in range(1, size):
-        octet = octets[offset:].take(position).cast(pa.int64())
-        total = pc.add(total, pc.shift_left(octet, 8 * offset))
-    return total
+        if len(long := np.flatnonzero(first == marker)):
+            places = np.arange(size)
+            length[long] = octets[start[long, None] + places] @ (1 << 8 * places)
+            start[long] += size
+    return start, start + length, present

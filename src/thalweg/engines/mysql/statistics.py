@@ -70,7 +70,7 @@ def _sample(
     sql = f"SELECT {values} FROM {table.reference} AS t WHERE {condition} LIMIT {limit}"
     with suppress(Rejected, DataError):
         batches = [*connection.stream(connection.server.with_time_limit(sql, _BUDGET))]
-        arrays = zip(*batches, [pa.array([], pa.binary())] * len(fields), strict=True)
+        arrays = zip(*batches, [pa.nulls(0, pa.binary())] * len(fields), strict=True)
         return [
             typed(pa.concat_arrays(pieces), column, connection.name)
             for pieces, column in zip(arrays, sampled_columns(fields), strict=True)

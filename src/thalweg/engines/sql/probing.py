@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import COMPARISONS, Call, Column, KeyFilter, Literal, Scalar
 from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.sql import arrays
 from thalweg.engines.sql.allowlist import Families
 from thalweg.engines.sql.arrival import is_carried
 from thalweg.engines.sql.coercion import value_of
@@ -148,15 +149,17 @@ class ProbingDialect(Dialect):
     def _among(self, operands: Sequence[tuple[str, pa.Array]]) -> str:
         sqls, values = zip(*operands, strict=True)
         if len(operands) == 1:
-            return f"{sqls[0]} IN ({_joined(values[0])})"
+            return f"{sqls[0]} IN ({arrays.joined(values[0], ',')})"
         return f"({', '.join(sqls)}) IN ({self.row_list.format(_rows(values, '('))})"
 
     def row_constants(self, rows: pa.Table, types: Sequence[SqlType], opening: str = "(") -> str:
         """Rows as they follow VALUES."""
         if any(pc.any(pc.invert(m)).as_py() for m in map(_in_calendar, rows.columns) if m):
             raise Unshippable
-        constants = [pc.fill_null(values, "NULL") for values in self._constants(rows, types)]
-        return _rows(constants or [pa.repeat("1", len(rows))], opening)
+        constants = [
+            pc.coalesce(values, arrays.text("NULL")) for values in self._constants(rows, types)
+        ]
+        return _rows(constants or [pa.repeat(arrays.text("1"), len(rows))], opening)
 
     def _constants(self, rows: pa.Table, types: Sequence[SqlType]) -> list[pa.Array]:
         return [
@@ -192,23 +195,19 @@ def moment_text(value: date | time) -> str:
 
 def _in_calendar(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """Which dates have years of four digits, as both engines need. None for other types."""
-    if pa.types.is_timestamp(values.type):
-        values, bounds = values.cast(pa.timestamp("us")), (datetime.min, datetime.max)
-        return pc.and_(pc.greater_equal(values, bounds[0]), pc.less_equal(values, bounds[1]))
-    if pa.types.is_date(values.type):
-        return pc.and_(pc.greater_equal(values, date.min), pc.less_equal(values, date.max))
-    return None
+    if not (pa.types.is_timestamp(values.type) or pa.types.is_date(values.type)):
+        return None
+    naive = values.cast(pa.timestamp("us")) if pa.types.is_timestamp(values.type) else values
+    kind = date if pa.types.is_date(values.type) else datetime
+    low, high = arrays.texts((str(kind.min), str(kind.max))).cast(naive.type)
+    return pc.and_(pc.greater_equal(naive, low), pc.less_equal(naive, high))
 
 
 def formatted(template: str, values: pa.Array) -> pa.Array:
-    before, after = template.split("{0}")
-    return pc.binary_join_element_wise(before, values, after, "")
+    before, after, nothing = arrays.texts([*template.split("{0}"), ""])
+    return pc.binary_join_element_wise(before, values, after, nothing)
 
 
 def _rows(columns: Sequence[pa.Array], opening: str) -> str:
-    return _joined(formatted(opening + "{0})", pc.binary_join_element_wise(*columns, ",")))
-
-
-def _joined(values: pa.Array) -> str:
-    listed: str = pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), ",")[0].as_py()
-    return listed
+    rows = pc.binary_join_element_wise(*columns, arrays.text(","))
+    return arrays.joined(formatted(opening + "{0})", rows), ",")

@@ -57,12 +57,12 @@ class SqliteConnection:
         self.driver.create_aggregate("thalweg_sum", 1, functions.ExactSum)
         self.driver.create_collation("thalweg_number", functions.compare)
 
-    def begin(self, wait: bool = True) -> None:
+    def begin(self) -> None:
         """Take a snapshot, once no writer has the file locked."""
         if self._used:
             self._check_file()
         self._used = True
-        deadline = time.monotonic() + self._patience * wait
+        deadline = time.monotonic() + self._patience
         with self.errors():
             self.driver.execute("BEGIN")
             while True:

@@ -18,8 +18,10 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import BIGINT, Family
-from thalweg.engines.sql.arrival import BATCH_BYTES, arrow_type, out_of_range, typed
+from thalweg.engines.sql.arrays import binaries
+from thalweg.engines.sql.arrival import BATCH_BYTES, arrow_type, is_carried, out_of_range, typed
 from thalweg.engines.sql.pool import Lease
+from thalweg.engines.sql.stored import SAMPLE_ROWS
 from thalweg.engines.sqlite.connection import SqliteConnection, TooBig
 from thalweg.errors import Error
 
@@ -38,6 +40,7 @@ class Reader:
         self._lease = lease
         self._columns = columns or [Column("filler", BIGINT)]
         self._names = [f"c{position}" for position in range(len(self._columns))]
+        self._separators = [_SEPARATOR if _is_text(c) else b"," for c in self._columns]
         self.packs = utf8 and not any(
             column.type.family in (Family.DOUBLE, Family.BLOB) for column in columns
         )
@@ -51,10 +54,7 @@ class Reader:
 
     def _packed(self, sql: str, parameters: Sequence[object]) -> pa.RecordBatch | None:
         """The whole result, unless it is too large or some text is not UTF-8."""
-        null, separator = f"x'{_NULL.hex()}'", f"x'{_SEPARATOR.hex()}'"
-        packs = (
-            f"CAST(group_concat(ifnull({c}, {null}), {separator}) AS BLOB)" for c in self._names
-        )
+        packs = map(_packing, self._names, self._separators)
         statement = f"SELECT count(*), {', '.join(packs)} FROM ({sql})"
         with self._lease.turn() as connection:
             share = PACKED_BYTES // len(self._columns)
@@ -65,7 +65,9 @@ class Reader:
                 return None
             finally:
                 connection.driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limit)
-        arrays = [_unpacked(pack or b"")[: count and None] for pack in packed]
+        if not count:
+            return pa.record_batch(arrays_of([], self._columns, connection.name), self._names)
+        arrays = [*map(_unpacked, packed, self._separators)]
         if any(len(array) != count for array in arrays):
             return None
         pairs = zip(arrays, self._columns, strict=True)
@@ -97,17 +99,30 @@ def arrays_of(rows: Sequence[Any], columns: Sequence[Column], source: str) -> li
     return [_typed(_array(v), column, source) for v, column in zip(values, columns, strict=True)]
 
 
-def _unpacked(pack: bytes) -> pa.Array:
-    values = pc.split_pattern(pa.array([pack], pa.binary()), _SEPARATOR).values
-    return pc.if_else(pc.equal(values, _NULL), None, values) if _NULL in pack else values
+def _is_text(column: Column) -> bool:
+    return column.type.family in (Family.TEXT, Family.JSON) or is_carried(column)
+
+
+def _packing(name: str, separator: bytes) -> str:
+    """The default comma is the quickest, and constants are quicker as text than as blobs."""
+    given = "" if separator == b"," else f", CAST(x'{separator.hex()}' AS TEXT)"
+    return f"CAST(group_concat(ifnull({name}, CAST(x'{_NULL.hex()}' AS TEXT)){given}) AS BLOB)"
+
+
+def _unpacked(pack: bytes | None, separator: bytes) -> pa.Array:
+    values = pc.split_pattern(binaries([pack or b""]), separator).values
+    if _NULL not in (pack or b""):
+        return values
+    marker, null = binaries([_NULL, None])
+    return pc.if_else(pc.equal(values, marker), null, values)
 
 
 def _array(values: Sequence[Any]) -> pa.Array:
-    try:
-        return pa.array(values)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers, some of which are held as text
-        texts = [v if v is None or isinstance(v, bytes) else str(v).encode() for v in values]
-        return pa.array(texts, pa.binary())
+    """A few values go by way of text, which spares a first query the import of pandas."""
+    if len(values) > SAMPLE_ROWS:
+        with suppress(pa.ArrowInvalid, pa.ArrowTypeError):  # some numbers are held as text
+            return pa.array(values)
+    return binaries([v if v is None or isinstance(v, bytes) else str(v).encode() for v in values])
 
 
 def _typed(values: pa.Array, column: Column, source: str) -> pa.Array:
