@@ -44,7 +44,9 @@ def test_chained_ctes_do_not_multiply(bound):
         ("SELECT 1\0", "NUL"),
         ("FROM t ORDER BY a DESCENDING", "Unsupported syntax at line 1"),
         ("SELECT nope FROM t", '"nope" not found'),
-        ("SELECT $missing FROM t", "missing"),
+        ("SELECT $b FROM t", "parameter"),
+        ("SELECT . a FROM t", "syntax error"),
+        ("SELECT columns() FROM t", "syntax"),
     ],
     ids=lambda text: text[:24],
 )

@@ -256,6 +256,8 @@ def _cast(node: syntax.Cast, block: Block) -> Scalar:
 
 
 def _parameter(node: syntax.Parameter, block: Block) -> Scalar:
+    if node.key not in block.context.parameters:
+        raise QueryError(f"No value was given for the parameter ${node.key}")
     return parameters.constant(block.context.parameters[node.key], block.calls)
 
 

@@ -54,6 +54,8 @@ def sort_targets(
     if type(node) is Star:
         return list(range(len(values)))
     if (position := find(leaf)) is not None:
+        if position >= len(values):  # DuckDB lets it reach the keys of DISTINCT ON
+            raise QueryError(f"There is no select item {position + 1} to order by")
         return [position]
     if type(node) is Form and "COLLATE" in node.template:
         position = find(type(leaf)(node=node.args[0], text=""))

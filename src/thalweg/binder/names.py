@@ -78,7 +78,7 @@ def _find_in(path: list[str], block: Block) -> tuple[Scalar, int] | None:
     column = scope.find(first)
     if column is not None and not (first in block.aliases and _yields_to_alias(column, block)):
         return column, 1
-    if len(path) == 1 and (row := _whole_row(path, block)):
+    if column is None and len(path) == 1 and (row := _whole_row(path, block)):
         return row, 1
     if first == "alias" and len(path) > 1 and path[1] in block.aliases:
         first, path = path[1], path[1:]

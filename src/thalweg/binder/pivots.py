@@ -53,7 +53,8 @@ def with_values(statement: Statement, catalog: Catalog) -> Statement:
     """The statement with the values of each PIVOT's columns looked up and written out."""
     while statement.open_pivots:
         pivot = statement.open_pivots[0]
-        values = ", ".join(spell_string(value) for (value,) in catalog.rows(pivot.query))
+        found = catalog.rows(pivot.query)
+        values = ", ".join(spell_string(value) for (value,) in found if value is not None)
         edits = [(*pivot.span, f"({pivot.column}) IN ({values or f'NULL AS {_NO_VALUE}'})")]
         if not values:  # a list cannot be empty, so a column is made and then left out
             start, end = pivot.pivot_span

@@ -129,7 +129,7 @@ class _Select:
             entries = (
                 stars.expand(node, block) if type(node) is Star else stars.matching(node, block)
             )
-            yield from (_Item(alias or entry.name, entry.value) for entry in entries)
+            yield from (_Item(alias or entry.name, entry.value, bool(alias)) for entry in entries)
             return
         text = leaf.args["text"]
         if type(node) is Function and node.name in ("unnest", "unlist") and not node.qualifier:

@@ -73,3 +73,4 @@ select row(a,s), count(*) from t group by row(a,s)
 select count(*) from t group by rollup(row(a,s))
 select distinct on (a%2) a%2, max(c) from u group by a order by 1,2
 select count(w), count(distinct w), max(w) from w
+select sum(a) as a from t a having a > 1

@@ -43,3 +43,4 @@ from u asof anti join w on u.a>=w.a
 select count(*) from u positional join w
 select count(*) from u asof join w on u.a>=w.a
 select * from ((values (1)) x cross join u)
+select a from t, where a = 1

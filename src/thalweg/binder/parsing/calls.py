@@ -44,7 +44,7 @@ class CallParser(OperatorParser):
 
     def identifiers(self, separator: str = ",") -> list[str]:
         names = [self.identifier()]
-        while self.take(separator):
+        while self.take(separator) and self.word() != ")":
             names.append(self.identifier())
         return names
 
@@ -68,17 +68,18 @@ class CallParser(OperatorParser):
             call.order = self._order()
             if self.word() in ("ignore", "respect"):
                 call.nulls = f" {self.word().upper()} NULLS"
-                self._advance(2)
+                self._advance()
+                self.expect("nulls")
         self.expect(")")
         self._call_clauses(call)
         return call
 
-    def arguments(self) -> list[Node]:
-        """The arguments of a call, and its closing parenthesis."""
+    def selector(self) -> Node:
+        """The argument of COLUMNS or UNPACK, and the closing parenthesis."""
         self.names.add("*")
-        args = self._argument_list()
+        argument = self._argument()
         self.expect(")")
-        return args
+        return argument
 
     def _argument_list(self) -> list[Node]:
         args = []
@@ -137,11 +138,11 @@ class CallParser(OperatorParser):
         """Calls whose arguments are set apart by keywords."""
         match name:
             case "columns":
-                self.columns.append(Columns(self.arguments()[0]))
+                self.columns.append(Columns(self.selector()))
                 return self.columns[-1]
             case "unpack":
                 before = len(self.columns)
-                inside = self.arguments()[0]
+                inside = self.selector()
                 self.columns[before:] = [Columns(inside, True, self.columns[before:])]
                 return self.columns[-1]
             case "extract":

@@ -74,8 +74,9 @@ class CompositeParser(CallParser):
         self._advance()
         if self.word() != "columns":
             return self.star_options(Star())
-        self._advance(2)
-        self.columns.append(Columns(self.arguments()[0], unpacked=True))
+        self._advance()
+        self.expect("(")
+        self.columns.append(Columns(self.selector(), unpacked=True))
         return self.columns[-1]
 
     def star_options(self, star: Star) -> Star:

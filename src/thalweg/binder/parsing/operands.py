@@ -69,10 +69,7 @@ class OperandParser(CompositeParser):
         token = self._curr
         kind = token.token_type
         if kind is T.NUMBER:
-            if token.text[-1] in "eE+-":
-                self.raise_error("Expected an exponent")
-            self._advance()
-            return number(token.text) or Form(token.text)
+            return number(self._digits()) or Form(token.text)
         if kind in _STRINGS:
             return self._string()
         if kind is T.BYTE_STRING or kind is T.NATIONAL_STRING:
@@ -115,7 +112,7 @@ class OperandParser(CompositeParser):
                 return self.star_options(Star(tuple(parts)))
             parts.append(self.identifier())
         self.names.update(map(folded, parts))
-        if self._curr.token_type is T.L_PAREN:
+        if self.word() == "(":
             call = self.call(folded(parts[-1]), tuple(parts[:-1]))
             if self._curr.token_type is not T.STRING:
                 return call
@@ -149,23 +146,31 @@ class OperandParser(CompositeParser):
         return _CONSTANTS[self._prev.text.lower()]
 
     def _fraction(self) -> Node:
-        self._advance(2)
-        return number("." + self._prev.text) or Form("." + self._prev.text)
+        self._advance()
+        if "." in (digits := self._digits()):
+            self.raise_error("Expected a number")
+        return number("." + digits) or Form("." + digits)
+
+    def _digits(self) -> str:
+        if self._curr.token_type is not T.NUMBER or self._curr.text[-1] in "eE+-":
+            self.raise_error("Expected a number")
+        self._advance()
+        return self._prev.text
 
     def _parameter(self) -> Node:
         token = self._curr
         self._advance()
         if token.text == "$" or (self._curr.token_type is T.NUMBER and self._is_connected()):
-            self._advance()
-            return Parameter(folded(self._prev.text))
+            numbered = self._curr.token_type is T.NUMBER
+            return Parameter(self._digits() if numbered else folded(self.identifier()))
         return Parameter(str(self.positions[token.start]))
 
     def _position(self) -> Node:
-        self._advance(2)
-        if not self._prev.text.isdecimal():
-            self.raise_error("Expected a position")
+        self._advance()
         self.names.add("*")
-        return Position(int(self._prev.text))
+        if not self._curr.text.isdecimal():
+            self.raise_error("Expected a position")
+        return Position(int(self._digits()))
 
     def _parenthesized(self) -> Node:
         if subquery := self.subquery():

@@ -189,9 +189,9 @@ class OperatorParser(DuckDBParser):
             return self._membership(left, symbol)
         if level is Level.COLLATE:
             start = self._curr.start
-            self._advance()
+            self._match_set(self.ID_VAR_TOKENS)
             while self.take("."):
-                self._advance()
+                self._match_set(self.ID_VAR_TOKENS)
             return Form(f"({{}} COLLATE {escape(self.text_from(start))})", (left,))
         if level is Level.ZONE:
             self._advance()
@@ -236,6 +236,8 @@ class OperatorParser(DuckDBParser):
     def _membership(self, left: Node, symbol: str) -> Node:
         if symbol == "not":
             symbol = self.word()
+            if _LEVELS.get(symbol) is not Level.MEMBERSHIP:
+                self.raise_error("Expected IN, BETWEEN or a pattern")
             self._advance()
             return negation(self._membership(left, symbol))
         if symbol == "in":

@@ -246,8 +246,8 @@ class _Parser(TableParser):
         cte = Cte(self.identifier(), self._column_names())
         if self._match_text_seq("USING", "KEY"):
             key = self._curr.start
-            self._advance()
-            self.arguments()
+            self.expect("(")
+            self.expressions_until(")")
             cte.key = self.text_from(key)
         self.expect("as")
         if self.word() != "(":

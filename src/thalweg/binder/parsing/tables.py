@@ -58,6 +58,8 @@ class TableParser(OperandParser):
         named = self._curr.token_type in (T.VAR, T.IDENTIFIER)
         if options.get("fast") and (not named or self._next.token_type is T.L_PAREN):
             return None
+        if not self.starts_expression():  # the list ends with a comma
+            self.raise_error("Expected a table")
         start = self._curr.start
         parts: list[str] = []
         while not (function := self._parse_function()):
@@ -117,7 +119,6 @@ class TableParser(OperandParser):
     def _parse_using_identifiers(self) -> list[exp.Expr]:
         self.expect("(")
         names = self.identifiers()
-        self.take(",")
         self.expect(")")
         return [exp.Identifier(this=name) for name in names]
 
@@ -160,7 +161,9 @@ class TableParser(OperandParser):
         source = self._parse_table(joins=True)
         text, first = self.text_from(start), self._index
         columns = []
-        while keyword == "pivot" and (self.take("on") or self.take(",")):
+        while (
+            keyword == "pivot" and (self.take("on") or self.take(",")) and self.starts_expression()
+        ):
             columns.append(self._pivot_column(text))
         self._skip_until(_QUERY_ENDS)
         for column in filter(None, columns):
