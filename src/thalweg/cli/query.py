@@ -5,13 +5,27 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 
-from thalweg.session.formats import TEXT_FORMATS
-from thalweg.session.session import connect
+from thalweg.cli.opening import open_session, read_sql
+from thalweg.cli.printing import Printer
+from thalweg.cli.progress import Progress
+from thalweg.errors import Error
+from thalweg.session.display import counted
+from thalweg.session.export import require_format
 
 
 def run(given: Namespace) -> None:
-    with connect(dict(given.source)) as db, db.sql(given.sql) as result:
-        if given.format == "table":
-            sys.stdout.writelines(f"{line}\n" for line in result.grid(None).lines())
-        else:
-            sys.stdout.writelines(TEXT_FORMATS[given.format](result))
+    sql, parameters = read_sql(given), dict(given.param) or None
+    if given.output is not None:
+        require_format(given.output, given.format)
+    with open_session(given) as db:
+        if given.output is None:
+            Printer(db, given.format or "table", given.max_rows, given.stats).run(sql, parameters)
+            return
+        with Progress(db) as progress, db.sql(sql, parameters) as result:
+            if not result.has_rows:
+                raise Error(f"The last statement gives no rows to write to {given.output}")
+            rows = result.write(given.output, given.format)
+    if sys.stderr.isatty():
+        print(f"Wrote {counted(rows)} to {given.output}", file=sys.stderr)
+    if given.stats:
+        print(progress.summary(result.stats), file=sys.stderr)

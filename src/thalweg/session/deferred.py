@@ -1,4 +1,4 @@
-"""Views that are defined when first read, so that a query reaches only the sources that it needs."""
+"""Views defined when first read, so that a query reaches only the sources that it needs."""
 
 from __future__ import annotations
 

@@ -42,16 +42,20 @@ def format_of(path: str | os.PathLike[str]) -> str | None:
     return _BY_SUFFIX.get((name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix)
 
 
+def require_format(path: str | os.PathLike[str], format: str | None) -> str:
+    format, known = format or format_of(path), list(dict.fromkeys(_BY_SUFFIX.values()))
+    if format is None or format not in known:
+        raise Error(f"Cannot tell how to write {path}. The formats are {', '.join(known)}")
+    return format
+
+
 def write(result: Result, path: str | os.PathLike[str], format: str | None, **options: Any) -> int:
-    format = format or format_of(path)
+    format = require_format(path, format)
     if format == "xlsx":
         from thalweg.session.workbook import write_workbook
 
         with staged(path) as draft:
             return write_workbook(result, draft, **options)
-    if format not in _COPY_OPTIONS:
-        names = ", ".join(dict.fromkeys(_BY_SUFFIX.values()))
-        raise Error(f"Cannot tell how to write {path}. Name a format, or end the name in: {names}")
     if format in ("json", "jsonl") and not options and Path(path).suffix not in _COMPRESSED:
         return _write_json(result, path, format)
     chosen = {name: constant(value) for name, value in (_COPY_OPTIONS[format] | options).items()}

@@ -16,10 +16,12 @@ _NOT_JSON = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)')
 
 def csv(result: Result) -> Iterator[str]:
     """As DuckDB writes it: NULL is an empty field, and the empty string is quoted."""
-    yield ",".join(map(_csv_name, result.columns)) + "\n"
+    header = ",".join(map(_csv_name, result.columns)) + "\n"  # held until the query has rows
     fields = (_csv_field(f"#{n}::VARCHAR") for n in range(1, len(result.columns) + 1))
     for rows in result.projected(" || ',' || ".join(fields)):
-        yield "".join([f"{line}\n" for (line,) in rows])
+        yield header + "".join([f"{line}\n" for (line,) in rows])
+        header = ""
+    yield header
 
 
 def json_lines(result: Result) -> Iterator[str]:

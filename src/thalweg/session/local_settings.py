@@ -5,6 +5,8 @@ Most of DuckDB's others would change what a query means, which the sources would
 
 from __future__ import annotations
 
+from typing import Any
+
 import duckdb
 
 from thalweg.engines.duckdb import LocalEngine
@@ -19,13 +21,23 @@ def assign(local: LocalEngine, name: str, value: object) -> tuple[str, object]:
     option = _OPTIONS.get(name.lower().replace("_", "").replace(" ", ""))
     if option is None:
         raise QueryError(f"{name} cannot be set. TimeZone, memory_limit and threads can")
-    setting = "TimeZone" if option == "time_zone" else option
-    try:
-        with local.cursor() as cursor:
-            cursor.execute(f"SET GLOBAL {setting} = {constant(value)}")
-            (taken,) = cursor.execute(f"SELECT current_setting('{setting}')").fetchall()[0]
-    except duckdb.Error as error:
-        raise QueryError(str(error)) from None
+    with local.cursor() as cursor:
+        taken = _set(cursor, option, value)
     if option == "time_zone":
         local.time_zone = taken
     return option, taken
+
+
+def check(option: str, value: object) -> None:
+    """Try a value out, where it does no harm."""
+    with duckdb.connect(config={"threads": 1}) as connection:
+        _set(connection, option, value)
+
+
+def _set(connection: duckdb.DuckDBPyConnection, option: str, value: object) -> Any:
+    setting = "TimeZone" if option == "time_zone" else option
+    try:
+        connection.execute(f"SET GLOBAL {setting} = {constant(value)}")
+        return connection.execute(f"SELECT current_setting('{setting}')").fetchall()[0][0]
+    except duckdb.Error as error:
+        raise QueryError(str(error)) from None

@@ -5,8 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
+import duckdb
+
+from thalweg.algebra.spelling import quote, spell_string
+from thalweg.binder import Parameters
 from thalweg.errors import QueryError
+from thalweg.session.catalog import Catalog
 from thalweg.session.display import width_of
 from thalweg.session.sources import redacted
 from thalweg.session.statements.words import Words
@@ -19,19 +25,39 @@ _CONTEXT = 50  # characters shown on each side
 
 
 @contextmanager
-def pointing(words: Words) -> Iterator[None]:
+def pointing(words: Words, catalog: Catalog, parameters: Parameters = None) -> Iterator[None]:
     try:
         yield
     except QueryError as error:
         message = _EXCERPT.sub("", str(error))
-        span = _marked(error, words) or _named(message, words)
+        excerpt = _EXCERPT.search(str(error)) or _EXCERPT.search(str(error.__context__))
+        if excerpt is None and message.startswith(("Binder Error", "Catalog Error")):
+            excerpt = _asked_again(message, words, catalog, parameters)
+        span = _marked(excerpt, words) or _named(message, words)
         error.args = (redacted(message) + (_pointer(words.script, *span) if span else ""),)
         raise
 
 
-def _marked(error: QueryError, words: Words) -> tuple[int, int] | None:
+def _asked_again(
+    message: str, words: Words, catalog: Catalog, parameters: Parameters
+) -> re.Match[str] | None:
+    """DuckDB tells the place of a mistake only in a whole statement. EXPLAIN runs none of it."""
+    statement = Words(words.script, words.tokens)
+    statement.take("explain analyze", "explain")
+    try:
+        with catalog.local.cursor() as cursor:
+            (home,) = cursor.execute("SELECT current_database()").fetchall()[0]
+            path = ",".join(f"{quote(name)}.main" for name in (home, "memory", *catalog.engines))
+            cursor.execute(f"SET search_path = {spell_string(path)}")
+            cursor.execute(f"EXPLAIN {statement.rest()}", parameters)
+    except duckdb.Error as error:
+        if str(error).startswith(message.partition("\n")[0]):
+            return _EXCERPT.search(str(error))
+    return None
+
+
+def _marked(found: re.Match[str] | None, words: Words) -> tuple[int, int] | None:
     """DuckDB marks a place in the SQL that it was given, which may be a rewriting of the user's."""
-    found = _EXCERPT.search(str(error)) or _EXCERPT.search(str(error.__context__))
     if found is None:
         return None
     label, number, line, indent, marks = found.groups()
@@ -64,7 +90,7 @@ def _named(message: str, words: Words) -> tuple[int, int] | None:
     name = re.compile(r"\s*\.\s*".join(parts) + r"(?!\w)", re.IGNORECASE)
     places = [
         (before.text.lower() not in ("from", "join", "into"), token.start, len(match[0]))
-        for before, token in zip(words.tokens, words.tokens[1:], strict=False)
+        for before, token in pairwise(words.tokens)
         if (match := name.match(words.script, token.start))
     ]
     return min(places)[1:] if places else None

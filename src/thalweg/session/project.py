@@ -7,14 +7,15 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from thalweg.binder import Statement, parse
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.errors import Error
+from thalweg.session import local_settings
 from thalweg.session.deferred import Deferred
 from thalweg.session.options import Options, known_options, nearest
 
@@ -54,10 +55,14 @@ class Project:
         found = {}
         for name, written in self._sections.get("options", {}).items():
             with self.blaming("options", name):
+                if name in ("rules", "cost_model"):
+                    raise Error("It can only be given in Python")
                 found |= known_options({name: _expanded(written)}, Options)
                 if name in ("database", "temp_directory"):
                     found[name] = self._located(found[name])
                 Options(**found)
+                if name in ("time_zone", "memory_limit"):
+                    local_settings.check(name, found[name])
         return found
 
     def apply(self, session: Session) -> None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import weakref
-from shutil import get_terminal_size
 from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from functools import cached_property
+from shutil import get_terminal_size
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import duckdb

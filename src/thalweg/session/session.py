@@ -25,7 +25,7 @@ from thalweg.session.options import known_options as known_options
 from thalweg.session.pointing import pointing
 from thalweg.session.result import Result
 from thalweg.session.runner import Runner
-from thalweg.session.sources import Attached, Database, require_name
+from thalweg.session.sources import Attached, Database, require_attachable
 from thalweg.session.statements.call import Call, require_parameters, used
 from thalweg.session.statements.words import Words, split
 from thalweg.session.temporary import StoringEngine
@@ -113,7 +113,7 @@ class Session:
         The keywords are a database's `SourceOptions`, or a file's reader options.
         """
         self._check_open()
-        require_name(name)
+        require_attachable(name, source)
         if name.lower() in map(str.lower, self.catalog.views):
             raise QueryError(f"Cannot attach {name}: a view has that name")
         database = isinstance(source, Database)
@@ -177,7 +177,7 @@ class Session:
         require_parameters(parameters)
         prepared = []
         for words in self._split(sql):
-            with pointing(words):
+            with pointing(words, self.catalog):
                 prepared.append((words, statements.prepare(words)))
         parsing = perf_counter() - began
         for number, (words, handler) in enumerate(prepared, 1):
@@ -186,7 +186,7 @@ class Session:
             if len(prepared) > 1:
                 given = used(given, str(words))
             log_statement(words)
-            with pointing(words):
+            with pointing(words, self.catalog, given):
                 result = handler(Call(self, self._pipeline, words, given, hints if last else {}))
             result.stats.planning_seconds += parsing
             yield result
@@ -202,7 +202,7 @@ class Session:
         """
         require_parameters(parameters)
         words, *others = self._split(sql)
-        with pointing(words):
+        with pointing(words, self.catalog, parameters):
             (statement,) = parse(str(words))
             if others or statement.kind != "query":
                 raise QueryError("Only a single query can be explained")

@@ -53,13 +53,17 @@ class Attached(NamedTuple):
         return cls(name, engine.kind, again)
 
 
-def require_name(name: object) -> None:
+def require_attachable(name: object, source: object) -> None:
     if not isinstance(name, str) or not name or "\0" in name:
         raise Error("A source's name must be a string that is not empty")
     if "://" in name:
         raise Error("The name of a source comes first, and its URL second")
     if name.lower() in _RESERVED:
         raise Error(f"The name {name} is reserved. Give the source another")
+    if isinstance(source, str) and re.match(r"(host|dbname|user|password|port)=\S*\s+\w+=", source):
+        raise Error(
+            f"Write the address of {name} as a URL: postgresql://user:password@host/database"
+        )
 
 
 def redacted(text: str) -> str:

@@ -11,7 +11,7 @@ from thalweg.engines.duckdb.stored import Catalog
 
 
 class StoringEngine(LocalEngine):
-    """Its own catalog is the file's. DuckDB's TEMP tables end with a cursor, so ours are in memory."""
+    """DuckDB's TEMP tables end with their cursor, so ours are ordinary tables in memory."""
 
     @cached_property
     def _temporary(self) -> Catalog:

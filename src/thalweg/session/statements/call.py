@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -72,15 +73,22 @@ class Call:
     def _named(self) -> bool:
         return isinstance(self.parameters, Mapping)
 
+    @property
+    def _returning(self) -> bool:
+        statement = Words(self.words.script, self.words.tokens)
+        statement.until("returning")
+        return bool(statement)
+
     def _outcome(self, run: Run, sql: str, parameters: object) -> Result:
         with closing(run), run.guarded():
-            run.cursor.execute(sql, parameters)
-            heading = [(name, str(type)) for name, type, *_ in run.cursor.description]
-            if self.words.mentions("returning") and heading != [("Count", "BIGINT")]:
-                table = run.cursor.to_arrow_table()
+            if self._returning:
+                rows = run.cursor.sql(sql, params=parameters)
+                heading = list(zip(rows.columns, map(str, rows.types), strict=True))
+                table = rows.to_arrow_table()
                 run.finish(len(table))
                 start = partial(self._returned, heading, table)
                 return Result(start, run.stats, rows_written=len(table))
+            run.cursor.execute(sql, parameters)
             count = next((row[0] for row in run.cursor.fetchall()), None)
             run.finish(count or 0)
         log_outcome(run.stats, count or 0)
@@ -109,7 +117,7 @@ def used(parameters: Parameters, sql: str) -> Parameters:
     if not isinstance(parameters, Mapping):
         return parameters
     words = [token.text.lower() for token in tokens(sql)]
-    names = {name for mark, name in zip(words, words[1:], strict=False) if mark == "$"}
+    names = {name for mark, name in pairwise(words) if mark == "$"}
     return {name: value for name, value in parameters.items() if str(name).lower() in names}
 
 

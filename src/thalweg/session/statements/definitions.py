@@ -89,7 +89,7 @@ def _schema(call: Call, path: tuple[str, ...]) -> str:
 
 
 def _check_macro(call: Call, name: str) -> None:
-    """DuckDB expands a macro by itself, so the tables in its body are out of the planner's sight."""
+    """DuckDB expands a macro by itself, so the planner never sees the tables in its body."""
     targets.require_new_function(name)
     for overload in call.words.items():
         overload.until("as")

@@ -1,0 +1,59 @@
+"""Results on standard output."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from shutil import get_terminal_size
+
+from thalweg.binder import Parameters
+from thalweg.cli.arguments import TERMINAL_ROWS
+from thalweg.cli.progress import Progress
+from thalweg.session.display import counted
+from thalweg.session.formats import TEXT_FORMATS
+from thalweg.session.result import Result
+from thalweg.session.session import Session
+from thalweg.session.statements.inspection import PLAN_COLUMNS
+
+
+@dataclass
+class Printer:
+    session: Session
+    format: str = "table"
+    max_rows: int | None = None  # 0 for all of them
+    timing: bool = False
+    counts: bool = False  # whether to tell how many rows a statement wrote
+
+    def run(self, sql: str, parameters: Parameters = None) -> None:
+        """Run a script, and print each statement's result before the next begins."""
+        results = self.session.results(sql, parameters)
+        while True:
+            with Progress(self.session) as progress:
+                if (result := next(results, None)) is None:
+                    return
+                with result:
+                    self._print(result, progress)
+            if self.timing:
+                print(progress.summary(result.stats), file=sys.stderr)
+
+    def _print(self, result: Result, progress: Progress) -> None:
+        terminal = sys.stdout.isatty()
+        for text in self._texts(result, terminal):
+            if terminal:
+                progress.stop()
+            sys.stdout.write(text)
+        sys.stdout.flush()
+
+    def _texts(self, result: Result, terminal: bool) -> Iterator[str]:
+        if not result.has_rows:
+            if self.counts and result.rows_written is not None:
+                yield f"{counted(result.rows_written)} affected\n"
+        elif self.format != "table":
+            yield from TEXT_FORMATS[self.format](result)
+        elif result.columns == PLAN_COLUMNS:
+            yield from (f"{plan}\n" for _, plan in result.fetchall())
+        else:
+            limit = TERMINAL_ROWS * terminal if self.max_rows is None else self.max_rows
+            width = get_terminal_size().columns if terminal else None
+            yield from (f"{line}\n" for line in result.grid(limit or None).lines(width))
