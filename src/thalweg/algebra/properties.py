@@ -20,6 +20,7 @@ class Properties:
     max_rows: float = inf
     engines: frozenset[str] = frozenset()  # where its tables are
     volatile: bool = False
+    is_query: bool = False  # nothing stands above it
     supplies_keys: bool = False  # it holds a `Materialize`
 
     def has_key(self, columns: Columns) -> bool:

@@ -43,8 +43,7 @@ class Fetcher:
         for name, read in tables.items():
             self.snapshots[name] = engines[name].snapshot(read)
             self._verified[name] = Event()
-        for name in tables:
-            self._spawn(self._verify, name)
+        self._spawn(self._verify)
 
     def verified(self, source: str) -> Snapshot:
         self._verified[source].wait()
@@ -87,9 +86,11 @@ class Fetcher:
             verified.set()
         self.expect_no_more()
 
-    def _verify(self, source: str) -> None:
-        self.snapshots[source].verify()
-        self._verified[source].set()
+    def _verify(self) -> None:
+        """Always in one order, so that two queries never each hold what the other waits for."""
+        for source in sorted(self._verified):
+            self.snapshots[source].verify()
+            self._verified[source].set()
 
     def _read(self, part: Part, download: Download) -> None:
         record = download.record

@@ -22,6 +22,7 @@ class Context:
     estimate: Estimator
     costs: CostModel
     exhaustive: bool = False  # try every join order and every reduction, however long it takes
+    query: Relation | None = None  # the normalized tree, for a rule that rewrites it as a whole
     _buffers: count[int] = field(default_factory=lambda: count(1))
     _rough: dict[object, float] = field(default_factory=dict)
 

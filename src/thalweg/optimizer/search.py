@@ -55,6 +55,8 @@ class Optimization:
         if isinstance(relation, Sort):
             required = required.replace(Ordering(relation.order))
             relation = relation.input
+        relation.props.is_query = True
+        self.context.query = relation
         try:
             self.planner = Planner(
                 settings.rules,

@@ -9,7 +9,7 @@ from thalweg.algebra.equality import equated_columns
 from thalweg.algebra.relations import Join, Relation, Scan, walk
 from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.tables import Field
-from thalweg.optimizer.estimates.estimate import Estimate, Spread, matching_universe
+from thalweg.optimizer.estimates.estimate import Estimate, Spread, damped_product, matching_universe
 from thalweg.optimizer.estimates.selectivity import position
 from thalweg.optimizer.joins.graph import JoinGraph
 
@@ -89,17 +89,23 @@ class Domains:
         domains = [self.whole_table(self._scans[c]).spread(c).domain for c in self._equals(key)]
         return min(domains, default=0.0)
 
-    def independent(self, keys: Sequence[Scalar]) -> Sequence[Scalar]:
-        """The keys, less those that a unique column of the same table determines."""
-        if len(keys) < 2:
-            return keys
-        deciding: dict[Scan, Scalar] = {}
+    def groups(self, input: Estimate, keys: Sequence[Scalar]) -> float:
+        """How many distinct rows the keys make. One table's make no more than it has rows."""
+        by_table: dict[object, list[Scalar]] = {}
         for key in keys:
-            for column in self._equals(key) or [key]:
-                if isinstance(column, Column) and self._unique(column):
-                    deciding.setdefault(self._scans[column], key)
-        decided = {column: key for scan, key in deciding.items() for column in scan.columns}
-        return [k for k in keys if any(decided.get(c, k) is k for c in k.columns)] or keys
+            holders = [self._scans[column] for column in self._equals(key) if self._unique(column)]
+            own = self._scans.get(key) if type(key) is Column else None
+            by_table.setdefault(holders[0] if holders else own or key, []).append(key)
+        counts = []
+        for table, own_keys in by_table.items():
+            count = input.combinations(own_keys)
+            if isinstance(table, Scan) and len(own_keys) > 1:
+                unique = [
+                    k for k in own_keys if any(map(self._unique, self._equals(k) or k.columns))
+                ]
+                count = min(count, table.table.rows, *[input.spread(k).distinct for k in unique])
+            counts.append(count)
+        return min(input.rows, damped_product(counts))
 
 
 def _field(column: Column) -> Field:

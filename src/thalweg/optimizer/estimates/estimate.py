@@ -40,9 +40,8 @@ class Estimate:
         return Spread(count, count)
 
     def combinations(self, scalars: Iterable[Scalar]) -> float:
-        """How many distinct rows the scalars make. Columns are seldom fully independent."""
-        counts = sorted([self.spread(scalar).distinct for scalar in scalars], reverse=True)
-        return min(self.rows, prod([count ** (0.8**i) for i, count in enumerate(counts)]))
+        """How many distinct rows the scalars make."""
+        return min(self.rows, damped_product([self.spread(scalar).distinct for scalar in scalars]))
 
     def thinned(self, share: float) -> Estimate:
         """What is left when each row survives by chance."""
@@ -54,6 +53,13 @@ class Estimate:
             for column, (distinct, domain) in self.spreads.items()
         }
         return Estimate(rows, spreads)
+
+
+def damped_product(counts: list[float]) -> float:
+    """Less than the product, since columns are seldom fully independent."""
+    if len(counts) == 1:
+        return counts[0]
+    return float(prod([count ** (0.8**i) for i, count in enumerate(sorted(counts, reverse=True))]))
 
 
 def matching_universe(left: Spread, right: Spread) -> float:

@@ -178,8 +178,7 @@ class Estimator:
         input = self(aggregate.input)
         keys = [key for _, key in aggregate.keys]
         sets = [range(len(keys))] if aggregate.sets is None else aggregate.sets
-        groupings = [self._domains.independent([keys[i] for i in chosen]) for chosen in sets]
-        rows = sum(map(input.combinations, groupings))
+        rows = sum([self._domains.groups(input, [keys[i] for i in chosen]) for chosen in sets])
         return Estimate(
             max(1.0, rows), {column: input.spread(key) for column, key in aggregate.keys}
         )

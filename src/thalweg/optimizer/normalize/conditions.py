@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from thalweg.algebra.equality import interchangeable
 from thalweg.algebra.properties import Columns
 from thalweg.algebra.scalars import (
     COMPARISONS,
@@ -24,6 +25,7 @@ from thalweg.algebra.types import Family
 
 _NEGATIONS = {"=": "<>", "<": ">=", ">": "<=", "is null": "is not null"}
 _NEGATIONS |= {negation: name for name, negation in _NEGATIONS.items()}
+_PLAIN = (Family.TEXT, Family.INTEGER)
 _MAX_COPIED_NODES = 200
 
 
@@ -61,8 +63,12 @@ def _simplify(condition: Scalar) -> list[Scalar]:
         return [condition]
     if name == "or":
         return _simplify_alternatives(operands_of("or", condition))
-    if name in COMPARISONS and type(args[0]) is Literal and type(args[1]) is not Literal:
-        return [predicate(COMPARISONS[name], args[1], args[0])]
+    if name in COMPARISONS and type(first := args[0]) is Literal:
+        if type(second := args[1]) is not Literal:
+            return [predicate(COMPARISONS[name], second, first)]
+        # Left when a column is replaced by its definition, as in each branch of a union.
+        if name == "=" and first.type.family in _PLAIN and interchangeable(first.type, second.type):
+            return [] if first.value == second.value and first.value is not None else [FALSE]
     return [condition]
 
 

@@ -64,6 +64,8 @@ class _Pruner:
         )
         if not isinstance(relation, Aggregate):
             read |= needed
+        if isinstance(relation, Join) and relation.right.props.volatile and relation.lateral:
+            read |= relation.right.props.columns  # once uncorrelated, it would run only once
         ordered = _shows_order(relation, ordered)
         inputs: list[Relation] = []
         for input in reversed(relation.inputs):  # a later input may read an earlier one's columns

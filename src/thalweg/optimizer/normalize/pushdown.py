@@ -26,7 +26,7 @@ from thalweg.algebra.relations import (
     projected,
 )
 from thalweg.algebra.scalars import Buffer, Column, Scalar, WindowCall, all_of, any_of
-from thalweg.optimizer.normalize.conditions import movable, simplified, small
+from thalweg.optimizer.normalize.conditions import implied_on, movable, simplified, small
 from thalweg.optimizer.normalize.ranges import as_ranges
 from thalweg.optimizer.normalize.regions import Region, narrowed, reorderable
 from thalweg.optimizer.sites import Sites
@@ -98,7 +98,7 @@ class Pushdown:
 
     def _through_project(self, project: Project, conditions: Sequence[Scalar]) -> Relation:
         below, above = _inlined(conditions, dict(project.assignments))
-        input, assignments = self.push(project.input, below), project.assignments
+        input, assignments = self.push(project.input, simplified(below)), project.assignments
         if isinstance(input, Project) and (merged := _merged(assignments, input)) is not None:
             return filtered(Project(input.input, input.assignments + merged), above)
         return filtered(projected(input, assignments), above)
@@ -108,7 +108,8 @@ class Pushdown:
         keys = _exact(column for column, _ in aggregate.keys if aggregate.sets is None)
         on_keys, above = _partition(conditions, lambda c: bool(keys) and c.columns <= keys)
         below, stuck = _inlined(on_keys, dict(aggregate.keys))
-        input = self.push(aggregate.input, below)
+        implied = [weaker for condition in above for weaker in implied_on(condition, keys)]
+        input = self.push(aggregate.input, below + _inlined(implied, dict(aggregate.keys))[0])
         if isinstance(input, Project) and aggregate.sets is None:
             inlined = _merged(aggregate.keys + aggregate.aggregates, input)
             # SQL reads a constant key as a position, and an aggregate of outer values as outer.

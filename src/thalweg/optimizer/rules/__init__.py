@@ -10,9 +10,11 @@ from thalweg.optimizer.rules.placement import (
     run_in_source,
     stop_scan_early,
 )
+from thalweg.optimizer.rules.sharing import share_scans
 
 RULES = RuleSet(
     [
+        share_scans,
         order_joins,
         reduce_by_keys,
         reduce_subquery,

@@ -13,6 +13,7 @@ from thalweg.algebra.scalars import (
     Scalar,
     columns_of,
     in_order,
+    is_call,
 )
 from thalweg.algebra.types import BIGINT, DOUBLE, HUGEINT, Family, SqlType, decimal
 from thalweg.optimizer.normalize.conditions import movable
@@ -53,19 +54,20 @@ class Split:
             calls = [(column, split._combined(call)) for column, call in aggregate.aggregates]
         except _Indivisible:
             return None
-        if not split._keys and (aggregate.keys or not split._calls):
-            return None  # constant keys make no group of an empty input, but the partial would
+        # With no keys the partial has a row even for no input, which only its totals allow for.
+        totals = calls and all(_reads_only(side, call) for _, call in aggregate.aggregates)
+        if not split._keys and (aggregate.keys or padded or not totals):
+            return None
         split._aggregate = aggregate.replace(
             keys=tuple(keys), aggregates=tuple(calls), combining=True
         )
         return split
 
     @staticmethod
-    def counts_repeats(call: Scalar) -> bool:
-        """Whether seeing a row twice changes the result."""
-        return isinstance(call, AggregateCall) and not (
-            call.distinct or call.name in _IGNORE_REPEATS
-        )
+    def summed_columns(aggregate: Aggregate) -> Columns:
+        """The columns that the partial aggregate's side must hold."""
+        calls = [call for _, call in aggregate.aggregates if _counts_repeats(call)]
+        return columns_of([term for call in calls for term in _choices(call) or call.args])
 
     @property
     def final_columns(self) -> Columns:
@@ -99,12 +101,12 @@ class Split:
             return call
         if not isinstance(call, AggregateCall) or not all(map(movable, call.args)):
             raise _Indivisible
-        ours = call.columns <= self._side and (not call.args or bool(call.columns))
+        ours = _reads_only(self._side, call)
         if self._padded and call.args and not strict_columns(call.args[0]):
             ours = False
         if not ours or call.distinct:
-            if self.counts_repeats(call):
-                raise _Indivisible
+            if _counts_repeats(call):
+                return self._chosen_sums(call)
             self._group_by(call.columns)
             return call
         if call.name in _IGNORE_REPEATS and len(call.args) == 1:
@@ -121,6 +123,23 @@ class Split:
             return Call("/", [Call("cast", [total], DOUBLE), Call("cast", [count], DOUBLE)], DOUBLE)
         raise _Indivisible
 
+    def _chosen_sums(self, call: AggregateCall) -> Scalar:
+        """`sum(CASE WHEN c THEN x END)`, where c is alike in a whole group, chooses among sums."""
+        choices = _choices(call)
+        if not choices or self._padded or not columns_of(choices) <= self._side:
+            raise _Indivisible
+        args = list(call.args[0].args)
+        for position, arg in enumerate(args):
+            if position % 2 == 0 and position < len(args) - 1:
+                self._group_by(arg.columns)
+            elif isinstance(arg, Literal) and not arg.value:
+                args[position] = Literal(arg.value, call.type if arg.value is None else arg.type)
+            elif _sum_type(arg.type) is call.type:
+                args[position] = self._partial(AggregateCall("sum", [arg], call.type))
+            else:
+                raise _Indivisible
+        return call.with_args([Call("case", args, call.type)])
+
     def _partial(self, call: AggregateCall) -> Column:
         return self._calls.setdefault(call, Column(call.name, call.type))
 
@@ -129,6 +148,28 @@ class Split:
         if self._padded and not count.args:  # the padded row is a row too
             partial = Call("coalesce", [partial, Literal(1, BIGINT)], BIGINT)
         return AggregateCall("sum", [partial], HUGEINT)
+
+
+def _reads_only(side: Columns, call: Scalar) -> bool:
+    return call.columns <= side and (not call.args or bool(call.columns))
+
+
+def _counts_repeats(call: Scalar) -> bool:
+    """Whether seeing a row twice changes the result."""
+    return isinstance(call, AggregateCall) and not (call.distinct or call.name in _IGNORE_REPEATS)
+
+
+def _choices(call: Scalar) -> list[Scalar]:
+    """What a sum of a CASE may add up, unless it adds only constants."""
+    if (
+        not isinstance(call, AggregateCall)
+        or call.name != "sum"
+        or not is_call(call.args[0], "case")
+    ):
+        return []
+    args = call.args[0].args
+    results = [*args[1::2], args[-1]]
+    return results if columns_of(results) else []
 
 
 def _sum_type(type: SqlType) -> SqlType:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from thalweg.algebra.relations import Aggregate, JoinKind, Relation, SetKind, SetOperation
-from thalweg.algebra.scalars import Column, columns_of
+from thalweg.algebra.scalars import Column
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
@@ -43,7 +43,7 @@ def aggregate_before_join(
             or not _shrinks(context, partial)
         ):
             continue
-        outer = rest.with_operand(position, partial)
+        outer = rest.with_operand(position, _into_branches(partial) or partial)
         yield split.final(outer.replace(keep=split.final_columns))
 
 
@@ -51,8 +51,7 @@ def _sides(context: Context, aggregate: Aggregate, graph: JoinGraph) -> Iterator
     """Sets of one source's operands that hold what is aggregated: the least and the most."""
     connections = Connections(graph)
     homes = [context.sites.home(operand) for operand in graph.operands]
-    summed = [call for _, call in aggregate.aggregates if Split.counts_repeats(call)]
-    core = connections.mask_of(columns_of(summed))
+    core = connections.mask_of(Split.summed_columns(aggregate))
     if not core:
         sizes = [context.estimate(operand).rows for operand in graph.operands]
         outputs = [
@@ -83,22 +82,25 @@ def aggregate_before_transfer(context: Context, aggregate: Aggregate) -> Iterato
     That lets it group by what the keys read where it cannot compute them, group each branch of a
     union, and work over several connections.
     """
-    input, sites = original(aggregate.input), context.sites
-    sources = sites.candidates_for(aggregate)
+    input, sites = aggregate.input, context.sites
+    sources = () if isinstance(original(input), SetOperation) else sites.candidates_for(aggregate)
     if sources and not any(context.worth_sharing(aggregate.input, s) for s in sources):
         return
-    split = Split.of(aggregate, input.props.columns, frozenset(), sites, aggregate.input)
+    split = Split.of(aggregate, input.props.columns, frozenset(), sites, input)
     if split is None:
         return
-    if isinstance(input, SetOperation) and input.kind is SetKind.UNION_ALL:
-        yield split.final(_partial_per_branch(split.partial(aggregate.input), input))
-    elif sites.candidates_for(partial := split.partial(aggregate.input)) and _shrinks(
-        context, partial
-    ):
+    partial = split.partial(aggregate.input)
+    if branches := _into_branches(partial):
+        yield split.final(branches)
+    elif sites.candidates_for(partial) and _shrinks(context, partial):
         yield split.final(partial)
 
 
-def _partial_per_branch(partial: Aggregate, union: SetOperation) -> Relation:
+def _into_branches(partial: Aggregate) -> Relation | None:
+    """A partial aggregate of a union is the union of one for each branch."""
+    union = original(partial.input)
+    if not isinstance(union, SetOperation) or union.kind is not SetKind.UNION_ALL:
+        return None
     outputs = partial.keys + partial.aggregates
     operands, branches = [], []
     for operand, branch in zip(union.operands, union.branches, strict=True):

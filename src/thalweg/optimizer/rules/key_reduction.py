@@ -80,9 +80,14 @@ class _Proposals:
                     yield from self._reduce_by(supplier, seed, remote)
 
     def _apart(self, seed: int, target: int) -> bool:
-        """Two plain tables of one source are better joined there."""
-        plain = all(isinstance(original(self._operands[mask]), Scan) for mask in (seed, target))
-        return not (plain and self._homes[seed] == self._homes[target])
+        """Two plain tables of one source are better joined there, if an index serves the join."""
+        scan, home = original(self._operands[target]), self._homes[target]
+        if not isinstance(scan, Scan) or self._homes[seed] != home:
+            return True
+        keys = [own for own, _, supplier in self._suppliers[target] if supplier == seed]
+        engine = self._context.sites.engines[home]
+        indexed = any(engine.indexed(scan.table, key) for key in keys)
+        return not (indexed and isinstance(original(self._operands[seed]), Scan))
 
     def _helpers(self, seed: int, target: int) -> int:
         """The operands that may be joined to the seed, to make its keys fewer."""
