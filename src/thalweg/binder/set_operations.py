@@ -32,7 +32,7 @@ def bind_set_operation(node: exp.Expr, outer: Block) -> Bound:
     kinds = [
         outer.calls.oracle.common_type(v.type for v in values) for values in zip(*rows, strict=True)
     ]
-    parts = [_cast(b.relation, row, kinds, outer) for b, row in zip(branches, rows, strict=True)]
+    parts = [_cast(b.sorted(), row, kinds, outer) for b, row in zip(branches, rows, strict=True)]
     columns = tuple(Column(str(name), kind) for name, kind in zip(names, kinds, strict=True))
     union = type(node) is exp.Union
     kind = SetKind.UNION_ALL if union else SetKind(node.key.upper() + " ALL" * (not distinct))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -54,7 +55,8 @@ class Run:
         return self.cursor.sql(self.sql, params=self.parameters)
 
     def execute(self, execution: Execution, plan: PhysicalPlan) -> None:
-        self.columns, self.types = list(plan.names), [column.type.name for column in plan.columns]
+        self.columns = list(plan.names)
+        self.types = [re.sub(r" COLLATE [\w.]+$", "", column.type.name) for column in plan.columns]
         self.execution = execution
         self.stats.records = execution.records
         with self.guarded():

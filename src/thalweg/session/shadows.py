@@ -55,7 +55,8 @@ class Shadows:
 def shadow_query(table: Table, refusal: str) -> str:
     """A query with the table's columns, which fails with this message if it is run."""
     # With plain NULLs, DuckDB would see that a filter passes nothing, and skip the error.
-    failure = f"(SELECT CAST(error({spell_string(refusal)}) AS VARCHAR) AS e)"
+    # `error()` would count as volatile, which DuckDB forbids in places, so a cast fails instead.
+    failure = f"(SELECT {spell_string(refusal)}::INTEGER::VARCHAR AS e)"
     columns = [f"{spell_cast('s.e', f.type)} AS {quote(f.name)}" for f in table.fields]
     return f"SELECT {', '.join(columns) or 's.e'} FROM {failure} AS s WHERE s.e = ''"
 

@@ -32,8 +32,11 @@ class Sample:
 
         with self._lock, self._instance.cursor() as cursor:
             query = f"SELECT {identifier(column)} FROM {self._holding([column])}"
-            values = cursor.sql(query).to_arrow_table().column(0)
+            sampled = cursor.sql(query)
+            values, is_uuid = sampled.to_arrow_table().column(0), sampled.types == ["UUID"]
         rows, reached = self._contents.rows, self._contents.sampled_from
+        if is_uuid:  # they arrive as text, unlike their literals
+            return replace(column_statistics(values, rows), common={}, histogram=())
         if reached < rows:
             found = column_statistics(values, reached)
             if found.distinct and not found.common and abs(found.correlation) > 0.95:
