@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
 
-.PHONY: demo test lint corpus benchmark install-check clean
+.PHONY: demo test lint corpus fuzz benchmark install-check clean
 
 demo: $(READY)
 	$(BIN)/thalweg demo
@@ -21,6 +21,10 @@ lint: $(READY)
 # Every query of SQLite's and DuckDB's logic tests; `make test` runs a sample.
 corpus: $(READY)
 	$(BIN)/python -m testbed.corpus $(ARGS)
+
+# Random queries and plans against DuckDB; `make test` runs a few hundred.
+fuzz: $(READY)
+	$(BIN)/python -m testbed.fuzzer $(ARGS)
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks $(or $(ARGS),run tpch everyday)

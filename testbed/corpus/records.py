@@ -36,7 +36,8 @@ def read_records(path: Path) -> Iterator[Record]:
                     sql = "\n".join(takewhile(lambda text: text != "----", body))
                     reads = sql.lstrip("( \t").upper().startswith(("SELECT", "WITH", "FROM"))
                     if wanted and not skipping:
-                        yield Record(line, sql, kind == "query" or reads)
+                        writes = sql.upper().startswith(("CREATE", "INSERT"))
+                        yield Record(line, sql, reads or (kind == "query" and not writes))
                     break
 
 

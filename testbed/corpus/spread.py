@@ -2,12 +2,14 @@
 
 import random
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
+import thalweg
 from testbed.databases import Database
 from testbed.placement import Placement, quote
 
@@ -65,7 +67,8 @@ class Spread:
             {name: copy.rows for name, copy in self._copies.items() if name not in remote},
         ).connect(**options)
         for view in self._views:
-            session.sql(view)
+            with suppress(thalweg.Error):  # the queries that read it then count as refused
+                session.sql(view)
         return session
 
     def oracle(self, shuffle: random.Random | None = None) -> duckdb.DuckDBPyConnection:

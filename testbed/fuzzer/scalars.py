@@ -80,8 +80,15 @@ _GUARDED = [  # the operand, a condition on it, and an integer that can fail wit
     (Kind.INTEGER, "({} BETWEEN 0 AND 2)", "CAST(CAST({} * 50 AS TINYINT) AS INTEGER)"),
 ]
 _MEASURES = {
-    Kind.INTEGER: ["count(*)", "count(*)", "count(<X>)", "sum(<I>)", "sum(<I>)"],
-    Kind.DECIMAL: ["sum(<N>)", "sum(<N>)"],
+    Kind.INTEGER: [
+        "count(*)",
+        "count(*)",
+        "count(<X>)",
+        "sum(<I>)",
+        "sum(<I>)",
+        "sum(CASE WHEN <B> THEN <I> ELSE 0 END)",
+    ],
+    Kind.DECIMAL: ["sum(<N>)", "sum(<N>)", "sum(CASE WHEN <B> THEN <N> END)"],
     Kind.DOUBLE: ["sum(<F>)", "avg(<I>)", "avg(<N>)", "avg(<F>)"],
     Kind.BOOLEAN: ["bool_or(<B>)", "bool_and(<B>)"],
 }

@@ -1,0 +1,40 @@
+"""Queries that once gave another answer than DuckDB's, or failed where it does not."""
+
+import pytest
+
+ORDERED = {
+    "branches of a union keep their order": """
+        (SELECT id FROM {t} ORDER BY id DESC) UNION ALL (SELECT id FROM {u} ORDER BY id DESC)""",
+    "a limit takes the first rows of ordered branches": """
+        SELECT * FROM ((SELECT id FROM {t} ORDER BY id DESC LIMIT 5)
+        UNION ALL (SELECT id FROM {u} ORDER BY id DESC)) LIMIT 4 OFFSET 2""",
+}
+UNORDERED = {
+    "a range of uuids is estimated": """
+        SELECT id FROM {t} JOIN {u} y USING (id)
+        WHERE y.u < 'bbbbbbbb-0000-4000-8000-111111111111'""",
+    "a remote table is not volatile": """
+        SELECT row_number() OVER (ORDER BY (SELECT max(a) FROM {t}), id) FROM {u}""",
+    "a volatile lateral runs for each row": """
+        SELECT count(DISTINCT r) FROM {t} x, LATERAL (SELECT uuid() AS r, x.id)""",
+    "a collation is no part of a result's type": "SELECT s COLLATE nocase AS k FROM {t}",
+    "a sum of choices over no rows is null": """
+        SELECT sum(CASE WHEN y.p THEN x.a ELSE 0 END) FROM {t} x, {u} y WHERE x.id > 100""",
+    "a total of no rows meets no partner": """
+        SELECT count(*), min(y.a) FROM {t} x, {u} y WHERE x.id > 100""",
+    "a total of no rows is padded": """
+        SELECT count(*) FROM {u} y LEFT JOIN {t} x ON x.id > 100""",
+    "a constant has no maximum over no rows": """
+        SELECT max(5), count(*) FROM
+        (SELECT a FROM {t} WHERE id > 100 UNION ALL SELECT a FROM {u} WHERE id > 100)""",
+}
+
+
+@pytest.mark.parametrize("sql", ORDERED.values(), ids=ORDERED)
+def test_rows_in_order(agrees, sql):
+    agrees(sql, ordered=True)
+
+
+@pytest.mark.parametrize("sql", UNORDERED.values(), ids=UNORDERED)
+def test_rows(agrees, sql):
+    agrees(sql)
