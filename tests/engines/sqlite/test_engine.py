@@ -233,9 +233,10 @@ def test_one_query_sees_one_snapshot(sqlite):
 
 
 def test_a_half_read_result_leaves_no_lock(sqlite, connect):
-    sqlite.execute(f"CREATE TABLE t (x INT); CREATE VIEW v AS {ENDLESS} SELECT i / 2.0 AS x FROM r")
+    row = "i / 2.0 AS x, hex(zeroblob(5000)) AS padding"
+    sqlite.execute(f"CREATE TABLE t (x INT); CREATE VIEW v AS {ENDLESS} SELECT {row} FROM r")
     with connect(sqlite.url).sql("FROM src.v") as result:
-        assert result.fetchone() == (0.5,)
+        assert result.fetchone()[0] == 0.5
     assert sqlite.execute("INSERT INTO t VALUES (1); SELECT x FROM t") == [(1,)]
 
 

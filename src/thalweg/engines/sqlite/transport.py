@@ -104,9 +104,9 @@ def _is_text(column: Column) -> bool:
 
 
 def _packing(name: str, separator: bytes) -> str:
-    """The default comma is the quickest, and constants are quicker as text than as blobs."""
-    given = "" if separator == b"," else f", CAST(x'{separator.hex()}' AS TEXT)"
-    return f"CAST(group_concat(ifnull({name}, CAST(x'{_NULL.hex()}' AS TEXT)){given}) AS BLOB)"
+    """The default comma takes half the time of any separator that is given."""
+    given = "" if separator == b"," else f", x'{separator.hex()}'"
+    return f"CAST(group_concat(ifnull({name}, x'{_NULL.hex()}'){given}) AS BLOB)"
 
 
 def _unpacked(pack: bytes | None, separator: bytes) -> pa.Array:
