@@ -67,7 +67,7 @@ def _units(value: Stored, type: SqlType) -> int:
     units = int(exact.to_integral_value())
     rounded = isinstance(value, float) and type.family is Family.DECIMAL
     if abs(EXACT.subtract(exact, units)) > (_NOISE if rounded else 0):
-        if not rounded or (short := f"{value:.15g}") == _text(value):
+        if not rounded or (short := format(value, ".15g")) == _text(value):
             raise ValueError(value)
         return _units(short, type)
     if units not in (type.bounds or range(1 - 10**type.precision, 10**type.precision)):
