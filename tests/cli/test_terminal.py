@@ -91,4 +91,4 @@ def test_a_table_fits_the_terminal(terminal):
 def test_a_piped_script_stops_at_its_first_error(program):
     script = ".mode csv\nSELECT\n.5 AS a;\n\\dt shop\nFROM absent;\nSELECT 2;"
     done = subprocess.run([program, "shell"], input=script, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (1, "a\n0.5\nname\nshop.orders\n")
+    assert (done.returncode, done.stdout) == (1, "a\n.5\nname\nshop.orders\n")

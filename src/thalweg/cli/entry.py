@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 
 from thalweg.cli.arguments import parser
 from thalweg.errors import Error
@@ -14,13 +18,15 @@ _FAILED, _INTERRUPTED = 1, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """With no arguments it is the whole process, and takes the command line."""
     given = parser().parse_args(arguments)
     try:
-        # Each command is a module, so that none waits for the imports of another.
-        import_module(f"thalweg.cli.{given.command}").run(given)
+        with interruptible():
+            command = _alone(given) if arguments is None else _command(given)
+            command.run(given)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
     except (Error, OSError) as error:
         print(f"thalweg: {error}", file=sys.stderr)
         return _FAILED
@@ -28,3 +34,35 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("thalweg: Interrupted", file=sys.stderr)
         return _INTERRUPTED
     return 0
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """DuckDB turns Ctrl-C into an error of its own. This turns it back."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _command(given: Namespace) -> ModuleType:
+    """Each command is a module, so that none waits for the imports of another."""
+    return import_module(f"thalweg.cli.{given.command}")
+
+
+def _alone(given: Namespace) -> ModuleType:
+    """Imports are most of a short query's time, and a process of our own may cut them short."""
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that only spin
+    sys.modules["pandas"] = None  # type: ignore[assignment]  # DuckDB and Arrow look for it
+    gc.disable()
+    command = _command(given)
+    gc.freeze()  # the collector need never walk the modules, now or at exit
+    gc.enable()
+    return command
+
+
+def _drop_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 
+from thalweg.cli.entry import interruptible
 from thalweg.cli.opening import open_session, read_text
 from thalweg.cli.printing import Printer
 from thalweg.cli.shell import commands
@@ -38,8 +39,9 @@ def _converse(ask: Callable[[], str], printer: Printer, names: Names) -> None:
         except EOFError:
             return
         try:
-            if not commands.run_script(text, printer):
-                return
+            with interruptible():
+                if not commands.run_script(text, printer):
+                    return
         except KeyboardInterrupt:
             printer.session.cancel()
             print("\rCancelled", file=sys.stderr)
