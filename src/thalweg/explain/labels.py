@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from thalweg.algebra.relations import (
     Aggregate,
@@ -39,22 +39,32 @@ from thalweg.engines.sql.allowlist import spelled
 from thalweg.optimizer.joins.graph import JoinGraph
 
 _MAX_LISTED = 12
+_MAX_NAME = 40
 
 
 class Labels:
     """Close to SQL, but shorter. A column is qualified only if several scans have its name."""
 
-    def __init__(self, operators: Iterable[Relation] = ()) -> None:
-        scans = [operator for operator in operators if isinstance(operator, Scan)]
-        tables = Counter(_short_name(scan) for scan in scans)
-        columns = Counter(column.name for scan in scans for column in scan.columns)
-        seen: Counter[str] = Counter()
+    def __init__(self, operators: Sequence[Relation] = ()) -> None:
+        """`operators` are those of a plan, parents first."""
         self._numbers: dict[Relation, str] = {}
         self._names: dict[Column, str] = {}
-        for scan in scans:
-            seen[name := _short_name(scan)] += 1
-            number = self._numbers[scan] = f"#{seen[name]}" if tables[name] > 1 else ""
-            for column in scan.columns:
+        self._qualify([leaf for leaf in operators if isinstance(leaf, Scan | Read)])
+        for operator in reversed(operators):
+            for column, call in operator.aggregates if isinstance(operator, Aggregate) else ():
+                unnamed = isinstance(call, Call) and column.name == call.name
+                if unnamed and column not in self._names:
+                    text = self._text(call)
+                    self._names[column] = text if len(text) <= _MAX_NAME else f"{column}(…)"
+
+    def _qualify(self, leaves: Sequence[Scan | Read]) -> None:
+        tables = Counter(_short_name(leaf) for leaf in leaves)
+        columns = Counter(column.name for leaf in leaves for column in leaf.columns)
+        seen: Counter[str] = Counter()
+        for leaf in leaves:
+            seen[name := _short_name(leaf)] += 1
+            number = self._numbers[leaf] = f"#{seen[name]}" if tables[name] > 1 else ""
+            for column in leaf.columns:
                 if columns[column.name] > 1:
                     self._names[column] = f"{name}{number}.{column.name}"
 
@@ -75,7 +85,7 @@ class Labels:
             case JoinGraph():
                 return "Joins", self._conditions(operator.scalars())
             case Subquery():
-                return "Subquery", f"{operator.kind.value} as {operator.column}"
+                return "Subquery", f"{self._outcome(operator)} AS {operator.column}"
             case Aggregate():
                 return self._aggregate(operator)
             case Sort():
@@ -88,7 +98,9 @@ class Labels:
             case SetOperation():
                 return operator.kind.value.capitalize(), ""
             case Materialize() | With() | Read():
-                return type(operator).__name__, operator.buffer.name
+                return type(operator).__name__, operator.buffer.name + self._numbers.get(
+                    operator, ""
+                )
             case Values():
                 return "Values", ""
             case Opaque():
@@ -126,20 +138,29 @@ class Labels:
         calls = _listed(self.scalar(call) for _, call in aggregate.aggregates)
         return "Partial aggregate" if aggregate.partial else "Aggregate", f"{calls} {by}".strip()
 
+    def _outcome(self, subquery: Subquery) -> str:
+        if subquery.value is None:
+            return "EXISTS"
+        value = self.scalar(subquery.value)
+        if subquery.operand is None:
+            return value
+        return f"{self._text(subquery.operand)} {subquery.comparison} ANY ({value})"
+
     def _conditions(self, conditions: Iterable[Scalar]) -> str:
         return " AND ".join(
             self._text(c) if is_call(c, "or") else self.scalar(c) for c in conditions
         )
 
     def _assignments(self, assignments: Assignments) -> str:
-        return _listed(self.scalar(scalar) for _, scalar in assignments)
+        texts = ((column.name, self.scalar(scalar)) for column, scalar in assignments)
+        return _listed(text if text == name else f"{text} AS {name}" for name, text in texts)
 
     def _order(self, order: Iterable[SortKey]) -> str:
         return _listed(f"{self._text(k.column)}{' DESC' if k.descending else ''}" for k in order)
 
 
-def _short_name(scan: Scan) -> str:
-    return scan.table.name.rpartition(".")[2]
+def _short_name(leaf: Scan | Read) -> str:
+    return leaf.buffer.name if isinstance(leaf, Read) else leaf.table.name.rpartition(".")[2]
 
 
 def _listed(items: Iterable[str]) -> str:

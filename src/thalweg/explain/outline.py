@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
@@ -39,6 +40,11 @@ class Node:
     actual_rows: int | None = None
     actual_seconds: float | None = None  # of a whole fragment, without those that it waited for
     inputs: list[Node] = field(default_factory=list)
+
+    @property
+    def own_inputs(self) -> list[Node]:
+        """Those in the same fragment."""
+        return [] if self.fragment else self.inputs[self.operator == "With" :]
 
     def walk(self) -> Iterator[Node]:
         pending = [self]
@@ -88,11 +94,15 @@ class Outline:
         self._records: Sequence[Record] = analysis.stats.records if analysis else ()
         self._counts = analysis.rows if analysis else {}
         self._by_buffer = {fragment.buffer: fragment for fragment in fragments.all}
+        self._names = _unique_names(self._by_buffer)
         self.stats = analysis.stats if analysis else None
-        self.labels = Labels(step.operator for step in plan.root.walk())
+        self.labels = Labels([step.operator for step in plan.root.walk()])
         self.nodes: dict[Step, Node] = {}
         self.root = self._node(plan.root)
-        self.pieces = [self._piece(fragment, step) for step, fragment in fragments.of_step.items()]
+        steps = {fragment.buffer: step for step, fragment in fragments.of_step.items()}
+        needs = {f.buffer: [b for b in self._by_buffer if b in f.needs] for f in fragments.all}
+        in_turn = TopologicalSorter(needs).static_order()
+        self.pieces = [self._piece(self._by_buffer[buffer], steps[buffer]) for buffer in in_turn]
         self.flows = [flow for each in fragments.all for flow in self._flows(each)]
 
     def _node(self, step: Step) -> Node:
@@ -105,7 +115,7 @@ class Outline:
         if isinstance(operator, Transfer | Materialize):
             self._describe_handover(node, step)
         elif isinstance(operator, Read):
-            node.fragment = operator.buffer.name
+            node.fragment = self._names[operator.buffer]
         if (fragment := self._fragments.of_step.get(step)) and (
             made := self._made(fragment.buffer)
         ):
@@ -116,7 +126,7 @@ class Outline:
     def _describe_handover(self, node: Node, step: Step) -> None:
         of_step = self._fragments.of_step
         fragment = next(of_step[below] for below in step.inputs[0].walk() if below in of_step)
-        node.fragment, node.actual_rows = fragment.buffer.name, node.inputs[0].actual_rows
+        node.fragment, node.actual_rows = self._names[fragment.buffer], node.inputs[0].actual_rows
         if isinstance(step.operator, Materialize):
             return
         if step.engine == LOCAL:
@@ -131,7 +141,8 @@ class Outline:
         scans = (leaf for leaf in fragment.leaves if isinstance(leaf, Scan))
         tables = list(dict.fromkeys(s.table.name.removeprefix(f"{step.engine}.") for s in scans))
         kind, sql = self._engines[fragment.engine].kind, self._sql(fragment)
-        piece = Piece(fragment.buffer.name, fragment.engine, kind, tables, sql, self.nodes[step])
+        name = self._names[fragment.buffer]
+        piece = Piece(name, fragment.engine, kind, tables, sql, self.nodes[step])
         if made := self._made(fragment.buffer):
             piece.started, piece.finished = made.started, made.started + made.seconds
             piece.statements = len(made.statements) or None
@@ -151,22 +162,31 @@ class Outline:
         for buffer in dict.fromkeys(read.buffer for read in target.reads):
             origin = self._by_buffer[buffer]
             if target.engine != LOCAL:
-                yield _flow(buffer, target, Movement.SHIP, origin.rows, sent)
+                yield self._sent(buffer, target, Movement.SHIP, origin.rows, sent)
                 continue
             movement = Movement.LOCAL if origin.engine == LOCAL else Movement.FETCH
             made = self._made(buffer)
             rows = made.rows if made else None
-            yield Flow(buffer.name, target.buffer.name, movement, origin.rows, rows)
+            yield Flow(self._names[buffer], self._names[target.buffer], movement, origin.rows, rows)
         for keys in target.key_sets:
-            yield _flow(keys.buffer, target, Movement.KEYS, self._key_count(keys), sent)
+            yield self._sent(keys.buffer, target, Movement.KEYS, self._key_count(keys), sent)
+
+    def _sent(
+        self, buffer: Buffer, target: Fragment, movement: Movement, rows: float, sent: list[Record]
+    ) -> Flow:
+        """Takes its record from `sent`, since one buffer may supply several sets of keys."""
+        flow = Flow(self._names[buffer], self._names[target.buffer], movement, rows)
+        if record := next((r for r in sent if r.buffer is buffer and r.movement is movement), None):
+            sent.remove(record)
+            flow.actual_rows, flow.note = record.rows, record.note
+        return flow
 
 
-def _flow(
-    buffer: Buffer, target: Fragment, movement: Movement, rows: float, sent: list[Record]
-) -> Flow:
-    """Takes its record from `sent`, since one buffer may supply several sets of keys."""
-    flow = Flow(buffer.name, target.buffer.name, movement, rows)
-    if record := next((r for r in sent if r.buffer is buffer and r.movement is movement), None):
-        sent.remove(record)
-        flow.actual_rows, flow.note = record.rows, record.note
-    return flow
+def _unique_names(buffers: Iterable[Buffer]) -> dict[Buffer, str]:
+    """A shared query has the name that the user gave it, which may be taken."""
+    named: dict[str, Buffer] = {}
+    for buffer in buffers:
+        name = buffer.name
+        while named.setdefault(name, buffer) is not buffer:
+            name += "'"
+    return {buffer: name for name, buffer in named.items()}

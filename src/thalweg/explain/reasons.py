@@ -75,7 +75,8 @@ class Reasons:
             for member in group.physical
             if member.traits.convention.name == source
         ]
-        there = min((cost % PENALTY for cost in costs if cost < inf), default=inf)
+        penalty = PENALTY if self._settings.pin else inf
+        there = min((cost % penalty for cost in costs if cost < inf), default=inf)
         return there + self._context.costs.fetch(source, step.rows, group.props.columns)
 
     def _reason(self, step: Step, source: str) -> Reason:

@@ -45,9 +45,9 @@ def summary(stats: Stats) -> str:
 
 def described(flow: Flow) -> str:
     noun = "key" if flow.movement is Movement.KEYS else "row"
-    actual = "" if flow.actual_rows is None else f", {flow.actual_rows:,} actual"
-    outcome = f", {flow.note}" if flow.note else actual
-    return f"{counted(flow.rows, noun)} of {flow.origin} estimated{outcome}"
+    if flow.actual_rows is None or flow.note:
+        return f"about {counted(flow.rows, noun)} of {flow.origin}{flow.note and f' ({flow.note})'}"
+    return f"{counted(flow.actual_rows, noun)} of {flow.origin} (est. {flow.rows:,.0f})"
 
 
 def _table(outline: Outline) -> str:

@@ -18,7 +18,7 @@ from thalweg.errors import QueryError
 Pin = str | Mapping[str, str] | None
 """An engine for all work, or one for each named kind of operator."""
 
-PENALTY = 2.0**20
+PENALTY = 2.0**30
 """Seconds added to an operator out of place. Unlike a ban, that always leaves a plan."""
 
 _KINDS: dict[str, type[Relation]] = {

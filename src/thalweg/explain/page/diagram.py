@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from html import escape
 from math import sqrt
 
 from thalweg.execution.records import Movement
 from thalweg.explain.labels import counted, duration
-from thalweg.explain.outline import Flow, Outline, Piece
+from thalweg.explain.outline import Flow, Node, Outline, Piece
 from thalweg.explain.page.layout import BOX_HEIGHT, BOX_WIDTH, ROW_GAP, Layout, Slot
 from thalweg.explain.text import described
 
 _THINNEST, _THICKEST = 1.5, 26
 _FEW_ROWS = 1_000  # never drawn as the thickest
-_CHARACTERS = 26  # that fit across a box
+_CHARACTERS = 32  # that fit across a box
 
 
 def diagram(outline: Outline, colours: Mapping[str, str], anchors: Mapping[str, str]) -> str:
@@ -72,23 +72,39 @@ def _label(route: list[Slot], x: float, text: str, serial: int) -> str:
 
 def _box(piece: Piece, slot: Slot, colour: str, anchor: str) -> str:
     root = piece.root
-    work = (node.operator.lower() for node in root.walk() if node.operator != "With")
-    subject = ", ".join(piece.tables) or next(work)
     rows = counted(root.rows, "row")
     if root.actual_rows is not None:
         rows = f"{counted(root.actual_rows, 'row')} (est. {root.rows:,.0f})"
     time = "" if root.actual_seconds is None else duration(root.actual_seconds)
-    heading = _cut(f"{piece.name} · {piece.engine}", _CHARACTERS - 4 - len(time))
+    heading = _cut(f"{piece.name} · {piece.engine}", _CHARACTERS - 2 - len(time))
     return (
         f'<a href="#{anchor}" class="box {colour}">'
         f'<g transform="translate({slot.x - BOX_WIDTH / 2:.0f} {slot.y:.0f})">'
-        f"<title>{escape(f'{piece.name} in {piece.engine}: {subject}')}</title>"
+        f"<title>{escape(f'{piece.name} in {piece.engine}: {subject(piece, 400)}')}</title>"
         f'<rect width="{BOX_WIDTH}" height="{BOX_HEIGHT}" rx="6"/>'
         f'<text class="name" x="9" y="18">{escape(heading)}</text>'
         f'<text class="time" x="{BOX_WIDTH - 9}" y="18">{time}</text>'
-        f'<text x="9" y="34">{escape(_cut(subject, _CHARACTERS))}</text>'
+        f'<text x="9" y="34">{escape(subject(piece, _CHARACTERS))}</text>'
         f'<text class="count" x="9" y="50">{rows}</text></g></a>'
     )
+
+
+def subject(piece: Piece, most: int) -> str:
+    """As many of its tables as fit, or else its operators."""
+    names = piece.tables or list(dict.fromkeys(_operators(piece.root)))
+    for shown in range(len(names), 1, -1):
+        text = ", ".join(names[:shown]) + f" +{len(names) - shown}" * (shown < len(names))
+        if len(text) <= most:
+            return text
+    more = f" +{len(names) - 1}" * (len(names) > 1)
+    return _cut("".join(names[:1]), most - len(more)) + more
+
+
+def _operators(node: Node) -> Iterator[str]:
+    for input in node.own_inputs:
+        yield from _operators(input)
+    if node.fragment is None and node.operator != "With":
+        yield node.operator.lower()
 
 
 def _cut(text: str, most: int) -> str:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
 
-BOX_WIDTH, BOX_HEIGHT = 184, 58
+BOX_WIDTH, BOX_HEIGHT = 224, 58
 ROW_GAP = 46
 _LANE_WIDTH = 16
 _GAP = 20
@@ -28,10 +27,10 @@ class Slot:
 
 class Layout:
     def __init__(self, names: Sequence[str], edges: Sequence[tuple[str, str]]) -> None:
-        fed = {name: [target for origin, target in edges if origin == name] for name in names}
+        """Each name comes before those that it feeds."""
         self.boxes: dict[str, Slot] = {}
-        for name in TopologicalSorter(fed).static_order():
-            rows = [self.boxes[target].row + 1 for target in fed[name]]
+        for name in reversed(names):
+            rows = [self.boxes[target].row + 1 for origin, target in edges if origin == name]
             self.boxes[name] = Slot(max(rows, default=0), BOX_WIDTH)
         self.routes = [self._route(origin, target) for origin, target in edges]
         slots = dict.fromkeys([*(s for route in self.routes for s in route), *self.boxes.values()])

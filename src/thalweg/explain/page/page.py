@@ -12,7 +12,7 @@ from thalweg.algebra.tables import LOCAL
 from thalweg.execution.records import Movement
 from thalweg.explain.labels import counted, duration
 from thalweg.explain.outline import Node, Outline, Piece
-from thalweg.explain.page.diagram import diagram
+from thalweg.explain.page.diagram import diagram, subject
 from thalweg.explain.reasons import Reason
 from thalweg.explain.sql_layout import laid_out
 from thalweg.explain.text import described
@@ -106,7 +106,7 @@ class Page:
 
     def _card(self, piece: Piece) -> str:
         sent = [f for f in self._outline.flows if f.target == piece.name and piece.engine != LOCAL]
-        notes = [f"is sent {described(flow)}" for flow in sent]
+        notes = [f"is sent {' and '.join(map(described, sent))}"] if sent else []
         if (piece.statements or 1) > 1:
             notes.append(f"ran as {counted(piece.statements or 1, 'statement')}")
         sql = laid_out(piece.sql, 120) if piece.sql else "This engine is sent no SQL."
@@ -131,8 +131,14 @@ class Page:
         if node.fragment is None:
             title = f"<b>{escape(node.operator)}</b> <code>{escape(node.detail)}</code>"
         else:
-            tables = ", ".join(self._pieces[node.fragment].tables)
-            title = f"<b>Rows of</b> {self._link(node.fragment)} <code>{escape(tables)}</code>"
+            tables = subject(self._pieces[node.fragment], 60)
+            copy = (
+                node.detail.removeprefix(node.fragment.rstrip("'"))
+                if node.operator == "Read"
+                else ""
+            )
+            link = self._link(node.fragment) + escape(copy)
+            title = f"<b>Rows of</b> {link} <code>{escape(tables)}</code>"
         reason = self._reasons.get(id(node))
         note = f"local, {reason.explanation}" if reason else node.note
         return (
@@ -153,7 +159,7 @@ def _actual(node: Node) -> str:
 def _spine(node: Node) -> Iterator[tuple[Node, Sequence[Node]]]:
     """Each operator down the main input, with its other inputs."""
     while True:
-        inputs = _own_inputs(node)
+        inputs = node.own_inputs
         main = (
             max(inputs, key=_height) if node.operator == "Inner join" else next(iter(inputs), None)
         )
@@ -164,10 +170,5 @@ def _spine(node: Node) -> Iterator[tuple[Node, Sequence[Node]]]:
         node = main
 
 
-def _own_inputs(node: Node) -> list[Node]:
-    """Those in the same fragment."""
-    return [] if node.fragment else node.inputs[node.operator == "With" :]
-
-
 def _height(node: Node) -> int:
-    return 1 + max(map(_height, _own_inputs(node)), default=0)
+    return 1 + max(map(_height, node.own_inputs), default=0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,18 +29,20 @@ def replay(
     *,
     rules: Sequence[Rule] = (),
     cost_model: type[CostModel] = CostModel,
+    prepare: Callable[[Session], object] = lambda session: None,
     **hints: Any,
 ) -> Plan:
     """The plan for a dump, given as its text or its file. Hints replace the dump's own.
 
     A dump names a user's rules and cost model but holds no code, so pass them again.
+    `prepare` may define the macros and Python functions that the query calls.
     """
     document = _read(dump)
     try:
         settings = dict(document["settings"])
         _check_supplied(settings.pop("rules"), settings.pop("cost_model"), rules, cost_model)
         options = Options(settings.pop("time_zone"), rules=rules, cost_model=cost_model)
-        session = _session(document, options)
+        session = _session(document, options, prepare)
         sql, parameters = str(document["sql"]), decode(document["parameters"])
     except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise QueryError(f"The dump is damaged: {error!r}") from None
@@ -70,7 +72,9 @@ def _check_supplied(
         raise QueryError(f"The dump was made with the cost model {model_name}: pass it again")
 
 
-def _session(document: dict[str, Any], options: Options) -> Session:
+def _session(
+    document: dict[str, Any], options: Options, prepare: Callable[[Session], object]
+) -> Session:
     engines = dict(document["engines"])
     own = engines.pop(LOCAL)
     local = DeclaredLocal(options.time_zone, 1, decode(own["profile"]))
@@ -81,6 +85,7 @@ def _session(document: dict[str, Any], options: Options) -> Session:
             add_local(local, entry["schema"], entry["name"], decode(entry["table"]))
         for name, described in engines.items():
             session.attach(name, _engine(name, described, local.time_zone))
+        prepare(session)
         for view in document["views"]:
             columns = f"({', '.join(map(quote, view['columns']))})" if view["columns"] else ""
             [statement] = parse(f"CREATE VIEW {quote(view['name'])}{columns} AS {view['sql']}")

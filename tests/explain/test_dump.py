@@ -1,0 +1,116 @@
+import json
+import subprocess
+import sys
+from datetime import date
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+import thalweg
+from thalweg.extend import CostModel
+
+SAMPLED = """SELECT name, status FROM orders JOIN vips USING (customer)
+    WHERE reverse(name) > '4' AND status <> 'x'"""
+
+
+def test_a_dump_replays_in_another_process_with_no_database(shop, sqlite, tmp_path):
+    plan = shop.explain(SAMPLED)
+    (tmp_path / "dump.json").write_text(plan.dump())
+    expected = str(plan)
+    shop.close()
+    sqlite.path.unlink()
+    script = "import thalweg; print(thalweg.replay('dump.json'))"
+    printed = subprocess.check_output([sys.executable, "-X", "utf8", "-c", script], cwd=tmp_path)
+    assert printed.decode().rstrip() == expected
+
+
+def test_sampled_selectivities_are_replayed(shop):
+    plan = shop.explain(SAMPLED)
+    document = json.loads(plan.dump())
+    assert list(document["engines"]["duckdb"]["answers"].values()) == [0.6]
+    document["engines"]["duckdb"]["answers"].clear()
+    assert thalweg.replay(json.dumps(document)).cost != plan.cost
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mysql"])
+def test_a_servers_dump_replays_and_holds_no_password(request, kind):
+    server = request.getfixturevalue(kind)
+    rows = {"id": range(300), "day": [date(2024, 1, 1)] * 300, "price": [Decimal("1.50")] * 300}
+    server.load("t", pa.table(rows | {"name": ["a", "b", "c"] * 100}), ["id"], [["name"]])
+    password = server.url.split("@")[0].rpartition(":")[2]
+    sql = "SELECT day, sum(price) FROM db.t WHERE name = $name AND day > $day GROUP BY 1"
+    with thalweg.connect({"db": server.url}, time_zone="Asia/Tokyo") as db:
+        plan = db.explain(sql, {"name": "a", "day": date(2023, 1, 1)})
+        native = db.explain("FROM native('db', 'SELECT id FROM t') WHERE id > 3")
+        dumps = plan.dump(), native.dump()
+    assert [str(thalweg.replay(dump)) for dump in dumps] == [str(plan), str(native)]
+    assert len(password) > 5
+    assert password not in "".join(dumps)
+
+
+def test_a_password_in_the_query_is_masked(declared):
+    plan = declared.explain("FROM orders WHERE note = 'mysql://me:hunter2@host/db'")
+    assert "hunter2" not in plan.dump()
+
+
+def test_a_dump_says_whether_it_holds_values(shop):
+    plan = shop.explain(SAMPLED)
+    for values in (True, False):
+        dump = plan.dump(values=values)
+        assert json.loads(dump)["holds_values_from_the_data"] is values
+        assert ("private 3" in dump, "status 2" in dump) == (values, values)
+        assert thalweg.replay(dump).physical.names == ("name", "status")
+
+
+def test_a_column_that_is_not_named_gives_no_values(shop):
+    assert "status 2" not in shop.explain("SELECT id FROM orders WHERE customer = 1").dump()
+
+
+def test_a_pivots_columns_count_as_values(shop):
+    plan = shop.explain("PIVOT (SELECT customer, status FROM orders) ON status USING count(*)")
+    assert thalweg.replay(plan.dump()).physical.names == plan.physical.names
+    with pytest.raises(thalweg.QueryError, match="values from the data"):
+        plan.dump(values=False)
+
+
+def test_views_macros_and_hints_are_replayed(shop):
+    def prepare(db):
+        db.sql("CREATE MACRO fourth(n) AS n // 4")
+
+    prepare(shop)
+    shop.sql("CREATE VIEW few(who, how) AS SELECT customer, status FROM orders WHERE id < 900")
+    shop.sql("CREATE VIEW ours AS SELECT fourth(who) AS q FROM few JOIN vips ON who = customer")
+    plan = shop.explain("FROM ours", pin={"join": "duckdb"}, disabled_rules=["reduce_by_keys"])
+    assert str(thalweg.replay(plan.dump(), prepare=prepare)) == str(plan)
+    assert "Ship" in thalweg.replay(plan.dump(), prepare=prepare, pin="shop").shape()
+
+
+def test_a_users_cost_model_must_be_passed_again():
+    class Slow(CostModel):
+        def scan(self, scan):
+            return 100.0
+
+    table = thalweg.DeclaredTable(10, {"a": "INTEGER"})
+    with thalweg.declare({"t": table}, cost_model=Slow) as db:
+        dump = db.explain("FROM t").dump()
+    with pytest.raises(thalweg.QueryError, match="cost model Slow"):
+        thalweg.replay(dump)
+    assert thalweg.replay(dump, cost_model=Slow).cost == 100
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "message"),
+    [
+        ('"version": 1', '"version": 2', "has version 2"),
+        ("thalweg-dump", "other", "not a dump"),
+        ('"views"', '"vistas"', "damaged"),
+        ('"Table"', '"Popen"', "damaged"),
+        ('"BIGINT"', '"BIGINT) AS a; SELECT (1"', "not a DuckDB type"),
+        ("}", "", "Cannot read"),
+    ],
+)
+def test_a_bad_dump_is_refused(declared, before, after, message):
+    dump = declared.explain("FROM vips").dump()
+    with pytest.raises(thalweg.QueryError, match=message):
+        thalweg.replay(dump.replace(before, after))
