@@ -58,7 +58,7 @@ class SourceKind(Kind, ABC):
 
 class Postgres(SourceKind):
     name = "postgres"
-    profile = replace(postgres._WORK, workers=2, latency=_LOOPBACK[0], bandwidth=_LOOPBACK[1])
+    profile = replace(postgres.WORK, workers=2, latency=_LOOPBACK[0], bandwidth=_LOOPBACK[1])
 
     def __init__(self, dialect: type[PostgresDialect]) -> None:
         self._dialect = dialect
@@ -83,7 +83,7 @@ class MySql(SourceKind):
     def __init__(self, is_mariadb: bool) -> None:
         self._server = Server(is_mariadb, 16 << 20, "")
         self.profile = replace(
-            mysql._PROFILE, hash_joins=not is_mariadb, latency=_LOOPBACK[0], bandwidth=_LOOPBACK[1]
+            mysql.PROFILE, hash_joins=not is_mariadb, latency=_LOOPBACK[0], bandwidth=_LOOPBACK[1]
         )
 
     def dialect(self, time_zone: str) -> Dialect:
@@ -123,7 +123,7 @@ _MYSQL_TYPES = {
 
 class Sqlite(SourceKind):
     name = "sqlite"
-    profile = sqlite._PROFILE
+    profile = sqlite.PROFILE
 
     def __init__(self, dialect: type[SqliteDialect]) -> None:
         self._dialect = dialect

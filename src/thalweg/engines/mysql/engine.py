@@ -24,7 +24,7 @@ from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.engine import SqlSnapshot
 from thalweg.engines.sql.pool import Lease, Pool
 
-_PROFILE = CostProfile(  # from timings of MariaDB 10.11 on TPC-H's part
+PROFILE = CostProfile(  # from timings of MariaDB 10.11 on TPC-H's part
     statement=5e-4,
     scan_row=6e-8,
     lookup=6e-7,
@@ -67,7 +67,7 @@ class MySqlEngine(CachingEngine):
         with self._borrow() as connection:
             latency, bandwidth = statistics.measure_link(connection)
         hash_joins = not connection.server.is_mariadb
-        return replace(_PROFILE, hash_joins=hash_joins, latency=latency, bandwidth=bandwidth)
+        return replace(PROFILE, hash_joins=hash_joins, latency=latency, bandwidth=bandwidth)
 
     def look_up(self, name: str, schema: str | None) -> Table | None:
         """MySQL's databases are the schemas. The default is the URL's."""

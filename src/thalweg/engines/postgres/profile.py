@@ -11,7 +11,7 @@ from thalweg.engines.postgres.connection import Connection
 from thalweg.engines.postgres.server import Server
 
 # Measured on PostgreSQL 15, with its tables in memory.
-_WORK = CostProfile(
+WORK = CostProfile(
     statement=5e-4,
     scan_row=4.5e-8,
     scan_byte=1e-10,
@@ -37,7 +37,7 @@ def measure(server: Server, max_connections: int) -> CostProfile:
     with server.errand() as connection:
         latency = min(_seconds(connection, "SELECT 1") for _ in range(3))
         return replace(
-            _WORK, workers=workers, latency=latency, bandwidth=_bandwidth(connection, latency)
+            WORK, workers=workers, latency=latency, bandwidth=_bandwidth(connection, latency)
         )
 
 

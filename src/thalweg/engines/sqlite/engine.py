@@ -20,7 +20,7 @@ from thalweg.engines.sqlite.dialect import SqliteDialect, Utf16Dialect
 from thalweg.engines.sqlite.snapshot import SqliteSnapshot
 from thalweg.errors import QueryError, SourceError, StaleCatalog
 
-_PROFILE = CostProfile(  # from timings of SQLite 3.40 on TPC-H's customer, guards included
+PROFILE = CostProfile(  # from timings of SQLite 3.40 on TPC-H's customer, guards included
     statement=2e-4,
     scan_row=5e-8,
     lookup=5e-7,
@@ -51,7 +51,7 @@ class SqliteEngine(CachingEngine):
 
     @property
     def profile(self) -> CostProfile:
-        return _PROFILE
+        return PROFILE
 
     @cached_property
     def dialect(self) -> SqliteDialect:
