@@ -51,7 +51,9 @@ def test_a_servers_dump_replays_and_holds_no_password(request, kind):
 
 def test_a_password_in_the_query_is_masked(declared):
     plan = declared.explain("FROM orders WHERE note = 'mysql://me:hunter2@host/db'")
-    assert "hunter2" not in plan.dump()
+    for shown in (plan.dump(), str(plan), plan.to_html(), plan.to_json(), plan.memo_text()):
+        assert "me:***@host" in shown
+        assert "hunter2" not in shown
 
 
 def test_a_dump_says_whether_it_holds_values(shop):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -40,6 +41,7 @@ from thalweg.optimizer.joins.graph import JoinGraph
 
 _MAX_LISTED = 12
 _MAX_NAME = 40
+_URL_PASSWORD = re.compile(r"(://[^\s/:@'\"]*:)[^\s/'\"]+@")
 
 
 class Labels:
@@ -104,7 +106,7 @@ class Labels:
             case Values():
                 return "Values", ""
             case Opaque():
-                return "Opaque", operator.label
+                return "Opaque", masked(operator.label)
         return type(operator).__name__, ""
 
     def scalar(self, scalar: Scalar) -> str:
@@ -116,7 +118,7 @@ class Labels:
         if isinstance(scalar, Column):
             return self._names.get(scalar, scalar.name)
         if not isinstance(scalar, Call):
-            return repr(scalar)
+            return masked(repr(scalar))
         args = [self._text(arg) for arg in scalar.args]
         if scalar.name == "in":
             return f"({args[0]} IN ({_listed(args[1:])}))"
@@ -167,6 +169,11 @@ def _listed(items: Iterable[str]) -> str:
     every = list(items)
     more = f", and {len(every) - _MAX_LISTED:,} more" if len(every) > _MAX_LISTED else ""
     return ", ".join(every[:_MAX_LISTED]) + more
+
+
+def masked(text: str) -> str:
+    """Without the password of any URL that a query spells out."""
+    return _URL_PASSWORD.sub(r"\1***@", text)
 
 
 def duration(seconds: float) -> str:

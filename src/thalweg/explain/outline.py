@@ -17,7 +17,7 @@ from thalweg.engines.sql.writer import FromItem, write
 from thalweg.execution import Fragments, Record, Stats
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.records import Movement
-from thalweg.explain.labels import Labels
+from thalweg.explain.labels import Labels, masked
 
 
 class Analysis(NamedTuple):
@@ -140,7 +140,7 @@ class Outline:
     def _piece(self, fragment: Fragment, step: Step) -> Piece:
         scans = (leaf for leaf in fragment.leaves if isinstance(leaf, Scan))
         tables = list(dict.fromkeys(s.table.name.removeprefix(f"{step.engine}.") for s in scans))
-        kind, sql = self._engines[fragment.engine].kind, self._sql(fragment)
+        kind, sql = self._engines[fragment.engine].kind, masked(self._sql(fragment))
         name = self._names[fragment.buffer]
         piece = Piece(name, fragment.engine, kind, tables, sql, self.nodes[step])
         if made := self._made(fragment.buffer):

@@ -30,10 +30,12 @@ _DRAWS = 60  # plans taken from the memo for each distinct one that is wanted
 class Origin(Protocol):
     """The search that made a plan, and the session that can run it."""
 
-    sql: str
     engines: Mapping[str, Engine]
     settings: Settings
     optimization: Optimization
+
+    @property
+    def sql(self) -> str: ...
 
     def run(self, plan: PhysicalPlan) -> Any: ...
 

@@ -136,4 +136,6 @@ class Reasons:
             if props.columns and self._context.costs.ship(source, input.rows, props.columns) == inf:
                 rows = counted(input.rows, "row")
                 return f"its other input, of about {rows}, is too large to ship to {source}"
+            if any(isinstance(below.operator, Materialize) for below in input.walk()):
+                return f"its other input supplies keys, so it is not shipped to {source} as well"
         return f"the search found no way to bring its inputs together in {source}"

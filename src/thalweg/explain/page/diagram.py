@@ -21,7 +21,8 @@ def diagram(outline: Outline, colours: Mapping[str, str], anchors: Mapping[str, 
     pieces, flows = {piece.name: piece for piece in outline.pieces}, outline.flows
     layout = Layout(list(pieces), [(flow.origin, flow.target) for flow in flows])
     most = max([_FEW_ROWS, *map(_carried, flows)])
-    lines, labels = [], []
+    lines: list[str] = []
+    labels: list[str] = []
     for flow, route in zip(flows, layout.routes, strict=True):
         start, end = _port(layout, route, 0), _port(layout, route, -1)
         width = _THINNEST + (_THICKEST - _THINNEST) * sqrt(_carried(flow) / most)

@@ -10,7 +10,7 @@ from importlib.resources import files
 from thalweg.algebra.plan import Step
 from thalweg.algebra.tables import LOCAL
 from thalweg.execution.records import Movement
-from thalweg.explain.labels import counted, duration
+from thalweg.explain.labels import counted, duration, masked
 from thalweg.explain.outline import Node, Outline, Piece
 from thalweg.explain.page.diagram import diagram, subject
 from thalweg.explain.reasons import Reason
@@ -23,7 +23,7 @@ _SURPRISE = 10  # times more or fewer rows than estimated
 
 class Page:
     def __init__(self, sql: str, outline: Outline, reasons: Mapping[Step, Reason]) -> None:
-        self._sql = sql
+        self._sql = masked(sql)
         self._outline = outline
         self._analyzed = outline.stats is not None
         self._reasons = {id(outline.nodes[step]): reason for step, reason in reasons.items()}

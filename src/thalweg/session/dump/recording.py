@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib.metadata import version
@@ -17,14 +16,13 @@ from thalweg.binder.syntax import Reference
 from thalweg.engines.declared.engine import NATIVE, Path, variant_of
 from thalweg.errors import QueryError
 from thalweg.explain import Plan
+from thalweg.explain.labels import masked
 from thalweg.optimizer import RULES, CostModel, Optimization, Settings
 from thalweg.session.dump.codec import FORMAT, VERSION, encode, plain
 from thalweg.session.dump.questions import ABILITIES, SAMPLES, Answers, recording
 
 if TYPE_CHECKING:
     from thalweg.session.planned import Planned
-
-_URL_PASSWORD = re.compile(r"(://[^\s/:@'\"]*:)[^\s/'\"]+@")
 
 
 def dump(planned: Planned, values: bool) -> str:
@@ -52,7 +50,7 @@ def dump(planned: Planned, values: bool) -> str:
         "engines": engines,
         "plan": Plan(planned, planned.optimization.plan).shape().splitlines(),
     }
-    return _URL_PASSWORD.sub(r"\1***@", _by_section(document))
+    return masked(_by_section(document))
 
 
 def _by_section(document: dict[str, Any]) -> str:
