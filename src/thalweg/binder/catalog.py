@@ -10,11 +10,22 @@ from thalweg.binder import limits
 from thalweg.binder.parsing.statements import Statement
 from thalweg.binder.syntax import Reference
 
+SHAPES = "thalweg_shapes"
+
 
 class View(NamedTuple):
     name: str
     query: Statement
     columns: tuple[str, ...] = ()  # new names for the first of the query's
+
+    @property
+    def renamed(self) -> Reference | None:
+        """The one table that it reads, if it passes all of it on as it is."""
+        if self.columns or len(self.query.references) != 1:
+            return None
+        (only,), text = self.query.references, self.query.text
+        plain = text[: only.start].lower().split() in (["select", "*", "from"], ["from"])
+        return only if plain and not text[only.end :].strip() else None
 
 
 class Resolved(NamedTuple):
@@ -28,6 +39,9 @@ class Resolved(NamedTuple):
 class Catalog(Protocol):
     def resolve(self, reference: Reference) -> Resolved:
         """Raises `QueryError` if the name is unknown or ambiguous."""
+
+    def shape(self, table: Table, name: str) -> str | None:
+        """An empty table in `SHAPES`, with this table's columns under this name, if one can be."""
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         """Run a query. A PIVOT needs this where the data decide its columns."""
@@ -51,6 +65,15 @@ class Resolution:
 
     def __getitem__(self, reference: Reference) -> Resolved:
         return self._found[_key(reference)]
+
+    def shape(self, reference: Reference) -> str | None:
+        """What can stand in for a table, or for a view that only gives one another name."""
+        target = self[reference].target
+        while isinstance(target, View) and (renamed := target.renamed) is not None:
+            target = self[renamed].target
+        if not isinstance(target, Table) or reference.native_sql is not None:
+            return None
+        return self.catalog.shape(target, reference.parts[-1])
 
     def __iter__(self) -> Iterator[Resolved]:
         return iter(self._found.values())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder import ctes, limits, modifiers, pivots, subqueries, tables
 from thalweg.binder.calls import Calls
-from thalweg.binder.catalog import Catalog, Resolution, spliced
+from thalweg.binder.catalog import SHAPES, Catalog, Resolution, spliced
 from thalweg.binder.from_clause import bind_source
 from thalweg.binder.opaque import Builder
 from thalweg.binder.oracle import Heading, Oracle, is_collated, nulls
@@ -53,6 +54,15 @@ def _check(
     statement: Statement, parameters: Parameters, resolution: Resolution, oracle: Oracle
 ) -> Heading:
     """DuckDB binds the text to the tables' shadows, so what follows may assume that it is valid."""
+    shapes = [
+        (r.start, r.end, shape) for r in statement.references if (shape := resolution.shape(r))
+    ]
+    if len(shapes) == len(statement.references):
+        # Errors, and columns that are named after a subquery's text, must not mention a shape.
+        with suppress(QueryError):
+            heading = oracle.describe(spliced(statement.text, shapes), parameters)
+            if not any(SHAPES in name for name, _ in heading):
+                return heading
     found = [(reference, resolution[reference]) for reference in statement.references]
     edits = [(r.start, r.end, meaning.spelling) for r, meaning in found if meaning.spelling]
     databases = dict.fromkeys(meaning.database for meaning in resolution if meaning.database)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from math import inf, log2, prod
 
 from thalweg.algebra.equality import join_keys
-from thalweg.algebra.properties import Columns
+from thalweg.algebra.properties import Columns, Properties
 from thalweg.algebra.relations import (
     Aggregate,
     Join,
@@ -41,6 +41,7 @@ class CostModel:
     def __init__(self, engines: Mapping[str, Engine], estimate: Estimator) -> None:
         self.engines = engines
         self.estimate = estimate
+        self._scans: dict[Properties, float] = {}
         self.profiles = {name: self.profile_of(engine) for name, engine in engines.items()}
 
     def profile_of(self, engine: Engine) -> CostProfile:
@@ -92,6 +93,11 @@ class CostModel:
 
     def scan(self, scan: Scan) -> float:
         """The cheaper of reading the table and using an index."""
+        if (known := self._scans.get(scan.props)) is None:
+            known = self._scans[scan.props] = self._scan(scan)
+        return known
+
+    def _scan(self, scan: Scan) -> float:
         table = scan.table
         profile = self.profiles[table.engine]
         width = (

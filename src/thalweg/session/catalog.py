@@ -19,6 +19,7 @@ from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError, SourceError
 from thalweg.session.shadows import Shadows, run
+from thalweg.session.shapes import Shapes
 
 Rows = Callable[[str], list[tuple[Any, ...]]]
 
@@ -31,6 +32,7 @@ class Catalog:
     def __init__(self, local: LocalEngine, rows: Rows | None = None) -> None:
         self.local = local
         self._rows = rows
+        self._shapes = Shapes(local)
         self._databases: dict[str, tuple[Engine, Shadows]] = {}  # replaced, never changed
         self._views: dict[str, View] = {}
         self._lock = RLock()
@@ -64,6 +66,9 @@ class Catalog:
         with self._lock:
             if found := self._databases.get(table.engine.lower()):
                 found[1].forget(table)
+
+    def shape(self, table: Table, name: str) -> str | None:
+        return self._shapes.of(table, name)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         if self._rows is None:

@@ -17,6 +17,7 @@ KeyPairs = Sequence[tuple[Scalar, Scalar]]
 
 _NEARLY_UNIQUE = 0.9
 _CLUSTERED = 0.9
+_BEYOND_COUNTING = 1e100
 
 
 class Domains:
@@ -70,13 +71,14 @@ class Domains:
         sizes = [matching_universe(left.spread(a), right.spread(b)) for a, b in pairs]
         if len(sizes) < 2:
             return sizes[0] if sizes else 1.0
+        independent = min(prod(map(float, sizes)), _BEYOND_COUNTING)
         # Two tables that each hold all the keys are most likely joined on a composite key.
         holders = set.intersection(*[self._holders(key) for key, _ in pairs])
         if len(holders) < 2:
-            return prod(sizes)
+            return independent
         whole = [self._domain(key) or size for (key, _), size in zip(pairs, sizes, strict=True)]
-        in_use = min(1.0, min(scan.table.rows for scan in holders) / prod(whole))
-        return max(*sizes, prod(sizes) * in_use)
+        in_use = min(1.0, min(scan.table.rows for scan in holders) / prod(map(float, whole)))
+        return max(*sizes, independent * in_use)
 
     def _equals(self, key: Scalar) -> list[Column]:
         columns = self._joined.get(key, []) if type(key) is Column else []

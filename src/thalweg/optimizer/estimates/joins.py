@@ -9,6 +9,8 @@ from thalweg.optimizer.estimates.domains import Domains
 from thalweg.optimizer.estimates.estimate import Estimate, Spread, matching_universe
 from thalweg.optimizer.estimates.selectivity import selectivity
 
+_TELLING_CONDITIONS = 8  # by then a join is estimated at next to nothing
+_MOST_ROWS = 1e30  # so that no product of estimates overflows
 _UNMATCHED = 0.1  # the least share of rows that an anti join keeps
 
 
@@ -21,7 +23,7 @@ def joined(
     domains: Domains,
 ) -> Estimate:
     pairs, residual = [], []
-    for condition in conditions:
+    for condition in conditions[:_TELLING_CONDITIONS]:
         if pair := _sides(condition, left, right):
             pairs.append(pair)
         else:
@@ -33,7 +35,7 @@ def joined(
         keys = right.combinations([key for _, key in pairs])
         matched = min(1.0, keys / universe) * min(1.0, passing * right.rows / keys)
         return left.thinned(matched if kind is JoinKind.SEMI else max(1 - matched, _UNMATCHED))
-    rows = max(1.0, product * passing / universe)
+    rows = min(max(1.0, product * passing / universe), _MOST_ROWS)
     if kind is JoinKind.INNER:
         for pair in pairs:
             a, b = left.spread(pair[0]), right.spread(pair[1])

@@ -10,6 +10,8 @@ from thalweg.algebra.relations import JoinKind
 from thalweg.algebra.scalars import Column, Predicates, Scalar, columns_of, predicate
 from thalweg.optimizer.joins.graph import JoinGraph, positions
 
+_FEW_PREDICATES = 64
+
 
 class Meeting(NamedTuple):
     """How two sets join."""
@@ -29,6 +31,7 @@ class Connections:
         self._output = graph.props.columns
         self._readers: dict[Column, int] = {}  # the operands of every condition that reads it
         self._equals: dict[Column, tuple[int, int]] = {}  # its class, and the members before it
+        self._touching: dict[int, list[int]] = {}  # by operand, or -1 for those on one or none
         self._equalities: dict[tuple[Column, Column], Scalar] = {}
         self._predicates = [(self._connect(p.columns), p) for p in graph.predicates]
         self._classes = [self._connect_class(equal) for equal in graph.classes]
@@ -83,7 +86,7 @@ class Connections:
         # A single operand has had no predicate applied; a larger set has had all that it can.
         due = [
             condition
-            for mask, condition in self._predicates
+            for mask, condition in self._near(min(left, right, key=int.bit_count))
             if not mask & ~both
             and (mask & ~left or not left & left - 1)
             and (mask & ~right or not right & right - 1)
@@ -97,6 +100,19 @@ class Connections:
             if mask & left and mask & right
         ]
         return Meeting(JoinKind.INNER, (*equalities, *due), ())
+
+    def _near(self, side: int) -> list[tuple[int, Scalar]]:
+        """The predicates that could fall due: in a dense graph, far fewer than all."""
+        if len(self._predicates) < _FEW_PREDICATES:
+            return self._predicates
+        if not self._touching:
+            for number, (mask, _) in enumerate(self._predicates):
+                for position in positions(mask) if mask & mask - 1 else [-1]:
+                    self._touching.setdefault(position, []).append(number)
+        numbers = {
+            n for position in (-1, *positions(side)) for n in self._touching.get(position, ())
+        }
+        return [self._predicates[number] for number in sorted(numbers)]
 
     def _equality(self, members: list[tuple[int, Column]], left: int, right: int) -> Scalar:
         """A set's first member of a class stands for all of them."""

@@ -10,7 +10,7 @@ from thalweg.optimizer.joins.graph import positions
 from thalweg.optimizer.joins.table import JoinTable
 
 Pair = tuple[int, int]
-_GREEDY_CANDIDATES = 12
+_GREEDY_EFFORT = 60  # candidates over all steps; each step weighs between 2 and 8
 
 
 def connected_pairs(connections: Connections) -> Iterator[Pair]:
@@ -45,9 +45,10 @@ def join_greedily(table: JoinTable, urgency: Callable[[Pair], float]) -> None:
     """Keep making the most urgent join among the smallest inputs."""
     connections = table.connections
     reach = {1 << i: connections.around(1 << i) for i in positions(connections.everything)}
+    breadth = min(max(_GREEDY_EFFORT // len(reach), 2), 8)
     while len(reach) > 1:
         parts = sorted(reach, key=table.rows)
-        candidates = [*islice(_joinable(connections, parts, reach), _GREEDY_CANDIDATES)]
+        candidates = [*islice(_joinable(connections, parts, reach), breadth)]
         if not candidates:  # a cross product, of the smallest parts
             candidates = [next(_joinable(connections, parts, dict.fromkeys(parts, -1)))]
         left, right = min(candidates, key=urgency)

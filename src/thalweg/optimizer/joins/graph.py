@@ -84,14 +84,16 @@ class JoinGraph(Nary[Properties], Operator):
         members = list(positions(mask))
         inside = frozenset().union(*[self.operands[i].props.columns for i in members])
         outside = self._bound() - inside
-        within = tuple([p for p in self.predicates if p.columns.isdisjoint(outside)])
         alone = len(members) == 1
+        within = tuple([p for p in self.predicates if p.columns.isdisjoint(outside)])
         others = [i for i in range(len(self.operands)) if i == members[0] or i not in members]
         rest = self.replace(
             operands=tuple([self.operands[i] for i in others]),
             links=tuple([self.links[i] if alone or i != members[0] else INNER for i in others]),
             classes=_classes(_one_inside(members, inside) for members in self.classes),
-            predicates=tuple([p for p in self.predicates if alone or p not in within]),
+            predicates=tuple(
+                [p for p in self.predicates if alone or not p.columns.isdisjoint(outside)]
+            ),
         )
         read = rest.columns_read() & inside
         joined = self.operands[members[0]]
