@@ -17,6 +17,9 @@ UNORDERED = {
         SELECT row_number() OVER (ORDER BY (SELECT max(a) FROM {t}), id) FROM {u}""",
     "a volatile lateral runs for each row": """
         SELECT count(DISTINCT r) FROM {t} x, LATERAL (SELECT uuid() AS r, x.id)""",
+    "a materialized CTE shields its input from a condition that can fail": """
+        WITH w AS MATERIALIZED (SELECT x.s FROM {t} x JOIN {u} y USING (id))
+        SELECT * FROM w WHERE s::INTEGER > 0""",
     "a collation is no part of a result's type": "SELECT s COLLATE nocase AS k FROM {t}",
     "a sum of choices over no rows is null": """
         SELECT sum(CASE WHEN y.p THEN x.a ELSE 0 END) FROM {t} x, {u} y WHERE x.id > 100""",

@@ -61,7 +61,7 @@ class Definition:
         if relation.props.volatile:
             return cte.materialized is not False
         if len(cte.readers) == 1:
-            return False
+            return bool(cte.materialized)  # a fence, for conditions that fail on other rows
         operators = list(islice(walk(relation), _MAX_INLINED + 1))
         costly = any(isinstance(o, Aggregate | Window | Limit | Opaque) for o in operators)
         wanted = costly if cte.materialized is None else cte.materialized
