@@ -12,7 +12,7 @@ from thalweg.binder import Parameters
 from thalweg.errors import Error
 from thalweg.session import session as sessions
 from thalweg.session.display import is_number
-from thalweg.session.result import Result, Row
+from thalweg.session.result import Column, Result, Row
 
 __all__ = ["Connection", "Cursor", "Error", "connect"]
 
@@ -143,11 +143,8 @@ class Cursor(_Closeable):
         self._result: Result | None = None
 
     @property
-    def description(self) -> list[tuple[str, str, None, None, None, None, None]] | None:
-        if self._result is None or not self._result.has_rows:
-            return None
-        heading = zip(self._result.columns, self._result.types, strict=True)
-        return [(name, type, None, None, None, None, None) for name, type in heading]
+    def description(self) -> list[Column] | None:
+        return None if self._result is None else self._result.description
 
     def execute(self, operation: str, parameters: Parameters = None) -> Self:
         self._check_open()

@@ -108,6 +108,13 @@ def test_sql_from_standard_input_and_a_closed_pipe(program):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+def test_copying_to_standard_output_appends_where_the_shell_does(program, tmp_path):
+    (log := tmp_path / "log").write_text("old\n")
+    with log.open("a") as output:
+        subprocess.run([program, "query", "COPY (SELECT 1 a) TO '/dev/stdout'"], stdout=output)
+    assert log.read_text() == "old\na\n1\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [

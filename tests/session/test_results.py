@@ -37,6 +37,14 @@ def test_the_arrow_stream_runs_the_query_once(db, read):
     assert read(result) == ROWS
 
 
+def test_habits_from_duckdb_and_pandas(db):
+    db.register("picked", frame := pd.DataFrame({"id": [1, 2]}))
+    sql = "SELECT id FROM shop.orders WHERE id <= $most AND id IN $ids ORDER BY id"
+    result = db.execute(sql, params={"most": frame["id"].max(), "ids": frame["id"].unique()})
+    assert result.df().equals(frame)
+    assert pl.read_database("FROM picked", db).columns == ["id"]
+
+
 def test_two_open_streams_each_give_every_row(db):
     result = db.sql(FIRST)
     readers = [result.to_reader(), result.to_reader()]

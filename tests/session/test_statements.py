@@ -9,6 +9,8 @@ def test_show_lists_tables_as_queries_name_them(db):
     db.sql("CREATE VIEW v AS FROM people; CREATE TABLE t (a INT)")
     assert db.sql("SHOW TABLES").fetchall() == [("people",), ("shop.orders",), ("t",), ("v",)]
     assert db.sql("SHOW TABLES FROM shop").fetchall() == [("shop.orders",)]
+    assert db.sql("SHOW TABLES FROM shop.main").fetchall() == [("shop.orders",)]
+    assert db.sql("SHOW TABLES FROM shop.absent").fetchall() == []
     assert db.sql("SHOW DATABASES").fetchall() == [("people", "file"), ("shop", "sqlite")]
     with pytest.raises(thalweg.QueryError, match="Did you mean shop"):
         db.sql("SHOW TABLES FROM shpo")
@@ -116,6 +118,7 @@ def test_named_parameters_serve_a_whole_script(db):
         ("UPDATE kept\nSET a = 1\nWHERE aa = 2", 3, "aa", '"a"'),
         (f"SELECT {'1 + ' * 60}nme{' + 1' * 60} FROM people", 1, "nme", "name"),
         ("SELECT id FROM people WHERE id IN (\nSELECT id FROM orders, people)", 2, "id", "Ambig"),
+        ("SELECT 'http://a:1', 'b@c' FROM people WHERE id_key=1", 1, "id_key", '"id"'),
         ("EXPLAIN ANALYZE SELECT nte FROM orders", 1, "nte", "note"),
         ("SELECT 1\nFROM people WHERE ORDER BY 1", 2, "ORDER", "syntax error"),
     ],
@@ -136,6 +139,8 @@ def test_an_error_points_at_its_place(db, sql, line, marked, suggestion):
         "ATTACH 'postgresql://me:hunter2@127.0.0.1:1/x' AS x (nonsense 1)",
         "ATTACH 'postgresql://me:hunter2@127.0.0.1:1/x AS x",
         "ATACH 'postgresql://me:hunter2@127.0.0.1:1/x' AS x",
+        "ATACH 's3://lake' AS x (storage_options {'secret_key': 'hunter2'})",
+        "ATACH 'postgresql:///x?user=me&password=hunter2' AS x",
         "ATTACH 'host=x password=hunter2' AS x",
         "ATTACH 'unknown://me:hunter2@127.0.0.1:1/x' AS x; FROM x",
     ],

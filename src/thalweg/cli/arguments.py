@@ -14,7 +14,7 @@ def parser() -> ArgumentParser:
     root = ArgumentParser(
         prog="thalweg",
         description="One SQL query, in DuckDB's dialect, across databases and files.",
-        epilog="Start with: thalweg demo",
+        epilog="Start with `thalweg demo`. `thalweg COMMAND --help` lists a command's options.",
     )
     root.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")

@@ -19,7 +19,7 @@ _FAILED, _INTERRUPTED = 1, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """With no arguments it is the whole process, and takes the command line."""
-    given = parser().parse_args(arguments)
+    given = parser().parse_args((sys.argv[1:] if arguments is None else arguments) or ["--help"])
     try:
         with interruptible():
             command = _alone(given) if arguments is None else _command(given)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Callable
+from typing import Any
 
 from thalweg.cli.opening import hints, open_session, read_sql, read_text
 from thalweg.cli.progress import Progress
@@ -29,7 +30,7 @@ _VIEWS: dict[str | None, Callable[[Plan], str]] = {
 
 
 def run(given: Namespace) -> None:
-    traced = {"trace": True} if given.view == "trace" else {}
+    traced: dict[str, Any] = {"trace": True} if given.view == "trace" else {}
     if given.replay is not None:
         if given.sql or given.file or given.analyze:
             raise Error("A dump holds its own SQL and no rows: drop the SQL and --analyze")

@@ -34,6 +34,7 @@ _COPY_OPTIONS: dict[str, dict[str, object]] = {
     "json": {"format": "json", "array": True},
     "jsonl": {"format": "json"},
 }
+_STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
 _COMPRESSED = (".gz", ".zst")
 
 
@@ -82,6 +83,12 @@ def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):
             yield path  # a pipe or a device has no old contents, and must stay what it is
+            return
+        if descriptor := _STREAMS.get(str(path)):  # redirected to a file, which is not ours
+            with TemporaryDirectory(prefix="thalweg-") as folder:
+                yield (draft := Path(folder, path.name))
+                with draft.open("rb") as rows, open(descriptor, "wb", closefd=False) as stream:
+                    shutil.copyfileobj(rows, stream)
             return
         path = path.resolve()
         with TemporaryDirectory(prefix=".thalweg-", dir=path.parent) as folder:

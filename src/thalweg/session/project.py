@@ -52,7 +52,7 @@ class Project:
             raise type(error)(f"{self._path}: {'.'.join(key)}: {error}") from None
 
     def options(self) -> dict[str, Any]:
-        found = {}
+        found: dict[str, Any] = {}
         for name, written in self._sections.get("options", {}).items():
             with self.blaming("options", name):
                 if name in ("rules", "cost_model"):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import duckdb
 
+from thalweg.errors import Error
 from thalweg.execution import Stats
 from thalweg.session import export
 from thalweg.session.display import Grid
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Row = tuple[Any, ...]
+Column = tuple[str, str, None, None, None, None, None]
 Rows = TypeVar("Rows", bound=Sized)
 _BATCH_ROWS = 122_880
 _PYTHON_ROWS = 2048
@@ -45,6 +47,7 @@ class Result:
         self.rows_read = 0
         self._start = start
         self._stats = stats
+        self._offered: tuple[int, pa.RecordBatchReader] | None = None
         self._row_by_row = self._exhausted = False
         self._begin()
 
@@ -58,6 +61,14 @@ class Result:
         return self._run.types
 
     @property
+    def description(self) -> list[Column] | None:
+        """The columns, as PEP 249 describes them."""
+        if not self.has_rows:
+            return None
+        heading = zip(self.columns, self.types, strict=True)
+        return [(name, type, None, None, None, None, None) for name, type in heading]
+
+    @property
     def stats(self) -> Stats:
         return self._stats or self._run.stats
 
@@ -68,6 +79,8 @@ class Result:
         return [] if self._exhausted else list(self)
 
     def fetchmany(self, size: int = 1) -> list[Row]:
+        if size < 0:
+            raise Error("The number of rows to fetch cannot be negative")
         if self._exhausted:
             return []
         run = self._run if self._row_by_row else self._unread()
@@ -96,7 +109,8 @@ class Result:
         return self._whole(duckdb.DuckDBPyRelation.df)
 
     def to_polars(self) -> polars.DataFrame:
-        return self._whole(duckdb.DuckDBPyRelation.pl)
+        frame: polars.DataFrame = self._whole(duckdb.DuckDBPyRelation.pl)
+        return frame
 
     df, pl = to_pandas, to_polars  # as DuckDB names them
 
@@ -193,7 +207,7 @@ class Result:
         self._finish(run, rows)
 
     def _begin(self) -> None:
-        self._offered: tuple[int, pa.RecordBatchReader] | None = None
+        self._offered = None
         self._run, self._fresh = self._start(), True
         self._closer = weakref.finalize(self, self._run.close)
 

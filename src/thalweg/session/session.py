@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from thalweg.binder import Parameters, parse
 from thalweg.engines.duckdb import LocalEngine
-from thalweg.engines.interface import SourceOptions
+from thalweg.engines.interface import Engine, SourceOptions
 from thalweg.engines.registry import open_engine
 from thalweg.errors import Error, QueryError
 from thalweg.execution import Stats
@@ -26,7 +26,8 @@ from thalweg.session.pointing import pointing
 from thalweg.session.result import Result
 from thalweg.session.runner import Runner
 from thalweg.session.sources import Attached, Database, require_attachable
-from thalweg.session.statements.call import Call, require_parameters, used
+from thalweg.session.statements.call import Call
+from thalweg.session.statements.parameters import plain, used
 from thalweg.session.statements.words import Words, split
 from thalweg.session.temporary import StoringEngine
 
@@ -98,7 +99,10 @@ class Session:
         names = self.catalog.views + [_dotted(*name) for name in self._local.table_names()]
         for engine in self.catalog.engines.values():
             if first in ("", engine.name.lower()):
-                names += [_dotted(engine.name, *name) for name in engine.table_names()]
+                listed = engine.table_names()
+                names += [_dotted(engine.name, *name) for name in listed]
+                if schema and _is_default(engine, schema, listed):
+                    return sorted(_dotted(engine.name, name) for s, name in listed if s is None)
         prefix = f"{_dotted(first, schema)}." * bool(first)
         return sorted(name for name in names if f"{name.lower()}.".startswith(prefix))
 
@@ -118,7 +122,7 @@ class Session:
             raise QueryError(f"Cannot attach {name}: a view has that name")
         database = isinstance(source, Database)
         if isinstance(source, Database):
-            source, options = source.location, source.options | options
+            options, source = source.options | options, source.location
         engine = open_engine(name, source, partial(self._source_options, options))
         if engine is None and database:
             raise Error(f"{name} is neither the URL of a known database nor a SQLite file")
@@ -129,6 +133,8 @@ class Session:
             self.catalog.attach(engine)
         self._attached[name.lower()] = found = Attached.of(name, source, options, engine)
         log.debug("Attached %s (%s)", name, found.kind)
+
+    register = attach  # as DuckDB names it
 
     def detach(self, name: str) -> None:
         self._check_open()
@@ -174,7 +180,7 @@ class Session:
         Named parameters are for them all; a list of parameters is for the last.
         """
         began = perf_counter()
-        require_parameters(parameters)
+        parameters = plain(hints.pop("params", parameters))  # DuckDB's name for them
         prepared = []
         for words in self._split(sql):
             with pointing(words, self.catalog):
@@ -200,7 +206,7 @@ class Session:
 
         It takes the hints of `sql`, and `trace=True`.
         """
-        require_parameters(parameters)
+        parameters = plain(parameters)
         words, *others = self._split(sql)
         with pointing(words, self.catalog, parameters):
             (statement,) = parse(str(words))
@@ -247,11 +253,11 @@ class Session:
             engine.close()
 
     def _source_options(self, given: Mapping[str, Any]) -> SourceOptions:
-        defaults = {
+        defaults: dict[str, Any] = {
             "max_connections": self.options.max_connections,
             "connect_timeout": self.options.connect_timeout,
         }
-        chosen = (
+        chosen: dict[str, Any] = (
             defaults | known_options(given, SourceOptions) | {"time_zone": self._local.time_zone}
         )
         return SourceOptions(**chosen)
@@ -259,6 +265,13 @@ class Session:
     def _check_open(self) -> None:
         if self._pipeline.closed:
             raise Error("The session is closed")
+
+
+def _is_default(engine: Engine, schema: str, listed: list[tuple[str | None, str]]) -> bool:
+    """An engine lists the tables of its default schema with no schema, but finds them with it."""
+    if any(other and other.lower() == schema for other, _ in listed):
+        return False
+    return any(engine.table(name, schema) for name in [n for s, n in listed if s is None][:1])
 
 
 def _dotted(*parts: str | None) -> str:

@@ -14,9 +14,11 @@ from thalweg.engines.interface import Engine
 from thalweg.errors import Error
 
 _SECRET = re.compile(
-    r"(://[^:/@'\s]*:)[^\n]*(?=@)"  # in a URL
-    r"|(\w*(?:password|passwd|secret|token|_key)\w*=|\w*(?:secret|token)\w*'?\s*:\s*')[^'&\s]+",
-    re.IGNORECASE,
+    r"""(://[^:/@'\s]*:) (?:[^\n']|'')* (?=@)             # before a URL's host
+    | (password= | [?&]\w*(?:passw|secret|token|key)\w*=  # among its options
+       | '\w*(?:passw|secret|token)\w*'\s*:\s*'           # in a struct
+      ) [^'&\s]+""",
+    re.IGNORECASE | re.VERBOSE,
 )
 _RESERVED = (LOCAL, "memory", "main", "temp", "system", "thalweg_database", "thalweg_private")
 

@@ -18,12 +18,8 @@ Handler = Callable[[Call], Result]
 
 def _writing(handler: Handler) -> Handler:
     def write(call: Call) -> Result:
-        with call.runner.writing:
-            try:
-                return handler(call)
-            finally:
-                if not call.runner.closed:
-                    call.session.catalog.local.changed()
+        with call.writing():
+            return handler(call)
 
     return write
 
@@ -51,7 +47,7 @@ _CHECKED: dict[str, Handler] = {
     "delete": _writing(changes.delete),
     "merge": _writing(changes.merge),
     "truncate": _writing(changes.truncate),
-    "copy": _writing(copying.copy),
+    "copy": copying.copy,
     **dict.fromkeys(("begin", "start", "commit", "rollback", "abort", "end"), _transaction),
 }
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -22,7 +21,8 @@ from thalweg.session.logs import log_outcome
 from thalweg.session.result import Result
 from thalweg.session.run import Run
 from thalweg.session.runner import Runner
-from thalweg.session.statements.words import Words, tokens
+from thalweg.session.statements.parameters import used
+from thalweg.session.statements.words import Words
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -46,6 +46,16 @@ class Call:
         """Asking also opens the files that the query names, which DuckDB then can read."""
         tables = tables_read(_query(sql), self.session.catalog)
         return any(table.engine != LOCAL for table in tables)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Writes take turns, and what was known of the local tables is forgotten after each."""
+        with self.runner.writing:
+            try:
+                yield
+            finally:
+                if not self.runner.closed:
+                    self.session.catalog.local.changed()
 
     def execute(self, sql: str) -> Result:
         """Have DuckDB run a statement that reads no database."""
@@ -105,20 +115,6 @@ class Call:
         columns = (f"#{n}::{type} AS {quote(name)}" for n, (name, type) in enumerate(heading, 1))
         run.describe(f"SELECT {', '.join(columns)} FROM returned", None)
         return run
-
-
-def require_parameters(parameters: object) -> None:
-    if not isinstance(parameters, Mapping | list | tuple | None):
-        raise QueryError(f"Parameters must be a dict or a list, not {type(parameters).__name__}")
-
-
-def used(parameters: Parameters, sql: str) -> Parameters:
-    """Of named parameters, those that the SQL mentions. DuckDB refuses any others."""
-    if not isinstance(parameters, Mapping):
-        return parameters
-    words = [token.text.lower() for token in tokens(sql)]
-    names = {name for mark, name in pairwise(words) if mark == "$"}
-    return {name: value for name, value in parameters.items() if str(name).lower() in names}
 
 
 def evaluate(expression: Words, call: Call) -> Any:

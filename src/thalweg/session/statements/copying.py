@@ -18,7 +18,8 @@ def copy(call: Call) -> Result:
         table, rest = words.text(1, words.position), words.position
         query = f"SELECT {words.bracketed() if words.at('(') else '*'} FROM {table}"
         if words.at("from"):
-            return call.execute(f"COPY {existing_table(call, path)} {words.text(rest)}")
+            with call.writing():
+                return call.execute(f"COPY {existing_table(call, path)} {words.text(rest)}")
     words.expect("to")
     destination = words.string()
     words.take("with")

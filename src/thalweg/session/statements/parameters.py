@@ -1,0 +1,38 @@
+"""A statement's parameters, made fit for DuckDB."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+from thalweg.binder import Parameters
+from thalweg.errors import QueryError
+from thalweg.session.statements.words import tokens
+
+
+def plain(parameters: object) -> Parameters:
+    """With Python's own numbers in place of NumPy's, which are what pandas hands out."""
+    if parameters is None:
+        return None
+    if isinstance(parameters, Mapping):
+        return {name: _plain(value) for name, value in parameters.items()}
+    if isinstance(parameters, list | tuple):
+        return list(map(_plain, parameters))
+    raise QueryError(f"Parameters must be a dict or a list, not {type(parameters).__name__}")
+
+
+def used(parameters: Parameters, sql: str) -> Parameters:
+    """Of named parameters, those that the SQL mentions. DuckDB refuses any others."""
+    if not isinstance(parameters, Mapping):
+        return parameters
+    words = [token.text.lower() for token in tokens(sql)]
+    names = {name for mark, name in pairwise(words) if mark == "$"}
+    return {name: value for name, value in parameters.items() if str(name).lower() in names}
+
+
+def _plain(value: Any) -> Any:
+    if type(value) is list:
+        return list(map(_plain, value))
+    numeric = type(value).__module__ == "numpy" and value.dtype.kind in "biuf"
+    return value.tolist() if numeric else value
