@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from thalweg.algebra.tables import Statistics
 
 SAMPLE_ROWS = 20_000
-_COMMON_VALUES = 100
+_COMMON_VALUES = 200
 _BUCKETS = 100
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _FREQUENT = 10  # sightings past which a value says nothing about the unseen ones

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from math import inf
 
-from thalweg.algebra.relations import Relation
+from thalweg.algebra.relations import Relation, Scan
 from thalweg.algebra.scalars import Buffer
 from thalweg.algebra.tables import LOCAL
 from thalweg.engines.interface import WORTH_SHARING
@@ -37,7 +37,26 @@ class Context:
 
     def worth_sharing(self, relation: Relation, engine: str) -> bool:
         """Whether a source would compute it over several connections."""
-        return self.costs.profiles[engine].workers > 1 and self.rough_cost(relation) > WORTH_SHARING
+        several = self.costs.profiles[engine].workers > 1 and engine not in self.sites.clusters
+        return several and self.rough_cost(relation) > WORTH_SHARING
+
+    def cluster_cost(self, relation: Relation, cluster: str) -> float:
+        """Roughly what it costs to have a relation in a cluster: computed there, or shipped."""
+        cost = self._rough.get((relation.props, cluster))
+        if cost is None:
+            operator, there = original(relation), inf
+            if self.sites.home(relation) == cluster:
+                there = self.native_cost(relation)
+            elif isinstance(operator, Scan):
+                mirrored = self.sites.mirrored(cluster, operator)
+                there = inf if mirrored is None else self.costs.scan(mirrored)
+            elif self.sites.runs(cluster, operator):
+                there = sum([self.cluster_cost(input, cluster) for input in operator.inputs])
+                if not isinstance(operator, JoinGraph):
+                    there += self.costs.operator(cluster, operator, self.estimate(relation).rows)
+            cost = min(there, self.rough_cost(relation) + self.shipping(relation, cluster))
+            self._rough[relation.props, cluster] = cost
+        return cost
 
     def rough_cost(self, relation: Relation) -> float:
         """What it costs to bring a relation to DuckDB, doing at its sources all that they can.

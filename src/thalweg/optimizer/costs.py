@@ -32,6 +32,8 @@ _CACHED_GROUPS = 100_000  # with this many, each row's group has to be fetched f
 _CACHE_MISS = 4.0  # times the cost of a row whose group is at hand
 _NEIGHBOURING_ROW = 0.7  # of a random visit: a probe's rows may lie together, but its page is cold
 _MISPLANNED = 0.01
+_HELD_ROW = 48  # bytes, in a hash table or a sort
+_SPILLED_BYTE = 1e-8  # seconds to write it to a disk and read it back
 _BYTES_PER_VALUE = 4  # what a protocol adds
 
 
@@ -43,6 +45,7 @@ class CostModel:
         self.estimate = estimate
         self._scans: dict[Properties, float] = {}
         self.profiles = {name: self.profile_of(engine) for name, engine in engines.items()}
+        self._clusters = {name for name, engine in engines.items() if engine.is_cluster}
 
     def profile_of(self, engine: Engine) -> CostProfile:
         return engine.profile
@@ -64,10 +67,13 @@ class CostModel:
             case Aggregate():
                 misses = 1 + _CACHE_MISS * min(1.0, rows / _CACHED_GROUPS)
                 work += read * profile.aggregate_row * misses + rows * profile.group
+                if self._clusters and (engine == LOCAL or engine in self._clusters):
+                    return work / profile.workers + self.spill(engine, rows)
                 if engine != LOCAL and not operator.partial:
                     return work  # only pieces can be computed over several connections
             case Sort() | Window():
                 work += read * log2(read + 1) * profile.sort_row
+                work += self.spill(engine, read) * profile.workers
             case Limit():
                 work += read * profile.sort_row * 2 if operator.order else 0.0
             case Materialize() | With():
@@ -82,13 +88,21 @@ class CostModel:
             work = (max(left, right) + 2 * min(left, right) + rows / 2) * profile.join_row
         else:
             work = left * right * profile.operation + rows * profile.join_row
-        return work / profile.workers
+        return work / profile.workers + self.spill(engine, min(left, right))
+
+    def spill(self, engine: str, held: float) -> float:
+        """The cost of holding more rows than fit in memory. Only a cluster could avoid it."""
+        if not self._clusters or (memory := self.profiles[engine].memory) is None:
+            return 0.0
+        return max(0.0, held * _HELD_ROW - memory) * _SPILLED_BYTE
 
     def guesswork(self, engine: str, left: float, right: float) -> float:
         """The expected loss when a source joins shipped rows, of which it has no statistics.
 
         Now and then it takes them for a few, and compares every pair.
         """
+        if engine in self._clusters:
+            return 0.0
         return left * right * self.profiles[engine].operation * _MISPLANNED
 
     def scan(self, scan: Scan) -> float:
@@ -175,12 +189,13 @@ class CostModel:
         profile = self.profiles[engine]
         decimals = sum([column.type.family is Family.DECIMAL for column in columns])
         values = len(columns) * profile.fetch_value + decimals * 2 * profile.decimal_operation
-        work = rows * (profile.fetch_row + values) / profile.workers
+        senders = 1 if engine in self._clusters else profile.workers
+        work = rows * (profile.fetch_row + values) / senders
         travel = rows * (_width(columns) + _BYTES_PER_VALUE * len(columns)) / profile.bandwidth
         return profile.statement + profile.latency + _LOCAL_STEP + max(work, travel)
 
     def ship(self, engine: str, rows: float, columns: Columns) -> float:
-        """Moving rows from DuckDB into a statement for a source. Infinite if they cannot go."""
+        """Moving rows from DuckDB into a source. Infinite if they cannot go."""
         too_many = rows * max(1, len(columns)) > self.profiles[engine].max_shipped_values / 2
         if (
             too_many

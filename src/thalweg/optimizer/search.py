@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
+from functools import lru_cache
 from typing import Literal
 
 from thalweg.algebra.plan import PhysicalPlan, Step
 from thalweg.algebra.properties import Properties
-from thalweg.algebra.relations import Query, Scan, Sort
-from thalweg.algebra.scalars import KeyFilter, KeySet
+from thalweg.algebra.relations import Destination, Query, Relation, Scan, Sort, Write, walk
+from thalweg.algebra.scalars import Column, KeyFilter, KeySet
 from thalweg.algebra.tables import LOCAL
+from thalweg.algebra.types import BIGINT
 from thalweg.cascades import NoPlanError, Ordering, Plan, Planner, RuleSet
 from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError
@@ -22,6 +24,7 @@ from thalweg.optimizer.normalize import normalize
 from thalweg.optimizer.physical import Enforcers, to_step, traits_of
 from thalweg.optimizer.pins import Pin
 from thalweg.optimizer.rules import RULES
+from thalweg.optimizer.rules.clusters import CLUSTER_RULES
 from thalweg.optimizer.sites import Sites
 
 _KEY_SURPRISE = 4  # times more keys than estimated
@@ -39,6 +42,17 @@ class Settings:
     exhaustive: bool = False
     trace: bool = False
     zone: tzinfo = UTC
+    destination: Destination | None = None  # where the rows go, in place of the client
+
+
+@lru_cache(maxsize=8)
+def _with_cluster_rules(rules: RuleSet) -> RuleSet:
+    return rules | CLUSTER_RULES
+
+
+def _written(relation: Relation, query: Query, destination: Destination) -> Write:
+    rows, order = (relation.input, relation.order) if isinstance(relation, Sort) else (relation, ())
+    return Write(rows, destination, query.columns, query.names, order, Column("count", BIGINT))
 
 
 class Optimization:
@@ -48,6 +62,12 @@ class Optimization:
         self.query = query
         sites = Sites(engines, settings.pushdown)
         relation, required = normalize(query, sites, settings.zone), traits_of(LOCAL)
+        if settings.destination:
+            relation = write = _written(relation, query, settings.destination)
+            self.query = Query(write, (write.count,), ("Count",))
+        for cluster in sites.clusters:  # now, so that the search waits for no network
+            for scan in (node for node in walk(relation) if isinstance(node, Scan)):
+                sites.mirrored(cluster, scan)
         estimate = Estimator(engines, relation)
         cost_model = EagerCosts if sites.eager else settings.cost_model
         self.context = Context(sites, estimate, cost_model(engines, estimate), settings.exhaustive)
@@ -59,7 +79,7 @@ class Optimization:
         self.context.query = relation
         try:
             self.planner = Planner(
-                settings.rules,
+                _with_cluster_rules(settings.rules) if sites.clusters else settings.rules,
                 Enforcers(self.context, [name for name in engines if name != LOCAL], settings.pin),
                 self.context,
                 disabled=settings.disabled_rules,
@@ -71,6 +91,11 @@ class Optimization:
         try:
             self.plan = self._finished(self.planner.optimize(relation, required))
         except NoPlanError as error:
+            if to := settings.destination:
+                raise QueryError(
+                    f"{to.engine} cannot write {to.path}: it cannot compute the result, which is"
+                    " too large to ship to it or has a type that cannot be shipped"
+                ) from None
             raise QueryError(str(error)) from None
 
     def alternatives(self, count: int) -> list[PhysicalPlan]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from thalweg.algebra.properties import Properties
-from thalweg.algebra.relations import Operator, Relation, Scan
+from thalweg.algebra.relations import Join, Operator, Relation, Scan, Write
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Group
 from thalweg.engines.interface import Engine
 from thalweg.optimizer.joins.graph import JoinGraph
+
+_MAX_CONDITIONS = 24  # a join with more is not worth checking against an allow-list
 
 
 def original(relation: Relation) -> Relation:
@@ -23,6 +25,7 @@ class Sites:
 
     def __init__(self, engines: Mapping[str, Engine], pushdown: str = "cost") -> None:
         self.engines = engines
+        self.clusters = [name for name, engine in engines.items() if engine.is_cluster]
         self.eager = pushdown == "most"
         self._pushing = pushdown != "none"
         self._evaluates: dict[tuple[str, Scalar], bool] = {}
@@ -38,13 +41,24 @@ class Sites:
         return known
 
     def runs(self, engine: str, operator: Relation) -> bool:
+        if isinstance(operator, Write):
+            return engine == operator.destination.engine and self.engines[engine].runs(operator)
         if engine == LOCAL:
             return True
         if not self._pushing or not isinstance(operator, Operator):
             return False
+        if isinstance(operator, Join) and len(operator.conditions) > _MAX_CONDITIONS:
+            return False
         if isinstance(operator, JoinGraph):
             return all(self.evaluates(engine, scalar) for scalar in operator.scalars())
         return self.engines[engine].runs(operator)
+
+    def mirrored(self, cluster: str, scan: Scan) -> Scan | None:
+        """A scan of local files as a cluster would run it, if that gives the same rows."""
+        table = self.engines[cluster].mirror(scan.table) if scan.table.files else None
+        if table is None or not all(column.field in table.fields for column in scan.columns):
+            return None
+        return scan.replace(table=table) if self.runs(cluster, scan) else None
 
     def candidates(self, relation: Relation) -> tuple[str, ...]:
         """The sources that might produce a relation from tables of their own."""

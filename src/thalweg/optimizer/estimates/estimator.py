@@ -28,7 +28,7 @@ from thalweg.engines.interface import Engine
 from thalweg.optimizer.estimates.domains import Domains
 from thalweg.optimizer.estimates.estimate import Estimate, Spread
 from thalweg.optimizer.estimates.joins import joined
-from thalweg.optimizer.estimates.selectivity import compared_column, selectivity
+from thalweg.optimizer.estimates.selectivity import compared_column, selectivity, well_known
 from thalweg.optimizer.joins.connections import Connections, Meeting
 from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.sites import original
@@ -113,7 +113,7 @@ class Estimator:
 
     def _scan(self, scan: Scan) -> Estimate:
         table = self.whole_table(scan)
-        if all(compared_column(p) or type(p) is KeyFilter for p in scan.predicates):
+        if all(type(p) is KeyFilter or well_known(p) for p in scan.predicates):
             return self.filtered(table, scan.predicates)
         # Statistics say little of such conditions, so try them on a sample.
         if scan.predicates not in self._sampled:

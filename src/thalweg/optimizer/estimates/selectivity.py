@@ -18,6 +18,7 @@ _UNKNOWN = 0.3
 _COLUMN_COMPARISON = 0.45
 _AGGREGATE_THRESHOLD = 0.05  # a HAVING clause usually looks for outliers
 _PATTERN = 0.05
+_NEARLY_ALL = 0.9
 _BOUNDS = frozenset({"<", "<=", ">", ">="})
 _NO_STATISTICS = Statistics()
 
@@ -31,6 +32,17 @@ def compared_column(condition: Scalar) -> Column | None:
         if type(column) is Column and type(condition.args[-1]) is Literal:
             return column
     return None
+
+
+def well_known(condition: Scalar) -> bool:
+    """Whether statistics answer it about as well as a sample would."""
+    if type(condition) is not Call:
+        return False
+    if condition.name in ("and", "or", "not"):
+        return all(map(well_known, condition.args))
+    if condition.name == "like" and type(condition.args[1]) is Literal:
+        return sum(_statistics(condition.args[0]).common.values()) > _NEARLY_ALL
+    return condition.name in ("is null", "is not null") or compared_column(condition) is not None
 
 
 def selectivity(conditions: Iterable[Scalar], input: Estimate) -> float:

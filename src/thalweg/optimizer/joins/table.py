@@ -52,6 +52,9 @@ class JoinTable:
             mask = 1 << position
             entry = self.entries[mask] = Entry(context.estimate(operand), operand.props.columns)
             entry.joined_in[context.sites.home(operand)] = Tree(context.native_cost(operand), mask)
+            for cluster in context.sites.clusters:
+                if (cost := context.cluster_cost(operand, cluster)) < inf:
+                    entry.joined_in[cluster] = Tree(cost, mask)
             if isinstance(scan := original(operand), Scan):
                 self._scans[mask] = scan
 

@@ -55,6 +55,7 @@ class Region:
         self._conditions = list(conditions)
         self._computed: dict[Column, Scalar] = {}
         self._gather(join)
+        self._owners = {column: i for i, columns in self._inner() for column in columns}
 
     def _gather(self, relation: Relation) -> None:
         if isinstance(relation, Join):
@@ -103,7 +104,8 @@ class Region:
         links = [self._narrow_link(i, own[i]) for i in range(len(own))]
         spanning = self._spanning(classes, own)
         operands = [push(operand, own[i]) for i, operand in enumerate(self._operands)]
-        predicates = [c for c in shared if not equated_columns(c) or not self._joins_operands(c)]
+        inner = self._owners.keys()
+        predicates = [c for c in shared if not (c.columns <= inner and equated_columns(c))]
         graph = JoinGraph(tuple(operands), tuple(links), spanning, tuple(predicates))
         return projected(_postpone_local_conditions(graph, sites), [*self._computed.items()])
 
@@ -112,20 +114,20 @@ class Region:
             if link.kind is JoinKind.INNER:
                 yield position, self._operands[position].props.columns
 
-    def _joins_operands(self, condition: Scalar) -> bool:
-        return all(any(c in columns for _, columns in self._inner()) for c in condition.columns)
-
     def _share_out(self, conditions: list[Scalar], own: list[list[Scalar]]) -> list[Scalar]:
         """Give each inner operand the conditions on it alone, and return the others."""
-        inner, shared = list(self._inner()), []
+        shared = []
         for condition in conditions:
-            owners = [i for i, columns in inner if condition.columns <= columns]
-            for position in owners:
-                own[position].append(condition)
+            owners = {self._owners.get(column, -1) for column in condition.columns}
             if not owners:
+                for position, _ in self._inner():
+                    own[position].append(condition)
+            elif len(owners) == 1 and -1 not in owners:
+                own[owners.pop()].append(condition)
+            else:
                 shared.append(condition)
-                for position, columns in inner:
-                    own[position] += implied_on(condition, columns)
+                for position in owners - {-1}:
+                    own[position] += implied_on(condition, self._operands[position].props.columns)
         return shared
 
     def _infer(
@@ -186,10 +188,9 @@ def _postpone_local_conditions(graph: JoinGraph, sites: Sites) -> Relation:
             if not sites.runs(home, operand):
                 postponed += operand.predicates
                 operands[position] = operand.input
+    home_of = {c: home for home, o in zip(homes, bare, strict=True) for c in o.props.columns}
     for condition in graph.predicates:
-        touched = {
-            h for h, o in zip(homes, bare, strict=True) if condition.columns & o.props.columns
-        }
+        touched = {home_of[column] for column in condition.columns if column in home_of}
         if (
             len(touched) == 1
             and not equated(condition)

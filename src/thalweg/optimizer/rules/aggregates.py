@@ -15,6 +15,7 @@ from thalweg.optimizer.rules.aggregate_split import Split
 from thalweg.optimizer.sites import original
 
 _WORTHWHILE = 0.5  # groups per row
+_NOT_MUCH_DEARER = 1.25  # than fetching the rows; with keys, the balance may still tip
 
 
 def _whole(aggregate: Aggregate) -> bool:
@@ -116,4 +117,8 @@ def _into_branches(partial: Aggregate) -> Relation | None:
 
 def _shrinks(context: Context, partial: Aggregate) -> bool:
     groups, rows = context.estimate(partial).rows, context.estimate(partial.input).rows
-    return groups <= _WORTHWHILE * rows or context.sites.eager
+    if context.sites.eager or context.exhaustive:
+        return True
+    return groups <= _WORTHWHILE * rows and (
+        context.rough_cost(partial) < _NOT_MUCH_DEARER * context.rough_cost(partial.input)
+    )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 
 from thalweg.algebra.equality import join_keys
-from thalweg.algebra.relations import Join, JoinKind, Limit, Operator, Relation, Scan
+from thalweg.algebra.relations import Join, JoinKind, Limit, Operator, Relation, Scan, Write
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, converter_rule
 from thalweg.optimizer.context import Context
@@ -21,8 +21,8 @@ def _has_order(operator: Operator) -> bool:
 
 @converter_rule(Pattern(Operator, when=_has_order))
 def run_in_duckdb(context: Context, operator: Operator) -> Iterator[Placed]:
-    """DuckDB runs everything but a scan of another engine's table."""
-    if not isinstance(operator, Scan) or operator.table.engine == LOCAL:
+    """DuckDB runs everything but a scan of another engine's table, and another's write."""
+    if operator.table.engine == LOCAL if type(operator) is Scan else type(operator) is not Write:
         yield _in_engine(context, LOCAL, operator)
 
 
