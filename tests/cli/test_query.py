@@ -120,6 +120,7 @@ def test_copying_to_standard_output_appends_where_the_shell_does(program, tmp_pa
     [
         (["--help"], {"duckdb", "sqlglot", "rich"}),
         (["query", "-p", "n=3", "FROM shop.orders WHERE id < $n"], {"pandas", "rich", "polars"}),
+        (["query", "FROM native('shop', 'SELECT 0.5 AS a'), customers LIMIT 1"], {"pandas"}),
     ],
 )
 def test_a_command_imports_only_what_it_needs(program, arguments, unwanted):

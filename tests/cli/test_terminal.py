@@ -86,6 +86,20 @@ def test_a_table_fits_the_terminal(terminal):
     query = terminal("query", "SELECT repeat('x', 300) AS long, * FROM shop.orders")
     query.wait("first 40 rows; there are more")
     assert len(query.text.splitlines()) == 46
+    wide = terminal("query", "SELECT *, *, *, * FROM shop.orders LIMIT 1")
+    wide.wait("1 row; 9 of 16 columns fit")
+    assert len(wide.text.splitlines()) == 7
+
+
+def test_ctrl_c_while_rows_arrive(terminal):
+    endless = (
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i + 0.5 i FROM n"
+    )
+    query = terminal("query", f"SELECT max(hash(i)) FROM native('shop', '{endless}')")
+    query.wait("Ctrl-C cancels")
+    query.type(CTRL_C)
+    query.wait("Interrupted")
+    assert query.text == "thalweg: Interrupted"
 
 
 def test_a_piped_script_stops_at_its_first_error(program):

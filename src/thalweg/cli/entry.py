@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import os
+import signal
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 
+from thalweg.cli import startup
 from thalweg.cli.arguments import parser
 from thalweg.errors import Error
 
@@ -38,13 +39,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """DuckDB turns Ctrl-C into an error of its own. This turns it back."""
+    """Ctrl-C may land inside DuckDB or Arrow, which report it as an error of their own."""
+    pressed = False
+
+    def on_ctrl_c(*_: object) -> None:
+        nonlocal pressed
+        pressed = True
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGINT, on_ctrl_c)
     try:
         yield
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":
+    except Exception:
+        if pressed:
             raise KeyboardInterrupt from None
         raise
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def _command(given: Namespace) -> ModuleType:
@@ -53,15 +64,9 @@ def _command(given: Namespace) -> ModuleType:
 
 
 def _alone(given: Namespace) -> ModuleType:
-    """Imports are most of a short query's time, and a process of our own may cut them short."""
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that only spin
-    sys.modules["pandas"] = None  # type: ignore[assignment]  # DuckDB and Arrow look for it
-    gc.disable()
-    command = _command(given)
-    gc.freeze()  # the collector need never walk the modules, now or at exit
-    gc.enable()
-    return command
+    with startup.importing():
+        return _command(given)
 
 
 def _drop_output() -> None:

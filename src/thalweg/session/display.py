@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple
 from unicodedata import combining, east_asian_width
 
@@ -13,7 +13,7 @@ Cells = Sequence[str | None]
 
 _NUMBER = re.compile(r"(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\))")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_NARROWEST = 10  # a column is cut no further to fit a terminal
+_NARROWEST = 22  # a column is cut no further to fit a terminal
 
 
 class Grid(NamedTuple):
@@ -23,22 +23,26 @@ class Grid(NamedTuple):
     limit: int | None = None  # a row beyond these only shows that there are more
 
     def lines(self, width: int | None = None) -> Iterator[str]:
-        """Columns are as wide as the first batch needs. Only a `width` cuts a value short."""
+        """Columns are as wide as the first batch needs.
+
+        To fit a `width`, long values are cut short, and then the last columns are left out.
+        """
         batches = iter(self.batches)
         first = next(batches, [])
         head: list[Cells] = [self.columns, [type.lower() for type in self.types]]
         measured = zip(*head, *first[: self.limit], strict=True)
         widths = [max(width_of(_shown(cell)) for cell in column) for column in measured]
-        if width is not None:
-            _shrink(widths, width - 3 * len(widths) - 1)
         right = self._numeric()
+        if width is not None:
+            widths = _fitted(widths, right, width)
+        hidden = len(self.columns) - len(widths)
 
         def rule(left: str, middle: str, end: str) -> str:
             return left + middle.join("─" * (size + 2) for size in widths) + end
 
         def line(cells: Cells) -> str:
             texts = map(_shown, cells)
-            fitted = texts if width is None else map(_cut, texts, widths)
+            fitted = texts if width is None else map(_fit, texts, widths, right)
             return f"│ {' │ '.join(map(_padded, fitted, widths, right))} │"
 
         yield from (rule("┌", "┬", "┐"), *map(line, head), rule("├", "┼", "┤"))
@@ -46,7 +50,8 @@ class Grid(NamedTuple):
         for count, row in enumerate(chain(first, chain.from_iterable(batches)), 1):
             if self.limit is None or count <= self.limit:
                 yield line(row)
-        yield from (rule("└", "┴", "┘"), self._caption(count))
+        yield rule("└", "┴", "┘")
+        yield self._caption(count) + f"; {len(widths)} of {len(right)} columns fit" * bool(hidden)
 
     def html(self) -> str:
         sides = ["right" if number else "left" for number in self._numeric()]
@@ -97,11 +102,14 @@ def width_of(text: str) -> int:
     return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
 
 
-def _shrink(widths: list[int], room: int) -> None:
-    most = max(_NARROWEST, min(max(widths), room))
-    while most > _NARROWEST and sum(min(width, most) for width in widths) > room:
-        most -= 1
-    widths[:] = [min(width, most) for width in widths]
+def _fitted(widths: list[int], numeric: list[bool], room: int) -> list[int]:
+    """A number is never cut, since it would read as another."""
+    for most in range(max(min(max(widths), room), _NARROWEST), _NARROWEST - 1, -1):
+        cut = [w if number else min(w, most) for w, number in zip(widths, numeric, strict=True)]
+        fitting = sum(edge < room for edge in accumulate(width + 3 for width in cut))
+        if fitting == len(cut):
+            break
+    return cut[: max(fitting, 1)]
 
 
 def _cut(text: str, width: int) -> str:
@@ -111,6 +119,10 @@ def _cut(text: str, width: int) -> str:
     while width_of(text) >= width:
         text = text[:-1]
     return text + "…"
+
+
+def _fit(text: str, width: int, number: bool) -> str:
+    return text if number else _cut(text, width)
 
 
 def _padded(text: str, width: int, right: bool) -> str:

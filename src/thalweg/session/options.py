@@ -79,6 +79,14 @@ _CHECKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
         "a mapping from names to strings",
         lambda v: isinstance(v, Mapping) and _are_texts([*v, *v.values()]),
     ),
+    "visible": (
+        "a list of folders, or a mapping from each to its name in the cluster",
+        lambda v: (
+            isinstance(v, list | tuple | Mapping)
+            and all(map(_PATH[1], v))
+            and (not isinstance(v, Mapping) or _are_texts(v.values()))
+        ),
+    ),
     "types": (
         'a mapping from "table.column", in quotes, to a DuckDB type',
         lambda v: isinstance(v, Mapping) and _are_texts([*v, *v.values()]),

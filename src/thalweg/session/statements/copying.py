@@ -5,6 +5,7 @@ from __future__ import annotations
 from thalweg.errors import QueryError
 from thalweg.session import export
 from thalweg.session.result import Result
+from thalweg.session.statements import cluster_copy
 from thalweg.session.statements.call import Call, evaluate
 from thalweg.session.statements.targets import existing_table
 
@@ -27,6 +28,8 @@ def copy(call: Call) -> Result:
     words.expect_end()
     options = {item.name().lower(): item.rest() for item in listed}
     format = str(evaluate(options["format"], call)).lower() if "format" in options else None
+    if remote := cluster_copy.destination_of(call, destination, format, options):
+        return cluster_copy.copy(call, query, remote)
     with call.query(query) as rows:
         if (format or export.format_of(destination)) != "xlsx":
             count = export.copy(rows, destination, {k: str(v) for k, v in options.items()})
