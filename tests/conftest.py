@@ -6,6 +6,7 @@ import pytest
 
 from testbed import SHARED
 from testbed.servers import MySqlServer, NotInstalled, PostgresServer, SqliteDatabase
+from testbed.spark import SparkServer
 
 
 def pytest_addoption(parser):
@@ -49,6 +50,12 @@ def postgres_server():
 @pytest.fixture(scope="session")
 def mysql_server():
     with installed(MySqlServer) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def spark_server():
+    with installed(SparkServer) as server:
         yield server
 
 

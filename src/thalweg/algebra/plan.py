@@ -13,7 +13,7 @@ from thalweg.cascades import Unary
 
 @dataclass(eq=False)
 class Transfer(Unary[Properties], Operator):
-    """Moves rows between DuckDB and a source: out of it as Arrow, or into it as constants."""
+    """Moves rows between DuckDB and a source: as Arrow, or into a database as constants."""
 
     def _shape(self) -> Properties:
         return Properties(self.input.props.columns, not_null=self.input.props.not_null)

@@ -429,6 +429,30 @@ class Opaque(Nary[Properties], Operator):
         return Properties(columns, self.depends, engines=_LOCAL_ONLY, volatile=self.volatile)
 
 
+class Destination(NamedTuple):
+    """A new folder of files, and the engine that writes it."""
+
+    engine: str
+    path: str  # as the client names it
+    format: str  # parquet, csv or json
+    partitions: tuple[str, ...] = ()  # the columns whose values name subfolders
+    options: tuple[tuple[str, str], ...] = ()  # compression, header and delimiter
+
+
+@dataclass(eq=False)
+class Write(Unary[Properties], Operator):
+    """Writes its input's `columns` to files, and outputs only the `count` of rows."""
+
+    destination: Destination
+    columns: tuple[Column, ...]
+    names: tuple[str, ...]
+    order: tuple[SortKey, ...]
+    count: Column
+
+    def _shape(self) -> Properties:
+        return Properties(frozenset((self.count,)), max_rows=1)
+
+
 class Query(NamedTuple):
     """A bound query. Its rows are ordered if `relation` is a `Sort`."""
 

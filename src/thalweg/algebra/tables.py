@@ -49,6 +49,7 @@ class Table:
     keys: tuple[tuple[str, ...], ...] = ()  # enforced, and still unique once copied
     indexes: tuple[tuple[str, ...], ...] = ()  # the leading plain columns of each ordered index
     scan_factor: float = 1.0  # how many times dearer a scan is than the engine's profile says
+    files: tuple[str, ...] = ()  # the Parquet files that it is, which a cluster may read too
 
     def __repr__(self) -> str:
         return self.name

@@ -46,6 +46,11 @@ class CostProfile:
     workers: int = 1  # how many can share a large statement
     latency: float = 0.0  # of one round trip
     bandwidth: float = float("inf")  # bytes per second
+    memory: int | None = None  # bytes, past which it spills; weighed only against a cluster
+
+
+Visible = Sequence[str] | Mapping[str, str]
+"""Folders that a cluster sees under the same name as the client, or each with its name there."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ class SourceOptions:
     settings: Mapping[str, str] = field(default_factory=dict)  # last for one transaction
     # DuckDB types, by "table.column", "schema.table.column" or the source's name for a type
     types: Mapping[str, str] = field(default_factory=dict)
+    visible: Visible = ()
 
 
 @dataclass(frozen=True)
@@ -127,6 +133,9 @@ class Engine(ABC):
     """One attached source, and a convention of the search. It connects on first use."""
 
     kind = "engine"  # shown in plans
+    # A cluster shares each statement among its own workers, knows the size of what is shipped to
+    # it, and is offered work on other engines' tables.
+    is_cluster = False
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -170,6 +179,14 @@ class Engine(ABC):
 
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
         """The share of a sample of the table that passes, if a sample is at hand in memory."""
+        return None
+
+    def sees(self, path: str) -> bool:
+        """Whether a cluster can read and write a path of the client's. It asks no server."""
+        return False
+
+    def mirror(self, table: Table) -> Table | None:
+        """A table of its own over a local table's files, with the fields that it reads alike."""
         return None
 
     def describe(self, request: Request) -> str:

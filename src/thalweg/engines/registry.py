@@ -20,11 +20,13 @@ def _registered() -> dict[str, EntryPoint]:
 
 
 def open_engine(name: str, source: object, options: Callable[[], SourceOptions]) -> Engine | None:
-    """The engine for a database's URL or file. Other sources are DuckDB's to read."""
+    """The engine for a URL's scheme, or for a client object's class. DuckDB reads the rest."""
     if isinstance(source, Engine):
         return source
     if not isinstance(source, str | os.PathLike):
-        return None
+        classes = (f"{kind.__module__}.{kind.__name__}" for kind in type(source).__mro__)
+        known = next(filter(None, map(_registered().get, classes)), None)
+        return None if known is None else known.load()(name, source, options())
     location = os.fsdecode(source)
     if match := _SCHEME.match(location):
         scheme = match[1].lower()

@@ -14,9 +14,11 @@ import duckdb
 import pyarrow as pa
 
 from thalweg.algebra.plan import PhysicalPlan
+from thalweg.algebra.relations import Write
 from thalweg.algebra.scalars import Buffer, KeySet
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.engines.interface import Engine, Request, Unshippable
+from thalweg.errors import SourceError
 from thalweg.execution.fetching import Download, Fetcher
 from thalweg.execution.fragments import Fragment, Fragments
 from thalweg.execution.records import Movement, Record
@@ -128,6 +130,9 @@ class Execution:
             snapshot = self._fetcher.verified(fragment.engine)
             fetch = snapshot.fetch(request)
         except Unshippable as cause:
+            if isinstance(fragment.relation, Write):
+                path = fragment.relation.destination.path
+                raise SourceError(f"{fragment.engine} cannot be sent {path}: {cause}") from None
             for read in fragment.reads:
                 self._sent(Movement.SHIP, fragment, read.buffer, None, f"kept local: {cause}")
             fallback = fragment.without_shipping()

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from time import perf_counter
 from typing import TypeVar
 from weakref import WeakSet
 from zoneinfo import ZoneInfo
 
-from thalweg.algebra.plan import PhysicalPlan
+from thalweg.algebra.relations import Destination
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Parameters, Statement, bind
 from thalweg.binder.catalog import Resolution
@@ -22,6 +23,7 @@ from thalweg.execution.executor import Memory
 from thalweg.explain import Plan
 from thalweg.optimizer import RULES, Optimization, Settings
 from thalweg.session.catalog import Catalog
+from thalweg.session.clusters import helping
 from thalweg.session.hints import Hints, hinted
 from thalweg.session.options import Options
 from thalweg.session.planned import Planned
@@ -39,9 +41,17 @@ class Pipeline:
         self._runs: WeakSet[Run] = WeakSet()
         self.closed = False
 
-    def start(self, statement: Statement, parameters: Parameters, hints: Hints) -> Run:
-        """Begin a query. One that reads no database is DuckDB's alone, and runs as typed."""
+    def start(
+        self,
+        statement: Statement,
+        parameters: Parameters,
+        hints: Hints,
+        destination: Destination | None = None,
+    ) -> Run:
+        """Begin a query. One that needs no other engine is DuckDB's alone, and runs as typed."""
         settings = hinted(self._settings, hints, self._catalog.engines)
+        if destination is not None:
+            settings = replace(settings, destination=destination)
         return self._fresh(
             statement, lambda r: self._start(statement, parameters, r.tables, settings)
         )
@@ -64,7 +74,7 @@ class Pipeline:
                 statement,
                 parameters,
                 resolution,
-                self._engines(resolution.tables),
+                optimization.context.sites.engines,
                 settings,
                 optimization,
                 run.stats.planning_seconds,
@@ -100,11 +110,10 @@ class Pipeline:
         settings: Settings,
     ) -> Run:
         run = self._new_run()
-        if all(table.engine == LOCAL for table in tables):
+        if all(table.engine == LOCAL for table in tables) and not self._helpers(tables, settings):
             run.describe(statement.text, parameters)
         else:
-            plan = self._optimize(statement, parameters, tables, run, settings).plan
-            self._execute(plan, tables, run)
+            self._execute(self._optimize(statement, parameters, tables, run, settings), run)
         return run
 
     def _new_run(self) -> Run:
@@ -126,13 +135,15 @@ class Pipeline:
         with run.guarded():
             with self._suspecting(tables):
                 query = bind(statement, parameters, self._catalog, run.cursor)
-            optimization = Optimization(query, self._engines(tables), settings)
+            engines = self._engines(tables) | self._helpers(tables, settings)
+            optimization = Optimization(query, engines, settings)
         run.stats.planning_seconds += perf_counter() - began
         return optimization
 
-    def _execute(self, plan: PhysicalPlan, tables: Sequence[Table], run: Run) -> Execution:
+    def _execute(self, optimization: Optimization, run: Run) -> Execution:
+        plan, engines = optimization.plan, optimization.context.sites.engines
         with run.guarded():
-            execution = Execution(plan, self._engines(tables), run.cursor, self._memory)
+            execution = Execution(plan, engines, run.cursor, self._memory)
         run.execute(execution, plan)
         return execution
 
@@ -152,6 +163,9 @@ class Pipeline:
         attached = self._catalog.engines
         read = {table.engine: attached[table.engine] for table in tables if table.engine != LOCAL}
         return {LOCAL: self._catalog.local, **read}
+
+    def _helpers(self, tables: Sequence[Table], settings: Settings) -> dict[str, Engine]:
+        return {e.name: e for e in helping(self._catalog.engines.values(), tables, settings)}
 
     @cached_property
     def _settings(self) -> Settings:

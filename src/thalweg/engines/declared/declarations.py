@@ -11,7 +11,7 @@ import duckdb
 from thalweg.algebra.tables import Statistics, Table
 from thalweg.algebra.types import SqlType, sql_type
 from thalweg.engines.declared.kinds import Kind
-from thalweg.engines.interface import CostProfile
+from thalweg.engines.interface import CostProfile, Visible
 from thalweg.errors import QueryError
 
 Names = Sequence[str | Sequence[str]]
@@ -28,6 +28,7 @@ class DeclaredTable:
     indexes: Names = ()
     not_null: Sequence[str] = ()
     statistics: Mapping[str, Statistics] = field(default_factory=dict)
+    file: str | None = None  # the Parquet file or glob of a local table, which a cluster may see
 
     def table(self, engine: str, kind: Kind, path: Sequence[str], shown: str) -> Table:
         """The table that an engine of this kind would find in its catalog."""
@@ -47,7 +48,8 @@ class DeclaredTable:
             for name, type in self.columns.items()
         ]
         reference = ".".join(map(kind.quote, path))
-        return Table(engine, shown, reference, tuple(fields), self.rows, keys, indexes)
+        files = () if self.file is None else (self.file,)
+        return Table(engine, shown, reference, tuple(fields), self.rows, keys, indexes, files=files)
 
     def _check(self, shown: str, indexed: Sequence[str]) -> None:
         if not self.columns:
@@ -61,11 +63,16 @@ class DeclaredTable:
 
 @dataclass(frozen=True)
 class DeclaredDatabase:
-    """Tables by "name" or "schema.name". With no profile, the kind's own, on a loopback link."""
+    """Tables by "name" or "schema.name". With no profile, the kind's own, on a loopback link.
+
+    A cluster may be given its size, as `workers`, and the folders that are `visible` to it.
+    """
 
     kind: str
     tables: Mapping[str, DeclaredTable]
     profile: CostProfile | None = None
+    workers: int | None = None  # cores
+    visible: Visible = ()
 
 
 def type_named(name: str) -> SqlType:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 from thalweg.algebra.scalars import Scalar
@@ -10,7 +11,7 @@ from thalweg.algebra.tables import Table
 from thalweg.engines.declared.declarations import DeclaredDatabase
 from thalweg.engines.declared.kinds import KINDS, kind_named
 from thalweg.engines.duckdb import LocalEngine
-from thalweg.engines.interface import CostProfile, Engine, Snapshot
+from thalweg.engines.interface import CostProfile, Engine, Snapshot, SourceOptions, Visible
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.dialect import Dialect
 from thalweg.engines.sql.engine import SqlEngine
@@ -49,10 +50,11 @@ class DeclaredEngine(CachingEngine):
         tables: Mapping[Path, Table],
         profile: CostProfile | None = None,
         time_zone: str = "UTC",
+        visible: Visible = (),
     ) -> None:
-        super().__init__(name, None)
+        super().__init__(name, SourceOptions(visible=visible))
         self._kind = kind_named(kind)
-        self.kind = self._kind.name
+        self.kind, self.is_cluster = self._kind.name, self._kind.is_cluster
         self._dialect = self._kind.dialect(time_zone)
         self._profile = profile or self._kind.profile
         self._declared = {folded(name, schema): t for (schema, name), t in tables.items()}
@@ -64,7 +66,9 @@ class DeclaredEngine(CachingEngine):
             schema, _, table = written.rpartition(".")
             path = [schema, table] if schema else [table]
             tables[schema or None, table] = declared.table(name, kind, path, f"{name}.{written}")
-        return cls(name, database.kind, tables, database.profile, time_zone)
+        profile = database.profile or kind.profile
+        profile = replace(profile, workers=database.workers or profile.workers)
+        return cls(name, database.kind, tables, profile, time_zone, database.visible)
 
     @property
     def dialect(self) -> Dialect:
@@ -86,6 +90,11 @@ class DeclaredEngine(CachingEngine):
     def indexed(self, table: Table, scalar: Scalar) -> bool:
         known = self._kind.indexed(table, scalar)
         return super().indexed(table, scalar) if known is None else known
+
+    def mirror(self, table: Table) -> Table | None:
+        if not (table.files and all(map(self.sees, table.files))):
+            return None
+        return Table(self.name, table.name, self._kind.quote(table.name), table.fields, table.rows)
 
     def snapshot(self, tables: Sequence[Table]) -> Snapshot:
         raise SourceError(no_rows(self.name))

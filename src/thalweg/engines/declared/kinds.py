@@ -20,6 +20,8 @@ from thalweg.engines.postgres import profile as postgres
 from thalweg.engines.postgres.dialect import AsciiDialect, PostgresDialect
 from thalweg.engines.postgres.literals import type_name
 from thalweg.engines.postgres.tables import make_field
+from thalweg.engines.spark import engine as spark
+from thalweg.engines.spark.dialect import SparkDialect
 from thalweg.engines.sql.dialect import Dialect
 from thalweg.engines.sql.stored import StoredField
 from thalweg.engines.sqlite import engine as sqlite
@@ -44,6 +46,7 @@ class Kind:
 class SourceKind(Kind, ABC):
     name: str  # as the real engine gives it
     profile: CostProfile
+    is_cluster = False
 
     @abstractmethod
     def dialect(self, time_zone: str) -> Dialect: ...
@@ -142,11 +145,27 @@ class Sqlite(SourceKind):
         return replace(field, read=read, probe=sqlite_fields.probe(type, "BINARY"))
 
 
+class Spark(SourceKind):
+    name = "spark"
+    profile = replace(spark.PROFILE, workers=8, latency=_LOOPBACK[0])
+    is_cluster = True
+
+    def dialect(self, time_zone: str) -> Dialect:
+        return SparkDialect()
+
+    def quote(self, name: str) -> str:
+        return SparkDialect().quote(name)
+
+    def indexed(self, table: Table, scalar: Scalar) -> bool:
+        return False
+
+
 KINDS: dict[str, SourceKind] = {
     "postgres": Postgres(PostgresDialect),
     "postgres-ascii": Postgres(AsciiDialect),
     "mysql": MySql(is_mariadb=False),
     "mariadb": MySql(is_mariadb=True),
+    "spark": Spark(),
     "sqlite": Sqlite(SqliteDialect),
     "sqlite-utf16": Sqlite(Utf16Dialect),
 }

@@ -72,6 +72,9 @@ class LocalEngine(Engine):
             fetch_value=1.2e-8,
             ship_value=6e-10,
             workers=self._instance.value("SELECT current_setting('threads')"),
+            memory=self._instance.value(
+                "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
+            ),
         )
 
     def attach(self, name: str, source: Any, /, **options: Any) -> None:

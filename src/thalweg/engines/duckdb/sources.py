@@ -17,6 +17,8 @@ T = TypeVar("T")
 class Contents:
     """One version of a table's rows. Subclasses know cheaper ways to count and to sample them."""
 
+    files: tuple[str, ...] = ()  # if it is Parquet
+
     def __init__(
         self, instance: Instance, reference: str, scan_factor: float = 1.0, rows: int | None = None
     ) -> None:

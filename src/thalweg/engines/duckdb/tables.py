@@ -119,6 +119,7 @@ class LocalTable(Table):
             fields=tuple(fields),
             keys=keys,
             scan_factor=contents.scan_factor,
+            files=contents.files,
             sample=sample,
             _contents=contents,
         )

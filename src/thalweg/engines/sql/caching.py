@@ -10,6 +10,7 @@ from thalweg.algebra.tables import Table
 from thalweg.engines.interface import SourceOptions
 from thalweg.engines.sql.engine import SqlEngine
 from thalweg.engines.sql.stored import stored_field
+from thalweg.engines.visibility import seen_as
 from thalweg.errors import StaleCatalog
 
 
@@ -33,6 +34,9 @@ class CachingEngine(SqlEngine):
         field = stored_field(scalar)
         reachable = field is not None and (field.read == "{0}" or field.probe is not None)
         return reachable and super().indexed(table, scalar)
+
+    def sees(self, path: str) -> bool:
+        return self.is_cluster and seen_as(self.options.visible, path) is not None
 
     def forget(self, tables: Iterable[Table]) -> StaleCatalog:
         """Drop tables from the cache, and return the error that has the query planned again."""

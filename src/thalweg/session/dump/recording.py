@@ -36,7 +36,8 @@ def dump(planned: Planned, values: bool) -> str:
     for (engine, (schema, name)), table in dict(_tables(statement, planned.resolution)).items():
         fields = tuple(_field(field, field in read, values) for field in table.fields)
         holds_values |= any(f.statistics.common or f.statistics.histogram for f in fields)
-        described = encode(plain(table, fields=fields))
+        seen = any(e.is_cluster and e.mirror(table) for e in planned.engines.values())
+        described = encode(plain(table, fields=fields, files=(f"/{name}",) if seen else ()))
         engines[engine]["tables"].append({"schema": schema, "name": name, "table": described})
     document = {
         "format": FORMAT,

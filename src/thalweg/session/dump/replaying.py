@@ -100,7 +100,7 @@ def _engine(name: str, described: dict[str, Any], time_zone: str) -> DeclaredEng
     tables = {(t["schema"], t["name"]): decode(t["table"]) for t in described["tables"]}
     dialect, profile = described["dialect"], decode(described["profile"])
     made = DeclaredEngine if dialect else _Foreign
-    engine = made(name, dialect or "sqlite", tables, profile, time_zone)
+    engine = made(name, dialect or "sqlite", tables, profile, time_zone, visible=["/"])
     engine.kind = described["kind"]
     answer_from(engine, SAMPLES if dialect else SAMPLES + ABILITIES, described["answers"])
     return engine

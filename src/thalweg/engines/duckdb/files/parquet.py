@@ -27,6 +27,7 @@ class ParquetFiles(Contents):
     def __init__(
         self, instance: Instance, paths: Sequence[str], partitions: dict[str, str]
     ) -> None:
+        self.files = tuple(paths)
         self._paths = literally(paths)
         source = table_function(
             "read_parquet", self._paths, union_by_name=len(paths) > 1, **hive(partitions)

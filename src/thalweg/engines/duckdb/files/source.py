@@ -49,7 +49,10 @@ class Files(Source):
         paths = [entry.path for entry in self.version()]
         format = self._format(paths)
         if self._store and format == "parquet":
-            return self._store.open_parquet(instance, paths, cleanup)
+            contents = self._store.open_parquet(instance, paths, cleanup)
+            scheme = "".join(self._patterns[0].rpartition("://")[:2])
+            contents.files = tuple(scheme + path for path in paths) if scheme else ()
+            return contents
         if self._store:
             paths = [self._store.download(instance, path, cleanup) for path in paths]
         read: Reader = resolve_name(f"{__package__}.{_READERS[format]}")

@@ -1,0 +1,128 @@
+"""The Spark engine."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+from time import perf_counter
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from thalweg.algebra.tables import Table
+from thalweg.engines.interface import CostProfile, SourceOptions
+from thalweg.engines.spark import catalog
+from thalweg.engines.spark.dialect import SparkDialect
+from thalweg.engines.spark.literals import quote
+from thalweg.engines.spark.snapshot import SparkSnapshot
+from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.visibility import seen_as
+from thalweg.errors import DataError, QueryError, SourceError
+
+if TYPE_CHECKING:
+    from thalweg.engines.spark.connection import Session
+
+PROFILE = CostProfile(  # of one core, from timings of Spark 4.3 on TPC-H in Parquet
+    statement=0.4,
+    scan_row=2e-8,
+    scan_byte=3e-9,
+    columnar=True,
+    join_row=8e-8,
+    aggregate_row=6e-8,
+    group=5e-7,
+    sort_row=2e-8,
+    operation=3e-9,
+    decimal_operation=1e-7,
+    fetch_row=3e-7,
+    fetch_value=1.5e-7,
+    ship_value=1.5e-6,
+    max_shipped_values=50_000_000,
+    bandwidth=1e8,
+)
+_UNREADABLE = re.compile(r"[\\*?\[\]{}]|/[_.][^/]*$|\._COPYING_$")  # a glob to Spark, or hidden
+
+
+class SparkEngine(CachingEngine):
+    kind = "spark"
+    is_cluster = True
+
+    def __init__(self, name: str, source: object, options: SourceOptions | None = None) -> None:
+        super().__init__(name, options)
+        if self.options.types:
+            raise QueryError(f"{name} is a Spark cluster, whose columns take no other types")
+        try:
+            from thalweg.engines.spark import connection
+        except ImportError as error:
+            raise SourceError(f"{name} needs pip install 'thalweg[spark]': {error}") from None
+        self._connection = connection
+        self._cluster = connection.Cluster(name, source, self.options)
+        self._mirrors: WeakKeyDictionary[Table, Table | None] = WeakKeyDictionary()
+        self._serial = count()
+
+    @cached_property
+    def dialect(self) -> SparkDialect:
+        return SparkDialect()
+
+    @cached_property
+    def profile(self) -> CostProfile:
+        """A range is split among as many tasks as the cluster has cores."""
+        with closing(self.session()) as session:
+            splits = re.search(r"splits=(\d+)", session.explain("SELECT * FROM range(1000000)"))
+            began = perf_counter()
+            session.schema("SELECT 1")
+            latency = perf_counter() - began
+        return replace(PROFILE, workers=int(splits[1]) if splits else 1, latency=latency)
+
+    def session(self) -> Session:
+        return self._connection.Session(self._cluster)
+
+    def look_up(self, name: str, schema: str | None) -> Table | None:
+        path = [*schema.split("."), name] if schema else [name]
+        shown, reference = ".".join([self.name, *path]), ".".join(map(quote, path))
+        with closing(self.session()) as session, suppress(self._connection.Missing):
+            table = catalog.described(session, self.name, shown, reference)
+            return catalog.analyzed(session, table)
+        return None
+
+    def table_names(self) -> list[tuple[str | None, str]]:
+        with closing(self.session()) as session:
+            return catalog.table_names(session)
+
+    def native(self, sql: str) -> Table:
+        reference = f"(\n{sql.strip().rstrip(';')}\n)"
+        with closing(self.session()) as session:
+            return catalog.described(session, self.name, f"{self.name}.query", reference)
+
+    def seen_as(self, path: str) -> str | None:
+        return seen_as(self.options.visible, path)
+
+    def mirror(self, table: Table) -> Table | None:
+        if table not in self._mirrors:
+            self._mirrors[table] = self._mirror(table)
+        return self._mirrors[table]
+
+    def snapshot(self, tables: Sequence[Table]) -> SparkSnapshot:
+        return SparkSnapshot(self, tables)
+
+    def close(self) -> None:
+        self._cluster.close()
+
+    def _mirror(self, table: Table) -> Table | None:
+        """Only the columns that Spark reads as DuckDB does: not those named by a folder."""
+        paths = [path for file in table.files if (path := self.seen_as(file))]
+        if not paths or len(paths) < len(table.files) or any(map(_UNREADABLE.search, paths)):
+            return None
+        reference = f"thalweg_files_{next(self._serial)}"
+        try:
+            with closing(self.session()) as session:
+                found = catalog.described(session, self.name, table.name, reference, paths)
+        except (SourceError, DataError):  # such as a type that Spark cannot read
+            return None
+        folders = {key.lower() for file in table.files for key in re.findall("/([^/=]+)=", file)}
+        alike = {(f.name, f.type) for f in found.fields if f.read == "{0}"}
+        fields = (f for f in table.fields if (f.name, f.type) in alike)
+        kept = tuple(field for field in fields if field.name.lower() not in folders)
+        return replace(found, fields=kept, rows=table.rows)

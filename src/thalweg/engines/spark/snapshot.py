@@ -1,0 +1,116 @@
+"""One query's session on a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from thalweg.algebra.relations import Sort, Write
+from thalweg.algebra.tables import Table
+from thalweg.algebra.types import SqlType
+from thalweg.engines.interface import Fetch, Part, Request, Snapshot
+from thalweg.engines.spark import catalog, literals, transport
+from thalweg.engines.spark.catalog import SparkTable
+from thalweg.engines.spark.dialect import SparkDialect
+from thalweg.engines.sql import arrival
+from thalweg.engines.sql.statements import RequestWriter
+from thalweg.errors import DataError, QueryError
+
+if TYPE_CHECKING:
+    from thalweg.engines.spark.engine import SparkEngine
+
+Batches = Generator[pa.RecordBatch, None, None]
+
+_MOMENTS = {
+    "timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXXXX",
+    "timestampNTZFormat": "yyyy-MM-dd HH:mm:ss.SSSSSS",
+}
+_AS_DUCKDB_WRITES = {
+    "parquet": {},
+    "json": _MOMENTS | {"ignoreNullFields": "false"},
+    "csv": {
+        **_MOMENTS,
+        "header": "true",
+        "escape": '"',
+        "ignoreLeadingWhiteSpace": "false",
+        "ignoreTrailingWhiteSpace": "false",
+    },
+}
+
+
+class SparkSnapshot(Snapshot):
+    """A request is one statement, which Spark itself shares out among its executors."""
+
+    def __init__(self, engine: SparkEngine, tables: Sequence[Table]) -> None:
+        self._engine = engine
+        self._tables = [table for table in tables if isinstance(table, SparkTable)]
+        self._session = engine.session()
+        self._dialect = SparkDialect(self._upload)
+
+    def verify(self) -> None:
+        if stale := [table for table in self._tables if not self._is_current(table)]:
+            raise self._engine.forget(stale)
+
+    def fetch(self, request: Request) -> Fetch:
+        writer = RequestWriter(self._dialect, request)
+        schema = transport.schema_of([column.type for column in request.columns])
+        if isinstance(write := request.relation, Write):
+            rows = Sort(write.input, write.order) if write.order else write.input
+            sql = _typed(writer.statement(rows, write.columns), write)
+            batches = partial(self._write, sql, write, schema)
+        else:
+            sql = writer.text()
+            batches = partial(self._read, sql, schema)
+        return Fetch(schema, arrival.wire(request.columns)[1], [Part(sql, batches)])
+
+    def cancel(self) -> None:
+        self._session.close()
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _is_current(self, table: SparkTable) -> bool:
+        if table.paths:  # the client has just looked at the files itself
+            self._session.declare_files(table.reference, table.paths)
+            return True
+        try:
+            return catalog.definition(self._session, table) == table.definition
+        except QueryError:
+            return False
+
+    def _upload(self, rows: pa.Table, types: Sequence[SqlType]) -> str:
+        return self._session.upload(transport.outgoing(rows, types))
+
+    def _read(self, sql: str, schema: pa.Schema) -> Batches:
+        try:
+            for rows in self._session.stream(sql):
+                yield from transport.conformed(rows, schema).to_batches()
+        except pa.ArrowInvalid as error:
+            message = f"{self._engine.name} gave a value that does not fit its type: {error}"
+            raise DataError(message) from None
+
+    def _write(self, sql: str, write: Write, schema: pa.Schema) -> Batches:
+        path = self._engine.seen_as(write.destination.path)
+        assert path is not None
+        options = _AS_DUCKDB_WRITES[write.destination.format] | dict(write.destination.options)
+        yield pa.record_batch(
+            [[self._session.write(sql, path, write.destination, options)]], schema
+        )
+
+
+def _typed(sql: str, write: Write) -> str:
+    """The columns under their names, with numbers narrowed to the types that DuckDB gives them."""
+    items = (
+        f"{_narrowed(f'c{position}', column.type)} AS {literals.quote(name)}"
+        for position, (column, name) in enumerate(zip(write.columns, write.names, strict=True))
+    )
+    return f"SELECT {', '.join(items)} FROM ({sql}) AS written"
+
+
+def _narrowed(sql: str, type: SqlType) -> str:
+    if type.precision or type.name in ("TINYINT", "SMALLINT", "INTEGER"):
+        return f"CAST({sql} AS {type.name})"
+    return f"CAST({sql} AS {literals.type_name(type)})" if type.bounds else sql
