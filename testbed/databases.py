@@ -32,6 +32,8 @@ class Database(ABC):
     quote_mark: ClassVar[str] = '"'
     type_names: ClassVar[dict[str, str]]
     """This engine's names for DuckDB's types, where they differ."""
+    stop_analyzing: ClassVar[str] = ""
+    """Keeps the server from gathering a table's statistics by itself."""
 
     @abstractmethod
     def execute(self, sql: str) -> Rows:
@@ -43,6 +45,7 @@ class Database(ABC):
         table: Table,
         primary_key: Sequence[str] = (),
         indexes: Sequence[Sequence[str] | str] = (),
+        analyze: bool = True,
     ) -> None:
         """Create, fill, index and analyze a table. An index is a column or a list of columns."""
         target = self.quote(name)
@@ -55,12 +58,15 @@ class Database(ABC):
         if primary_key:
             columns.append(f"PRIMARY KEY ({self._list(primary_key)})")
         self.execute(f"CREATE TABLE {target} ({', '.join(columns)})")
+        if not analyze:
+            self.execute(self.stop_analyzing.format(target))
         self._fill(target, table)
         for index in indexes:
             key = [index] if isinstance(index, str) else index
             index_name = self.quote("_".join([name, *key]))
             self.execute(f"CREATE INDEX {index_name} ON {target} ({self._list(key)})")
-        self._analyze(target)
+        if analyze:
+            self._analyze(target)
 
     def quote(self, name: str) -> str:
         mark = self.quote_mark
@@ -92,6 +98,7 @@ class ServerDatabase(Database):
 
 class PostgresDatabase(ServerDatabase):
     scheme = "postgresql"
+    stop_analyzing = "ALTER TABLE {} SET (autovacuum_enabled = false)"
     type_names: ClassVar = {
         "TINYINT": "SMALLINT",
         "FLOAT": "REAL",
@@ -128,6 +135,7 @@ class PostgresDatabase(ServerDatabase):
 
 class MySqlDatabase(ServerDatabase):
     scheme = "mysql"
+    stop_analyzing = "ALTER TABLE {} STATS_AUTO_RECALC = 0"
     quote_mark = "`"
     type_names: ClassVar = {
         "UTINYINT": "TINYINT UNSIGNED",

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -24,6 +24,8 @@ class Dataset:
     schema: str
     indexes: dict[str, list[list[str]]]
     layouts: dict[str, Layout]
+    views: dict[str, str] = field(default_factory=dict)
+    unanalyzed: list[str] = field(default_factory=list)
 
     @cached_property
     def primary_keys(self) -> dict[str, list[str]]:
@@ -52,8 +54,13 @@ class Dataset:
         return {table: folder / f"{table}.parquet" for table in self.primary_keys}
 
     def load(self, database: Database, table: str, file: Path) -> None:
-        rows = pyarrow.dataset.dataset(file)
-        database.load(table, rows, self.primary_keys[table], self.indexes.get(table, ()))
+        if table in self.views:
+            database.execute(f"CREATE VIEW {database.quote(table)} AS {self.views[table]}")
+            return
+        with_uuids = pyarrow.dataset.ParquetFileFormat(arrow_extensions_enabled=True)
+        rows = pyarrow.dataset.dataset(file, format=with_uuids)
+        key, indexes = self.primary_keys[table], self.indexes.get(table, ())
+        database.load(table, rows, key, indexes, analyze=table not in self.unanalyzed)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""A ride-hailing company's skewed data, and queries that the optimizer was not tuned on."""
