@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from thalweg.algebra.properties import Properties
 from thalweg.algebra.relations import Operator, Relation
-from thalweg.algebra.scalars import Column, KeySet
+from thalweg.algebra.scalars import Buffer, Column, KeySet
 from thalweg.cascades import Unary
 
 
@@ -45,3 +45,5 @@ class PhysicalPlan:
     columns: tuple[Column, ...]
     names: tuple[str, ...]
     key_limits: Mapping[KeySet, int] = field(default_factory=dict)  # past this, drop the filter
+    minimums: Mapping[Buffer, int] = field(default_factory=dict)  # short of this, fall back
+    fallback: Callable[[], PhysicalPlan] | None = None

@@ -22,6 +22,8 @@ class Properties:
     volatile: bool = False
     is_query: bool = False  # nothing stands above it
     supplies_keys: bool = False  # it holds a `Materialize`
+    height: int = 1  # operators on the longest way down to a leaf
+    joined: int = 1  # leaves that could end up in one FROM clause
 
     def has_key(self, columns: Columns) -> bool:
         return self.max_rows <= 1 or any(key <= columns for key in self.keys)

@@ -58,13 +58,18 @@ class Operator(Relation):
 
     def derive(self) -> Properties:
         props = self._shape()
-        read = props.outer
+        read, joined = props.outer, []
         for input in self.inputs:
             below = input.props
+            joined.append(below.joined)
+            if below.height >= props.height:
+                props.height = below.height + 1
             read |= below.outer
             props.engines |= below.engines
             props.volatile |= below.volatile
             props.supplies_keys |= below.supplies_keys
+        if joined:
+            props.joined = max(joined) if type(self) is SetOperation else sum(joined)
         for scalar in self.scalars():
             read |= scalar.columns
             props.volatile |= scalar.volatile
@@ -322,6 +327,7 @@ class Limit(Unary[Properties], Operator):
     order: tuple[SortKey, ...]
     count: int | None
     offset: int = 0
+    attempt: bool = False  # its input was cut short, so it is right only if it is filled
 
     def scalars(self) -> Iterable[Scalar]:
         return [key.column for key in self.order]
@@ -376,9 +382,10 @@ class Read(Operator):
 
 @dataclass(eq=False)
 class Materialize(Unary[Properties], Operator):
-    """Passes its input on, and keeps it in a buffer that supplies keys."""
+    """Passes its input on, and keeps it in a buffer: to supply keys, or to be counted."""
 
     buffer: Buffer
+    at_least: int = 0  # with fewer rows, the plan's fallback is run
 
     def _shape(self) -> Properties:
         props = _same_rows(self.input)

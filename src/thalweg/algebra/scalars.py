@@ -31,6 +31,7 @@ class Scalar:
     type: SqlType
     args: tuple[Scalar, ...]
     columns: frozenset[Column]
+    depth = 0  # of the calls in it
     volatile: bool  # may differ between two evaluations: never duplicated or moved
     fallible: bool  # may raise on some value: never moved onto more rows
 
@@ -120,7 +121,7 @@ class Literal(_Value):
 class Call(_Value):
     """A function or operator. The two flags describe the function itself, not its arguments."""
 
-    __slots__ = ("_flags", "detail", "name")
+    __slots__ = ("_flags", "depth", "detail", "name")
 
     def __init__(
         self,
@@ -137,13 +138,16 @@ class Call(_Value):
         self.type = type
         self.detail = detail  # what a subclass adds to its identity
         self._flags = volatile, fallible
-        columns = NO_COLUMNS
+        columns, depth = NO_COLUMNS, 0
         for arg in args:
+            if arg.depth > depth:
+                depth = arg.depth
             if arg.columns:
                 columns = columns | arg.columns if columns else arg.columns
             volatile |= arg.volatile
             fallible |= arg.fallible
         self.columns = columns
+        self.depth = depth + 1
         self.volatile = volatile
         self.fallible = fallible
         self._identify((name, args, type, detail))

@@ -47,6 +47,8 @@ class CountingExecution(Execution):
         """Rows by operator. One is left out if counting it again could give another answer."""
         made = {r.buffer: r.rows for r in self.records if r.target is None}
         counts: dict[Step, int] = {}
+        if self._root is not self.fragments.root:
+            return counts  # the plan gave way to its fallback
         for top, fragment in self.fragments.of_step.items():
             counts[top] = made[fragment.buffer]
             for step, relation in _within(top, fragment.relation):

@@ -45,19 +45,26 @@ class Execution:
     ) -> None:
         self.fragments = Fragments(plan)
         self.records: list[Record] = []
-        self._plan = plan
         self._engines = engines
         self._memory = memory
         self._began = perf_counter()
         self._workspace = Workspace(cursor)
         self._fetcher = Fetcher(self.clock)
-        self._waiting = self.fragments.all[:-1]
         self._downloads: list[Download] = []
-        self._estimates = {fragment.buffer: fragment.rows for fragment in self.fragments.all}
+        self._estimates: dict[Buffer, float] = {}
         self._requests: dict[Buffer, Request] = {}
         self._keys: dict[KeySet, pa.Table | None] = {}
-        root = self.fragments.root
-        self._streamed = root.reads[0].buffer if len(root.leaves) == len(root.reads) == 1 else None
+        self._follow(plan, self.fragments)
+
+    def _follow(self, plan: PhysicalPlan, fragments: Fragments) -> None:
+        self._plan, self._root, self._waiting = plan, fragments.root, fragments.all[:-1]
+        self._unconfirmed = dict(plan.minimums)
+        self._estimates |= {fragment.buffer: fragment.rows for fragment in fragments.all}
+        for fragment in self._waiting:
+            self._workspace.buffers.pop(fragment.buffer, None)
+        root = fragments.root
+        alone = len(root.leaves) == len(root.reads) == 1 and not plan.minimums
+        self._streamed = root.reads[0].buffer if alone else None
 
     def clock(self) -> float:
         return perf_counter() - self._began
@@ -79,9 +86,12 @@ class Execution:
         self._fetcher.begin(self._engines, {e: [*dict.fromkeys(t)] for e, t in tables.items()})
         while self._waiting or self._downloads:
             self._advance()
+            if self._unconfirmed and not (self._waiting or self._downloads):
+                assert self._plan.fallback is not None
+                self._follow(fallback := self._plan.fallback(), Fragments(fallback))
         self._fetcher.expect_no_more()
-        self._result = self._record(Movement.LOCAL, LOCAL, self.fragments.root.buffer)
-        return self._workspace.sql(self.fragments.root, self._plan.names)
+        self._result = self._record(Movement.LOCAL, LOCAL, self._root.buffer)
+        return self._workspace.sql(self._root, self._plan.names)
 
     def finish(self, rows: int) -> None:
         """Take note that the whole result was read."""
@@ -98,7 +108,7 @@ class Execution:
         if fragment := next((f for f in ready if f.engine != LOCAL), next(iter(ready), None)):
             self._waiting.remove(fragment)
             (self._compute if fragment.engine == LOCAL else self._fetch)(fragment)
-            if all(waiting.engine == LOCAL for waiting in self._waiting):
+            if not self._unconfirmed and all(other.engine == LOCAL for other in self._waiting):
                 self._fetcher.expect_no_more()
             return
         assert self._downloads, "fragments wait for each other"
@@ -108,6 +118,7 @@ class Execution:
             self._downloads.remove(download)
             once = download.fragment.buffer is self._streamed
             self._workspace.receive(download.fragment, download.spool, download.decoders, once)
+            self._confirm(download.record)
 
     def _arrived(self) -> list[Download]:
         return [
@@ -121,6 +132,14 @@ class Execution:
         record = self._record(Movement.LOCAL, LOCAL, fragment.buffer)
         record.rows = self._workspace.compute(fragment)
         record.finished = self.clock()
+        self._confirm(record)
+
+    def _confirm(self, record: Record) -> None:
+        """An attempt that gave too few rows ends the plan, and leaves the work to its fallback."""
+        if record.rows >= self._unconfirmed.get(record.buffer, 0):
+            self._unconfirmed.pop(record.buffer, None)
+        else:
+            record.note, self._waiting = "too few rows", []
 
     def _fetch(self, fragment: Fragment) -> None:
         try:
@@ -135,7 +154,7 @@ class Execution:
                 raise SourceError(f"{fragment.engine} cannot be sent {path}: {cause}") from None
             for read in fragment.reads:
                 self._sent(Movement.SHIP, fragment, read.buffer, None, f"kept local: {cause}")
-            fallback = fragment.without_shipping()
+            fallback = fragment.fallback()
             self._estimates |= {other.buffer: other.rows for other in fallback}
             self._waiting += fallback
             return

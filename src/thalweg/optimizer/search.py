@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from functools import lru_cache
 from typing import Literal
 
 from thalweg.algebra.plan import PhysicalPlan, Step
 from thalweg.algebra.properties import Properties
-from thalweg.algebra.relations import Destination, Query, Relation, Scan, Sort, Write, walk
+from thalweg.algebra.relations import (
+    Destination,
+    Materialize,
+    Query,
+    Relation,
+    Scan,
+    Sort,
+    Write,
+    walk,
+)
 from thalweg.algebra.scalars import Column, KeyFilter, KeySet
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
@@ -25,6 +34,7 @@ from thalweg.optimizer.physical import Enforcers, to_step, traits_of
 from thalweg.optimizer.pins import Pin
 from thalweg.optimizer.rules import RULES
 from thalweg.optimizer.rules.clusters import CLUSTER_RULES
+from thalweg.optimizer.rules.early_cuts import attempt_first_rows
 from thalweg.optimizer.sites import Sites
 
 _KEY_SURPRISE = 4  # times more keys than estimated
@@ -60,6 +70,7 @@ class Optimization:
 
     def __init__(self, query: Query, engines: Mapping[str, Engine], settings: Settings) -> None:
         self.query = query
+        self._given = query, engines, settings
         sites = Sites(engines, settings.pushdown)
         relation, required = normalize(query, sites, settings.zone), traits_of(LOCAL)
         if settings.destination:
@@ -104,7 +115,16 @@ class Optimization:
 
     def _finished(self, winner: Plan[Properties]) -> PhysicalPlan:
         root = to_step(winner, self.context)
-        return PhysicalPlan(root, self.query.columns, self.query.names, self._key_limits(root))
+        stored = (step.operator for step in root.walk() if isinstance(step.operator, Materialize))
+        minimums = {node.buffer: node.at_least for node in stored if node.at_least}
+        _, columns, names = self.query
+        fallback = self._without_attempts if minimums else None
+        return PhysicalPlan(root, columns, names, self._key_limits(root), minimums, fallback)
+
+    def _without_attempts(self) -> PhysicalPlan:
+        query, engines, settings = self._given
+        disabled = [*settings.disabled_rules, attempt_first_rows.name]
+        return Optimization(query, engines, replace(settings, disabled_rules=disabled)).plan
 
     def _key_limits(self, root: Step) -> dict[KeySet, int]:
         """How many keys each set may prove to have before sending them stops being worth it."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
+from threading import RLock
 from time import perf_counter
 from typing import TypeVar
 from weakref import WeakSet
@@ -18,7 +19,7 @@ from thalweg.binder.catalog import Resolution
 from thalweg.binder.limits import deep_recursion
 from thalweg.engines.interface import Engine
 from thalweg.errors import Cancelled, Error, QueryError, StaleCatalog
-from thalweg.execution import Execution
+from thalweg.execution import Execution, Stats
 from thalweg.execution.executor import Memory
 from thalweg.explain import Plan
 from thalweg.optimizer import RULES, Optimization, Settings
@@ -40,6 +41,8 @@ class Pipeline:
         self._options = options
         self._runs: WeakSet[Run] = WeakSet()
         self.closed = False
+        self.writing = RLock()  # an UPDATE finds its rows first, and they must stay where they are
+        self.latest = Stats()
 
     def start(
         self,
@@ -117,6 +120,17 @@ class Pipeline:
         return run
 
     def _new_run(self) -> Run:
+        run = self.blank()
+        self.latest = run.stats
+        return run
+
+    def reconsider(self) -> None:
+        """Take note that a setting has changed."""
+        for derived in ("_settings", "_memory"):
+            vars(self).pop(derived, None)
+
+    def blank(self) -> Run:
+        """A cursor that `cancel` and the timeout can stop."""
         if self.closed:
             raise Error("The session is closed")
         run = Run(self._catalog.local.cursor(), self._options.timeout)

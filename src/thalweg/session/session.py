@@ -22,9 +22,9 @@ from thalweg.session.functions import Functions
 from thalweg.session.logs import log, log_statement
 from thalweg.session.options import Options, nearest
 from thalweg.session.options import known_options as known_options
+from thalweg.session.pipeline import Pipeline
 from thalweg.session.pointing import pointing
 from thalweg.session.result import Result
-from thalweg.session.runner import Runner
 from thalweg.session.sources import Attached, Database, require_attachable
 from thalweg.session.statements.call import Call
 from thalweg.session.statements.parameters import plain, used
@@ -78,7 +78,7 @@ class Session:
             options.temp_directory,
         )
         self.catalog = DeferringCatalog(self._local, lambda sql: self.sql(sql).fetchall())
-        self._pipeline = Runner(self.catalog, options)
+        self._pipeline = Pipeline(self.catalog, options)
         self._attached: dict[str, Attached] = {}
         self._functions = Functions(self._local)
 

@@ -21,7 +21,7 @@ _FOLDED = re.compile(rf"(lower|upper)\(\(?{_NAME}(?:\)::text)?\)")
 _JSON_FIELD = re.compile(rf"\(+{_NAME}((?: ->>? '[^']*'::text\))+)\)*")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PostgresTable(Table):
     oid: int = 0  # zero for a native query
     unchanged: str = "TRUE"  # a condition that holds while the table is as described here

@@ -41,7 +41,7 @@ class StoredField(Field):
     carried: bool = False  # it travels as text and is checked on arrival, so nothing may use it
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class StoredTable(Table):
     path: tuple[str, str] | None = None  # schema and name, unless it is a native query
     definition: Hashable = None  # differs once the table has been altered

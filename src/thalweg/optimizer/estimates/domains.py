@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from math import prod
+from math import inf, prod
 
 from thalweg.algebra.equality import equated_columns
 from thalweg.algebra.relations import Join, Relation, Scan, walk
 from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.tables import Field
+from thalweg.algebra.types import Family
 from thalweg.optimizer.estimates.estimate import Estimate, Spread, damped_product, matching_universe
 from thalweg.optimizer.estimates.selectivity import position
 from thalweg.optimizer.joins.graph import JoinGraph
@@ -115,10 +116,20 @@ def _field(column: Column) -> Field:
     return column.field
 
 
+def _room(field: Field) -> float:
+    """How many values there can be. An index's own count is often twice too high."""
+    common, histogram = field.statistics.common, field.statistics.histogram
+    if histogram and field.type.family is Family.INTEGER:
+        return float(histogram[-1] - histogram[0] + 1 + len(common))
+    if not histogram and sum(common.values()) + field.statistics.null_fraction > 0.999:
+        return len(common)
+    return inf
+
+
 def _distinct(column: Column, scan: Scan) -> float:
     table, field = scan.table, _field(column)
     rows = max(1.0, table.rows)
-    distinct = field.statistics.distinct or rows**0.75 + 9
+    distinct = min(field.statistics.distinct or rows**0.75 + 9, _room(field))
     for key in table.keys:
         if field.name in key:  # the key's columns must make as many combinations as there are rows
             others = [

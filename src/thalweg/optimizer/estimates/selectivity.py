@@ -17,6 +17,7 @@ from thalweg.optimizer.estimates.estimate import Estimate
 _UNKNOWN = 0.3
 _COLUMN_COMPARISON = 0.45
 _AGGREGATE_THRESHOLD = 0.05  # a HAVING clause usually looks for outliers
+_FUNCTION_RESULTS = 200  # a function that is compared with a constant seldom keeps values apart
 _PATTERN = 0.05
 _NEARLY_ALL = 0.9
 _BOUNDS = frozenset({"<", "<=", ">", ">="})
@@ -100,7 +101,10 @@ def _equality(operand: Scalar, value: Scalar, input: Estimate) -> float:
     statistics, domain = _statistics(operand), input.spread(operand).domain
     if type(value) is not Literal:
         return 1 / max(domain, input.spread(value).domain)
-    if not statistics.distinct or domain < 0.9 * statistics.distinct:  # already filtered
+    if type(operand) is not Column:
+        return 1 / min(domain, _FUNCTION_RESULTS)
+    known = statistics.distinct if statistics.histogram else len(statistics.common)
+    if not known or domain < 0.4 * known:  # already filtered
         return 1 / domain
     return _frequency(statistics, value.value)
 

@@ -41,7 +41,7 @@ def aggregate_before_join(
         if (
             split is None
             or not (partial := split.partial(side)).keys
-            or not _shrinks(context, partial)
+            or not shrinks(context, partial)
         ):
             continue
         outer = rest.with_operand(position, _into_branches(partial) or partial)
@@ -93,7 +93,7 @@ def aggregate_before_transfer(context: Context, aggregate: Aggregate) -> Iterato
     partial = split.partial(aggregate.input)
     if branches := _into_branches(partial):
         yield split.final(branches)
-    elif sites.candidates_for(partial) and _shrinks(context, partial):
+    elif sites.candidates_for(partial) and shrinks(context, partial):
         yield split.final(partial)
 
 
@@ -115,7 +115,7 @@ def _into_branches(partial: Aggregate) -> Relation | None:
     return SetOperation(tuple(operands), SetKind.UNION_ALL, columns, tuple(branches))
 
 
-def _shrinks(context: Context, partial: Aggregate) -> bool:
+def shrinks(context: Context, partial: Aggregate) -> bool:
     groups, rows = context.estimate(partial).rows, context.estimate(partial.input).rows
     if context.sites.eager or context.exhaustive:
         return True

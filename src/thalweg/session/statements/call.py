@@ -18,9 +18,9 @@ from thalweg.errors import QueryError
 from thalweg.execution import Stats
 from thalweg.session.hints import Hints
 from thalweg.session.logs import log_outcome
+from thalweg.session.pipeline import Pipeline
 from thalweg.session.result import Result
 from thalweg.session.run import Run
-from thalweg.session.runner import Runner
 from thalweg.session.statements.parameters import used
 from thalweg.session.statements.words import Words
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Call:
     session: Session
-    runner: Runner
+    runner: Pipeline
     words: Words
     parameters: Parameters
     hints: Hints
