@@ -23,7 +23,7 @@ _ENFORCING = ("InnoDB", "MyISAM", "Aria", "MEMORY")  # others may declare keys a
 _UNKNOWN_ROWS = 100_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class MySqlTable(StoredTable):
     is_view: bool = False
     cardinalities: tuple[tuple[str, float], ...] = ()  # of the first column of each index

@@ -16,7 +16,7 @@ _INFERENCE_ROWS = 1_000
 _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SqliteTable(StoredTable):
     rowid: str | None = None  # a name for it that no column hides
     is_view: bool = False
