@@ -19,7 +19,7 @@ from tests.cascades.toy import (
 )
 from thalweg.cascades import state_diagrams
 
-PAGE = Path(__file__).parents[2] / "docs" / "kernel.md"
+PAGE = Path(__file__).parents[2] / "docs" / "architecture.md"
 WORLD = World({"a": {traits(EAST): 1}}, {HOME: 5, EAST: 1}, {(EAST, HOME): 2, (HOME, EAST): 7})
 
 
@@ -96,7 +96,7 @@ def test_the_state_diagrams_in_the_docs_match_the_tables(rewrite):
 
 
 def test_the_example_in_the_docs_runs():
-    (code,) = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    (code,) = re.findall(r"```python\n(.*?)```", PAGE.with_name("kernel.md").read_text(), re.DOTALL)
     names = {"__name__": "__main__"}
     exec(code, names)
     assert names["plan"].cost == 41
