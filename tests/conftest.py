@@ -1,6 +1,7 @@
 """Fixtures for every test: throwaway servers, fresh databases and the shared material."""
 
 import os
+from functools import cache
 
 import pytest
 
@@ -57,6 +58,19 @@ def mysql_server():
 def spark_server():
     with installed(SparkServer) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def module_database(request, tmp_path_factory):
+    """Gives an engine's database. Its server starts only if a test asks for it."""
+
+    @cache
+    def database(engine):
+        if engine == "sqlite":
+            return SqliteDatabase(tmp_path_factory.mktemp("sqlite") / "source.sqlite")
+        return request.getfixturevalue(f"{engine}_server").create_database()
+
+    return database
 
 
 @pytest.fixture

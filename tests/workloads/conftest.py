@@ -1,24 +1,8 @@
-"""Databases that a module's tests share, and data sets placed in them."""
-
-from functools import cache
+"""Data sets, placed in the databases that a module's tests share."""
 
 import pytest
 
 from testbed.placement import Placement, oracle_over
-from testbed.servers import SqliteDatabase
-
-
-@pytest.fixture(scope="module")
-def module_database(request, tmp_path_factory):
-    """Gives an engine's database. Its server starts only if a test asks for it."""
-
-    @cache
-    def database(engine):
-        if engine == "sqlite":
-            return SqliteDatabase(tmp_path_factory.mktemp("sqlite") / "source.sqlite")
-        return request.getfixturevalue(f"{engine}_server").create_database()
-
-    return database
 
 
 class SmallData:
