@@ -11,6 +11,7 @@ UTC = ("UTC", "Etc/UTC", "GMT")
 
 _SETTINGS = {
     "sql_mode": "'NO_UNSIGNED_SUBTRACTION'",  # others change quoting, padding and operators
+    "optimizer_search_depth": "5",  # unbounded, ordering twenty joins can take minutes
     "sql_auto_is_null": "0",
     "sql_select_limit": str(2**64 - 1),
     "max_sort_length": "8192",  # bytes; enough for the longest text that is ever sorted
