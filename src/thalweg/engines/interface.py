@@ -86,7 +86,7 @@ class Request:
 
 
 class Unshippable(Exception):
-    """Some value cannot be sent to an engine, so the work stays local."""
+    """Some value, or a statement so large, cannot be sent to an engine, so the work stays local."""
 
 
 class Part(NamedTuple):

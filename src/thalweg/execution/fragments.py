@@ -9,10 +9,20 @@ from functools import cached_property
 import pyarrow as pa
 
 from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
-from thalweg.algebra.relations import Materialize, Read, Relation, Scan, With, map_inputs, walk
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, in_order
+from thalweg.algebra.relations import (
+    Filter,
+    Materialize,
+    Read,
+    Relation,
+    Scan,
+    With,
+    map_inputs,
+    walk,
+)
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, columns_of, in_order
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.engines.interface import Request
+from thalweg.errors import SourceError
 
 
 @dataclass(eq=False)
@@ -56,20 +66,36 @@ class Fragment:
             self.relation, self.columns, self.rows, self.cost, shipped, keys, self.probed
         )
 
-    def without_shipping(self) -> list[Fragment]:
-        """The fallback for when an input proves too large to ship: what it meets comes to it."""
+    def fallback(self) -> list[Fragment]:
+        """Fragments that send less, for when the source cannot take this one.
+
+        What meets a shipped input comes to it. With none, the last operator moves to DuckDB.
+        """
         fetches: list[Fragment] = []
+        top = _loosened(self.relation) if isinstance(self.relation, Scan) else self.relation
 
         def localize(relation: Relation) -> Relation:
-            if any(isinstance(node, Read) for node in walk(relation)):
+            if relation is top or any(isinstance(node, Read) for node in walk(relation)):
                 return map_inputs(relation, localize)
             columns = in_order(relation.props.columns)
             buffer = Buffer(f"{self.buffer}.{len(fetches) + 1}")
             fetches.append(Fragment(self.engine, relation, columns, buffer, self.rows, self.cost))
             return Read(buffer, columns, columns)
 
-        local = localize(self.relation)
+        local = localize(top)
         return [*fetches, Fragment(LOCAL, local, self.columns, self.buffer, self.rows, self.cost)]
+
+
+def _loosened(scan: Scan) -> Filter:
+    """The same rows, with the later half of the scan's conditions above it."""
+    conditions = [p for p in scan.predicates if not isinstance(p, KeyFilter)]
+    if not conditions:
+        raise SourceError(f"Even a plain read of {scan.table.name} is too large for its source")
+    half = len(conditions) // 2
+    late = tuple(conditions[half:])
+    early = (*conditions[:half], *(p for p in scan.predicates if isinstance(p, KeyFilter)))
+    needed = scan.props.columns | columns_of(late)
+    return Filter(scan.replace(predicates=early, keep=needed), late, keep=scan.props.columns)
 
 
 class Fragments:

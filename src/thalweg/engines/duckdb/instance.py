@@ -79,7 +79,8 @@ class Instance:
 
     def _prepare(self, database: StrPath | None, time_zone: str | None) -> None:
         self._root.execute(
-            f"SET GLOBAL parquet_metadata_cache = true; ATTACH ':memory:' AS {_PRIVATE}"
+            f"SET GLOBAL parquet_metadata_cache = true; ATTACH ':memory:' AS {_PRIVATE};"
+            " SET GLOBAL max_expression_depth = 5000"  # our SQL is deeper than the user's
         )
         if time_zone is not None:
             self._root.execute(f"SET GLOBAL TimeZone = {constant(time_zone)}")

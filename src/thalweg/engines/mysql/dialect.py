@@ -27,6 +27,7 @@ class MySqlDialect(ProbingDialect):
     comparable = sortable = _PLAIN | DOUBLES | {Family.FLOAT}
     writable = shippable | comparable
     row_list = "{0}"
+    barrier = f" LIMIT {2**63 - 1}"
 
     def __init__(self, server: Server) -> None:
         self._collation = server.byte_collation

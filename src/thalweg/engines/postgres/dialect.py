@@ -45,7 +45,8 @@ class PostgresDialect(Dialect):
     shippable = (ORDERED | TEXTS) - {Family.BLOB}
     join_kinds = frozenset(JoinKind)
     set_kinds = frozenset(SetKind)
-    fence = " OFFSET 0"
+    fence = barrier = " OFFSET 0"
+    max_columns = 1_600
     unicode: ClassVar[bool] = True
 
     def __init__(self, time_zone: str = "UTC", folding: ServerFolding | None = None) -> None:

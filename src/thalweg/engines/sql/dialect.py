@@ -35,6 +35,12 @@ from thalweg.engines.sql.allowlist import AllowList, Families
 if TYPE_CHECKING:
     import pyarrow as pa
 
+# Servers refuse about twice as many tables or levels, and take seconds to plan them well before.
+_MAX_JOINED = _MAX_HEIGHT = 30
+# A spelling may repeat its arguments, so the text can double with each level of calls.
+_SHALLOW = 8
+_MAX_DEEP_TEXT = 100_000
+
 
 @dataclass
 class Scope:
@@ -51,6 +57,7 @@ class Grammar(ABC):
     """How an engine spells things. Each is parenthesized or atomic, so precedence never matters."""
 
     semi_join_syntax: ClassVar[bool] = False  # SEMI JOIN and ANTI JOIN, in place of EXISTS
+    barrier: ClassVar[str] = ""  # ends a subquery, to keep its values from being copied upwards
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -72,6 +79,9 @@ class Grammar(ABC):
         A dialect adds here what lets an index serve it: a looser test of the stored column.
         """
         return self.scalar(predicate, scope)
+
+    def any_of(self, operand: str, comparison: str, subquery: str) -> str:
+        return f"({operand} {comparison} ANY {subquery})"
 
     def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
         """Null placement is left out where it cannot matter, since it can cost the index."""
@@ -97,8 +107,15 @@ class Dialect(Grammar):
     join_kinds: ClassVar[frozenset[JoinKind]] = frozenset(JoinKind) - {JoinKind.FULL}
     fence: ClassVar[str] = ""  # ends a lateral subquery, to keep it from being merged into a join
     set_kinds: ClassVar[frozenset[SetKind]] = frozenset({SetKind.UNION_ALL})
+    max_columns: ClassVar[int] = 1_000  # that an operator may output
+    max_depth: ClassVar[int] = 64  # of calls
 
     def runs(self, operator: Operator) -> bool:
+        props = operator.props
+        if props.joined > _MAX_JOINED or props.height > _MAX_HEIGHT:
+            return False
+        if len(props.columns) > self.max_columns and not isinstance(operator, Scan):
+            return False
         match operator:
             case Scan() | Filter() | Project():
                 allowed = True
@@ -124,6 +141,8 @@ class Dialect(Grammar):
             return True
         if type(scalar) is Literal:
             return self.can_write(scalar)
+        if scalar.depth > self.max_depth:
+            return False
         if type(scalar) is KeyFilter:
             known = all(self.accepts(key.type) for key in scalar.key_set.keys)
         elif type(scalar) is AggregateCall:
@@ -132,7 +151,13 @@ class Dialect(Grammar):
             )
         else:
             known = type(scalar) is Call and self.allow_list.find(scalar) is not None
-        return known and all(map(self.evaluates, scalar.args))
+        return known and all(map(self.evaluates, scalar.args)) and self._is_short(scalar)
+
+    def _is_short(self, scalar: Scalar) -> bool:
+        if scalar.depth <= _SHALLOW or type(scalar) is KeyFilter:
+            return True
+        names = dict.fromkeys(scalar.columns, "t0.c0")
+        return len(self.scalar(scalar, Scope(names, names))) <= _MAX_DEEP_TEXT
 
     def accepts(self, type: SqlType) -> bool:
         """Whether `inline_table` and `key_filter` can write values of this type."""

@@ -81,9 +81,7 @@ class SqlSnapshot(Snapshot):
                 return statements
             sizes = (len(rows) * len(key_set.keys) for key_set, rows in request.keys.items())
             if not (limit := min(limit, max(sizes, default=0)) // 2):
-                if request.shipped:
-                    raise Unshippable
-                return statements
+                raise Unshippable("the statement is too long")
 
     def _split(self, request: Request, limit: int) -> list[str]:
         ways = self.connections if request.cost > WORTH_SHARING else 1

@@ -34,6 +34,7 @@ from thalweg.engines.sql.block import Block, numbered
 from thalweg.engines.sql.dialect import Grammar, Scope
 
 _MAX_INLINED = 2_000  # characters; past this a value is named, so that copies cannot multiply
+_MAX_COPIES = 200  # nor may they in a source's planner, which would run out of memory
 
 
 class FromItem(NamedTuple):
@@ -103,7 +104,12 @@ class Writer:
 
     def _nested(self, block: Block, relation: Relation) -> Block:
         columns = in_order(relation.props.columns)
-        return self._derived(f"({block.select(columns, numbered(len(columns)))})", columns)
+        copies = 1 if block.tail else block.copies_in(columns)
+        if copies > _MAX_COPIES:
+            block.tail, copies = self.dialect.barrier, 1
+        nested = self._derived(f"({block.select(columns, numbered(len(columns)))})", columns)
+        nested.copies = copies
+        return nested
 
     def _derived(self, source: str, columns: Sequence[Column], declare: bool = False) -> Block:
         alias, names = self._alias(), numbered(len(columns))
@@ -210,6 +216,7 @@ class Writer:
         left.source += f" {keyword} {item} ON {' AND '.join(on) or 'TRUE'}"
         left.scope |= right.scope
         left.computed |= right.computed
+        left.copies = max(left.copies, right.copies)
         left.joined = True
         return left
 
@@ -222,7 +229,7 @@ class Writer:
             sql = f"(EXISTS {sql})"
         elif subquery.operand is not None:
             operand = self.dialect.scalar(subquery.operand, scope)
-            sql = f"({operand} {subquery.comparison} ANY {sql})"
+            sql = self.dialect.any_of(operand, subquery.comparison, sql)
         block.scope.values[subquery.column] = sql
         block.sealed = True
         return block
@@ -263,12 +270,17 @@ class Writer:
         return block
 
     def _set_operation(self, operation: SetOperation, outer: Scope) -> Block:
-        selects = []
+        selects, copies = [], 1
         for operand, columns in zip(operation.operands, operation.branches, strict=True):
             block = self._open(operand, outer)  # not every engine allows a LIMIT on a branch
+            if block.copies > 1 and block.copies_in(in_order(operand.props.columns)) > _MAX_COPIES:
+                block = self._nested(block, operand)
             block.scope = _within(outer, block)
+            copies = max(copies, block.copies_in(columns))
             selects.append(block.select(columns, numbered(len(columns))))
-        return self._derived(f"({f' {operation.kind.value} '.join(selects)})", operation.columns)
+        block = self._derived(f"({f' {operation.kind.value} '.join(selects)})", operation.columns)
+        block.copies = copies
+        return block
 
     def _with(self, shared: With, outer: Scope) -> Block:
         columns = in_order(shared.left.props.columns)

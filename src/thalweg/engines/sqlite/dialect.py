@@ -19,8 +19,6 @@ from thalweg.engines.sqlite import arithmetic, literals
 from thalweg.engines.sqlite.allowlist import allow_list
 
 _MAX_TERMS = 50  # in one AND or OR; each deepens an expression, and SQLite allows 1,000 levels
-
-_MAX_DEPTH = 8  # of calls; before 3.46 the parser's stack holds 100 symbols, guards included
 _MAX_ARGUMENTS = 100  # of a function
 _MAX_BRANCHES = 400  # of a union
 
@@ -29,6 +27,8 @@ class SqliteDialect(ProbingDialect):
     shippable = BOOLEANS | EXACT_NUMBERS | TEXTS | MOMENTS | {Family.TIMESTAMPTZ, Family.UUID}
     writable = comparable = sortable = shippable | DOUBLES | {Family.TIME, Family.BLOB}
     row_list = "SELECT * FROM (VALUES {0})"  # a bare VALUES would not reach the index
+    barrier = " LIMIT -1 OFFSET 0"
+    max_depth = 8  # before 3.46 the parser's stack holds 100 symbols, guards included
 
     def __init__(self, python_sums: bool = False) -> None:
         self.allow_list = allow_list(True, python_sums)
@@ -40,7 +40,8 @@ class SqliteDialect(ProbingDialect):
         return super().runs(operator)
 
     def evaluates(self, scalar: Scalar) -> bool:
-        return _parses(scalar, _MAX_DEPTH) and super().evaluates(scalar)
+        too_wide = is_call(scalar, "coalesce") and len(scalar.args) > _MAX_ARGUMENTS
+        return not too_wide and super().evaluates(scalar)
 
     def accepts(self, type: SqlType) -> bool:
         return super().accepts(type) and not arithmetic.is_wide(type)
@@ -107,14 +108,6 @@ class SqliteDialect(ProbingDialect):
             return None
         low, high = literals.string(prefix), literals.string(prefix[:-1] + chr(ord(prefix[-1]) + 1))
         return f"{probe.column.format(stored)} BETWEEN {low} AND {high}"
-
-
-def _parses(scalar: Scalar, depth: int) -> bool:
-    if not scalar.args:
-        return True
-    if not depth or (is_call(scalar, "coalesce") and len(scalar.args) > _MAX_ARGUMENTS):
-        return False
-    return all(_parses(arg, depth - 1) for arg in scalar.args)
 
 
 class Utf16Dialect(SqliteDialect):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -20,6 +21,7 @@ from thalweg.engines.sql.statements import RequestWriter, Share
 from thalweg.engines.sqlite import catalog
 from thalweg.engines.sqlite.catalog import SqliteTable
 from thalweg.engines.sqlite.connection import SqliteConnection, SumOverflow, TooBig
+from thalweg.engines.sqlite.depth import check_depth
 from thalweg.engines.sqlite.dialect import SqliteDialect, Utf16Dialect
 from thalweg.engines.sqlite.transport import PACKED_BYTES, Batches, Reader
 from thalweg.errors import DataError, SourceError
@@ -53,6 +55,11 @@ class SqliteSnapshot(SqlSnapshot):
     def fetch(self, request: Request) -> Fetch:
         """Keys never go in batches, since only memory limits a statement."""
         sql = RequestWriter(self._dialect, request).text()
+        # Keys and shipped rows add no depth, and would take long to parse twice.
+        keys = {key_set: rows[:1] for key_set, rows in request.keys.items()}
+        shipped = {buffer: rows[:1] for buffer, rows in request.shipped.items()}
+        bare = replace(request, keys=keys, shipped=shipped)
+        check_depth(RequestWriter(self._dialect, bare).text() if keys or shipped else sql)
         scan = self._large_scan(request)
         read = partial(self._read_runs, request, scan) if scan else partial(self.read, sql, request)
         return Fetch(*self.wire(request), [Part(sql, read)])
