@@ -173,6 +173,11 @@ class CostModel:
         )
         return count * (profile.lookup + matches * per_row) / profile.workers + key_sets
 
+    def driving(self, engine: str, rows: float) -> float:
+        """A guess at the probes that rows will set off, before the join order is known."""
+        profile = self.profiles[engine]
+        return rows * (profile.lookup + profile.lookup_row) * 2 / profile.workers
+
     def first_rows(self, limit: Limit, scan: Scan) -> float:
         """The cost of a scan that stops early, because it needs no order or an index gives it."""
         profile = self.profiles[scan.table.engine]

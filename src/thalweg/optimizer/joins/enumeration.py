@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from thalweg.optimizer.joins.connections import Connections
@@ -41,19 +41,43 @@ def all_pairs(connections: Connections, limit: int | None) -> list[Pair] | None:
     return pairs if complete else None
 
 
-def join_greedily(table: JoinTable, urgency: Callable[[Pair], float]) -> None:
-    """Keep making the most urgent join among the smallest inputs."""
+def join_smallest_first(table: JoinTable) -> None:
+    """Keep making the join with the smallest result, among those of the smallest inputs."""
     connections = table.connections
     reach = {1 << i: connections.around(1 << i) for i in positions(connections.everything)}
-    breadth = min(max(_GREEDY_EFFORT // len(reach), 2), 8)
+    breadth = _breadth(connections)
     while len(reach) > 1:
         parts = sorted(reach, key=table.rows)
         candidates = [*islice(_joinable(connections, parts, reach), breadth)]
         if not candidates:  # a cross product, of the smallest parts
             candidates = [next(_joinable(connections, parts, dict.fromkeys(parts, -1)))]
-        left, right = min(candidates, key=urgency)
+        left, right = min(candidates, key=lambda pair: table.size_up(*pair).estimate.rows)
         table.consider(left, right)
         reach[left | right] = reach.pop(left) | reach.pop(right)
+
+
+def grow_from(table: JoinTable, joined: int) -> None:
+    """Add one operand at a time, as index probes do: the one that leaves the fewest rows.
+
+    Once few are left, a source's operands come first, so that its work stays in one statement.
+    """
+    connections, breadth = table.connections, _breadth(table.connections)
+    while joined != connections.everything:
+        near = [1 << position for position in positions(connections.around(joined))]
+        near.sort(key=table.kept_share)
+        pairs = (connections.oriented(joined, operand) for operand in near)
+        candidates = [*islice(filter(None, pairs), breadth)]
+        if not candidates:
+            candidates = [
+                *filter(None, [connections.oriented(joined, connections.next_operand(joined))])
+            ]
+        pair = min(candidates, key=lambda pair: table.urgency(*pair, joined))
+        table.consider(*pair)
+        joined = sum(pair)
+
+
+def _breadth(connections: Connections) -> int:
+    return min(max(_GREEDY_EFFORT // connections.everything.bit_count(), 2), 8)
 
 
 def _joinable(connections: Connections, parts: list[int], reach: dict[int, int]) -> Iterator[Pair]:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from thalweg.algebra.equality import join_keys
 from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import Filter, Join, JoinKind, Relation, Scan
-from thalweg.algebra.scalars import columns_of
+from thalweg.algebra.scalars import NO_COLUMNS, columns_of
 from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.estimates.estimate import Estimate
 from thalweg.optimizer.joins.connections import Connections, Meeting
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.joins.graph import JoinGraph, positions
 from thalweg.optimizer.sites import original
 
 
@@ -25,6 +25,7 @@ class Tree(NamedTuple):
 
 
 _NO_TREE = Tree(inf, 0)
+_FILTERS = 0.9  # a local operand that keeps more than this share can wait until the end
 
 
 @dataclass(slots=True)
@@ -45,13 +46,14 @@ class JoinTable:
         self._operands = graph.operands
         self._meetings: dict[tuple[int, int], Meeting] = {}
         self._scans: dict[int, Scan] = {}
+        self._homes = {1 << i: context.sites.home(o) for i, o in enumerate(graph.operands)}
         self._suppliers = sum(
             [1 << i for i, o in enumerate(graph.operands) if o.props.supplies_keys]
         )
         for position, operand in enumerate(graph.operands):
             mask = 1 << position
             entry = self.entries[mask] = Entry(context.estimate(operand), operand.props.columns)
-            entry.joined_in[context.sites.home(operand)] = Tree(context.native_cost(operand), mask)
+            entry.joined_in[self._homes[mask]] = Tree(context.native_cost(operand), mask)
             for cluster in context.sites.clusters:
                 if (cost := context.cluster_cost(operand, cluster)) < inf:
                     entry.joined_in[cluster] = Tree(cost, mask)
@@ -60,6 +62,56 @@ class JoinTable:
 
     def rows(self, mask: int) -> float:
         return self.entries[mask].estimate.rows
+
+    def kept_share(self, operand: int) -> float:
+        """How much of its table an operand keeps, which is how much a join with it filters."""
+        scan = self._scans.get(operand)
+        return 0.5 if scan is None else self.rows(operand) / max(1.0, scan.table.rows)
+
+    def entrances(self) -> list[int]:
+        """Sets from which a source could probe its other tables, the most promising first.
+
+        Each is an operand of the source, alone or probed from a small neighbour.
+        """
+        prices: dict[int, float] = {}
+        for operand, home in self._homes.items():
+            if home == LOCAL or operand in self.connections.requires:
+                continue
+            ways = [operand]
+            near = (1 << i for i in positions(self.connections.around(operand)))
+            others = [o for o in near if self._homes[o] != home and self.kept_share(o) < 1]
+            for other in sorted(others, key=self.kept_share)[:1]:
+                if not other & self._suppliers and (
+                    pair := self.connections.oriented(operand, other)
+                ):
+                    self.consider(*pair)
+                    ways.append(sum(pair))
+            costs = {way: self._as_driver(way, home) for way in ways}
+            best = min(ways, key=costs.__getitem__)
+            prices[best] = costs[best]
+        return sorted(prices, key=prices.__getitem__)
+
+    def _as_driver(self, mask: int, engine: str) -> float:
+        return self.best_in(mask, engine).cost + self._context.costs.driving(
+            engine, self.rows(mask)
+        )
+
+    def urgency(self, left: int, right: int, joined: int) -> float:
+        """Lower for the join to make sooner: what it costs, and what its rows will."""
+        added, costs = (left | right) & ~joined, self._context.costs
+        before, after = self.rows(joined), self.size_up(left, right).estimate.rows
+        home, scan = self._homes[added], self._scans.get(added)
+        source = next((e for e in self.entries[joined].joined_in if e != LOCAL), home)
+        if home == LOCAL:
+            if after > before * _FILTERS:
+                return inf
+            own = costs.fetch(source, before, NO_COLUMNS) + costs.fetch(source, after, NO_COLUMNS)
+        else:
+            columns = self.entries[joined].columns, self.entries[added].columns
+            keys = [key for _, key in join_keys(self._meeting(left, right).conditions, *columns)]
+            own = self.best_in(added, home).cost
+            own = min(own, costs.lookups(before, scan, keys)) if scan else own
+        return own + costs.driving(source, after)
 
     def size_up(self, left: int, right: int) -> Entry:
         """The entry for the join of two sets, with its estimate."""

@@ -8,11 +8,12 @@ from thalweg.algebra.relations import Relation
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import rule
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.joins.enumeration import Pair, all_pairs, join_greedily
+from thalweg.optimizer.joins.enumeration import all_pairs, grow_from, join_smallest_first
 from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.joins.table import JoinTable
 
 _MAX_PAIRS = 60
+_STARTS = 2
 _WORTH_OFFERING = 1.5  # a source's tree may cost this much more, since work above can follow it
 
 
@@ -39,16 +40,9 @@ def order_joins(context: Context, graph: JoinGraph) -> Iterator[Relation]:
 
 
 def _order_greedily(table: JoinTable) -> None:
-    """Once by the size of each result, and once joining within each source first."""
-
-    def size(pair: Pair) -> float:
-        return table.size_up(*pair).estimate.rows
-
-    def size_after_sources(pair: Pair) -> float:
-        left, right = (table.entries[mask].joined_in.keys() for mask in pair)
-        return size(pair) if left == right else size(pair) * 1e12
-
-    join_greedily(table, size)
-    homes = [e for m, entry in table.entries.items() if not m & m - 1 for e in entry.joined_in]
-    if len(set(homes)) > 1 and any(homes.count(home) > 1 for home in homes if home != LOCAL):
-        join_greedily(table, size_after_sources)
+    """Outward from each of the best ways into a source. With none, by the size of each result."""
+    starts = table.entrances()[:_STARTS]
+    for start in starts:
+        grow_from(table, start)
+    if len(starts) < _STARTS:
+        join_smallest_first(table)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 from thalweg.algebra.equality import join_keys
@@ -25,13 +26,16 @@ from thalweg.optimizer.rules.key_sinking import sink
 from thalweg.optimizer.sites import original
 
 _MAX_REDUCTIONS = 4
-_MAX_TARGETS = 4
+_FEW_OPERANDS = 6  # a larger graph is dear to order, so only its first and last reduction are
+_SMALL_ALREADY = 0.02  # seconds
+_MAX_TARGETS = 8
 _MAX_SEEDS = 4
 _SHRINKS = 0.9  # a join that keeps more than this share of its rows is no filter
 
 
 class Reduction(NamedTuple):
     gain: float
+    as_driver: float  # the cost of its cheapest reduced operand, and of probing from there
     graph: JoinGraph
 
 
@@ -43,15 +47,22 @@ def _may_reduce(graph: JoinGraph) -> bool:
 def reduce_by_keys(context: Context, graph: JoinGraph) -> Iterator[Relation]:
     """Rows that match no key of the other side leave no trace in a join, so they may be left out.
 
-    Each graph offered has one more reduction than the last: the one that promises most. A supplier
-    is computed before what it reduces and is then closed, so reductions cannot form a cycle.
+    Each graph offered has one more reduction than the last. The first gives the cheapest table from
+    which to probe the others, and each later one saves most. A supplier is computed before what it
+    reduces and is then closed, so reductions cannot form a cycle.
     """
-    for _ in range(_MAX_REDUCTIONS):
-        reductions = [r for r in _Proposals(graph, context) if r.gain > 0 or context.exhaustive]
-        if not reductions:
-            return
-        graph = max(reductions, key=lambda reduction: reduction.gain).graph
-        yield from [r.graph for r in reductions] if context.exhaustive else [graph]
+    large = len(graph.operands) > _FEW_OPERANDS and not context.exhaustive
+    chain: list[JoinGraph] = []
+    while len(chain) < _MAX_REDUCTIONS and (reductions := list(_Proposals(graph, context))):
+        if context.exhaustive:
+            yield from [reduction.graph for reduction in reductions]
+        best = min(reductions, key=lambda r: -r.gain if chain else r.as_driver)
+        if best.gain <= 0:
+            break
+        chain.append(graph := best.graph)
+        if large and best.as_driver < _SMALL_ALREADY and len(graph.props.engines) == 2:
+            break
+    yield from chain[:1] + chain[1:][-1:] if large else chain
 
 
 class _Proposals:
@@ -127,6 +138,14 @@ class _Proposals:
             for operand, key in pairs
         )
 
+    def _burden(self, target: int, operand: Relation) -> float:
+        """An operand's rows are fetched, or else set off probes of its neighbours."""
+        context, home = self._context, self._homes[target]
+        near = positions(self._table.connections.around(target))
+        probing = home != LOCAL and any(self._homes[1 << position] == home for position in near)
+        probes = context.costs.driving(home, context.estimate(operand).rows) if probing else 0.0
+        return context.rough_cost(operand) + probes
+
     def _reduce_by(self, supplier: int, seed: int, targets: list[int]) -> Iterator[Reduction]:
         context = self._context
         graph, position = self._graph.collapse(supplier, lambda joined, _: joined)
@@ -140,18 +159,20 @@ class _Proposals:
         gain = (
             0.0 if stored is joined else context.native_cost(joined) - context.native_cost(stored)
         )
+        as_driver = inf
         for target in targets:
             if target & supplier or not self._apart(seed, target):
                 continue
             before, offered = self._operands[target], self._suppliers[target]
             pairs = [(own, key) for own, key, _ in offered if key.columns <= joined.props.columns]
             after = sink(before, pairs, stored.buffer, context.sites)
-            if (saved := context.rough_cost(before) - context.rough_cost(after)) > 0:
+            if (saved := self._burden(target, before) - self._burden(target, after)) > 0:
                 operands[before] = after
                 gain += saved
+                as_driver = min(as_driver, self._burden(target, after))
         if any(before is not after for before, after in operands.items() if before is not joined):
             reduced = graph.replace(operands=tuple(map(operands.get, graph.operands)), reduced=True)
-            yield Reduction(gain, reduced)
+            yield Reduction(gain, context.rough_cost(stored) + as_driver, reduced)
 
 
 def _materialized(relation: Relation, context: Context) -> Materialize:
