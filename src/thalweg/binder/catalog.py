@@ -31,7 +31,7 @@ class View(NamedTuple):
 class Resolved(NamedTuple):
     """What a reference means, and how DuckDB finds its columns while checking a query."""
 
-    target: Table | View | None  # None where DuckDB reads it unaided, as it does 'file.csv'
+    target: Table | View | None  # None where DuckDB reads it unaided, as it does 'file.parquet'
     spelling: str | None = None  # what must stand in place of the reference
     database: str | None = None  # what must be on the search path
 
@@ -71,12 +71,17 @@ class Resolution:
         target = self[reference].target
         while isinstance(target, View) and (renamed := target.renamed) is not None:
             target = self[renamed].target
-        if not isinstance(target, Table) or reference.native_sql is not None:
+        if not isinstance(target, Table) or self[reference].spelling:
             return None
         return self.catalog.shape(target, reference.parts[-1])
 
     def __iter__(self) -> Iterator[Resolved]:
         return iter(self._found.values())
+
+    def spelled(self, statement: Statement) -> str:
+        """The statement's text, with each table named as DuckDB can find it."""
+        found = [(reference, self[reference].spelling) for reference in statement.references]
+        return spliced(statement.text, [(r.start, r.end, text) for r, text in found if text])
 
     @property
     def tables(self) -> list[Table]:

@@ -63,14 +63,12 @@ def _check(
             heading = oracle.describe(spliced(statement.text, shapes), parameters)
             if not any(SHAPES in name for name, _ in heading):
                 return heading
-    found = [(reference, resolution[reference]) for reference in statement.references]
-    edits = [(r.start, r.end, meaning.spelling) for r, meaning in found if meaning.spelling]
     databases = dict.fromkeys(meaning.database for meaning in resolution if meaning.database)
     if databases:
         home = "coalesce(nullif(current_setting('search_path'), ''), 'memory.main')"
         others = "".join(f",{quote(database)}.main" for database in databases)
         oracle.rows(f"SET search_path = {home} || {spell_string(others)}")
-    return oracle.describe(spliced(statement.text, edits), parameters)
+    return oracle.describe(resolution.spelled(statement), parameters)
 
 
 def _finished(bound: Bound, heading: Heading, root: Block) -> Query:

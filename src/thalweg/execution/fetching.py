@@ -40,10 +40,12 @@ class Fetcher:
 
     def begin(self, engines: Mapping[str, Engine], tables: Mapping[str, Sequence[Table]]) -> None:
         """Open the snapshots in the background, while DuckDB finds the first keys."""
-        for name, read in tables.items():
-            self.snapshots[name] = engines[name].snapshot(read)
-            self._verified[name] = Event()
-        self._spawn(self._verify)
+        snapshots = {name: engines[name].snapshot(read) for name, read in tables.items()}
+        with self.changed:  # so that `stop` comes before all of this, or after it
+            self.check()
+            self.snapshots = snapshots
+            self._verified = {name: Event() for name in snapshots}
+            self._spawn(self._verify)
 
     def verified(self, source: str) -> Snapshot:
         self._verified[source].wait()

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from tempfile import TemporaryFile
+from contextlib import ExitStack, suppress
+from tempfile import TemporaryFile, gettempdir
 from threading import Condition
 from typing import IO
 
 import pyarrow as pa
+
+from thalweg.errors import Error
 
 _PATIENCE = 0.05  # seconds between looks at whether a paused fetch must go on
 
@@ -68,7 +70,8 @@ class Spool:
         with self._changed:
             self._failure = self._failure or cause
             self._held.clear()
-            self._cleanup.close()
+            with suppress(OSError):  # closing tries again to write what a full disk refused
+                self._cleanup.close()
             self._changed.notify_all()
 
     def table(self) -> pa.Table | None:
@@ -105,10 +108,18 @@ class Spool:
             return pa.ipc.read_record_batch(self._file.read(length), self.schema)
 
     def _spill(self, batch: pa.RecordBatch) -> None:
-        if self._file is None:
-            self._file = self._cleanup.enter_context(TemporaryFile(dir=self._directory))  # noqa: SIM115
-        offset = self._file.seek(0, os.SEEK_END)
-        self._spilled.append((offset, self._file.write(batch.serialize())))
+        try:
+            if self._file is None:
+                file = TemporaryFile(dir=self._directory)  # noqa: SIM115
+                self._file = self._cleanup.enter_context(file)
+            offset = self._file.seek(0, os.SEEK_END)
+            self._spilled.append((offset, self._file.write(batch.serialize())))
+            self._file.flush()
+        except OSError as error:
+            raise Error(
+                f"Cannot write fetched rows to {self._directory or gettempdir()}: {error.strerror}."
+                " Make room there, or set temp_directory"
+            ) from None
 
     def _check(self) -> None:
         if self._failure is not None:

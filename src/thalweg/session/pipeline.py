@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from threading import RLock
 from time import perf_counter
 from typing import TypeVar
@@ -17,6 +17,7 @@ from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Parameters, Statement, bind
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.limits import deep_recursion
+from thalweg.engines.errands import errand
 from thalweg.engines.interface import Engine
 from thalweg.errors import Cancelled, Error, QueryError, StaleCatalog
 from thalweg.execution import Execution, Stats
@@ -55,9 +56,7 @@ class Pipeline:
         settings = hinted(self._settings, hints, self._catalog.engines)
         if destination is not None:
             settings = replace(settings, destination=destination)
-        return self._fresh(
-            statement, lambda r: self._start(statement, parameters, r.tables, settings)
-        )
+        return self._fresh(statement, partial(self._start, statement, parameters, settings))
 
     def explain(
         self,
@@ -68,8 +67,8 @@ class Pipeline:
     ) -> Plan:
         settings = hinted(self._settings, hints, self._catalog.engines)
 
-        def explained(resolution: Resolution) -> Plan:
-            with closing(self._new_run()) as run:
+        def explained(resolution: Resolution, run: Run) -> Plan:
+            with closing(run):
                 optimization = self._optimize(
                     statement, parameters, resolution.tables, run, settings
                 )
@@ -97,24 +96,30 @@ class Pipeline:
         for run in list(self._runs):
             run.close(Cancelled("The session was closed"))
 
-    def _fresh(self, statement: Statement, attempt: Callable[[Resolution], T]) -> T:
+    def _fresh(self, statement: Statement, attempt: Callable[[Resolution, Run], T]) -> T:
         """Planning trusts the cached catalog. If that proves out of date, it is done once more."""
         with deep_recursion():
             try:
-                return attempt(Resolution(statement, self._catalog))
+                return attempt(*self._resolve(statement))
             except StaleCatalog:
-                return attempt(Resolution(statement, self._catalog))
+                return attempt(*self._resolve(statement))
+
+    def _resolve(self, statement: Statement) -> tuple[Resolution, Run]:
+        run = self._new_run()
+        with run.planning():
+            return Resolution(statement, self._catalog), run
 
     def _start(
         self,
         statement: Statement,
         parameters: Parameters,
-        tables: Sequence[Table],
         settings: Settings,
+        resolution: Resolution,
+        run: Run,
     ) -> Run:
-        run = self._new_run()
+        tables = resolution.tables
         if all(table.engine == LOCAL for table in tables) and not self._helpers(tables, settings):
-            run.describe(statement.text, parameters)
+            run.describe(resolution.spelled(statement), parameters)
         else:
             self._execute(self._optimize(statement, parameters, tables, run, settings), run)
         return run
@@ -146,7 +151,7 @@ class Pipeline:
         settings: Settings,
     ) -> Optimization:
         began = perf_counter()
-        with run.guarded():
+        with run.planning():
             with self._suspecting(tables):
                 query = bind(statement, parameters, self._catalog, run.cursor)
             engines = self._engines(tables) | self._helpers(tables, settings)
@@ -169,7 +174,8 @@ class Pipeline:
         except QueryError:
             for name, engine in self._engines(tables).items():
                 if name != LOCAL:
-                    with closing(engine.snapshot([t for t in tables if t.engine == name])) as check:
+                    check = engine.snapshot([t for t in tables if t.engine == name])
+                    with closing(check), errand(check.cancel):
                         check.verify()
             raise
 

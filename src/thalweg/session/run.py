@@ -6,14 +6,17 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from threading import Timer
+from threading import Event, Thread, Timer
 
 import duckdb
 
 from thalweg.algebra.plan import PhysicalPlan
+from thalweg.engines.errands import Errands
 from thalweg.errors import Cancelled, DataError, Error, QueryError, SourceError
 from thalweg.execution import Execution, Stats
 
+_INTERRUPTS, _INTERRUPT_GAP = 40, 0.05  # seconds
+_CTRL_C_IN_STREAM = re.compile(r"Python exception: Traceback.*\nKeyboardInterrupt\s*$", re.DOTALL)
 _ERRORS: list[tuple[type[Exception], type[Error]]] = [
     (duckdb.InterruptException, Cancelled),
     (duckdb.IOException, SourceError),
@@ -36,6 +39,8 @@ class Run:
         self.execution: Execution | None = None
         self.stats = Stats()
         self._cause: BaseException | None = None
+        self._errands = Errands()
+        self._closed = Event()
         self._timer = None
         if timeout is not None:
             late = Cancelled(f"The query ran past its timeout of {timeout:g} seconds")
@@ -76,11 +81,32 @@ class Run:
                 raise
             raise cause from None
 
+    @contextmanager
+    def planning(self) -> Iterator[None]:
+        """Likewise, and cancelling reaches the look-ups that sources make for this thread."""
+        with self.guarded(), self._errands.watching():
+            yield
+
     def cancel(self, cause: BaseException) -> None:
         """Stop the run from any thread."""
+        self._stop(cause)
+        Thread(target=self._insist, name="thalweg-cancel", daemon=True).start()
+
+    def _insist(self) -> None:
+        """DuckDB forgets an interrupt that comes just before its statement."""
+        for _ in range(_INTERRUPTS):
+            if self._closed.wait(_INTERRUPT_GAP):
+                return
+            self._interrupt()
+
+    def _stop(self, cause: BaseException) -> None:
         self._cause = self._cause or cause
+        self._errands.cancel()
         if self.execution is not None:
             self.execution.stop(cause)
+        self._interrupt()
+
+    def _interrupt(self) -> None:
         with suppress(duckdb.Error):  # it may be closed already
             self.cursor.interrupt()
 
@@ -92,14 +118,22 @@ class Run:
     def close(self, cause: BaseException | None = None) -> None:
         if self._timer is not None:
             self._timer.cancel()
-        self.cancel(cause if isinstance(cause, Error) else Cancelled("The result was closed"))
+        self._stop(cause if isinstance(cause, Error) else Cancelled("The result was closed"))
         self.cursor.close()
+        self._closed.set()
 
 
 def _ours(error: BaseException) -> BaseException:
-    if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+    in_stream = isinstance(error, duckdb.Error) and _CTRL_C_IN_STREAM.search(str(error))
+    if in_stream or isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
         return KeyboardInterrupt()  # DuckDB reports Ctrl-C as an error of its own
+    kind: type = type(error)
+    if kind is OSError and (named := re.match(r"([A-Z][\w ]+) Error: ", str(error))):
+        # An Arrow reader keeps only the text of DuckDB's error.
+        kind = getattr(
+            duckdb, f"{named[1].title().replace(' ', '')}Exception", duckdb.OperationalError
+        )
     for theirs, ours in _ERRORS:
-        if isinstance(error, theirs):
+        if issubclass(kind, theirs):
             return ours(str(error).split("\n\nLINE ")[0])
     return error

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Generic, Protocol, TypeVar
 
+from thalweg.engines.errands import errand
 from thalweg.errors import Cancelled, Error, SourceError
 
 _POLL = 0.05  # seconds between tries at a full server, and between repeats of a cancel
@@ -68,7 +69,7 @@ class Pool(Generic[C]):
         """A connection for a short errand, in the transaction that `begin` starts."""
         lease = Lease(self, begin)
         try:
-            with lease.turn() as connection:
+            with errand(lease.cancel), lease.turn() as connection:
                 yield connection
         finally:
             lease.close()

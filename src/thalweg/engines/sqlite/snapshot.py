@@ -41,7 +41,12 @@ class SqliteSnapshot(SqlSnapshot):
         super().__init__(engine)
         self._dialect = engine.dialect  # now, since finding it out takes a connection
         self._tables = [table for table in tables if isinstance(table, SqliteTable)]
+        self._pool = pool
         self._lease = Lease(pool, SqliteConnection.begin)
+
+    @property
+    def contended(self) -> bool:
+        return self._pool.wanted
 
     def verify(self) -> None:
         with self._lease.turn() as connection:
