@@ -48,17 +48,23 @@ def bind_table(node: exp.Table, outer: Block) -> Tables:
     target = context.resolution[reference].target
     name = "native" if reference.native_sql else reference.parts[-1]
     if isinstance(target, Table):
+        if context.resolution[reference].spelling and not reference.native_sql:
+            name = _stem(target.name)
         found = _scan(target, alias or name, renames, context.names)
     elif isinstance(target, View):
         found = derived(_expand(target, outer), alias or name, renames)
     else:
         sql = f"SELECT * FROM {'.'.join(map(quote, reference.parts))}"
-        stem = PurePath(name).name.partition(".")[0]
-        found = derived(Builder(context).bound(name, sql), alias or stem, renames)
+        found = derived(Builder(context).bound(name, sql), alias or _stem(name), renames)
     if not alias:
         qualifiers = frozenset(["main", *(folded(part) for part in reference.parts[:-1])])
         found.scope.sources = [found.scope.sources[0]._replace(qualifiers=qualifiers)]
     return found
+
+
+def _stem(path: str) -> str:
+    """The alias that DuckDB gives a file."""
+    return PurePath(path).name.partition(".")[0]
 
 
 def _scan(table: Table, alias: str, renames: Sequence[str], used: frozenset[str]) -> Tables:
@@ -136,6 +142,7 @@ def sampled(source: Tables, sample: exp.Expr, outer: Block) -> Tables:
     columns = in_order(source.scope.columns())
     sql = f"SELECT * FROM {builder.numbered(source.relation, columns)}"
     copies = builder.copies(columns, None)
+    builder.carry(copies)
     relation = builder.build(
         "sample", f"{sql} USING SAMPLE {sample.args['text']}", list(copies.values())
     )

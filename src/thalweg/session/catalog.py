@@ -24,6 +24,7 @@ from thalweg.session.shapes import Shapes
 Rows = Callable[[str], list[tuple[Any, ...]]]
 
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog")
+_FILE_SUFFIXES = ("parquet", "csv", "tsv", "json", "jsonl", "ndjson", "xlsx")
 
 
 class Catalog:
@@ -127,16 +128,24 @@ class Catalog:
 
     def _elsewhere(self, path: list[str], name: str) -> Resolved | None:
         """What DuckDB reads unaided, or a bare name that exactly one database has."""
+        if _is_file(file := ".".join((*path, name))):
+            return self._file(file)
         if path:
-            unaided = path[-1].lower() in _SYSTEM_SCHEMAS or _is_file(f"{path[-1]}.{name}")
-            return Resolved(None) if unaided else None
-        if _is_file(name) or name.lower() in _system_views():
+            return Resolved(None) if path[-1].lower() in _SYSTEM_SCHEMAS else None
+        if name.lower() in _system_views():
             return Resolved(None)
         found = {key: table for key in self._databases if (table := self._remote(key, None, name))}
         if len(found) > 1:
             choices = " or ".join(f"{database}.{name}" for database in found)
             raise QueryError(f"The table name {name} is ambiguous: write {choices}")
         return next((table._replace(database=key) for key, table in found.items()), None)
+
+    def _file(self, path: str) -> Resolved:
+        """DuckDB's own defaults misread many text files in silence."""
+        if path.lower().endswith(".parquet"):
+            return Resolved(None)
+        table = self.local.file(path)
+        return Resolved(table, table.reference)
 
     def _remote(self, database: str, schema: str | None, name: str) -> Resolved | None:
         engine, shadows = self._database(database)
@@ -181,7 +190,7 @@ def _suggestion(written: str, known: Mapping[str, object]) -> str:
 
 def _is_file(name: str) -> bool:
     suffixes = name.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")
-    return suffixes[2] in ("parquet", "csv", "tsv", "json", "jsonl", "ndjson") and bool(suffixes[1])
+    return suffixes[2] in _FILE_SUFFIXES and bool(suffixes[1])
 
 
 @cache

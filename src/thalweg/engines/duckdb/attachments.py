@@ -15,11 +15,11 @@ from thalweg.engines.duckdb.tables import LocalTable
 class Attachment:
     """A view, which is made again for each version of the source."""
 
-    def __init__(self, instance: Instance, name: str, source: Source) -> None:
+    def __init__(self, instance: Instance, name: str, source: Source, view: str = "") -> None:
         self.name = name
         self._instance = instance
         self._source = source
-        self._view = identifier(MEMORY, "main", name)
+        self._view = view or identifier(MEMORY, "main", name)
         self._current: tuple[Hashable, LocalTable] | None = None
         self._cleanup = ExitStack()
         self._lock = RLock()

@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from thalweg.algebra.scalars import Call, Literal
-from thalweg.algebra.spelling import OPERATORS, spell_call, spell_literal, spell_string
-from thalweg.engines.sql.allowlist import Spelling
+from thalweg.algebra.spelling import spell_call, spell_literal
 from thalweg.engines.sql.dialect import Grammar
-
-SYNTAX: dict[str, Spelling] = dict.fromkeys(OPERATORS, spell_call)
-string = spell_string
 
 
 class DuckDbDialect(Grammar):

@@ -48,6 +48,7 @@ class LocalEngine(Engine):
         self._home = Catalog(self._instance, self._instance.home)
         self._attached: dict[str, Attachment] = {}
         self._databases: dict[str, DatabaseFile] = {}
+        self._by_path: dict[tuple[str, str], Attachment] = {}
         self._lock = RLock()
 
     @cached_property
@@ -96,6 +97,16 @@ class LocalEngine(Engine):
                 key, None
             ):
                 found.close()
+
+    def file(self, path: str) -> Table:
+        """Files that a query names by their path, read as they would be if attached."""
+        with self._lock:
+            if (key := (os.getcwd(), path)) not in self._by_path:
+                with reading(path):
+                    files = Files(File(path))
+                view = self._instance.private_view(os.path.basename(path).partition(".")[0] or path)
+                self._by_path[key] = Attachment(self._instance, path, files, view)
+        return self._by_path[key].table()
 
     def changed(self) -> None:
         """Take note that a statement may have created, filled, altered or dropped a table."""

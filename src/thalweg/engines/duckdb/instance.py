@@ -124,6 +124,12 @@ class Instance:
         """An unused name for a table that users never see, and that spills like any other."""
         return identifier(_PRIVATE, "main", f"table_{next(self._serial)}")
 
+    def private_view(self, name: str) -> str:
+        """An unused full name that ends in `name`, which SQL then takes for the view's alias."""
+        schema = identifier(_PRIVATE, f"schema_{next(self._serial)}")
+        self.run(f"CREATE SCHEMA {schema}")
+        return f"{schema}.{identifier(name)}"
+
     def private_path(self) -> Path:
         return Path(self._folder.name, str(next(self._serial)))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from thalweg.engines.duckdb.dialect import string
+from thalweg.algebra.spelling import spell_string
 
 
 def identifier(*parts: str) -> str:
@@ -25,7 +25,7 @@ def constant(value: object) -> str:
         case list() | tuple():
             return "[" + ", ".join(map(constant, value)) + "]"
         case _:
-            return string(str(value))
+            return spell_string(str(value))
 
 
 def table_function(name: str, argument: object, **options: object) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 
 from thalweg.engines.duckdb.files.source import Files
@@ -9,6 +10,8 @@ from thalweg.engines.duckdb.instance import Instance, reading
 from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.engines.duckdb.tables import LocalTable
+
+_COLLATED = re.compile(r'(thalweg_\d+) (VARCHAR COLLATE [\w."]+)(?=,|\);)')
 
 
 class Catalog:
@@ -61,7 +64,20 @@ class Catalog:
             Contents(self._instance, reference),
             required={columns[0] for kind, columns in constraints if kind == "NOT NULL"},
             keys=tuple(tuple(c) for kind, c in constraints if kind in ("PRIMARY KEY", "UNIQUE")),
+            columns=self._columns(reference),
         )
+
+    def _columns(self, reference: str) -> dict[str, str]:
+        """Types with their collations, which DuckDB shows only in the definition of a table."""
+        columns = self._instance.columns(reference)
+        if "VARCHAR" not in columns.values():
+            return columns
+        names = {f"thalweg_{position}": name for position, name in enumerate(columns)}
+        definition = self._instance.value(
+            f"CREATE TEMP TABLE copied ({', '.join(names)}) AS FROM {reference} LIMIT 0;"
+            "SELECT sql FROM duckdb_tables() WHERE database_name = 'temp'"
+        )
+        return columns | {names[name]: type for name, type in _COLLATED.findall(definition)}
 
 
 class DatabaseFile(Catalog):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -108,8 +108,9 @@ class LocalTable(Table):
         contents: Contents,
         required: Collection[str] = (),
         keys: tuple[tuple[str, ...], ...] = (),
+        columns: Mapping[str, str] | None = None,
     ) -> None:
-        columns = contents.instance.columns(reference)
+        columns = columns or contents.instance.columns(reference)
         sample = Sample(contents, columns)
         fields = [LocalField(n, type, n not in required, sample) for n, type in columns.items()]
         vars(self).update(

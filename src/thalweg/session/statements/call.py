@@ -13,6 +13,7 @@ import duckdb
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import LOCAL
 from thalweg.binder import Parameters, Statement, parse, tables_read
+from thalweg.binder.catalog import Resolution
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import QueryError
 from thalweg.execution import Stats
@@ -56,6 +57,12 @@ class Call:
             finally:
                 if not self.runner.closed:
                     self.session.catalog.local.changed()
+
+    def needs_planning(self, sql: str) -> bool:
+        """Whether a query would fail, or misread a file, if DuckDB ran it as typed."""
+        statement = _query(sql)
+        spelled = Resolution(statement, self.session.catalog).spelled(statement)
+        return spelled != statement.text or self.reads_database(sql)
 
     def execute(self, sql: str) -> Result:
         """Have DuckDB run a statement that reads no database."""

@@ -41,7 +41,7 @@ def insert(call: Call) -> Result:
     head = f"{target.head} {words.text(start, words.position)}"
     rows = words.until("on conflict", "returning")
     query = f"{target.ctes} FROM ({rows})" if target.ctes else str(rows)
-    if rows.mentions("select", "from", "table", "pivot", "unpivot") and call.reads_database(query):
+    if rows.mentions("select", "from", "table", "pivot", "unpivot") and call.needs_planning(query):
         return call.execute_over(head, query, str(words.rest()))
     return call.execute(target.as_typed)
 
@@ -91,7 +91,7 @@ def merge(call: Call) -> Result:
         words.bracketed()
     query = f"{target.ctes} FROM {words.text(start, words.position)}"
     source = _alias(words, name, ("on", "using"))
-    if not call.reads_database(query):
+    if not call.needs_planning(query):
         return call.execute(target.as_typed)
     before = f"{target.head} AS {alias} USING ("
     return call.execute_over(before, query, f") AS {source} {words.rest()}")
@@ -126,7 +126,7 @@ def _finding(call: Call, target: _Target, alias: str, values: list[str], join: s
     table = target.table.partition(".")[2]  # as queries name it, with no catalog
     query = f"{target.ctes} SELECT {select} FROM {table} AS {alias}{others} "
     query += str(words.until("returning"))
-    if not call.reads_database(query):
+    if not call.needs_planning(query):
         return None
     with call.session.sql(f"FROM {table}") as rows:
         if "rowid" in map(str.lower, rows.columns):

@@ -75,7 +75,7 @@ def _create_table(call: Call, head: str) -> Result:
     words, start = call.words, call.words.position
     head_end = f"{words.until('as')} {words.take('as')}"
     query = str(words.until("with data", "with no data"))
-    if query and call.reads_database(query):
+    if query and call.needs_planning(query):
         return call.execute_over(f"{head} {head_end}", query, str(words.rest()))
     return call.execute(f"{head} {words.text(start)}")
 

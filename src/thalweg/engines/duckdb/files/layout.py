@@ -43,7 +43,9 @@ def find_layout(path: str, head: Sequence[Row], options: Options) -> Layout | No
     if not rows:
         return None
     if options.skip is None and options.header is not False:
-        rows = rows[_title_rows(rows) :]
+        if (titles := _title_rows(rows)) == 1:
+            _refuse_lone_name(path, *rows)
+        rows = rows[titles:]
     first = rows[0]
     if options.header is False or (options.header is None and not _is_header(path, first, head)):
         return Layout(tuple(f"column{at}" for at in range(len(first.cells))), None, first.line)
@@ -67,6 +69,18 @@ def _title_rows(rows: Sequence[Row]) -> int:
         elif row.extent >= width:
             break
     return titles
+
+
+def _refuse_lone_name(path: str, title: Row, below: Row, *rest: Row) -> None:
+    """Numbers or dates under words show which row is the header. Text alone does not."""
+    name = title.filled[0]
+    like_a_name = len(title.filled) == 1 and (" " not in name or name.islower())
+    values = (cell for row in rest for cell in row.filled if not cell.isalpha())
+    if like_a_name and below.line == title.line + 1 and not any(map(_VALUE.fullmatch, values)):
+        raise SourceError(
+            f"line {title.line} of {path} holds only {name!r}, so line {below.line} may be a header"
+            f" or a row of data. Pass skip={title.line}, with header=False if it is data"
+        )
 
 
 def _is_header(path: str, row: Row, head: Sequence[Row]) -> bool:
