@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import weakref
 from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from functools import cached_property
@@ -173,7 +172,7 @@ class Result:
 
     def close(self) -> None:
         """Stop whatever the sources are still doing for it. So does dropping the result."""
-        self._closer()
+        self._run.close()
 
     def __enter__(self) -> Self:
         return self
@@ -209,7 +208,7 @@ class Result:
     def _begin(self) -> None:
         self._offered = None
         self._run, self._fresh = self._start(), True
-        self._closer = weakref.finalize(self, self._run.close)
+        self._run.end_with(self)
 
     def _unread(self) -> Run:
         if not self._fresh:

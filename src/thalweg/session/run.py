@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from threading import Event, Thread, Timer
@@ -41,12 +42,17 @@ class Run:
         self._cause: BaseException | None = None
         self._errands = Errands()
         self._closed = Event()
+        self._disown: Callable[[], object] = lambda: None
         self._timer = None
         if timeout is not None:
             late = Cancelled(f"The query ran past its timeout of {timeout:g} seconds")
             self._timer = Timer(timeout, self.cancel, [late])
             self._timer.daemon = True
             self._timer.start()
+
+    def end_with(self, owner: object) -> None:
+        """Close once the owner is dropped."""
+        self._disown = weakref.finalize(owner, self.close).detach
 
     def describe(self, sql: str, parameters: object) -> None:
         """Take on a query that DuckDB can run by itself."""
@@ -116,6 +122,7 @@ class Run:
         self.close()
 
     def close(self, cause: BaseException | None = None) -> None:
+        self._disown()  # or an error's traceback would keep the owner, and so the run, for ever
         if self._timer is not None:
             self._timer.cancel()
         self._stop(cause if isinstance(cause, Error) else Cancelled("The result was closed"))
