@@ -13,7 +13,6 @@ from thalweg.engines.interface import Engine
 from thalweg.optimizer.joins.graph import JoinGraph
 
 _MAX_CONDITIONS = 24  # a join with more is not worth checking against an allow-list
-_MAX_JOINS = 60  # in one statement: MySQL joins at most 61 tables, and SQLite 64
 
 
 def original(relation: Relation) -> Relation:
@@ -49,8 +48,6 @@ class Sites:
         if not self._pushing or not isinstance(operator, Operator):
             return False
         if isinstance(operator, Join) and len(operator.conditions) > _MAX_CONDITIONS:
-            return False
-        if isinstance(operator, Join | JoinGraph) and operator.props.joins > _MAX_JOINS:
             return False
         if isinstance(operator, JoinGraph):
             return all(self.evaluates(engine, scalar) for scalar in operator.scalars())

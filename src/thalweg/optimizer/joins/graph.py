@@ -50,9 +50,6 @@ class JoinGraph(Nary[Properties], Operator):
         conditions = [condition for link in self.links for condition in link.conditions]
         return columns_of([*self.predicates, *conditions]).union(*self.classes)
 
-    def _own_joins(self) -> int:
-        return len(self.operands) - 1
-
     def _shape(self) -> Properties:
         props = Properties(frozenset())
         for operand, link in zip(self.operands, self.links, strict=True):
