@@ -17,7 +17,7 @@ from thalweg.errors import QueryError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-WORTH_SHARING = 0.01
+WORTH_SHARING = 0.005
 """Estimated seconds, past which a request is shared out among a source's workers."""
 
 

@@ -30,7 +30,8 @@ _SEEKS = frozenset({"=", "in", "<", "<=", ">", ">="})
 _LOCAL_STEP = 6e-4  # one more DuckDB statement, to fill a buffer or to read keys from it
 _CACHED_GROUPS = 100_000  # with this many, each row's group has to be fetched from memory
 _CACHE_MISS = 4.0  # times the cost of a row whose group is at hand
-_NEIGHBOURING_ROW = 0.7  # of a random visit: a probe's rows may lie together, but its page is cold
+_NEIGHBOURING_ROW = 0.5  # of a random visit: a probe's rows may lie together, but its page is cold
+_DENSE = 0.05  # the share of a table at which the rows that an index finds share their pages
 _MISPLANNED = 0.01
 _HELD_ROW = 48  # bytes, in a hash table or a sort
 _SPILLED_BYTE = 1e-8  # seconds to write it to a disk and read it back
@@ -141,7 +142,8 @@ class CostModel:
             assert whole is not None
             found = self.estimate.filtered(whole, conditions).rows
             descents = min(map(self._descents, conditions))
-            visit = _row_by_index(profile, operand, profile.sorted_visits)
+            density = min(1.0, found / (_DENSE * whole.rows))
+            visit = _row_by_index(profile, operand, 1 - density * (1 - profile.sorted_visits))
             yield descents * profile.lookup + found * (visit + testing)
 
     def _descents(self, condition: Scalar) -> float:

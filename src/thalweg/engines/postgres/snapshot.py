@@ -29,6 +29,7 @@ from thalweg.errors import StaleCatalog
 Batches = Generator[pa.RecordBatch, None, None]
 
 _ALONE = "max_parallel_workers_per_gather = 0"  # the statement's siblings keep the cores busy
+_WORTH_HELPERS = 0.02  # estimated seconds
 _FEW_ROWS = 200  # so few may be held whole, which saves two round trips
 _WORTH_SHARING = 0.005  # estimated seconds, past which others should not wait for a statement
 _RANGE_SCANS = 14  # the first version that reads a range of `ctid` without reading the rest
@@ -38,7 +39,7 @@ _PACK_ROWS = 30_000  # fewer are not worth packing
 _PACK_COLUMNS = 800  # each may take two of the 1,664 places in a select list
 _PACK_KEYS = 1_000  # each pack repeats the keys
 _PACK_LATENCY = 0.001  # and costs a round trip
-_PACK_SHARE = 0.2  # of its table; an index may find a smaller share sooner
+_PACK_SHARE = (0.03, 0.2)  # of its table, by whether an index might find the rows sooner
 
 
 class PostgresSnapshot(SqlSnapshot):
@@ -105,7 +106,9 @@ class PostgresSnapshot(SqlSnapshot):
         selected = ", ".join(map(Wire.selected, wires, schema.names))
         sql = f"SELECT {selected} FROM ({sql}) AS q"
         share = split or request.cost > _WORTH_SHARING
-        steering = [_ALONE] if split and self.connections > 1 else []
+        # A helper is a new process, which takes longer to start than a short statement to run.
+        short = request.keys and request.cost < _WORTH_HELPERS
+        steering = [_ALONE] if (split and self.connections > 1) or short else []
         with self._transaction.turn(share, [*steering, *join_settings(request)]) as connection:
             if request.relation.props.max_rows > _FEW_ROWS:
                 with closing(self._transaction.stream(connection, sql)) as batches:
@@ -131,7 +134,7 @@ class PostgresSnapshot(SqlSnapshot):
         indexed = seeks(self.engine, scan)
         suitable = (
             self._pages(scan.table) > 0
-            and request.rows >= max(_PACK_ROWS, scan.table.rows * _PACK_SHARE * indexed)
+            and request.rows >= max(_PACK_ROWS, scan.table.rows * _PACK_SHARE[indexed])
             and sum(map(len, request.keys.values())) <= _PACK_KEYS
             and self._profile.latency < _PACK_LATENCY
             and len(wires) <= _PACK_COLUMNS

@@ -55,11 +55,15 @@ def _filtered_scan(scan: Scan, pairs: KeyPairs, buffer: Buffer, sites: Sites) ->
     usable = [pair for pair in unique if sites.evaluates(scan.table.engine, key_filter([pair]))]
     if not usable or not sites.evaluates(scan.table.engine, filter := key_filter(usable)):
         return None
-    return scan.replace(predicates=(*scan.predicates, filter))
+    # Keys of several columns say more than keys of some of them, and an index would try each mix.
+    kept = [p for p in scan.predicates if not (type(p) is KeyFilter and p.columns < filter.columns)]
+    return scan.replace(predicates=(*kept, filter))
 
 
 def _pairs_below(operator: Relation, pairs: KeyPairs) -> list[KeyPairs]:
     """The pairs for each of the operator's leading inputs."""
+    if not isinstance(operator, Project) and any(s.volatile for s in operator.scalars()):
+        return []
     match operator:
         case Filter() | Sort() | Subquery():
             return [pairs]
