@@ -35,8 +35,7 @@ from thalweg.algebra.scalars import (
     Verbatim,
     is_call,
 )
-from thalweg.engines.duckdb.dialect import SYNTAX
-from thalweg.engines.sql.allowlist import spelled
+from thalweg.algebra.spelling import OPERATORS, spell_call
 from thalweg.optimizer.joins.graph import JoinGraph
 
 _MAX_LISTED = 12
@@ -111,7 +110,7 @@ class Labels:
 
     def scalar(self, scalar: Scalar) -> str:
         sql = self._text(scalar)
-        infix = type(scalar) is Call and scalar.name in SYNTAX and sql.startswith("(")
+        infix = type(scalar) is Call and scalar.name in OPERATORS and sql.startswith("(")
         return sql[1:-1] if infix else sql
 
     def _text(self, scalar: Scalar) -> str:
@@ -127,8 +126,8 @@ class Labels:
             return f"{operands} IN keys of {scalar.key_set.buffer}"
         if isinstance(scalar, Verbatim):
             return scalar.name.format(*args)
-        if scalar.name in SYNTAX:
-            return spelled(SYNTAX[scalar.name], scalar, args)
+        if scalar.name in OPERATORS:
+            return spell_call(scalar, args)
         listed = ", ".join(map(self.scalar, scalar.args))
         if isinstance(scalar, AggregateCall):
             return f"{scalar.name}({'DISTINCT ' if scalar.distinct else ''}{listed or '*'})"
