@@ -411,6 +411,7 @@ class Opaque(Nary[Properties], Operator):
     of its `arguments` under the given names, and then the `references`: scalars of enclosing
     queries. Operands may read the columns in `binds`, which nothing outputs. A recursive CTE binds
     one and its working table `depends` on it, which keeps the recursive step in one piece.
+    `carried` pairs an output with the argument that it repeats, and that nothing else reads.
     """
 
     label: str
@@ -421,6 +422,7 @@ class Opaque(Nary[Properties], Operator):
     binds: Columns = NO_COLUMNS
     depends: Columns = NO_COLUMNS
     volatile: bool = False
+    carried: tuple[tuple[Column, Column], ...] = ()
 
     def scalars(self) -> Iterable[Scalar]:
         return [*self.references, *(column for named in self.arguments for _, column in named)]

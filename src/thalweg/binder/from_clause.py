@@ -204,6 +204,7 @@ def _opaque_join(
         scope = left.scope
     else:
         copies |= builder.copies(sides[1], None)
+    builder.carry(copies, read)
     items = ", ".join(builder.names[column] for column in copies) or "NULL"
     sql = f"SELECT {items} FROM {first} {' '.join(words)} JOIN {second}{on}"
     relation = builder.build(f"{folded(words[0])} join", sql, list(copies.values()))

@@ -164,6 +164,7 @@ def _computed_limit(
         f"LIMIT (SELECT n FROM amounts){'%' * percent} OFFSET (SELECT k FROM amounts)"
     )
     copies = builder.copies(kept, None)
+    builder.carry(copies, [key.column for key in bound.order])
     return Bound(
         builder.build("limit", sql, list(copies.values())),
         [copies[column] for column in bound.columns],

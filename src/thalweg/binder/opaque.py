@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from thalweg.algebra.relations import (
@@ -33,6 +33,7 @@ class Builder:
     names: dict[Column, str] = field(default_factory=dict)
     holes: Holes = field(default_factory=Holes)
     volatile: bool = False
+    carried: list[tuple[Column, Column]] = field(default_factory=list)
 
     def operand(self, relation: Relation, named: Iterable[tuple[str, Column]]) -> str:
         """A parenthesized query. All operands come before any scalar."""
@@ -68,12 +69,17 @@ class Builder:
             tuple(self.arguments),
             tuple(self.holes.args),
             volatile=self.volatile,
+            carried=tuple(self.carried),
         )
 
     def bound(self, label: str, sql: str) -> Bound:
         """The operator, with the columns that DuckDB says it has."""
         columns = [Column(name, type) for name, type in self.describe(sql)]
         return Bound(self.build(label, sql, columns), columns, [c.name for c in columns])
+
+    def carry(self, copies: Mapping[Column, Column], read: Container[Column] = ()) -> None:
+        """Lets the copies that nothing needs be pruned, but for those that the SQL has `read`."""
+        self.carried += [(new, old) for old, new in copies.items() if old not in read]
 
     def copies(self, columns: Iterable[Column], operand: int | None) -> dict[Column, Column]:
         """Outputs that repeat an operand's columns. A filter on them may be applied to it too."""
@@ -109,6 +115,7 @@ def unnest_rows(
     read = needed | columns_of(unnests)
     source = builder.numbered(relation, in_order(read & own))
     copies = builder.copies(in_order(needed & own), 0)
+    builder.carry(copies, columns_of(unnests))
     items = [builder.names[c] for c in copies] + [builder.scalar(call) for call in unnests]
     columns = [*copies.values(), *(column for made in unnests.values() for column in made)]
     return builder.build("unnest", f"SELECT {', '.join(items)} FROM {source}", columns), copies

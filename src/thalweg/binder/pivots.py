@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sqlglot import exp
 
 from thalweg.algebra.spelling import quote, spell_string
@@ -42,11 +44,16 @@ def pivoted(source: Tables, opening: str, clause: exp.Expr, outer: Block) -> Bou
     operand = builder.operand(projection.relation(), inputs.items())
     text = form.template.format(*[builder.scalar(bind(arg, outer)) for arg in form.args])
     alias = quote(source.scope.sources[0].alias)
-    bound = builder.bound(clause.args["text"], f"{opening} {operand} AS {alias} {text}")
-    for column in () if wildcard else bound.columns:
-        if column.name in inputs and folded(column.name) not in mentioned:  # it is a grouping key
-            outer.context.passed[column] = 0, inputs[column.name]
-    return bound
+    sql = f"{opening} {operand} AS {alias} {text}"
+    bound = builder.bound(clause.args["text"], sql)
+    unmentioned = {name for name in inputs if not wildcard and folded(name) not in mentioned}
+    keys = [(column, inputs[column.name]) for column in bound.columns if column.name in unmentioned]
+    outer.context.passed |= {column: (0, source) for column, source in keys}
+    if clause.args["text"] != "unpivot":
+        return bound
+    read = [column for name, column in inputs.items() if name not in unmentioned]
+    builder.carried += [(column, source) for column, source in keys if source not in read]
+    return replace(bound, relation=builder.build("unpivot", sql, bound.columns))
 
 
 def with_values(statement: Statement, catalog: Catalog) -> Statement:

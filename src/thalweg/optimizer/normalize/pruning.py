@@ -10,6 +10,7 @@ from thalweg.algebra.relations import (
     Join,
     JoinKind,
     Limit,
+    Opaque,
     Operator,
     Project,
     Read,
@@ -22,6 +23,7 @@ from thalweg.algebra.relations import (
     Window,
     With,
     filtered,
+    projected,
 )
 from thalweg.algebra.scalars import (
     NO_COLUMNS,
@@ -29,6 +31,7 @@ from thalweg.algebra.scalars import (
     Assignments,
     Buffer,
     Column,
+    Literal,
     columns_of,
 )
 from thalweg.optimizer.joins.graph import JoinGraph
@@ -133,7 +136,22 @@ def _trimmed(relation: Operator, needed: Columns) -> Operator:
             kept = [i for i, column in enumerate(relation.columns) if column in needed]
             branches = tuple([_pick(branch, kept) for branch in relation.branches])
             return relation.replace(columns=_pick(relation.columns, kept), branches=branches)
+        case Opaque():
+            return _with_idle_nulls(relation, needed)
     return relation
+
+
+def _with_idle_nulls(opaque: Opaque, needed: Columns) -> Opaque:
+    """Its SQL is fixed, so it is given nulls for the columns that it would carry in vain."""
+    used = {argument for output, argument in opaque.carried if output in needed}
+    idle = {c: Column(c.name, c.type) for _, c in opaque.carried if c not in used}
+    operands, arguments = [], []
+    for operand, named in zip(opaque.operands, opaque.arguments, strict=True):
+        nulls = {idle[c]: Literal(None, c.type) for _, c in named if c in idle}
+        operands.append(projected(operand, [*nulls.items()]))
+        arguments.append(tuple([(name, idle.get(column, column)) for name, column in named]))
+    carried = tuple([pair for pair in opaque.carried if pair[1] in used])
+    return opaque.replace(operands=tuple(operands), arguments=tuple(arguments), carried=carried)
 
 
 def _pick(columns: tuple[Column, ...], kept: list[int]) -> tuple[Column, ...]:
