@@ -7,8 +7,9 @@ import duckdb
 
 from tests.engines.edges.values import CONSTANTS, VALUES
 from thalweg.algebra.scalars import AggregateCall, Call, Interval, Literal
-from thalweg.algebra.types import NULL, Family, sql_type
-from thalweg.engines.duckdb.dialect import DuckDbDialect, string
+from thalweg.algebra.spelling import spell_string
+from thalweg.algebra.types import HUGEINT, NULL, Family, sql_type
+from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.sql.dialect import Scope
 
 TRIES = 3_000
@@ -29,7 +30,7 @@ def literals():
     for name, texts in VALUES.items():
         if name != "INTERVAL":
             finite = [text for text in texts + CONSTANTS.get(name, []) if "infinity" not in text]
-            casts = ", ".join(f"CAST({string(text)} AS {name})" for text in finite)
+            casts = ", ".join(f"CAST({spell_string(text)} AS {name})" for text in finite)
             values = (*duckdb.sql(f"SELECT {casts}").fetchall()[0], None)
             found += [Literal(value, sql_type(name)) for value in values]
     return found
@@ -69,6 +70,8 @@ class Calls:
             return self._typed(AggregateCall, entry.name, args, detail=distinct)
         if entry.name in ("cast", "try_cast"):
             targets = [t for t in CAST_TARGETS if t.family in (entry.result or Family)]
+            if args[0].type.family is Family.INTEGER and chance.random() < 0.2:
+                args = [Call("cast", args, HUGEINT)]  # no source stores one
             return Call(entry.name, args, chance.choice(targets))
         return self._typed(Call, entry.name, args)
 

@@ -116,7 +116,9 @@ def _comparisons(collation: str) -> Iterator[Entry]:
 def _numbers() -> Iterator[Entry]:
     exact = (EXACT_NUMBERS, EXACT_NUMBERS)
     for name in ("+", "-", "*"):
-        yield Entry(name, exact, _in_decimal, result=EXACT_NUMBERS, when=_keeps_digits)
+        yield Entry(
+            name, exact, _in_decimal, 0, EXACT_NUMBERS, _keeps_digits, coercion.KEEPS_DIGITS
+        )
     yield Entry("negate", (EXACT_NUMBERS,), lambda call, args: f"(- {_widened(call, args)})")
     yield Entry("abs", (EXACT_NUMBERS,), lambda call, args: f"ABS({_widened(call, args)})")
     yield Entry("abs", (DOUBLES,), function("ABS"))

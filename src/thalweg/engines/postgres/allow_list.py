@@ -81,7 +81,12 @@ def _as(scalar: Scalar, sql: str, target: SqlType | None) -> str:
     return sql if target is None else converted(scalar, sql, target)
 
 
+def _typed_null(call: Call, args: Sequence[str]) -> str:
+    return converted(call.args[0], args[0], call.type)
+
+
 def _choices() -> Iterator[Entry]:
+    yield Entry("cast", (common.NULLS,), _typed_null, result=ORDERED | TEXTS)
     for families in (ORDERED, TEXTS):
         yield from map(_of_one_type, common.choices(families))
     for families in (EXACT_NUMBERS, TEXTS, DATES, TIMESTAMPS):
@@ -109,7 +114,7 @@ def _of_one_type(entry: Entry) -> Entry:
 
 
 def _aggregates() -> Iterator[Entry]:
-    yield from common.extremes(NUMBERS | DATES | TIMESTAMPS | INSTANTS | TIMES)
+    yield from common.extremes(NUMBERS - {Family.DECIMAL} | DATES | TIMESTAMPS | INSTANTS | TIMES)
     functions = {"min": "bool_and", "max": "bool_or", "bool_and": "bool_and", "bool_or": "bool_or"}
     for name, spelled in functions.items():
         yield Entry(name, (BOOLEANS,), common.function(spelled))

@@ -9,11 +9,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from thalweg.algebra.scalars import Call, Literal, Scalar
-from thalweg.algebra.types import Family, SqlType
+from thalweg.algebra.scalars import Call, Literal, Scalar, in_order
+from thalweg.algebra.types import HUGEINT, Family, SqlType
+from thalweg.engines.postgres.fields import field_of
 from thalweg.engines.postgres.literals import type_name
+from thalweg.engines.postgres.misfits import Place, failure
 from thalweg.engines.sql.allowlist import Entry, Spelling
-from thalweg.engines.sql.coercion import holds, keeps_digits, nonzero_divisor, value_of
+from thalweg.engines.sql.coercion import (
+    KEEPS_DIGITS,
+    holds,
+    keeps_digits,
+    nonzero_divisor,
+    value_of,
+)
 from thalweg.engines.sql.entries import (
     BOOLEANS,
     DECIMALS,
@@ -52,6 +60,8 @@ def converted(scalar: Scalar, sql: str, target: SqlType) -> str:
         return f"NULL::{type_name(target)}"
     if source.family is target.family:
         return sql
+    if source.family is Family.DECIMAL:
+        sql = _unless_nan(scalar, sql, sql)  # a float would pass it on as a value
     if source.family is Family.DECIMAL and target.family is Family.DOUBLE and _digits(scalar) > 15:
         # Past 53 bits DuckDB converts the whole part and the fraction separately.
         unit = f"1e{source.scale}"
@@ -114,7 +124,7 @@ def entries() -> Iterator[Entry]:
     for operator in "+-*":
         template = f"({{0}} {operator} {{1}})"
         yield Entry(operator, (INTEGERS, INTEGERS), _widened(template), result=INTEGERS)
-        yield Entry(operator, two, template, result=DECIMALS, when=keeps_digits)
+        yield Entry(operator, two, template, 0, DECIMALS, keeps_digits, KEEPS_DIGITS)
     for name, template in ("negate", "(- {0})"), ("abs", "abs({0})"):
         yield Entry(name, (INTEGERS,), _widened(template), when=_is_signed, note="signed")
         yield Entry(name, (DECIMALS,), template)
@@ -135,11 +145,19 @@ def entries() -> Iterator[Entry]:
         when=_is_widening,
         note="the type holds every value",
     )
+    yield Entry("cast", (INTEGERS,), "{0}::numeric", 0, DECIMALS, _is_huge, "from a HUGEINT")
     yield Entry("cast", (BOOLEANS,), "{0}::int4", result=INTEGERS)
     yield Entry("cast", (INTEGERS,), "({0} <> 0)", result=BOOLEANS)
     yield Entry("sum", (EXACT_NUMBERS,), function("sum"))
     yield Entry("sum", (BOOLEANS,), lambda call, args: aggregate("sum", call, f"{args[0]}::int4"))
     yield Entry("avg", (EXACT_NUMBERS,), _average)
+    yield Entry("min", (DECIMALS,), _least)
+    yield Entry("max", (DECIMALS,), function("max"))
+
+
+def _is_huge(call: Call) -> bool:
+    """Mostly a sum. Where it overflows the decimal, the server keeps the true value."""
+    return call.args[0].type is HUGEINT
 
 
 def _is_signed(call: Call) -> bool:
@@ -154,4 +172,20 @@ def aggregate(name: str, call: Call, operand: str) -> str:
 def _average(call: Call, args: Sequence[str]) -> str:
     """The server's own average may keep as few as 16 digits."""
     total, count = (aggregate(name, call, args[0]) for name in ("sum", "count"))
-    return f"(round({total}, 60) / {count})::float8"
+    return f"(round({_unless_nan(call.args[0], total, total)}, 60) / {count})::float8"
+
+
+def _least(call: Call, args: Sequence[str]) -> str:
+    """NaN sorts last, so the least value alone would hide it."""
+    return _unless_nan(call.args[0], f"max({args[0]})", f"min({args[0]})")
+
+
+def _unless_nan(operand: Scalar, witness: str, value: str) -> str:
+    """A NUMERIC of any precision may be NaN, which no DECIMAL holds."""
+    fields = filter(None, map(field_of, in_order(operand.columns)))
+    suspects = [f for f in fields if f.type.family is Family.DECIMAL and f.read == "{0}"]
+    if not suspects or operand.type.family is not Family.DECIMAL:
+        return value
+    place = Place(suspects[0].table, " or ".join(field.name for field in suspects))
+    misfit = failure(place, suspects[0].type, "numeric").format(witness)
+    return f"(CASE WHEN {witness} = 'NaN' THEN {misfit} ELSE {value} END)"

@@ -107,7 +107,9 @@ def entries() -> Iterator[Entry]:
     for operator in "+-*":
         template = f"({{0}} {operator} {{1}})"
         yield Entry(operator, (INTEGERS, INTEGERS), partial(_widened, template), result=INTEGERS)
-        yield Entry(operator, two, template, result=DECIMALS, when=coercion.keeps_digits)
+        yield Entry(
+            operator, two, template, 0, DECIMALS, coercion.keeps_digits, coercion.KEEPS_DIGITS
+        )
     inexact = [Entry(name, (NUMBERS, NUMBERS), infix(name), result=DOUBLES) for name in "+-*"]
     inexact.append(Entry("/", (NUMBERS, NUMBERS), _divided, result=DOUBLES))
     yield from coerced(inexact, convert, result_type)

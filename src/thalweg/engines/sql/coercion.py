@@ -108,6 +108,9 @@ def nonzero_divisor(call: Call) -> bool:
     return bool(value_of(call.args[1]))
 
 
+KEEPS_DIGITS = "the result's type keeps every decimal place"
+
+
 def keeps_digits(call: Call) -> bool:
     """Whether a sum or product is a double, or has all the decimal places of the true result."""
     scales = [arg.type.scale for arg in call.args]

@@ -114,7 +114,13 @@ def _fits(arg: Scalar, sql: str, scale: int) -> bool:
 
 def _numbers() -> Iterator[Entry]:
     for name in ("+", "-", "*"):
-        yield Entry(name, (NUMBERS, NUMBERS), _formula, when=coercion.keeps_digits)
+        yield Entry(
+            name,
+            (NUMBERS, NUMBERS),
+            _formula,
+            when=coercion.keeps_digits,
+            note=coercion.KEEPS_DIGITS,
+        )
     yield Entry("negate", (NUMBERS,), _formula)
     yield Entry("/", (NUMBERS, EXACT_NUMBERS), _formula, result=DOUBLES)
     by_constant = partial(Entry, when=coercion.nonzero_divisor, note="by a constant other than 0")
