@@ -114,8 +114,13 @@ class Lookups:
         if source.type.family is Family.INTEGER:
             bounded = f"least(greatest({text}::numeric, {-(2**63)}), {2**63 - 1})::int8"
             return f"{stored} = CASE WHEN {text} ~ '{_INTEGER}' THEN {bounded} END"
-        if field.read == "{0}" or (name := _compared_as(field)) == "enum":
+        if field.read == "{0}":
             return None
+        if (name := _compared_as(field)) == "enum":
+            # The dead branch lends the labels their type, which the role may not be able to name.
+            labels = array(texts(field.stored.labels), VARCHAR)
+            typed = f"(CASE WHEN false THEN ARRAY[{stored}] ELSE {labels} END)"
+            return f"{stored} = {typed}[array_position({labels}::text[], {text})]"
         return (
             f"{stored} = ({text}::{name}{f' COLLATE {field.collation}' if field.collation else ''})"
         )

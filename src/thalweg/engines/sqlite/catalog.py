@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from thalweg.algebra.types import BIGINT, VARCHAR, SqlType
+from thalweg.algebra.types import BIGINT, UUID, VARCHAR, SqlType
 from thalweg.engines.sql.stored import StoredField, StoredTable, declared_type
 from thalweg.engines.sqlite import fields
 from thalweg.engines.sqlite.connection import SqliteConnection
@@ -134,7 +134,7 @@ class Catalog:
             if indexed == name
         ]
         probe = fields.probe(type, min(collations, default="BINARY"))
-        probed = type is natural and not plain
+        probed = (type is natural or type is UUID) and not plain
         indexed = bool(collations) or table.is_view
         return replace(field, read=read, probe=probe if probed else None, indexed=indexed)
 
