@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, predicate
@@ -13,33 +12,45 @@ _DAYS = {"day": 1, "week": 7}
 _YEARS = range(2, 9998)
 _ZONED_YEARS = range(1972, 2100)  # where every time zone database agrees
 _CLOCK_CHANGE = timedelta(hours=3)
+_LONGEST_CHANGE = timedelta(days=1, hours=1)
+_RANGES = ("=", "<", "<=", ">", ">=")
 
 
-def as_ranges(condition: Scalar, zone: tzinfo) -> Iterator[Scalar]:
+def as_ranges(condition: Scalar, zone: tzinfo) -> list[Scalar]:
     """Conditions that together mean the same."""
-    bounds = _bounds(condition, zone)
-    if bounds is None:
-        yield condition
-        return
-    column, days = bounds
-    # Infinite dates have no year, yet lie within a range that is open at one end.
-    exact = len(days) == 2 or condition.args[0].type in (DATE, TIMESTAMP, TIMESTAMPTZ)
-    for operator, day in days.items():
-        midnight = datetime.combine(day, time())
-        if column.type is TIMESTAMPTZ and _clocks_change_near(midnight, zone):
-            # The day may then start twice, so the range is only an approximation.
-            midnight += timedelta(days=1 if operator == "<" else -1)
-            exact = False
-        yield predicate(operator, column, _literal(midnight, column.type, zone))
-    if not exact:
-        yield condition
+    if type(condition) is not Call or condition.name not in _RANGES:
+        return [condition]
+    operand, constant = condition.args
+    if type(constant) is not Literal:
+        return [condition]
+    if operand.type in (DATE, TIMESTAMP) and constant.type is TIMESTAMPTZ:
+        return _on_the_clock(condition, constant, zone) or [condition]
+    return _of_period(condition, constant, zone) or [condition]
 
 
-def _bounds(condition: Scalar, zone: tzinfo) -> tuple[Column, dict[str, date]] | None:
-    if type(condition) is not Call or condition.name not in ("=", "<", "<=", ">", ">="):
+def _on_the_clock(condition: Call, instant: Literal, zone: tzinfo) -> list[Scalar] | None:
+    """A time with no zone against an instant, as in `created > now()`."""
+    if type(instant.value) is not datetime or instant.value.year not in _ZONED_YEARS:
         return None
-    period, constant = condition.args
-    if type(period) is not Call or type(constant) is not Literal or not period.args:
+    operand, moment = condition.args[0], instant.value.astimezone(zone).replace(tzinfo=None)
+    if _clocks_change_near(moment, zone, _LONGEST_CHANGE):
+        return _roughly(condition, operand, moment, moment, zone)
+    return as_ranges(predicate(condition.name, operand, Literal(moment, TIMESTAMP)), zone)
+
+
+def _roughly(
+    condition: Call, operand: Scalar, start: datetime, end: datetime, zone: tzinfo
+) -> list[Scalar]:
+    """A wider range and the test itself, for where a time may be skipped or come twice."""
+    kind = TIMESTAMPTZ if operand.type is TIMESTAMPTZ else TIMESTAMP
+    low = predicate(">=", operand, _literal(start - _LONGEST_CHANGE, kind, zone))
+    high = predicate("<", operand, _literal(end + _LONGEST_CHANGE, kind, zone))
+    return [*{"=": [low, high], ">": [low], "<": [high]}[condition.name[0]], condition]
+
+
+def _of_period(condition: Call, constant: Literal, zone: tzinfo) -> list[Scalar] | None:
+    period = condition.args[0]
+    if type(period) is not Call or not period.args:
         return None
     column, unit = period.args[-1], _unit(period)
     if (
@@ -53,15 +64,26 @@ def _bounds(condition: Scalar, zone: tzinfo) -> tuple[Column, dict[str, date]] |
         _ZONED_YEARS if column.type is TIMESTAMPTZ else _YEARS
     ):
         return None
-    start, end = _period_around(moment.date(), unit)
-    not_before = start if moment == datetime.combine(start, time()) else end
-    match condition.name:
+    start, end = (datetime.combine(day, time()) for day in _period_around(moment.date(), unit))
+    if column.type is TIMESTAMPTZ and any(_clocks_change_near(m, zone) for m in (start, end)):
+        return _roughly(condition, column, start, end, zone)
+    bounds = _bounds(condition.name, start if moment == start else end, end)
+    ranges: list[Scalar] = [
+        predicate(operator, column, _literal(midnight, column.type, zone))
+        for operator, midnight in bounds.items()
+    ]
+    # Infinite dates have no year, yet lie within a range that is open at one end.
+    return [*ranges, condition] if period.name == "year" and len(ranges) == 1 else ranges
+
+
+def _bounds(operator: str, not_before: datetime, end: datetime) -> dict[str, datetime]:
+    match operator:
         case "=":
-            return column, {">=": not_before, "<": end}
+            return {">=": not_before, "<": end}
         case "<" | ">=":
-            return column, {condition.name: not_before}
+            return {operator: not_before}
         case _:
-            return column, {">=" if condition.name == ">" else "<": end}
+            return {">=" if operator == ">" else "<": end}
 
 
 def _unit(period: Call) -> str | None:
@@ -100,8 +122,8 @@ def _period_around(day: date, unit: str) -> tuple[date, date]:
     return start, end
 
 
-def _clocks_change_near(moment: datetime, zone: tzinfo) -> bool:
-    return zone.utcoffset(moment - _CLOCK_CHANGE) != zone.utcoffset(moment + _CLOCK_CHANGE)
+def _clocks_change_near(moment: datetime, zone: tzinfo, within: timedelta = _CLOCK_CHANGE) -> bool:
+    return zone.utcoffset(moment - within) != zone.utcoffset(moment + within)
 
 
 def _literal(midnight: datetime, type: SqlType, zone: tzinfo) -> Literal:
