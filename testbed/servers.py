@@ -266,7 +266,7 @@ class MySqlServer(Server):
         return find_program("mysqld", "mariadb-server", binaries, [Path("/usr/sbin")])
 
     def _initialize(self) -> None:
-        options = ["--no-defaults", f"--datadir={self.data}"]
+        options = ["--no-defaults", f"--datadir={self.data}", f"--tmpdir={self.folder}"]
         if self.is_mariadb:
             installer = self.program.parent.parent / "bin" / "mariadb-install-db"
             self._run([installer, *options, "--skip-test-db", "--innodb-log-file-size=8M"])
@@ -281,6 +281,7 @@ class MySqlServer(Server):
         )
         settings = {
             "datadir": self.data,
+            "tmpdir": self.folder,  # a starting server deletes any temporary table found there
             "port": self.port,
             "bind-address": "127.0.0.1",
             "socket": "server.sock",
