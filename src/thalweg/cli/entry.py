@@ -14,6 +14,7 @@ from types import ModuleType
 from thalweg.cli import startup
 from thalweg.cli.arguments import parser
 from thalweg.errors import Error
+from thalweg.session.interrupts import Interrupter
 
 _FAILED, _INTERRUPTED = 1, 130
 
@@ -40,18 +41,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 @contextmanager
 def interruptible() -> Iterator[None]:
     """Ctrl-C may land inside DuckDB or Arrow, which report it as an error of their own."""
-    pressed = False
-
-    def on_ctrl_c(*_: object) -> None:
-        nonlocal pressed
-        pressed = True
-        raise KeyboardInterrupt
-
-    previous = signal.signal(signal.SIGINT, on_ctrl_c)
+    previous = signal.signal(signal.SIGINT, handler := Interrupter())
     try:
         yield
     except Exception:
-        if pressed:
+        if handler.pressed:
             raise KeyboardInterrupt from None
         raise
     finally:

@@ -22,10 +22,11 @@ from thalweg.errors import SourceError
 from thalweg.execution.fetching import Download, Fetcher
 from thalweg.execution.fragments import Fragment, Fragments
 from thalweg.execution.records import Movement, Record
-from thalweg.execution.spool import Spool
+from thalweg.execution.spool import Room, Spool
 from thalweg.execution.workspace import Workspace
 
 _STREAM_BYTES = 32 << 20  # fetched ahead of a reader
+_FULL_FETCHES = 4  # that one query's memory has room for
 
 
 class Memory(NamedTuple):
@@ -47,6 +48,7 @@ class Execution:
         self.records: list[Record] = []
         self._engines = engines
         self._memory = memory
+        self._room = Room(memory.bytes * _FULL_FETCHES)
         self._began = perf_counter()
         self._workspace = Workspace(cursor)
         self._fetcher = Fetcher(self.clock)
@@ -79,7 +81,8 @@ class Execution:
 
         A large fetch that the last fragment only reads through is still arriving.
         """
-        tables: dict[str, list[Table]] = {}
+        # A fallback may turn to a cluster that this plan leaves idle.
+        tables: dict[str, list[Table]] = {n: [] for n, e in self._engines.items() if e.is_cluster}
         for fragment in self._waiting:
             if fragment.engine != LOCAL:
                 tables.setdefault(fragment.engine, []).extend(fragment.tables)
@@ -172,6 +175,7 @@ class Execution:
             fetch.schema,
             self._fetcher.changed,
             min(_STREAM_BYTES, self._memory.bytes) if streamed else self._memory.bytes,
+            self._room,
             self._memory.directory,
             lambda: streamed and not snapshot.contended,
         )

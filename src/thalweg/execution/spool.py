@@ -6,6 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from tempfile import TemporaryFile, gettempdir
 from threading import Condition
 from typing import IO
@@ -15,6 +16,13 @@ import pyarrow as pa
 from thalweg.errors import Error
 
 _PATIENCE = 0.05  # seconds between looks at whether a paused fetch must go on
+
+
+@dataclass
+class Room:
+    """The bytes of memory that all the spools of one query may still take."""
+
+    left: int
 
 
 class Spool:
@@ -28,6 +36,7 @@ class Spool:
         schema: pa.Schema,
         changed: Condition,
         capacity: int,
+        room: Room,
         directory: str | None,
         may_pause: Callable[[], bool],
     ) -> None:
@@ -35,6 +44,7 @@ class Spool:
         self.complete = False
         self._changed = changed
         self._capacity = capacity
+        self._room = room
         self._directory = directory
         self._may_pause = may_pause
         self._held: deque[pa.RecordBatch] = deque()
@@ -46,7 +56,7 @@ class Spool:
 
     @property
     def full(self) -> bool:
-        return self._held_bytes >= self._capacity
+        return self._held_bytes >= self._capacity or (self._room.left <= 0 and bool(self._held))
 
     def put(self, batch: pa.RecordBatch) -> None:
         with self._changed:
@@ -57,7 +67,7 @@ class Spool:
                 self._spill(batch)
             else:
                 self._held.append(batch)
-                self._held_bytes += batch.get_total_buffer_size()
+                self._count(batch.get_total_buffer_size())
             self._changed.notify_all()
 
     def finish(self) -> None:
@@ -98,7 +108,7 @@ class Spool:
             self._check()
             if self._held:
                 batch = self._held.popleft()
-                self._held_bytes -= batch.get_total_buffer_size()
+                self._count(-batch.get_total_buffer_size())
                 self._changed.notify_all()
                 return batch
             if self._file is None or not self._spilled:
@@ -106,6 +116,10 @@ class Spool:
             offset, length = self._spilled.popleft()
             self._file.seek(offset)
             return pa.ipc.read_record_batch(self._file.read(length), self.schema)
+
+    def _count(self, size: int) -> None:
+        self._held_bytes += size
+        self._room.left -= size
 
     def _spill(self, batch: pa.RecordBatch) -> None:
         try:

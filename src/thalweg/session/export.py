@@ -17,6 +17,7 @@ from thalweg.session.formats import TEXT_FORMATS
 
 if TYPE_CHECKING:
     from thalweg.session.result import Result
+    from thalweg.session.run import Run
 
 _BY_SUFFIX = {
     ".parquet": "parquet",
@@ -34,6 +35,9 @@ _COPY_OPTIONS: dict[str, dict[str, object]] = {
     "json": {"format": "json", "array": True},
     "jsonl": {"format": "json"},
 }
+# Each thread holds a whole row group, which cannot spill, beside the memory that a join takes.
+_CRAMPED_BYTES = 256 << 20
+_SMALL_ROW_GROUPS = {"row_group_size": "16384"}
 _STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
 _COMPRESSED = (".gz", ".zst")
 
@@ -65,13 +69,19 @@ def write(result: Result, path: str | os.PathLike[str], format: str | None, **op
 
 def copy(result: Result, path: str | os.PathLike[str], options: Mapping[str, str]) -> int:
     """DuckDB's COPY. The value of each option is SQL."""
-    listed = ", ".join(f"{quote(name)} {value}" for name, value in options.items())
     format = options.get("format", format_of(path) or "").strip("'").lower()
     select = _exact_integers(result) if format == "parquet" else "*"
     _refuse_merging(path, options)
-    with staged(path) as draft:
+
+    def statement(run: Run) -> str:
+        cramped = format == "parquet" and run.memory_per_thread() < _CRAMPED_BYTES
+        chosen = {**(_SMALL_ROW_GROUPS if cramped else {}), **options}
+        listed = ", ".join(f"{quote(name)} {value}" for name, value in chosen.items())
         to = constant(draft) + f" ({listed})" * bool(listed)
-        return result.consume(lambda sql: f"COPY (SELECT {select} FROM ({sql})) TO {to}")
+        return f"COPY (SELECT {select} FROM ({run.sql})) TO {to}"
+
+    with staged(path) as draft:
+        return result.consume(statement)
 
 
 @contextmanager

@@ -140,10 +140,10 @@ class Result:
     def _repr_html_(self) -> str:
         return self._preview.html()
 
-    def consume(self, statement: Callable[[str], str]) -> int:
+    def consume(self, statement: Callable[[Run], str]) -> int:
         """Run a statement that is written around the query's SQL, and give its count of rows."""
         with self._running() as run:
-            ((count,),) = run.cursor.execute(statement(run.sql), run.parameters).fetchall()
+            ((count,),) = run.cursor.execute(statement(run), run.parameters).fetchall()
         self._finish(run, count)
         return int(count)
 

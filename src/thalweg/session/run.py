@@ -15,9 +15,10 @@ from thalweg.algebra.plan import PhysicalPlan
 from thalweg.engines.errands import Errands
 from thalweg.errors import Cancelled, DataError, Error, QueryError, SourceError
 from thalweg.execution import Execution, Stats
+from thalweg.session.interrupts import on_ctrl_c
 
 _INTERRUPTS, _INTERRUPT_GAP = 40, 0.05  # seconds
-_CTRL_C_IN_STREAM = re.compile(r"Python exception: Traceback.*\nKeyboardInterrupt\s*$", re.DOTALL)
+_CTRL_C = re.compile(r"(?s)^Query interrupted$|Python exception: .*\nKeyboardInterrupt\s*$")
 _ERRORS: list[tuple[type[Exception], type[Error]]] = [
     (duckdb.InterruptException, Cancelled),
     (duckdb.IOException, SourceError),
@@ -65,6 +66,11 @@ class Run:
     def relation(self) -> duckdb.DuckDBPyRelation:
         return self.cursor.sql(self.sql, params=self.parameters)
 
+    def memory_per_thread(self) -> float:
+        limit = "parse_formatted_bytes(current_setting('memory_limit'))"
+        [(share,)] = self.cursor.execute(f"SELECT {limit} / current_setting('threads')").fetchall()
+        return float(share)
+
     def execute(self, execution: Execution, plan: PhysicalPlan) -> None:
         self.columns = list(plan.names)
         self.types = [re.sub(r" COLLATE [\w.]+$", "", column.type.name) for column in plan.columns]
@@ -79,10 +85,13 @@ class Run:
         try:
             if self._cause is not None:
                 raise self._cause
-            yield
+            with on_ctrl_c(lambda: self.cancel(Cancelled("The query was interrupted"))):
+                yield
         except BaseException as error:
             cause = self._cause or (self.execution and self.execution.failure) or _ours(error)
             self.close(cause)
+            if _hides_ctrl_c(error):
+                raise KeyboardInterrupt from None
             if cause is error or not isinstance(error, Exception):
                 raise
             raise cause from None
@@ -130,10 +139,14 @@ class Run:
         self._closed.set()
 
 
+def _hides_ctrl_c(error: BaseException) -> bool:
+    """DuckDB reports Ctrl-C as an error of its own."""
+    if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+        return True
+    return isinstance(error, RuntimeError | duckdb.Error) and bool(_CTRL_C.search(str(error)))
+
+
 def _ours(error: BaseException) -> BaseException:
-    in_stream = isinstance(error, duckdb.Error) and _CTRL_C_IN_STREAM.search(str(error))
-    if in_stream or isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
-        return KeyboardInterrupt()  # DuckDB reports Ctrl-C as an error of its own
     kind: type = type(error)
     if kind is OSError and (named := re.match(r"([A-Z][\w ]+) Error: ", str(error))):
         # An Arrow reader keeps only the text of DuckDB's error.
