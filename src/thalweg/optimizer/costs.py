@@ -11,6 +11,7 @@ from thalweg.algebra.properties import Columns, Properties
 from thalweg.algebra.relations import (
     Aggregate,
     Join,
+    JoinKind,
     Limit,
     Materialize,
     Operator,
@@ -151,7 +152,9 @@ class CostModel:
             return self.estimate.key_count(condition.key_set)
         return len(condition.args) - 1
 
-    def lookups(self, count: float, scan: Scan, keys: Sequence[Scalar]) -> float:
+    def lookups(
+        self, count: float, scan: Scan, keys: Sequence[Scalar], kind: JoinKind = JoinKind.INNER
+    ) -> float:
         """The cost of finding, `count` times, the rows of a scan with given values of the keys."""
         table = scan.table
         engine, profile = self.engines[table.engine], self.profiles[table.engine]
@@ -168,6 +171,8 @@ class CostModel:
                     matches,
                     max(1.0, whole.rows / prod(whole.spread(named[n]).distinct for n in index)),
                 )
+        if kind is JoinKind.SEMI or kind is JoinKind.ANTI:  # the first row that passes will do
+            matches = min(matches, whole.rows / self.estimate(scan).rows)
         visit = max(_row_by_index(profile, best), profile.lookup_row * _NEIGHBOURING_ROW)
         per_row = visit + _arithmetic(profile, scan.predicates)
         key_sets = sum(

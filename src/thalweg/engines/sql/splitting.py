@@ -25,6 +25,7 @@ from thalweg.engines.sql.statements import Share
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_TINY_ROWS = 200  # so few that each statement may as well read them all
 Ranges = Callable[[Table, int], Sequence[str]]
 
 
@@ -33,9 +34,10 @@ def shares(request: Request, engine: Engine, ways: int, ranges: Ranges, limit: i
 
     Only the leaf that drives the work is worth sharing out: each statement repeats the rest.
     """
+    driver = _driver(request)
     best: list[Share] = []
     for leaf, grouped in _divisible_leaves(request.relation, None):
-        wanted = ways if _drives(leaf, request) else 1
+        wanted = ways if leaf is driver else 1
         found = _key_batches(request, engine, leaf, grouped, wanted, limit)
         if not found and grouped is None and wanted > 1:
             if isinstance(leaf, Read):
@@ -46,10 +48,20 @@ def shares(request: Request, engine: Engine, ways: int, ranges: Ranges, limit: i
     return best if len(best) > 1 else []
 
 
-def _drives(leaf: Relation, request: Request) -> bool:
-    """Whether every other leaf is only probed, with values that come from this one."""
-    others = {other for other in request.leaves if other is not leaf}
-    return others == request.probed
+def _driver(request: Request) -> Relation | None:
+    """The first leaf of any size, if all that come after it are only probed."""
+    sizable = [leaf for leaf in _in_probe_order(request.relation, request) if not _is_tiny(leaf)]
+    return sizable[0] if sizable and request.probed.issuperset(sizable[1:]) else None
+
+
+def _in_probe_order(relation: Relation, request: Request) -> list[Relation]:
+    sides = [_in_probe_order(input, request) for input in relation.inputs]
+    sides.sort(key=lambda leaves: (-len(leaves), leaves[0] in request.probed))
+    return [leaf for leaves in sides for leaf in leaves] or [relation]
+
+
+def _is_tiny(leaf: Relation) -> bool:
+    return isinstance(leaf, Scan) and leaf.table.rows < _TINY_ROWS
 
 
 def seeks(engine: Engine, scan: Scan) -> bool:

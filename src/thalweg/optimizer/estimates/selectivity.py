@@ -10,7 +10,7 @@ from decimal import Decimal
 from math import prod
 from typing import Any
 
-from thalweg.algebra.scalars import Call, Column, Literal, Scalar
+from thalweg.algebra.scalars import Call, Column, Literal, Scalar, is_call
 from thalweg.algebra.tables import Statistics
 from thalweg.optimizer.estimates.estimate import Estimate
 
@@ -102,11 +102,25 @@ def _equality(operand: Scalar, value: Scalar, input: Estimate) -> float:
     if type(value) is not Literal:
         return 1 / max(domain, input.spread(value).domain)
     if type(operand) is not Column:
-        return 1 / min(domain, _FUNCTION_RESULTS)
+        return _prefix(operand, value) or 1 / min(domain, _FUNCTION_RESULTS)
     known = statistics.distinct if statistics.histogram else len(statistics.common)
     if not known or domain < 0.4 * known:  # already filtered
         return 1 / domain
     return _frequency(statistics, value.value)
+
+
+def _prefix(operand: Scalar, value: Literal) -> float | None:
+    """The share of a column whose first characters are these, if that is what is asked."""
+    if not (is_call(operand, "substring") or is_call(operand, "left")):
+        return None
+    column, *bounds = operand.args
+    numbers = [bound.value if type(bound) is Literal else None for bound in bounds]
+    if not isinstance(value.value, str) or numbers not in (
+        [len(value.value)],
+        [1, len(value.value)],
+    ):
+        return None
+    return _pattern(_statistics(column), Literal(f"{value.value}%", value.type), False)
 
 
 def _frequency(statistics: Statistics, value: Any) -> float:

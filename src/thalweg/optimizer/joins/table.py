@@ -144,7 +144,9 @@ class JoinTable:
                 for inner in (1, 0) if meeting.kind is JoinKind.INNER else (1,):
                     scan = self._scans.get((left, right)[inner])
                     if scan is not None and scan.table.engine == engine:
-                        lookups = costs.lookups(sizes[1 - inner], scan, [k[inner] for k in keys])
+                        lookups = costs.lookups(
+                            sizes[1 - inner], scan, [k[inner] for k in keys], meeting.kind
+                        )
                         cost = min(cost, inputs[1 - inner].cost + lookups)
             if cost < entry.joined_in.get(engine, _NO_TREE).cost:
                 entry.joined_in[engine] = Tree(cost, left | right, inputs)

@@ -47,7 +47,7 @@ def join_by_lookup(context: Context, join: Join) -> Iterator[Placed]:
         keys = [
             key for _, key in join_keys(join.conditions, outer.props.columns, scan.props.columns)
         ]
-        cost = context.costs.lookups(context.estimate(outer).rows, scan, keys)
+        cost = context.costs.lookups(context.estimate(outer).rows, scan, keys, join.kind)
         if (
             cost < inf
             and context.sites.runs(engine, join)

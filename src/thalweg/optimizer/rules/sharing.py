@@ -43,11 +43,13 @@ def share_scans(context: Context, _: Operator) -> Iterator[Relation]:
             if context.rough_cost(merged) < sum(map(context.native_cost, several)):
                 shared[buffer := Buffer(table.name)] = merged
                 readers |= {scan: _reader(scan, merged, buffer) for scan in several}
+    for scan, reader in readers.items():  # its conditions have thinned the shared rows already
+        context.estimate.remember(reader, context.estimate(scan))
     if shared:
         query = _replaced(query, readers)
         for buffer, merged in shared.items():
             query = With(merged, query, buffer)
-        context.estimate(query)
+            context.estimate.declare(buffer, context.estimate(merged))
         yield query
 
 
