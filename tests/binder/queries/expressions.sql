@@ -76,3 +76,4 @@ select dt::timestamp_s='2020-01-01', dt::timestamp=date '2020-01-01', dt::timest
 select 1/0, 0/0, -0.0::double, 1/3::float, 'a'||null, 2147483647::int::bigint+1, 0.1+0.2, 1e-320, 3.4e38::float, 'a' like 'a', length('é'), '\xff'::blob, uuid '00000000-0000-0000-0000-00000000000A', '{"a": 1}'::json, time '01:02:03.5', timestamp '0001-01-01', date '9999-12-31'+1
 select concat(a,'x',null), s||1, format('{}{}',a,s), printf('%d',a), regexp_extract(s,'(a)',['g']), strptime('2020','%Y'), list_aggregate(l,'sum') from t
 select u.s.upper() from u
+select [a]::int array, [b]::decimal(9, 2) array[1] x, cast([a] as int array), {'k': [a]}::struct(k int array) from t

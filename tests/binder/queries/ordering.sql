@@ -44,3 +44,5 @@ select a, c a from u order by a
 select s, upper(s) from u order by 2 collate nocase desc
 select distinct on (x) a%2 x, c from u order by x, c desc limit 1
 select (a,b) is null, (a,b) is distinct from (2,null), (a,b) between (1,1) and (2,2) from t
+select a, b from t order by a descending nulls first, b ascending
+select a descending, list(b order by b descending) from t group by 1 order by descending descending

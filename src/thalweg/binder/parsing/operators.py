@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import IntEnum, auto
+from typing import Any
 
 from sqlglot import exp
 from sqlglot.parsers.duckdb import DuckDBParser
@@ -116,6 +117,12 @@ class OperatorParser(DuckDBParser):
         if not self._parse_types(schema=True):
             self.raise_error("Expected a type")
         return self.text_from(start)
+
+    def _parse_types(self, *args: Any, **options: Any) -> exp.Expr | None:
+        type = super()._parse_types(*args, **options)
+        if type and self.take("array") and self.take("["):
+            self.expressions_until("]")
+        return type
 
     def expressions_until(self, closer: str) -> list[Node]:
         nodes = []

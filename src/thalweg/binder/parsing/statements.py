@@ -24,6 +24,7 @@ _DIALECT = DuckDB()
 _QUERY_STARTS = frozenset(
     {T.SELECT, T.FROM, T.WITH, T.VALUES, T.PIVOT, T.UNPIVOT, T.TABLE, T.DESCRIBE, T.SUMMARIZE}
 )
+_DIRECTIONS = {"ascending": T.ASC, "descending": T.DESC}
 _QUERY_CONTINUES = frozenset(
     {T.UNION, T.EXCEPT, T.INTERSECT, T.ORDER_BY, T.LIMIT, T.OFFSET, T.FETCH, T.R_PAREN}
 )
@@ -96,11 +97,16 @@ class _Parser(TableParser):
         if kind == "other":
             _require_valid(text)
             return Statement(kind, text)
+        for token in tokens:
+            if token.token_type is T.ARRAY:  # after a type, sqlglot would read on past it
+                token.token_type = T.VAR
         self.kinds = [*(token.token_type for token in tokens), T.R_PAREN, T.R_PAREN]
         self.closers = _closers(self.kinds)
         (tree,) = self.parse(tokens, sql)
         limits.TABLE_REFERENCES.check(len(self.references))
         references, pivots = tuple(self.references.values()), tuple(self.pivots.values())
+        if pivots:
+            _require_valid(text)  # DuckDB allows no parameter in what decides the columns
         return Statement(kind, text, tree, references, frozenset(self.names), pivots)
 
     # Expressions
@@ -128,6 +134,15 @@ class _Parser(TableParser):
             return exp.Limit()
         count = self.leaf(Level.OR)
         return exp.Limit(expression=count, limit_options=self._parse_limit_options())
+
+    def _parse_ordered(self, parse_method: Any = None) -> exp.Ordered | None:
+        def key() -> exp.Expr | None:
+            found = (parse_method or self._parse_disjunction)()
+            if direction := _DIRECTIONS.get(self.word()):  # elsewhere these words are names
+                self._curr.token_type = direction
+            return found
+
+        return super()._parse_ordered(key)
 
     def _can_parse_limit_or_offset(self) -> bool:
         return self._curr.token_type in (T.LIMIT, T.OFFSET)
