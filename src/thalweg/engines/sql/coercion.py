@@ -81,7 +81,7 @@ def _coerced(entry: Entry, convert: Convert, target: Callable[[Call], SqlType]) 
         ]
         return entry.spell(call, converted)
 
-    return replace(entry, spelling=spell, when=when)
+    return replace(entry, spelling=spell, when=when, note=entry.note or "no operand loses digits")
 
 
 def widening_casts(convert: Convert) -> Iterator[Entry]:
