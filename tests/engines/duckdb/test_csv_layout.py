@@ -98,7 +98,7 @@ def test_a_wrong_encoding_is_noticed_far_down(load, write):
         ("a,b\n#1,x\n#2,y\nz,w\n", {}, "a b", [("#1", "x"), ("#2", "y"), ("z", "w")]),
         ("a,b\n'x',1\n'y',2\n", {}, "a b", [("'x'", 1), ("'y'", 2)]),
         ('a,b\n5" nail,1\n"x,y",2\n', {}, "a b", [('5" nail', 1), ("x,y", 2)]),
-        ('T\na,b\n"x\r\n\n""y""",1\n', {}, "a b", [('x\r\n\n"y"', 1)]),
+        ('A Title\na,b\n"x\r\n\n""y""",1\n', {}, "a b", [('x\r\n\n"y"', 1)]),
         ('T\na,b\n"x\\"y",C:\\d\n', {}, "a b", [('x"y', "C:\\d")]),
         ("a,b\n1,x|y|z\n2,p|q|r\n", {}, "a b", [(1, "x|y|z"), (2, "p|q|r")]),
         ("a;b\n1,5;2,5\n3,5;4,5\n", {}, "a b", [(1.5, 2.5), (3.5, 4.5)]),

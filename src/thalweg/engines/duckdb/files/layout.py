@@ -76,7 +76,8 @@ def _refuse_lone_name(path: str, title: Row, below: Row, *rest: Row) -> None:
     name = title.filled[0]
     like_a_name = len(title.filled) == 1 and (" " not in name or name.islower())
     values = (cell for row in rest for cell in row.filled if not cell.isalpha())
-    if like_a_name and below.line == title.line + 1 and not any(map(_VALUE.fullmatch, values)):
+    directly_above = below.line == title.line + 1 and below.extent > 1
+    if like_a_name and directly_above and not any(map(_VALUE.fullmatch, values)):
         raise SourceError(
             f"line {title.line} of {path} holds only {name!r}, so line {below.line} may be a header"
             f" or a row of data. Pass skip={title.line}, with header=False if it is data"
