@@ -20,6 +20,9 @@ UNORDERED = {
     "a materialized CTE shields its input from a condition that can fail": """
         WITH w AS MATERIALIZED (SELECT x.s FROM {t} x JOIN {u} y USING (id))
         SELECT * FROM w WHERE s::INTEGER > 0""",
+    "a correlated aggregate may go unread": """
+        SELECT (SELECT max(5) FROM (SELECT max(s) FROM {u} y WHERE y.id = x.id)) FROM {t} x""",
+    "an unread aggregate still has one row": "SELECT 1 FROM (SELECT max(s) FROM {t} WHERE a > 99)",
     "a collation is no part of a result's type": "SELECT s COLLATE nocase AS k FROM {t}",
     "a sum of choices over no rows is null": """
         SELECT sum(CASE WHEN y.p THEN x.a ELSE 0 END) FROM {t} x, {u} y WHERE x.id > 100""",

@@ -246,7 +246,7 @@ class Writer:
         elif keys:
             block.tail = f" GROUP BY {', '.join(keys)}"
         else:
-            block.filler = "count(*)"
+            block.filler = "max(1)"  # DuckDB fails on an unread count in a correlated subquery
         block.scope = Scope(values)
         block.sealed = True
         return block
