@@ -2,7 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-READY := $(VENV)/ready
+# With dev,spark and Java 17, Spark's tests run too.
+EXTRAS ?= dev
+READY := $(VENV)/ready-$(EXTRAS)
 
 .PHONY: demo test lint corpus fuzz benchmark install-check clean
 
@@ -10,7 +12,7 @@ demo: $(READY)
 	$(BIN)/thalweg demo
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(or $(ARGS),--numprocesses 2 --dist loadfile)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -38,5 +40,5 @@ clean:
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11+ is needed")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$(EXTRAS)]'
 	touch $@
