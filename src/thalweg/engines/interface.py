@@ -44,6 +44,7 @@ class CostProfile:
     ship_value: float = 6e-7  # to take in one value of a key set or a shipped input
     max_shipped_values: int = 200_000  # in one statement
     workers: int = 1  # how many can share a large statement
+    unshared: float = 0.0  # the share by which work is slower when only the source divides it
     latency: float = 0.0  # of one round trip
     bandwidth: float = float("inf")  # bytes per second
     memory: int | None = None  # bytes, past which it spills; weighed only against a cluster

@@ -98,6 +98,10 @@ class CostModel:
             return 0.0
         return max(0.0, held * _HELD_ROW - memory) * _SPILLED_BYTE
 
+    def unshared(self, engine: str, cost: float) -> float:
+        """What an input costs on top, when a join keeps it from being shared among connections."""
+        return cost * self.profiles[engine].unshared
+
     def guesswork(self, engine: str, left: float, right: float) -> float:
         """The expected loss when a source joins shipped rows, of which it has no statistics.
 

@@ -18,6 +18,7 @@ WORK = CostProfile(
     lookup=1.5e-6,
     lookup_row=9e-7,
     sorted_visits=0.37,
+    unshared=0.35,  # its helpers are new processes, and sit out many operators
     join_row=1.5e-7,
     aggregate_row=4e-8,
     group=7e-7,

@@ -48,13 +48,18 @@ class RequestWriter(Writer):
         return self.statement(self._request.relation, self._request.columns)
 
     def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
+        if scan in self._request.probed and len(filter.args) > 1 and not self._batch(scan, filter):
+            return None  # it would be a subquery, run again for each probe
         condition = self._among_keys(scan, filter, scope)
         # Hidden from the indexes of a probed table, or each probe might walk through all the keys.
         return f"({condition}) IS TRUE" if condition and scan in self._request.probed else condition
 
-    def _among_keys(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
+    def _batch(self, scan: Scan, filter: KeyFilter) -> Share | None:
         share = self._share
-        if share is not None and share.leaf is scan and share.filter is filter:
+        return share if share and share.leaf is scan and share.filter is filter else None
+
+    def _among_keys(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
+        if share := self._batch(scan, filter):
             return self._key_filter(filter, share.rows, scope)  # a batch cannot be dropped
         if (keys := self._request.keys.get(filter.key_set)) is None:
             return None

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import prod
+from datetime import date, timedelta
+from math import inf, prod
 from typing import NamedTuple
 
-from thalweg.algebra.scalars import Call, Column, Scalar
+from thalweg.algebra.scalars import Call, Column, Literal, Scalar
+from thalweg.algebra.types import DATE
 
 # Functions with few results, whatever their arguments.
 _RANGES = {"year": 20.0, "quarter": 4.0, "month": 12.0, "day": 31.0, "hour": 24.0, "dayofweek": 7.0}
+
+
+_DAYS = {"hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 30.4, "quarter": 91.3, "year": 365.2}
 
 
 class Spread(NamedTuple):
@@ -35,9 +40,24 @@ class Estimate:
         else:
             count = prod([self.spread(arg).distinct for arg in scalar.args])
         if type(scalar) is Call:
-            count = min(count, _RANGES.get(scalar.name, count))
+            count = min(count, _RANGES.get(scalar.name, count), self._periods(scalar))
         count = min(count, self.rows)
         return Spread(count, count)
+
+    def _periods(self, call: Call) -> float:
+        """How many days, months or years a column's values span, if the call cuts it to those."""
+        unit = call.args[0] if call.name == "date_trunc" else None
+        name = str(unit.value).lower() if type(unit) is Literal else call.name
+        days = 1.0 if name == "cast" and call.type is DATE else _DAYS.get(name)
+        column = call.args[-1] if days else None
+        if days is None or type(column) is not Column or column.field is None:
+            return inf
+        statistics = column.field.statistics
+        if not statistics.histogram or not isinstance(statistics.histogram[0], date):
+            return inf
+        span = (statistics.histogram[-1] - statistics.histogram[0]) / timedelta(days)
+        left = min(1.0, self.spread(column).domain / (statistics.distinct or 1))
+        return float(span * left + 1)
 
     def combinations(self, scalars: Iterable[Scalar]) -> float:
         """How many distinct rows the scalars make."""

@@ -104,7 +104,9 @@ def _equality(operand: Scalar, value: Scalar, input: Estimate) -> float:
     if type(operand) is not Column:
         return _prefix(operand, value) or 1 / min(domain, _FUNCTION_RESULTS)
     known = statistics.distinct if statistics.histogram else len(statistics.common)
-    if not known or domain < 0.4 * known:  # already filtered
+    if not known:  # a column that is worth comparing with a constant has few values, or an index
+        return 1 / min(domain, _FUNCTION_RESULTS) if domain < input.rows else 1 / domain
+    if domain < 0.4 * known:  # already filtered
         return 1 / domain
     return _frequency(statistics, value.value)
 

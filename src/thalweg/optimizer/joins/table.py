@@ -139,6 +139,7 @@ class JoinTable:
             inputs = self.best_in(left, engine), self.best_in(right, engine)
             cost = inputs[0].cost + inputs[1].cost + costs.join(engine, *sizes, bool(keys))
             if engine != LOCAL:
+                cost += costs.unshared(engine, sum([t.cost for t in inputs if not t.inputs]))
                 if engine not in first.joined_in or engine not in second.joined_in:
                     cost += costs.guesswork(engine, sizes[0], sizes[1])
                 for inner in (1, 0) if meeting.kind is JoinKind.INNER else (1,):

@@ -14,7 +14,7 @@ from thalweg.algebra.relations import (
     Relation,
     projected,
 )
-from thalweg.algebra.scalars import Column, Scalar, predicate
+from thalweg.algebra.scalars import Column, Scalar, in_order, predicate
 from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.joins.graph import INNER, JoinGraph, Link
 from thalweg.optimizer.normalize.conditions import (
@@ -26,6 +26,7 @@ from thalweg.optimizer.normalize.conditions import (
 )
 from thalweg.optimizer.sites import Sites
 
+_OFTEN_NULL = 0.1
 Push = Callable[[Relation, Sequence[Scalar]], Relation]
 
 
@@ -103,6 +104,7 @@ class Region:
         self._infer(shared, classes, own)
         links = [self._narrow_link(i, own[i]) for i in range(len(own))]
         spanning = self._spanning(classes, own)
+        self._skip_nulls(spanning, links, own)
         operands = [push(operand, own[i]) for i, operand in enumerate(self._operands)]
         inner = self._owners.keys()
         predicates = [c for c in shared if not (c.columns <= inner and equated_columns(c))]
@@ -155,6 +157,19 @@ class Region:
         link, columns = self._links[position], self._operands[position].props.columns
         own += [condition for condition in link.conditions if condition.columns <= columns]
         return Link(link.kind, tuple([c for c in link.conditions if not c.columns <= columns]))
+
+    def _skip_nulls(
+        self, classes: Sequence[Sequence[Column]], links: Sequence[Link], own: list[list[Scalar]]
+    ) -> None:
+        """A null key matches nothing. That is worth saying only where it would travel often."""
+        keys = [(self._owners[column], column) for equal in classes for column in equal]
+        for position, link in enumerate(links):
+            columns = self._operands[position].props.columns
+            keys += [(position, c) for c in in_order(null_rejected(link.conditions) & columns)]
+        for position, key in keys:
+            remote = LOCAL not in self._operands[position].props.engines
+            if remote and key.field and key.field.statistics.null_fraction > _OFTEN_NULL:
+                own[position].append(predicate("is not null", key))
 
     def _spanning(
         self, classes: dict[Column, list[Column]], own: list[list[Scalar]]

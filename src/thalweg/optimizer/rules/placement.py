@@ -67,9 +67,13 @@ def stop_scan_early(context: Context, limit: Limit, scan: Scan) -> Iterator[Plac
 
 def _in_engine(context: Context, engine: str, operator: Operator) -> Placed:
     cost = context.costs.operator(engine, operator, context.estimate(operator).rows)
-    if engine != LOCAL and isinstance(operator, Join) and _ships(context, engine, operator):
-        left, right = (context.estimate(input).rows for input in operator.inputs)
-        cost += context.costs.guesswork(engine, left, right)
+    if engine != LOCAL and isinstance(operator, Join):
+        for input in operator.inputs:
+            if not isinstance(original(input), Join | JoinGraph):
+                cost += context.costs.unshared(engine, context.native_cost(input))
+        if _ships(context, engine, operator):
+            left, right = (context.estimate(input).rows for input in operator.inputs)
+            cost += context.costs.guesswork(engine, left, right)
     return placed(operator, engine, cost)
 
 
