@@ -100,6 +100,12 @@ def test_eight_threads_share_one_connection_to_each_source(cramped):
         list(threads.map(work, range(8)))
 
 
+def wait_for_our_threads():
+    for thread in threading.enumerate():
+        if thread.name.startswith("thalweg") or isinstance(thread, threading.Timer):
+            thread.join(5)
+
+
 def test_nothing_is_left_behind_by_a_query(databases, connect, settles):
     db = connect(databases, max_connections=1, timeout=60)
 
@@ -111,9 +117,7 @@ def test_nothing_is_left_behind_by_a_query(databases, connect, settles):
             assert len(db.sql(sql).fetchall()) == 1
             with pytest.raises(thalweg.DataError):
                 db.sql(f"SELECT error(t.s) {sql}").fetchall()
-        for thread in threading.enumerate():
-            if thread.name.startswith("thalweg") or isinstance(thread, threading.Timer):
-                thread.join(5)
+        wait_for_our_threads()
         gc.collect()
         gc.collect()  # the first frees the streams that DuckDB held
         runs = sum(type(each).__name__ in ("Run", "Spool") for each in gc.get_objects())
