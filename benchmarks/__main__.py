@@ -11,6 +11,7 @@ from typer import Argument, Option
 from benchmarks import tables
 from benchmarks.lab import Lab
 from benchmarks.links import Link
+from benchmarks.memory import NAMES, measure_memory
 from benchmarks.planning import SUITES, compare_costs, compare_planning, time_large_queries
 from benchmarks.race import Race
 from benchmarks.report import report as render_report
@@ -115,6 +116,15 @@ def quality(
 def startup(repetitions: Repetitions = 3) -> None:
     """Time a new session's first query beside a warm one, and `thalweg query` as a process."""
     print(measure_startup(repetitions))
+
+
+@app.command()
+def memory(
+    cases: Annotated[list[str] | None, Argument(help=f"Any of: {', '.join(NAMES)}.")] = None,
+) -> None:
+    """Measure the peak memory of large exports and a large join, and a session's growth."""
+    for table in measure_memory([_pick({n: n for n in NAMES}, c, "case") for c in cases or NAMES]):
+        print(table, end="\n\n")
 
 
 @app.command()
