@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from thalweg.algebra.relations import Operator
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
 from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.interface import Unshippable
 from thalweg.engines.mysql import literals
 from thalweg.engines.mysql.allowlist import SHORT_TEXT, allow_list, longest
 from thalweg.engines.mysql.server import Server
 from thalweg.engines.sql.coercion import MOMENTS
-from thalweg.engines.sql.dialect import Unshippable
 from thalweg.engines.sql.entries import BOOLEANS, DOUBLES, EXACT_NUMBERS, TEXTS
 from thalweg.engines.sql.probing import ProbingDialect
 

@@ -23,6 +23,7 @@ from thalweg.algebra.scalars import (
     is_call,
 )
 from thalweg.algebra.types import VARCHAR, Family, SqlType
+from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres import literals
 from thalweg.engines.postgres.allow_list import COMPARABLE, ORDERED, allow_list
 from thalweg.engines.postgres.fields import field_of
@@ -33,7 +34,7 @@ from thalweg.engines.postgres.misfits import Place, failure
 from thalweg.engines.postgres.strings import MATCHES, in_bytes
 from thalweg.engines.sql.allowlist import Families
 from thalweg.engines.sql.arrays import texts
-from thalweg.engines.sql.dialect import Dialect, Scope, Unshippable
+from thalweg.engines.sql.dialect import Dialect, Scope
 from thalweg.engines.sql.entries import TEXTS, constant
 
 _EQUALITIES = ("=", "<>", "in", "is null", "is not null")

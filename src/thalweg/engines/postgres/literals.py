@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import Interval, Literal
 from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.interface import Unshippable
 from thalweg.engines.sql.arrays import joined, texts
-from thalweg.engines.sql.dialect import Unshippable
 
 _TYPE_NAMES = {
     Family.BOOLEAN: "bool",

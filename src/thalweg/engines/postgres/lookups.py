@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import Call, Column, Scalar, is_call
 from thalweg.algebra.types import VARCHAR, Family, SqlType
+from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres.fields import UNKNOWN_COLLATION, PostgresField, field_of
 from thalweg.engines.postgres.folding import FOLDS, ServerFolding, alphabet_of, folded
 from thalweg.engines.postgres.json_fields import AMBIGUOUS, JsonField, json_field
 from thalweg.engines.postgres.literals import array, type_name
 from thalweg.engines.sql.arrays import texts
-from thalweg.engines.sql.dialect import Scope, Unshippable
+from thalweg.engines.sql.dialect import Scope
 
 _COMPARED_AS = {"text": "text", "varchar": "text", "bpchar": "bpchar", "citext": "citext"}
 _UUID = "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"

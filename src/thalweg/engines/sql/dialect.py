@@ -29,7 +29,6 @@ from thalweg.algebra.scalars import (
     SortKey,
 )
 from thalweg.algebra.types import Family, SqlType
-from thalweg.engines.interface import Unshippable as Unshippable
 from thalweg.engines.sql.allowlist import AllowList, Families
 
 if TYPE_CHECKING:

@@ -12,8 +12,16 @@ from thalweg.algebra.relations import Operator
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
-from thalweg.engines.interface import WORTH_SHARING, Engine, Fetch, Part, Request, Snapshot
-from thalweg.engines.sql.dialect import Dialect, Unshippable
+from thalweg.engines.interface import (
+    WORTH_SHARING,
+    Engine,
+    Fetch,
+    Part,
+    Request,
+    Snapshot,
+    Unshippable,
+)
+from thalweg.engines.sql.dialect import Dialect
 from thalweg.engines.sql.splitting import shares
 from thalweg.engines.sql.statements import OutlineWriter, RequestWriter, Share
 

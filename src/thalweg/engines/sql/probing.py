@@ -19,11 +19,12 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import COMPARISONS, Call, Column, KeyFilter, Literal, Scalar
 from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.interface import Unshippable
 from thalweg.engines.sql import arrays
 from thalweg.engines.sql.allowlist import Families
 from thalweg.engines.sql.arrival import is_carried
 from thalweg.engines.sql.coercion import value_of
-from thalweg.engines.sql.dialect import Dialect, Scope, Unshippable
+from thalweg.engines.sql.dialect import Dialect, Scope
 from thalweg.engines.sql.stored import Probe, stored_field
 
 

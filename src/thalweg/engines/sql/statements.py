@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from thalweg.algebra.relations import Read, Relation, Scan, walk
 from thalweg.algebra.scalars import KeyFilter
-from thalweg.engines.interface import Request
-from thalweg.engines.sql.dialect import Dialect, Scope, Unshippable
+from thalweg.engines.interface import Request, Unshippable
+from thalweg.engines.sql.dialect import Dialect, Scope
 from thalweg.engines.sql.writer import FromItem, Writer
 
 if TYPE_CHECKING:
