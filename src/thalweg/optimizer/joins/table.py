@@ -9,12 +9,12 @@ from typing import NamedTuple
 from thalweg.algebra.equality import join_keys
 from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import Filter, Join, JoinKind, Relation, Scan
-from thalweg.algebra.scalars import NO_COLUMNS, columns_of
+from thalweg.algebra.scalars import columns_of
 from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.estimates.estimate import Estimate
 from thalweg.optimizer.joins.connections import Connections, Meeting
-from thalweg.optimizer.joins.graph import JoinGraph, positions
+from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.sites import original
 
 
@@ -25,7 +25,6 @@ class Tree(NamedTuple):
 
 
 _NO_TREE = Tree(inf, 0)
-_FILTERS = 0.9  # a local operand that keeps more than this share can wait until the end
 
 
 @dataclass(slots=True)
@@ -45,80 +44,30 @@ class JoinTable:
         self._context = context
         self._operands = graph.operands
         self._meetings: dict[tuple[int, int], Meeting] = {}
-        self._scans: dict[int, Scan] = {}
-        self._homes = {1 << i: context.sites.home(o) for i, o in enumerate(graph.operands)}
-        self._suppliers = sum(
+        self.scans: dict[int, Scan] = {}
+        self.homes = {1 << i: context.sites.home(o) for i, o in enumerate(graph.operands)}
+        self.suppliers = sum(
             [1 << i for i, o in enumerate(graph.operands) if o.props.supplies_keys]
         )
         for position, operand in enumerate(graph.operands):
             mask = 1 << position
             entry = self.entries[mask] = Entry(context.estimate(operand), operand.props.columns)
-            entry.joined_in[self._homes[mask]] = Tree(context.native_cost(operand), mask)
+            entry.joined_in[self.homes[mask]] = Tree(context.native_cost(operand), mask)
             for cluster in context.sites.clusters:
                 if (cost := context.cluster_cost(operand, cluster)) < inf:
                     entry.joined_in[cluster] = Tree(cost, mask)
             if isinstance(scan := original(operand), Scan):
-                self._scans[mask] = scan
+                self.scans[mask] = scan
 
     def rows(self, mask: int) -> float:
         return self.entries[mask].estimate.rows
-
-    def kept_share(self, operand: int) -> float:
-        """How much of its table an operand keeps, which is how much a join with it filters."""
-        scan = self._scans.get(operand)
-        return 0.5 if scan is None else self.rows(operand) / max(1.0, scan.table.rows)
-
-    def entrances(self) -> list[int]:
-        """Sets from which a source could probe its other tables, the most promising first.
-
-        Each is an operand of the source, alone or probed from a small neighbour.
-        """
-        prices: dict[int, float] = {}
-        for operand, home in self._homes.items():
-            if home == LOCAL or operand in self.connections.requires:
-                continue
-            ways = [operand]
-            near = (1 << i for i in positions(self.connections.around(operand)))
-            others = [o for o in near if self._homes[o] != home and self.kept_share(o) < 1]
-            for other in sorted(others, key=self.kept_share)[:1]:
-                if not other & self._suppliers and (
-                    pair := self.connections.oriented(operand, other)
-                ):
-                    self.consider(*pair)
-                    ways.append(sum(pair))
-            costs = {way: self._as_driver(way, home) for way in ways}
-            best = min(ways, key=costs.__getitem__)
-            prices[best] = costs[best]
-        return sorted(prices, key=prices.__getitem__)
-
-    def _as_driver(self, mask: int, engine: str) -> float:
-        return self.best_in(mask, engine).cost + self._context.costs.driving(
-            engine, self.rows(mask)
-        )
-
-    def urgency(self, left: int, right: int, joined: int) -> float:
-        """Lower for the join to make sooner: what it costs, and what its rows will."""
-        added, costs = (left | right) & ~joined, self._context.costs
-        before, after = self.rows(joined), self.size_up(left, right).estimate.rows
-        home, scan = self._homes[added], self._scans.get(added)
-        source = next((e for e in self.entries[joined].joined_in if e != LOCAL), home)
-        if home == LOCAL:
-            if after > before * _FILTERS:
-                return inf
-            own = costs.fetch(source, before, NO_COLUMNS) + costs.fetch(source, after, NO_COLUMNS)
-        else:
-            columns = self.entries[joined].columns, self.entries[added].columns
-            keys = [key for _, key in join_keys(self._meeting(left, right).conditions, *columns)]
-            own = self.best_in(added, home).cost
-            own = min(own, costs.lookups(before, scan, keys)) if scan else own
-        return own + costs.driving(source, after)
 
     def size_up(self, left: int, right: int) -> Entry:
         """The entry for the join of two sets, with its estimate."""
         entry = self.entries.get(left | right)
         if entry is None:
             first, second = self.entries[left], self.entries[right]
-            meeting = self._meeting(left, right)
+            meeting = self.meeting(left, right)
             columns = self.connections.needed(left | right, first.columns | second.columns)
             estimate = self._context.estimate.joined(
                 first.estimate, second.estimate, meeting, columns
@@ -128,7 +77,7 @@ class JoinTable:
 
     def consider(self, left: int, right: int) -> None:
         """Try the join of two sets in DuckDB, and in each source that holds a side of it."""
-        entry, meeting = self.size_up(left, right), self._meeting(left, right)
+        entry, meeting = self.size_up(left, right), self.meeting(left, right)
         first, second = self.entries[left], self.entries[right]
         keys = list(join_keys(meeting.conditions, first.columns, second.columns))
         sites, costs = self._context.sites, self._context.costs
@@ -143,7 +92,7 @@ class JoinTable:
                 if engine not in first.joined_in or engine not in second.joined_in:
                     cost += costs.guesswork(engine, sizes[0], sizes[1])
                 for inner in (1, 0) if meeting.kind is JoinKind.INNER else (1,):
-                    scan = self._scans.get((left, right)[inner])
+                    scan = self.scans.get((left, right)[inner])
                     if scan is not None and scan.table.engine == engine:
                         lookups = costs.lookups(
                             sizes[1 - inner], scan, [k[inner] for k in keys], meeting.kind
@@ -166,7 +115,7 @@ class JoinTable:
                     for e, t in entry.joined_in.items()
                     if e != LOCAL
                 ]
-            elif mask & self._suppliers:
+            elif mask & self.suppliers:
                 moves = []
             else:
                 moves = [(self.best_in(mask, LOCAL), costs.ship(engine, rows, entry.columns))]
@@ -181,10 +130,10 @@ class JoinTable:
         if not tree.inputs:
             return self._operands[tree.mask.bit_length() - 1]
         left, right = tree.inputs
-        return self.join(left.mask, right.mask, self.relation(left), self.relation(right))
+        return self._join(left.mask, right.mask, self.relation(left), self.relation(right))
 
-    def join(self, left: int, right: int, *inputs: Relation) -> Relation:
-        kind, conditions, afterwards = self._meeting(left, right)
+    def _join(self, left: int, right: int, *inputs: Relation) -> Relation:
+        kind, conditions, afterwards = self.meeting(left, right)
         entry = self.entries[left | right]
         kept = entry.columns | columns_of(afterwards)
         relation: Relation = Join(inputs[0], inputs[1], kind, conditions, keep=kept)
@@ -193,7 +142,7 @@ class JoinTable:
         self._context.estimate.remember(relation, entry.estimate)
         return relation
 
-    def _meeting(self, left: int, right: int) -> Meeting:
+    def meeting(self, left: int, right: int) -> Meeting:
         meeting = self._meetings.get((left, right))
         if meeting is None:
             meeting = self._meetings[left, right] = self.connections.meeting(left, right)

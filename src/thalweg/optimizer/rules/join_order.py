@@ -8,12 +8,12 @@ from thalweg.algebra.relations import Relation
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import rule
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.joins.enumeration import all_pairs, grow_from, join_smallest_first
+from thalweg.optimizer.joins.enumeration import all_pairs
 from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.joins.greedy import Greedy
 from thalweg.optimizer.joins.table import JoinTable
 
 _MAX_PAIRS = 60
-_STARTS = 2
 _WORTH_OFFERING = 1.5  # a source's tree may cost this much more, since work above can follow it
 
 
@@ -27,7 +27,7 @@ def order_joins(context: Context, graph: JoinGraph) -> Iterator[Relation]:
     everything = table.connections.everything
     pairs = all_pairs(table.connections, None if context.exhaustive else _MAX_PAIRS)
     if pairs is None:
-        _order_greedily(table)
+        Greedy(table, context.costs).fill()
     else:
         for pair in pairs:
             table.consider(*pair)
@@ -37,12 +37,3 @@ def order_joins(context: Context, graph: JoinGraph) -> Iterator[Relation]:
         if engine != LOCAL and (context.exhaustive or tree.cost < best.cost * _WORTH_OFFERING):
             trees[tree.inputs] = tree
     yield from map(table.relation, trees.values())
-
-
-def _order_greedily(table: JoinTable) -> None:
-    """Outward from each of the best ways into a source. With none, by the size of each result."""
-    starts = table.entrances()[:_STARTS]
-    for start in starts:
-        grow_from(table, start)
-    if len(starts) < _STARTS:
-        join_smallest_first(table)

@@ -9,6 +9,7 @@ from thalweg.algebra.relations import (
     Filter,
     Join,
     JoinKind,
+    Operator,
     Project,
     Relation,
     Scan,
@@ -62,6 +63,7 @@ def _filtered_scan(scan: Scan, pairs: KeyPairs, buffer: Buffer, sites: Sites) ->
 
 def _pairs_below(operator: Relation, pairs: KeyPairs) -> list[KeyPairs]:
     """The pairs for each of the operator's leading inputs."""
+    assert isinstance(operator, Operator)
     if not isinstance(operator, Project) and any(s.volatile for s in operator.scalars()):
         return []
     match operator:
