@@ -40,3 +40,11 @@ def test_a_dump_replays_with_no_source(thalweg, tmp_path, monkeypatch):
     assert thalweg("explain", QUERY, "--dump", dump, "-o", plan) == (0, "", "")
     monkeypatch.chdir(tmp_path)
     assert thalweg("explain", "--replay", dump) == (0, plan.read_text(), "")
+
+
+def test_a_file_that_is_no_dump_is_not_echoed(thalweg, tmp_path):
+    (tmp_path / "people.csv").write_text("name\nAda\n")
+    status, _, messages = thalweg("explain", "--replay", tmp_path / "people.csv")
+    assert status == 1
+    assert "people.csv is not a dump" in messages
+    assert "Ada" not in messages

@@ -125,7 +125,8 @@ def test_a_pin_never_overrides_the_allow_list(declared):
     [
         ({"pin": "shp"}, "cannot be pinned to shp"),
         ({"pin": {"scan": "shop"}}, "aggregate, filter"),
-        ({"disabled_rules": ["reduce"]}, "no rule is named reduce"),
+        ({"disabled_rules": ["reduce"]}, "no rule is named reduce; there are .*reduce_by_keys"),
+        ({"disabled_rules": 5}, "disabled_rules must be a list"),
         ({"pushdown": "all"}, "pushdown must be"),
         ({"speed": 11}, "no hint named speed"),
     ],

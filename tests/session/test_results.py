@@ -130,3 +130,24 @@ def test_a_cursor(shop_sources):
     with pytest.raises(dbapi.InterfaceError):
         connection.cursor()
     assert dbapi.Error is thalweg.Error
+
+
+@pytest.mark.parametrize("name", ["df", "fetchdf", "to_df", "pl", "to_arrow_table", "arrow"])
+def test_duckdbs_names_give_what_duckdb_gives(db, name):
+    with duckdb.connect() as oracle:
+        ours, theirs = (getattr(each.sql("SELECT 1"), name)() for each in (db, oracle))
+        assert isinstance(theirs, type(ours))
+
+
+@pytest.mark.parametrize(
+    ("method", "count"), [("fetchmany", -1), ("fetchmany", "2"), ("to_reader", 0), ("show", -1)]
+)
+def test_a_bad_count_of_rows(db, method, count):
+    with pytest.raises(thalweg.Error, match="must be a whole number"):
+        getattr(db.sql(FIRST), method)(count)
+
+
+@pytest.mark.parametrize("options", [{"rules": ["reduce_by_keys"]}, {"cost_model": object()}])
+def test_a_bad_extension_is_refused_at_once(options):
+    with pytest.raises(thalweg.Error, match=f"{next(iter(options))} must be"):
+        thalweg.connect(**options)

@@ -80,8 +80,9 @@ class Planner(Generic[P]):
 
     def _bits_named(self, names: Collection[str]) -> int:
         rules = {*self._rules, EXPAND_CONVERSION}
-        if unknown := set(names) - {rule.name for rule in rules}:
-            raise ValueError(f"no rule is named {', '.join(sorted(unknown))}")
+        known = {rule.name for rule in rules}
+        if unknown := ", ".join(sorted(set(names) - known)):
+            raise ValueError(f"no rule is named {unknown}; there are {', '.join(sorted(known))}")
         return sum(rule.bit for rule in rules if rule.name in names)
 
     def optimize(self, tree: Expression[P], required: TraitSet) -> Plan[P]:

@@ -36,7 +36,9 @@ def run(given: Namespace) -> None:
             raise Error("A dump holds its own SQL and no rows: drop the SQL and --analyze")
         from thalweg import replay
 
-        _report(replay(read_text(given.replay), **hints(given), **traced), given)
+        if not (dump := read_text(given.replay)).lstrip().startswith("{"):
+            raise Error(f"{given.replay} is not a dump of a plan")
+        _report(replay(dump, **hints(given), **traced), given)
         return
     sql, parameters = read_sql(given), dict(given.param) or None
     with open_session(given) as db:

@@ -97,7 +97,7 @@ class Plan:
 
     def alternatives(self, count: int = 3) -> list[Plan]:
         """The cheapest plans that divide the work differently, the chosen one first."""
-        if count < 1:
+        if not isinstance(count, int) or count < 1:
             raise QueryError("The number of alternatives must be at least 1")
         distinct: dict[Hashable, Plan] = {}
         for physical in self._origin.optimization.alternatives(count * _DRAWS):

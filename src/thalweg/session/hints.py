@@ -24,6 +24,8 @@ def hinted(settings: Settings, hints: Hints, databases: Collection[str]) -> Sett
         raise QueryError(f"pushdown must be 'cost', 'most' or 'none', not {hints['pushdown']!r}")
     if hints:
         named = hints.get("disabled_rules", ())
+        if not isinstance(named, Collection) or not all(isinstance(n, str) for n in named):
+            raise QueryError("disabled_rules must be a list of rules' names")
         disabled = {*settings.disabled_rules, *([named] if isinstance(named, str) else named)}
         settings = replace(settings, **{**hints, "disabled_rules": disabled})
     for engine in engines_by_kind(settings.pin).values():

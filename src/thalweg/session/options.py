@@ -75,6 +75,14 @@ _CHECKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
         "a list of rules' names",
         lambda v: isinstance(v, Collection) and not isinstance(v, str) and _are_texts(v),
     ),
+    "rules": (
+        "a list of rules, each made with @rule",
+        lambda v: isinstance(v, Sequence) and all(isinstance(rule, Rule) for rule in v),
+    ),
+    "cost_model": (
+        "a subclass of CostModel, and not an instance",
+        lambda v: isinstance(v, type) and issubclass(v, CostModel),
+    ),
     "settings": (
         "a mapping from names to strings",
         lambda v: isinstance(v, Mapping) and _are_texts([*v, *v.values()]),

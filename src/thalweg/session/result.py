@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from functools import cached_property
+from numbers import Integral
 from shutil import get_terminal_size
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -78,8 +79,7 @@ class Result:
         return [] if self._exhausted else list(self)
 
     def fetchmany(self, size: int = 1) -> list[Row]:
-        if size < 0:
-            raise Error("The number of rows to fetch cannot be negative")
+        _require_count("The number of rows to fetch", size, 0)
         if self._exhausted:
             return []
         run = self._run if self._row_by_row else self._unread()
@@ -111,14 +111,18 @@ class Result:
         frame: polars.DataFrame = self._whole(duckdb.DuckDBPyRelation.pl)
         return frame
 
-    df, pl = to_pandas, to_polars  # as DuckDB names them
-
     def to_reader(self, batch_rows: int = _BATCH_ROWS) -> pa.RecordBatchReader:
         """The rows as Arrow batches, fetched no faster than they are read."""
         import pyarrow as pa
 
+        _require_count("The number of rows in a batch", batch_rows, 1)
         schema = self._offer(batch_rows).schema
         return pa.RecordBatchReader.from_batches(schema, self._batches(batch_rows))
+
+    # As DuckDB names them
+    df = fetchdf = to_df = to_pandas
+    pl, to_arrow_table = to_polars, to_arrow
+    arrow = to_arrow_reader = to_reader
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_reader().__arrow_c_stream__(requested_schema)
@@ -159,6 +163,8 @@ class Result:
 
     def grid(self, max_rows: int | None = _SHOWN_ROWS) -> Grid:
         """The first rows as DuckDB's text, to be shown. The others are not fetched."""
+        if max_rows is not None:
+            _require_count("The number of rows to show", max_rows, 0)
         limit = None if max_rows is None else max_rows + 1
         texts = self.projected("COLUMNS(*)::VARCHAR", limit)
         return Grid(self.columns, self.types, texts, max_rows)
@@ -234,3 +240,8 @@ class Result:
             rows = read(run.relation)
         self._finish(run, len(rows))
         return rows
+
+
+def _require_count(what: str, count: object, least: int) -> None:
+    if not isinstance(count, Integral) or count < least:
+        raise Error(f"{what} must be a whole number, at least {least}")
