@@ -173,3 +173,9 @@ def test_transfers_are_logged_and_sql_only_when_debugging(db, caplog):
 def test_connect_refuses(sources, options, message):
     with pytest.raises(thalweg.Error, match=message):
         thalweg.connect(sources, **options)
+
+
+@pytest.mark.parametrize("view", ["information_schema.columns", "pg_class", "sqlite_master"])
+def test_a_system_view_that_would_list_the_wrong_tables_is_refused(db, view):
+    with pytest.raises(thalweg.QueryError, match="Use SHOW TABLES"):
+        db.sql(f"FROM {view}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
@@ -24,6 +25,8 @@ from thalweg.session.shapes import Shapes
 Rows = Callable[[str], list[tuple[Any, ...]]]
 
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog")
+# These would list our stand-ins for tables, and no table that a query has yet to name.
+_LISTINGS = re.compile(r"(duckdb_|pg_)?(tables|columns|views)|pg_(class|attribute)|sqlite_\w+")
 _FILE_SUFFIXES = ("parquet", "csv", "tsv", "json", "jsonl", "ndjson", "xlsx")
 
 
@@ -131,9 +134,9 @@ class Catalog:
         if _is_file(file := ".".join((*path, name))):
             return self._file(file)
         if path:
-            return Resolved(None) if path[-1].lower() in _SYSTEM_SCHEMAS else None
+            return _system_view(name) if path[-1].lower() in _SYSTEM_SCHEMAS else None
         if name.lower() in _system_views():
-            return Resolved(None)
+            return _system_view(name)
         found = {key: table for key in self._databases if (table := self._remote(key, None, name))}
         if len(found) > 1:
             choices = " or ".join(f"{database}.{name}" for database in found)
@@ -191,6 +194,12 @@ def _suggestion(written: str, known: Mapping[str, object]) -> str:
 def _is_file(name: str) -> bool:
     suffixes = name.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")
     return suffixes[2] in _FILE_SUFFIXES and bool(suffixes[1])
+
+
+def _system_view(name: str) -> Resolved:
+    if _LISTINGS.fullmatch(name.lower()):
+        raise QueryError(f"The system view {name} is not supported. Use SHOW TABLES or DESCRIBE")
+    return Resolved(None)
 
 
 @cache
