@@ -103,7 +103,7 @@ def _equality(operand: Scalar, value: Scalar, input: Estimate) -> float:
         return 1 / max(domain, input.spread(value).domain)
     if type(operand) is not Column:
         return _prefix(operand, value) or 1 / min(domain, _FUNCTION_RESULTS)
-    known = statistics.distinct if statistics.histogram else len(statistics.common)
+    known = (not statistics.histogram and len(statistics.common)) or statistics.distinct
     if not known:  # a column that is worth comparing with a constant has few values, or an index
         return 1 / min(domain, _FUNCTION_RESULTS) if domain < input.rows else 1 / domain
     if domain < 0.4 * known:  # already filtered
