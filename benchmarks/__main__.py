@@ -16,6 +16,7 @@ from benchmarks.planning import SUITES, compare_costs, compare_planning, time_la
 from benchmarks.race import Race
 from benchmarks.report import report as render_report
 from benchmarks.results import RaceResult
+from benchmarks.spark import race_spark
 from benchmarks.startup import measure_startup
 from benchmarks.targets import TARGETS
 from testbed import large_queries
@@ -75,6 +76,17 @@ def targets(repetitions: Repetitions = 3, timeout: Timeout = 120) -> None:
         )
     print(tables.overview(results))
     _finish(results)
+
+
+@app.command()
+def spark(
+    scale: Annotated[float, Option(min=0, help="The scale factor.")] = 1,
+    queries: Queries = "*",
+    repetitions: Repetitions = 1,
+) -> None:
+    """Time TPC-H over Spark, PostgreSQL and files, against Spark alone with its JDBC source."""
+    result = race_spark(_matching(WORKLOADS["tpch"].queries, queries), scale, repetitions)
+    print(tables.race_summary(result))
 
 
 @app.command()

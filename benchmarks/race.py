@@ -110,7 +110,7 @@ class Race:
                 result.notes.append(f"{peer.title} failed: {failure}")
                 continue
             result.peer_seconds = min(best.seconds, result.peer_seconds or best.seconds)
-            if not _agrees(best.rows, oracle, sql, expected):
+            if not agrees(best.rows, oracle, sql, expected):
                 result.notes.append(f"{peer.title} gave other rows")
         return result
 
@@ -129,7 +129,7 @@ def _explained(thalweg: Worker, sql: str) -> str:
         return f"No plan: {failure}"
 
 
-def _agrees(rows: list[Any], oracle: duckdb.DuckDBPyConnection, sql: str, expected: Answer) -> bool:
+def agrees(rows: list[Any], oracle: duckdb.DuckDBPyConnection, sql: str, expected: Answer) -> bool:
     """A peer may differ in names and number types, and in the order of text."""
 
     def as_floats(rows: list[Any]) -> list[Any]:

@@ -18,6 +18,7 @@ import pyarrow.dataset
 from testbed.databases import Database, Rows, Table
 from testbed.servers import START_SECONDS, NotInstalled, find_program, free_port
 
+TPCH_LAYOUT = {"spark": ["orders", "lineitem"], "postgres": ["partsupp"]}
 LOOPBACK = "127.0.0.1"
 _PRIVATE = {
     "spark.ui.enabled": "false",
@@ -30,7 +31,14 @@ TINY_QUERIES = {
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "spark.sql.leafNodeDefaultParallelism": 1,
+    "spark.sql.maxPlanStringLength": 1000,
+    "spark.sql.ui.explainMode": "simple",
+    "spark.broadcast.compress": "false",
+    "spark.shuffle.compress": "false",
+    "spark.buffer.pageSize": "1m",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=400m"
+    " -XX:+UseSerialGC -Xms2g -Xmn1g -XX:MetaspaceSize=500m",
 }
 """On a few rows, compiling and scheduling take far longer than the work."""
 CONTRARY = {
@@ -138,11 +146,13 @@ class SparkDatabase(Database):
         table: Table,
         primary_key: Sequence[str] = (),
         indexes: Sequence[Sequence[str] | str] = (),
+        analyze: bool = True,
     ) -> None:
         """Spark has neither keys nor indexes. The table of a file is that file, in place."""
         self.execute(f"DROP TABLE IF EXISTS {self.quote(name)}")
         self._fill(self.quote(name), table)
-        self._analyze(self.quote(name))
+        if analyze:
+            self._analyze(self.quote(name))
 
     def _fill(self, target: str, table: Table) -> None:
         if isinstance(table, pyarrow.dataset.FileSystemDataset):

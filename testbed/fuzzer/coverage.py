@@ -55,6 +55,8 @@ def features_of(execution: Execution) -> set[str]:
         "keys": (Movement.KEYS, False) in sent,
         "shipment": (Movement.SHIP, False) in sent,
         "shipping fallback": (Movement.SHIP, True) in sent,
+        "spark": any(step.engine == "spark_db" for step in _steps(execution)),
+        "files read by a cluster": any("same files" in step.note for step in _steps(execution)),
         "several statements": any(len(record.statements) > 1 for record in execution.records),
     }
     return {name for name, present in found.items() if present}

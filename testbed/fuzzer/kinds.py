@@ -89,6 +89,16 @@ STORAGES = {
         Kind.TIMESTAMP: _as("TIMESTAMP", "DATETIME(6)"),
         Kind.INSTANT: _as("TIMESTAMPTZ", "TIMESTAMP(6)"),
     },
+    "spark": _COMMON
+    | {
+        Kind.TEXT: _as(
+            "VARCHAR",
+            *("STRING", "STRING", "VARCHAR(20)", "CHAR(8)"),
+            *("STRING COLLATE UTF8_LCASE", "STRING COLLATE UNICODE_CI_AI_RTRIM"),
+        ),
+        Kind.TIMESTAMP: _as("TIMESTAMP", "TIMESTAMP_NTZ"),
+        Kind.INSTANT: _as("TIMESTAMPTZ", "TIMESTAMP_LTZ"),
+    },
     "sqlite": _COMMON
     | {
         Kind.INTEGER: _as("BIGINT", "INTEGER", "INT"),

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import duckdb
 
+import thalweg
 from testbed.databases import Database
 from testbed.fuzzer.kinds import VALUES, Kind, quoted
 from testbed.fuzzer.worlds import LOCAL_HOMES, Field, Table, World
 from testbed.placement import Placement
+from thalweg.engines.spark.literals import string as spark_string
 
 _NUMERIC = (Kind.INTEGER, Kind.DECIMAL, Kind.DOUBLE, Kind.BOOLEAN)
 
@@ -53,7 +55,19 @@ class Loader:
         return self.quote(value + self.utc * (field.kind is Kind.INSTANT))
 
 
+class SparkLoader(Loader):
+    """Spark has no keys or indexes, and turns no text into a date unasked."""
+
+    def statements(self, table: Table) -> Iterator[str]:
+        return super().statements(replace(table, key=(), indexes=()))
+
+    def _value(self, field: Field, value: str | None) -> str:
+        sql = super()._value(field, value)
+        return sql if field.kind is Kind.TEXT else f"CAST({sql} AS {field.storage.declared})"
+
+
 LOADERS = {
+    "spark": SparkLoader(analyze="ANALYZE TABLE {} COMPUTE STATISTICS", quote=spark_string),
     "postgres": Loader(
         "CREATE EXTENSION IF NOT EXISTS citext; DROP TYPE IF EXISTS label;"
         f"CREATE TYPE label AS ENUM ({', '.join(map(quoted, VALUES[Kind.TEXT]))});"
@@ -80,6 +94,8 @@ def loaded(world: World, databases: Mapping[str, Database]) -> Iterator[Loaded]:
     with closing(_oracle(world)) as oracle, TemporaryDirectory() as folder:
         local = {t.name: _local(t, oracle, folder) for t in world.tables if t.name not in remote}
         urls = {f"{home}_db": databases[home].url for home in remote.values()}
+        if "spark_db" in urls:
+            urls["spark_db"] = thalweg.Database(urls["spark_db"], visible=[folder])
         placement = Placement(urls, {name: f"{home}_db" for name, home in remote.items()}, local)
         try:
             for home in dict.fromkeys(remote.values()):

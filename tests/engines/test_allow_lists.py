@@ -7,6 +7,7 @@ import os
 import random
 from contextlib import closing, contextmanager, suppress
 from itertools import product
+from math import ceil
 
 import duckdb
 import pytest
@@ -17,13 +18,23 @@ from testbed.servers import SqliteDatabase
 from tests.engines.edges.calls import Calls, literals
 from tests.engines.edges.sources import SOURCES, Edges
 from tests.engines.fragments import key_filter, read_of, rows_of, run, scan_of
-from thalweg.algebra.relations import Aggregate, Join, JoinKind, Limit, Project
+from thalweg.algebra.relations import (
+    Aggregate,
+    Join,
+    JoinKind,
+    Limit,
+    Project,
+    SetKind,
+    SetOperation,
+)
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, SortKey, Verbatim, predicate
 from thalweg.algebra.types import BIGINT, BOOLEAN, Family
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.sql.writer import FromItem
 
 CALLS_PER_ENTRY = int(os.environ.get("THALWEG_CALLS_PER_ENTRY", "6"))
+SLOW_SHARE = float(os.environ.get("THALWEG_SLOW_SHARE", "0.2"))
+CALLS_AT_ONCE = 40
 
 
 @pytest.fixture(scope="module", params=product(SOURCES, ["America/New_York", "UTC"]), ids="-".join)
@@ -76,6 +87,13 @@ def operands(edges):
     return [column for column in edges.side("a") if of_interest(edges, [column.type.family])]
 
 
+def affordable(edges, cases):
+    """All the cases, or a share of them for an engine that is slow to start a statement."""
+    cases = list(cases)
+    count = ceil(len(cases) * SLOW_SHARE)
+    return random.Random(len(cases)).sample(cases, count) if edges.slow else cases
+
+
 def computable_rows(edges, scalar):
     """A scan of the rows on which DuckDB computes a scalar, or None if there are none."""
     id, value = edges.columns["id"], Column("value", scalar.type)
@@ -110,20 +128,49 @@ def check_call(edges, call):
     return True
 
 
+def check_together(edges, calls):
+    """Calls that work on every row: one statement for their values, and one for the conditions."""
+    id, number = edges.columns["id"], Column("number", BIGINT)
+    values = [(Column("value", call.type), call) for call in calls]
+    compare(edges, Project(edges.scan, tuple(values)), [id, *dict(values)])
+    if conditions := affordable(edges, [call for call in calls if call.type is BOOLEAN]):
+        scans = [
+            Project(edges.scan.replace(predicates=(call,)), ((number, Literal(n, BIGINT)),))
+            for n, call in enumerate(conditions)
+        ]
+        outputs = Column("number", BIGINT), Column("id", id.type)
+        union = SetOperation(tuple(scans), SetKind.UNION_ALL, outputs, ((number, id),) * len(scans))
+        compare(edges, union, outputs)
+
+
 def test_every_column_arrives_exact(edges):
     compare(edges, edges.scan, edges.scan.columns)
 
 
 def test_every_entry(edges, faults):
-    calls = Calls(edges)
+    calls, together = Calls(edges), []
     for entry in edges.engine.dialect.allow_list:
         if of_interest(edges, frozenset().union(*entry.arguments, entry.result or ())):
             compared, known = False, len(faults)
-            for call in calls.exercising(entry, CALLS_PER_ENTRY):
+            drawn = calls.exercising(entry, CALLS_PER_ENTRY)
+            if edges.slow:
+                plain = [call for call in drawn if not isinstance(call, AggregateCall)]
+                total = [call for call in plain if computable_rows(edges, call) is edges.scan]
+                drawn = affordable(edges, [call for call in drawn if call not in total])
+                together, compared = together + total, bool(total)
+            for call in drawn:
                 with faults.noting((call, [arg.type for arg in call.args], call.type)):
                     compared |= check_call(edges, call)
             if not compared and len(faults) == known:
                 faults.append(f"no call exercises {entry}")
+    for start in range(0, len(together), CALLS_AT_ONCE):
+        try:
+            check_together(edges, batch := together[start : start + CALLS_AT_ONCE])
+        except (WrongAnswer, thalweg.Error) as error:
+            faults.append(f"calls from {start} on: {error!s:.200}")
+            for call in batch:
+                with faults.noting((call, [arg.type for arg in call.args], call.type)):
+                    check_call(edges, call)
     faults.check()
 
 
@@ -141,7 +188,8 @@ def test_grouping(edges, faults):
 
 def test_sorting(edges, faults):
     id = edges.columns["id"]
-    for key, descending, nulls_first in product(operands(edges), [False, True], [False, True]):
+    orders = product(operands(edges), [False, True], [False, True])
+    for key, descending, nulls_first in affordable(edges, orders):
         for offset in (40, 260):
             limit = Limit(
                 edges.scan, (SortKey(key, descending, nulls_first), SortKey(id)), 130, offset
@@ -156,7 +204,7 @@ def test_joins(edges, faults):
     other, columns = scan_of(edges.table)
     few = predicate("<", columns["id"], Literal(25, columns["id"].type))
     id = edges.columns["id"]
-    for left, right in product(operands(edges), edges.side("b")):
+    for left, right in affordable(edges, product(operands(edges), edges.side("b"))):
         equal = predicate("=", left, columns[right.name])
         if _kind(left) is _kind(right) and edges.engine.evaluates(equal):
             for kind in (JoinKind.INNER, JoinKind.ANTI):
@@ -171,7 +219,8 @@ def test_lookups(edges, faults):
     id = edges.columns["id"]
     for column in operands(edges):
         kin = [value for value in literals() if _kind(value) is _kind(column)]
-        for value in random.Random(column.name).sample(kin, min(len(kin), 2 * CALLS_PER_ENTRY)):
+        values = random.Random(column.name).sample(kin, min(len(kin), 2 * CALLS_PER_ENTRY))
+        for value in affordable(edges, values):
             if edges.engine.evaluates(equal := predicate("=", column, value)):
                 with faults.noting((column.field.stored_type, value)):
                     if scan := computable_rows(edges, equal):
@@ -207,7 +256,7 @@ def test_key_filters(edges, faults):
     """Infinite dates are left out, since an engine may drop a filter that holds one."""
     paired = "SELECT DISTINCT c0, bunch AS c1 FROM keys, edges WHERE id < 9 ORDER BY ALL"
     for column in operands(edges):
-        for keys in samples(edges, column, "c0::VARCHAR NOT LIKE '%infinity'"):
+        for keys in affordable(edges, samples(edges, column, "c0::VARCHAR NOT LIKE '%infinity'")):
             edges.duck.register("keys", keys)
             pairs = edges.duck.sql(paired).to_arrow_table()
             with faults.noting(column.field.stored_type):
@@ -227,7 +276,8 @@ def test_shipping(edges, faults):
         join = Join(read, edges.scan, JoinKind.LEFT, (predicate("=", read.columns[0], column),))
         columns = [*read.columns, edges.columns["id"]]
         halves = samples(edges, column, "TRUE")
-        for rows in (*halves, halves[0][:0], halves[0][1:2], halves[0].take([None, 0])[:1]):
+        odd = halves[0][:0], halves[0][1:2], halves[0].take([None, 0])[:1]
+        for rows in (halves[0], *affordable(edges, [halves[1], *odd])):
             edges.duck.register("shipped", rows)
             expected = rows_of(edges.local(join, columns, buffers))
             with suppress(Unshippable), faults.noting(column.field.stored_type):

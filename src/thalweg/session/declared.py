@@ -16,7 +16,7 @@ from thalweg.session.session import Session, known_options
 from thalweg.session.shadows import run, shadow_query
 
 # Not the machine's, so that a plan is the same everywhere.
-_DEFAULTS = {"time_zone": "UTC", "threads": 2}
+_DEFAULTS = {"time_zone": "UTC", "threads": 2, "memory_limit": "16GB"}
 
 
 def declare(
@@ -24,7 +24,7 @@ def declare(
 ) -> Session:
     """Like `connect`, but a source may also be a `DeclaredDatabase` or a local `DeclaredTable`."""
     settled = Options(**known_options(_DEFAULTS | options, Options))
-    local = DeclaredLocal(settled.time_zone, settled.threads, local_profile)
+    local = DeclaredLocal(settled.time_zone, settled.threads, local_profile, settled.memory_limit)
     session = Session(settled, local)
     try:
         for name, source in sources.items():

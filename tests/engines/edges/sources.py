@@ -15,6 +15,7 @@ from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.interface import SourceOptions
 from thalweg.engines.mysql import MySqlEngine
 from thalweg.engines.postgres import PostgresEngine
+from thalweg.engines.spark import SparkEngine
 from thalweg.engines.sql.block import Block
 from thalweg.engines.sql.dialect import Scope
 from thalweg.engines.sql.writer import Writer
@@ -37,6 +38,8 @@ class Source:
     special: dict[str, list[str]] = field(default_factory=dict)  # values by its own type
     setup: str = ""
     index: str = "CREATE INDEX edges_{0} ON edges ({0})"
+    create: str = "CREATE TABLE edges ({columns}); {indexes}; INSERT INTO edges VALUES {rows}"
+    slow: bool = False  # to start a statement, so that cases are run together, or sampled
 
 
 def _quoted(text):
@@ -65,6 +68,18 @@ def _mysql(text, type):
 
 def _postgres(text, type):
     return _quoted(f"\\x{_hex(text, type)}" if type == "BLOB" else text)
+
+
+def _spark(text, type):
+    """Spark has no infinite dates of its own, but meets DuckDB's in files."""
+    if type in ("BLOB", "VARCHAR"):
+        return f"CAST(x'{_hex(text, type)}' AS {'BINARY' if type == 'BLOB' else 'STRING'})"
+    if text.endswith("infinity") and type == "DATE":
+        return f"date_from_unix_date({text.replace('infinity', str(2**31 - 1))})"
+    if text == "infinity":
+        return f"CAST(timestamp_micros({2**63 - 1}) AS TIMESTAMP_NTZ)"
+    own = {"TIMESTAMP": "TIMESTAMP_NTZ", "TIMESTAMP WITH TIME ZONE": "TIMESTAMP_LTZ"}
+    return f"CAST({_quoted(text)} AS {own.get(type, type)})"
 
 
 def _alike(*types):
@@ -114,6 +129,25 @@ SOURCES = {
     ),
     "mariadb": _mysql_source("mysql_server", _MYSQL | _alike("UUID")),
     "mysql": _mysql_source("oracle_mysql_server", _MYSQL | _alike("JSON")),
+    "spark": Source(
+        SparkEngine,
+        "spark_server",
+        {
+            **_COMMON,
+            **_alike("BOOLEAN", "SMALLINT", "INTEGER", "FLOAT", "DOUBLE"),
+            "STRING": "VARCHAR",
+            "STRING COLLATE UNICODE_CI_AI_RTRIM": "VARCHAR",
+            "TIMESTAMP_NTZ": "TIMESTAMP",
+            "TIMESTAMP_LTZ": "TIMESTAMP WITH TIME ZONE",
+            "BINARY": "BLOB",
+        },
+        _spark,
+        lambda text: False,
+        setup="SET TIME ZONE 'UTC'; DROP TABLE IF EXISTS edges;",
+        create="CREATE TABLE edges ({columns}); INSERT INTO edges"
+        " SELECT /*+ COALESCE(1) */ * FROM VALUES {rows}",
+        slow=True,
+    ),
     "postgres": Source(
         PostgresEngine,
         "postgres_server",
@@ -160,7 +194,7 @@ class Edges:
                 texts = [values[pair[side] % len(values)] for pair in pairs]
                 stored[f"{letter}{number}"] = (own, type, texts)
         _create(source, database, stored)
-        self.zone = zone
+        self.zone, self.slow = zone, source.slow
         self.engine = source.engine("source", database.url, SourceOptions(time_zone=zone))
         self.table = self.engine.table("edges")
         self.scan, self.columns = scan_of(self.table)
@@ -196,6 +230,5 @@ def _create(source, database, stored):
     rows = ", ".join(f"({', '.join(row)})" for row in zip(*constants, strict=True))
     indexed = [name for name, (_, type, _) in stored.items() if name[0] == "a" and type != "JSON"]
     indexes = "; ".join(map(source.index.format, indexed))
-    database.execute(
-        f"{source.setup} CREATE TABLE edges ({columns}); {indexes}; INSERT INTO edges VALUES {rows}"
-    )
+    script = source.create.format(columns=columns, indexes=indexes, rows=rows)
+    database.execute(f"{source.setup} {script}")

@@ -104,9 +104,13 @@ class DeclaredLocal(LocalEngine):
     """DuckDB, with declared tables beside any real ones."""
 
     def __init__(
-        self, time_zone: str | None, threads: int | None, profile: CostProfile | None = None
+        self,
+        time_zone: str | None,
+        threads: int | None,
+        profile: CostProfile | None = None,
+        memory_limit: str | None = None,
     ) -> None:
-        super().__init__(time_zone=time_zone, threads=threads)
+        super().__init__(time_zone=time_zone, threads=threads, memory_limit=memory_limit)
         self.declared: dict[Path, Table] = {}
         if profile is not None:
             self.profile = profile

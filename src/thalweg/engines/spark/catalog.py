@@ -26,7 +26,7 @@ _MOST_ROWS_READ = 10_000_000  # for a sample; that of a larger table comes from 
 _NATIVE_ROWS = 100_000.0
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SparkTable(StoredTable):
     paths: tuple[str, ...] = ()  # if it is Parquet files that the catalog does not list
 
@@ -46,9 +46,8 @@ def described(
 
 
 def _schema(session: Session, table: SparkTable) -> StructType:
-    if table.paths:
-        session.declare_files(table.reference, table.paths)
-    return session.schema(f"SELECT * FROM {table.reference} AS t")
+    reference = session.declare_files(table.paths) if table.paths else table.reference
+    return session.schema(f"SELECT * FROM {reference} AS t")
 
 
 def analyzed(session: Session, table: SparkTable) -> SparkTable:

@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import count
-from threading import Lock
+from threading import Lock, local
 from typing import Any
 
 import grpc
@@ -21,6 +21,7 @@ import pyarrow as pa
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", FutureWarning)  # of pandas, through which no row passes
     from pyspark.errors import PySparkException
+    from pyspark.logger import PySparkLogger
     from pyspark.sql.connect import proto
     from pyspark.sql.connect.client import SparkConnectClient
     from pyspark.sql.connect.client.core import RpcDeadlines
@@ -37,6 +38,11 @@ EXACT = {
     "spark.sql.ansi.enabled": "true",
     "spark.sql.decimalOperations.allowPrecisionLoss": "false",
     "spark.sql.parser.escapedStringLiterals": "false",
+    "spark.sql.datetime.java8API.enabled": "true",  # or Parquet's filters miss 5 to 14 October 1582
+    # It fails on a sorted union of sorted branches.
+    "spark.sql.optimizer.excludedRules": (
+        "org.apache.spark.sql.catalyst.optimizer.RemoveRedundantAliases"
+    ),
     "spark.sql.variable.substitute": "false",
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
@@ -51,6 +57,12 @@ _CHUNK_BYTES = 16 << 20
 _RETRIES = 2
 _DATA_EXCEPTION = "22"  # the class of an SQLSTATE
 _TOKEN = re.compile(r"(token=)[^;\s'\"]+", re.IGNORECASE)
+
+# pyspark prints a stack for errors that are expected here, such as a name that is not Spark's.
+_thread = local()
+PySparkLogger.getLogger("SQLQueryContextLogger").addFilter(
+    lambda _: not getattr(_thread, "calling", False)
+)
 
 
 class Cluster:
@@ -101,13 +113,13 @@ class Session:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._client: SparkConnectClient | None = None
-        self._closed = False
+        self._configured = self._closed = False
         self._lock = Lock()
         self._named: dict[str, proto.Relation] = {}
         self._serial = count()
 
     def upload(self, rows: pa.Table) -> str:
-        """A name by which statements can read these rows."""
+        """A name by which one statement can read these rows."""
         relation = proto.Relation()
         if rows.nbytes <= _INLINE_BYTES:
             relation.local_relation.data = serialized(rows)
@@ -119,15 +131,15 @@ class Session:
                 cached.schemaHash = client.cache_artifact(schema.encode())
                 for start in range(0, len(rows), step):
                     cached.dataHashes.append(client.cache_artifact(serialized(rows[start:][:step])))
-        return self._name(f"thalweg_rows_{next(self._serial)}", relation)
+        return self._name("rows", relation)
 
-    def declare_files(self, name: str, paths: Sequence[str]) -> None:
-        """Let statements read Parquet files under a name."""
+    def declare_files(self, paths: Sequence[str]) -> str:
+        """A name by which one statement can read these Parquet files."""
         relation = proto.Relation()
         files = relation.read.data_source
         files.format, files.options["mergeSchema"] = "parquet", "true"
         files.paths.extend(paths)
-        self._name(name, relation)
+        return self._name("files", relation)
 
     def schema(self, sql: str) -> Any:
         with self._calling() as client:
@@ -135,7 +147,7 @@ class Session:
 
     def explain(self, sql: str) -> str:
         with self._calling() as client:
-            return client.explain_string(proto.Plan(root=self._relation(sql)), "simple")
+            return str(client.explain_string(proto.Plan(root=self._relation(sql)), "simple"))
 
     def stream(self, sql: str) -> Generator[pa.Table, None, None]:
         with self._calling() as client:
@@ -172,7 +184,9 @@ class Session:
             with closing(client), suppress(PySparkException):  # it ends by itself in time
                 client.release_session()
 
-    def _name(self, name: str, relation: proto.Relation) -> str:
+    def _name(self, kind: str, relation: proto.Relation) -> str:
+        """Spark drops a name once it has analyzed a statement, even if another is using it."""
+        name = f"thalweg_{kind}_{next(self._serial)}"
         self._named[name] = proto.Relation(
             subquery_alias=proto.SubqueryAlias(input=relation, alias=name)
         )
@@ -187,6 +201,7 @@ class Session:
 
     @contextmanager
     def _calling(self) -> Iterator[SparkConnectClient]:
+        _thread.calling = True
         try:
             yield self._begun()
         except Exception as error:
@@ -195,6 +210,8 @@ class Session:
             if isinstance(error, PySparkException | grpc.RpcError):
                 raise _translated(self._cluster.name, error) from None
             raise
+        finally:
+            _thread.calling = False
 
     def _begun(self) -> SparkConnectClient:
         with self._lock:
@@ -202,7 +219,9 @@ class Session:
                 raise Cancelled
             if self._client is None:
                 self._client = self._cluster.new_client()
+            if not self._configured:
                 self._client.config(_assignment(self._cluster.settings))
+                self._configured = True
             return self._client
 
 

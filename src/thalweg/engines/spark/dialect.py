@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 
-from thalweg.algebra.relations import JoinKind, Limit, Operator, Write
+from thalweg.algebra.relations import JoinKind, Limit, Operator, Subquery, Write
 from thalweg.algebra.scalars import Column, KeyFilter, Literal, Scalar, all_of, predicate
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.spark import literals
@@ -32,6 +32,8 @@ class SparkDialect(Dialect):
     def runs(self, operator: Operator) -> bool:
         if isinstance(operator, Write):
             return all(key.column.type.family in self.sortable for key in operator.order)
+        if isinstance(operator, Subquery):
+            return _is_plain_in(operator) and all(map(self.evaluates, operator.scalars()))
         if isinstance(operator, Limit) and operator.offset + (operator.count or 0) > _MAX_LIMIT:
             return False
         return super().runs(operator)
@@ -54,6 +56,14 @@ class SparkDialect(Dialect):
     def literal(self, literal: Literal) -> str:
         return literals.literal(literal)
 
+    def any_of(self, operand: str, comparison: str, subquery: str) -> str:
+        """Outside WHERE, Spark's IN is false where it should be null."""
+        unknown = f"EXISTS (SELECT 1 FROM {subquery} AS s WHERE s.c0 IS NULL)"
+        unknown += f" OR ({operand} IS NULL AND EXISTS {subquery})"
+        return (
+            f"(CASE WHEN {operand} IN {subquery} THEN TRUE WHEN {unknown} THEN NULL ELSE FALSE END)"
+        )
+
     def limit(self, count: int | None, offset: int) -> str:
         return f"LIMIT {'ALL' if count is None else count}" + f" OFFSET {offset}" * bool(offset)
 
@@ -72,6 +82,15 @@ class SparkDialect(Dialect):
         named = Scope({column: f"k.c{position}" for position, column in enumerate(columns)})
         rows = self.inline_table(keys, types, "k")
         return f"EXISTS (SELECT 1 FROM {rows} WHERE {self.scalar(condition, scope | named)})"
+
+
+def _is_plain_in(subquery: Subquery) -> bool:
+    """Whether it is an IN over one type, with no correlation."""
+    operand, value = subquery.operand, subquery.value
+    if not isinstance(operand, Column) or value is None or subquery.right.props.outer:
+        return False
+    exact = value.type.family in ORDERED - {Family.FLOAT, Family.DOUBLE}
+    return subquery.comparison == "=" and operand.type is value.type and exact
 
 
 def _matches(filter: KeyFilter) -> tuple[Scalar, list[Column]]:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
 from time import perf_counter
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -60,7 +59,6 @@ class SparkEngine(CachingEngine):
         self._connection = connection
         self._cluster = connection.Cluster(name, source, self.options)
         self._mirrors: WeakKeyDictionary[Table, Table | None] = WeakKeyDictionary()
-        self._serial = count()
 
     @cached_property
     def dialect(self) -> SparkDialect:
@@ -115,7 +113,7 @@ class SparkEngine(CachingEngine):
         paths = [path for file in table.files if (path := self.seen_as(file))]
         if not paths or len(paths) < len(table.files) or any(map(_UNREADABLE.search, paths)):
             return None
-        reference = f"thalweg_files_{next(self._serial)}"
+        reference = f"<files of {table.name}>"
         try:
             with closing(self.session()) as session:
                 found = catalog.described(session, self.name, table.name, reference, paths)

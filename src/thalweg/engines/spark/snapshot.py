@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from thalweg.algebra.relations import Sort, Write
+from thalweg.algebra.relations import Relation, Scan, Sort, Write, map_inputs
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
 from thalweg.engines.interface import Fetch, Part, Request, Snapshot
@@ -46,7 +47,8 @@ class SparkSnapshot(Snapshot):
 
     def __init__(self, engine: SparkEngine, tables: Sequence[Table]) -> None:
         self._engine = engine
-        self._tables = [table for table in tables if isinstance(table, SparkTable)]
+        # Files are left out, since the client has just looked at them itself.
+        self._tables = [t for t in tables if isinstance(t, SparkTable) and not t.paths]
         self._session = engine.session()
         self._dialect = SparkDialect(self._upload)
 
@@ -55,6 +57,7 @@ class SparkSnapshot(Snapshot):
             raise self._engine.forget(stale)
 
     def fetch(self, request: Request) -> Fetch:
+        request = replace(request, relation=self._with_files_named(request.relation))
         writer = RequestWriter(self._dialect, request)
         schema = transport.schema_of([column.type for column in request.columns])
         if isinstance(write := request.relation, Write):
@@ -73,13 +76,16 @@ class SparkSnapshot(Snapshot):
         self._session.close()
 
     def _is_current(self, table: SparkTable) -> bool:
-        if table.paths:  # the client has just looked at the files itself
-            self._session.declare_files(table.reference, table.paths)
-            return True
         try:
             return catalog.definition(self._session, table) == table.definition
         except QueryError:
             return False
+
+    def _with_files_named(self, node: Relation) -> Relation:
+        if isinstance(node, Scan) and isinstance(node.table, SparkTable) and node.table.paths:
+            name = self._session.declare_files(node.table.paths)
+            return node.replace(table=replace(node.table, reference=name))
+        return map_inputs(node, self._with_files_named)
 
     def _upload(self, rows: pa.Table, types: Sequence[SqlType]) -> str:
         return self._session.upload(transport.outgoing(rows, types))
