@@ -184,3 +184,10 @@ def test_a_macro_reads_files_but_no_database(db):
     assert db.sql("FROM person(2)").fetchall() == [("Grace",)]
     with pytest.raises(thalweg.QueryError, match="Use a view"):
         db.sql("CREATE MACRO newest() AS (SELECT max(id) FROM shop.orders)")
+
+
+def test_a_source_cannot_take_the_name_of_a_temporary_table(shop_sources, tmp_path):
+    with thalweg.connect(database=tmp_path / "work.duckdb") as db:
+        db.sql("CREATE TEMP TABLE people AS SELECT 1 AS id")
+        with pytest.raises(thalweg.Error, match="a local table has that name"):
+            db.attach("people", shop_sources["people"])

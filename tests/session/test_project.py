@@ -84,3 +84,9 @@ def test_a_password_comes_from_the_environment_as_it_is(project, postgres, monke
 def test_a_mistake_is_reported_with_its_key(project, text, message):
     with pytest.raises(thalweg.Error, match=rf"thalweg\.toml: .*{message}"):
         project(text)
+
+
+def test_views_that_read_each_other(project):
+    views = "[views]\na = 'FROM b'\nb = 'FROM a'"
+    with project(views) as db, pytest.raises(thalweg.QueryError, match="view a reads itself"):
+        db.sql("FROM a")

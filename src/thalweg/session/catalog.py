@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from difflib import get_close_matches
 from functools import cache
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -30,8 +30,16 @@ _LISTINGS = re.compile(r"(duckdb_|pg_)?(tables|columns|views)|pg_(class|attribut
 _FILE_SUFFIXES = ("parquet", "csv", "tsv", "json", "jsonl", "ndjson", "xlsx")
 
 
+class Deferred(NamedTuple):
+    """A view defined when first read, so that a query reaches only the sources that it needs."""
+
+    name: str
+    definition: Statement
+    blaming: Callable[[], AbstractContextManager[None]]  # tells where it was written
+
+
 class Catalog:
-    """Safe to share between threads. No lock is held while a source is asked for a table."""
+    """Safe to share between threads. Only a deferred view holds a lock while a source answers."""
 
     def __init__(self, local: LocalEngine, rows: Rows | None = None) -> None:
         self.local = local
@@ -40,6 +48,9 @@ class Catalog:
         self._databases: dict[str, tuple[Engine, Shadows]] = {}  # replaced, never changed
         self._views: dict[str, View] = {}
         self._lock = RLock()
+        self._deferred: dict[str, Deferred] = {}
+        self._begun: set[str] = set()
+        self._defining = RLock()
 
     @property
     def engines(self) -> Mapping[str, Engine]:
@@ -48,7 +59,7 @@ class Catalog:
 
     @property
     def views(self) -> list[str]:
-        return [view.name for view in list(self._views.values())]
+        return [view.name for view in (self._deferred | self._views).values()]
 
     def attach(self, engine: Engine) -> None:
         with self._lock:
@@ -81,8 +92,13 @@ class Catalog:
 
     # Views
 
+    def defer(self, view: Deferred) -> None:
+        self._deferred[view.name.lower()] = view
+
     def create_view(self, statement: Statement) -> None:
         """Run a CREATE VIEW. Its bare names keep the meaning that they have now."""
+        assert statement.tree is not None
+        self._define_deferred(statement.tree.args["name"][-1].lower())
         definition = views.definition(statement, self)
         view = definition.view
         with self._lock:
@@ -100,11 +116,27 @@ class Catalog:
 
     def drop_view(self, statement: Statement) -> None:
         name, if_exists = views.dropped(statement)
+        if self._deferred.pop(name.lower(), None):
+            return
         with self._lock:
             if self._views.pop(name.lower(), None):
                 run(self.local, f"DROP VIEW memory.main.{quote(name)}")
             elif not if_exists:
                 raise QueryError(f"There is no view named {name}")
+
+    def _define_deferred(self, name: str) -> None:
+        if name not in self._deferred:
+            return
+        with self._defining:
+            if (view := self._deferred.get(name)) is None or name in self._begun:
+                return
+            self._begun.add(name)
+            try:
+                with view.blaming():
+                    self.create_view(view.definition)
+                del self._deferred[name]
+            finally:
+                self._begun.remove(name)
 
     # Names
 
@@ -124,8 +156,10 @@ class Catalog:
         if path and path[0].lower() == "memory":
             path = path[1:]
         schema = ".".join(path) or None
-        if (schema or "main").lower() == "main" and (view := self._views.get(name.lower())):
-            return Resolved(view)
+        if (schema or "main").lower() == "main":
+            self._define_deferred(name.lower())
+            if view := self._views.get(name.lower()):
+                return Resolved(view)
         table = self.local.table(name, schema)
         return Resolved(table) if table else None
 
@@ -172,6 +206,8 @@ class Catalog:
         raise QueryError(f"There is no database named {name}{_suggestion(name, self._databases)}")
 
     def _unknown(self, written: str) -> QueryError:
+        if written.lower() in self._begun:
+            return QueryError(f"The view {written} reads itself")
         known = {name.lower(): name for name in self._table_names()}
         if "." not in written:
             known = {key.rpartition(".")[2]: name for key, name in reversed(known.items())}

@@ -11,8 +11,8 @@ from thalweg.engines.declared import DeclaredDatabase, DeclaredEngine, DeclaredL
 from thalweg.engines.declared.engine import folded, no_rows
 from thalweg.engines.declared.kinds import Kind
 from thalweg.engines.interface import CostProfile
-from thalweg.session.options import Options
-from thalweg.session.session import Session, known_options
+from thalweg.session.options import Options, known_options
+from thalweg.session.session import Session
 from thalweg.session.shadows import run, shadow_query
 
 # Not the machine's, so that a plan is the same everywhere.

@@ -16,7 +16,7 @@ from thalweg.binder import Statement, parse
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.errors import Error
 from thalweg.session import local_settings
-from thalweg.session.deferred import Deferred
+from thalweg.session.catalog import Deferred
 from thalweg.session.options import Options, known_options, nearest
 
 if TYPE_CHECKING:

@@ -17,11 +17,10 @@ from thalweg.errors import Error, QueryError
 from thalweg.execution import Stats
 from thalweg.explain import Plan
 from thalweg.session import local_settings, statements
-from thalweg.session.deferred import DeferringCatalog
+from thalweg.session.catalog import Catalog
 from thalweg.session.functions import Functions
 from thalweg.session.logs import log, log_statement
-from thalweg.session.options import Options, nearest
-from thalweg.session.options import known_options as known_options
+from thalweg.session.options import Options, known_options, nearest
 from thalweg.session.pipeline import Pipeline
 from thalweg.session.pointing import pointing
 from thalweg.session.result import Result
@@ -29,7 +28,6 @@ from thalweg.session.sources import Attached, Database, require_attachable
 from thalweg.session.statements.call import Call
 from thalweg.session.statements.parameters import plain, used
 from thalweg.session.statements.words import Words, split
-from thalweg.session.temporary import StoringEngine
 
 StrPath = str | os.PathLike[str]
 
@@ -70,14 +68,14 @@ class Session:
 
     def __init__(self, options: Options, local: LocalEngine | None = None) -> None:
         self.options = options
-        self._local = local or (LocalEngine if options.database is None else StoringEngine)(
+        self._local = local or LocalEngine(
             options.database,
             options.time_zone,
             options.memory_limit,
             options.threads,
             options.temp_directory,
         )
-        self.catalog = DeferringCatalog(self._local, lambda sql: self.sql(sql).fetchall())
+        self.catalog = Catalog(self._local, lambda sql: self.sql(sql).fetchall())
         self._pipeline = Pipeline(self.catalog, options)
         self._attached: dict[str, Attached] = {}
         self._functions = Functions(self._local)

@@ -19,7 +19,7 @@ from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.duckdb.files.options import File
 from thalweg.engines.duckdb.files.source import Files
 from thalweg.engines.duckdb.frames import Frame
-from thalweg.engines.duckdb.instance import Instance, StrPath, reading
+from thalweg.engines.duckdb.instance import MEMORY, Instance, StrPath, reading
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.engines.duckdb.sources import Source
 from thalweg.engines.duckdb.stored import Catalog, DatabaseFile
@@ -45,7 +45,10 @@ class LocalEngine(Engine):
             self._instance = Instance(database, time_zone, memory_limit, threads, temp_directory)
         except (duckdb.Error, OSError) as error:
             raise SourceError(f"Cannot start the local engine: {error}") from error
-        self._home = Catalog(self._instance, self._instance.home)
+        # DuckDB's TEMP tables end with their cursor, so ours are ordinary tables in memory.
+        self._stored = [
+            Catalog(self._instance, name) for name in dict.fromkeys((MEMORY, self._instance.home))
+        ]
         self._attached: dict[str, Attachment] = {}
         self._databases: dict[str, DatabaseFile] = {}
         self._by_path: dict[tuple[str, str], Attachment] = {}
@@ -83,7 +86,7 @@ class LocalEngine(Engine):
         with reading(name):
             found = _source(source, options)
         with self._lock:
-            if ("main", name.lower()) in self._home.names():
+            if any(("main", name.lower()) in catalog.names() for catalog in self._stored):
                 raise SourceError(f"Cannot attach {name}: a local table has that name")
             self.detach(name)
             if isinstance(found, Files) and found.format == "duckdb":
@@ -111,7 +114,8 @@ class LocalEngine(Engine):
     def changed(self) -> None:
         """Take note that a statement may have created, filled, altered or dropped a table."""
         with self._lock:
-            self._home.forget()
+            for catalog in self._stored:
+                catalog.forget()
 
     def cursor(self, tables: Sequence[Table] = ()) -> duckdb.DuckDBPyConnection:
         """A connection for one query on one thread. It can read every table looked up so far."""
@@ -124,8 +128,9 @@ class LocalEngine(Engine):
             for alias, database in self._databases.items():
                 if schema == alias or schema.startswith(f"{alias}."):
                     return database.table(name, schema[len(alias) + 1 :])
-            if stored := self._home.table(name, schema):
-                return stored
+            for catalog in self._stored:
+                if stored := catalog.table(name, schema):
+                    return stored
             attachment = self._attached.get(name.lower()) if schema == "main" else None
         return attachment.table() if attachment else None
 
@@ -133,7 +138,7 @@ class LocalEngine(Engine):
         with self._lock:
             return [(None, found.name) for found in self._attached.values()] + [
                 (catalog.qualifier(schema), name)
-                for catalog in (self._home, *self._databases.values())
+                for catalog in (*self._stored, *self._databases.values())
                 for schema, name in catalog.names().values()
             ]
 
