@@ -10,6 +10,10 @@ ORDERED = {
         UNION ALL (SELECT id FROM {u} ORDER BY id DESC)) LIMIT 4 OFFSET 2""",
 }
 UNORDERED = {
+    "a cast that changes nothing is a key of its own": """
+        SELECT s, s::VARCHAR, count(*) FROM {t} GROUP BY ROLLUP (s::VARCHAR, s)""",
+    "rows of a volatile subquery are compared field by field": """
+        SELECT id, (s, a) NOT IN (SELECT s, a FROM {u} WHERE random() < 2) FROM {t}""",
     "a range of uuids is estimated": """
         SELECT id FROM {t} JOIN {u} y USING (id)
         WHERE y.u < 'bbbbbbbb-0000-4000-8000-111111111111'""",

@@ -260,6 +260,7 @@ class Subquery(Binary[Properties], Operator):
     value: Column | None = None
     operand: Scalar | None = None
     comparison: str = "="
+    fields: int = 0  # if the operand and value are rows to compare field by field, how many
 
     def scalars(self) -> Iterable[Scalar]:
         return [scalar for scalar in (self.value, self.operand) if scalar is not None]

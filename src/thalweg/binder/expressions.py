@@ -252,7 +252,11 @@ def _lambda(node: Lambda, holes: Holes, block: Block) -> str:
 
 def _cast(node: syntax.Cast, block: Block) -> Scalar:
     target = block.calls.oracle.type_named(node.type)
-    return block.calls.cast(bind(node.operand, block), target, node.name)
+    operand = bind(node.operand, block)
+    if block.several_sets and operand.type is target and operand.columns:
+        # It changes no value, but as a key it is null in other sets than its operand is.
+        return Call(node.name, (operand,), target)
+    return block.calls.cast(operand, target, node.name)
 
 
 def _parameter(node: syntax.Parameter, block: Block) -> Scalar:

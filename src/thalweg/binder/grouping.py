@@ -24,11 +24,17 @@ def grouping_sets(items: Sequence[exp.Expr], bind_key: BindKey) -> list[Keys]:
     return [tuple(key for keys in choice for key in keys) for choice in product(*choices)]
 
 
+def lists_sets(item: exp.Expr) -> bool:
+    """Whether an item of GROUP BY is GROUPING SETS, ROLLUP or CUBE."""
+    node = item.args.get("node")
+    return node is None or (type(node) is Function and node.name in ("rollup", "cube"))
+
+
 def _sets(item: exp.Expr, bind_key: BindKey) -> list[Keys]:
     if isinstance(item, exp.GroupingSets):
         return [keys for inner in item.expressions for keys in _sets(inner, bind_key)]
     node = node_of(item)
-    if type(node) is not Function or node.name not in ("rollup", "cube"):
+    if type(node) is not Function or not lists_sets(item):
         return [_unit(node, bind_key)]
     units = [_unit(arg, bind_key) for arg in node.args]
     sizes = range(len(units), -1, -1)

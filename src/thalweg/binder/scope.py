@@ -166,6 +166,7 @@ class Block:
         self.expansion: dict[int, Sequence[Scalar]] = {}  # of each `Columns` node, by its id
         self.keys: dict[Scalar, Column] = {}
         self.key_subqueries: dict[str, Scalar] = {}
+        self.several_sets = False
         self.clause = ""
         self.aggregates: dict[Scalar, Column] = {}
         self.windows: dict[Scalar, Column] = {}

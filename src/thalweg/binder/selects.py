@@ -183,6 +183,7 @@ class _Select:
         only_clauses(group, {"expressions", "grouping_sets"})
         self.block.clause = "group"
         items = [*group.expressions, *(group.args.get("grouping_sets") or ())]
+        self.block.several_sets = any(map(grouping.lists_sets, items))
         sets = grouping.grouping_sets(items, self._key)
         if self.block.unnests:
             sets = self._unnest_keys(sets)

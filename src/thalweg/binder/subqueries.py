@@ -121,7 +121,9 @@ def _any_struct(operands: Sequence[Scalar], comparison: str, bound: Bound, block
     value = Column("row", row.type)
     relation = Project(bound.relation, ((value, row),))
     operand = block.calls.call("row", operands)
-    return _pending(block, relation, SubqueryKind.ANY, value, operand, comparison)
+    column = _pending(block, relation, SubqueryKind.ANY, value, operand, comparison)
+    block.subqueries[column] = block.subqueries[column].replace(fields=len(operands))
+    return column
 
 
 def inputs_of(subquery: Subquery) -> frozenset[Column]:

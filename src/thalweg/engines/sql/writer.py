@@ -225,6 +225,9 @@ class Writer:
         scope = _within(outer, block)
         selected = () if subquery.value is None else (subquery.value,)
         sql = f"({self._select(subquery.right, selected, scope)})"
+        if subquery.fields:  # compared as one value, two null fields would be equal
+            fields = ", ".join(f"c0[{number + 1}]" for number in range(subquery.fields))
+            sql = f"(SELECT {fields} FROM {sql})"
         if subquery.kind is SubqueryKind.EXISTS:
             sql = f"(EXISTS {sql})"
         elif subquery.operand is not None:

@@ -70,7 +70,7 @@ def _filtering_join(subquery: Subquery, kind: JoinKind) -> Join | None:
             isinstance(right, Limit) and right.count != 0 and not right.offset
         ):
             right = right.input
-    elif subquery.operand is not None and subquery.value is not None:
+    elif subquery.operand is not None and subquery.value is not None and not subquery.fields:
         operand, value = subquery.operand, subquery.value
         # A null on either side makes NOT IN unknown, where an anti join would keep the row.
         known = operand in left.props.not_null and value in right.props.not_null
