@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from thalweg.algebra.scalars import Column, Literal, Scalar, conjuncts, is_call
+from thalweg.algebra.scalars import Call, Column, Literal, Scalar, conjuncts, is_call
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import Family
 from thalweg.binder import functions, names, parameters, subqueries, syntax
