@@ -1,5 +1,6 @@
 """A Spark Connect server from the pyspark package, with every port on loopback and no UI."""
 
+import atexit
 import os
 import shutil
 import socket
@@ -54,6 +55,15 @@ def spark_home() -> Path:
         raise NotInstalled("pyspark is not installed (the extra is thalweg[spark])")
     find_program("java", "default-jre-headless", None, [])
     return Path(package.origin).parent
+
+
+def open_session(url: str) -> Any:
+    """One that is still open when the interpreter shuts down waits for ever on gRPC's threads."""
+    from pyspark.sql.connect.session import SparkSession
+
+    session = SparkSession(url)
+    atexit.register(session.client.close)
+    return session
 
 
 class SparkServer:
@@ -127,9 +137,7 @@ class SparkDatabase(Database):
 
     @cached_property
     def session(self) -> Any:
-        from pyspark.sql.connect.session import SparkSession
-
-        session = SparkSession(self.url)
+        session = open_session(self.url)
         session.conf.set("spark.sql.ansi.enabled", "true")
         session.conf.set("spark.sql.parser.escapedStringLiterals", "false")
         session.conf.set("spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS")

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import thalweg
+from testbed.spark import open_session
 from thalweg.engines.visibility import seen_as
 
 
@@ -45,7 +46,7 @@ def test_a_large_shipment_is_not_in_the_statement(spark, numbers, connect):
 
 
 def test_a_users_session_is_left_as_it_was(spark, connect):
-    mine = type(spark.session)(spark.url)
+    mine = open_session(spark.url)
     mine.range(3).createTempView("scratch")
     before = mine.conf.getAll, mine.catalog.listTables()
     db = connect(mine)
@@ -68,7 +69,7 @@ def test_every_session_is_released(spark, numbers, connect, monkeypatch):
         db.sql("FROM src.numbers").fetchone()
     assert clients
     for client in clients:
-        again = type(spark.session)(f"{spark.url}/;session_id={client._session_id}")
+        again = open_session(f"{spark.url}/;session_id={client._session_id}")
         with pytest.raises(Exception, match="SESSION_CLOSED"):
             again.conf.get("spark.sql.ansi.enabled")
 
