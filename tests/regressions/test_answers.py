@@ -10,6 +10,10 @@ ORDERED = {
         UNION ALL (SELECT id FROM {u} ORDER BY id DESC)) LIMIT 4 OFFSET 2""",
 }
 UNORDERED = {
+    "two names for a column are two keys": """
+        SELECT x, y, count(*) FROM (SELECT a AS x, a AS y FROM {t}) GROUP BY ROLLUP (x, y)""",
+    "two names for a value are two keys": """
+        SELECT x, y FROM (SELECT a + 1 AS x, a + 1 AS y FROM {t}) GROUP BY CUBE (x, y)""",
     "a cast that changes nothing is a key of its own": """
         SELECT s, s::VARCHAR, count(*) FROM {t} GROUP BY ROLLUP (s::VARCHAR, s)""",
     "rows of a volatile subquery are compared field by field": """

@@ -11,7 +11,7 @@ import duckdb
 from sqlglot import exp
 
 from thalweg.algebra import types
-from thalweg.algebra.relations import Query, With
+from thalweg.algebra.relations import Project, Query, With
 from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder import ctes, limits, modifiers, pivots, subqueries, tables
@@ -98,8 +98,19 @@ def bind_query(node: exp.Expr, outer: Block) -> Bound:
     bound = binder(node, outer)
     context.depth -= 1
     if type(node) is exp.Select:
-        return bound
+        return _told_apart(bound) if context.depth else bound
     return modifiers.limited(_ordered(bound, node, outer), node, outer)
+
+
+def _told_apart(bound: Bound) -> Bound:
+    """A column that is selected twice makes two, since grouping sets may null only one."""
+    if len(set(bound.columns)) == len(bound.columns):
+        return bound
+    columns: dict[Column, Column] = {}
+    for column in bound.columns:
+        columns[Column(column.name, column.type) if column in columns else column] = column
+    copies = tuple((copy, column) for copy, column in columns.items() if copy is not column)
+    return replace(bound, relation=Project(bound.relation, copies), columns=list(columns))
 
 
 def _ordered(bound: Bound, node: exp.Expr, outer: Block) -> Bound:

@@ -239,6 +239,10 @@ class Writer:
 
     def _aggregate(self, aggregate: Aggregate, outer: Scope) -> Block:
         block = self._open(aggregate.input, outer)
+        if aggregate.sets is not None and len({*block.scope.values.values()}) < len(
+            block.scope.values
+        ):
+            block = self._nested(block, aggregate.input)  # keys spelled alike would count as one
         scope = _within(outer, block)
         assignments = aggregate.keys + aggregate.aggregates
         values = {column: self.dialect.scalar(scalar, scope) for column, scalar in assignments}
