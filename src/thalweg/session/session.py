@@ -145,8 +145,7 @@ class Session:
         name, value = local_settings.assign(self._local, name, value)
         self.options = replace(self.options, **dict[str, Any]({name: value}))
         self._pipeline.reconsider()
-        if name == "memory_limit":
-            vars(self._local).pop("profile", None)
+        self._local.reconsider()
         if name == "time_zone":  # an engine sets it on each connection that it opens
             for found in list(self._attached.values()):
                 if found.database is not None:

@@ -111,6 +111,10 @@ class LocalEngine(Engine):
                 self._by_path[key] = Attachment(self._instance, path, files, view)
         return self._by_path[key].table()
 
+    def reconsider(self) -> None:
+        """Take note that its threads or its memory limit may have changed."""
+        vars(self).pop("profile", None)
+
     def changed(self) -> None:
         """Take note that a statement may have created, filled, altered or dropped a table."""
         with self._lock:
