@@ -1,6 +1,6 @@
 """Where each table is, and sessions in which a query can name it without saying where."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,11 +33,18 @@ class Placement:
         return session
 
 
-def oracle_over(files: Mapping[str, Path]) -> duckdb.DuckDBPyConnection:
-    """DuckDB alone, with every table as a view of its Parquet file."""
+def oracle_over(
+    files: Mapping[str, Path], in_sqlite: Collection[str] = ()
+) -> duckdb.DuckDBPyConnection:
+    """DuckDB alone, with every table as a view of its Parquet file. SQLite's integers are wide."""
     oracle = duckdb.connect()
     for table, file in files.items():
-        oracle.read_parquet(str(file)).create_view(table)
+        rows = oracle.read_parquet(str(file))
+        types = zip(rows.columns, map(str, rows.types), strict=True)
+        narrow = [quote(name) for name, type in types if type == "INTEGER" and table in in_sqlite]
+        if narrow:
+            rows = rows.project(f"* REPLACE ({', '.join(f'{n}::BIGINT AS {n}' for n in narrow)})")
+        rows.create_view(table)
     return oracle
 
 

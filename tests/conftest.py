@@ -1,6 +1,7 @@
 """Fixtures for every test: throwaway servers, fresh databases and the shared material."""
 
 import os
+import signal
 from functools import cache
 
 import pytest
@@ -14,6 +15,11 @@ def pytest_addoption(parser):
     parser.addoption(
         "--rewrite", action="store_true", help="rewrite the expected text in text-file tests"
     )
+
+
+def pytest_configure():
+    """A run in the background inherits an ignored SIGINT, and some tests press Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def skip_or_fail(reason):

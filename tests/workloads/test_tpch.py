@@ -8,6 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from testbed.answers import Answer, check_query
+from testbed.placement import oracle_over
 from testbed.workloads import DATASETS, WORKLOADS
 
 TPCH = DATASETS["tpch"]
@@ -62,7 +63,7 @@ def data(small_data):
 
 
 @pytest.fixture(scope="module", params=PLACEMENTS, ids="-".join)
-def db(request, data):
+def placed(request, data):
     placement, pushdown = request.param
     layout, frames = {}, {}
     for table, home in homes_in(placement, data.files).items():
@@ -71,15 +72,16 @@ def db(request, data):
         elif home in FRAME_READERS:
             frames[table] = FRAME_READERS[home](data.files[table])
     with data.place(layout, frames).connect(pushdown=pushdown) as session:
-        yield session
+        yield session, oracle_over(data.files, layout.get("sqlite", ()))
 
 
 @pytest.mark.parametrize("name", QUERIES or ["absent"])
-def test_answer(db, data, name):
+def test_answer(placed, name):
+    db, oracle = placed
     sql = QUERIES[name]
     for constant, wider in WIDENED.items():
         sql = sql.replace(constant, wider)
-    expected = Answer.of(data.oracle.sql(sql))
+    expected = Answer.of(oracle.sql(sql))
     assert any(map(any, expected.rows)), "an empty answer would prove little"
-    check_query(db.sql(sql), data.oracle, sql, expected)
+    check_query(db.sql(sql), oracle, sql, expected)
     assert not db.explain(sql).opaque

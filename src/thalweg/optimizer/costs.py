@@ -33,6 +33,7 @@ _CACHED_GROUPS = 100_000  # with this many, each row's group has to be fetched f
 _CACHE_MISS = 4.0  # times the cost of a row whose group is at hand
 _NEIGHBOURING_ROW = 0.5  # of a random visit: a probe's rows may lie together, but its page is cold
 _DENSE = 0.05  # the share of a table at which the rows that an index finds share their pages
+_EAGER_SHIPMENT = 1_000  # rows
 _MISPLANNED = 0.01
 _HELD_ROW = 48  # bytes, in a hash table or a sort
 _SPILLED_BYTE = 1e-8  # seconds to write it to a disk and read it back
@@ -229,6 +230,10 @@ class CostModel:
 
 class EagerCosts(CostModel):
     """Prefers any work in a source to moving a row, so as to push down all that may be."""
+
+    def ship(self, engine: str, rows: float, columns: Columns) -> float:
+        """Large shipped inputs have no index, and a source may compare every pair of them."""
+        return inf if rows > _EAGER_SHIPMENT else super().ship(engine, rows, columns)
 
     def profile_of(self, engine: Engine) -> CostProfile:
         if engine.name == LOCAL:

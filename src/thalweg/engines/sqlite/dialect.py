@@ -7,7 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from thalweg.algebra.relations import Operator, SetOperation
+from thalweg.algebra.relations import Join, JoinKind, Operator, SetOperation
 from thalweg.algebra.scalars import AggregateCall, Call, Column, Literal, Scalar, SortKey, is_call
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.sql.coercion import MOMENTS
@@ -37,6 +37,9 @@ class SqliteDialect(ProbingDialect):
     def runs(self, operator: Operator) -> bool:
         if isinstance(operator, SetOperation) and len(operator.branches) > _MAX_BRANCHES:
             return False
+        if isinstance(operator, Join) and operator.kind in (JoinKind.SEMI, JoinKind.ANTI):
+            # It would compute a subquery again for each outer row. A plain table it only probes.
+            return operator.right.props.height == 1 and super().runs(operator)
         return super().runs(operator)
 
     def evaluates(self, scalar: Scalar) -> bool:
