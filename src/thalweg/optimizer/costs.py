@@ -232,8 +232,9 @@ class EagerCosts(CostModel):
     """Prefers any work in a source to moving a row, so as to push down all that may be."""
 
     def ship(self, engine: str, rows: float, columns: Columns) -> float:
-        """Large shipped inputs have no index, and a source may compare every pair of them."""
-        return inf if rows > _EAGER_SHIPMENT else super().ship(engine, rows, columns)
+        """Large shipped inputs have no index, so without hash joins every pair is compared."""
+        hopeless = rows > _EAGER_SHIPMENT and not self.engines[engine].profile.hash_joins
+        return inf if hopeless else super().ship(engine, rows, columns)
 
     def profile_of(self, engine: Engine) -> CostProfile:
         if engine.name == LOCAL:
