@@ -7,6 +7,7 @@ from itertools import count
 from random import Random
 from typing import NamedTuple
 
+from testbed.fuzzer.constructs import COLUMNS, CONSTRUCTS
 from testbed.fuzzer.kinds import Kind
 from testbed.fuzzer.scalars import Scalars, Scope
 from testbed.fuzzer.syntax import FINAL_ORDER, QUERY, Sql, each, listed, optional, sql
@@ -58,6 +59,8 @@ class _Maker:
     def statement(self) -> Sql:
         ctes = [self._cte() for _ in range(self._random.choice((0, 0, 0, 0, 0, 0, 1, 1, 2)))]
         self._tables_read = 0
+        if self._chance(0.03):
+            return sql("{}{}", each("WITH {} ", ctes), self._top_of_join())
         query = self._query((), 2)
         body = query.sql
         if self._chance(0.3):
@@ -90,6 +93,15 @@ class _Maker:
     def _final_order(self, columns: Columns) -> Sql:
         order = sql("{}", self._order([*columns]), kind=FINAL_ORDER)
         return each("{}", [sql("{}" + self._limit() * self._chance(0.6), order)])
+
+    def _top_of_join(self) -> Sql:
+        """A top-N whose order one table decides."""
+        source, columns, conditions = self._from((), 2)
+        alias = columns[0].text.partition(".")[0]
+        shown = [column for column in columns[:3] if column.text.startswith(f"{alias}.")]
+        order = sql(" ORDER BY ALL", kind=FINAL_ORDER)
+        where = each(" WHERE {}", conditions, " AND ")
+        return sql("SELECT {} FROM {}{}{}" + self._limit(), each("{}", shown), source, where, order)
 
     def _reliance_on_order(self, query: Relation) -> Sql:
         """DuckDB keeps a subquery's order through a filter, a projection and a limit."""
@@ -130,7 +142,7 @@ class _Maker:
             conditions += [scalars.link(outer, columns) for _ in range(self._count(1, 1, 1, 0, 2))]
         conditions += [scalars.condition(scope) for _ in range(self._count(0, 0, 0, 0, 1, 1, 2))]
         if scalars.flourish(0.12):
-            guard, risky = scalars.guarded(Scope(columns))
+            guard, risky = scalars.guarded(Scope(columns), self._random.choice(self._tables).sql)
             conditions.append(guard)
             scope = scope._replace(own=[*columns, risky, risky, risky])
         scope, grouping = scope._replace(depth=self._room(depth)), sql("")
@@ -183,6 +195,8 @@ class _Maker:
         if self._chance(0.02):
             return self._values().aliased(alias)
         self._tables_read += 1
+        if self._scalars.flourish(0.07):
+            return self._construct().aliased(alias)
         named = self._ctes if self._ctes and self._chance(0.55) else self._tables
         table = self._random.choice(named)
         return (self._first_rows(table) if self._chance(0.04) else table).aliased(alias)
@@ -192,6 +206,10 @@ class _Maker:
         names = self._random.sample([*table.columns], min(3, len(table.columns)))
         template = f"(SELECT {', '.join(names)} FROM {{}} ORDER BY ALL{self._limit()})"
         return Relation(sql(template, table.sql), {name: table.columns[name] for name in names})
+
+    def _construct(self) -> Relation:
+        tables = [table.sql for table in self._random.choices(self._tables, k=2)]
+        return Relation(sql(f"({self._random.choice(CONSTRUCTS)})", *tables), COLUMNS)
 
     def _values(self) -> Relation:
         columns = {"a": Kind.INTEGER, "s": Kind.TEXT}

@@ -22,6 +22,7 @@ _ANY_KIND = [
     "CASE WHEN <B> THEN <t> END",
     "CASE <X> WHEN <x> THEN <T> ELSE <t> END",
     "greatest(<T>, <T>)",
+    "struct_pack(k := <T>).k",
 ]
 _PARTS = ("year", "month", "day", "quarter", "dayofweek")
 _UNITS = ("day", "week", "month", "quarter", "year")
@@ -32,7 +33,8 @@ _FORMS = {
         *("abs(<I>)", "length(<S>)", "CAST(<I> AS BIGINT)", "CAST(<B> AS INTEGER)"),
         *("TRY_CAST(<S> AS INTEGER)", "strpos(<S>, <s>)", "(<D> - <d>)", "hour(<Z>)"),
         *(f"{part}(<{kind}>)" for part, kind in zip(_PARTS * 2, "DMZ" * 3, strict=False)),
-        "CAST(floor(random()) AS INTEGER)",
+        *("CAST(floor(random()) AS INTEGER)", "list_max(list_apply([<I>, 1], lambda e: e + <I>))"),
+        *("CAST(CAST(<I> AS VARCHAR) AS INTEGER)", "CAST(<I> AS SMALLINT)") * 2,
     ],
     Kind.DECIMAL: ["(<N> + <N>)", "(<N> - <I>)", "(<N> * <i>)", "round(<N>, 1)", "abs(<N>)"],
     Kind.DOUBLE: ["(<F> + <F>)", "(<F> * 2)", "(<I> / 2)", "floor(<F>)", "CAST(<I> AS DOUBLE)"],
@@ -57,6 +59,11 @@ _TESTS = [
     *("(<I> <= <N>)", "(<I> < 2.5)", "(<F> >= <I>)", "(<D> <= <M>)", "(<Z> > <d>)"),
     *("(<S> LIKE 'a%')", "(<S> NOT LIKE '_')", "(<S> ILIKE '%A%')", "starts_with(<S>, <s>)"),
     *("regexp_matches(<S>, '[a-z]')", "(hash(<I>) % 4 > 0)", "(random() < 2)"),
+    *(
+        "list_contains([<s>, <s>, 'a'], <S>)",
+        "(CAST(<I> AS VARCHAR) = <I>)",
+        "(sqrt(abs(<I>)) > 1)",
+    ),
 ]
 _PERIOD_TESTS = [
     form.replace("?", operator).replace("_>", f"{kind}>")
@@ -140,11 +147,19 @@ class Scalars:
         forms = _PERIOD_TESTS if self.chance(0.08) else _TESTS
         return self._fill(forms, Kind.BOOLEAN, scope, min(size, 1))
 
-    def guarded(self, scope: Scope) -> tuple[Sql, Sql]:
-        """A condition, and an integer that is only safe to compute where it holds."""
+    def guarded(self, scope: Scope, table: Sql | None = None) -> tuple[Sql, Sql]:
+        """A condition, and an integer that is only safe to compute where it holds.
+
+        Given a table, the condition may be a join with its safe values.
+        """
         kind, guard, risky = self._random.choice(_GUARDED)
         operand = self._column(kind, scope) or self.constant(kind)
-        return sql(guard, operand, kind=Kind.BOOLEAN), sql(risky, operand, kind=Kind.INTEGER)
+        test = sql(guard, operand, kind=Kind.BOOLEAN)
+        if table and self.chance(0.4):
+            name = "s" if kind is Kind.TEXT else "a"
+            template = f"({{}} IN (SELECT {name} FROM {{}} WHERE {guard.format(name)}))"
+            test = sql(template, operand, table, kind=Kind.BOOLEAN)
+        return test, sql(risky, operand, kind=Kind.INTEGER)
 
     def link(self, left: Sequence[Sql], right: Sequence[Sql]) -> Sql:
         """A condition that joins two sets of columns, most often an equality."""

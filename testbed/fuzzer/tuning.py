@@ -10,6 +10,7 @@ from unittest.mock import patch
 from thalweg.cascades import RuleSet
 from thalweg.engines.interface import CostProfile
 from thalweg.optimizer import RULES, CostModel
+from thalweg.optimizer.rules import early_cuts
 
 _NEEDED = ("order_joins", "run_in_duckdb", "run_in_source")
 _PRICES = [f.name for f in fields(CostProfile) if f.type == "float" and f.name != "bandwidth"]
@@ -37,6 +38,8 @@ class Tuning:
         )
         with ExitStack() as patches:
             patches.enter_context(patch.object(session._pipeline, "_settings", settings))
+            if self.costs is not None:  # or tables this small would never be worth an attempt
+                patches.enter_context(patch.multiple(early_cuts, _MARGIN=0.5, _SMALL_SHARE=1))
             for engine in session.catalog.engines.values() if self.max_shipped_values else ():
                 cramped = replace(engine.profile, max_shipped_values=self.max_shipped_values)
                 profile = property(lambda _, cramped=cramped: cramped)

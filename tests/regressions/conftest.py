@@ -1,5 +1,7 @@
 """The same two tables in every home, and a check of a query against DuckDB under several plans."""
 
+from functools import cache
+
 import pytest
 
 from testbed.answers import Answer, check_answer
@@ -50,20 +52,32 @@ def world(postgres_server, mysql_server, tmp_path_factory):
 
 
 @pytest.fixture
-def agrees(world):
+def in_every_plan(world):
     """In the query, `{t}` is a table in each database in turn, and `{u}` beside it or in a file."""
 
-    def check(template, ordered=False):
+    def each(template, check):
         for home in HOMES[:-1]:
             for other in (home, "parquet"):
                 sql = template.format(t=f"t_{home}", u=f"u_{other}")
-                expected = Answer.of(world.oracle.sql(sql))
                 for tuning in TUNINGS:
                     try:
                         with tuning.applied(world.session):
-                            check_answer(world.session.sql(sql), expected, ordered=ordered)
+                            check(sql, world.session)
                     except Exception as error:
                         error.add_note(f"{sql}\n{tuning}")
                         raise
+
+    return each
+
+
+@pytest.fixture
+def agrees(world, in_every_plan):
+    expected = cache(lambda sql: Answer.of(world.oracle.sql(sql)))
+
+    def check(template, ordered=False):
+        in_every_plan(
+            template,
+            lambda sql, session: check_answer(session.sql(sql), expected(sql), ordered=ordered),
+        )
 
     return check

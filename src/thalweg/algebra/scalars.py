@@ -192,6 +192,30 @@ class WindowCall(Verbatim):
         return self.args[: self.detail]
 
 
+class Attempt(Verbatim):
+    """A condition that counts as true on the rows where it would fail."""
+
+    __slots__ = ()
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fallible = False
+
+    @classmethod
+    def of(cls, condition: Scalar) -> Attempt:
+        return cls("(try({} IS TRUE) IS NOT FALSE)", (condition,), BOOLEAN)
+
+
+class Recheck(Verbatim):
+    """A condition of which a looser copy stands below. It is there to raise its errors."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, condition: Scalar) -> Recheck:
+        return cls("{}", (condition,), BOOLEAN)
+
+
 class Buffer:
     """Rows that are computed once and read by any number of consumers."""
 
@@ -277,3 +301,10 @@ def all_of(terms: Sequence[Scalar]) -> Scalar:
 
 def any_of(terms: Sequence[Scalar]) -> Scalar:
     return predicate("or", *terms) if len(terms) > 1 else terms[0] if terms else FALSE
+
+
+def only_if(conditions: Sequence[Scalar], scalar: Scalar) -> Scalar:
+    """The scalar where the conditions hold. Elsewhere it is null, and is not evaluated."""
+    if not conditions:
+        return scalar
+    return Call("case", (all_of(conditions), scalar, Literal(None, scalar.type)), scalar.type)

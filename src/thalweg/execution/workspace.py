@@ -12,6 +12,7 @@ from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation
 from thalweg.algebra.scalars import Buffer, Column, KeySet, predicate
 from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.sql.writer import FromItem, write
+from thalweg.execution.barriers import with_barriers
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.spool import Spool
 
@@ -26,14 +27,17 @@ class Workspace:
         self._serial = count()
 
     def sql(self, fragment: Fragment, names: Sequence[str] | None = None) -> str:
-        return write(fragment.relation, fragment.columns, _DIALECT, self.buffers, names)
+        return write(
+            with_barriers(fragment.relation), fragment.columns, _DIALECT, self.buffers, names
+        )
 
     def compute(self, fragment: Fragment) -> int:
         """Run a fragment into a temporary table, which keeps exact types and can spill."""
         name = self._name()
         stored = self.cursor.execute(f"CREATE TEMP TABLE {name} AS {self.sql(fragment)}").fetchall()
-        self.buffers[fragment.buffer] = FromItem.named(name, fragment.columns)
-        return int(stored[0][0])
+        rows = int(stored[0][0])
+        self._define(fragment, name, empty=not rows)
+        return rows
 
     def receive(
         self, fragment: Fragment, spool: Spool, decoders: Sequence[str], once: bool
@@ -50,7 +54,14 @@ class Workspace:
         elif table is None:
             stream, name = name, self._name()
             self.cursor.execute(f"CREATE TEMP TABLE {name} AS FROM {stream}")
-        self.buffers[fragment.buffer] = FromItem.named(name, fragment.columns, decoders)
+        self._define(fragment, name, table is not None and not len(table), decoders)
+
+    def _define(
+        self, fragment: Fragment, name: str, empty: bool, decoders: Sequence[str] = ()
+    ) -> None:
+        """DuckDB skips whatever joins a table that it knows to be empty, errors included."""
+        source = f"(FROM {name} WHERE false)" if empty else name
+        self.buffers[fragment.buffer] = FromItem.named(source, fragment.columns, decoders)
 
     def keys(self, key_set: KeySet, limit: int) -> pa.Table | None:
         """The sorted keys, unless there are more than `limit`."""

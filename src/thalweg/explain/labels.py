@@ -30,6 +30,7 @@ from thalweg.algebra.scalars import (
     Call,
     Column,
     KeyFilter,
+    Recheck,
     Scalar,
     SortKey,
     Verbatim,
@@ -109,6 +110,8 @@ class Labels:
         return type(operator).__name__, ""
 
     def scalar(self, scalar: Scalar) -> str:
+        if type(scalar) is Recheck:
+            return self.scalar(scalar.args[0])
         sql = self._text(scalar)
         infix = type(scalar) is Call and scalar.name in OPERATORS and sql.startswith("(")
         return sql[1:-1] if infix else sql

@@ -10,7 +10,7 @@ from decimal import Decimal
 from math import prod
 from typing import Any
 
-from thalweg.algebra.scalars import Call, Column, Literal, Scalar, is_call
+from thalweg.algebra.scalars import Attempt, Call, Column, Literal, Recheck, Scalar, is_call
 from thalweg.algebra.tables import Statistics
 from thalweg.optimizer.estimates.estimate import Estimate
 
@@ -66,6 +66,10 @@ def selectivity(conditions: Iterable[Scalar], input: Estimate) -> float:
 def _selectivity(condition: Scalar, input: Estimate) -> float:
     if type(condition) is Literal:
         return 1.0 if condition.value else 0.0
+    if type(condition) is Recheck:
+        return 1.0
+    if type(condition) is Attempt:
+        return _selectivity(condition.args[0], input)
     if type(condition) is not Call or not condition.args:
         return 0.5 if type(condition) is Column else _UNKNOWN
     operand, *others = condition.args

@@ -25,10 +25,11 @@ from thalweg.algebra.relations import (
     map_inputs,
     projected,
 )
-from thalweg.algebra.scalars import Buffer, Column, Scalar, WindowCall, all_of, any_of
+from thalweg.algebra.scalars import Buffer, Column, Scalar, WindowCall, all_of, any_of, only_if
 from thalweg.optimizer.normalize.conditions import implied_on, movable, simplified, small
+from thalweg.optimizer.normalize.fallible import Match, loosened, needs_loosening
 from thalweg.optimizer.normalize.ranges import as_ranges
-from thalweg.optimizer.normalize.regions import Region, narrowed, reorderable
+from thalweg.optimizer.normalize.regions import Region, in_region, narrowed
 from thalweg.optimizer.sites import Sites
 
 
@@ -45,8 +46,7 @@ class Pushdown:
             case Scan():
                 return self._into_scan(relation, conditions)
             case Filter():
-                moving, fixed = _partition(simplified(relation.predicates), movable)
-                return filtered(self.push(relation.input, [*moving, *conditions]), fixed)
+                return self._through_filter(relation, conditions)
             case Project():
                 return self._through_project(relation, conditions)
             case Join():
@@ -86,6 +86,17 @@ class Pushdown:
         inputs = [self.push(first, below), *map(self.push, others)]
         return filtered(relation.with_inputs(inputs), above)
 
+    def _through_filter(self, filter: Filter, conditions: Sequence[Scalar]) -> Relation:
+        input = filter.input
+        moving, fixed = _partition(simplified(filter.predicates), movable)
+        if fixed and not any(condition.volatile for condition in fixed):
+            if tied := [c for c in moving if not c.columns <= input.props.columns]:
+                fixed = [c if Match.of(c) else only_if(tied, c) for c in fixed]
+            if input.props.joined > 1:
+                filter = filter.replace(predicates=(*moving, *fixed))
+                return Region(filter, conditions, self._sites).build(self.push)
+        return filtered(self.push(input, [*moving, *conditions]), fixed)
+
     def _into_scan(self, scan: Scan, conditions: Sequence[Scalar]) -> Relation:
         if not conditions:
             return scan
@@ -98,6 +109,10 @@ class Pushdown:
 
     def _through_project(self, project: Project, conditions: Sequence[Scalar]) -> Relation:
         below, above = _inlined(conditions, dict(project.assignments))
+        for condition in above if project.input.props.joined > 1 else ():
+            inlined = condition.substitute(dict(project.assignments))
+            if small(inlined) and needs_loosening(inlined, project, self._sites):
+                below.append(loosened(inlined))
         input, assignments = self.push(project.input, simplified(below)), project.assignments
         if isinstance(input, Project) and (merged := _merged(assignments, input)) is not None:
             return filtered(Project(input.input, input.assignments + merged), above)
@@ -133,8 +148,8 @@ class Pushdown:
         return filtered(operation.with_inputs(operands), above)
 
     def _into_join(self, join: Join, conditions: Sequence[Scalar]) -> Relation:
-        if reorderable(join):
-            return Region(join, conditions).build(self.push, self._sites)
+        if in_region(join):
+            return Region(join, conditions, self._sites).build(self.push)
         left, right = join.left.props.columns, join.right.props.columns
         to_left, rest = _partition(
             conditions, lambda c: join.kind is not JoinKind.FULL and c.columns <= left

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 
 from thalweg.algebra.equality import equated, equated_columns, equivalence_classes
 from thalweg.algebra.properties import null_rejected
@@ -14,7 +15,7 @@ from thalweg.algebra.relations import (
     Relation,
     projected,
 )
-from thalweg.algebra.scalars import Column, Scalar, in_order, predicate
+from thalweg.algebra.scalars import Column, Recheck, Scalar, in_order, predicate
 from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.joins.graph import INNER, JoinGraph, Link
 from thalweg.optimizer.normalize.conditions import (
@@ -24,16 +25,20 @@ from thalweg.optimizer.normalize.conditions import (
     simplified,
     small,
 )
+from thalweg.optimizer.normalize.fallible import Match, loosened, needs_loosening, with_safe_keys
+from thalweg.optimizer.normalize.fallible_keys import Joining
 from thalweg.optimizer.sites import Sites
 
 _OFTEN_NULL = 0.1
 Push = Callable[[Relation, Sequence[Scalar]], Relation]
 
 
-def reorderable(join: Join) -> bool:
-    return (
-        join.kind is not JoinKind.FULL and all(map(movable, join.conditions)) and not join.lateral
-    )
+def in_region(join: Join) -> bool:
+    return join.kind is not JoinKind.FULL and _repeatable(join.conditions) and not join.lateral
+
+
+def _repeatable(conditions: Sequence[Scalar]) -> bool:
+    return not any(condition.volatile for condition in conditions)
 
 
 def narrowed(join: Join, conditions: Sequence[Scalar]) -> Join:
@@ -50,28 +55,32 @@ def narrowed(join: Join, conditions: Sequence[Scalar]) -> Join:
 class Region:
     """The joins, filters and projections that can be taken in any order."""
 
-    def __init__(self, join: Join, conditions: Sequence[Scalar]) -> None:
+    def __init__(self, root: Join | Filter, conditions: Sequence[Scalar], sites: Sites) -> None:
+        self._root, self._sites = root, sites
         self._operands: list[Relation] = []
         self._links: list[Link] = []
         self._conditions = list(conditions)
+        self._fallible: list[Scalar] = []  # in the order in which the query applies them
         self._computed: dict[Column, Scalar] = {}
-        self._gather(join)
+        self._gather(root)
+        self._last = self._defer_fallible() if self._fallible else []
         self._owners = {column: i for i, columns in self._inner() for column in columns}
 
     def _gather(self, relation: Relation) -> None:
+        is_root = relation is self._root
         if isinstance(relation, Join):
-            relation = narrowed(relation, self._conditions)
+            relation = narrowed(relation, [*self._conditions, *self._fallible])
         match relation:
-            case Join(kind=JoinKind.INNER) if reorderable(relation):
-                self._conditions += simplified(relation.conditions)
+            case Join(kind=JoinKind.INNER) if in_region(relation):
+                self._require(relation.conditions)
                 self._gather(relation.left)
                 self._gather(relation.right)
-            case Join() if reorderable(relation):
-                self._gather(relation.left)
-                conditions = [c.substitute(self._computed) for c in relation.conditions]
-                self._add(relation.right, Link(relation.kind, tuple(simplified(conditions))))
-            case Filter() if all(map(movable, relation.predicates)):
-                self._conditions += simplified(relation.predicates)
+            case Join() if in_region(relation):
+                self._attach(relation, is_root)
+            case Filter() if all(map(movable, relation.predicates)) or (
+                _repeatable(relation.predicates) and relation.input.props.joined > 1
+            ):
+                self._require(relation.predicates)
                 self._gather(relation.input)
             case Project() if self._liftable(relation):
                 self._define(dict(relation.assignments))
@@ -79,13 +88,30 @@ class Region:
             case _:
                 self._add(relation, INNER)
 
+    def _require(self, conditions: Sequence[Scalar]) -> None:
+        terms = simplified(conditions)
+        self._conditions += [term for term in terms if not term.fallible]
+        self._fallible[:0] = [term for term in terms if term.fallible]
+
+    def _attach(self, join: Join, is_root: bool) -> None:
+        """A join whose conditions can fail must see no more rows, so it is a region by itself."""
+        safe = join if all(map(movable, join.conditions)) else with_safe_keys(join)
+        if all(map(movable, safe.conditions)):
+            self._gather(safe.left)
+        elif is_root:
+            self._add(safe.left, INNER)
+        else:
+            return self._add(join, INNER)
+        conditions = [condition.substitute(self._computed) for condition in safe.conditions]
+        return self._add(safe.right, Link(safe.kind, tuple(simplified(conditions))))
+
     def _add(self, operand: Relation, link: Link) -> None:
         self._operands.append(operand)
         self._links.append(link)
 
     def _liftable(self, project: Project) -> bool:
         definitions = dict(project.assignments)
-        users = [*self._computed.values(), *self._conditions]
+        users = [*self._computed.values(), *self._conditions, *self._fallible]
         return all(movable(s) and small(s) for s in definitions.values()) and all(
             user.columns.isdisjoint(definitions) or small(user.substitute(definitions))
             for user in users
@@ -94,10 +120,39 @@ class Region:
     def _define(self, definitions: dict[Column, Scalar]) -> None:
         """Compute these columns above the joins, and spell them out in the conditions."""
         self._conditions = simplified(c.substitute(definitions) for c in self._conditions)
+        self._fallible = [c.substitute(definitions) for c in self._fallible]
         self._computed = {c: s.substitute(definitions) for c, s in self._computed.items()}
         self._computed |= definitions
 
-    def build(self, push: Push, sites: Sites) -> Relation:
+    def _defer_fallible(self) -> list[Scalar]:
+        """Make keys or loose copies of the conditions that can fail, and return what is left."""
+        matches, others = [], []
+        for condition in self._fallible:
+            if match := Match.of(condition):
+                matches.append((condition, match))
+            else:
+                others.append(condition)
+        joining = Joining(self._operands, self._links, self._conditions)
+        keys = []
+        for condition, match in matches:
+            if joining.can_wait(match):
+                others.append(condition)
+            elif not joining.bridge(match):
+                keys.append(condition)
+        loose = [c for c in others if needs_loosening(c, self._root, self._sites)]
+        self._conditions += map(loosened, loose)
+        return [*keys, *(Recheck.of(c) if c in loose else c for c in others)]
+
+    def build(self, push: Push) -> Relation:
+        if len(self._operands) == 1:
+            joined = push(self._operands[0], simplified(self._conditions))
+        else:
+            joined = _postpone_local_conditions(self._graph(push), self._sites)
+        for _, conditions in groupby(self._last, lambda c: type(c) is Recheck):
+            joined = Filter(joined, tuple(conditions))
+        return projected(joined, [*self._computed.items()])
+
+    def _graph(self, push: Push) -> JoinGraph:
         own: list[list[Scalar]] = [[] for _ in self._operands]
         shared = self._share_out(simplified(self._conditions), own)
         classes = equivalence_classes(shared)
@@ -108,8 +163,7 @@ class Region:
         operands = [push(operand, own[i]) for i, operand in enumerate(self._operands)]
         inner = self._owners.keys()
         predicates = [c for c in shared if not (c.columns <= inner and equated_columns(c))]
-        graph = JoinGraph(tuple(operands), tuple(links), spanning, tuple(predicates))
-        return projected(_postpone_local_conditions(graph, sites), [*self._computed.items()])
+        return JoinGraph(tuple(operands), tuple(links), spanning, tuple(predicates))
 
     def _inner(self) -> Iterator[tuple[int, frozenset[Column]]]:
         for position, link in enumerate(self._links):
@@ -189,6 +243,8 @@ class Region:
 
 def _postpone_local_conditions(graph: JoinGraph, sites: Sites) -> Relation:
     """Apply last the conditions that would keep two tables of one source from joining there."""
+    if any(condition.fallible for condition in graph.links[-1].conditions):
+        return graph
     postponed: list[Scalar] = []
     bare = [
         _below_filter(operand, link)

@@ -74,7 +74,7 @@ def _filtering_join(subquery: Subquery, kind: JoinKind) -> Join | None:
         operand, value = subquery.operand, subquery.value
         # A null on either side makes NOT IN unknown, where an anti join would keep the row.
         known = operand in left.props.not_null and value in right.props.not_null
-        if operand.volatile or operand.fallible or (kind is JoinKind.ANTI and not known):
+        if operand.volatile or (kind is JoinKind.ANTI and not known):
             return None
         mixed = operand.type.family is not value.type.family
         comparison = (Call(subquery.comparison, (operand, value), TRUE.type, fallible=mixed),)

@@ -1,0 +1,71 @@
+"""Join keys that can fail, such as `orders.id = file.id::INTEGER`, among a region's operands."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from thalweg.algebra.properties import Columns
+from thalweg.algebra.relations import Join, JoinKind, Relation
+from thalweg.algebra.scalars import Scalar, columns_of, predicate
+from thalweg.optimizer.joins.graph import Link
+from thalweg.optimizer.normalize.fallible import Match, computed_first
+
+
+@dataclass
+class Joining:
+    """A region while it is being gathered. Its lists are changed in place."""
+
+    operands: list[Relation]
+    links: list[Link]
+    conditions: list[Scalar]
+
+    def can_wait(self, match: Match) -> bool:
+        """Whether the joins lose nothing if the comparison is made after them."""
+        columns = match.first.columns | match.second.columns
+        match [self.operands[position] for position in self._owners(columns)]:
+            case [only]:
+                return only.props.joined == 1 and columns <= only.props.columns
+            case [left, right]:
+                return match.can_wait(left, right, self.conditions)
+        return False
+
+    def bridge(self, match: Match) -> bool:
+        """Join by the comparison, if nothing else connects its sides.
+
+        A side that can fail becomes a column above all that is connected to it, and so sees only
+        rows that pass those joins.
+        """
+        known = frozenset().union(*[operand.props.columns for operand in self.operands])
+        sides = match.first, match.second
+        groups = [self._connected(side.columns) for side in sides]
+        if not columns_of(sides) <= known or set(groups[0]) & set(groups[1]):
+            return False
+        if any(self.links[group[0]].kind is not JoinKind.INNER for group in groups):
+            return False
+        self.conditions.append(predicate(match.name, *map(self._key, sides)))
+        return True
+
+    def _key(self, side: Scalar) -> Scalar:
+        if not side.fallible:
+            return side
+        first, *others = self._connected(side.columns)
+        joined = self.operands[first]
+        for position in others:
+            joined = Join(joined, self.operands[position], *self.links[position])
+        self.operands[first], key = computed_first(joined, side)
+        for position in reversed(others):
+            del self.operands[position], self.links[position]
+        return key
+
+    def _owners(self, columns: Columns) -> list[int]:
+        return [i for i, o in enumerate(self.operands) if not columns.isdisjoint(o.props.columns)]
+
+    def _connected(self, columns: Columns) -> list[int]:
+        """The operands that conditions tie to these columns, directly or through others."""
+        ties = [set(self._owners(condition.columns)) for condition in self.conditions]
+        for position, link in enumerate(self.links):
+            ties.append({position, *self._owners(columns_of(link.conditions))})
+        found = set(self._owners(columns))
+        while reached := [tie for tie in ties if tie & found and not tie <= found]:
+            found.update(*reached)
+        return sorted(found)

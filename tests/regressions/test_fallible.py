@@ -1,0 +1,63 @@
+"""What can fail sees no more rows than the query gives it, and still fails on those."""
+
+import pytest
+
+import thalweg
+from testbed.answers import check_rows
+
+# In {t}, `s` is a number only where `id` is 1 or 5, which are the ids that {u} shares with it.
+SPARED = {
+    "filter above a join": "SELECT t.id FROM {t} t JOIN {u} u USING (id) WHERE t.s::INT > 1",
+    "in ON": "SELECT t.id FROM {t} t JOIN {u} u ON t.id = u.id AND t.s::INT > 1",
+    "beside a unique key": "SELECT t.id FROM {t} t JOIN {u} u ON t.id = u.id AND t.s::INT > u.a",
+    "second key": "SELECT t.id FROM {t} t JOIN {u} u ON t.id = u.id AND t.s::INT = u.a + 1",
+    "function": """SELECT t.id FROM {t} t JOIN {u} u USING (id)
+        WHERE year(strptime(t.s, '%y')) > 2001""",
+    "above a semi join": "SELECT id FROM {t} WHERE id IN (SELECT id FROM {u}) AND s::INT > 1",
+    "above an anti join": """SELECT id FROM {t} t WHERE s::INT > 1
+        AND NOT EXISTS (FROM {u} u WHERE u.id = 1 AND t.id + u.id IN (3, 4, 7))""",
+    "computed in a subquery": """SELECT id FROM (
+        SELECT t.id, t.s::INT AS k FROM {t} t JOIN {u} u USING (id)) WHERE k > 1""",
+    "key after a join": """SELECT t.id FROM {t} t JOIN {u} u USING (id)
+        JOIN {t} v ON v.id = t.s::INT WHERE v.s = 'a'""",
+    "key in WHERE": """SELECT t.id FROM {t} v, {t} t, {u} u
+        WHERE v.id = t.s::INT AND t.id = u.id AND v.s = 'a'""",
+    "implicit cast": """SELECT t.id FROM {t} t JOIN {u} u USING (id)
+        JOIN {t} v ON v.id = t.s WHERE v.s = 'a'""",
+    "left join": """SELECT t.id FROM {u} u LEFT JOIN {t} t ON t.id = u.id AND t.s::INT > 1
+        WHERE u.s = '2'""",
+    "guarded key of a left join": """SELECT t.id FROM {t} t
+        LEFT JOIN {u} u ON t.id IN (1, 5) AND u.id = t.s::INT + 3 WHERE u.id IS NOT NULL OR t.id > 9""",
+    "EXISTS": "SELECT id FROM {u} w WHERE EXISTS (FROM {t} t WHERE t.id = w.id AND t.s::INT > 1)",
+    "correlated sum": """SELECT id FROM {u} w
+        WHERE (SELECT sum(t.s::INT) FROM {t} t WHERE t.id = w.id) = 2""",
+    "lateral": """SELECT id FROM {u} w,
+        LATERAL (SELECT DISTINCT t.s::INT AS k FROM {t} t WHERE t.id = w.id) ORDER BY k DESC LIMIT 1""",
+    "IN under a guard": """SELECT id FROM {t}
+        WHERE list_contains(['2'], s) AND s::INT IN (SELECT a + 1 FROM {u})""",
+}
+NEEDED = {
+    "filter above a join": "SELECT t.id FROM {t} t JOIN {u} u USING (a) WHERE t.s::INT > 1",
+    "function": "SELECT t.id FROM {t} t JOIN {u} u USING (a) WHERE year(strptime(t.s, '%y')) > 9",
+    "key": "SELECT t.id FROM {t} t JOIN {u} u ON u.id = t.s::INT",
+    "implicit cast": "SELECT t.id FROM {t} t JOIN {u} u ON u.id = t.s",
+    "left join": "SELECT t.id FROM {u} u LEFT JOIN {t} t ON t.a = u.a AND t.s::INT > 1",
+    "key of a left join": "SELECT u.id FROM {t} t LEFT JOIN {u} u ON u.id = t.s::INT",
+    "IN": "SELECT id FROM {t} WHERE s::INT IN (SELECT id FROM {u})",
+}
+
+
+@pytest.mark.parametrize("name", SPARED)
+def test_rows_that_the_query_drops_first_raise_nothing(in_every_plan, name):
+    in_every_plan(
+        SPARED[name], lambda sql, session: check_rows(session.sql(sql).fetchall(), [(5,)])
+    )
+
+
+@pytest.mark.parametrize("name", NEEDED)
+def test_rows_that_the_answer_needs_raise(in_every_plan, name):
+    def fails(sql, session):
+        with pytest.raises(thalweg.DataError, match="['\"][aAé]['\"]"):
+            session.sql(sql).fetchall()
+
+    in_every_plan(NEEDED[name], fails)
