@@ -10,6 +10,13 @@ ORDERED = {
         UNION ALL (SELECT id FROM {u} ORDER BY id DESC)) LIMIT 4 OFFSET 2""",
 }
 UNORDERED = {
+    "HAVING that compares a key with an aggregate": """
+        SELECT x.k FROM {u} w, (SELECT DISTINCT a AS k FROM {t}) x
+        GROUP BY x.k, w.id HAVING w.id <= max(w.id)""",
+    "IN rounds to the common decimal": """
+        SELECT id FROM {t} WHERE n IN (SELECT (a + 1)::DECIMAL(38,0) FROM {u})""",
+    "IN reads a subquery's dates in UTC": """
+        SELECT id FROM {t} WHERE tz - INTERVAL 150 MINUTE IN (SELECT tz::DATE + 1 FROM {u})""",
     "two names for a column are two keys": """
         SELECT x, y, count(*) FROM (SELECT a AS x, a AS y FROM {t}) GROUP BY ROLLUP (x, y)""",
     "two names for a value are two keys": """

@@ -27,12 +27,13 @@ SPARED = {
     "left join": """SELECT t.id FROM {u} u LEFT JOIN {t} t ON t.id = u.id AND t.s::INT > 1
         WHERE u.s = '2'""",
     "guarded key of a left join": """SELECT t.id FROM {t} t
-        LEFT JOIN {u} u ON t.id IN (1, 5) AND u.id = t.s::INT + 3 WHERE u.id IS NOT NULL OR t.id > 9""",
+        LEFT JOIN {u} u ON t.id IN (1, 5) AND u.id = t.s::INT + 3 WHERE u.id > 0 OR t.id > 9""",
     "EXISTS": "SELECT id FROM {u} w WHERE EXISTS (FROM {t} t WHERE t.id = w.id AND t.s::INT > 1)",
     "correlated sum": """SELECT id FROM {u} w
         WHERE (SELECT sum(t.s::INT) FROM {t} t WHERE t.id = w.id) = 2""",
     "lateral": """SELECT id FROM {u} w,
-        LATERAL (SELECT DISTINCT t.s::INT AS k FROM {t} t WHERE t.id = w.id) ORDER BY k DESC LIMIT 1""",
+        LATERAL (SELECT DISTINCT t.s::INT AS k FROM {t} t WHERE t.id = w.id)
+        ORDER BY k DESC LIMIT 1""",
     "IN under a guard": """SELECT id FROM {t}
         WHERE list_contains(['2'], s) AND s::INT IN (SELECT a + 1 FROM {u})""",
 }
@@ -57,7 +58,7 @@ def test_rows_that_the_query_drops_first_raise_nothing(in_every_plan, name):
 @pytest.mark.parametrize("name", NEEDED)
 def test_rows_that_the_answer_needs_raise(in_every_plan, name):
     def fails(sql, session):
-        with pytest.raises(thalweg.DataError, match="['\"][aAé]['\"]"):
+        with pytest.raises(thalweg.DataError, match=r"""['"][aAé]['"]"""):
             session.sql(sql).fetchall()
 
     in_every_plan(NEEDED[name], fails)

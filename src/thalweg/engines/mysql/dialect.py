@@ -28,6 +28,7 @@ class MySqlDialect(ProbingDialect):
     writable = shippable | comparable
     row_list = "{0}"
     barrier = f" LIMIT {2**63 - 1}"
+    confuses_names = True  # MariaDB moves a condition into HAVING by the names of its columns
 
     def __init__(self, server: Server) -> None:
         self._collation = server.byte_collation

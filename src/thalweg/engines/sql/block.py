@@ -41,6 +41,6 @@ class Block:
         return sql + self.tail
 
 
-def numbered(count: int) -> list[str]:
+def numbered(count: int, prefix: str = "c") -> list[str]:
     """Column names that are short enough for any engine."""
-    return [f"c{position}" for position in range(count)]
+    return [f"{prefix}{position}" for position in range(count)]

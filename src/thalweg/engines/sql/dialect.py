@@ -57,6 +57,7 @@ class Grammar(ABC):
 
     semi_join_syntax: ClassVar[bool] = False  # SEMI JOIN and ANTI JOIN, in place of EXISTS
     barrier: ClassVar[str] = ""  # ends a subquery, to keep its values from being copied upwards
+    confuses_names: ClassVar[bool] = False  # a grouped subquery's outputs with its inputs' columns
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'

@@ -107,12 +107,20 @@ class Writer:
         copies = 1 if block.tail else block.copies_in(columns)
         if copies > _MAX_COPIES:
             block.tail, copies = self.dialect.barrier, 1
-        nested = self._derived(f"({block.select(columns, numbered(len(columns)))})", columns)
+        apart = self.dialect.confuses_names and block.tail.startswith(" GROUP BY")
+        names = numbered(len(columns), f"{self._alias()}_" if apart else "c")
+        nested = self._derived(f"({block.select(columns, names)})", columns, names)
         nested.copies = copies
         return nested
 
-    def _derived(self, source: str, columns: Sequence[Column], declare: bool = False) -> Block:
-        alias, names = self._alias(), numbered(len(columns))
+    def _derived(
+        self,
+        source: str,
+        columns: Sequence[Column],
+        names: Sequence[str] = (),
+        declare: bool = False,
+    ) -> Block:
+        alias, names = self._alias(), names or numbered(len(columns))
         declared = f"({', '.join(names)})" if declare and names else ""
         values = {column: f"{alias}.{name}" for column, name in zip(columns, names, strict=True)}
         return Block(f"{source} AS {alias}{declared}", Scope(values))

@@ -30,8 +30,10 @@ from thalweg.algebra.scalars import (
     conjuncts,
     predicate,
 )
+from thalweg.algebra.types import Family, SqlType
 from thalweg.optimizer.normalize.correlation import decorrelate
 
+_MAX_DIGITS = 38
 _NULL_WHEN_EMPTY = frozenset({"sum", "avg", "min", "max", "stddev_samp", "bool_and", "bool_or"})
 
 
@@ -76,6 +78,8 @@ def _filtering_join(subquery: Subquery, kind: JoinKind) -> Join | None:
         known = operand in left.props.not_null and value in right.props.not_null
         if operand.volatile or (kind is JoinKind.ANTI and not known):
             return None
+        if not _cast_alike(operand.type, value.type):
+            return None
         mixed = operand.type.family is not value.type.family
         comparison = (Call(subquery.comparison, (operand, value), TRUE.type, fallible=mixed),)
     else:
@@ -83,6 +87,14 @@ def _filtering_join(subquery: Subquery, kind: JoinKind) -> Join | None:
     if (lifted := decorrelate(right, left.props.columns)) is None:
         return None
     return Join(left, lifted.relation, kind, comparison + lifted.conditions)
+
+
+def _cast_alike(operand: SqlType, value: SqlType) -> bool:
+    """Whether ANY reads the two as a plain comparison does. It may round, or assume UTC."""
+    if operand.family is value.family is Family.DECIMAL:
+        whole = max(operand.precision - operand.scale, value.precision - value.scale)
+        return whole + max(operand.scale, value.scale) <= _MAX_DIGITS
+    return operand is value or operand.family is not Family.TIMESTAMPTZ
 
 
 def _value_join(subquery: Subquery) -> Relation | None:
