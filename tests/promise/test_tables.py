@@ -49,6 +49,8 @@ VALUES = {
         ("TEXT", "''", "''"),
         ("NUMERIC", "1.5", "1.5::DECIMAL(38,9)"),
         ("BOOLEAN", "1", "true"),
+        ("BOOLEAN", "'N'", "false"),
+        ("TIMESTAMPTZ", "'2024-01-02 03:04:05 +0100 CET'", "TIMESTAMPTZ '2024-01-02 02:04:05+00'"),
         ("DATETIME", "'2024-02-29T01:02:03.5'", "TIMESTAMP '2024-02-29 01:02:03.5'"),
         ("TIME", "'01:02:03'", "TIME '01:02:03'"),
         ("UUID", f"'{ID.upper()}'", f"'{ID}'::UUID"),
@@ -108,6 +110,20 @@ def test_declared_types(pair):
                 db.sql("SELECT max(day) FROM src.d", pushdown=pushdown).fetchall()
 
 
+@pytest.mark.parametrize(
+    ("type", "text"), [("INTEGER", "1.5"), ("DECIMAL(4,1)", "1.25"), ("INTEGER[]", "[1, x]")]
+)
+def test_a_declared_type_loses_nothing_in_silence(pair, type, text):
+    pair.database.execute(
+        f"DROP TABLE IF EXISTS l; CREATE TABLE l (v TEXT); INSERT INTO l VALUES ('{text}')"
+    )
+    with (
+        thalweg.connect({"src": thalweg.Database(pair.database.url, types={"l.v": type})}) as db,
+        pytest.raises(thalweg.DataError, match=r"v of src\.l holds .*types="),
+    ):
+        db.sql("FROM src.l").fetchall()
+
+
 def test_odd_names_and_views(pair):
     table = "Odd \"T`able' %s {0}.é"
     names = ["select", "MiXed Case", "q\"u`o'te", "{0} %s ? $1 \\", "x" * 63, "x" * 62 + "y"]
@@ -157,3 +173,13 @@ def test_native_full_text_search(postgres, pushdown):
     with thalweg.connect({"src": postgres.url}, pushdown=pushdown) as db:
         sql = f"SELECT id FROM native('src', $q${search}$q$) JOIN range(3) r(id) USING (id)"
         assert db.sql(sql).fetchall() == [(1,)]
+
+
+def test_native_full_text_search_under_an_aggregate(sqlite, pushdown):
+    sqlite.execute(
+        "CREATE VIRTUAL TABLE notes USING fts5(body); INSERT INTO notes VALUES ('A dog')"
+    )
+    search = "SELECT highlight(notes, 0, '[', ']') AS hit FROM notes('dog')"
+    with thalweg.connect({"src": sqlite.url}, pushdown=pushdown) as db:
+        sql = f"SELECT hit, count(*) FROM native('src', $q${search}$q$) GROUP BY hit"
+        assert db.sql(sql).fetchall() == [("A [dog]", 1)]

@@ -15,6 +15,7 @@ from testbed.databases import ADMIN, READER_PASSWORD
 from testbed.servers import MySqlServer
 from tests.engines.fragments import engine_of, run, scan_of
 from thalweg.engines.interface import Request
+from thalweg.engines.mysql.connection import MySqlConnection
 
 ENDLESS = "SELECT a.name, b.id FROM p a, p b"
 SLOW = "SELECT count(*) AS n FROM p a, p b, p c WHERE a.n + b.n + c.n = 0"
@@ -113,6 +114,17 @@ def test_cancelling_stops_the_server(people, connect):
         db.sql(f"FROM native('src', '{SLOW}')").fetchall()
     assert eventually_idle(people)
     assert db.sql("SELECT n FROM src.p WHERE id = 1").fetchall() == [(1,)]
+
+
+def test_an_account_at_its_limit_cancels_through_an_idle_connection(people, connect):
+    db = connect(account(people, limit=2)[0])
+    engine = engine_of(db)
+    with engine.pool.borrow(MySqlConnection.begin), engine.pool.borrow(MySqlConnection.begin):
+        pass
+    threading.Timer(0.4, db.cancel).start()
+    with pytest.raises(thalweg.Cancelled):
+        db.sql(f"FROM native('src', '{SLOW}')").fetchall()
+    assert eventually_idle(people)
 
 
 @pytest.mark.parametrize("limit", [0, 1])

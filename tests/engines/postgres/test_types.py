@@ -57,6 +57,11 @@ TYPES = [
     ("uuid[]", "UUID[]", [("{" + "a" * 32 + "}", "[aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa]")]),
     ("interval[]", "INTERVAL[]", [('{"1 day"}', "[1 day]")]),
     ("jsonb[]", "JSON[]", [("{1}", "[1]")]),
+    ("jsonb[][]", "JSON[][]", [('{{"[1]"}}', "[[[1]]]")]),
+    ("bytea[][]", "BLOB[][]", [(r'{{"\\x4142"}}', "[[AB]]")]),
+    ("date[][]", "DATE[][]", [('{{"0044-03-15 BC"}}', "[['0044-03-15 (BC)']]")]),
+    ("interval[][]", "INTERVAL[][]", [('{{"-1 day +02:00"}}', "[['-1 day 02:00:00']]")]),
+    ("inet[]", "VARCHAR[]", [("{10.0.0.1}", "[10.0.0.1]")]),
     ("inet", "VARCHAR", ["10.0.0.1", "10.0.0.1/8"]),
     ("int4range", "VARCHAR", ["[1,5)"]),
     ("point", "VARCHAR", ["(1,2.5)"]),
@@ -101,6 +106,7 @@ def test_a_value_that_does_not_fit_is_named(postgres, source):
         ("numeric(10,2)", "NaN"),
         ("numeric[]", "{0.0000000001}"),
         ("int4[]", "{{1},{2}}"),
+        ("text[][]", "{{{a}}}"),
     ]
     for i, (type, value) in enumerate(misfits):
         postgres.execute(store(f"t{i}", type, [value]))
@@ -134,7 +140,7 @@ def test_declared_types(postgres, open_source):
     postgres.execute("UPDATE t SET c = 256, d = 'soon'")
     with pytest.raises(DataError, match=r"c of src\.t holds '256', which does not fit UTINYINT"):
         source.rows(source.scan("t", "c"))
-    with pytest.raises(Exception, match=r"d of src\.t holds soon, which does not fit DATE"):
+    with pytest.raises(DataError, match=r"d of src\.t holds 'soon', which does not fit DATE"):
         source.rows(source.scan("t", "d"))
     with pytest.raises(QueryError, match="nonsense"):
         open_source(postgres.url, types={"t.a": "nonsense"}).table("t")

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import partial
 
-from thalweg.algebra.scalars import Call, Column, Literal, Scalar
+from thalweg.algebra.scalars import Call, Literal, Scalar
 from thalweg.algebra.types import DOUBLE, TIMESTAMP, Family, SqlType
 from thalweg.engines.mysql.fields import MySqlField
 from thalweg.engines.sql import coercion, entries
@@ -18,13 +18,11 @@ from thalweg.engines.sql.allowlist import AllowList, Entry
 from thalweg.engines.sql.coercion import MOMENTS, NUMBERS, coerced, value_of
 from thalweg.engines.sql.entries import (
     BOOLEANS,
-    DATES,
     DOUBLES,
     EXACT_NUMBERS,
     INTEGERS,
     NULLS,
     TEXTS,
-    TIMESTAMPS,
     function,
     infix,
 )
@@ -36,6 +34,7 @@ SHORT_TEXT = 1_024
 _FLOATS = frozenset({Family.FLOAT})
 _ALONE = [BOOLEANS, _FLOATS, frozenset({Family.TIMESTAMPTZ}), frozenset({Family.UUID})]
 _MAX_SCALE = 30
+_HUGE = 1e290
 _DATE_PARTS = {
     **{name: f"{name.upper()}({{0}})" for name in ("year", "quarter", "month", "day", "dayofyear")},
     **{name: f"{name.upper()}({{0}})" for name in ("hour", "minute", "second")},
@@ -79,9 +78,13 @@ def _convert(scalar: Scalar, sql: str, target: SqlType) -> str:
 
 
 def _convert_equated(scalar: Scalar, sql: str, target: SqlType) -> str:
-    """MariaDB rounds a value to an indexed column's scale, and then takes it for equal."""
-    coarser = isinstance(scalar, Column) and scalar.type.scale < target.scale
-    return f"({sql} + 0)" if coarser else _convert(scalar, sql, target)
+    """Both servers take unequal numbers of different scales for equal.
+
+    MariaDB rounds a value to an indexed column's scale. MySQL's hash join clamps both to one type.
+    """
+    if scalar.columns and scalar.type.scale < target.scale:
+        return f"CAST({sql} AS DECIMAL(65, {target.scale}))"
+    return _convert(scalar, sql, target)
 
 
 def _among(call: Call, args: Sequence[str]) -> str:
@@ -110,7 +113,7 @@ def _comparisons(collation: str) -> Iterator[Entry]:
         extreme = f"{name.upper()}(CAST({{0}} AS BINARY))"
         yield Entry(name, (TEXTS,), f"(CONVERT({extreme} USING utf8mb4) COLLATE {collation})")
     yield from entries.equalities(frozenset({Family.BLOB}))
-    yield from coercion.widening_casts(_convert)
+    yield from coercion.widening_casts(_convert_equated)
 
 
 def _numbers() -> Iterator[Entry]:
@@ -128,8 +131,9 @@ def _numbers() -> Iterator[Entry]:
     yield by_constant("//", (INTEGERS, INTEGERS), _quotient, result=INTEGERS)
     yield Entry("cast", (BOOLEANS,), "{0}", result=INTEGERS)
     yield Entry("cast", (_FLOATS,), "{0}", result=DOUBLES)
-    yield Entry("sum", (NUMBERS | _FLOATS,), function("SUM"))
-    yield Entry("avg", (NUMBERS | _FLOATS,), _mean)
+    for name, spelling in ("sum", _sum), ("avg", _mean):
+        yield Entry(name, (EXACT_NUMBERS | _FLOATS,), spelling)
+        yield Entry(name, (DOUBLES,), spelling, when=_is_moderate, note="no sampled value is huge")
     yield Entry("bool_and", (BOOLEANS,), "MIN({0})")
     yield Entry("bool_or", (BOOLEANS,), "MAX({0})")
 
@@ -159,9 +163,22 @@ def _quotient(call: Call, args: Sequence[str]) -> str:
     return f"CAST({multiple} / {args[1]} AS DECIMAL(65))"
 
 
+def _is_moderate(call: Call) -> bool:
+    """The largest double often stands in for infinity, which a sum of two of them is in DuckDB."""
+    samples = (column.field.statistics for column in call.columns if column.field)
+    seen = (value for sample in samples for value in (*sample.common, *sample.histogram))
+    return not any(isinstance(value, float) and abs(value) > _HUGE for value in seen)
+
+
+def _sum(call: Call, args: Sequence[str]) -> str:
+    """A sum of doubles that overflowed is sent as 0, but arithmetic on it fails."""
+    total = function("SUM")(call, args)
+    return f"({total} + 0)" if call.args[0].type is DOUBLE else total
+
+
 def _mean(call: Call, args: Sequence[str]) -> str:
     """AVG keeps only four more decimal places."""
-    return f"(CAST({function('SUM')(call, args)} AS DOUBLE) / {function('COUNT')(call, args)})"
+    return f"(CAST({_sum(call, args)} AS DOUBLE) / {function('COUNT')(call, args)})"
 
 
 def _text() -> Iterator[Entry]:
@@ -183,23 +200,11 @@ def _text() -> Iterator[Entry]:
 
 
 def _dates() -> Iterator[Entry]:
-    for name, spelling in _DATE_PARTS.items():
-        yield Entry(name, (MOMENTS,), spelling)
-    yield Entry("-", (DATES, DATES), function("DATEDIFF"))
-    yield Entry("cast", (TIMESTAMPS,), "DATE({0})", result=DATES)
-    yield Entry(
-        "date_trunc",
-        (TEXTS, MOMENTS),
-        _truncated,
-        result=TIMESTAMPS,
-        when=lambda call: value_of(call.args[0]) in _TRUNCATIONS,
-        note="to a year, month, day, hour or minute",
-    )
-
-
-def _truncated(call: Call, args: Sequence[str]) -> str:
-    pattern = _TRUNCATIONS[str(value_of(call.args[0]))]
-    return f"CAST(DATE_FORMAT({args[1]}, '{pattern}') AS DATETIME)"
+    truncations = {
+        unit: f"CAST(DATE_FORMAT({{1}}, '{pattern}') AS DATETIME)"
+        for unit, pattern in _TRUNCATIONS.items()
+    }
+    return entries.calendar(_DATE_PARTS, function("DATEDIFF"), "DATE({0})", truncations)
 
 
 def allow_list(collation: str) -> AllowList:

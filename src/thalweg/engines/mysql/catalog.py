@@ -25,7 +25,6 @@ _UNKNOWN_ROWS = 100_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MySqlTable(StoredTable):
-    is_view: bool = False
     cardinalities: tuple[tuple[str, float], ...] = ()  # of the first column of each index
 
 
@@ -114,7 +113,7 @@ class Catalog:
         if not (about and defined.columns):
             return None
         storage, rows = about[0]
-        fields = {c.name: self._field(shown, path, c) for c in defined.columns}
+        fields = {c.name: self._field(shown, path, c, storage is None) for c in defined.columns}
         indexes: defaultdict[str, list[IndexColumn]] = defaultdict(list)
         for part in defined.indexes:
             indexes[part.name].append(part)
@@ -150,13 +149,15 @@ class Catalog:
         source, query = self._connection.name, f"(\n{sql.strip().rstrip(';')}\n)"
         described = self._connection.describe(f"SELECT * FROM {query} AS t")
         shown, columns = f"{source}.native", map(StoredColumn.of_result, described)
-        fields = tuple(self._field(shown, ("", "native"), column) for column in columns)
+        fields = tuple(self._field(shown, ("", "native"), column, True) for column in columns)
         return MySqlTable(source, shown, query, fields, 1_000, is_view=True)
 
-    def _field(self, shown: str, path: tuple[str, str], column: StoredColumn) -> MySqlField:
+    def _field(
+        self, shown: str, path: tuple[str, str], column: StoredColumn, in_view: bool
+    ) -> MySqlField:
         names = (column.column_type, column.data_type)
         chosen = declared_type(self._types, (*path, column.name), names)
-        return self._maker.field(shown, column, chosen)
+        return self._maker.field(shown, column, chosen, in_view)
 
 
 def _stays_distinct(field: MySqlField | None) -> bool:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+import threading
 import time
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -41,8 +42,16 @@ class Rejected(SourceError):
 
 
 class MySqlConnection:
-    def __init__(self, name: str, address: Address, options: SourceOptions) -> None:
+    def __init__(
+        self,
+        name: str,
+        address: Address,
+        options: SourceOptions,
+        borrow: Callable[[], AbstractContextManager[MySqlConnection]],
+    ) -> None:
+        """`borrow` waits for another connection of the same pool."""
         self.name = name
+        self._borrow = borrow
         self._address = address
         self._settings = options.settings
         self._ready = True  # no statement is under way, and the socket has not been cut
@@ -106,27 +115,36 @@ class MySqlConnection:
         with suppress(ServerError, pymysql.Error, OSError):
             _drain(stream, _DRAIN)
             if not stream.ended:
-                self._kill("QUERY")
+                with suppress(Error):
+                    self._kill("QUERY")
                 _drain(stream, _KILL_TIMEOUT)
         if not stream.ended:
-            self._cancelled = True
-            self._driver.cut()
+            self.cancel()
 
     def cancel(self) -> None:
         """Cutting the socket frees the reader, but the server notices only when it writes."""
-        if not self._cancelled:
-            self._cancelled = True
-            self._driver.cut()
-            self._kill("CONNECTION")
+        if self._cancelled:
+            return
+        self._cancelled = True
+        self._driver.cut()
+        with suppress(Error):
+            try:
+                self._kill("CONNECTION")
+            except Refused:
+                threading.Thread(target=self._kill_in_turn, daemon=True).start()
 
     def _kill(self, what: str) -> None:
-        with suppress(Error), self._errors():
-            killer = Driver(self._address, _KILL_TIMEOUT)
-            try:
-                if killer.rows(f"SELECT {_IDENTITY}") == [(self.server.identity,)]:
-                    killer.rows(f"KILL {what} {self._driver.id}")
-            finally:
-                killer.close()
+        with self._errors(), closing(Driver(self._address, _KILL_TIMEOUT)) as killer:
+            self._send_kill(killer.rows, what)
+
+    def _kill_in_turn(self) -> None:
+        """The account is at its limit, so the next of its own connections to be free does it."""
+        with suppress(Error), self._borrow() as sibling:
+            self._send_kill(sibling.rows, "CONNECTION")
+
+    def _send_kill(self, run: Callable[[str], list[Any]], what: str) -> None:
+        if run(f"SELECT {_IDENTITY}") == [(self.server.identity,)]:
+            run(f"KILL {what} {self._driver.id}")
 
     def close(self) -> None:
         if not self._ready:  # an interrupt left a statement running

@@ -15,14 +15,15 @@ from thalweg.algebra.tables import Table
 from thalweg.algebra.types import BIGINT
 from thalweg.engines.interface import CostProfile, Request, SourceOptions
 from thalweg.engines.mysql import address, catalog, statistics
-from thalweg.engines.mysql.catalog import Catalog, MySqlTable
+from thalweg.engines.mysql.catalog import Catalog
 from thalweg.engines.mysql.connection import MySqlConnection, Rejected, check_settings
 from thalweg.engines.mysql.dialect import MySqlDialect
 from thalweg.engines.mysql.server import Server
 from thalweg.engines.sql import arrival
 from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.engine import SqlSnapshot
+from thalweg.engines.sql.leased import StoredSnapshot
 from thalweg.engines.sql.pool import Lease, Pool
+from thalweg.engines.sql.stored import StoredTable
 
 PROFILE = CostProfile(  # from timings of MariaDB 10.11 on TPC-H's part
     statement=5e-4,
@@ -47,8 +48,9 @@ class MySqlEngine(CachingEngine):
         check_settings(name, self.options.settings)
         where = address.parse(name, location)
         self._database = where.database
-        connect = partial(MySqlConnection, name, where, self.options)
-        self.pool = Pool(name, connect, self.options.max_connections, self.options.connect_timeout)
+        connect = partial(MySqlConnection, name, where, self.options, self._borrow)
+        limit, patience = self.options.max_connections, self.options.connect_timeout
+        self.pool: Pool[MySqlConnection] = Pool(name, connect, limit, patience)
 
     def _borrow(self) -> AbstractContextManager[MySqlConnection]:
         return self.pool.borrow(MySqlConnection.begin)
@@ -96,56 +98,32 @@ class MySqlEngine(CachingEngine):
         self.pool.close()
 
 
-class MySqlSnapshot(SqlSnapshot):
+class MySqlSnapshot(StoredSnapshot[MySqlConnection]):
     """One transaction on one connection, since MySQL cannot share a snapshot."""
 
-    engine: MySqlEngine
-
     def __init__(self, engine: MySqlEngine, tables: Sequence[Table]) -> None:
-        super().__init__(engine)
-        self._tables = [t for t in dict.fromkeys(tables) if isinstance(t, MySqlTable) and t.path]
-        self._lease = Lease(engine.pool, MySqlConnection.begin)
+        super().__init__(engine, Lease(engine.pool, MySqlConnection.begin), tables)
         # Asked for now, since finding them out takes a connection.
         self.max_statement_bytes, _ = engine.server.max_packet - 1024, engine.profile
 
-    @property
-    def contended(self) -> bool:
-        return self._lease.wanted
-
-    def verify(self) -> None:
-        with self._lease.turn() as connection:
-            stale = [table for table in self._tables if not _is_current(connection, table)]
-        if stale:
-            raise self.engine.forget(stale)
-
-    def wire(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
-        return arrival.wire(request.columns)
+    def is_current(self, connection: MySqlConnection, table: StoredTable) -> bool:
+        """Reading a table first keeps others from altering it until the transaction ends."""
+        assert table.path is not None
+        try:
+            if not table.is_view:
+                connection.rows(f"SELECT 1 FROM {table.reference} LIMIT 1")
+        except Rejected as error:
+            if error.code in _TABLE_GONE:
+                return False
+            raise
+        return catalog.definition(connection, table.path) == table.definition
 
     def read(self, sql: str, request: Request) -> Generator[pa.RecordBatch, None, None]:
         columns = request.columns or (Column("filler", BIGINT),)
         schema, _ = arrival.wire(columns)
-        with self._lease.turn() as connection, closing(connection.stream(sql)) as batches:
+        with self.lease.turn() as connection, closing(connection.stream(sql)) as batches:
             for batch in batches:
-                self._lease.check()
+                self.lease.check()
                 pairs = zip(batch, columns, strict=True)
                 arrays = [arrival.typed(*pair, self.engine.name) for pair in pairs]
                 yield pa.record_batch(arrays, schema=schema)
-
-    def cancel(self) -> None:
-        self._lease.cancel()
-
-    def close(self) -> None:
-        self._lease.close()
-
-
-def _is_current(connection: MySqlConnection, table: MySqlTable) -> bool:
-    """Reading a table first keeps others from altering it until the transaction ends."""
-    assert table.path is not None
-    try:
-        if not table.is_view:
-            connection.rows(f"SELECT 1 FROM {table.reference} LIMIT 1")
-    except Rejected as error:
-        if error.code in _TABLE_GONE:
-            return False
-        raise
-    return catalog.definition(connection, table.path) == table.definition

@@ -44,6 +44,10 @@ _RESULT_TYPES = {
 # A server may hold 0000-00-00, 2024-00-10 and 2024-02-31.
 _IF_REAL_DATE = "IF(YEAR({{0}}) AND DAY({{0}}) BETWEEN 1 AND DAY(LAST_DAY({{0}})), {0}, NULL)"
 _IN_UTC = "TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({0}) * 1000000 MICROSECOND"
+# A subquery keeps a test from being moved below a view's GROUP BY, where it would split a group.
+_AFTER_THE_VIEW = "IF(EXISTS(SELECT 1), {0}, NULL)"
+_QUOTIENT_PLACES = 4  # a quotient shows at least so many, and may hide more
+_AMBIGUOUS_CHARSETS = ("cp932", "sjis", "ujis", "eucjpms", "big5")  # have two codes for a character
 _WITHIN_A_DAY = Probe(
     equal=(),
     bounds=("coalesce({0} - INTERVAL 1 DAY, {0})", "coalesce({0} + INTERVAL 1 DAY, {0})"),
@@ -90,8 +94,10 @@ class FieldMaker:
         self._as_text = f"(CONVERT({{0}} USING utf8mb4) COLLATE {collation})"
         self._in_utc = in_utc
 
-    def field(self, table: str, column: StoredColumn, chosen: SqlType | None) -> MySqlField:
-        natural = self._natural(column)
+    def field(
+        self, table: str, column: StoredColumn, chosen: SqlType | None, in_view: bool
+    ) -> MySqlField:
+        natural = _of_view(self._natural(column)) if in_view else self._natural(column)
         dated = natural.type.family in (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ)
         field = MySqlField(
             column.name,
@@ -116,7 +122,7 @@ class FieldMaker:
         if type is types.UUID and field.type is types.BLOB:
             return replace(retyped, read="HEX({0})", carried=True)
         if type is types.VARCHAR and field.type is not types.BLOB:  # bytes may not be UTF-8
-            stored = "{0}" if field.type.family is not Family.INTEGER else field.read
+            stored = field.read if field.type.family in (Family.INTEGER, Family.BOOLEAN) else "{0}"
             return replace(retyped, read=self._as_text.replace("{0}", stored))
         return replace(retyped, carried=True)
 
@@ -161,12 +167,24 @@ class FieldMaker:
     def _text(self, column: StoredColumn) -> Reading:
         if column.collation == self._collation and column.data_type == "varchar":
             return Reading(types.VARCHAR)
-        if column.charset in (None, "binary"):
+        # An enum holds an invalid value as '', which its index tells from the label ''.
+        blank_label = re.search(r"[(,]''[,)]", column.column_type)
+        if column.charset in (None, "binary", *_AMBIGUOUS_CHARSETS) or blank_label:
             return Reading(types.VARCHAR, self._as_text)
         # A character that the column's set lacks becomes "?", which the exact test then rejects.
         value = "{0}" if column.charset == "utf8mb4" else f"CONVERT({{0}} USING {column.charset})"
         probe = Probe(equal=(f"{value} COLLATE {column.collation}",), bounds=None)
         return Reading(types.VARCHAR, self._as_text, probe)
+
+
+def _of_view(reading: Reading) -> Reading:
+    type, read, _ = reading
+    if type is types.VARCHAR and read != "{0}":
+        return reading._replace(read=_AFTER_THE_VIEW.format(read))
+    if type.scale >= _QUOTIENT_PLACES:
+        near = Probe(equal=(), bounds=("({0} - 0.0001)", "({0} + 0.0001)"))
+        return Reading(type, f"CAST({{0}} AS DECIMAL(65, {type.scale}))", near)
+    return reading
 
 
 def _is_unbounded(column: StoredColumn) -> bool:

@@ -56,9 +56,10 @@ class Catalog:
         columns = json.loads(connection.value(catalog_sql.result_types(reference, modifiers)))
         fields = tuple(
             self._field(
-                {**column, "name": name, "collation": (UNKNOWN_COLLATION, False)},
+                {**column, "name": name, "collation": (UNKNOWN_COLLATION, column["bytewise"])},
                 label,
                 ["", "native"],
+                in_view=True,
             )
             for name, column in zip(names, columns, strict=True)
         )
@@ -75,7 +76,9 @@ class Catalog:
             raise SourceError(f"{label} has no column that this role has permission to read")
         reference = f"{identifier(found['schema'])}.{identifier(found['name'])}"
         path = found["schema"], found["name"]
-        fields = [self._field(column, label, path) for column in found["columns"]]
+        fields = [
+            self._field(column, label, path, found["kind"] == "v") for column in found["columns"]
+        ]
         plain = found["kind"] in "rm" and not found["inherited"]
         rows, factor = _size(connection, found, plain, reference, fields)
         return PostgresTable(
@@ -94,13 +97,13 @@ class Catalog:
             toasted=found["toasted"],
         )
 
-    def _field(self, column: Json, label: str, path: Sequence[str]) -> PostgresField:
+    def _field(self, column: Json, label: str, path: Sequence[str], in_view: bool) -> PostgresField:
         """A type may be named without its size, but plain `numeric` is a type of its own."""
         names = [column["declared"]]
         if not column["declared"].startswith("numeric("):
             names += [re.sub(r"\(.*\)", "", column["declared"]), column["chain"][0][1]]
         declared = declared_type(self._declared, [*path, column["name"]], names)
-        return tables.make_field(column, label, declared)
+        return tables.make_field(column, label, declared, in_view)
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from thalweg.engines.postgres.fields import UNKNOWN_COLLATION
 from thalweg.engines.postgres.literals import identifier, string
 
 _READABLE = "c.relkind IN ('r', 'p', 'v', 'm', 'f') AND has_schema_privilege(n.oid, 'USAGE')"
@@ -70,7 +71,10 @@ SELECT json_agg(json_build_object(
     SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated),
   'collation', (
     SELECT json_build_array(
-      format('%s.%I', collnamespace::regnamespace, collname), collisdeterministic)
+      CASE WHEN has_schema_privilege(collnamespace, 'USAGE')
+           THEN format('%s.%I', collnamespace::regnamespace, collname)
+           ELSE '{UNKNOWN_COLLATION}' END,
+      collisdeterministic)
     FROM pg_collation WHERE oid = a.attcollation AND collprovider <> 'd')) ORDER BY a.attnum)
 FROM pg_attribute a
 WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
@@ -144,6 +148,7 @@ def result_types(reference: str, modifiers: list[int]) -> str:
     return f"""
 SELECT json_agg(json_build_object(
   'declared', format_type(v.type, nullif(v.modifier, -1)),
+  'bytewise', NOT EXISTS (SELECT FROM pg_collation WHERE NOT collisdeterministic),
   'chain', {type_chain("v.type", "v.modifier")}) ORDER BY v.position)::text
 FROM (SELECT) one
   LEFT JOIN (SELECT * FROM {reference} AS q LIMIT 0) q({", ".join(aliases)}) ON TRUE,

@@ -25,12 +25,13 @@ from thalweg.algebra.scalars import (
 from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres import literals
-from thalweg.engines.postgres.allow_list import COMPARABLE, ORDERED, allow_list
+from thalweg.engines.postgres.allowlist import COMPARABLE, ORDERED, allow_list
 from thalweg.engines.postgres.fields import field_of
 from thalweg.engines.postgres.folding import ServerFolding, folded
 from thalweg.engines.postgres.json_fields import AMBIGUOUS, json_field
 from thalweg.engines.postgres.lookups import Lookups, indexed, is_fold
 from thalweg.engines.postgres.misfits import Place, failure
+from thalweg.engines.postgres.numbers import unless_nan
 from thalweg.engines.postgres.strings import MATCHES, in_bytes
 from thalweg.engines.sql.allowlist import Families
 from thalweg.engines.sql.arrays import texts
@@ -38,6 +39,7 @@ from thalweg.engines.sql.dialect import Dialect, Scope
 from thalweg.engines.sql.entries import TEXTS, constant
 
 _EQUALITIES = ("=", "<>", "in", "is null", "is not null")
+_HIDING_NAN = {*COMPARISONS, "in", "is distinct from", "is not distinct from", "least"}
 
 
 class PostgresDialect(Dialect):
@@ -86,6 +88,9 @@ class PostgresDialect(Dialect):
             return self.call(scalar, [sql, *(self.scalar(other, scope) for other in others)])
         if self._is_partial(scalar):  # a plan shows it as the operand of a key filter
             return self._partial(scalar, scope, set())
+        if type(scalar) is Call and scalar.name in _HIDING_NAN:
+            args = [(arg, self.scalar(arg, scope)) for arg in scalar.args]
+            return self.call(scalar, [unless_nan(arg, sql, sql) for arg, sql in args])
         return super().scalar(scalar, scope)
 
     def condition(self, predicate: Scalar, scope: Scope) -> str:
@@ -149,7 +154,13 @@ class PostgresDialect(Dialect):
                     return better
             elif not _is_plain(operand, scope):
                 return lookups.among(operand, texts(_texts(others)), VARCHAR)
-        return " AND ".join([*self._stored_bounds(predicate, scope), self.scalar(predicate, scope)])
+        return " AND ".join([*self._stored_bounds(predicate, scope), self._bare(predicate, scope)])
+
+    def _bare(self, predicate: Scalar, scope: Scope) -> str:
+        """A test of numbers as an index or a hash join needs it. `_nan_guards` go beside it."""
+        if type(predicate) is Call and any(a.type.family is Family.DECIMAL for a in predicate.args):
+            return super().scalar(predicate, scope)
+        return self.scalar(predicate, scope)
 
     def _stored_bounds(self, predicate: Scalar, scope: Scope) -> Iterator[str]:
         """The same comparison of a number as it is stored, before the check that it fits."""
@@ -159,7 +170,7 @@ class PostgresDialect(Dialect):
             )
             checked = [a for a in predicate.args if a in scope.stored and not _is_plain(a, scope)]
             if exact and any(map(indexed, checked)):
-                yield self.scalar(predicate, Scope(scope.values | scope.stored))
+                yield self._bare(predicate, Scope(scope.values | scope.stored))
 
     def _is_partial(self, scalar: Scalar) -> bool:
         """Whether a text can be compared with constants, though it cannot itself be computed."""

@@ -13,7 +13,7 @@ from thalweg.engines.postgres.literals import type_name
 from thalweg.engines.postgres.misfits import Place, failure
 from thalweg.engines.sql.stored import StoredField
 
-UNKNOWN_COLLATION = "unknown"  # that of a native query's column
+UNKNOWN_COLLATION = "unknown"  # that of a native query's column, or one that the role cannot name
 
 _SAME = {
     "bool": types.BOOLEAN,
@@ -94,11 +94,18 @@ def copy_of(stored: StoredType, place: Place, declared: SqlType | None) -> Copy:
             return _narrowed(declared, place)
         if declared.family is Family.DOUBLE:
             return Copy(declared, "{0}::float8")
-    nested = stored.dimensions and declared.family is not Family.TEXT
-    return Copy(declared, _AS_JSON if nested else _as_text(stored), declared is not VARCHAR)
+    if stored.dimensions and declared.family is not Family.TEXT:
+        return Copy(declared, _as_json(stored), carried=True)
+    return Copy(declared, _as_text(stored), declared is not VARCHAR)
 
 
-_AS_JSON = "to_json({0}::text[])::text"
+def _as_json(stored: StoredType) -> str:
+    return f"to_json({_elements(stored)}::text[])::text"
+
+
+def _elements(stored: StoredType) -> str:
+    """An array, ready to be cast. The cast of an address would add a mask, as `_as_text` says."""
+    return "{0}::text" if stored.name == "inet" else "{0}"
 
 
 def _as_text(stored: StoredType) -> str:
@@ -121,17 +128,17 @@ def _natural(stored: StoredType, place: Place) -> Copy:
 def _natural_array(stored: StoredType, place: Place) -> Copy:
     element = _natural(stored, place).type
     type = sql_type(element.name + "[]" * stored.dimensions)
-    if stored.dimensions > 1 or element.family is Family.OTHER:
-        return Copy(type, _AS_JSON, carried=True)
     # PostgreSQL lets any array column hold any number of dimensions.
-    misfit = f"ARRAY[{failure(place, type, 'int4')}::text]::{type_name(element)}[]"
-    values = (
-        f"({{0}}::{type_name(element)}[])[:]"  # the slice counts from 1, whatever the array did
-    )
-    unfit = "array_ndims({0}) > 1"
+    unfit = f"array_ndims({{0}}) > {stored.dimensions}"
     if element is _MONEY:
         unfit += f" OR {{0}}::numeric[] <> {{0}}::numeric(1000,{_MONEY.scale})[]"
-    return Copy(type, f"(CASE WHEN {unfit} THEN {misfit} ELSE {values} END)")
+    misfit = f"{failure(place, type, 'int4')}::text"
+    if carried := stored.dimensions > 1 or element.family is Family.OTHER:
+        values = _as_json(stored)
+    else:  # the slice counts from 1, whatever the array did
+        name = f"{type_name(element)}[]"
+        misfit, values = f"ARRAY[{misfit}]::{name}", f"({_elements(stored)}::{name})[:]"
+    return Copy(type, f"(CASE WHEN {unfit} THEN {misfit} ELSE {values} END)", carried)
 
 
 def _decimal(modifier: int) -> SqlType | None:

@@ -61,7 +61,7 @@ def converted(scalar: Scalar, sql: str, target: SqlType) -> str:
     if source.family is target.family:
         return sql
     if source.family is Family.DECIMAL:
-        sql = _unless_nan(scalar, sql, sql)  # a float would pass it on as a value
+        sql = unless_nan(scalar, sql, sql)  # a float would pass it on as a value
     if source.family is Family.DECIMAL and target.family is Family.DOUBLE and _digits(scalar) > 15:
         # Past 53 bits DuckDB converts the whole part and the fraction separately.
         unit = f"1e{source.scale}"
@@ -148,11 +148,11 @@ def entries() -> Iterator[Entry]:
     yield Entry("cast", (INTEGERS,), "{0}::numeric", 0, DECIMALS, _is_huge, "from a HUGEINT")
     yield Entry("cast", (BOOLEANS,), "{0}::int4", result=INTEGERS)
     yield Entry("cast", (INTEGERS,), "({0} <> 0)", result=BOOLEANS)
-    yield Entry("sum", (EXACT_NUMBERS,), function("sum"))
+    yield Entry("sum", (EXACT_NUMBERS,), _own_witness)
     yield Entry("sum", (BOOLEANS,), lambda call, args: aggregate("sum", call, f"{args[0]}::int4"))
     yield Entry("avg", (EXACT_NUMBERS,), _average)
     yield Entry("min", (DECIMALS,), _least)
-    yield Entry("max", (DECIMALS,), function("max"))
+    yield Entry("max", (DECIMALS,), _own_witness)
 
 
 def _is_huge(call: Call) -> bool:
@@ -169,18 +169,24 @@ def aggregate(name: str, call: Call, operand: str) -> str:
     return f"{name}({'DISTINCT ' if call.detail else ''}{operand})"
 
 
+def _own_witness(call: Call, args: Sequence[str]) -> str:
+    """A sum or greatest value is NaN if any operand is, and would then pass for a large number."""
+    result = aggregate(call.name, call, args[0])
+    return unless_nan(call.args[0], result, result)
+
+
 def _average(call: Call, args: Sequence[str]) -> str:
     """The server's own average may keep as few as 16 digits."""
     total, count = (aggregate(name, call, args[0]) for name in ("sum", "count"))
-    return f"(round({_unless_nan(call.args[0], total, total)}, 60) / {count})::float8"
+    return f"(round({unless_nan(call.args[0], total, total)}, 60) / {count})::float8"
 
 
 def _least(call: Call, args: Sequence[str]) -> str:
     """NaN sorts last, so the least value alone would hide it."""
-    return _unless_nan(call.args[0], f"max({args[0]})", f"min({args[0]})")
+    return unless_nan(call.args[0], f"max({args[0]})", f"min({args[0]})")
 
 
-def _unless_nan(operand: Scalar, witness: str, value: str) -> str:
+def unless_nan(operand: Scalar, witness: str, value: str) -> str:
     """A NUMERIC of any precision may be NaN, which no DECIMAL holds."""
     fields = filter(None, map(field_of, in_order(operand.columns)))
     suspects = [f for f in fields if f.type.family is Family.DECIMAL and f.read == "{0}"]

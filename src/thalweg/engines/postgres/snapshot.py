@@ -14,6 +14,7 @@ from thalweg.algebra.relations import Filter, Project, Scan
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import Fetch, Part, Request
 from thalweg.engines.postgres import catalog_sql
+from thalweg.engines.postgres.connection import Connection
 from thalweg.engines.postgres.packing import Packing, can_pack
 from thalweg.engines.postgres.server import Server
 from thalweg.engines.postgres.steering import join_settings
@@ -21,7 +22,8 @@ from thalweg.engines.postgres.tables import PostgresTable
 from thalweg.engines.postgres.transaction import Transaction
 from thalweg.engines.postgres.wire import FILLER, Wire, wire
 from thalweg.engines.sql.block import numbered
-from thalweg.engines.sql.engine import SqlEngine, SqlSnapshot
+from thalweg.engines.sql.engine import SqlEngine
+from thalweg.engines.sql.leased import LeasedSnapshot
 from thalweg.engines.sql.splitting import seeks
 from thalweg.engines.sql.statements import RequestWriter, Share
 from thalweg.errors import StaleCatalog
@@ -42,7 +44,7 @@ _PACK_LATENCY = 0.001  # and costs a round trip
 _PACK_SHARE = (0.03, 0.2)  # of its table, by whether an index might find the rows sooner
 
 
-class PostgresSnapshot(SqlSnapshot):
+class PostgresSnapshot(LeasedSnapshot[Connection]):
     def __init__(
         self,
         engine: SqlEngine,
@@ -50,29 +52,19 @@ class PostgresSnapshot(SqlSnapshot):
         tables: Sequence[PostgresTable],
         forget: Callable[[], object],
     ) -> None:
-        super().__init__(engine)
+        self._transaction = Transaction(server, tables)
+        super().__init__(engine, self._transaction.lease)
         # Asked for now, since finding them out takes a connection.
         self._facts, self._profile = server.facts, engine.profile
-        self._transaction = Transaction(server, tables)
         self._forget = forget
-
-    @property
-    def contended(self) -> bool:
-        return self._transaction.lease.wanted
 
     def verify(self) -> None:
         try:
-            with self._transaction.lease.turn():
+            with self.lease.turn():
                 pass
         except StaleCatalog:
             self._forget()
             raise
-
-    def cancel(self) -> None:
-        self._transaction.lease.cancel()
-
-    def close(self) -> None:
-        self._transaction.lease.close()
 
     @property
     def connections(self) -> int:
@@ -153,7 +145,7 @@ class PostgresSnapshot(SqlSnapshot):
         with self._transaction.turn(ways > 1, [_ALONE]) as connection:
             pages = connection.value(f"SELECT {catalog_sql.pages(str(scan.table.oid))}")
             for start in range(way * size, pages, ways * size):
-                self._transaction.lease.check()
+                self.lease.check()
                 share = Share(scan, _between(start, start + size))
                 sql = RequestWriter(self.engine.dialect, request, share).text()
                 arrays = packing.unpack(connection.query(packing.statement(sql)))

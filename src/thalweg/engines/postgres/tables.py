@@ -32,13 +32,16 @@ class PostgresTable(Table):
     __repr__ = Table.__repr__
 
 
-def make_field(column: Json, table: str, declared: SqlType | None) -> PostgresField:
+def make_field(column: Json, table: str, declared: SqlType | None, in_view: bool) -> PostgresField:
     stored = stored_type(column["chain"], column.get("dimensions", 0))
     type, read, carried = copy_of(stored, Place(table, column["name"]), declared)
     collation, bytewise = column["collation"] or (None, True)
     if collation and (carried or type.family in (Family.TEXT, Family.JSON)):
         # The default collation tells all strings apart, and cannot clash with another column's.
         read = f'({read} COLLATE "default")'
+    if in_view and (stored.name == "citext" or not bytewise) and type.family is Family.TEXT:
+        # A subquery keeps a test from moving below the view's GROUP BY, to split a group there.
+        read = f"(SELECT {read})"
     return PostgresField(
         column["name"],
         type,

@@ -12,11 +12,10 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import Family, SqlType, sql_type
-from thalweg.engines.postgres.decimals import Unfit, parse_decimals
 from thalweg.engines.postgres.fields import PostgresField, field_of
 from thalweg.engines.postgres.literals import type_name
-from thalweg.engines.sql.arrival import out_of_range
-from thalweg.engines.sql.stored import misfit
+from thalweg.engines.sql.arrival import check_carried, out_of_range
+from thalweg.engines.sql.decimals import Unfit, parse_decimals
 
 # From 1970, where Arrow counts from, to 2000, where PostgreSQL does.
 EPOCH_DAYS = 10_957
@@ -41,6 +40,14 @@ _ARROW_TYPES = {
 _INTERVAL = pa.struct({"microseconds": pa.int64(), "days": pa.int32(), "months": pa.int32()})
 _INTERVAL_DECODER = f"({' + '.join(f'to_{part}({{0}}.{part})' for part in _INTERVAL.names)})"
 
+_BC = r"regexp_replace({0}, '^(\S+)(.*) BC$', '\1 (BC)\2')"
+_RESPELLED = {  # types whose text DuckDB reads otherwise, or not at all
+    "bool": "CAST({0} AS BOOLEAN)",
+    "bytea": "unhex(substr({0}, 3))",
+    "interval": "replace({0}, '+', '')",
+    **dict.fromkeys(("date", "timestamp", "timestamptz"), _BC),
+}
+
 
 class Wire(NamedTuple):
     sent: str  # the PostgreSQL type that is selected
@@ -60,7 +67,8 @@ def wire(column: Column, source: str) -> Wire:
     field, type = field_of(column), column.type
     unfit = partial(out_of_range, column=column, source=source)
     if field and field.carried:
-        return Wire("text", pa.string(), decoder=_parser(field))
+        parser = _parser(field)
+        return Wire("text", pa.string(), lambda texts: check_carried(texts, field, parser), parser)
     if type.family is Family.NULL:
         return FILLER
     if type.family is Family.INTERVAL:  # Arrow's nanoseconds would overflow at 292 years
@@ -90,13 +98,16 @@ def _cast(type: SqlType) -> str:
 
 
 def _parser(field: PostgresField) -> str:
-    """DuckDB SQL that reads text as the field's type. TRY_CAST would put nulls inside a list."""
-    nested = field.stored.dimensions or field.stored.name in ("json", "jsonb")
-    parsed = f"TRY(CAST({'CAST({0} AS JSON)' if nested else '{0}'} AS {field.type.name}))"
-    message = str(misfit(field.table, field.name, field.type.name, ...)).replace("'", "''")
-    message = message.replace("{0}", "").replace(repr(...), "' || {0} || '", 1)
-    failed = f"{{0}} IS NOT NULL AND {parsed} IS NULL" + (" AND {0} <> 'null'" if nested else "")
-    return f"(CASE WHEN {failed} THEN error('{message}') ELSE {parsed} END)"
+    """DuckDB SQL that reads the server's text as the field's type. An array's text is JSON."""
+    stored, type = field.stored, field.type
+    value = _RESPELLED.get(stored.name, "{0}")
+    depth = (len(type.name) - len(type.name.rstrip("[]"))) // 2 if stored.dimensions else 0
+    if not depth:
+        is_json = stored.dimensions or stored.name in ("json", "jsonb")
+        return _cast(type).format("CAST({0} AS JSON)" if is_json else value)
+    for level in range(depth):
+        value = f"list_transform({{0}}, lambda e{level}: {value.format(f'e{level}')})"
+    return _cast(type).format(value.format(f"CAST(CAST({{0}} AS JSON) AS VARCHAR{'[]' * depth})"))
 
 
 def _moments(unfit: Unfit, values: pa.Array) -> pa.Array:

@@ -10,7 +10,7 @@ from thalweg.algebra.relations import JoinKind, Limit, Operator, Subquery, Write
 from thalweg.algebra.scalars import Column, KeyFilter, Literal, Scalar, all_of, predicate
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.spark import literals
-from thalweg.engines.spark.allow_list import ALLOW_LIST, ORDERED
+from thalweg.engines.spark.allowlist import ALLOW_LIST, ORDERED
 from thalweg.engines.sql.dialect import Dialect, Scope
 
 _MAX_LIMIT = 2**31 - 1

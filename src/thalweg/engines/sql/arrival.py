@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 import duckdb
 import pyarrow as pa
 
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.sql.decimals import parse_decimals
 from thalweg.engines.sql.stored import StoredField, misfit, stored_field
 from thalweg.errors import DataError, Error
 
@@ -68,8 +70,10 @@ def typed(values: pa.Array, column: Column, source: str) -> pa.Array:
         if pa.types.is_binary(values.type):
             values = values.cast(pa.string())
         if (field := stored_field(column)) and field.carried:
-            _check_carried(values, field)
-            return values
+            return check_carried(values, field)
+        if pa.types.is_decimal(target):
+            unfit = partial(out_of_range, column=column, source=source)
+            return parse_decimals(target, unfit, values)
         if route := _ROUTES.get(column.type.family):
             values = values.cast(route)
         return values.cast(target)
@@ -77,12 +81,29 @@ def typed(values: pa.Array, column: Column, source: str) -> pa.Array:
         raise _culprit(values, column, source) from None
 
 
-def _check_carried(values: pa.Array, field: StoredField) -> None:
-    with duckdb.connect() as checker:
-        unfit = f"v IS NOT NULL AND TRY_CAST(v AS {field.type.name}) IS NULL"
-        found = checker.from_arrow(pa.table({"v": values})).filter(unfit).limit(1).fetchall()
+def check_carried(values: pa.Array, field: StoredField, decoder: str = "") -> pa.Array:
+    """The same texts, once the decoder is known to read each as the field's type."""
+    type = field.type
+    unfit = f"TRY({(decoder or _decoder(type)).replace('{0}', 'v')}) IS NULL"
+    if type.family is Family.OTHER:
+        unfit += " AND v <> 'null'"  # JSON's
+    elif type.family in (Family.INTEGER, Family.DECIMAL) and not _is_float(field):
+        unfit += rf" OR regexp_matches(v, '\.\d{{{type.scale},}}[1-9]\d*\s*$')"  # a cast rounds
+    with _checker().cursor() as cursor:
+        texts = cursor.from_arrow(pa.table({"v": values}))
+        found = texts.filter(f"v IS NOT NULL AND ({unfit})").limit(1).fetchall()
     if found:
-        raise misfit(field.table, field.name, field.type.name, found[0][0])
+        raise misfit(field.table, field.name, type.name, found[0][0])
+    return values
+
+
+def _is_float(field: StoredField) -> bool:
+    return field.stored_type.lower().startswith(("real", "float", "double"))
+
+
+@cache
+def _checker() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": 1})
 
 
 def _culprit(values: pa.Array, column: Column, source: str) -> Error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from thalweg.algebra.scalars import AggregateCall, Call, Literal, Scalar
 from thalweg.algebra.types import Family
@@ -89,3 +89,28 @@ def choices(families: Families) -> Iterator[Entry]:
     arguments = (BOOLEANS, values, values | BOOLEANS)
     yield Entry("case", arguments, spell_case, repeats=2, result=families, when=well_formed)
     yield Entry("coalesce", (values, values), function("coalesce"), repeats=1, result=families)
+
+
+def calendar(
+    parts: Mapping[str, str], difference: Spelling, to_date: str, truncations: Mapping[str, str]
+) -> Iterator[Entry]:
+    """Of dates and timestamps. `truncations` has a template over the moment, {1}, for each unit."""
+    moments = DATES | TIMESTAMPS
+
+    def truncation(call: Call) -> str | None:
+        unit = call.args[0]
+        return truncations.get(unit.value) if isinstance(unit, Literal) else None
+
+    for name, spelling in parts.items():
+        yield Entry(name, (moments,), spelling)
+    yield Entry("-", (DATES, DATES), difference)
+    yield Entry("cast", (TIMESTAMPS,), to_date, result=DATES)
+    *larger, smallest = truncations
+    yield Entry(
+        "date_trunc",
+        (TEXTS, moments),
+        lambda call, args: str(truncation(call)).format(*args),
+        result=TIMESTAMPS,
+        when=lambda call: truncation(call) is not None,
+        note=f"to a {', '.join(larger)} or {smallest}",
+    )

@@ -45,6 +45,7 @@ class StoredField(Field):
 class StoredTable(Table):
     path: tuple[str, str] | None = None  # schema and name, unless it is a native query
     definition: Hashable = None  # differs once the table has been altered
+    is_view: bool = False
 
 
 def stored_field(scalar: Scalar) -> StoredField | None:

@@ -13,12 +13,10 @@ from thalweg.engines.sql.allowlist import AllowList, Entry
 from thalweg.engines.sql.coercion import MOMENTS, NUMBERS, coerced, value_of
 from thalweg.engines.sql.entries import (
     BOOLEANS,
-    DATES,
     DOUBLES,
     EXACT_NUMBERS,
     INTEGERS,
     TEXTS,
-    TIMESTAMPS,
     function,
     infix,
 )
@@ -47,10 +45,10 @@ _DATE_PARTS = {
     "minute": "CAST(substr({0}, 15, 2) AS INTEGER)",
     "second": "CAST(substr({0}, 18, 2) AS INTEGER)",
 }
-_TRUNCATIONS = {  # characters kept, and what follows them
-    "year": (4, "-01-01 00:00:00"),
-    "month": (7, "-01 00:00:00"),
-    "day": (10, " 00:00:00"),
+_TRUNCATIONS = {
+    "year": "(substr({1}, 1, 4) || '-01-01 00:00:00')",
+    "month": "(substr({1}, 1, 7) || '-01 00:00:00')",
+    "day": "(substr({1}, 1, 10) || ' 00:00:00')",
 }
 
 
@@ -194,20 +192,5 @@ def _like(call: Call, args: Sequence[str]) -> str:
 
 
 def _dates() -> Iterator[Entry]:
-    for name, spelling in _DATE_PARTS.items():
-        yield Entry(name, (MOMENTS,), spelling)
-    yield Entry("-", (DATES, DATES), "CAST(julianday({0}) - julianday({1}) AS INTEGER)")
-    yield Entry("cast", (TIMESTAMPS,), "substr({0}, 1, 10)", result=DATES)
-    yield Entry(
-        "date_trunc",
-        (TEXTS, MOMENTS),
-        _truncated,
-        result=TIMESTAMPS,
-        when=lambda call: value_of(call.args[0]) in _TRUNCATIONS,
-        note="to a year, month or day",
-    )
-
-
-def _truncated(call: Call, args: Sequence[str]) -> str:
-    kept, rest = _TRUNCATIONS[str(value_of(call.args[0]))]
-    return f"(substr({args[1]}, 1, {kept}) || '{rest}')"
+    difference = "CAST(julianday({0}) - julianday({1}) AS INTEGER)"
+    return entries.calendar(_DATE_PARTS, difference, "substr({0}, 1, 10)", _TRUNCATIONS)

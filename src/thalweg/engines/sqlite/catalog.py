@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -13,13 +14,14 @@ from thalweg.engines.sqlite import fields
 from thalweg.engines.sqlite.connection import SqliteConnection
 
 _INFERENCE_ROWS = 1_000
+# Merged into a join or an aggregate, a full-text search is refused. A guard repeats what it reads.
+_IN_PLACE = re.compile(r"\b(match|bm25|highlight|snippet|matchinfo|offsets|random\w*)\b", re.I)
 _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SqliteTable(StoredTable):
     rowid: str | None = None  # a name for it that no column hides
-    is_view: bool = False
 
 
 class _Column(NamedTuple):
@@ -106,6 +108,8 @@ class Catalog:
         The view lives in the connection's memory, until the transaction ends.
         """
         name, query = self._connection.name, f"(\n{sql.strip().rstrip(';')}\n)"
+        if _IN_PLACE.search(sql):
+            query = f"(SELECT * FROM {query} LIMIT -1 OFFSET 0)"
         self._connection.rows(f"CREATE TEMP VIEW thalweg_native AS SELECT * FROM {query}")
         table = SqliteTable(name, f"{name}.native", query, (), 1_000, is_view=True)
         columns = _columns(self._connection, "thalweg_native")

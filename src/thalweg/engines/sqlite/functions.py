@@ -19,7 +19,12 @@ Stored = int | float | str | bytes
 
 EXACT = Context(prec=400)  # digits enough for any double
 _NOISE = Decimal("0.0001")  # of the last place: what arithmetic on doubles leaves behind
-_TRUTHS = {"0": 0, "1": 1, "f": 0, "t": 1, "false": 0, "true": 1}
+_TRUTHS = {
+    word: truth
+    for truth, words in enumerate(["0 f false n no", "1 t true y yes"])
+    for word in words.split()
+}
+_ZONE_NAME = re.compile(r"(?<=[-+]\d{4}) [A-Z]+$")  # Go writes one after the offset
 _UUID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -79,7 +84,7 @@ def _moment(value: Stored, type: SqlType, zone: str) -> str:
     # A number could count seconds, milliseconds or Julian days, and probes rely on the date.
     if not (isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d($|[ T])", value)):
         raise ValueError(value)
-    moment = datetime.fromisoformat(value.replace(" UTC", "Z"))
+    moment = datetime.fromisoformat(_ZONE_NAME.sub("", value).replace(" UTC", "Z"))
     if type.family is Family.TIMESTAMPTZ:
         if moment.tzinfo is None:  # DuckDB takes the later instant where clocks change
             readings = [moment.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1)]

@@ -7,17 +7,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-import pyarrow as pa
-
 from thalweg.algebra.relations import Filter, Project, Scan
 from thalweg.algebra.scalars import KeyFilter
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import Fetch, Part, Request
 from thalweg.engines.sql import arrival
 from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.engine import SqlSnapshot
+from thalweg.engines.sql.leased import StoredSnapshot
 from thalweg.engines.sql.pool import Lease, Pool
 from thalweg.engines.sql.statements import RequestWriter, Share
+from thalweg.engines.sql.stored import StoredTable
 from thalweg.engines.sqlite import catalog
 from thalweg.engines.sqlite.catalog import SqliteTable
 from thalweg.engines.sqlite.connection import SqliteConnection, SumOverflow, TooBig
@@ -27,35 +26,30 @@ from thalweg.engines.sqlite.transport import PACKED_BYTES, Batches, Reader
 from thalweg.errors import DataError, SourceError
 
 
-class SqliteSnapshot(SqlSnapshot):
+class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
     """Parts take one connection in turn, a batch at a time.
 
     Sharing a scan among several connections in one process measured no quicker.
     """
 
-    engine: CachingEngine
-
     def __init__(
         self, engine: CachingEngine, pool: Pool[SqliteConnection], tables: Sequence[Table]
     ) -> None:
-        super().__init__(engine)
+        super().__init__(engine, Lease(pool, SqliteConnection.begin), tables)
         self._dialect = engine.dialect  # now, since finding it out takes a connection
-        self._tables = [table for table in tables if isinstance(table, SqliteTable)]
-        self._pool = pool
-        self._lease = Lease(pool, SqliteConnection.begin)
 
     @property
     def contended(self) -> bool:
-        return self._pool.wanted
+        """A paused part holds no turn, and every query can open a connection of its own."""
+        return False
 
-    def verify(self) -> None:
-        with self._lease.turn() as connection:
-            stale = [table for table in self._tables if not _is_current(connection, table)]
-        if stale:
-            raise self.engine.forget(stale)
-
-    def wire(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
-        return arrival.wire(request.columns)
+    def is_current(self, connection: SqliteConnection, table: StoredTable) -> bool:
+        assert table.path is not None
+        if connection.verified.get(table) != connection.schema_version:
+            if catalog.definition(connection, table.path[1]) != table.definition:
+                return False
+            connection.verified[table] = connection.schema_version
+        return True
 
     def fetch(self, request: Request) -> Fetch:
         """Keys never go in batches, since only memory limits a statement."""
@@ -83,25 +77,19 @@ class SqliteSnapshot(SqlSnapshot):
                 sql = RequestWriter(dialect(python_sums=True), request).text()
                 yield from reader.read(f"SELECT * FROM ({sql}) LIMIT -1 OFFSET {done}", (), False)
 
-    def cancel(self) -> None:
-        self._lease.cancel()
-
-    def close(self) -> None:
-        self._lease.close()
-
     @property
     def _is_utf16(self) -> bool:
         return isinstance(self._dialect, Utf16Dialect)
 
     def _reader(self, request: Request) -> Reader:
-        return Reader(self._lease, request.columns, not self._is_utf16)
+        return Reader(self.lease, request.columns, not self._is_utf16)
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
         try:
             yield
         except DataError:
-            self.engine.forget(self._tables)  # a type that was inferred may be out of date
+            self.engine.forget(self.tables)  # a type that was inferred may be out of date
             raise
         except (TooBig, SumOverflow):
             raise SourceError(f"{self.engine.name}: a value is too large for SQLite") from None
@@ -135,7 +123,7 @@ class SqliteSnapshot(SqlSnapshot):
         ids = f"SELECT {table.rowid} FROM {table.reference} WHERE {table.rowid} >= ? ORDER BY 1"
         first = -(2**63)
         while first < 2**63:
-            with self._lease.turn() as connection:
+            with self.lease.turn() as connection:
                 found = connection.rows(f"{ids} LIMIT 1 OFFSET {size}", [first])
             following = found[0][0] if found else 2**63
             yield first, following - 1
@@ -144,12 +132,3 @@ class SqliteSnapshot(SqlSnapshot):
 
 def _width(request: Request) -> int:
     return 8 + sum(2 * column.type.width for column in request.columns)
-
-
-def _is_current(connection: SqliteConnection, table: SqliteTable) -> bool:
-    if table.path is None or connection.verified.get(table) == connection.schema_version:
-        return True
-    if catalog.definition(connection, table.path[1]) != table.definition:
-        return False
-    connection.verified[table] = connection.schema_version
-    return True

@@ -1,0 +1,56 @@
+"""Snapshots that hold a lease on pooled connections."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Generic
+
+import pyarrow as pa
+
+from thalweg.algebra.tables import Table
+from thalweg.engines.interface import Request
+from thalweg.engines.sql import arrival
+from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.sql.engine import SqlEngine, SqlSnapshot
+from thalweg.engines.sql.pool import C, Lease
+from thalweg.engines.sql.stored import StoredTable
+
+
+class LeasedSnapshot(SqlSnapshot, Generic[C]):
+    def __init__(self, engine: SqlEngine, lease: Lease[C]) -> None:
+        super().__init__(engine)
+        self.lease = lease
+
+    @property
+    def contended(self) -> bool:
+        return self.lease.wanted
+
+    def cancel(self) -> None:
+        self.lease.cancel()
+
+    def close(self) -> None:
+        self.lease.close()
+
+
+class StoredSnapshot(LeasedSnapshot[C]):
+    """Of stored tables, which are verified one by one, and whose values are typed on arrival."""
+
+    engine: CachingEngine
+
+    def __init__(self, engine: CachingEngine, lease: Lease[C], tables: Sequence[Table]) -> None:
+        super().__init__(engine, lease)
+        self.tables = [table for table in dict.fromkeys(tables) if isinstance(table, StoredTable)]
+
+    @abstractmethod
+    def is_current(self, connection: C, table: StoredTable) -> bool:
+        """Whether a table that has a path is still as it was described."""
+
+    def verify(self) -> None:
+        with self.lease.turn() as connection:
+            stale = [t for t in self.tables if t.path and not self.is_current(connection, t)]
+        if stale:
+            raise self.engine.forget(stale)
+
+    def wire(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
+        return arrival.wire(request.columns)

@@ -1,0 +1,56 @@
+"""Where the server's own answer would differ from DuckDB's, though each function agrees."""
+
+import pytest
+
+import thalweg
+
+BLIND = "(provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT g FROM src.t GROUP BY g HAVING sum(x) > 6",
+        "SELECT g FROM src.t GROUP BY g HAVING max(x) < 6",
+        "SELECT g FROM src.t GROUP BY g ORDER BY sum(x) LIMIT 1",
+        "SELECT count(*) FILTER (x > 2) FROM src.t",
+        "SELECT sum(CASE WHEN x > 2 THEN 1 ELSE 0 END) FROM src.t",
+        "SELECT sum(least(x, 3)) FROM src.t",
+    ],
+)
+def test_nan_is_no_large_number_in_an_aggregate(postgres, connect, query):
+    postgres.execute(
+        "CREATE TABLE t (g int, x numeric(5,2)); INSERT INTO t VALUES (1, 'NaN'), (1, 1), (2, 5)"
+    )
+    with pytest.raises(thalweg.DataError, match=r"x of src\.t holds 'NaN'"):
+        connect(postgres.url).sql(query).fetchall()
+
+
+@pytest.mark.parametrize("type", ["citext", "text COLLATE blind"])
+@pytest.mark.parametrize(
+    "count", ["count(*) FROM b GROUP BY v", "count(*) OVER (PARTITION BY v) FROM b"]
+)
+def test_an_exact_filter_does_not_split_a_views_group(postgres, connect, type, count):
+    postgres.execute(f"""
+        CREATE EXTENSION citext; CREATE COLLATION blind {BLIND};
+        CREATE TABLE b (v {type}); INSERT INTO b VALUES ('a'), ('A'), ('b');
+        CREATE VIEW t AS SELECT v, {count}""")
+    db = connect(postgres.url)
+    for table in "src.t", f"native('src', 'SELECT v, {count}')":
+        assert db.sql(f"FROM {table} WHERE v = 'a'").fetchall() == [("a", 2)]
+
+
+def test_a_collation_that_the_role_cannot_name(postgres, connect):
+    postgres.execute(f"""
+        CREATE SCHEMA hidden; REVOKE ALL ON SCHEMA hidden FROM reader;
+        CREATE COLLATION hidden.blind {BLIND};
+        CREATE TABLE t (v text COLLATE hidden.blind UNIQUE); INSERT INTO t VALUES ('a');
+        CREATE TABLE u AS VALUES ('a'), ('A')""")
+    result = connect(postgres.url).sql("FROM src.t JOIN src.u ON v = column1")
+    assert result.fetchall() == [("a", "a")]
+
+
+def test_a_declared_column_can_be_tried(postgres, connect):
+    postgres.execute("CREATE TABLE t AS SELECT '2024-01-02'::text AS day, true AS flag")
+    db = connect(postgres.url, types={"t.day": "DATE", "t.flag": "INTEGER"})
+    assert db.sql("SELECT TRY(year(day) // flag) FROM src.t").fetchall() == [(2024,)]
