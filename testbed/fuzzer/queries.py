@@ -283,6 +283,11 @@ class _Maker:
         if self._chance(0.4):
             test = self._random.choice(("EXISTS {}", "(NOT EXISTS {})"))
             return sql(test, self._nested(outer, depth).sql, kind=Kind.BOOLEAN)
+        if self._chance(0.25):
+            kind, name = self._random.choice(((Kind.INTEGER, "a"), (Kind.TEXT, "s")))
+            operand, table = self._scalars.value(kind, scope, 0), self._random.choice(self._tables)
+            template = f"({{}} NOT IN (SELECT {name} FROM {{}}))"
+            return sql(template, operand, table.sql, kind=Kind.BOOLEAN)
         kinds = [self._scalars.kind(scope) for _ in range(self._count(1, 1, 1, 1, 2))]
         tests = ["IN", "IN", "NOT IN"] * 2 + ["> ANY", "<> ANY", "<= ALL", "= ALL"] * (
             len(kinds) == 1

@@ -64,6 +64,12 @@ _TESTS = [
         "(CAST(<I> AS VARCHAR) = <I>)",
         "(sqrt(abs(<I>)) > 1)",
     ),
+    *(f"((<X>, <I>) {operator} (<x>, <i>))" for operator in _ORDERS),
+    *("((<I>, <S>) IN ((<i>, <s>), (<i>, <s>), (1, 'a')))", "(<X> IS NOT DISTINCT FROM <x>)"),
+    *("(<I> - <i> >= <i>)", "(<D> + <i> < <d>)", "(<M> - INTERVAL 30 HOUR <= <m>)"),
+    *("(<D> + INTERVAL 1 DAY = <d>)", "(<S> GLOB 'a*')", "regexp_matches(<S>, '^a.?|ss')"),
+    *("(year(<Z>) IN (2018, 2023))", "(CAST(<Z> AS DATE) IN (<d>, <d>))"),
+    *("(strftime(<Z>, '%Y-%m') = '2024-03')", "(strftime(<M>, '%Y-%m-%d') = '2024-01-01')"),
 ]
 _PERIOD_TESTS = [
     form.replace("?", operator).replace("_>", f"{kind}>")
@@ -76,7 +82,7 @@ _PERIOD_TESTS = [
 ]
 _CONNECTIVES = [
     *("(<B> OR <B>)", "(<B> OR <B>)", "(<B> AND <B>)", "(NOT <B>)", "(<B> IS NOT TRUE)"),
-    *("((<B> AND <B>) OR (<B> AND <B>))", "coalesce(<B>, true)"),
+    *("((<B> AND <B>) OR (<B> AND <B>))", "coalesce(<B>, true)", "(<B> IS TRUE)"),
 ]
 _GUARDED = [  # the operand, a condition on it, and an integer that can fail without the condition
     (Kind.TEXT, "regexp_full_match({}, '[0-9]+')", "CAST({} AS INTEGER)"),

@@ -10,6 +10,21 @@ ORDERED = {
         UNION ALL (SELECT id FROM {u} ORDER BY id DESC)) LIMIT 4 OFFSET 2""",
 }
 UNORDERED = {
+    "NOT IN with a null on each side": """
+        SELECT id, a NOT IN (SELECT a FROM {t}), a IN (SELECT id FROM {t}),
+               a IN (SELECT id FROM {t} WHERE id > 9) FROM {u}""",
+    "null-safe join on a column that is never null": """
+        SELECT t.id, w.id FROM {u} w LEFT JOIN {t} t ON t.id IS NOT DISTINCT FROM w.a""",
+    "count of padded rows that are otherwise never null": """
+        SELECT w.id, count(t.id), avg(t.id + 1), count(*) FROM {u} w LEFT JOIN {t} t USING (a)
+        GROUP BY ALL""",
+    "subquery of a subquery that has no rows": """
+        SELECT id FROM {u} w WHERE a NOT IN (SELECT x.a FROM {t} x JOIN {t} y ON x.id = y.a - 7
+            WHERE x.a <= (SELECT 1 FROM {t} z WHERE z.a = w.id))""",
+    "division that a semi join guards, in a subquery": """
+        SELECT (SELECT count(*) FROM (
+            SELECT 12 // a AS k FROM {t} WHERE a IN (SELECT a FROM {u})) WHERE k = w.id + 3)
+        FROM {u} w""",
     "HAVING that compares a key with an aggregate": """
         SELECT x.k FROM {u} w, (SELECT DISTINCT a AS k FROM {t}) x
         GROUP BY x.k, w.id HAVING w.id <= max(w.id)""",

@@ -309,6 +309,19 @@ class Aggregate(Unary[Properties], Operator):
 
 
 @dataclass(eq=False)
+class Repeat(Unary[Properties], Operator):
+    """Outputs each row as many `times` as that column says, and without it."""
+
+    times: Column
+
+    def scalars(self) -> Iterable[Scalar]:
+        return (self.times,)
+
+    def _shape(self) -> Properties:
+        return Properties(self.input.props.columns - self.times.columns)
+
+
+@dataclass(eq=False)
 class Sort(Unary[Properties], Operator):
     """An order that the operator above can observe."""
 

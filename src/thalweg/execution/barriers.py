@@ -33,10 +33,10 @@ def with_barriers(relation: Relation, tested: bool = False, exposed: bool = Fals
     exposed = bool(relation.props.outer) and (exposed or bool(fallible))
     relation = map_inputs(relation, lambda input: with_barriers(input, tested, exposed))
     if exposed and isinstance(relation, Filter):
-        return relation.replace(predicates=_kept_correlated(relation.predicates, relation))
+        relation = relation.replace(predicates=_kept_correlated(relation.predicates, relation))
     if exposed and isinstance(relation, Join):
-        return relation.replace(conditions=_kept_correlated(relation.conditions, relation))
-    if pinned and not exposed and relation.inputs[0].props.joined > 1:
+        relation = relation.replace(conditions=_kept_correlated(relation.conditions, relation))
+    if pinned and relation.inputs[0].props.joined > 1:
         first, *others = relation.inputs
         return relation.with_inputs([Limit(first, (), None), *others])
     return relation

@@ -16,6 +16,7 @@ from thalweg.algebra.relations import (
     Materialize,
     Operator,
     Relation,
+    Repeat,
     Scan,
     Sort,
     Window,
@@ -23,7 +24,7 @@ from thalweg.algebra.relations import (
 )
 from thalweg.algebra.scalars import Call, Column, KeyFilter, Literal, Scalar
 from thalweg.algebra.tables import LOCAL
-from thalweg.algebra.types import Family
+from thalweg.algebra.types import DOUBLE, Family
 from thalweg.engines.interface import CostProfile, Engine
 from thalweg.optimizer.estimates.estimator import Estimator
 
@@ -31,6 +32,7 @@ _SEEKS = frozenset({"=", "in", "<", "<=", ">", ">="})
 _LOCAL_STEP = 6e-4  # one more DuckDB statement, to fill a buffer or to read keys from it
 _CACHED_GROUPS = 100_000  # with this many, each row's group has to be fetched from memory
 _CACHE_MISS = 4.0  # times the cost of a row whose group is at hand
+_TO_FLOAT = 3.0  # operations on a decimal, since servers convert it by way of its text
 _NEIGHBOURING_ROW = 0.5  # of a random visit: a probe's rows may lie together, but its page is cold
 _DENSE = 0.05  # the share of a table at which the rows that an index finds share their pages
 _EAGER_SHIPMENT = 1_000  # rows
@@ -77,6 +79,8 @@ class CostModel:
             case Sort() | Window():
                 work += read * log2(read + 1) * profile.sort_row
                 work += self.spill(engine, read) * profile.workers
+            case Repeat():
+                work += rows * profile.join_row
             case Limit():
                 work += read * profile.sort_row * 2 if operator.order else 0.0
             case Materialize() | With():
@@ -261,6 +265,8 @@ def _arithmetic(profile: CostProfile, scalars: Iterable[Scalar]) -> float:
         if isinstance(scalar, Call):
             decimal = bool(scalar.args) and scalar.args[0].type.family is Family.DECIMAL
             cost += profile.decimal_operation if decimal else profile.operation
+            if decimal and scalar.type is DOUBLE and type(scalar) is Call:
+                cost += profile.decimal_operation * _TO_FLOAT * len(scalar.args)
             cost += _arithmetic(profile, scalar.args[:8])
     return cost
 

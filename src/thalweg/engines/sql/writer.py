@@ -20,6 +20,7 @@ from thalweg.algebra.relations import (
     Project,
     Read,
     Relation,
+    Repeat,
     Scan,
     SetOperation,
     Sort,
@@ -266,6 +267,12 @@ class Writer:
         block.sealed = True
         return block
 
+    def _repeat(self, repeat: Repeat, outer: Scope) -> Block:
+        block = self._open(repeat.input, outer)
+        block.source += f" CROSS JOIN range({block.scope.values[repeat.times]})"
+        block.sealed = True
+        return block
+
     def _sort(self, sort: Sort, outer: Scope) -> Block:
         if isinstance(sort.input, Limit) and sort.input.order == sort.order:
             return self._block(sort.input, outer)
@@ -337,6 +344,7 @@ _WRITERS: dict[type[Relation], Callable[[Writer, Any, Scope], Block]] = {
     Join: Writer._join,
     Subquery: Writer._subquery,
     Aggregate: Writer._aggregate,
+    Repeat: Writer._repeat,
     Sort: Writer._sort,
     Limit: Writer._limit,
     SetOperation: Writer._set_operation,

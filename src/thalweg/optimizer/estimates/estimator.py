@@ -17,6 +17,7 @@ from thalweg.algebra.relations import (
     Project,
     Read,
     Relation,
+    Repeat,
     Scan,
     SetKind,
     SetOperation,
@@ -90,6 +91,8 @@ class Estimator:
                 return Estimate(input.rows, input.spreads | added)
             case Aggregate():
                 return self._aggregate(relation)
+            case Repeat():
+                return self(original(relation.input).inputs[0])  # the rows that were counted
             case Limit():
                 input = self(relation.input)
                 return input.thinned(relation.rows_read / input.rows)

@@ -22,6 +22,7 @@ from thalweg.algebra.scalars import (
     predicate,
 )
 from thalweg.algebra.types import Family
+from thalweg.optimizer.normalize.respelling import respelled
 
 _NEGATIONS = {"=": "<>", "<": ">=", ">": "<=", "is null": "is not null"}
 _NEGATIONS |= {negation: name for name, negation in _NEGATIONS.items()}
@@ -59,6 +60,11 @@ def _simplify(condition: Scalar) -> list[Scalar]:
         return simplified(args)
     if name == "not" and (negated := _negate(args[0])) is not None:
         return _simplify(negated)
+    if not condition.volatile and (plainer := respelled(condition)) is not None:
+        return _simplify(plainer)
+    if name == "or" and condition.fallible:  # it may not be, once its branches are respelled
+        branches = [all_of(_simplify(branch)) for branch in args]
+        condition = any_of(branches) if all(map(movable, branches)) else condition
     if not movable(condition):
         return [condition]
     if name == "or":
@@ -117,6 +123,25 @@ def _either(alternatives: list[Scalar]) -> Scalar:
 def _constant_like(value: Scalar, operand: Scalar) -> bool:
     family = operand.type.family
     return type(value) is Literal and value.type.family is family is not Family.OTHER
+
+
+def plain_equalities(conditions: Iterable[Scalar], not_null: Columns) -> list[Scalar]:
+    """Where one side is never null, IS NOT DISTINCT FROM is an equality, which can be a key."""
+    return [
+        predicate("=", *c.args)
+        if is_call(c, "is not distinct from") and movable(c) and not not_null.isdisjoint(c.args)
+        else c
+        for c in conditions
+    ]
+
+
+def without_null_tests(condition: Scalar, not_null: Columns) -> Scalar:
+    """The condition less its alternatives that ask whether one of these columns is null."""
+    if not (is_call(condition, "or") or is_call(condition, "and")):
+        return (
+            FALSE if is_call(condition, "is null") and condition.args[0] in not_null else condition
+        )
+    return condition.with_args([without_null_tests(arg, not_null) for arg in condition.args])
 
 
 def implied_on(condition: Scalar, columns: Columns) -> Iterator[Scalar]:

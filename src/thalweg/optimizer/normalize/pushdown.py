@@ -26,8 +26,15 @@ from thalweg.algebra.relations import (
     projected,
 )
 from thalweg.algebra.scalars import Buffer, Column, Scalar, WindowCall, all_of, any_of, only_if
-from thalweg.optimizer.normalize.conditions import implied_on, movable, simplified, small
+from thalweg.optimizer.normalize.conditions import (
+    implied_on,
+    movable,
+    simplified,
+    small,
+    without_null_tests,
+)
 from thalweg.optimizer.normalize.fallible import Match, loosened, needs_loosening
+from thalweg.optimizer.normalize.patterns import implied_text
 from thalweg.optimizer.normalize.ranges import as_ranges
 from thalweg.optimizer.normalize.regions import Region, in_region, narrowed
 from thalweg.optimizer.sites import Sites
@@ -101,10 +108,13 @@ class Pushdown:
         if not conditions:
             return scan
         columns, engine = frozenset(scan.columns), scan.table.engine
-        ranges = [part for c in simplified(conditions) for part in as_ranges(c, self._zone)]
+        conditions = simplified(without_null_tests(c, scan.props.not_null) for c in conditions)
+        ranges = [part for c in conditions for part in as_ranges(c, self._zone)]
         inside, above = _partition(
             ranges, lambda c: c.columns <= columns and self._sites.evaluates(engine, c)
         )
+        weaker = [part for c in above if c.columns <= columns for part in implied_text(c)]
+        inside += [part for part in weaker if self._sites.evaluates(engine, part)]
         return filtered(scan.replace(predicates=(*scan.predicates, *inside)), above)
 
     def _through_project(self, project: Project, conditions: Sequence[Scalar]) -> Relation:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
-from thalweg.algebra.scalars import Call, Column, Literal, Scalar, predicate
+from thalweg.algebra.scalars import Call, Column, Literal, Scalar, all_of, any_of, predicate
 from thalweg.algebra.types import DATE, TIMESTAMP, TIMESTAMPTZ, SqlType
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
@@ -13,12 +15,24 @@ _YEARS = range(2, 9998)
 _ZONED_YEARS = range(1972, 2100)  # where every time zone database agrees
 _CLOCK_CHANGE = timedelta(hours=3)
 _LONGEST_CHANGE = timedelta(days=1, hours=1)
+_FORMATS = {"%Y": "year", "%Y-%m": "month", "%Y-%m-%d": "day"}
+_MAX_PERIODS = 100
 _RANGES = ("=", "<", "<=", ">", ">=")
 
 
 def as_ranges(condition: Scalar, zone: tzinfo) -> list[Scalar]:
     """Conditions that together mean the same."""
-    if type(condition) is not Call or condition.name not in _RANGES:
+    if type(condition) is not Call:
+        return [condition]
+    if condition.name == "or":
+        return _each_as_ranges(condition, condition.args, zone)
+    if condition.name == "and":
+        return [part for term in condition.args for part in as_ranges(term, zone)]
+    if condition.name == "in" and type(condition.args[0]) is Call:
+        operand, *values = condition.args
+        if len(values) <= _MAX_PERIODS and all(value.type is values[0].type for value in values):
+            return _each_as_ranges(condition, [predicate("=", operand, v) for v in values], zone)
+    if condition.name not in _RANGES:
         return [condition]
     operand, constant = condition.args
     if type(constant) is not Literal:
@@ -26,6 +40,11 @@ def as_ranges(condition: Scalar, zone: tzinfo) -> list[Scalar]:
     if operand.type in (DATE, TIMESTAMP) and constant.type is TIMESTAMPTZ:
         return _on_the_clock(condition, constant, zone) or [condition]
     return _of_period(condition, constant, zone) or [condition]
+
+
+def _each_as_ranges(condition: Call, alternatives: Sequence[Scalar], zone: tzinfo) -> list[Scalar]:
+    branches = [all_of(as_ranges(alternative, zone)) for alternative in alternatives]
+    return [condition if branches == [*alternatives] else any_of(branches)]
 
 
 def _on_the_clock(condition: Call, instant: Literal, zone: tzinfo) -> list[Scalar] | None:
@@ -52,7 +71,9 @@ def _of_period(condition: Call, constant: Literal, zone: tzinfo) -> list[Scalar]
     period = condition.args[0]
     if type(period) is not Call or not period.args:
         return None
-    column, unit = period.args[-1], _unit(period)
+    if period.name == "strftime" and condition.name != "=":  # far years sort otherwise as text
+        return None
+    column, unit = period.args[0 if period.name == "strftime" else -1], _unit(period)
     if (
         unit is None
         or type(column) is not Column
@@ -91,6 +112,8 @@ def _unit(period: Call) -> str | None:
         return "year"
     if period.name == "cast" and period.type is DATE:
         return "day"
+    if period.name == "strftime" and isinstance(format := period.args[1], Literal):
+        return _FORMATS.get(format.value)
     if period.name == "date_trunc" and isinstance(unit := period.args[0], Literal):
         name = str(unit.value).lower()
         return name if name in _MONTHS or name in _DAYS else None
@@ -102,6 +125,11 @@ def _moment(constant: Literal, period: Call, zone: tzinfo) -> datetime | None:
     value = constant.value
     if period.name == "year":
         return datetime(value, 1, 1) if type(value) is int and value in _YEARS else None
+    if period.name == "strftime" and isinstance(format := period.args[1], Literal):
+        with suppress(ValueError, TypeError):
+            moment = datetime.strptime(value, format.value)
+            return moment if moment.year > 999 and f"{moment:{format.value}}" == value else None
+        return None
     if type(value) is date:
         return datetime.combine(value, time())
     if type(value) is datetime and value.year in _YEARS:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from thalweg.algebra.equality import equated, equated_columns, equivalence_classes
-from thalweg.algebra.properties import null_rejected
+from thalweg.algebra.properties import Columns, null_rejected
 from thalweg.algebra.relations import (
     Filter,
     Join,
@@ -15,12 +15,13 @@ from thalweg.algebra.relations import (
     Relation,
     projected,
 )
-from thalweg.algebra.scalars import Column, Recheck, Scalar, in_order, predicate
+from thalweg.algebra.scalars import NO_COLUMNS, Column, Recheck, Scalar, in_order, predicate
 from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.joins.graph import INNER, JoinGraph, Link
 from thalweg.optimizer.normalize.conditions import (
     implied_on,
     movable,
+    plain_equalities,
     restricted_column,
     simplified,
     small,
@@ -154,10 +155,12 @@ class Region:
 
     def _graph(self, push: Push) -> JoinGraph:
         own: list[list[Scalar]] = [[] for _ in self._operands]
-        shared = self._share_out(simplified(self._conditions), own)
+        present = [self._operands[position].props.not_null for position, _ in self._inner()]
+        not_null = NO_COLUMNS.union(*present)
+        shared = self._share_out(plain_equalities(simplified(self._conditions), not_null), own)
         classes = equivalence_classes(shared)
         self._infer(shared, classes, own)
-        links = [self._narrow_link(i, own[i]) for i in range(len(own))]
+        links = [self._narrow_link(i, own[i], not_null) for i in range(len(own))]
         spanning = self._spanning(classes, own)
         self._skip_nulls(spanning, links, own)
         operands = [push(operand, own[i]) for i, operand in enumerate(self._operands)]
@@ -206,11 +209,13 @@ class Region:
                     if other is not column and other in columns
                 ]
 
-    def _narrow_link(self, position: int, own: list[Scalar]) -> Link:
+    def _narrow_link(self, position: int, own: list[Scalar], not_null: Columns) -> Link:
         """An attached operand's rows that fail a condition on them alone match nothing."""
         link, columns = self._links[position], self._operands[position].props.columns
         own += [condition for condition in link.conditions if condition.columns <= columns]
-        return Link(link.kind, tuple([c for c in link.conditions if not c.columns <= columns]))
+        spanning = [condition for condition in link.conditions if not condition.columns <= columns]
+        not_null |= self._operands[position].props.not_null
+        return Link(link.kind, tuple(plain_equalities(spanning, not_null)))
 
     def _skip_nulls(
         self, classes: Sequence[Sequence[Column]], links: Sequence[Link], own: list[list[Scalar]]

@@ -53,7 +53,12 @@ def _unnest(subquery: Subquery, conditions: list[Scalar]) -> Relation:
     """Unnest a stack of subqueries under a filter, taking from it the conditions put to use."""
     below = subquery.left
     left = _unnest(below, conditions) if isinstance(below, Subquery) else unnest_subqueries(below)
-    subquery = subquery.with_inputs((left, unnest_subqueries(subquery.right)))
+    right = unnest_subqueries(subquery.right)
+    if subquery.kind is SubqueryKind.EXISTS and not right.props.outer:
+        right = Limit(right, (), 1) if right.props.max_rows > 1 else right
+    subquery = subquery.with_inputs((left, right))
+    if right.props.outer and right.props.outer.isdisjoint(left.props.columns):
+        return subquery  # as a join, it would run even for an outer row that gives no left rows
     for test, kind, outcome in (
         (subquery.column, JoinKind.SEMI, TRUE),
         (predicate("not", subquery.column), JoinKind.ANTI, FALSE),
@@ -68,8 +73,9 @@ def _filtering_join(subquery: Subquery, kind: JoinKind) -> Join | None:
     left, right = subquery.inputs
     comparison: tuple[Scalar, ...] = ()
     if subquery.kind is SubqueryKind.EXISTS:
-        while isinstance(right, Sort | Project) or (
-            isinstance(right, Limit) and right.count != 0 and not right.offset
+        while right.props.outer and (
+            isinstance(right, Sort | Project)
+            or (isinstance(right, Limit) and right.count != 0 and not right.offset)
         ):
             right = right.input
     elif subquery.operand is not None and subquery.value is not None and not subquery.fields:
@@ -99,11 +105,10 @@ def _cast_alike(operand: SqlType, value: SqlType) -> bool:
 
 def _value_join(subquery: Subquery) -> Relation | None:
     left, right = subquery.inputs
-    correlated = not right.props.outer.isdisjoint(left.props.columns)
     value = subquery.value if subquery.kind is SubqueryKind.SCALAR else None
     if value and (joined := _join_aggregate(left, right) or _join_unique(left, right)):
         return Project(joined, ((subquery.column, value),))
-    if correlated or subquery.kind is SubqueryKind.ANY or isinstance(left, Values):
+    if right.props.outer or subquery.kind is SubqueryKind.ANY or isinstance(left, Values):
         return None
     # Its value is the same for every row, so it can join wherever it is needed.
     return Join(left, subquery.replace(left=Values((), ((),))), JoinKind.INNER)

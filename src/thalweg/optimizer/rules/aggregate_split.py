@@ -20,6 +20,7 @@ from thalweg.optimizer.normalize.conditions import movable
 from thalweg.optimizer.sites import Sites
 
 _IGNORE_REPEATS = frozenset({"min", "max", "bool_and", "bool_or"})
+_DIVISIBLE = _IGNORE_REPEATS | {"sum", "count", "avg", "grouping"}
 
 
 class _Indivisible(Exception):
@@ -27,8 +28,9 @@ class _Indivisible(Exception):
 
 
 class Split:
-    def __init__(self, aggregate: Aggregate, side: Columns, padded: bool) -> None:
+    def __init__(self, aggregate: Aggregate, side: Columns, padded: bool, present: Columns) -> None:
         self._aggregate = aggregate
+        self._present = present  # the side's columns that are never null
         self._side = side
         self._padded = padded  # the side is the right of a left join, so a group may be missing
         self._keys: dict[Scalar, Column] = {}
@@ -44,7 +46,7 @@ class Split:
         input: Relation,
         padded: bool = False,
     ) -> Split | None:
-        split, home = cls(aggregate, side, padded), sites.home(input)
+        split, home = cls(aggregate, side, padded, input.props.not_null), sites.home(input)
         try:
             split._group_by(joined_on)
             whole = aggregate.sets is None and not padded
@@ -97,10 +99,10 @@ class Split:
         return key
 
     def _combined(self, call: Scalar) -> Scalar:
-        if type(call) is Call and call.name == "grouping":
-            return call
-        if not isinstance(call, AggregateCall) or not all(map(movable, call.args)):
+        if not isinstance(call, AggregateCall) or not is_divisible(call):
             raise _Indivisible
+        if call.name == "grouping":
+            return call
         ours = _reads_only(self._side, call)
         if self._padded and call.args and not strict_columns(call.args[0]):
             ours = False
@@ -144,19 +146,34 @@ class Split:
         return self._calls.setdefault(call, Column(call.name, call.type))
 
     def _total_count(self, count: AggregateCall) -> Scalar:
-        partial: Scalar = self._partial(count)
+        every_row = count.args and _never_null(count.args[0], self._present)
+        partial: Scalar = self._partial(count.with_args(()) if every_row else count)
         if self._padded and not count.args:  # the padded row is a row too
             partial = Call("coalesce", [partial, Literal(1, BIGINT)], BIGINT)
         return AggregateCall("sum", [partial], HUGEINT)
+
+
+def is_divisible(call: Scalar) -> bool:
+    """Whether the call can be computed from its values over parts of a group."""
+    divisible = isinstance(call, AggregateCall) and (call.distinct or call.name in _DIVISIBLE)
+    return divisible and all(map(movable, call.args))
 
 
 def _reads_only(side: Columns, call: Scalar) -> bool:
     return call.columns <= side and (not call.args or bool(call.columns))
 
 
+def _never_null(scalar: Scalar, present: Columns) -> bool:
+    if type(scalar) is Call and scalar.name in ("+", "-", "*", "/"):
+        return all(_never_null(arg, present) for arg in scalar.args)
+    return scalar in present or (type(scalar) is Literal and scalar.value is not None)
+
+
 def _counts_repeats(call: Scalar) -> bool:
     """Whether seeing a row twice changes the result."""
-    return isinstance(call, AggregateCall) and not (call.distinct or call.name in _IGNORE_REPEATS)
+    if not isinstance(call, AggregateCall) or call.distinct:
+        return False
+    return call.name not in _IGNORE_REPEATS and call.name != "grouping"
 
 
 def _choices(call: Scalar) -> list[Scalar]:

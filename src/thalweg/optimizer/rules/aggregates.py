@@ -4,14 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from thalweg.algebra.relations import Aggregate, JoinKind, Relation, SetKind, SetOperation
-from thalweg.algebra.scalars import Column
+from thalweg.algebra.equality import interchangeable
+from thalweg.algebra.relations import (
+    Aggregate,
+    Filter,
+    JoinKind,
+    Opaque,
+    Project,
+    Relation,
+    Repeat,
+    SetKind,
+    SetOperation,
+    Window,
+)
+from thalweg.algebra.scalars import AggregateCall, Column, columns_of, in_order
 from thalweg.algebra.tables import LOCAL
+from thalweg.algebra.types import BIGINT
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.joins.connections import Connections
 from thalweg.optimizer.joins.graph import JoinGraph, positions
-from thalweg.optimizer.rules.aggregate_split import Split
+from thalweg.optimizer.rules.aggregate_split import Split, is_divisible
 from thalweg.optimizer.sites import original
 
 _WORTHWHILE = 0.5  # groups per row
@@ -95,6 +108,54 @@ def aggregate_before_transfer(context: Context, aggregate: Aggregate) -> Iterato
         yield split.final(branches)
     elif sites.candidates_for(partial) and shrinks(context, partial):
         yield split.final(partial)
+
+
+@rule(Pattern(Aggregate, Pattern(Filter), when=_whole))
+def aggregate_before_filter(
+    context: Context, aggregate: Aggregate, filter: Filter
+) -> Iterator[Relation]:
+    """Rows that agree on what a filter reads pass it together, so a source may group them first."""
+    input, tested = filter.input, columns_of(filter.predicates)
+    if context.sites.candidates_for(filter) or any(p.volatile for p in filter.predicates):
+        return
+    split = Split.of(aggregate, input.props.columns, tested, context.sites, input)
+    if split is None or not (partial := split.partial(input)).keys:
+        return
+    if context.sites.candidates_for(partial) and shrinks(context, partial):
+        yield split.final(Filter(partial, filter.predicates))
+
+
+def _reads_source(operator: Aggregate | Window | Opaque) -> bool:
+    if isinstance(operator, Aggregate):
+        return _whole(operator) and not all(is_divisible(call) for _, call in operator.aggregates)
+    return operator.props.engines != {LOCAL}
+
+
+@rule(Pattern((Aggregate, Window, Opaque), when=_reads_source))
+def count_repeated_rows(
+    context: Context, operator: Aggregate | Window | Opaque
+) -> Iterator[Relation]:
+    """Equal rows can travel as one with their count, whatever is then to be done with them."""
+    inputs = tuple([_counted(context, input) or input for input in operator.inputs])
+    if inputs != operator.inputs:
+        yield operator.with_inputs(inputs)
+
+
+def _counted(context: Context, input: Relation) -> Relation | None:
+    if isinstance(project := original(input), Project):
+        below = _counted(context, project.input)
+        return below and project.with_inputs([below])
+    columns, times = in_order(input.props.columns), Column("times", BIGINT)
+    if context.sites.home(input) == LOCAL or input.props.keys:
+        return None
+    if not all(interchangeable(column.type, column.type) for column in columns):
+        return None
+    count = AggregateCall("count", (), BIGINT, detail=False)
+    groups = Aggregate(
+        input, tuple(zip(columns, columns, strict=True)), ((times, count),), partial=True
+    )
+    worthwhile = context.sites.candidates_for(groups) and shrinks(context, groups)
+    return Repeat(groups, times) if worthwhile else None
 
 
 def _into_branches(partial: Aggregate) -> Relation | None:

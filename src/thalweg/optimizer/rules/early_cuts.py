@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from math import ceil
 
 from thalweg.algebra.equality import interchangeable
-from thalweg.algebra.relations import Aggregate, Join, JoinKind, Limit, Materialize, Relation
+from thalweg.algebra.relations import (
+    Aggregate,
+    Join,
+    JoinKind,
+    Limit,
+    Materialize,
+    Relation,
+    Subquery,
+    SubqueryKind,
+)
 from thalweg.algebra.scalars import columns_of, in_order
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, rule
@@ -54,14 +63,14 @@ def attempt_first_rows(context: Context, limit: Limit, graph: JoinGraph) -> Iter
     yield Materialize(limit.replace(input=cut, attempt=True), context.new_buffer(), limit.count)
 
 
-def _filters_by_remote(join: Join) -> bool:
-    filtering = join.kind is JoinKind.SEMI or join.kind is JoinKind.ANTI
+def _filters_by_remote(join: Join | Subquery) -> bool:
+    filtering = join.kind in (JoinKind.SEMI, JoinKind.ANTI, SubqueryKind.ANY)
     return filtering and len(join.props.engines) > 1 and not join.right.props.outer
 
 
-@rule(Pattern(Join, when=_filters_by_remote))
-def drop_repeated_matches(context: Context, join: Join) -> Iterator[Relation]:
-    """A semi or anti join asks only whether a match exists, so repeats need not travel."""
+@rule(Pattern((Join, Subquery), when=_filters_by_remote))
+def drop_repeated_matches(context: Context, join: Join | Subquery) -> Iterator[Relation]:
+    """IN, or a semi or anti join, asks only whether a match exists, so repeats need not travel."""
     right = join.right
     columns = in_order(right.props.columns)
     if isinstance(original(right), Aggregate) or context.sites.home(right) == LOCAL:

@@ -6,15 +6,11 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
-from thalweg.algebra.equality import join_keys
 from thalweg.algebra.relations import (
-    Filter,
-    Join,
     JoinKind,
     Materialize,
     Relation,
     Scan,
-    Subquery,
 )
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, rule
@@ -154,7 +150,7 @@ class _Proposals:
             return
         if supplier & supplier - 1:
             context.estimate.remember(joined, self._table.entries[supplier].estimate)
-        stored = _materialized(joined, context)
+        stored = materialized(joined, context)
         operands = {operand: operand for operand in graph.operands} | {joined: stored}
         gain = (
             0.0 if stored is joined else context.native_cost(joined) - context.native_cost(stored)
@@ -175,39 +171,9 @@ class _Proposals:
             yield Reduction(gain, context.rough_cost(stored) + as_driver, reduced)
 
 
-def _materialized(relation: Relation, context: Context) -> Materialize:
+def materialized(relation: Relation, context: Context) -> Materialize:
     if isinstance(relation, Materialize):
         return relation
     stored = Materialize(relation, context.new_buffer())
     context.estimate(stored)
     return stored
-
-
-def _is_correlated(operator: Subquery | Join) -> bool:
-    left, right = operator.left.props, operator.right.props
-    fresh = not isinstance(original(operator.left), Materialize) and not left.outer
-    return fresh and right.engines != {LOCAL} and not right.outer.isdisjoint(left.columns)
-
-
-@rule(Pattern((Subquery, Join), when=_is_correlated))
-def reduce_subquery(context: Context, operator: Subquery | Join) -> Iterator[Relation]:
-    """A subquery that stays correlated still only reads rows that equal some outer row's key."""
-    stored = _materialized(operator.left, context)
-    right = _reduce_under_filters(operator.right, stored, context)
-    if right is not operator.right:
-        yield operator.with_inputs((stored, right))
-
-
-def _reduce_under_filters(relation: Relation, outer: Materialize, context: Context) -> Relation:
-    if relation.props.outer.isdisjoint(outer.props.columns):
-        return relation
-    operator = original(relation)
-    conditions = operator.predicates if isinstance(operator, Filter | JoinGraph) else ()
-    inputs = []
-    for position, input in enumerate(operator.inputs):
-        input = _reduce_under_filters(input, outer, context)
-        if not isinstance(operator, JoinGraph) or operator.links[position].kind is JoinKind.INNER:
-            pairs = list(join_keys(conditions, input.props.columns, outer.props.columns))
-            input = sink(input, pairs, outer.buffer, context.sites)
-        inputs.append(input)
-    return relation if tuple(inputs) == operator.inputs else operator.with_inputs(inputs)

@@ -6,7 +6,17 @@ from collections.abc import Iterator, Sequence
 from math import inf
 
 from thalweg.algebra.equality import join_keys
-from thalweg.algebra.relations import Join, JoinKind, Limit, Operator, Relation, Scan, Write
+from thalweg.algebra.relations import (
+    Aggregate,
+    Join,
+    JoinKind,
+    Limit,
+    Operator,
+    Relation,
+    Scan,
+    Write,
+)
+from thalweg.algebra.scalars import AggregateCall, Column, SortKey
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, converter_rule
 from thalweg.optimizer.context import Context
@@ -57,12 +67,34 @@ def join_by_lookup(context: Context, join: Join) -> Iterator[Placed]:
             yield placed(join.with_inputs(inputs), engine, cost, "by index")
 
 
-@converter_rule(Pattern(Limit, Pattern(Scan, when=lambda scan: scan.table.engine != LOCAL)))
+def _is_remote(scan: Scan) -> bool:
+    return scan.table.engine != LOCAL
+
+
+@converter_rule(Pattern(Limit, Pattern(Scan, when=_is_remote)))
 def stop_scan_early(context: Context, limit: Limit, scan: Scan) -> Iterator[Placed]:
     """A source stops once it has enough rows, if it can find them in the order wanted."""
     cost = context.costs.first_rows(limit, scan)
     if cost < inf and context.sites.runs(scan.table.engine, limit):
         yield placed(limit.with_inputs([scan]), scan.table.engine, cost, "stops early")
+
+
+def _takes_extremes(aggregate: Aggregate) -> bool:
+    calls = [call for _, call in aggregate.aggregates]
+    return not (aggregate.keys or aggregate.partial or aggregate.sets) and all(
+        isinstance(call, AggregateCall) and call.name in ("min", "max") for call in calls
+    )
+
+
+@converter_rule(Pattern(Aggregate, Pattern(Scan, when=_is_remote), when=_takes_extremes))
+def read_ends_of_index(context: Context, aggregate: Aggregate, scan: Scan) -> Iterator[Placed]:
+    """The least or greatest value of an indexed column is the first in that index's order."""
+    columns = [call.args[0] for call in aggregate.scalars()]
+    firsts = [Limit(scan, (SortKey(c),), 1) for c in columns if type(c) is Column]
+    if len(firsts) == len(columns) and context.sites.runs(scan.table.engine, aggregate):
+        cost = sum([context.costs.first_rows(limit, scan) for limit in firsts])
+        if cost < inf:
+            yield placed(aggregate.with_inputs([scan]), scan.table.engine, cost, "by index")
 
 
 def _in_engine(context: Context, engine: str, operator: Operator) -> Placed:

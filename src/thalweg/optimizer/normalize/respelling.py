@@ -1,0 +1,99 @@
+"""Say a condition as plain comparisons of columns, which sources can run and indexes can serve.
+
+Each rewrite is true on the same rows. It may be null where the original is false.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+from thalweg.algebra.scalars import (
+    COMPARISONS,
+    TRUE,
+    Call,
+    Column,
+    Interval,
+    Literal,
+    Scalar,
+    all_of,
+    any_of,
+    is_call,
+    predicate,
+)
+from thalweg.algebra.types import BIGINT, DATE, TIMESTAMP, Family
+
+_LIST_TESTS = frozenset({"list_contains", "list_has", "array_contains", "array_has", "contains"})
+_PLAIN = frozenset(
+    {Family.INTEGER, Family.DECIMAL, Family.TEXT, Family.BOOLEAN, Family.UUID}
+    | {Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ}
+)
+
+
+def respelled(condition: Call) -> Scalar | None:
+    name, args = condition.name, condition.args
+    if name == "is not distinct from" and _comparable(*args):
+        return args[0] if args[1] == TRUE else predicate("=", *args)
+    if not args or type(first := args[0]) is not Call:
+        return None
+    if first.name == "list_value" and name in _LIST_TESTS:
+        listed = first.args and all(_comparable(args[1], item) for item in first.args)
+        return predicate("in", args[1], *first.args) if listed else None
+    if first.name == "row" and (name == "in" or name in COMPARISONS):
+        return _field_by_field(name, first.args, args[1:])
+    if first.name in ("+", "-") and name in COMPARISONS and type(args[1]) is Literal:
+        return _solved(name, first, args[1])
+    return None
+
+
+def _comparable(operand: Scalar, constant: Scalar) -> bool:
+    known = type(constant) is Literal and constant.value is not None
+    return known and operand.type.family is constant.type.family in _PLAIN
+
+
+def _field_by_field(name: str, fields: Sequence[Scalar], rows: Sequence[Scalar]) -> Scalar | None:
+    """A row of columns against rows of constants."""
+    if name == "<>" or not all(type(field) is Column for field in fields):
+        return None
+    if not all(is_call(row, "row") and all(map(_comparable, fields, row.args)) for row in rows):
+        return None
+    if name not in ("=", "in"):
+        return _lexicographic(name, list(zip(fields, rows[0].args, strict=True)))
+    pairs = [zip(fields, row.args, strict=True) for row in rows]
+    matches = any_of([all_of([predicate("=", *pair) for pair in row]) for row in pairs])
+    firsts = predicate("in", fields[0], *dict.fromkeys(row.args[0] for row in rows))
+    return all_of([firsts, matches]) if len(rows) > 1 else matches
+
+
+def _lexicographic(name: str, pairs: Sequence[tuple[Scalar, Scalar]]) -> Scalar:
+    """Within a row, null is the greatest value."""
+    (column, value), *rest = pairs
+
+    def beyond(comparison: str) -> Scalar:
+        nulls = [predicate("is null", column)] * (name[0] == ">")
+        return any_of([predicate(comparison, column, value), *nulls])
+
+    if not rest:
+        return beyond(name)
+    return all_of([beyond(f"{name[0]}="), any_of([beyond(name[0]), _lexicographic(name, rest)])])
+
+
+def _solved(name: str, shifted: Call, bound: Literal) -> Scalar | None:
+    """`x + 1 < 8` is `x < 7`, for whole numbers and for times with no zone."""
+    column, step = shifted.args
+    if type(column) is not Column or type(step) is not Literal or not _comparable(shifted, bound):
+        return None
+    sign, amount = 1 if shifted.name == "+" else -1, step.value
+    if column.type.family is Family.INTEGER and type(amount) is int:
+        value = bound.value - sign * amount
+        fits = BIGINT.bounds is not None and value in BIGINT.bounds and column.type.width <= 8
+        return predicate(name, column, Literal(value, BIGINT)) if fits else None
+    if type(amount) is int and column.type is DATE:
+        amount = Interval(0, amount, 0)
+    if column.type not in (DATE, TIMESTAMP) or type(amount) is not Interval or amount.months:
+        return None
+    try:
+        moment: date = bound.value - sign * timedelta(amount.days, 0, amount.microseconds)
+    except OverflowError:
+        return None
+    return predicate(name, column, Literal(moment, bound.type))
