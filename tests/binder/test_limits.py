@@ -42,7 +42,6 @@ def test_chained_ctes_do_not_multiply(bound):
         ("SELECT 'open", "unterminated"),
         ("SELEC 1", "SELEC"),
         ("SELECT 1\0", "NUL"),
-        ("SELECT alias(a) FROM t", "not supported"),
         ("PIVOT (FROM t WHERE a > $1) ON a", "cannot have parameters"),
         ("SELECT nope FROM t", '"nope" not found'),
         ("SELECT $b FROM t", "parameter"),

@@ -14,10 +14,7 @@ def test_sample(shared, postgres, mysql, sqlite, seed, pushdown):
     outcomes = []
     for path in corpus_files(shared):
         sample = QUERIES_PER_FILE[path.relative_to(shared).parts[1]]
-        found = run_file(path, databases, seed, sample, pushdown=pushdown)
-        # No source has a rowid, and one such file would outweigh the 1% that may be refused.
-        excused = "rowid" in path.read_text(encoding="utf-8")
-        outcomes += [o for o in found if not (excused and o.verdict is Verdict.REFUSED)]
+        outcomes += run_file(path, databases, seed, sample, pushdown=pushdown)
     tally = Tally(outcomes)
     failures = "\n".join(map(str, [*tally.faults, *tally.having(Verdict.REFUSED)][:20]))
     assert tally.counts[Verdict.RIGHT] > 300, f"{tally}\n{failures}"

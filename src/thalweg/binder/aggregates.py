@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from thalweg.algebra import types
 from thalweg.algebra.scalars import (
+    FALSE,
+    TRUE,
     AggregateCall,
     Call,
     Column,
@@ -16,12 +18,11 @@ from thalweg.algebra.scalars import (
     WindowCall,
     in_order,
 )
-from thalweg.algebra.spelling import quote
 from thalweg.binder import functions, subqueries
 from thalweg.binder.calls import UNKNOWN
-from thalweg.binder.literals import hardened, integer
+from thalweg.binder.literals import BARE_NULL, hardened, integer
 from thalweg.binder.scope import Block
-from thalweg.binder.syntax import Function, Node, Ordering, Over
+from thalweg.binder.syntax import Function, Name, Node, Operation, Ordering, Over, Star, folded
 from thalweg.binder.templates import Holes
 
 
@@ -52,6 +53,16 @@ def aggregate(
         call = block.calls.typed(Verbatim(Holes.template(sql), writer.args, UNKNOWN))
     block.clause = clause
     return _column_for(call, name, _owner(call, block).aggregates)
+
+
+def counted(star: Star, block: Block) -> list[Node]:
+    """`count(t.*)` skips rows of nothing but nulls, if an outer join may have made them."""
+    alias = folded("".join(star.qualifier))
+    if alias not in block.scope.padded:
+        return []
+    columns = [Name((alias, entry.name)) for entry in block.scope.named([alias])[0].entries]
+    present = Operation("or", [FALSE, *(Operation("is not null", (name,)) for name in columns)])
+    return [Operation("case", (present, TRUE, BARE_NULL))]
 
 
 def _is_modelled(name: str, node: Function, template: str | None) -> bool:
@@ -105,7 +116,7 @@ def window(
     typed = block.calls.typed(
         WindowCall(template, writer.args, UNKNOWN, detail=len(over.partition))
     )
-    return _column_for(typed, name, block.windows)
+    return _column_for(block.apart(typed, node), name, block.windows)
 
 
 def _extended(over: Over, block: Block) -> Over:
@@ -145,7 +156,8 @@ class _Writer(Holes):
         inside = f"{'DISTINCT ' * node.distinct}{inside or '*' * (name == 'count')}"
         if node.order:
             inside += " " + self.order(node.order)
-        sql = f"{name if name.isidentifier() else quote(name)}({inside}{node.nulls})"
+        plain = name.isidentifier() and not node.qualifier
+        sql = f"{name if plain else node.quoted(name)}({inside}{node.nulls})"
         if node.within_group:
             sql += f" WITHIN GROUP ({self.order(node.within_group)})"
         if node.filter is not None:

@@ -68,7 +68,8 @@ class Calls:
     def verbatim(self, template: str, args: Sequence[Scalar], volatile: bool = False) -> Scalar:
         if template in _INTERVALS and (interval := _interval(template, args[0])):
             return interval
-        call = self.typed(Verbatim(template, args, UNKNOWN, volatile=volatile, fallible=True))
+        fallible = template != "({} glob {})"
+        call = self.typed(Verbatim(template, args, UNKNOWN, volatile=volatile, fallible=fallible))
         if template.startswith("({} COLLATE ") and call.type is not UNKNOWN:
             return Verbatim(template, args, sql_type(f"VARCHAR{template[3:-1]}"))
         return self._folded(call)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from thalweg.algebra.tables import Table
 from thalweg.binder import limits
 from thalweg.binder.parsing.statements import Statement
-from thalweg.binder.syntax import Reference
+from thalweg.binder.syntax import Reference, spliced
 
 SHAPES = "thalweg_shapes"
 
@@ -40,8 +40,11 @@ class Catalog(Protocol):
     def resolve(self, reference: Reference) -> Resolved:
         """Raises `QueryError` if the name is unknown or ambiguous."""
 
-    def shape(self, table: Table, name: str) -> str | None:
+    def shape(self, table: Table, name: str, roughly: bool = False) -> str | None:
         """An empty table in `SHAPES`, with this table's columns under this name, if one can be."""
+
+    def stores_rowid(self, table: Table) -> bool:
+        """Whether it has a rowid of its own, as DuckDB's tables do, or a column of that name."""
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         """Run a query. A PIVOT needs this where the data decide its columns."""
@@ -54,33 +57,53 @@ class Resolution:
         self.catalog = catalog
         self._found: dict[tuple[Sequence[str], str | None], Resolved] = {}
         pending, count = [statement], 0
+        naming_rowid: list[Reference] = []
         while pending:
             references = pending.pop().references
             limits.TABLE_REFERENCES.check(count := count + len(references))
             for reference in references:
+                if reference.rowid:
+                    naming_rowid.append(reference)
                 if (key := _key(reference)) not in self._found:
                     self._found[key] = catalog.resolve(reference)
                 if isinstance(target := self._found[key].target, View):
                     pending.append(target.query)
+        self._numbered = {
+            _key(reference): catalog.shape(table, reference.parts[-1], roughly=True)
+            for reference in naming_rowid
+            if (table := self.table(reference)) and not catalog.stores_rowid(table)
+        }
+
+    @property
+    def numbers_rows(self) -> bool:
+        """Whether it may ask for a rowid that only the binder can make."""
+        return bool(self._numbered)
 
     def __getitem__(self, reference: Reference) -> Resolved:
         return self._found[_key(reference)]
 
-    def shape(self, reference: Reference) -> str | None:
-        """What can stand in for a table, or for a view that only gives one another name."""
+    def table(self, reference: Reference) -> Table | None:
+        """The table that it names, itself or through views that only give one another name."""
         target = self[reference].target
         while isinstance(target, View) and (renamed := target.renamed) is not None:
             target = self[renamed].target
-        if not isinstance(target, Table) or self[reference].spelling:
-            return None
-        return self.catalog.shape(target, reference.parts[-1])
+        return target if isinstance(target, Table) and not self[reference].spelling else None
+
+    def shape(self, reference: Reference) -> str | None:
+        table = self.table(reference)
+        return self.catalog.shape(table, reference.parts[-1]) if table else None
+
+    def spelling(self, reference: Reference) -> str | None:
+        """What must stand in its place. Only a real table has a rowid, so a shadow will not do."""
+        numbered = reference.rowid and self._numbered.get(_key(reference))
+        return numbered or self[reference].spelling
 
     def __iter__(self) -> Iterator[Resolved]:
         return iter(self._found.values())
 
     def spelled(self, statement: Statement) -> str:
         """The statement's text, with each table named as DuckDB can find it."""
-        found = [(reference, self[reference].spelling) for reference in statement.references]
+        found = [(r, self.spelling(r)) for r in statement.references]
         return spliced(statement.text, [(r.start, r.end, text) for r, text in found if text])
 
     @property
@@ -95,10 +118,3 @@ def _key(reference: Reference) -> tuple[Sequence[str], str | None]:
 def tables_read(statement: Statement, catalog: Catalog) -> list[Table]:
     """The tables that a statement reads, itself or through views."""
     return Resolution(statement, catalog).tables
-
-
-def spliced(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
-    """The text with each span replaced."""
-    for start, end, replacement in sorted(edits, reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return text

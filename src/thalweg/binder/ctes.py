@@ -9,10 +9,12 @@ from itertools import islice
 from sqlglot import exp
 
 from thalweg.algebra import types
-from thalweg.algebra.relations import Aggregate, Limit, Opaque, Read, Relation, Window, walk
+from thalweg.algebra.relations import Aggregate, Limit, Opaque, Relation, Window, walk
 from thalweg.algebra.scalars import Buffer, Column
 from thalweg.algebra.spelling import quote
+from thalweg.binder import sharing
 from thalweg.binder.opaque import Builder
+from thalweg.binder.oracle import nulls
 from thalweg.binder.scope import Block, Bound, unique
 from thalweg.binder.set_operations import conformed
 from thalweg.binder.syntax import Cte, Scoped
@@ -35,13 +37,12 @@ class Definition:
             bound = self._bind()
             if not self._worth_sharing(bound.relation):
                 return bound
-            self._shared = Buffer(self._cte.name), bound
-            self._outer.context.shared.append((self._shared[0], bound.relation))
+            buffer = sharing.stored(bound.relation, self._cte.name, self._outer.context)
+            self._shared = buffer, bound
         buffer, bound = self._shared
-        stored = tuple(dict.fromkeys([*bound.columns, *(key.column for key in bound.order)]))
-        copies = {column: Column(column.name, column.type) for column in stored}
+        read, copies = sharing.read(buffer, [*bound.columns, *(key.column for key in bound.order)])
         return Bound(
-            Read(buffer, tuple(copies.values()), stored),
+            read,
             [copies[column] for column in bound.columns],
             bound.names,
             tuple(key._replace(column=copies[key.column]) for key in bound.order),
@@ -81,16 +82,26 @@ def _recursive(cte: Cte, outer: Block) -> Bound:
     while isinstance(union, exp.Subquery | Scoped):
         define(union.args.get("ctes", ()), outer)
         union = union.this
-    if not isinstance(union, exp.Union) or union.args.get("by_name"):
-        raise QueryError(f"The recursive CTE {cte.name} must be a UNION of two parts")
+    if not union.args.get("anchored"):
+        raise QueryError(f"The recursive CTE {cte.name} must be a UNION")
     start = context.bind_query(union.this, outer)
     names = unique(_renamed(start, cte))
     kinds = [types.INTEGER if c.type is types.NULL else c.type for c in start.columns]
     marker = Column(cte.name, types.BOOLEAN)
     table = quote(f"{cte.name}#{len(context.ctes)}")
+    heading = f"{table}({', '.join(map(quote, names))}){f' USING KEY {cte.key}' * bool(cte.key)}"
+    keyword = "UNION" if union.args.get("distinct") else "UNION ALL"
+
+    def statement(first: str, second: str) -> str:
+        return f"WITH RECURSIVE {heading} AS ({first} {keyword} {second}) SELECT * FROM {table}"
+
+    results = kinds
+    if cte.key:  # an aggregate in it may change a column's type
+        sql = statement(nulls(zip(names, kinds, strict=True)), f"FROM {table}")
+        results = [kind for _, kind in context.calls.oracle.describe(sql)]
 
     def working_table(recurring: bool) -> Bound:
-        columns = tuple(map(Column, names, kinds))
+        columns = tuple(map(Column, names, results if recurring else kinds))
         sql = f"SELECT * FROM {'recurring.' * recurring}{escape(table)}"
         return Bound(Opaque((), cte.name, sql, columns, depends=marker.columns), columns, names)
 
@@ -102,9 +113,6 @@ def _recursive(cte: Cte, outer: Block) -> Bound:
         builder.operand(relation, zip(names, columns, strict=True))
         for relation, columns in (conformed(part, kinds, outer) for part in (start, step))
     )
-    heading = f"{table}({', '.join(map(quote, names))}){f' USING KEY {cte.key}' * bool(cte.key)}"
-    keyword = "UNION" if union.args.get("distinct") else "UNION ALL"
-    sql = f"WITH RECURSIVE {heading} AS ({first} {keyword} {second}) SELECT * FROM {table}"
-    columns = tuple(map(Column, names, kinds))
-    relation = builder.build("recursive CTE", sql, columns).replace(binds=marker.columns)
-    return Bound(relation, columns, names)
+    columns = tuple(map(Column, names, results))
+    relation = builder.build("recursive CTE", statement(first, second), columns)
+    return Bound(relation.replace(binds=marker.columns), columns, names)

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from thalweg.algebra.scalars import Call, Column, Literal, Scalar, conjuncts, is_call
+from thalweg.algebra.scalars import Call, Column, Literal, Scalar, Verbatim, conjuncts, is_call
 from thalweg.algebra.spelling import quote
-from thalweg.algebra.types import Family
+from thalweg.algebra.types import VARCHAR, Family
 from thalweg.binder import functions, names, parameters, subqueries, syntax
-from thalweg.binder.aggregates import Arguments, aggregate, window
+from thalweg.binder.aggregates import Arguments, aggregate, counted, window
 from thalweg.binder.calls import UNKNOWN
 from thalweg.binder.functions import Trait
 from thalweg.binder.literals import string
@@ -116,8 +116,15 @@ def _string(args: Sequence[Scalar], block: Block) -> Scalar:
     return string(args[0].value) if type(args[0]) is Literal else args[0]
 
 
+def _member(args: Sequence[Scalar], block: Block) -> Scalar:
+    value, name = args
+    assert type(name) is Literal
+    return names.member(value, name.value, block)
+
+
 _REWRITES = {
     "string": _string,
+    "member": _member,
     "between": _between,
     "case": _case,
     "simple case": _simple_case,
@@ -154,7 +161,7 @@ def _subquery(node: Nested, block: Block) -> Scalar:
     if len(bound.columns) == 1:
         return subqueries.any_subquery(operand, node.comparison, bound, block)
     if not is_call(operand, "row"):
-        raise QueryError("Only a row written as (a, b) can be compared with several columns")
+        return subqueries.any_struct(operand, node.comparison, bound, block)
     return subqueries.any_row(operand.args, node.comparison, bound, node.query, block)
 
 
@@ -163,6 +170,8 @@ def _function(node: Function, block: Block) -> Scalar:
         node = _unqualified(node, block)
     name, calls = functions.ALIASES.get(node.name, node.name), block.calls
     traits = calls.traits(name)
+    if name == "count" and node.args and type(star := node.args[0]) is syntax.Star:
+        node = replace(node, args=counted(star, block))
     if node.over or node.within_group or Trait.AGGREGATE in traits:
         return (window if node.over else aggregate)(name, node, block, bind, _arguments)
     if not node.args and (instant := names.read_clock(name, block)):
@@ -174,11 +183,13 @@ def _function(node: Function, block: Block) -> Scalar:
     if name in _FIRST_FIELD:
         return _struct(name, node.args, block)
     args, template, volatile = _arguments(node.args, block)
-    if template is not None:
-        volatile |= Trait.VOLATILE in traits
-        return calls.verbatim(f"{escape(quote(name))}({template})", args, volatile)
+    if template is not None or node.qualifier:
+        sql = f"{escape(node.quoted(name))}({template or ', '.join(['{}'] * len(args))})"
+        return calls.verbatim(sql, args, volatile or Trait.VOLATILE in traits)
     if name == "alias":
-        raise QueryError("The function alias() is not supported")
+        return Literal(names.described(node.args, args, block), VARCHAR)
+    if name == "current_query":
+        return Literal(block.context.text, VARCHAR)
     if name == "if":
         return _case(args, block)
     if name == "date_part" and type(args[0]) is Literal and isinstance(args[0].value, str):
@@ -195,9 +206,10 @@ def _struct(name: str, nodes: Sequence[Node], block: Block) -> Scalar:
     first = _FIRST_FIELD[name]
     args, inside = bind_all(nodes[:first], block), ["{}"] * first
     for node in nodes[first:]:
-        for value in bind_all([node.value if type(node) is Named else node], block):
-            field = node.name if type(node) is Named else names.name_of(node, value)
-            args.append(value)
+        written = node.value if type(node) is Named else node
+        for value in bind_all([written], block):
+            field = node.name if type(node) is Named else names.name_of(node, value, block)
+            args.append(names.under(field, written, value))
             inside.append(f"{escape(quote(field))} := {{}}")
     return block.calls.verbatim(f"{name}({', '.join(inside)})", args)
 
@@ -205,16 +217,16 @@ def _struct(name: str, nodes: Sequence[Node], block: Block) -> Scalar:
 def bind_unnest(node: Function, block: Block) -> Sequence[Column]:
     args, template, _ = _arguments(node.args, block)
     inside = ", ".join(["{}"] * len(args)) if template is None else template
-    return unnested(f"{escape(quote(node.name))}({inside})", args, block)
+    call = Verbatim(f"{escape(node.quoted(node.name))}({inside})", args, UNKNOWN)
+    return unnested(block.apart(call, node), block)
 
 
 def _unqualified(node: Function, block: Block) -> Function:
     """`a.f(b)` is `f(a, b)`, unless `a` is a schema."""
     if names.find(node.qualifier, block) or names.read_clock(folded(node.qualifier[0]), block):
         return replace(node, qualifier=(), args=[syntax.Name(node.qualifier), *node.args])
-    if not {folded(part) for part in node.qualifier} <= {"main", "system", "pg_catalog", "memory"}:
-        raise QueryError(f"Functions of the schema {'.'.join(node.qualifier)} are not supported")
-    return node
+    implied = {folded(part) for part in node.qualifier} <= {"main", "system", "pg_catalog"}
+    return replace(node, qualifier=()) if implied else node
 
 
 def _arguments(nodes: Sequence[Node], block: Block) -> Arguments:
@@ -265,10 +277,8 @@ def _parameter(node: syntax.Parameter, block: Block) -> Scalar:
     return parameters.constant(block.context.parameters[node.key], block.calls)
 
 
-def _columns(node: syntax.Columns, block: Block) -> Scalar:
-    if id(node) not in block.expansion:
-        raise QueryError("COLUMNS(...) is not supported here")
-    return block.expansion[id(node)][0]
+def _columns(node: Node, block: Block) -> Scalar:
+    return block.expansion[id(node)][0] if id(node) in block.expansion else _misplaced(node, block)
 
 
 def _misplaced(node: Node, block: Block) -> Scalar:
@@ -278,15 +288,16 @@ def _misplaced(node: Node, block: Block) -> Scalar:
 _BINDERS: dict[type, Callable[[Any, Block], Scalar]] = {
     Literal: lambda node, _: node,
     syntax.Name: lambda node, block: names.resolve(node.parts, block),
-    syntax.Position: lambda node, block: block.scope.star[node.number - 1].value,
+    syntax.Position: lambda node, block: names.at_position(node, block).value,
     syntax.Form: lambda node, block: block.calls.verbatim(
         node.template, bind_all(node.args, block)
     ),
     syntax.Parameter: _parameter,
     syntax.Cast: _cast,
     syntax.Columns: _columns,
+    syntax.Star: _columns,
     Operation: _operation,
     Function: _function,
     Nested: _nested,
-    **dict.fromkeys((syntax.Star, Lambda, Named), _misplaced),
+    **dict.fromkeys((Lambda, Named), _misplaced),
 }

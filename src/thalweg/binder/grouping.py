@@ -8,7 +8,15 @@ from itertools import combinations, product
 from sqlglot import exp
 
 from thalweg.algebra.relations import Aggregate, Relation, Sort
-from thalweg.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
+from thalweg.algebra.scalars import (
+    AggregateCall,
+    Column,
+    Literal,
+    Scalar,
+    SortKey,
+    columns_of,
+    in_order,
+)
 from thalweg.binder import subqueries
 from thalweg.binder.literals import hardened
 from thalweg.binder.scope import Block
@@ -57,6 +65,24 @@ def declare_keys(sets: Sequence[Keys], block: Block) -> None:
             block.keys[key] = key
         else:
             block.keys[key] = Column(key.name if type(key) is Column else "key", key.type)
+
+
+def all_keys(values: Sequence[Scalar], having: Sequence[Scalar], block: Block) -> list[Keys]:
+    """GROUP BY ALL: the items that read columns and no aggregate, and what else HAVING reads."""
+    own = block.scope.columns()
+    computed = {*block.aggregates.values(), *block.windows.values()}
+    keys = [
+        value
+        for value in values
+        if (read := subqueries.reads(value.columns, block)).isdisjoint(computed)
+        if value.volatile or not read.isdisjoint(own)
+    ]
+    declare_keys([tuple(keys)], block)
+    if having:
+        left_over = columns_of(map(over_keys(block) or hardened, having)) - block.keys.keys()
+        keys += (more := in_order(left_over & own))
+        declare_keys([more], block)
+    return [tuple(keys)] if keys or block.aggregates else []
 
 
 def aggregated(

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from thalweg.algebra import types
-from thalweg.algebra.scalars import Column, Scalar
+from thalweg.algebra.scalars import Column, Literal, Scalar
 from thalweg.algebra.spelling import quote
-from thalweg.binder.scope import Block
-from thalweg.binder.syntax import Name, Node, folded
+from thalweg.binder.oracle import nulls
+from thalweg.binder.scope import Block, Entry
+from thalweg.binder.syntax import Columns, Function, Name, Node, Position, folded
 from thalweg.binder.templates import escape
 from thalweg.errors import QueryError
 
@@ -22,6 +23,10 @@ _KEYWORD_FUNCTIONS = frozenset(
     {"current_time", "localtime", "current_catalog", "current_schema"}
     | {"current_user", "current_role", "session_user", "user"}
 )
+
+
+class UnknownColumn(QueryError):
+    pass
 
 
 def read_clock(name: str, block: Block) -> Scalar | None:
@@ -39,7 +44,7 @@ def resolve(parts: Sequence[str], block: Block) -> Scalar:
         return block.calls.verbatim(name, ())
     if found := read_clock(name, block):
         return found
-    raise QueryError(f"Cannot resolve the column {'.'.join(parts)} here")
+    raise UnknownColumn(f"Cannot resolve the column {'.'.join(parts)} here")
 
 
 def find(parts: Sequence[str], block: Block) -> Scalar | None:
@@ -48,21 +53,62 @@ def find(parts: Sequence[str], block: Block) -> Scalar | None:
     while level:
         if found := _find_in(path, level):
             value, used = found
-            for name in path[used:]:
-                value = member(value, name, block)
-            return value
+            try:
+                for name in parts[used:]:
+                    value = member(value, name, block)
+                return value
+            except QueryError:
+                pass  # it has no such field, so the first part is a table further out
         level = level.parent
     return None
 
 
-def name_of(node: Node, value: Scalar) -> str:
+def name_of(node: Node, value: Scalar, block: Block) -> str:
     """The name of a reference. A column keeps the case that its table gives it."""
-    own = value.name if type(value) is Column else ""
-    written = node.parts[-1] if type(node) is Name else own
-    return own if folded(own) == folded(written) else written
+    if type(node) is Position:
+        return at_position(node, block).name
+    written = node.parts[-1] if type(node) is Name else ""
+    key = folded(written)
+    level: Block | None = block
+    while level:
+        for source in level.scope.sources:
+            if not key or source.values.get(key) is value:
+                for entry in source.entries:
+                    if entry.value is value and key in ("", folded(entry.name)):
+                        return entry.name
+        level = level.parent
+    return written or getattr(value, "name", "")
+
+
+def described(nodes: Sequence[Node], values: Sequence[Scalar], block: Block) -> str:
+    """What `alias()` gives: a column's name, or DuckDB's own form of the text that follows it."""
+    if type(values[0]) is Column and type(nodes[0]) in (Name, Position, Columns):
+        return name_of(nodes[0], values[0], block)
+    if block.expansion or type(text := nodes[-1]) is not Literal:
+        raise QueryError("Here, alias() takes only a column")
+    tables = [
+        f"{nulls((entry.name, entry.value.type) for entry in source.entries)} AS {quote(alias)}"
+        for source in block.scope.sources
+        if (alias := source.alias)
+    ]
+    sql = f"SELECT alias({text.value}) FROM {', '.join(tables) or nulls(())}"
+    return str(block.calls.oracle.rows(sql)[0][0])
+
+
+def under(name: str, node: Node, value: Scalar) -> Scalar:
+    """The value of an expression that is given a name. That name is what `alias()` then gives."""
+    return (
+        Literal(name, types.VARCHAR) if type(node) is Function and node.name == "alias" else value
+    )
+
+
+def at_position(node: Position, block: Block) -> Entry:
+    return [entry for source in block.scope.sources for entry in source.entries][node.number - 1]
 
 
 def member(value: Scalar, name: str, block: Block) -> Scalar:
+    """Case matters to the keys of maps, JSON and variants."""
+    name = folded(name) if value.type.name.startswith(("STRUCT", "UNION")) else name
     return block.calls.verbatim(f"(({{}}).{escape(quote(name))})", (value,))
 
 

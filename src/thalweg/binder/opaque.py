@@ -17,7 +17,6 @@ from thalweg.algebra.relations import (
 )
 from thalweg.algebra.scalars import Column, Scalar, Verbatim, columns_of, in_order
 from thalweg.algebra.spelling import quote
-from thalweg.binder.calls import UNKNOWN
 from thalweg.binder.oracle import Heading, nulls, outer_name
 from thalweg.binder.scope import Block, Bound, Context
 from thalweg.binder.templates import Holes
@@ -94,9 +93,8 @@ def unnesting_list(items: Scalar, block: Block) -> Bound:
     return builder.bound("unnest", f"SELECT unnest({builder.scalar(items)}) AS item")
 
 
-def unnested(template: str, args: Sequence[Scalar], block: Block) -> Sequence[Column]:
+def unnested(call: Verbatim, block: Block) -> Sequence[Column]:
     """The columns of an UNNEST in the select list: one, or the fields of a struct."""
-    call = Verbatim(template, args, UNKNOWN)
     if known := block.unnested.get(call) or block.unnests.get(call):
         return known
     builder = Builder(block.context)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import duckdb
@@ -50,6 +51,13 @@ _FETCHES = {
 }
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class _State(SqlType):
+    """Nothing can be cast to the type of EXPORT_STATE, so it holds a query that gives one."""
+
+    specimen: str = ""
+
+
 def _remember(answers: dict[Any, V], question: Hashable, answer: V) -> V:
     if len(answers) >= _REMEMBERED:
         answers.clear()
@@ -59,8 +67,19 @@ def _remember(answers: dict[Any, V], question: Hashable, answer: V) -> V:
 
 def nulls(heading: Iterable[tuple[str, SqlType]]) -> str:
     """A subquery with these columns."""
-    items = [f"{spell_cast('NULL', type)} AS {quote(name)}" for name, type in heading]
+    items = [f"{_specimen(type)} AS {quote(name)}" for name, type in heading]
     return f"(SELECT {', '.join(items) or 'NULL'})"
+
+
+def _specimen(type: SqlType) -> str:
+    return type.specimen if isinstance(type, _State) else spell_cast("NULL", type)
+
+
+def refines(type: SqlType, reported: SqlType) -> bool:
+    """Whether it is the type that DuckDB reports, with what DuckDB leaves unsaid."""
+    if reported is types.VARCHAR:
+        return is_collated(type)
+    return reported.name == type.name
 
 
 def is_constant(scalar: Scalar) -> bool:
@@ -112,8 +131,10 @@ class Oracle:
             varying = {arg: f"c{i}" for i, arg in enumerate(call.args) if not is_constant(arg)}
             args = [varying.get(arg) or constant_sql(arg) for arg in call.args]
             source = nulls((name, arg.type) for arg, name in varying.items())
-            known = self._type(f"SELECT {spell_call(call, args)} FROM {source}")
-            if known is types.VARCHAR:
+            known = self._type(sql := f"SELECT {spell_call(call, args)} FROM {source}")
+            if known.name == "AGGREGATE_STATE":
+                known = _State(known.name, known.family, known.width, specimen=f"({sql})")
+            elif known is types.VARCHAR:
                 known = next((arg.type for arg in call.args if is_collated(arg.type)), known)
             if self._traits is None and len(call.args) <= _MAX_ARGUMENTS:
                 _remember(_types, key, known)

@@ -8,13 +8,13 @@ from sqlglot import exp
 
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder import tables
-from thalweg.binder.catalog import Catalog, spliced
+from thalweg.binder.catalog import Catalog
 from thalweg.binder.expressions import bind
 from thalweg.binder.modifiers import Projection
 from thalweg.binder.opaque import Builder
 from thalweg.binder.parsing.statements import Statement, parse
 from thalweg.binder.scope import Block, Bound, Tables, unique
-from thalweg.binder.syntax import folded
+from thalweg.binder.syntax import folded, spliced
 
 _NO_VALUE = "thalweg_no_value"
 

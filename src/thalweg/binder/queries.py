@@ -10,22 +10,21 @@ from typing import Any
 import duckdb
 from sqlglot import exp
 
-from thalweg.algebra import types
 from thalweg.algebra.relations import Project, Query, With
 from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote, spell_string
-from thalweg.binder import ctes, limits, modifiers, pivots, subqueries, tables
+from thalweg.binder import ctes, limits, modifiers, pivots, rowids, subqueries, tables
 from thalweg.binder.calls import Calls
-from thalweg.binder.catalog import SHAPES, Catalog, Resolution, spliced
+from thalweg.binder.catalog import SHAPES, Catalog, Resolution
 from thalweg.binder.from_clause import bind_source
 from thalweg.binder.opaque import Builder
-from thalweg.binder.oracle import Heading, Oracle, is_collated, nulls
+from thalweg.binder.oracle import Heading, Oracle, nulls, refines
 from thalweg.binder.parameters import Parameters, by_key
 from thalweg.binder.parsing.statements import Statement
-from thalweg.binder.scope import Block, Bound, Context, Scope
+from thalweg.binder.scope import Block, Bound, Context, Scope, default_name
 from thalweg.binder.selects import bind_select
 from thalweg.binder.set_operations import bind_set_operation, conformed
-from thalweg.binder.syntax import Name, Scoped, folded, node_of
+from thalweg.binder.syntax import MODIFIERS, Name, Scoped, folded, node_of, spliced
 from thalweg.errors import QueryError
 
 
@@ -43,7 +42,12 @@ def bind(
         oracle, resolution = Oracle(connection), Resolution(statement, catalog)
         heading = _check(statement, parameters, resolution, oracle)
         context = Context(
-            Calls(oracle), resolution, by_key(parameters), statement.names, bind_query
+            Calls(oracle),
+            resolution,
+            by_key(parameters),
+            statement.names,
+            statement.text,
+            bind_query,
         )
         root = Block(context, None, Scope())
         assert statement.tree is not None
@@ -75,17 +79,21 @@ def _finished(bound: Bound, heading: Heading, root: Block) -> Query:
     if len(heading) != len(bound.columns):
         raise QueryError("Unsupported syntax: the select list cannot be expanded")
     kinds = [
-        column.type if kind is types.VARCHAR and is_collated(column.type) else kind
+        column.type if refines(column.type, kind) else kind
         for column, (_, kind) in zip(bound.columns, heading, strict=True)
     ]
     relation, columns = conformed(bound, kinds, root)
     for buffer, definition in reversed(root.context.shared):
         relation = With(definition, relation, buffer)
+    if root.context.rowids:
+        relation = rowids.numbered(relation, [*columns, *(k.column for k in bound.order)], root)
     if unresolved := in_order(relation.props.outer):
         raise QueryError(
             f"Unsupported syntax: {unresolved[0].name} cannot be read where it is used"
         )
-    names = tuple(name for name, _ in heading)
+    names = tuple(
+        bound.true_names()[at] if SHAPES in name else name for at, (name, _) in enumerate(heading)
+    )
     return Query(replace(bound, relation=relation).sorted(), columns, names)
 
 
@@ -97,9 +105,29 @@ def bind_query(node: exp.Expr, outer: Block) -> Bound:
     limits.CHAIN.check(context.depth)
     bound = binder(node, outer)
     context.depth -= 1
-    if type(node) is exp.Select:
+    if isinstance(node, exp.Select | exp.Subquery | Scoped):
         return _told_apart(bound) if context.depth else bound
+    return _modified(bound, node, outer)
+
+
+def _modified(bound: Bound, node: exp.Expr, outer: Block) -> Bound:
     return modifiers.limited(_ordered(bound, node, outer), node, outer)
+
+
+def _wrapped(node: exp.Expr, outer: Block) -> Bound:
+    """A query in parentheses or under WITH, and the ORDER BY and LIMIT that follow each."""
+    around: list[exp.Expr] = []
+    while isinstance(node, exp.Subquery | Scoped):
+        ctes.define(node.args.get("ctes", ()), outer)
+        if any(map(node.args.get, MODIFIERS)):
+            around.insert(0, node)
+        node = node.this
+    if type(node) is exp.Select:
+        return bind_select(node, outer, around)
+    bound = bind_query(node, outer)
+    for parentheses in around:
+        bound = _modified(bound, parentheses, outer)
+    return bound
 
 
 def _told_apart(bound: Bound) -> Bound:
@@ -128,6 +156,9 @@ def _ordered(bound: Bound, node: exp.Expr, outer: Block) -> Bound:
             position = positions.get(folded(leaf.args["text"]))
         if position is None and type(key) is Name:
             return positions.get(folded(key.parts[-1]))
+        if position is None:  # it may differ in its spaces and parentheses
+            wanted = folded(default_name(leaf.args["text"]))
+            return next((i for t, i in spellings if folded(default_name(t)) == wanted), None)
         return position
 
     block = outer.child(Scope.of("", names, bound.columns))
@@ -137,11 +168,6 @@ def _ordered(bound: Bound, node: exp.Expr, outer: Block) -> Bound:
     projection = modifiers.Projection(relation, correlated=True)
     sort = modifiers.sort_order(keys, bound.columns, projection)
     return replace(bound, order=sort, relation=projection.relation())
-
-
-def _scoped(node: Scoped, outer: Block) -> Bound:
-    ctes.define(node.args["ctes"], outer)
-    return bind_query(node.this, outer)
 
 
 def _pivot(node: exp.Pivot, outer: Block) -> Bound:
@@ -166,10 +192,9 @@ def _summary(node: exp.Summarize, outer: Block) -> Bound:
 
 _BINDERS: dict[type, Callable[[Any, Block], Bound]] = {
     exp.Select: bind_select,
-    exp.Subquery: lambda node, outer: bind_query(node.this, outer),
     exp.Values: tables.bind_values,
     exp.Pivot: _pivot,
     exp.Summarize: _summary,
-    Scoped: _scoped,
+    **dict.fromkeys((exp.Subquery, Scoped), _wrapped),
     **dict.fromkeys((exp.Union, exp.Intersect, exp.Except), bind_set_operation),
 }

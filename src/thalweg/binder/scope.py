@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import duckdb
 from sqlglot import exp
 
 from thalweg.algebra.relations import Relation, Sort, Subquery
-from thalweg.algebra.scalars import Buffer, Column, Scalar, SortKey
+from thalweg.algebra.scalars import Buffer, Column, Scalar, SortKey, Verbatim
 from thalweg.binder.calls import Calls
 from thalweg.binder.catalog import Resolution
-from thalweg.binder.syntax import Cte, Over, folded
+from thalweg.binder.syntax import Cte, Node, Over, folded
+
+V = TypeVar("V", bound=Verbatim)
 
 
 class Unnamed(str):
@@ -34,10 +36,10 @@ class Bound:
         return Sort(self.relation, self.order) if self.order else self.relation
 
     def true_names(self) -> list[str]:
-        return [_default_name(name) if type(name) is Unnamed else name for name in self.names]
+        return [default_name(name) if type(name) is Unnamed else name for name in self.names]
 
 
-def _default_name(text: str) -> str:
+def default_name(text: str) -> str:
     try:
         return duckdb.SQLExpression(str(text)).get_name()
     except duckdb.Error:
@@ -79,6 +81,7 @@ class Scope:
     sources: Sequence[Source] = ()
     star: Sequence[Entry] = ()
     merged: Mapping[str, Scalar] = field(default_factory=dict)  # by USING
+    padded: tuple[str, ...] = ()  # the aliases of those that an outer join fills with nulls
 
     @staticmethod
     def of(alias: str, names: Iterable[str], values: Iterable[Scalar]) -> Scope:
@@ -88,7 +91,7 @@ class Scope:
 
     def __add__(self, other: Scope) -> Scope:
         sources, star = [*self.sources, *other.sources], [*self.star, *other.star]
-        return Scope(sources, star, {**self.merged, **other.merged})
+        return Scope(sources, star, {**self.merged, **other.merged}, self.padded + other.padded)
 
     def find(self, name: str) -> Scalar | None:
         if name in self.merged:
@@ -103,7 +106,7 @@ class Scope:
         found = [source for source in self.sources if source.alias == path[-1]]
         if len(path) == 1:
             return found
-        found = [source for source in found if source.qualifiers]
+        found = [source for source in found if source.qualifiers.intersection(path[:-1])]
         return sorted(found, key=lambda source: -len(source.qualifiers.intersection(path)))
 
     def columns(self) -> frozenset[Column]:
@@ -120,7 +123,7 @@ class Scope:
             source._replace(entries=entries(source.entries), values=values(source.values))
             for source in self.sources
         ]
-        return Scope(sources, entries(self.star), values(self.merged))
+        return Scope(sources, entries(self.star), values(self.merged), self.padded)
 
 
 class Tables(NamedTuple):
@@ -142,11 +145,13 @@ class Context:
     resolution: Resolution
     parameters: Mapping[str, Any]
     names: frozenset[str]  # of the statement or view being bound
+    text: str
     bind_query: Callable[[exp.Expr, Block], Bound]
     ctes: dict[Cte, Callable[[bool], Bound]] = field(default_factory=dict)
     shared: list[tuple[Buffer, Relation]] = field(default_factory=list)
     # For a column that an opaque operator passes on: the operand, and the column there.
     passed: dict[Column, tuple[int, Column]] = field(default_factory=dict)
+    rowids: set[Column] = field(default_factory=set)  # of tables that store none
     references: int = 0
     depth: int = 0
 
@@ -169,10 +174,21 @@ class Block:
         self.several_sets = False
         self.clause = ""
         self.aggregates: dict[Scalar, Column] = {}
+        self.occurrences: dict[Scalar, list[int]] | None = None  # of volatile calls in the items
         self.windows: dict[Scalar, Column] = {}
         self.unnests: dict[Scalar, Sequence[Column]] = {}
         self.unnested: dict[Scalar, Sequence[Column]] = {}  # below the aggregate
         self.subqueries: dict[Column, Subquery] = {}  # each waits for its left input
+
+    def apart(self, call: V, node: Node) -> V:
+        """Two volatile windows or unnests in a select list are two, however alike they look."""
+        if not call.volatile or self.occurrences is None:
+            return call
+        seen = self.occurrences.setdefault(call, [])
+        seen += [id(node)] * (id(node) not in seen)
+        if not (number := seen.index(id(node))):
+            return call
+        return type(call)(f"/* {number} */ {call.name}", call.args, call.type, detail=call.detail)
 
     def child(self, scope: Scope) -> Block:
         return Block(self.context, self, scope)

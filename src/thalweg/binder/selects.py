@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -20,38 +19,43 @@ from thalweg.algebra.scalars import (
     conjuncts,
 )
 from thalweg.binder import grouping, modifiers, opaque, stars, subqueries, tables
-from thalweg.binder.expressions import bind, bind_unnest, predicates
+from thalweg.binder.expressions import bind, predicates
 from thalweg.binder.from_clause import bind_from
 from thalweg.binder.literals import hardened
 from thalweg.binder.modifiers import Key, Projection
-from thalweg.binder.names import name_of
-from thalweg.binder.scope import Block, Bound, Unnamed
-from thalweg.binder.syntax import Function, Name, Node, Star, folded, node_of, only_clauses
+from thalweg.binder.scope import Block, Bound
+from thalweg.binder.select_list import Item, aliases, expanded, finder
+from thalweg.binder.syntax import (
+    Node,
+    Star,
+    folded,
+    node_of,
+    only_clauses,
+)
 
 _CLAUSES = frozenset(
     {"expressions", "distinct", "from_", "joins", "where", "group", "having", "windows"}
     | {"qualify", "sample", "order", "limit", "offset"}
 )
 
-
-class _Item(NamedTuple):
-    name: str
-    value: Scalar
-    aliased: bool = False
-    text: str = ""
+Order = tuple[SortKey, ...]
 
 
-def bind_select(query: exp.Select, outer: Block) -> Bound:
+def bind_select(query: exp.Select, outer: Block, around: Sequence[exp.Expr] = ()) -> Bound:
+    """The parentheses `around` it may sort again, by whatever its own ORDER BY could."""
     only_clauses(query, _CLAUSES)
-    return modifiers.limited(_Select(query, outer).bind(), query, outer)
-
-
-def _aliases(items: Sequence[exp.Expr]) -> Iterator[tuple[str, Node]]:
-    for item in items:
-        if type(item) is exp.Alias:
-            yield item.alias, node_of(item.this)
-        elif type(star := item.args.get("node")) is Star:
-            yield from ((name, Name(path)) for path, name in star.rename.items())
+    bound, orders = _Select(query, outer).bind([each.args.get("order") for each in around])
+    if not around:
+        return modifiers.limited(bound, query, outer)
+    width = len(bound.columns)
+    bound.columns = carried = [*bound.columns, *(key.column for keys in orders for key in keys)]
+    bound = modifiers.limited(bound, query, outer)
+    for parentheses, keys in zip(around, orders, strict=True):
+        now = dict(zip(carried, bound.columns, strict=True))
+        bound.order = tuple(key._replace(column=now[key.column]) for key in keys) or bound.order
+        bound = modifiers.limited(bound, parentheses, outer)
+    bound.columns = bound.columns[:width]
+    return bound
 
 
 class _Select:
@@ -65,34 +69,35 @@ class _Select:
         for window in clauses.get("windows") or ():
             block.named_windows[window.args["text"]] = window.args["node"]
         self.aliases = {
-            folded(name): partial(bind, node, block) for name, node in _aliases(query.expressions)
+            folded(name): partial(bind, node, block) for name, node in aliases(query.expressions)
         }
 
-    def bind(self) -> Bound:
+    def bind(self, later: Sequence[exp.Expr | None]) -> tuple[Bound, list[Order]]:
         block, clauses = self.block, self.clauses
         block.aliases = dict(self.aliases)
         self._filter(self._conditions("where", "where"))
         sets = self._grouping_sets()
-        items = self._items()
+        items = self._items(len(sets) > 1)
         block.aliases = dict(self.aliases)
         values = [item.value for item in items]
         having, qualify = (
             self._conditions("having", "having"),
             self._conditions("qualify", "select"),
         )
-        find = partial(self._position, self._positions(items))
-        order = modifiers.order_keys(clauses.get("order"), values, find, block)
+        find = finder(items)
+        orders = [
+            modifiers.order_keys(order, values, find, block)
+            for order in (clauses.get("order"), *later)
+        ]
         on = self._distinct_on(values, find)
-        if len(sets) > 1:  # a constant key is null in the sets that lack it
-            items = [item._replace(value=self._constant_key(item.value)) for item in items]
         if self._groups_by_all():
-            sets = self._all_keys(values)
+            sets = grouping.all_keys(values, having, block)
         self.rewrite: subqueries.Rewrite | None = None
         if sets or block.aggregates or clauses.get("having"):
             self._aggregate(sets or [()], having)
         if block.windows:
             self._window(qualify)
-        return self._finish(items, order, on)
+        return self._finish(items, orders, on)
 
     # Expressions
 
@@ -108,54 +113,23 @@ class _Select:
             if term != TRUE
         ]
 
-    def _items(self) -> list[_Item]:
+    def _items(self, several_sets: bool) -> list[Item]:
         """Each item sees the aliases before it."""
         block, items = self.block, []
-        block.aliases, block.clause = {}, "select"
+        block.aliases, block.clause, block.occurrences = {}, "select", {}
         for written in self.clauses["expressions"]:
-            for item in self._expanded(written):
+            for item in expanded(written, block):
+                if several_sets and type(item.value) is Literal:  # a key is null in some of them
+                    item = item._replace(value=block.keys.get(hardened(item.value), item.value))
                 items.append(item)
                 if item.aliased:
-                    block.aliases[folded(item.name)] = self.aliases.get(
-                        folded(written.alias), partial(hardened, item.value)
+                    block.aliases[folded(item.name)] = (
+                        self.aliases[folded(item.name)]
+                        if item.text and not (several_sets and item.value in block.keys.values())
+                        else partial(hardened, item.value)
                     )
+        block.occurrences = None
         return items
-
-    def _expanded(self, written: exp.Expr) -> Iterator[_Item]:
-        block = self.block
-        alias, leaf = (written.alias, written.this) if type(written) is exp.Alias else ("", written)
-        node = Star() if type(leaf) is exp.Star else node_of(leaf)
-        if type(node) is Star or stars.is_pattern(node):
-            entries = (
-                stars.expand(node, block) if type(node) is Star else stars.matching(node, block)
-            )
-            yield from (_Item(alias or entry.name, entry.value, bool(alias)) for entry in entries)
-            return
-        text = leaf.args["text"]
-        if type(node) is Function and node.name in ("unnest", "unlist") and not node.qualifier:
-            for _ in stars.repetitions(leaf, block):
-                columns = bind_unnest(node, block)
-                if columns[0].name.startswith(("unnest(", "unlist(")):
-                    yield _Item(alias or Unnamed(text), columns[0], bool(alias), text)
-                else:
-                    yield from (_Item(column.name, column) for column in columns)
-            return
-        for entry in stars.repetitions(leaf, block):
-            value = bind(node, block)
-            if entry:
-                yield _Item(stars.renamed(alias, entry, leaf, block) or entry.name, value)
-            else:
-                name = name_of(node, value) if type(node) is Name else Unnamed(text)
-                yield _Item(alias or name, value, bool(alias), text)
-
-    @staticmethod
-    def _positions(items: Sequence[_Item]) -> dict[str, int]:
-        named = {folded(item.name): i for i, item in reversed(list(enumerate(items)))}
-        return named | {folded(item.name): i for i, item in enumerate(items) if item.aliased}
-
-    @staticmethod
-    def _position(positions: dict[str, int], leaf: exp.Expr) -> int | None:
-        return modifiers.position_of(node_of(leaf), positions)
 
     def _distinct_on(self, values: Sequence[Scalar], find: modifiers.Find) -> list[Scalar | int]:
         on = self.clauses.get("distinct") and self.clauses["distinct"].args.get("on")
@@ -172,9 +146,6 @@ class _Select:
         return bool(group.args.get("all")) or any(
             type(item.args.get("node")) is Star for item in group.expressions
         )
-
-    def _constant_key(self, value: Scalar) -> Scalar:
-        return self.block.keys.get(hardened(value), value) if type(value) is Literal else value
 
     def _grouping_sets(self) -> list[grouping.Keys]:
         group = self.clauses.get("group")
@@ -215,22 +186,9 @@ class _Select:
             if single and type(node_of(leaf)) is not Star and not stars.is_pattern(node_of(leaf)):
                 items.append(leaf)
             else:
-                items += [found.value for found in self._expanded(item)]
+                items += [found.value for found in expanded(item, self.block)]
         found = items[position]
         return found if isinstance(found, Scalar) else bind(node_of(found), self.block)
-
-    def _all_keys(self, values: Sequence[Scalar]) -> list[grouping.Keys]:
-        """GROUP BY ALL: the items that read columns, and no aggregate or window."""
-        block = self.block
-        computed = {*block.aggregates.values(), *block.windows.values()}
-        keys = [
-            value
-            for value in values
-            if (read := subqueries.reads(value.columns, block)).isdisjoint(computed)
-            if value.volatile or not read <= block.subqueries.keys()
-        ]
-        grouping.declare_keys([tuple(keys)], block)
-        return [tuple(keys)] if keys or block.aggregates else []
 
     # Operators
 
@@ -278,25 +236,34 @@ class _Select:
         self.rewrite = lambda scalar: before(scalar).substitute(copies)
         return scalars
 
-    def _finish(self, items: Sequence[_Item], order: list[Key], on: list[Scalar | int]) -> Bound:
-        extra = [key for key in [*(key for key, _, _ in order), *on] if not isinstance(key, int)]
+    def _finish(
+        self, items: Sequence[Item], orders: Sequence[list[Key]], on: list[Scalar | int]
+    ) -> tuple[Bound, list[Order]]:
+        written = [*(key for order in orders for key, _, _ in order), *on]
+        extra = [key for key in written if not isinstance(key, int)]
         scalars = [*(item.value for item in items), *extra]
         scalars = self._attached(self._unnest(scalars) if self.block.unnests else scalars)
         final = dict(zip(extra, scalars[len(items) :], strict=True))
         projection = Projection(self.relation, self.block.nested)
         columns = [projection.column(s, item.name) for s, item in zip(scalars, items, strict=False)]
-        order = [(k if isinstance(k, int) else final[k], *way) for k, *way in order]  # type: ignore[misc]
-        sort = modifiers.sort_order(order, columns, projection)
+        sort, *later = [
+            modifiers.sort_order(
+                [(k if isinstance(k, int) else final[k], *way) for k, *way in order],  # type: ignore[misc]
+                columns,
+                projection,
+            )
+            for order in orders
+        ]
         keys = [
             columns[k] if isinstance(k, int) else projection.column(final[k], "key") for k in on
         ]
         relation = projection.relation()
         if self.clauses.get("distinct"):
-            relation = self._distinct(relation, columns, keys, sort)
+            relation = self._distinct(relation, columns, keys, sum(later, sort))
         elif not sort:
             sort = self.inherited
         spellings = [(item.text, position) for position, item in enumerate(items)]
-        return Bound(relation, columns, [item.name for item in items], sort, spellings)
+        return Bound(relation, columns, [item.name for item in items], sort, spellings), later
 
     def _distinct(
         self, relation: Relation, columns: list[Column], on: list[Column], sort: Sequence[SortKey]

@@ -15,7 +15,8 @@ from thalweg.binder.modifiers import Projection
 from thalweg.binder.scope import Block, Bound
 from thalweg.binder.syntax import MODIFIERS, folded, only_clauses
 
-_CLAUSES = frozenset({"this", "expression", "distinct", "by_name", *MODIFIERS})
+_MANNERS = ("distinct", "by_name", "anchored")
+_CLAUSES = frozenset({"this", "expression", *_MANNERS, *MODIFIERS})
 _NULL = Literal(None, types.NULL)
 
 
@@ -32,6 +33,8 @@ def bind_set_operation(node: exp.Expr, outer: Block) -> Bound:
     kinds = [
         outer.calls.oracle.common_type(v.type for v in values) for values in zip(*rows, strict=True)
     ]
+    if node.args.get("anchored"):  # under WITH RECURSIVE, the first part decides
+        kinds = [column.type for column in branches[0].columns]
     parts = [_cast(b.sorted(), row, kinds, outer) for b, row in zip(branches, rows, strict=True)]
     columns = tuple(Column(str(name), kind) for name, kind in zip(names, kinds, strict=True))
     union = type(node) is exp.Union
@@ -53,7 +56,7 @@ def _branches(node: exp.Expr) -> list[exp.Expr]:
 
 
 def _same_union(node: exp.Expr, left: exp.Expr) -> bool:
-    same = all(bool(node.args.get(k)) == bool(left.args.get(k)) for k in ("distinct", "by_name"))
+    same = all(bool(node.args.get(k)) == bool(left.args.get(k)) for k in _MANNERS)
     return same and not any(map(left.args.get, MODIFIERS))
 
 

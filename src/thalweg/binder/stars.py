@@ -29,13 +29,14 @@ from thalweg.errors import QueryError
 
 
 def expand(star: Star, block: Block) -> list[Entry]:
-    entries = []
+    entries, replaced = [], set()
     for entry in _candidates(star, block):
         key = folded(entry.name)
         paths = ((key,), (entry.table, key))
-        if any(path[-2:] in paths for path in star.exclude):
+        if key in replaced or any(path[-2:] in paths for path in star.exclude):
             continue
         if key in star.replace:
+            replaced.add(key)
             name, node = star.replace[key]
             entry = Entry(entry.table, name, bind(node, block))
         renamed = [name for path, name in star.rename.items() if path[-2:] in paths]
@@ -94,9 +95,12 @@ def matching(pattern: Node, block: Block) -> list[Entry]:
 
 
 def _chosen(test: Lambda, entries: Sequence[Entry], block: Block) -> list[Entry]:
-    listed = Function("list_value", [Literal(e.name, VARCHAR) for e in entries])
-    kept = _strings(bind(Function("list_filter", (listed, test)), block), block)
+    kept = _strings(bind(Function("list_filter", (_names(entries), test)), block), block)
     return [entry for entry in entries if entry.name in kept]
+
+
+def _names(entries: Sequence[Entry]) -> Node:
+    return Function("list_value", [Literal(entry.name, VARCHAR) for entry in entries])
 
 
 def _strings(items: Scalar, block: Block) -> list[str]:
@@ -112,8 +116,8 @@ def selected(node: Columns, block: Block) -> list[Entry]:
         return expand(selector, block)
     if type(selector) is Lambda:
         return _chosen(selector, entries, block)
-    if is_pattern(selector):
-        return matching(selector, block)
+    for star in node.stars:
+        block.expansion[id(star)] = [bind(_names(expand(star, block)), block)]
     value = bind(selector, block)
     if type(value) is Literal:
         test = Function("regexp_matches", (Name(("name",)), value))

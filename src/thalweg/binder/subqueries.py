@@ -106,7 +106,10 @@ def any_row(
         return all_of(terms) if comparison == "=" else any_of(terms)
 
     if any(operand.volatile for operand in operands) or first.relation.props.volatile:
-        return _any_struct(operands, comparison, first, block)
+        row = block.calls.call("row", operands)
+        column = any_struct(row, comparison, first, block)
+        block.subqueries[column] = block.subqueries[column].replace(fields=len(operands))
+        return column
     found = exists(Filter(first.relation, conjuncts(matches(first))), block)
     if block.clause == "conjunct":
         return found
@@ -116,14 +119,12 @@ def any_row(
     return block.calls.call("case", (found, TRUE, exists(unsure, block), unknown, FALSE))
 
 
-def _any_struct(operands: Sequence[Scalar], comparison: str, bound: Bound, block: Block) -> Scalar:
+def any_struct(operand: Scalar, comparison: str, bound: Bound, block: Block) -> Column:
+    """A struct is compared with each row as one value, in which two nulls are equal."""
     row = block.calls.call("row", bound.columns)
     value = Column("row", row.type)
     relation = Project(bound.relation, ((value, row),))
-    operand = block.calls.call("row", operands)
-    column = _pending(block, relation, SubqueryKind.ANY, value, operand, comparison)
-    block.subqueries[column] = block.subqueries[column].replace(fields=len(operands))
-    return column
+    return _pending(block, relation, SubqueryKind.ANY, value, operand, comparison)
 
 
 def inputs_of(subquery: Subquery) -> frozenset[Column]:

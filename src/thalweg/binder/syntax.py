@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 from sqlglot import exp
 
 from thalweg.algebra.scalars import Literal
+from thalweg.algebra.spelling import quote
 from thalweg.errors import QueryError
 
 MODIFIERS = ("order", "limit", "offset")
@@ -100,6 +101,10 @@ class Function:
         """Whether it has a clause that only aggregates and window functions take."""
         return bool(self.order or self.nulls or self.within_group or self.export_state)
 
+    def quoted(self, name: str) -> str:
+        """One of its names, in its schema."""
+        return ".".join(map(quote, (*self.qualifier, name)))
+
 
 @dataclass(slots=True)
 class Nested:
@@ -127,6 +132,7 @@ class Columns:
     selector: Node
     unpacked: bool = False
     inner: Sequence[Columns] = ()  # for UNPACK, whose selector is an expression over these
+    stars: Sequence[Star] = ()  # in the selector, where each is a list of names
 
 
 Node = (
@@ -158,6 +164,7 @@ class Cte:
     name: str
     columns: Sequence[str]
     text: str = ""  # its whole definition
+    span: range = range(0)
     query: Any = None
     key: str = ""  # the USING KEY clause
     materialized: bool | None = None
@@ -188,11 +195,19 @@ class Reference(NamedTuple):
     start: int
     end: int
     native_sql: str | None = None
+    rowid: bool = False  # whether the statement may read the table's
 
 
 def folded(name: str) -> str:
     """A name as DuckDB compares it: only ASCII letters lose their case."""
     return name.lower() if name.isascii() else name.encode().lower().decode()
+
+
+def spliced(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
+    """The text with each span replaced."""
+    for start, end, replacement in sorted(edits, reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text
 
 
 def node_of(leaf: exp.Expr) -> Node:

@@ -7,19 +7,17 @@ from pathlib import PurePath
 
 from sqlglot import exp
 
-from thalweg.algebra import types
 from thalweg.algebra.relations import Join, JoinKind, Scan, Values
 from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote
-from thalweg.algebra.tables import LOCAL, Field, Table
-from thalweg.binder import limits, subqueries
+from thalweg.algebra.tables import Table
+from thalweg.binder import limits, subqueries, table_functions
 from thalweg.binder.catalog import View
-from thalweg.binder.expressions import bind, bind_all
+from thalweg.binder.expressions import bind_all
 from thalweg.binder.opaque import Builder
-from thalweg.binder.scope import Block, Bound, Scope, Tables, unique
-from thalweg.binder.syntax import Function, Name, Named, Node, Operation, Reference, folded, node_of
-
-_ROWID = Field("rowid", types.BIGINT)
+from thalweg.binder.rowids import ROWID
+from thalweg.binder.scope import Block, Bound, Context, Scope, Tables, unique
+from thalweg.binder.syntax import Reference, folded, node_of
 
 
 def alias_of(node: exp.Expr) -> tuple[str, Sequence[str]]:
@@ -43,21 +41,26 @@ def bind_table(node: exp.Table, outer: Block) -> Tables:
         cte, recurring = node.args["cte"]
         return derived(context.ctes[cte](recurring), alias or cte.name, renames)
     if "reference" not in node.args:
-        return _table_function(node, outer)
+        return table_functions.call(node, alias, renames, outer)
     reference: Reference = node.args["reference"]
     target = context.resolution[reference].target
+    with_rowid = context.resolution.table(reference) if reference.rowid else None
+    target = with_rowid or target
     name = "native" if reference.native_sql else reference.parts[-1]
     if isinstance(target, Table):
         if context.resolution[reference].spelling and not reference.native_sql:
             name = _stem(target.name)
         found = _scan(target, alias or name, renames, context.names)
+        if with_rowid and not found.scope.find("rowid"):
+            found = _with_rowid(found, context)
     elif isinstance(target, View):
         found = derived(_expand(target, outer), alias or name, renames)
     else:
-        sql = f"SELECT * FROM {'.'.join(map(quote, reference.parts))}"
-        found = derived(Builder(context).bound(name, sql), alias or _stem(name), renames)
+        source = ".".join(map(quote, reference.parts))
+        found = table_functions.read(source, name, alias or _stem(name), renames, Builder(context))
     if not alias:
-        qualifiers = frozenset(["main", *(folded(part) for part in reference.parts[:-1])])
+        home = context.resolution[reference].database or "memory"
+        qualifiers = frozenset([home, "main", *map(folded, reference.parts[:-1])])
         found.scope.sources = [found.scope.sources[0]._replace(qualifiers=qualifiers)]
     return found
 
@@ -77,10 +80,16 @@ def _scan(table: Table, alias: str, renames: Sequence[str], used: frozenset[str]
     scope = Scope.of(
         alias, unique([*renames, *names[len(renames) :]]) if renames else names, columns
     )
-    if "rowid" in used and table.engine == LOCAL and not scope.find("rowid"):
-        columns.append(Column("rowid", types.BIGINT, _ROWID))
-        scope.sources[0].values["rowid"] = columns[-1]
     return Tables(Scan(table, tuple(columns)), scope)
+
+
+def _with_rowid(source: Tables, context: Context) -> Tables:
+    scan, rowid = source.relation, Column("rowid", ROWID.type, ROWID)
+    assert isinstance(scan, Scan)
+    source.scope.sources[0].values["rowid"] = rowid
+    if not context.resolution.catalog.stores_rowid(scan.table):
+        context.rowids.add(rowid)
+    return source._replace(relation=scan.replace(columns=(*scan.columns, rowid)))
 
 
 def _expand(view: View, outer: Block) -> Bound:
@@ -91,35 +100,6 @@ def _expand(view: View, outer: Block) -> Bound:
     context.names = used
     bound.names = [*view.columns, *bound.names[len(view.columns) :]]
     return bound
-
-
-def _table_function(node: exp.Expr, outer: Block) -> Tables:
-    call = node_of(node.this)
-    assert type(call) is Function
-    block, builder = outer.child(Scope()), Builder(outer.context)
-    args = ", ".join(_table_argument(arg, builder, block) for arg in call.args)
-    alias, renames = alias_of(node)
-    ordinality = " WITH ORDINALITY" * bool(node.args.get("ordinality"))
-    naming = f" AS {quote(alias)}" * bool(alias)
-    naming += f"({', '.join(map(quote, renames))})" * bool(renames)
-    bound = builder.bound(
-        call.name, f"SELECT * FROM {quote(call.name)}({args}){ordinality}{naming}"
-    )
-    if block.subqueries:
-        inputs = subqueries.attach(subqueries.one_row(), builder.holes.args, block)
-        bound.relation = Join(inputs, bound.relation, JoinKind.INNER)
-    found = derived(bound, alias or call.name)
-    if len(bound.columns) == 1 and not renames:  # the function's own name for it still works
-        found.scope.sources[0].values.setdefault(call.name, bound.columns[0])
-    return found
-
-
-def _table_argument(node: Node, builder: Builder, block: Block) -> str:
-    if type(node) is Operation and node.name == "=" and type(node.args[0]) is Name:
-        node = Named(node.args[0].parts[-1], node.args[1])
-    if type(node) is Named:
-        return f"{quote(node.name)} := {builder.scalar(bind(node.value, block))}"
-    return builder.scalar(bind(node, block))
 
 
 def bind_values(node: exp.Values, outer: Block) -> Bound:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from thalweg.algebra.spelling import quote
-from thalweg.binder.catalog import Catalog, Resolution, View, spliced
+from thalweg.algebra.spelling import quote, spell_string
+from thalweg.binder.catalog import Catalog, Resolution, View
 from thalweg.binder.parsing.statements import Statement, parse
+from thalweg.binder.syntax import spliced
 from thalweg.errors import QueryError
 
 
@@ -34,10 +35,18 @@ def definition(statement: Statement, catalog: Catalog) -> Definition:
         meaning = resolution[reference]
         if meaning.database:
             qualified.append((reference.start, reference.start, f"{quote(meaning.database)}."))
-        elif meaning.spelling:
-            shadowed.append((reference.start, reference.end, meaning.spelling))
+        if spelling := resolution.spelling(reference):
+            shadowed.append((reference.start, reference.end, spelling))
+        elif meaning.database:
+            shadowed.append(qualified[-1])
     view = View(name, parse(spliced(query.text, qualified))[0], tuple(clauses["columns"]))
-    shadow_sql = spliced(query.text, qualified + shadowed)
+    shadow_sql = spliced(query.text, shadowed)
+    if resolution.numbers_rows:  # it stands on empty shapes, so reading it must fail
+        refusal = spell_string(f"{name} can only be read by a query that Thalweg plans")
+        failure = f"(SELECT {refusal}::INTEGER AS e) AS s"
+        shadow_sql = (
+            f"SELECT v.* FROM {failure} LEFT JOIN ({shadow_sql}) AS v ON true WHERE s.e = 0"
+        )
     return Definition(view, shadow_sql, clauses["replace"], clauses["exists"])
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from thalweg.algebra.spelling import quote
-from thalweg.algebra.tables import Table
+from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Resolved, Statement, View, views
 from thalweg.binder.syntax import Reference
 from thalweg.engines.duckdb import LocalEngine
@@ -82,8 +82,16 @@ class Catalog:
             if found := self._databases.get(table.engine.lower()):
                 found[1].forget(table)
 
-    def shape(self, table: Table, name: str) -> str | None:
-        return self._shapes.of(table, name)
+    def shape(self, table: Table, name: str, roughly: bool = False) -> str | None:
+        return self._shapes.of(table, name, roughly)
+
+    def stores_rowid(self, table: Table) -> bool:
+        if table.engine != LOCAL:
+            return any(field.name.lower() == "rowid" for field in table.fields)
+        with suppress(QueryError):
+            run(self.local, f"DESCRIBE SELECT rowid FROM {table.reference}")
+            return True
+        return False
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         if self._rows is None:

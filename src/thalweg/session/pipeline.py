@@ -118,7 +118,8 @@ class Pipeline:
         run: Run,
     ) -> Run:
         tables = resolution.tables
-        if all(table.engine == LOCAL for table in tables) and not self._helpers(tables, settings):
+        local = all(table.engine == LOCAL for table in tables) and not resolution.numbers_rows
+        if local and not self._helpers(tables, settings):
             run.describe(resolution.spelled(statement), parameters)
         else:
             self._execute(self._optimize(statement, parameters, tables, run, settings), run)

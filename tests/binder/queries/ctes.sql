@@ -27,3 +27,10 @@ with recursive r(n) as (select 1 union all select n+1 from r where n<3), q(m) as
 (with x as (from u) select a from x) order by a limit 1
 (with x as (from u) select a from x limit 2) order by a limit 1
 (with x as (from u) select a from x order by a desc) limit 1
+WITH unread AS (FROM missing), neither AS (FROM unread), FROM w
+WITH RECURSIVE c AS (SELECT 1 AS n FROM w UNION SELECT 1.2) SELECT count(*) FROM c
+WITH RECURSIVE c(k, v) USING KEY (k) AS (FROM w UNION ALL SELECT 1, 2) FROM c
+WITH RECURSIVE c(k, v) USING KEY (k, v: count(k)) AS (FROM w UNION ALL SELECT k, v + 1 FROM c WHERE v < 8) FROM c
+WITH RECURSIVE c(k, v) USING KEY (k, list(v)) AS (FROM w UNION ALL SELECT k, c.v + len(r.v) FROM c JOIN recurring.c AS r USING (k) WHERE c.v < 8) SELECT k, list_sum(v) FROM c
+WITH c AS (FROM t WHERE a > 1) FROM rows_of(c), rows_of('c')
+WITH l AS (SELECT l FROM t) FROM l, unnest(l)

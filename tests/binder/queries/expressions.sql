@@ -77,3 +77,15 @@ select 1/0, 0/0, -0.0::double, 1/3::float, 'a'||null, 2147483647::int::bigint+1,
 select concat(a,'x',null), s||1, format('{}{}',a,s), printf('%d',a), regexp_extract(s,'(a)',['g']), strptime('2020','%Y'), list_aggregate(l,'sum') from t
 select u.s.upper() from u
 select [a]::int array, [b]::decimal(9, 2) array[1] x, cast([a] as int array), {'k': [a]}::struct(k int array) from t
+SELECT a BETWEEN ASYMMETRIC 1 AND 2, a OPERATOR(*) 1 + 2, OPERATOR(-) a + 1, 2 ^ @ a + 1, s ~~ 'a$%' ESCAPE '$' FROM t
+SELECT a::NATIONAL CHAR VARYING, a::SETOF INT, INT[] '[1]', STRUCT(x INT) '{x: 1}', main.mood 'ok', TIMESTAMP(3) WITHOUT TIME ZONE '2020-01-01' FROM t
+SELECT a AS select, b AS not, s drop, d values, f 🦆, s COLLATE 'nocase' = 'b' FROM t lock WHERE lock.a > 0
+SELECT v.K, v.k, ({'K': a}::JSON).K, (MAP {'K': a}).K FROM (SELECT a, {'K': a}::JSON AS v FROM t)
+SELECT list_transform(l, (lambda x: x + 1)), list_transform(l, lambda x: alias(x)) FROM t
+SELECT alias(A), alias(b) AS given, alias(substr(s, 1)), {'field': alias(d)}, upper(alias(t.f)) FROM t
+SELECT alias(COLUMNS(*)), first(alias(COLUMNS(*))) OVER () FROM (SELECT a AS "One", c FROM u)
+SELECT to_json(z), z.to_json() FROM (SELECT AB, #1 FROM (SELECT a AS "Ab" FROM w)) AS z
+SELECT w.to_json() FROM w
+SELECT own.twice(a), memory.own.twice(e), i FROM w, own.upto(2)
+SELECT own.summed(a) FROM t GROUP BY s
+SELECT current_query() FROM w

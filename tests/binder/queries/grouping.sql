@@ -74,3 +74,9 @@ select count(*) from t group by rollup(row(a,s))
 select distinct on (a%2) a%2, max(c) from u group by a order by 1,2
 select count(w), count(distinct w), max(w) from w
 select sum(a) as a from t a having a > 1
+SELECT count(x.*), count(w.*) FROM w LEFT JOIN (SELECT a, c FROM u) AS x ON w.a = 1
+SELECT count(w.*), count(u.*) FROM w FULL JOIN u USING (a)
+SELECT a + 1, count(*) FROM t GROUP BY ALL HAVING a + 1 > 2 AND (b > 1 OR b IS NULL)
+SELECT finalize(combine(x, x)) FROM (SELECT sum(a) EXPORT_STATE AS x FROM t GROUP BY s)
+SELECT 42 AS x, x + 1, count(*) FROM t GROUP BY ROLLUP (x)
+FROM w, (SELECT w.a, count(*) FROM u WHERE false GROUP BY ALL)

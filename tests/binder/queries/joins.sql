@@ -44,3 +44,5 @@ select count(*) from u positional join w
 select count(*) from u asof join w on u.a>=w.a
 select * from ((values (1)) x cross join u)
 select a from t, where a = 1
+SELECT main.w.a, x.w.a FROM w, (SELECT {'a': 7} AS w) AS x
+SELECT to_json(z) FROM (FROM (SELECT a AS "A" FROM w) RIGHT JOIN u USING (a)) AS z

@@ -46,3 +46,5 @@ select distinct on (x) a%2 x, c from u order by x, c desc limit 1
 select (a,b) is null, (a,b) is distinct from (2,null), (a,b) between (1,1) and (2,2) from t
 select a, b from t order by a descending nulls first, b ascending
 select a descending, list(b order by b descending) from t group by 1 order by descending descending
+SELECT a FROM w ORDER BY a FETCH NEXT 2 - 1 ROWS ONLY OFFSET 1
+SELECT a + 1 FROM t UNION SELECT c FROM u ORDER BY (a+1) DESC

@@ -16,3 +16,4 @@ select * from u unpivot include nulls (v for k in (a as 'x', c)) z where s='a'
 select * from (from u join w using (a)) pivot (sum(e) for s in ('a') group by a)
 from u join w using (a) pivot (sum(e) for s in ('a'))
 pivot u on s in (select distinct s from t order by 1), using sum(c)
+PIVOT_LONGER w ON a, e::BIGINT AS z

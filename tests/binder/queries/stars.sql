@@ -31,3 +31,11 @@ select columns(w.*), columns(u.* exclude s) is null from w, u
 select columns(*) as "x_\0" from w
 select x_a from (select columns(*) as "x_\0" from w)
 select row(*columns(*)), struct_pack(*columns(*)), a in (*columns(*)) from w
+SELECT struct_pack(*COLUMNS(*)) FROM (SELECT a AS "A b", e FROM w)
+SELECT COLUMNS([c FOR c IN (*) IF c LIKE 'd%']), COLUMNS(list_filter(* EXCLUDE (s), lambda c: c > 'r')) FROM t
+SELECT COLUMNS('(.)') AS "\1_x", a_x + 1 FROM w
+SELECT * REPLACE (0 AS w.a) FROM w, u
+SELECT #3, #4 FROM w JOIN u USING (a)
+SELECT x FROM (w JOIN u USING (a)) AS x
+SELECT r FROM (w JOIN u USING (a)) AS x(p, q, r)
+SELECT list(a ORDER BY COLUMNS(*) DESC), list(e ORDER BY ALL) FROM w

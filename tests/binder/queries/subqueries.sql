@@ -52,3 +52,8 @@ select w.a, w from w, (select 1 w) z
 select é, É, "É"+1 from (select 1 é), (select 2 É)
 (select -a a from u) order by a+0
 (values (2),(1)) order by 1
+SELECT x IN (SELECT a, s FROM u), x NOT IN (SELECT a, s FROM u) FROM (SELECT (a, s) AS x FROM t)
+SELECT column_name FROM (DESC w) UNION ALL SELECT column_name FROM (SHOW SELECT c FROM u)
+SELECT * FROM summary((FROM w))
+SELECT e.rowid, e.key FROM j, json_each(j.j, '$.c') AS e
+SELECT (SELECT max(c) AS t FROM (SELECT *, 1 AS w FROM u) WHERE a = t.a AND a = w.a) FROM t, w

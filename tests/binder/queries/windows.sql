@@ -18,3 +18,6 @@ select lag(a) over (order by b) - a, last_value(a) over w, sum(a) over (w range 
 select sum(a) over (order by b rows a preceding), sum(a) over (order by b groups between 1 following and 2 following exclude no others) from t where a is not null
 select max(a) over w2 from t window w1 as (partition by s), w2 as (w1 order by b)
 select max(a) over (w1 partition by b) from t window w1 as (order by s)
+SELECT count(*) OVER x FROM t WINDOW v AS (), x AS (v ORDER BY a),
+SELECT sum(random()) OVER () = sum(random()) OVER (), unnest([random()]) = unnest([random()]) FROM w
+SELECT sum(a) OVER (ORDER BY e ROWS BETWEEN current PRECEDING AND groups FOLLOWING) FROM (SELECT *, 1 AS current, 0 AS groups FROM w)

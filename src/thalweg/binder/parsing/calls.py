@@ -10,7 +10,6 @@ from thalweg.binder.syntax import (
     Columns,
     Form,
     Function,
-    Lambda,
     Named,
     Node,
     Ordering,
@@ -22,7 +21,7 @@ from thalweg.binder.syntax import (
 
 _FRAME_UNITS = ("rows", "range", "groups")
 _FRAME_WORDS = frozenset(
-    {*_FRAME_UNITS, "between", "and", "unbounded", "preceding", "following", "current", "row"}
+    {*_FRAME_UNITS, "between", "and", "preceding", "following", "current", "row"}
     | {"exclude", "no", "others", "group", "ties"}
 )
 _TRIMS = {"both": "trim", "leading": "ltrim", "trailing": "rtrim"}
@@ -31,22 +30,11 @@ _TRIMS = {"both": "trim", "leading": "ltrim", "trailing": "rtrim"}
 class CallParser(OperatorParser):
     names: set[str]  # every part of every name, in lower case
     columns: list[Columns]  # those of the current expression
+    stars: list[Star]
+    rowids: set[str]  # the tables whose rowid is named, with "" if it stands alone
 
     def query_at(self, index: int) -> bool:
         raise NotImplementedError
-
-    def identifier(self) -> str:
-        token = self._curr
-        if not token or not (self.word() == "" or token.text[0].isalpha() or token.text[0] == "_"):
-            self.raise_error("Expected a name")
-        self._advance()
-        return token.text
-
-    def identifiers(self, separator: str = ",") -> list[str]:
-        names = [self.identifier()]
-        while self.take(separator) and self.word() != ")":
-            names.append(self.identifier())
-        return names
 
     def call(
         self, name: str, qualifier: tuple[str, ...] = (), receiver: Node | None = None
@@ -62,8 +50,6 @@ class CallParser(OperatorParser):
         call.args = (
             self._argument_list() if receiver is None else [receiver, *self._argument_list()]
         )
-        if name == "count" and [type(arg) for arg in call.args] == [Star]:  # count(t.*)
-            call.args = ()
         if self.word() != ")":
             call.order = self._order()
             if self.word() in ("ignore", "respect"):
@@ -74,12 +60,14 @@ class CallParser(OperatorParser):
         self._call_clauses(call)
         return call
 
-    def selector(self) -> Node:
+    def selection(self, unpacked: bool = False) -> Columns:
         """The argument of COLUMNS or UNPACK, and the closing parenthesis."""
         self.names.add("*")
-        argument = self._argument()
+        before = len(self.stars)
+        self.columns.append(found := Columns(self._argument(), unpacked))
+        found.stars = self.stars[before:]
         self.expect(")")
-        return argument
+        return found
 
     def _argument_list(self) -> list[Node]:
         args = []
@@ -94,14 +82,18 @@ class CallParser(OperatorParser):
             name = self.identifier()
             self._advance()
             return Named(name, self.climb())
-        if self.take("lambda"):
-            parameters = self.identifiers()
-            self.expect(":")
-            return Lambda(parameters, self.climb())
         return self.climb()
 
     def _order(self) -> list[Ordering]:
-        return orderings(self._parse_order(allow_all=False))
+        order = self._parse_order(allow_all=False)
+        for key in order.expressions if order else ():
+            leaf = key.this.args
+            if type(leaf["node"]) is Star:
+                self.names.add("*")
+                self.columns.append(Columns(leaf["node"]))
+                leaf["node"] = self.columns[-1]
+            self.columns += leaf["columns"]
+        return orderings(order)
 
     def _call_clauses(self, call: Function) -> None:
         if self._match_text_seq("WITHIN", "GROUP", "("):
@@ -125,7 +117,8 @@ class CallParser(OperatorParser):
         over.order = self._order()
         words, args = [], []
         while not self.take(")"):
-            if self.word() in _FRAME_WORDS:
+            amount = self._next.text.lower() in ("preceding", "following")
+            if self.word() == "unbounded" or (self.word() in _FRAME_WORDS and not amount):
                 words.append(self.word().upper())
                 self._advance()
             else:
@@ -138,13 +131,17 @@ class CallParser(OperatorParser):
         """Calls whose arguments are set apart by keywords."""
         match name:
             case "columns":
-                self.columns.append(Columns(self.selector()))
-                return self.columns[-1]
+                return self.selection()
             case "unpack":
                 before = len(self.columns)
-                inside = self.selector()
-                self.columns[before:] = [Columns(inside, True, self.columns[before:])]
-                return self.columns[-1]
+                unpacked = self.selection(unpacked=True)
+                unpacked.inner, self.columns[before:] = self.columns[before:-1], [unpacked]
+                return unpacked
+            case "alias":
+                start, argument = self._curr.start, self.climb()
+                text = string(self.text_from(start))
+                self.expect(")")
+                return Function(name, (argument, text))
             case "extract":
                 part = string(self.identifier())
                 self.expect("from")

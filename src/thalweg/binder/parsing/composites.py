@@ -7,7 +7,7 @@ from collections.abc import Callable
 from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.binder.parsing.calls import CallParser
-from thalweg.binder.syntax import Columns, Function, Lambda, Name, Named, Nested, Node, Star, folded
+from thalweg.binder.syntax import Function, Lambda, Name, Named, Nested, Node, Star, folded
 
 
 class CompositeParser(CallParser):
@@ -65,6 +65,12 @@ class CompositeParser(CallParser):
         pairs = self._pairs(self.climb)
         return Function("map", [Function("list_value", [p[i] for p in pairs]) for i in (0, 1)])
 
+    def lambda_operand(self) -> Node:
+        self._advance()
+        parameters = self.identifiers()
+        self.expect(":")
+        return Lambda(parameters, self.climb())
+
     def all_operand(self) -> Node:
         """In ORDER BY it means what a star does."""
         self._advance()
@@ -76,11 +82,11 @@ class CompositeParser(CallParser):
             return self.star_options(Star())
         self._advance()
         self.expect("(")
-        self.columns.append(Columns(self.selector(), unpacked=True))
-        return self.columns[-1]
+        return self.selection(unpacked=True)
 
     def star_options(self, star: Star) -> Star:
         self.names.add("*")
+        self.stars.append(star)
         if self.take("exclude") or self._take_except():
             self._each(lambda: star.exclude.append(self._path()))
         if self.take("replace"):
@@ -108,7 +114,7 @@ class CompositeParser(CallParser):
     def _replacement(self, star: Star) -> None:
         value = self.climb()
         self.expect("as")
-        name = self.identifier()
+        name = self.identifiers(".")[-1]
         star.replace[folded(name)] = name, value
 
     def _renaming(self, star: Star) -> None:

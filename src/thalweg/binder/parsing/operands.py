@@ -8,7 +8,6 @@ from typing import ClassVar
 from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.algebra.scalars import FALSE, TRUE
-from thalweg.algebra.spelling import quote
 from thalweg.binder.literals import BARE_NULL, number, string
 from thalweg.binder.parsing.composites import CompositeParser
 from thalweg.binder.syntax import (
@@ -32,14 +31,6 @@ _ENDINGS = frozenset(
 )
 _CONSTANTS = {"null": BARE_NULL, "true": TRUE, "false": FALSE}
 _STRINGS = frozenset({T.STRING, T.HEREDOC_STRING})
-_UNITS = frozenset(
-    unit + plural
-    for unit in (
-        *("year", "month", "day", "hour", "minute", "second", "millisecond", "microsecond"),
-        *("week", "quarter", "decade", "century", "millennium"),
-    )
-    for plural in ("", "s")
-) | {"centuries", "millennia"}
 
 
 class OperandParser(CompositeParser):
@@ -74,6 +65,8 @@ class OperandParser(CompositeParser):
             return self._string()
         if kind is T.BYTE_STRING or kind is T.NATIONAL_STRING:
             self._advance()
+            while self._curr.token_type is T.STRING:  # it goes on in the next line
+                self._advance()
             return Operation("string", (self._prefixed_string(token.start),))
         opener = self._OPENERS.get(self.word())
         if opener and (node := opener(self)):
@@ -91,40 +84,44 @@ class OperandParser(CompositeParser):
         return Form(escape(self.text_from(start)))
 
     def _typed_string(self) -> Node | None:
-        """`DATE '2024-01-01'`, or `x'41'`."""
+        """`DATE '2024-01-01'`, `DECIMAL(5, 2) '1.5'`, or `x'41'`."""
         token, following = self._curr, self._next
-        if following.token_type in _STRINGS:
-            self._advance()
-            if token.text.lower() in ("x", "b") and token.end + 1 == following.start:
-                self._advance()
-                return self._prefixed_string(token.start)
-            return Cast(self._string(), self.sql[token.start : token.end + 1])
-        if token.token_type in self.TYPE_TOKENS and following.text.lower() in ("with", "without"):
-            type = self.type_name()
-            return Cast(self._string(), type)
-        return None
+        adjacent = following.token_type is T.STRING and token.end + 1 == following.start
+        if adjacent and token.text.lower() in ("x", "b"):
+            self._advance(2)
+            return self._prefixed_string(token.start)
+        kinds, at = self.kinds, self._index + 1
+        while kinds[at] is T.DOT:
+            at += 2
+        at = self.closers.get(at, at - 1) + 1
+        while kinds[at] is T.L_BRACKET and kinds[at + 1] is T.R_BRACKET:
+            at += 2
+        zoned = kinds[at + 1] is T.TIME and self._tokens[at].text.lower() in ("with", "without")
+        if kinds[at] not in _STRINGS and not zoned:
+            return None
+        type = self.type_name()
+        return Cast(self._string(), type)
 
     def _name(self) -> Node:
-        start, parts = self._curr.start, [self.identifier()]
+        parts = [self.identifier()]
         while self._curr.token_type is T.DOT:
             self._advance()
             if self.take("*"):
                 return self.star_options(Star(tuple(parts)))
             parts.append(self.identifier())
-        self.names.update(map(folded, parts))
+        self.names.update(path := [*map(folded, parts)])
+        if "rowid" in path:
+            self.rowids.add(["", *path][path.index("rowid")])
         if self.word() == "(":
-            call = self.call(folded(parts[-1]), tuple(parts[:-1]))
-            if self._curr.token_type is not T.STRING:
-                return call
-            type = self.text_from(start)  # DECIMAL(5, 2) '1.5'
-            return Cast(self._string(), type)
-        self.names.add(folded(parts[-1]) + ".")  # may be a whole row
+            self.names.update(part + "." for part in path[-2:-1])
+            return self.call(path[-1], tuple(parts[:-1]))
+        self.names.add(path[-1] + ".")  # may be a whole row
         return Name(tuple(parts))
 
     def _member(self, operand: Node) -> Node:
         name = self.identifier()
         if self._curr.token_type is not T.L_PAREN:
-            return Form(f"(({{}}).{escape(quote(folded(name)))})", (operand,))
+            return Operation("member", (operand, string(name)))
         return self.call(folded(name), receiver=operand)
 
     def _subscript(self, operand: Node) -> Node:
@@ -200,7 +197,9 @@ class OperandParser(CompositeParser):
         self.expect("end")
         return Operation(name, args)
 
-    def _cast(self) -> Node:
+    def _cast(self) -> Node | None:
+        if self._next.token_type is not T.L_PAREN:
+            return None
         name = self.word()
         self._advance()
         self.expect("(")
@@ -215,12 +214,7 @@ class OperandParser(CompositeParser):
             return None
         self._advance()
         amount = self._primary()
-        words: list[str] = []
-        while self.word() in _UNITS or (words and self.word() == "to"):
-            words.append(self.word())
-            self._advance()
-            if "to" not in (words[-1], self.word()):
-                break
+        words = self.units()
         if not words:
             return Cast(amount, "INTERVAL")
         return Form(f"(INTERVAL ({{}}) {' '.join(words)})", (amount,))
@@ -242,5 +236,6 @@ class OperandParser(CompositeParser):
         "try_cast": _cast,
         "exists": _exists,
         "interval": _interval,
+        "lambda": CompositeParser.lambda_operand,
         "all": CompositeParser.all_operand,
     }

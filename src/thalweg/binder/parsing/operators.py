@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import IntEnum, auto
-from typing import Any
 
 from sqlglot import exp
-from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.algebra.scalars import FALSE, TRUE, Literal
 from thalweg.binder import limits
 from thalweg.binder.literals import negated
+from thalweg.binder.parsing.words import WordParser
 from thalweg.binder.syntax import Cast, Form, Function, Nested, Node, Operation
 from thalweg.binder.templates import escape
 
@@ -49,6 +48,7 @@ _LEVELS = {symbol: level for level, symbols in _SYMBOLS.items() for symbol in sy
     "and": Level.AND,
     "collate": Level.COLLATE,
     "at": Level.ZONE,
+    "operator": Level.OTHER,
     **dict.fromkeys(("is", "isnull", "notnull", "not null"), Level.IS),
     **dict.fromkeys(
         ("not", "in", "between", "like", "ilike", "glob", "similar to"), Level.MEMBERSHIP
@@ -72,7 +72,6 @@ _FUNCTIONS = {
     "similar to": "regexp_full_match",
 }
 _OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-_QUOTED = frozenset({T.STRING, T.IDENTIFIER, T.BYTE_STRING, T.HEREDOC_STRING, T.NATIONAL_STRING})
 _SPLIT = frozenset({"<", ">", "!", "~"})  # sqlglot cuts some operators after these
 
 
@@ -84,7 +83,7 @@ def _terms(connective: str, node: Node) -> Sequence[Node]:
     return node.args if type(node) is Operation and node.name == connective else (node,)
 
 
-class OperatorParser(DuckDBParser):
+class OperatorParser(WordParser):
     """Precedence climbing over sqlglot's tokens."""
 
     depth = 0
@@ -94,35 +93,6 @@ class OperatorParser(DuckDBParser):
 
     def subquery(self) -> tuple[exp.Expr, str] | None:
         raise NotImplementedError
-
-    def word(self) -> str:
-        """The current keyword or symbol in lower case. Quoted text is neither."""
-        token = self._curr
-        return "" if token.token_type in _QUOTED else token.text.lower()
-
-    def take(self, word: str) -> bool:
-        if found := self.word() == word:
-            self._advance()
-        return found
-
-    def expect(self, word: str) -> None:
-        if not self.take(word):
-            self.raise_error(f"Expected {word.upper()}")
-
-    def text_from(self, start: int) -> str:
-        return self.sql[start : self._prev.end + 1]
-
-    def type_name(self) -> str:
-        start = self._curr.start
-        if not self._parse_types(schema=True):
-            self.raise_error("Expected a type")
-        return self.text_from(start)
-
-    def _parse_types(self, *args: Any, **options: Any) -> exp.Expr | None:
-        type = super()._parse_types(*args, **options)
-        if type and self.take("array") and self.take("["):
-            self.expressions_until("]")
-        return type
 
     def expressions_until(self, closer: str) -> list[Node]:
         nodes = []
@@ -166,12 +136,17 @@ class OperatorParser(DuckDBParser):
             return "not null", 2
         elif symbol == "%" and (not self._next or self._next.token_type in (T.OFFSET, T.R_PAREN)):
             return "", 0  # LIMIT 10%
-        elif symbol == "at" and self._next.text.lower() != "time":
+        elif (symbol == "at" and self._next.text.lower() != "time") or (
+            symbol == "operator" and self._next.token_type is not T.L_PAREN
+        ):
             return "", 0
         return symbol, 1
 
     def _prefixed(self) -> Node:
         symbol = self.word()
+        if symbol == "operator" and self._next.token_type is T.L_PAREN:
+            self._advance()
+            return Form(f"({self._named_operator()} {{}})", (self.climb(Level.SIGN),))
         if symbol not in ("not", "-", "+", "~", "@"):
             return self.operand()
         self._advance()
@@ -183,6 +158,11 @@ class OperatorParser(DuckDBParser):
         if symbol == "+":
             return Form("(+ {})", (operand,))
         return (type(operand) is Literal and negated(operand)) or Operation("negate", (operand,))
+
+    def _named_operator(self) -> str:
+        start = self._prev.start
+        self.skip()
+        return escape(self.text_from(start))
 
     def _infix(self, left: Node, symbol: str, level: Level) -> Node:
         if level is Level.AND or level is Level.OR:
@@ -196,9 +176,7 @@ class OperatorParser(DuckDBParser):
             return self._membership(left, symbol)
         if level is Level.COLLATE:
             start = self._curr.start
-            self._match_set(self.ID_VAR_TOKENS)
-            while self.take("."):
-                self._match_set(self.ID_VAR_TOKENS)
+            self.identifiers(".")
             return Form(f"({{}} COLLATE {escape(self.text_from(start))})", (left,))
         if level is Level.ZONE:
             self._advance()
@@ -206,8 +184,8 @@ class OperatorParser(DuckDBParser):
             return Function("timezone", (self.climb(level + 1), left))
         if level is Level.SIGN:
             return Cast(left, self.type_name())
-        if level is Level.POWER and self.word() in ("~", "@"):
-            self.raise_error("Expected parentheses")  # DuckDB groups this in a way of its own
+        if symbol == "operator":
+            symbol = self._named_operator()
         if self.word() in ("any", "some", "all"):
             return self._quantified(left, _MODELLED.get(symbol, symbol))
         right = self.climb(level + 1)
@@ -255,12 +233,13 @@ class OperatorParser(DuckDBParser):
             return Operation("in list", (left, self.climb(Level.OTHER)))
         if self.word() in ("any", "some", "all"):
             self.raise_error("ANY and ALL need a comparison")
+        self.take("asymmetric")
         right = self.climb(Level.OTHER)
         if symbol == "between":
             self.expect("and")
             return Operation("between", (left, right, self.climb(Level.OTHER)))
-        if self.take("escape"):
-            return Function(f"{symbol}_escape", (left, right, self.climb(Level.OTHER)))
+        if symbol in _MODELLED and self.take("escape"):
+            return Function(f"{_MODELLED[symbol]}_escape", (left, right, self.climb(Level.OTHER)))
         return self._binary(symbol, left, right)
 
     def _quantified(self, left: Node, comparison: str) -> Node:

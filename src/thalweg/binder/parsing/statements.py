@@ -15,15 +15,22 @@ from sqlglot.tokenizer_core import Token
 from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.binder import limits
+from thalweg.binder.parsing.ctes import CteParser
 from thalweg.binder.parsing.operators import Level
-from thalweg.binder.parsing.tables import TableParser
-from thalweg.binder.syntax import MODIFIERS, Cte, Leaf, OpenPivot, Reference, Scoped, folded
+from thalweg.binder.syntax import (
+    MODIFIERS,
+    Leaf,
+    OpenPivot,
+    Reference,
+    Scoped,
+    folded,
+    spliced,
+)
 from thalweg.errors import QueryError
 
 _DIALECT = DuckDB()
-_QUERY_STARTS = frozenset(
-    {T.SELECT, T.FROM, T.WITH, T.VALUES, T.PIVOT, T.UNPIVOT, T.TABLE, T.DESCRIBE, T.SUMMARIZE}
-)
+_SUMMARIES = frozenset({T.DESCRIBE, T.DESC, T.SHOW, T.SUMMARIZE})
+_QUERY_STARTS = _SUMMARIES | {T.SELECT, T.FROM, T.WITH, T.VALUES, T.PIVOT, T.UNPIVOT, T.TABLE}
 _DIRECTIONS = {"ascending": T.ASC, "descending": T.DESC}
 _QUERY_CONTINUES = frozenset(
     {T.UNION, T.EXCEPT, T.INTERSECT, T.ORDER_BY, T.LIMIT, T.OFFSET, T.FETCH, T.R_PAREN}
@@ -79,35 +86,39 @@ def _at(level: int) -> Callable[..., exp.Expr | None]:
     return lambda parser, *_, **__: parser.leaf(level)
 
 
-class _Parser(TableParser):
-    MODIFIABLES: ClassVar[Any] = (*TableParser.MODIFIABLES, exp.Pivot, exp.Values, Scoped)
+class _Parser(CteParser):
+    MODIFIABLES: ClassVar[Any] = (*CteParser.MODIFIABLES, exp.Pivot, exp.Values, Scoped)
 
     query_depth = 0
 
     def read(self, tokens: list[Token], sql: str) -> Statement:
         self.offset = tokens[0].start
-        self.names, self.columns = set(), []
+        self.names, self.columns, self.stars = set(), [], []
         self.visible = []
-        self.references = {}
+        self.tables = {}
+        self.rowids = set()
         self.pivots = {}
+        self.dynamic = {}
         marks = [token.start for token in tokens if token.token_type is T.PLACEHOLDER]
         self.positions = {start: number for number, start in enumerate(marks, 1)}
         text = sql[self.offset : tokens[-1].end + 1]
+        self.prepare(tokens)
         kind = _kind(tokens)
         if kind == "other":
             _require_valid(text)
             return Statement(kind, text)
-        for token in tokens:
-            if token.token_type is T.ARRAY:  # after a type, sqlglot would read on past it
-                token.token_type = T.VAR
-        self.kinds = [*(token.token_type for token in tokens), T.R_PAREN, T.R_PAREN]
-        self.closers = _closers(self.kinds)
         (tree,) = self.parse(tokens, sql)
-        limits.TABLE_REFERENCES.check(len(self.references))
-        references, pivots = tuple(self.references.values()), tuple(self.pivots.values())
+        if self.dynamic:
+            return parse(spliced(text, [(*span, new) for span, new in self.dynamic.items()]))[0]
+        limits.TABLE_REFERENCES.check(len(self.tables))
+        references, pivots = tuple(self.references()), tuple(self.pivots.values())
         if pivots:
             _require_valid(text)  # DuckDB allows no parameter in what decides the columns
         return Statement(kind, text, tree, references, frozenset(self.names), pivots)
+
+    def as_query(self, sql: str) -> str | None:
+        found = parse(sql)
+        return found[0].text if [each.kind for each in found] == ["query"] else None
 
     # Expressions
 
@@ -122,7 +133,15 @@ class _Parser(TableParser):
     _parse_assignment = _parse_disjunction = _at(Level.OR)
     _parse_bitwise = _parse_term = _at(Level.OTHER)
 
-    def _parse_named_window(self) -> exp.Expr:
+    def _parse_alias(self, this: exp.Expr | None, explicit: bool = False) -> exp.Expr | None:
+        """After AS, even a reserved word is a name."""
+        if self.take("as"):
+            return exp.Alias(this=this, alias=exp.Identifier(this=self.identifier()))
+        return super()._parse_alias(this, explicit)
+
+    def _parse_named_window(self) -> exp.Expr | None:
+        if self._next.token_type is not T.ALIAS:  # the list ends with a comma
+            return None
         name = folded(self.identifier())
         self.expect("as")
         return Leaf(node=self.window(), text=name)
@@ -149,7 +168,7 @@ class _Parser(TableParser):
 
     def _parse_field(self, *_: Any, **__: Any) -> exp.Expr | None:
         """The count of FETCH FIRST."""
-        return self.leaf(Level.SIGN)
+        return self.leaf(Level.OR)
 
     def _parse_grouping_element(self) -> exp.Expr | None:
         return self._parse_grouping_sets() or self.leaf(Level.OR)
@@ -211,13 +230,6 @@ class _Parser(TableParser):
         create.args["query"] = self.text_from(start)
         return create
 
-    def _column_names(self) -> list[str]:
-        if not self.take("("):
-            return []
-        names = self.identifiers()
-        self.expect(")")
-        return names
-
     def _parse_select_query(self, *args: Any, **options: Any) -> exp.Expr | None:
         kind = self._curr.token_type
         outside = self.query_depth
@@ -228,7 +240,7 @@ class _Parser(TableParser):
             query = self._scoped()
         elif kind is T.PIVOT or kind is T.UNPIVOT:
             query = self.pivot_statement()
-        elif kind is T.DESCRIBE or kind is T.SUMMARIZE:
+        elif kind in _SUMMARIES:
             query = self._summary()
         else:
             query = super()._parse_select_query(*args, **options)
@@ -238,7 +250,7 @@ class _Parser(TableParser):
         return query
 
     def _summary(self) -> exp.Expr:
-        keyword = self.identifier().upper()
+        keyword = "SUMMARIZE" if self.identifier().lower() == "summarize" else "DESCRIBE"
         self.names.add("*")
         subject = self._query() if self.query_at(self._index) else self._parse_table()
         return exp.Summarize(this=subject, table=keyword)
@@ -246,61 +258,10 @@ class _Parser(TableParser):
     def _values_to_select(self, values: exp.Values) -> exp.Select:
         return exp.Select(expressions=[exp.Star()], from_=exp.From(this=values))
 
-    def _scoped(self) -> exp.Expr:
-        self._advance()
-        recursive, outside = self.take("recursive"), len(self.visible)
-        self._define(recursive)
-        while self.take(","):
-            self._define(recursive)
-        scoped = Scoped(this=self._query(), ctes=tuple(self.visible[outside:]))
-        del self.visible[outside:]
-        return scoped
-
-    def _define(self, recursive: bool) -> None:
-        start = self._curr.start
-        cte = Cte(self.identifier(), self._column_names())
-        if self._match_text_seq("USING", "KEY"):
-            key = self._curr.start
-            self.expect("(")
-            self.expressions_until(")")
-            cte.key = self.text_from(key)
-        self.expect("as")
-        if self.word() != "(":
-            cte.materialized = not self.take("not")
-            self.expect("materialized")
-        self.expect("(")
-        cte.since = self._last_union() if recursive else len(self.sql)
-        self.visible.append(cte)
-        cte.query = self._query()
-        self.expect(")")
-        cte.text = self.text_from(start)
-        cte.recursive, cte.readers, cte.since = bool(cte.readers), set(), 0
-
-    def _last_union(self) -> int:
-        """Where the recursive step of the query ahead begins, if it has one."""
-        depth, best = 0, (-len(self.sql), len(self.sql))
-        for token in self._tokens[self._index : self.closers[self._index - 1]]:
-            depth += (token.token_type is T.L_PAREN) - (token.token_type is T.R_PAREN)
-            if token.token_type is T.UNION:
-                best = max(best, (-depth, token.start))
-        return best[1]
-
-
-def _closers(kinds: list[T]) -> dict[int, int]:
-    """The position of the parenthesis that closes each, or of the last token if none does."""
-    closers, opened = {}, []
-    for index, kind in enumerate(kinds[:-2]):
-        if kind is T.L_PAREN:
-            opened.append(index)
-            limits.NESTING.check(len(opened))
-        elif kind is T.R_PAREN and opened:
-            closers[opened.pop()] = index
-    return closers | dict.fromkeys(opened, len(kinds) - 3)
-
 
 def _kind(tokens: list[Token]) -> str:
     first = tokens[0].token_type
-    if first in _QUERY_STARTS or first is T.L_PAREN:
+    if first in _QUERY_STARTS - {T.DESC, T.SHOW} or first is T.L_PAREN:
         return "query"
     rest = (t.token_type for t in tokens[1:5] if t.token_type not in (T.OR, T.REPLACE, T.TEMPORARY))
     if first in (T.CREATE, T.DROP) and next(rest, None) is T.VIEW:

@@ -10,6 +10,7 @@ from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.algebra.scalars import Literal
 from thalweg.binder import limits
+from thalweg.binder.parsing import dynamic
 from thalweg.binder.parsing.operands import OperandParser
 from thalweg.binder.parsing.operators import Level
 from thalweg.binder.syntax import (
@@ -17,6 +18,7 @@ from thalweg.binder.syntax import (
     Form,
     Function,
     Leaf,
+    Name,
     Node,
     OpenPivot,
     Reference,
@@ -27,21 +29,27 @@ from thalweg.binder.templates import escape
 from thalweg.errors import QueryError
 
 _SAMPLE_WORDS = ("(", ".", "%", "percent", "rows", "repeatable", "reservoir", "bernoulli", "system")
-_MATCHING = ("on", "using", "method")
+_MATCHING = ("on", "using", "method", "nearest")
 _QUERY_ENDS = (")", "order by", "limit", "offset", "union", "except", "intersect")
 
 
 class TableParser(OperandParser):
     offset: int  # of the statement in the text
     visible: list[Cte]
-    references: dict[int, Reference]  # by where they start, since sqlglot may read a part twice
+    tables: dict[int, exp.Table]  # by where they start, since sqlglot may read a part twice
     pivots: dict[int, OpenPivot]
+    dynamic: dict[tuple[int, int], str]  # what must replace each span
+
+    def as_query(self, sql: str) -> str | None:
+        raise NotImplementedError
 
     def _parse_function(self, *_: Any, **__: Any) -> exp.Expr | None:
         """A table function."""
         if self._next.token_type is not T.L_PAREN or self.word() in ("(", "values"):
             return None
-        return Leaf(node=self.call(folded(self.identifier())))
+        name = folded(self.identifier())
+        start = self._curr.start
+        return Leaf(node=self.call(name), text=self.text_from(start))
 
     def _parse_unnest(self, with_alias: bool = True) -> None:
         """It is a table function like any other."""
@@ -60,7 +68,7 @@ class TableParser(OperandParser):
             return None
         if not self.starts_expression():  # the list ends with a comma
             self.raise_error("Expected a table")
-        start = self._curr.start
+        start, first = self._curr.start, self._index
         parts: list[str] = []
         while not (function := self._parse_function()):
             parts.append(self.identifier())
@@ -69,13 +77,25 @@ class TableParser(OperandParser):
         table = exp.Table(this=function or exp.Identifier(this=parts[-1]))
         reference = Reference(tuple(parts), *self._span_from(start))
         if function:
-            self._note_native(table, reference)
+            call = node_of(function)
+            assert type(call) is Function
+            call.qualifier = tuple(parts)
+            self._note_native(table, call, reference)
+            self._note_tables(table, call, first)
         elif cte := self._cte(parts):
             cte.readers.add(start)
             table.args["cte"] = cte, len(parts) == 2
         else:
-            table.args["reference"] = self.references[start] = reference
+            table.args["reference"] = reference
+            self.tables[start] = table
         return table
+
+    def references(self) -> Iterator[Reference]:
+        """Those of the whole statement, once it is known whose rowid it may read."""
+        for table in self.tables.values():
+            if self.rowids and not self.rowids.isdisjoint(("", folded(table.alias or table.name))):
+                table.args["reference"] = table.args["reference"]._replace(rowid=True)
+            yield table.args["reference"]
 
     def _cte(self, parts: list[str]) -> Cte | None:
         if len(parts) == 1 or (len(parts) == 2 and folded(parts[0]) == "recurring"):
@@ -84,20 +104,48 @@ class TableParser(OperandParser):
                     return cte
         return None
 
-    def _note_native(self, table: exp.Table, reference: Reference) -> None:
-        call = node_of(table.this)
-        if type(call) is not Function or call.name != "native":
+    def _note_native(self, table: exp.Table, call: Function, reference: Reference) -> None:
+        if call.name != "native":
             return
         texts = [arg.value for arg in call.args if type(arg) is Literal]
         if len(call.args) != 2 or [type(text) for text in texts] != [str, str]:
             raise QueryError("native() takes two string literals: a source's name and a query")
         reference = reference._replace(parts=(texts[0],), native_sql=texts[1])
-        table.args["reference"] = self.references[reference.start + self.offset] = reference
+        table.args["reference"] = reference
+        self.tables[reference.start + self.offset] = table
+
+    def _note_tables(self, table: exp.Table, call: Function, first: int) -> None:
+        """The tables that a function's arguments may name."""
+        tokens = self._tokens[first : self._index]
+        rest = next((t.start for t in tokens if t.token_type is T.COMMA), self._prev.start)
+        span = self._span_from(tokens[0].start)
+        if query := dynamic.written_out(call, self.text_from(rest), self.as_query):
+            self.dynamic[span] = f"({query})"
+        table.args["ctes"] = ctes = {}
+        for arg in call.args:
+            name = arg.parts[-1] if type(arg) is Name else type(arg) is Literal and arg.value
+            if type(name) is str and (cte := self._cte([name])) and cte.text:
+                cte.readers.add(tokens[0].start)
+                ctes[cte] = arg
 
     def _parse_table_alias(self, alias_tokens: Any = None) -> exp.TableAlias | None:
         if self._curr.token_type in (T.PIVOT, T.UNPIVOT):
             return None
-        return super()._parse_table_alias(alias_tokens)
+        alias = None if self._at_nearest() else super()._parse_table_alias(alias_tokens)
+        self._at_nearest()
+        return alias
+
+    def _at_nearest(self) -> bool:
+        """Whether NEAREST BY comes next. Every search is exact, whichever is asked for."""
+        if self._next.text.lower() == "nearest" and self.word() in ("approx", "exact"):
+            self._advance()
+        return self.word() == "nearest" and (
+            self._next.token_type is T.NUMBER or self._next.text.lower() == "by"
+        )
+
+    def _parse_number(self) -> exp.Expr | None:
+        implied = self._prev.text.lower() == "nearest"
+        return super()._parse_number() or (exp.Literal.number(1) if implied else None)
 
     def _parse_join(self, *args: Any, **options: Any) -> exp.Join | None:
         first = self._curr.token_type
@@ -120,6 +168,8 @@ class TableParser(OperandParser):
         self.expect("(")
         names = self.identifiers()
         self.expect(")")
+        if "rowid" in map(folded, names):
+            self.rowids.add("")
         return [exp.Identifier(this=name) for name in names]
 
     def _parse_table_sample(self, as_modifier: bool = False) -> Any:
@@ -129,27 +179,17 @@ class TableParser(OperandParser):
             self._advance(1 if self._curr.token_type is T.TABLE_SAMPLE else 2)
             start = self._curr.start
             while self.word() in _SAMPLE_WORDS or self._curr.token_type is T.NUMBER:
-                self._skip()
+                self.skip()
             return Leaf(node=None, text=self.text_from(start))
         return None
-
-    def _skip(self) -> None:
-        """Pass a token, or all up to the parenthesis that closes it."""
-        if not self._curr:
-            self.raise_error("Expected )")
-        if self.take("("):
-            while not self.take(")"):
-                self._skip()
-        else:
-            self._advance()
 
     def _parse_pivot(self) -> Any:
         if self._curr.token_type not in (T.PIVOT, T.UNPIVOT):
             return None
         first = self._index
         while self.word() != "(":
-            self._skip()
-        self._skip()
+            self.skip()
+        self.skip()
         clause = self._clause(first, self._tokens[first].text.lower())
         clause.set("alias", self._parse_table_alias())
         return clause
@@ -172,7 +212,7 @@ class TableParser(OperandParser):
 
     def _skip_until(self, words: Collection[str]) -> None:
         while self._curr and self.word() not in words:
-            self._skip()
+            self.skip()
 
     def _span_from(self, start: int) -> tuple[int, int]:
         return start - self.offset, self._prev.end + 1 - self.offset
@@ -190,7 +230,7 @@ class TableParser(OperandParser):
         )
         if self.take("in"):
             if not (subquery := self.subquery()):
-                self._skip()
+                self.skip()
                 return None
             query = f"SELECT CAST(#1 AS VARCHAR) FROM ({subquery[1]})"
         if ctes := [cte.text for cte in self.visible if cte.text]:
@@ -211,12 +251,6 @@ class TableParser(OperandParser):
                 args.append(self.operand())
                 template += "{}"
                 continue
-            if (
-                self._prev.token_type is T.L_PAREN
-                and self.query_at(self._index)
-                and not self.pivots
-            ):
-                raise QueryError(f"A subquery inside {keyword.upper()} is not supported")
             template += escape(self.sql[token.start : token.end + 1])
             words.append(folded(token.text))
             self._advance()

@@ -61,8 +61,9 @@ class Call:
     def needs_planning(self, sql: str) -> bool:
         """Whether a query would fail, or misread a file, if DuckDB ran it as typed."""
         statement = _query(sql)
-        spelled = Resolution(statement, self.session.catalog).spelled(statement)
-        return spelled != statement.text or self.reads_database(sql)
+        resolution = Resolution(statement, self.session.catalog)
+        respelled = resolution.spelled(statement) != statement.text
+        return respelled or resolution.numbers_rows or self.reads_database(sql)
 
     def execute(self, sql: str) -> Result:
         """Have DuckDB run a statement that reads no database."""

@@ -1,0 +1,83 @@
+"""Table functions and table macros, and the files that DuckDB reads unaided."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlglot import exp
+
+from thalweg.algebra.relations import Join, JoinKind
+from thalweg.algebra.spelling import quote
+from thalweg.binder import names, subqueries
+from thalweg.binder.expressions import bind
+from thalweg.binder.opaque import Builder
+from thalweg.binder.scope import Block, Bound, Scope, Tables, unique
+from thalweg.binder.syntax import Function, Name, Named, Nested, Node, Operation, node_of
+from thalweg.errors import QueryError
+
+_VIRTUAL = ("filename", "file_index", "file_row_number", "rowid")
+
+
+def call(node: exp.Expr, alias: str, renames: Sequence[str], outer: Block) -> Tables:
+    function = node_of(node.this)
+    assert type(function) is Function
+    block, builder = outer.child(Scope()), Builder(outer.context)
+    ctes = [
+        f"{quote(cte.name)} AS {_operand(outer.context.ctes[cte](False), builder)}"
+        for cte, arg in node.args["ctes"].items()
+        if not (type(arg) is Name and names.find(arg.parts, block))
+    ]
+    source = function.quoted(function.name) + _arguments(node.this, builder, block)
+    source += " WITH ORDINALITY" * bool(node.args.get("ordinality"))
+    source += f" AS {quote(alias)}" * bool(alias)
+    source += f"({', '.join(map(quote, renames))})" * bool(renames)
+    if ctes:
+        source = f"(WITH {', '.join(ctes)} FROM {source})"
+    found = read(source, function.name, alias or function.name, (), builder)
+    if block.subqueries:
+        inputs = subqueries.attach(subqueries.one_row(), builder.holes.args, block)
+        found = found._replace(relation=Join(inputs, found.relation, JoinKind.INNER))
+    if len(found.scope.star) == 1 and not renames:  # the function's own name for it still works
+        found.scope.sources[0].values.setdefault(function.name, found.scope.star[0].value)
+    return found
+
+
+def read(source: str, label: str, alias: str, renames: Sequence[str], builder: Builder) -> Tables:
+    """A FROM item's columns, and those of its virtual ones that the query may name."""
+    virtual = []
+    for name in filter(builder.context.names.__contains__, _VIRTUAL):
+        with suppress(QueryError):
+            builder.describe(f"SELECT {name} FROM {source}")
+            virtual.append(name)
+    bound = builder.bound(label, f"SELECT {', '.join(['*', *virtual])} FROM {source}")
+    width = len(bound.columns) - len(virtual)
+    shown = unique([*renames, *bound.names[len(renames) :]])
+    scope = Scope.of(alias, shown[:width], bound.columns[:width])
+    for name, column in zip(virtual, bound.columns[width:], strict=True):
+        scope.sources[0].values.setdefault(name, column)
+    return Tables(bound.relation, scope)
+
+
+def _operand(bound: Bound, builder: Builder) -> str:
+    named = zip(unique(bound.true_names()), bound.columns, strict=True)
+    return builder.operand(bound.sorted(), named)
+
+
+def _arguments(leaf: exp.Expr, builder: Builder, block: Block) -> str:
+    """Names that are no columns here mean something to the function alone, so stay as written."""
+    function = leaf.args["node"]
+    if function.name == "summary" and type(table := function.args[0]) is Nested:
+        return f"({_operand(block.context.bind_query(table.query, block), builder)})"
+    try:
+        return f"({', '.join(_argument(arg, builder, block) for arg in function.args)})"
+    except names.UnknownColumn:
+        return str(leaf.args["text"])
+
+
+def _argument(node: Node, builder: Builder, block: Block) -> str:
+    if type(node) is Operation and node.name == "=" and type(node.args[0]) is Name:
+        node = Named(node.args[0].parts[-1], node.args[1])
+    if type(node) is Named:
+        return f"{quote(node.name)} := {builder.scalar(bind(node.value, block))}"
+    return builder.scalar(bind(node, block))
