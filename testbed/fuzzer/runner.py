@@ -16,7 +16,7 @@ from testbed.fuzzer.worlds import make_world
 from thalweg.optimizer import RULES
 
 QUERIES_PER_WORLD = 100
-LONG_RUN = 2_000  # queries, in which every rule must reach a plan
+LONG_RUN = 10_000  # queries, in which every rule must reach a plan
 
 
 def run_seeds(

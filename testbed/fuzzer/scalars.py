@@ -78,6 +78,8 @@ _PERIOD_TESTS = [
     for form in (
         *("(year(<_>) ? 2024)", "(CAST(<_> AS DATE) ? <d>)", "(CAST(<_> AS DATE) ? <m>)"),
         *(f"(date_trunc('{unit}', <_>) ? <d>)" for unit in _UNITS),
+        *("(date(<_>) ? <d>)", "(date_trunc('month', <_>)::DATE ? <d>)"),
+        *("(date_trunc('hour', <_>) ? <m>)", "(date_trunc('minute', <_>) ? <z>)"),
     )
 ]
 _CONNECTIVES = [

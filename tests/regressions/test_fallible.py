@@ -62,3 +62,8 @@ def test_rows_that_the_answer_needs_raise(in_every_plan, name):
             session.sql(sql).fetchall()
 
     in_every_plan(NEEDED[name], fails)
+
+
+def test_a_failed_cast_names_no_working_column(world):
+    with pytest.raises(thalweg.DataError, match=r"string '.' to INT32$"):
+        world.session.sql("SELECT s::INT FROM t_sqlite").fetchall()

@@ -8,7 +8,7 @@ from typing import Any
 
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, Verbatim, conjuncts, is_call
 from thalweg.algebra.spelling import quote
-from thalweg.algebra.types import VARCHAR, Family
+from thalweg.algebra.types import DATE, VARCHAR, Family
 from thalweg.binder import functions, names, parameters, subqueries, syntax
 from thalweg.binder.aggregates import Arguments, aggregate, counted, window
 from thalweg.binder.calls import UNKNOWN
@@ -190,6 +190,8 @@ def _function(node: Function, block: Block) -> Scalar:
         return Literal(names.described(node.args, args, block), VARCHAR)
     if name == "current_query":
         return Literal(block.context.text, VARCHAR)
+    if name == "date" and len(args) == 1:
+        return calls.cast(args[0], DATE)
     if name == "if":
         return _case(args, block)
     if name == "date_part" and type(args[0]) is Literal and isinstance(args[0].value, str):

@@ -19,6 +19,7 @@ from thalweg.session.interrupts import on_ctrl_c
 
 _INTERRUPTS, _INTERRUPT_GAP = 40, 0.05  # seconds
 _CTRL_C = re.compile(r"(?s)^Query interrupted$|Python exception: .*\nKeyboardInterrupt\s*$")
+_WORKING_COLUMN = re.compile(r" when casting from source column c\d+$")  # no name of the user's
 _ERRORS: list[tuple[type[Exception], type[Error]]] = [
     (duckdb.InterruptException, Cancelled),
     (duckdb.IOException, SourceError),
@@ -88,7 +89,9 @@ class Run:
             with on_ctrl_c(lambda: self.cancel(Cancelled("The query was interrupted"))):
                 yield
         except BaseException as error:
-            cause = self._cause or (self.execution and self.execution.failure) or _ours(error)
+            planned = self.execution is not None
+            cause = self._cause or (self.execution and self.execution.failure)
+            cause = cause or _ours(error, planned)
             self.close(cause)
             if _hides_ctrl_c(error):
                 raise KeyboardInterrupt from None
@@ -146,7 +149,7 @@ def _hides_ctrl_c(error: BaseException) -> bool:
     return isinstance(error, RuntimeError | duckdb.Error) and bool(_CTRL_C.search(str(error)))
 
 
-def _ours(error: BaseException) -> BaseException:
+def _ours(error: BaseException, planned: bool) -> BaseException:
     kind: type = type(error)
     if kind is OSError and (named := re.match(r"([A-Z][\w ]+) Error: ", str(error))):
         # An Arrow reader keeps only the text of DuckDB's error.
@@ -155,5 +158,6 @@ def _ours(error: BaseException) -> BaseException:
         )
     for theirs, ours in _ERRORS:
         if issubclass(kind, theirs):
-            return ours(str(error).split("\n\nLINE ")[0])
+            message = str(error).split("\n\nLINE ")[0]
+            return ours(_WORKING_COLUMN.sub("", message) if planned else message)
     return error

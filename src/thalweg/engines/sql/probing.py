@@ -18,19 +18,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import COMPARISONS, Call, Column, KeyFilter, Literal, Scalar
-from thalweg.algebra.types import Family, SqlType
+from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.sql import arrays
 from thalweg.engines.sql.allowlist import Families
 from thalweg.engines.sql.arrival import is_carried
 from thalweg.engines.sql.coercion import value_of
 from thalweg.engines.sql.dialect import Dialect, Scope
+from thalweg.engines.sql.printed import printable, printed_column
 from thalweg.engines.sql.stored import Probe, stored_field
+
+_MAX_RANGES = 100  # SQLite nests a chain of ORs, and allows 1,000 levels
 
 
 class ProbingDialect(Dialect):
     writable: ClassVar[Families]  # as literals
     row_list: ClassVar[str]  # what follows IN, around rows of several values
+    integer_of_text: ClassVar[str]  # right for the text of any integer, and never failing
 
     @abstractmethod
     def constants(self, values: pa.Array, type: SqlType) -> pa.Array:
@@ -96,54 +100,62 @@ class ProbingDialect(Dialect):
         return self.prefix_probe(column, scope.stored[column], prefix) if prefix else None
 
     def _compared(
-        self, operator: str, column: Scalar, others: Sequence[Scalar], scope: Scope
+        self, operator: str, operand: Scalar, others: Sequence[Scalar], scope: Scope
     ) -> str | None:
+        column = (printed_column(operand) if operator == "=" else None) or operand
         if not isinstance(column, Column) or column not in scope.stored:
             return None
-        if not (probe := self.probe(column, any(other.columns for other in others))):
+        probe = self.probe(column, any(other.columns for other in others))
+        if column is not operand and scope.values[column] == scope.stored[column]:
+            probe = Probe()
+        if probe is None:
             return None
         stored = probe.column.format(scope.stored[column])
-        if operator == "=" and (twin := self._twin(probe, others, scope)):
-            return " = ".join(sorted((stored, twin)))
         known = [other for other in others if not _is_null(other)]
-        values = [self.probed_value(other, column, scope) for other in known]
+        if column is not operand:
+            parsed = self.integer_of_text if column.type.family is Family.INTEGER else "{0}"
+            values: list[str | None] = [parsed.format(self.scalar(text, scope)) for text in known]
+        elif operator == "=" and (twin := self._twin(probe, others, scope)):
+            return " = ".join(sorted((stored, twin)))
+        else:
+            values = [self.probed_value(other, column, scope) for other in known]
         if not (values and all(values)):
             return None
-        if operator == "=" and probe.equal:
-            listed = [form.format(value) for value in values for form in probe.equal]
-            return f"{stored} IN ({', '.join(listed)})" if listed[1:] else f"{stored} = {listed[0]}"
-        if probe.bounds is None or len(values) > 1:
-            return None
-        low, high = (bound.format(values[0]) for bound in probe.bounds)
-        if operator == "=":
-            return f"{stored} BETWEEN {low} AND {high}"
-        return f"{stored} >= {low}" if ">" in operator else f"{stored} <= {high}"
+        test = _probed(probe, stored, operator, [*map(str, values)])
+        return test and _or_strays(test, probe, scope.stored[column])
 
     def _twin(self, probe: Probe, others: Sequence[Scalar], scope: Scope) -> str | None:
         """The other side of a join, if it is stored alike, so that either index may serve."""
         other = others[0]
-        if len(others) == len(probe.equal) == 1 and isinstance(other, Column):
+        if len(others) == len(probe.equal) == 1 and isinstance(other, Column) and not probe.strays:
             alike = other in scope.stored and self.probe(other, True) == probe
             return probe.column.format(scope.stored[other]) if alike else None
         return None
 
     def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
+        args, types = [*filter.args], [key.type for key in filter.key_set.keys]
+        for position, source in enumerate(map(printed_column, filter.args)):
+            if source and types[position] is VARCHAR and self.accepts(source.type):
+                keys = _parsed(keys, position, source.type)
+                args[position], types[position] = source, source.type
         if masks := [mask for mask in map(_in_calendar, keys.columns) if mask is not None]:
             keys = keys.filter(reduce(pc.and_, masks))
         if not len(keys):
             return "FALSE"
-        constants = self._constants(keys, [key.type for key in filter.key_set.keys])
-        exact, loose = [], []
-        for arg, values in zip(filter.args, constants, strict=True):
+        exact, plain, tests, settled = [], [], [], 0
+        for arg, values in zip(args, self._constants(keys, types), strict=True):
             exact.append((self.scalar(arg, scope), values))
-            probe = self.probe(arg, True) if isinstance(arg, Column) else None
-            if isinstance(arg, Column) and probe and probe.equal:
-                forms = [formatted(form, values) for form in probe.equal]
-                loose.append((probe, probe.column.format(scope.stored[arg]), forms))
-        tests = [self._among([(s, pa.concat_arrays(f))]) for _, s, f in loose if len(f) > 1]
-        if plain := [(stored, forms[0]) for _, stored, forms in loose if len(forms) == 1]:
+            if isinstance(arg, Column) and (probe := self.probe(arg, True)) and probe.equal:
+                forms = pa.concat_arrays([formatted(form, values) for form in probe.equal])
+                operand = probe.column.format(scope.stored[arg]), forms
+                settled += probe.exact
+                if len(probe.equal) == 1 and not probe.strays:
+                    plain.append(operand)
+                else:
+                    tests.append(_or_strays(self._among([operand]), probe, scope.stored[arg]))
+        if plain:
             tests.append(self._among(plain))
-        if sum(probe.exact for probe, _, _ in loose) < len(exact):
+        if settled < len(exact):
             tests.append(self._among(exact))
         return f"({' AND '.join(tests)})"
 
@@ -167,6 +179,36 @@ class ProbingDialect(Dialect):
             self.constants(values.combine_chunks(), type)
             for values, type in zip(rows.columns, types, strict=False)
         ]
+
+
+def _probed(probe: Probe, stored: str, operator: str, values: Sequence[str]) -> str | None:
+    if operator == "=" and probe.equal:
+        listed = [form.format(value) for value in values for form in probe.equal]
+        return f"{stored} IN ({', '.join(listed)})" if listed[1:] else f"{stored} = {listed[0]}"
+    if probe.bounds is None or len(values) > _MAX_RANGES:
+        return None
+    if len(values) > 1:
+        return f"({' OR '.join(str(_probed(probe, stored, '=', [value])) for value in values)})"
+    low, high = (bound.format(values[0]) for bound in probe.bounds)
+    if operator == "=":
+        return f"{stored} BETWEEN {low} AND {high}"
+    return f"{stored} >= {low}" if ">" in operator else f"{stored} <= {high}"
+
+
+def _or_strays(test: str, probe: Probe, stored: str) -> str:
+    return f"({test} OR {probe.strays.format(stored)})" if probe.strays else test
+
+
+def _parsed(keys: pa.Table, position: int, type: SqlType) -> pa.Table:
+    """The rows whose text at a position is that of a value of the type, with that value."""
+    texts = keys[position].cast(pa.string())
+    keys = keys.filter(printable(texts, type))
+    if type.bounds is None:
+        return keys
+    numbers = keys[position].cast(pa.string()).cast(pa.decimal128(20))
+    low, high = arrays.texts(map(str, (type.bounds[0], type.bounds[-1]))).cast(numbers.type)
+    within = pc.and_(pc.greater_equal(numbers, low), pc.less_equal(numbers, high))
+    return keys.set_column(position, keys.column_names[position], numbers).filter(within)
 
 
 def _is_null(scalar: Scalar) -> bool:

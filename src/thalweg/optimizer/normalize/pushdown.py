@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 
-from thalweg.algebra.equality import interchangeable
+from thalweg.algebra.equality import equated, interchangeable
 from thalweg.algebra.relations import (
     Aggregate,
     Filter,
@@ -25,7 +25,16 @@ from thalweg.algebra.relations import (
     map_inputs,
     projected,
 )
-from thalweg.algebra.scalars import Buffer, Column, Scalar, WindowCall, all_of, any_of, only_if
+from thalweg.algebra.scalars import (
+    Buffer,
+    Column,
+    Scalar,
+    WindowCall,
+    all_of,
+    any_of,
+    is_call,
+    only_if,
+)
 from thalweg.optimizer.normalize.conditions import (
     implied_on,
     movable,
@@ -98,7 +107,8 @@ class Pushdown:
         moving, fixed = _partition(simplified(filter.predicates), movable)
         if fixed and not any(condition.volatile for condition in fixed):
             if tied := [c for c in moving if not c.columns <= input.props.columns]:
-                fixed = [c if Match.of(c) else only_if(tied, c) for c in fixed]
+                keyed = any(map(equated, tied))  # or else a comparison must stay usable as a key
+                fixed = [only_if(tied, c) if keyed or not Match.of(c) else c for c in fixed]
             if input.props.joined > 1:
                 filter = filter.replace(predicates=(*moving, *fixed))
                 return Region(filter, conditions, self._sites).build(self.push)
@@ -113,9 +123,19 @@ class Pushdown:
         inside, above = _partition(
             ranges, lambda c: c.columns <= columns and self._sites.evaluates(engine, c)
         )
-        weaker = [part for c in above if c.columns <= columns for part in implied_text(c)]
-        inside += [part for part in weaker if self._sites.evaluates(engine, part)]
+        inside += [w for c in above if c.columns <= columns for w in self._weakened(c, engine)]
         return filtered(scan.replace(predicates=(*scan.predicates, *inside)), above)
+
+    def _weakened(self, condition: Scalar, engine: str) -> list[Scalar]:
+        """What a source can test of a condition, so that fewer rows come to be tested in full."""
+        if self._sites.evaluates(engine, condition):
+            return [condition]
+        if is_call(condition, "and") or is_call(condition, "or"):
+            parts = [self._weakened(arg, engine) for arg in condition.args]
+            if is_call(condition, "and"):
+                return [term for part in parts for term in part]
+            return [any_of([*map(all_of, parts)])] if all(parts) else []
+        return [term for term in implied_text(condition) if self._sites.evaluates(engine, term)]
 
     def _through_project(self, project: Project, conditions: Sequence[Scalar]) -> Relation:
         below, above = _inlined(conditions, dict(project.assignments))

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from typing import TypeGuard
 
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, all_of, any_of, predicate
 from thalweg.algebra.types import DATE, TIMESTAMP, TIMESTAMPTZ, SqlType
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
-_DAYS = {"day": 1, "week": 7}
+_SPANS = {unit: timedelta(**{f"{unit}s": 1}) for unit in ("minute", "hour", "day", "week")}
 _YEARS = range(2, 9998)
 _ZONED_YEARS = range(1972, 2100)  # where every time zone database agrees
 _CLOCK_CHANGE = timedelta(hours=3)
@@ -71,6 +72,8 @@ def _of_period(condition: Call, constant: Literal, zone: tzinfo) -> list[Scalar]
     period = condition.args[0]
     if type(period) is not Call or not period.args:
         return None
+    if period.type is DATE and _cuts_to_days(inner := period.args[0]):
+        period = inner if _unit(period) == "day" else period
     if period.name == "strftime" and condition.name != "=":  # far years sort otherwise as text
         return None
     column, unit = period.args[0 if period.name == "strftime" else -1], _unit(period)
@@ -85,7 +88,9 @@ def _of_period(condition: Call, constant: Literal, zone: tzinfo) -> list[Scalar]
         _ZONED_YEARS if column.type is TIMESTAMPTZ else _YEARS
     ):
         return None
-    start, end = (datetime.combine(day, time()) for day in _period_around(moment.date(), unit))
+    if column.type is DATE and _SPANS.get(unit, _SPANS["day"]) < _SPANS["day"]:
+        return None
+    start, end = _period_around(moment, unit)
     if column.type is TIMESTAMPTZ and any(_clocks_change_near(m, zone) for m in (start, end)):
         return _roughly(condition, column, start, end, zone)
     bounds = _bounds(condition.name, start if moment == start else end, end)
@@ -107,6 +112,12 @@ def _bounds(operator: str, not_before: datetime, end: datetime) -> dict[str, dat
             return {">=" if operator == ">" else "<": end}
 
 
+def _cuts_to_days(scalar: Scalar) -> TypeGuard[Call]:
+    if type(scalar) is not Call or scalar.name != "date_trunc":
+        return False
+    return _unit(scalar) in (*_MONTHS, "day", "week")
+
+
 def _unit(period: Call) -> str | None:
     if period.name == "year":
         return "year"
@@ -116,7 +127,7 @@ def _unit(period: Call) -> str | None:
         return _FORMATS.get(format.value)
     if period.name == "date_trunc" and isinstance(unit := period.args[0], Literal):
         name = str(unit.value).lower()
-        return name if name in _MONTHS or name in _DAYS else None
+        return name if name in _MONTHS or name in _SPANS else None
     return None
 
 
@@ -140,13 +151,13 @@ def _moment(constant: Literal, period: Call, zone: tzinfo) -> datetime | None:
     return None
 
 
-def _period_around(day: date, unit: str) -> tuple[date, date]:
-    if unit in _DAYS:
-        start = day - timedelta(days=day.weekday() if unit == "week" else 0)
-        return start, start + timedelta(days=_DAYS[unit])
+def _period_around(moment: datetime, unit: str) -> tuple[datetime, datetime]:
+    if span := _SPANS.get(unit):
+        start = moment - (moment - datetime.min) % span  # which was a Monday
+        return start, start + span
     length = _MONTHS[unit]
-    first = (day.year * 12 + day.month - 1) // length * length
-    start, end = (date(month // 12, month % 12 + 1, 1) for month in (first, first + length))
+    first = (moment.year * 12 + moment.month - 1) // length * length
+    start, end = (datetime(month // 12, month % 12 + 1, 1) for month in (first, first + length))
     return start, end
 
 

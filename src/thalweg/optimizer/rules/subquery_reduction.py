@@ -17,7 +17,7 @@ from thalweg.algebra.relations import (
     SetOperation,
     Subquery,
 )
-from thalweg.algebra.scalars import Column, predicate
+from thalweg.algebra.scalars import Column, Predicates, predicate
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
@@ -76,7 +76,8 @@ def reduce_membership(context: Context, subquery: Subquery) -> Iterator[Relation
     left, right, operand, value = subquery.left, subquery.right, subquery.operand, subquery.value
     if not (operand and value and movable(operand) and interchangeable(operand.type, value.type)):
         return
-    wanted = [(predicate("is null", value),)] * (value not in right.props.not_null)
+    wanted: list[Predicates] = [(predicate("is null", value),)]
+    wanted *= value not in right.props.not_null
     wanted += [()] * (operand not in left.props.not_null)
     witnesses = []
     for conditions in wanted:
