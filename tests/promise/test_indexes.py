@@ -4,11 +4,14 @@ import re
 
 import pytest
 
+import thalweg
+
 PEOPLE = """
     SELECT i AS id, 'Name' || i AS name, 'e' || i % 200 AS e,
         printf('%08x-0000-4000-8000-00000000000a', i)::UUID AS u,
         'Mail' || i || '@x' AS ci, 'Mail' || i || '@x' AS email,
-        '{"k": "v' || i || '", "a": {"b": "w' || i || '"}}' AS doc, doc AS tags,
+        '{"k": "v' || i || '", "a": {"b": "w' || i || '"},'
+            || ' "c": {"d": "x' || i || '"}}' AS doc, doc AS tags,
         TIMESTAMP '2000-01-01' + to_hours(i * 11) AS ts, ts::DATE AS day, ts::TIMESTAMPTZ AS tz,
         repeat('x', 60) AS filler
     FROM range(20000) t(i)"""
@@ -20,7 +23,8 @@ SETUP = {
             ALTER u TYPE uuid USING u::uuid,
             ALTER doc TYPE jsonb USING doc::jsonb, ALTER tags TYPE jsonb USING tags::jsonb;
         CREATE INDEX ON p (lower(email)); CREATE INDEX ON p ((doc ->> 'k'));
-        CREATE INDEX ON p ((doc -> 'a' ->> 'b')); CREATE INDEX ON p USING gin (tags); ANALYZE p""",
+        CREATE INDEX ON p ((doc -> 'a' ->> 'b')); CREATE INDEX ON p USING gin (tags);
+        CREATE INDEX ON p ((doc #>> '{{c,d}}')); CREATE VIEW v AS TABLE p; ANALYZE p""",
     "mysql": f"ALTER TABLE p MODIFY e ENUM({LABELS}), MODIFY u UUID; ANALYZE TABLE p",
     "sqlite": "ANALYZE",
 }
@@ -30,11 +34,11 @@ EVERYWHERE = {
     "name": ["'Name7'", "'name8'"],
     "u": [f"'{u}'::UUID" for u in UUIDS],
     "e": ["'e7'", "'E8'", "'no label'"],
+    "id::text": ["'7'", "'08'", "'x'"],
+    "u::text": [f"'{UUIDS[0]}'", f"'{UUIDS[1].upper()}'", "'x'"],
 }
 IN_POSTGRES = {
     "ci": ["'Mail7@x'", "'mail8@x'"],
-    "id::text": ["'7'", "'08'", "'x'"],
-    "u::text": [f"'{UUIDS[0]}'", f"'{UUIDS[1].upper()}'", "'x'"],
     "e::text": ["'e7'", "'no label'"],
     "ci::text": ["'Mail7@x'", "'mail8@x'"],
     "lower(email)": ["'mail7@x'", "'Mail8@x'"],
@@ -42,6 +46,7 @@ IN_POSTGRES = {
     "doc->>'$.a.b'": ["'w7'", "'v8'"],
     "doc->'a'->>'b'": ["'w7'", "'v8'"],
     "json_extract_string(doc, '$.k')": ["'v7'", "'V8'"],
+    "doc->>'$.c.d'": ["'x7'", "'v8'"],
     "tags->>'k'": ["'v7'", "'V8'"],
 }
 KEYS = EVERYWHERE | IN_POSTGRES
@@ -71,6 +76,7 @@ def load(pair, engine):
     pair.oracle.execute("SET TimeZone = 'UTC'")
     pair.load("p", PEOPLE, primary_key=["id"], indexes=["name", "u", "e", "ci", "ts", "day", "tz"])
     pair.database.execute(SETUP[engine])
+    pair.oracle.execute("CREATE VIEW src.v AS FROM src.p")
     pair.connect("America/New_York", {"p.u": "UUID"} if engine == "sqlite" else None)
 
 
@@ -122,6 +128,29 @@ def test_keys(people, engine, operand, form):
     pair, sql = people(engine), f"SELECT id, filler {source}"
     assert pair.oracle.sql(sql).fetchall()
     assert_indexed(pair, engine, sql)
+
+
+@pytest.mark.parametrize("operand", ["ci", "e", "u::text", "tags->>'k'"])
+def test_keys_through_a_view(people, operand):
+    sql = f"SELECT id, filler FROM src.v WHERE ({operand}) IN ({', '.join(KEYS[operand])})"
+    assert_indexed(people("postgres"), "postgres", sql)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(("column", "key"), [("n", "1500"), ("s", "'1500'")])
+def test_a_sqlite_column_with_no_type(sqlite, column, key, form):
+    """The last row holds each key as a value of the other kind."""
+    sqlite.execute("""
+        CREATE TABLE p (id INT, n, s); CREATE INDEX p_n ON p (n); CREATE INDEX p_s ON p (s);
+        WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r LIMIT 20000)
+        INSERT INTO p SELECT i, i, i || '' FROM r; INSERT INTO p VALUES (0, '01500', 1500)""")
+    source = FORMS[form].format(operand=column, first=key, keys=key, rows=f"({key})")
+    with thalweg.connect({"src": sqlite.url}) as db:
+        result = db.sql(f"SELECT id {source}")
+        assert sorted(result.fetchall()) == [(0,), (1500,)]
+    [[statement]] = (t.statements for t in result.stats.transfers if t.statements)
+    plan, indexed = explain_sqlite(sqlite, statement)
+    assert indexed, plan
 
 
 @pytest.mark.parametrize("period", PERIODS)

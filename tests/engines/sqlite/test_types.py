@@ -125,3 +125,13 @@ def test_utf16_text_sorts_as_utf8(tmp_path, connect):
     db = connect(str(path))
     assert db.sql("FROM src.t WHERE x > 'a' ORDER BY x LIMIT 2").fetchall() == [("aĀ",), ("b",)]
     assert db.sql("FROM src.t WHERE x LIKE 'a%' ORDER BY x").fetchall() == [("a",), ("aĀ",)]
+
+
+@pytest.mark.parametrize("type", ["HUGEINT", "FLOAT", "DECIMAL(38,2)", "DATE", "BLOB", "UUID"])
+def test_a_long_run_of_nulls_keeps_its_type(sqlite, connect, type):
+    sqlite.execute(
+        "CREATE TABLE t (x TEXT, y REAL); WITH RECURSIVE n(i) AS"
+        " (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 9000) INSERT INTO t SELECT NULL, i FROM n"
+    )
+    result = connect(sqlite.url, types={"t.x": type}).sql("FROM src.t")
+    assert result.fetchall() == [(None, i + 1) for i in range(9_000)]

@@ -181,7 +181,10 @@ def _mean(call: Call, args: Sequence[str]) -> str:
     return f"(CAST({_sum(call, args)} AS DOUBLE) / {function('COUNT')(call, args)})"
 
 
-def _text() -> Iterator[Entry]:
+def _text(collation: str) -> Iterator[Entry]:
+    unpadded = f"(CAST(CAST({{0}} AS DECIMAL(65)) AS CHAR) COLLATE {collation})"  # of ZEROFILL
+    yield Entry("cast", (INTEGERS,), unpadded, result=TEXTS)
+    yield Entry("cast", (frozenset({Family.UUID}),), "{0}", result=TEXTS)
     short = partial(Entry, when=lambda call: longest(call) <= SHORT_TEXT, note="of short text")
     yield short("||", (TEXTS, TEXTS), function("CONCAT"))
     yield short("concat", (TEXTS,), lambda _, args: f"CONCAT_WS('', {', '.join(args)})", repeats=1)
@@ -209,4 +212,6 @@ def _dates() -> Iterator[Entry]:
 
 def allow_list(collation: str) -> AllowList:
     """`collation` is the server's name for the order of bytes."""
-    return AllowList([*entries.logic(), *_comparisons(collation), *_numbers(), *_text(), *_dates()])
+    return AllowList(
+        [*entries.logic(), *_comparisons(collation), *_numbers(), *_text(collation), *_dates()]
+    )

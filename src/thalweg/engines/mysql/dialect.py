@@ -27,6 +27,7 @@ class MySqlDialect(ProbingDialect):
     comparable = sortable = _PLAIN | DOUBLES | {Family.FLOAT}
     writable = shippable | comparable
     row_list = "{0}"
+    integer_of_text = "CAST({0} AS DECIMAL(20))"
     barrier = f" LIMIT {2**63 - 1}"
     confuses_names = True  # MariaDB moves a condition into HAVING by the names of its columns
 

@@ -95,7 +95,7 @@ class FieldMaker:
         self._in_utc = in_utc
 
     def field(
-        self, table: str, column: StoredColumn, chosen: SqlType | None, in_view: bool
+        self, table: str, column: StoredColumn, chosen: SqlType | None, in_view: bool = False
     ) -> MySqlField:
         natural = _of_view(self._natural(column)) if in_view else self._natural(column)
         dated = natural.type.family in (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ)

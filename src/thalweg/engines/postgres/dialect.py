@@ -169,7 +169,7 @@ class PostgresDialect(Dialect):
                 arg.type.family in (Family.INTEGER, Family.DECIMAL) for arg in predicate.args
             )
             checked = [a for a in predicate.args if a in scope.stored and not _is_plain(a, scope)]
-            if exact and any(map(indexed, checked)):
+            if exact and any(indexed(a) or _in_view(a) for a in checked):
                 yield self._bare(predicate, Scope(scope.values | scope.stored))
 
     def _is_partial(self, scalar: Scalar) -> bool:
@@ -221,6 +221,10 @@ def _ascii(sql: str) -> str:
 
 def _texts(scalars: Sequence[Scalar]) -> list[str]:
     return [s.value for s in scalars if isinstance(s, Literal) and s.value is not None]
+
+
+def _in_view(scalar: Scalar) -> bool:
+    return (field := field_of(scalar)) is not None and field.in_view
 
 
 def _is_plain(scalar: Scalar, scope: Scope) -> bool:

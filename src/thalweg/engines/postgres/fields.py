@@ -56,6 +56,7 @@ class StoredType(NamedTuple):
 class PostgresField(StoredField):
     stored: StoredType = StoredType("other")  # noqa: RUF009
     bytewise: bool = True  # its collation holds only identical strings equal
+    in_view: bool = False  # so that any index may lie beneath it
     # The indexes that it leads: "=" for its value, "@>", "lower", "upper", or a JSON path.
     lookups: frozenset[str] = frozenset()
 

@@ -27,7 +27,8 @@ class JsonField(NamedTuple):
 
     @property
     def indexed(self) -> bool:
-        return not self.field.lookups.isdisjoint({"@>", path_lookup(self.path)})
+        lookups = "@>", path_lookup(self.path), path_lookup(self.path, "#>>")
+        return not self.field.lookups.isdisjoint(lookups)
 
     @property
     def needs_containment(self) -> bool:

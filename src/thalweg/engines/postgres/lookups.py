@@ -11,20 +11,21 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from thalweg.algebra.scalars import Call, Column, Scalar, is_call
+from thalweg.algebra.scalars import Call, Column, Scalar
 from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres.fields import UNKNOWN_COLLATION, PostgresField, field_of
 from thalweg.engines.postgres.folding import FOLDS, ServerFolding, alphabet_of, folded
 from thalweg.engines.postgres.json_fields import AMBIGUOUS, JsonField, json_field
 from thalweg.engines.postgres.literals import array, type_name
+from thalweg.engines.postgres.tables import path_lookup
 from thalweg.engines.sql.arrays import texts
 from thalweg.engines.sql.dialect import Scope
+from thalweg.engines.sql.printed import INTEGER_TEXT, UUID_TEXT, printable, printed_column
 
 _COMPARED_AS = {"text": "text", "varchar": "text", "bpchar": "bpchar", "citext": "citext"}
-_UUID = "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
-_INTEGER = "^(0|-?[1-9][0-9]{0,18})$"
 _MAX_DOCUMENTS = 20_000
+_FEW_KEYS = 100  # so few cost little to test twice, should a view have no index for them
 
 
 def is_fold(scalar: Scalar) -> bool:
@@ -32,12 +33,9 @@ def is_fold(scalar: Scalar) -> bool:
 
 
 def printed(scalar: Scalar) -> Column | None:
-    """The stored uuid or integer that a scalar is the text of."""
-    if is_call(scalar, "cast") and scalar.type is VARCHAR:
-        (source,) = scalar.args
-        if isinstance(source, Column) and (field := field_of(source)) and field.read == "{0}":
-            return source if source.type.family in (Family.UUID, Family.INTEGER) else None
-    return None
+    """The uuid or integer that a scalar is the text of, if it is stored as one."""
+    source = printed_column(scalar)
+    return source if source and (field := field_of(source)) and field.read == "{0}" else None
 
 
 def indexed(scalar: Scalar) -> bool:
@@ -53,6 +51,10 @@ def _is_searchable(field: PostgresField) -> bool:
     if field.type.family is Family.TEXT:
         return _compared_as(field) is not None
     return field.read == "{0}" or field.type.family in (Family.INTEGER, Family.DECIMAL)
+
+
+def _may_pay(field: PostgresField, keys: pa.Array) -> bool:
+    return field.in_view and len(keys) <= _FEW_KEYS
 
 
 def _compared_as(field: PostgresField) -> str | None:
@@ -87,7 +89,8 @@ class Lookups:
             keys = _within(keys, scalar.type)
         # Only an array of the operand's own type is hashed; any other is searched for each row.
         exact = f"{value if field else f'{value}::{name}'} = ANY({array(keys, type)}::{name}[])"
-        if field and field.read != "{0}" and indexed(scalar) and field.stored.name == "numeric":
+        checked = field and field.read != "{0}" and field.stored.name == "numeric"
+        if field and checked and (indexed(scalar) or _may_pay(field, keys)):
             return f"({self._stored(scalar)} = ANY({array(keys, type)}::numeric[]) AND {exact})"
         return f"({exact})"
 
@@ -111,10 +114,10 @@ class Lookups:
             return None
         stored, text = self._stored(source), self._value(key)
         if source.type.family is Family.UUID:
-            return f"{stored} = CASE WHEN {text} ~ '{_UUID}' THEN {text}::uuid END"
+            return f"{stored} = CASE WHEN {text} ~ '{UUID_TEXT}' THEN {text}::uuid END"
         if source.type.family is Family.INTEGER:
             bounded = f"least(greatest({text}::numeric, {-(2**63)}), {2**63 - 1})::int8"
-            return f"{stored} = CASE WHEN {text} ~ '{_INTEGER}' THEN {bounded} END"
+            return f"{stored} = CASE WHEN {text} ~ '{INTEGER_TEXT}' THEN {bounded} END"
         if field.read == "{0}":
             return None
         if (name := _compared_as(field)) == "enum":
@@ -131,12 +134,11 @@ class Lookups:
             return self._among_fields(found, keys)
         if isinstance(scalar, Call) and is_fold(scalar):
             return self._among_folded(scalar.name, scalar.args[0], keys)
-        if (source := printed(scalar)) and source.type.family is Family.UUID:
-            keys = keys.filter(pc.match_substring_regex(keys, _UUID))
+        if source := printed(scalar):
+            keys = keys.filter(printable(keys, source.type))
+            if source.type.family is Family.INTEGER:
+                keys = _within(keys.cast(pa.decimal128(20)), source.type)
             return self.among(source, keys, source.type)
-        if source:
-            numbers = keys.filter(pc.match_substring_regex(keys, _INTEGER)).cast(pa.decimal128(19))
-            return self.among(source, _within(numbers, source.type), source.type)
         field = self._stored_field(scalar)
         name = field and _compared_as(field)
         if not (field and name):
@@ -150,7 +152,9 @@ class Lookups:
         if _is_exact(field):
             return f"({stored})"
         exact = _any(self._value(scalar), keys)
-        return f"({stored} AND {exact})" if indexed(scalar) else f"({exact})"
+        return (
+            f"({stored} AND {exact})" if indexed(scalar) or _may_pay(field, keys) else f"({exact})"
+        )
 
     def _among_folded(self, fold: str, text: Scalar, keys: pa.Array) -> str:
         exact = _any(folded(fold, self._value(text), alphabet_of(keys)), keys)
@@ -166,7 +170,11 @@ class Lookups:
             raise Unshippable
         exact = _any(found.text(self._scope), keys)
         stored = self._scope.stored.get(found.column)
-        if not (stored and found.needs_containment and len(keys) <= _MAX_DOCUMENTS):
+        if stored and path_lookup(found.path, "#>>") in found.field.lookups:
+            path = array(texts(found.path), VARCHAR)
+            return f"({_any(f'({stored} #>> {path})', keys)} AND {exact})"
+        contained = found.needs_containment or _may_pay(found.field, keys)
+        if not (stored and contained and len(keys) <= _MAX_DOCUMENTS):
             return f"({exact})"
         documents = array(texts([*found.documents(keys.to_pylist())]), VARCHAR)
         return f"({stored} @> ANY({documents}::jsonb[]) AND {exact})"

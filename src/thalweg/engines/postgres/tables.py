@@ -20,6 +20,8 @@ _NAME = r'("(?:[^"]|"")+"|\w+)'
 _FOLDED = re.compile(rf"(lower|upper)\(\(?{_NAME}(?:\)::text)?\)")
 _JSON_FIELD = re.compile(rf"\(+{_NAME}((?: ->>? '[^']*'::text\))+)\)*")
 
+_JSON_PATH = re.compile(rf"\(+{_NAME} #>> '\{{([\w,]+)\}}'::text\[\]\)+")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PostgresTable(Table):
@@ -32,7 +34,9 @@ class PostgresTable(Table):
     __repr__ = Table.__repr__
 
 
-def make_field(column: Json, table: str, declared: SqlType | None, in_view: bool) -> PostgresField:
+def make_field(
+    column: Json, table: str, declared: SqlType | None, in_view: bool = False
+) -> PostgresField:
     stored = stored_type(column["chain"], column.get("dimensions", 0))
     type, read, carried = copy_of(stored, Place(table, column["name"]), declared)
     collation, bytewise = column["collation"] or (None, True)
@@ -52,6 +56,7 @@ def make_field(column: Json, table: str, declared: SqlType | None, in_view: bool
         table=table,
         carried=carried,
         bytewise=bytewise,
+        in_view=in_view,
     )
 
 
@@ -108,11 +113,13 @@ def _lookup(index: Json, column: Json) -> str | None:
         return folded[1]
     if (path := _JSON_FIELD.fullmatch(expression)) and _unquoted(path[1]) == column["name"]:
         return path_lookup(re.findall(r"'([^']*)'", path[2]))
+    if (path := _JSON_PATH.fullmatch(expression)) and _unquoted(path[1]) == column["name"]:
+        return path_lookup(path[2].split(","), "#>>")
     return None
 
 
-def path_lookup(path: Sequence[str]) -> str:
-    return ".".join(["$", *path])
+def path_lookup(path: Sequence[str], operator: str = "->>") -> str:
+    return ".".join([operator, *path])
 
 
 def _unquoted(name: str) -> str:

@@ -70,7 +70,7 @@ def typed(values: pa.Array, column: Column, source: str) -> pa.Array:
         if pa.types.is_binary(values.type):
             values = values.cast(pa.string())
         if (field := stored_field(column)) and field.carried:
-            return check_carried(values, field)
+            return check_carried(values.cast(target), field)  # a run of nulls comes with no type
         if pa.types.is_decimal(target):
             unfit = partial(out_of_range, column=column, source=source)
             return parse_decimals(target, unfit, values)

@@ -9,6 +9,7 @@ from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import SourceOptions
 from thalweg.engines.sql.engine import SqlEngine
+from thalweg.engines.sql.printed import printed_column
 from thalweg.engines.sql.stored import stored_field
 from thalweg.engines.visibility import seen_as
 from thalweg.errors import StaleCatalog
@@ -31,6 +32,7 @@ class CachingEngine(SqlEngine):
         return table
 
     def indexed(self, table: Table, scalar: Scalar) -> bool:
+        scalar = printed_column(scalar) or scalar
         field = stored_field(scalar)
         reachable = field is not None and (field.read == "{0}" or field.probe is not None)
         return reachable and super().indexed(table, scalar)

@@ -31,6 +31,7 @@ class Probe:
     equal: tuple[str, ...] = ("{0}",)  # every way in which the value may be stored
     bounds: tuple[str, str] | None = ("{0}", "{0}")  # no lower, and no higher, than any of them
     exact: bool = False  # what passes `equal` needs no second test
+    strays: str = ""  # passed by the stored values that the others may miss
 
 
 @dataclass(frozen=True, eq=False)

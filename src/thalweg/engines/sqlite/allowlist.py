@@ -155,6 +155,7 @@ def _sums(python: bool) -> Iterator[Entry]:
 
 
 def _text() -> Iterator[Entry]:
+    yield Entry("cast", (INTEGERS | {Family.UUID},), "({0} || '')", result=TEXTS)
     yield Entry("||", (TEXTS, TEXTS), infix("||"))
     yield Entry("contains", (TEXTS, TEXTS), "(instr({0}, {1}) > 0)")
     yield Entry("starts_with", (TEXTS, TEXTS), "(instr({0}, {1}) = 1)")

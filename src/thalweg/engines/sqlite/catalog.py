@@ -127,20 +127,22 @@ class Catalog:
         field = StoredField(name, type, nullable, stored_type=declared, table=table.name)
         if not fields.is_guarded(type):
             return replace(field, read="nullif(CAST({0} AS TEXT), '')", carried=True)
-        if type is VARCHAR and (chosen or not fields.holds_text(declared)):
-            return replace(field, read="(CAST({0} AS TEXT) || '')")  # with no collation
-        plain = enforced and type is natural is BIGINT
-        read = "{0}" if plain else fields.guard(type, table.name, name)
         collations = [
             collation
             for index in indexes
             for indexed, collation in zip(index.columns, index.collations, strict=True)
             if indexed == name
         ]
-        probe = fields.probe(type, min(collations, default="BINARY"))
-        probed = (type is natural or type is UUID) and not plain
-        indexed = bool(collations) or table.is_view
-        return replace(field, read=read, probe=probe if probed else None, indexed=indexed)
+        collation = min(collations, default="BINARY")
+        loose = fields.loose_probe(type, collation) if collations else None
+        if type is VARCHAR and (chosen or not fields.holds_text(declared)):
+            read, probe = "(CAST({0} AS TEXT) || '')", loose  # with no collation
+        elif enforced and type is natural is BIGINT:
+            read, probe = "{0}", None
+        else:
+            read = fields.guard(type, table.name, name)
+            probe = fields.probe(type, collation) if type in (natural, UUID) else loose
+        return replace(field, read=read, probe=probe, indexed=bool(collations) or table.is_view)
 
     def _inferred(self, table: SqliteTable, column: str) -> SqlType:
         stored = f"t.{quote(column)}"
@@ -151,9 +153,9 @@ class Catalog:
 
 def _stays_distinct(field: StoredField | None) -> bool:
     """Other types have several spellings of one value."""
-    return field is not None and (
-        field.read == "{0}" or (field.probe is not None and field.type in (BIGINT, VARCHAR))
-    )
+    if field is None or field.probe is None:
+        return field is not None and field.read == "{0}"
+    return field.type in (BIGINT, VARCHAR) and not field.probe.strays
 
 
 def _columns(connection: SqliteConnection, table: str) -> list[_Column]:

@@ -27,6 +27,7 @@ class SqliteDialect(ProbingDialect):
     shippable = BOOLEANS | EXACT_NUMBERS | TEXTS | MOMENTS | {Family.TIMESTAMPTZ, Family.UUID}
     writable = comparable = sortable = shippable | DOUBLES | {Family.TIME, Family.BLOB}
     row_list = "SELECT * FROM (VALUES {0})"  # a bare VALUES would not reach the index
+    integer_of_text = "CAST({0} AS INTEGER)"
     barrier = " LIMIT -1 OFFSET 0"
     max_depth = 8  # before 3.46 the parser's stack holds 100 symbols, guards included
 
@@ -107,7 +108,7 @@ class SqliteDialect(ProbingDialect):
 
     def prefix_probe(self, column: Column, stored: str, prefix: str) -> str | None:
         probe = self.probe(column, joining=False)
-        if probe is None or probe.bounds is None:
+        if probe is None or probe.bounds is None or probe.strays:
             return None
         low, high = literals.string(prefix), literals.string(prefix[:-1] + chr(ord(prefix[-1]) + 1))
         return f"{probe.column.format(stored)} BETWEEN {low} AND {high}"

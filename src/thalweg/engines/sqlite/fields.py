@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from thalweg.algebra import types
 from thalweg.algebra.types import Family, SqlType, decimal
@@ -59,6 +60,11 @@ _PROBES = {
         ),
         bounds=None,
     ),
+}
+
+_STRAYS = {  # numbers sort before text, and text before blobs
+    types.BIGINT: "{0} >= ''",
+    types.VARCHAR: "{0} <= 9e999 OR {0} >= x''",
 }
 
 
@@ -127,6 +133,13 @@ def _usual(type: SqlType) -> str:
         fits = f"{units} / {10**type.scale} = +{{0}} AND +{{0}} < {limit} AND +{{0}} > -{limit}"
         return f"WHEN {fits} THEN CAST({units} AS INTEGER) "
     return f"WHEN {_USUAL[type.family]} THEN {{0}} " if type.family in _USUAL else ""
+
+
+def loose_probe(type: SqlType, collation: str) -> Probe | None:
+    """For a column that may hold any kind of value. Those of other kinds all go to the guard."""
+    if type not in _STRAYS or (found := probe(type, collation)) is None:
+        return None
+    return replace(found, exact=False, strays=_STRAYS[type].replace("{0}", found.column))
 
 
 def probe(type: SqlType, collation: str) -> Probe | None:

@@ -107,6 +107,10 @@ def _uuid(value: Stored) -> str:
     return str(UUID(text))
 
 
+def _uuid_bytes(text: str) -> bytes | None:
+    return UUID(text).bytes if _UUID.fullmatch(text) else None
+
+
 def _quotient(dividend: int, divisor: int) -> int:
     return abs(dividend) // abs(divisor) * (1 if (dividend < 0) == (divisor < 0) else -1)
 
@@ -162,5 +166,5 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "thalweg_length": _strict(len),
     "thalweg_like": _strict(_like),
     "thalweg_substring": _strict(_substring),
-    "thalweg_uuid_bytes": _strict(lambda text: UUID(text).bytes),
+    "thalweg_uuid_bytes": _strict(_uuid_bytes),
 }
