@@ -94,6 +94,13 @@ _GUARDED = [  # the operand, a condition on it, and an integer that can fail wit
     (Kind.INTEGER, "({} > 0)", "CAST(ln({}) AS INTEGER)"),
     (Kind.INTEGER, "({} BETWEEN 0 AND 2)", "CAST(CAST({} * 50 AS TINYINT) AS INTEGER)"),
 ]
+_OTHER_TYPES = {  # that one side of a join may have
+    Kind.INTEGER: ("DOUBLE", "FLOAT", "DECIMAL(9,1)", "HUGEINT", "UBIGINT"),
+    Kind.DECIMAL: ("INTEGER", "DECIMAL(18,6)"),
+    Kind.DATE: ("TIMESTAMP", "TIMESTAMP_NS"),
+    Kind.TIMESTAMP: ("DATE", "TIMESTAMP_S", "TIMESTAMP_NS"),
+    Kind.TEXT: ("ENUM('a', 'B', 'é')",),
+}
 _MEASURES = {
     Kind.INTEGER: [
         "count(*)",
@@ -177,6 +184,9 @@ class Scalars:
         usual = [kind for kind in kinds if kind in (Kind.INTEGER, Kind.TEXT)]
         kind = Kind(self._random.choice(usual if usual and self.chance(0.8) else kinds) or "")
         sides = [self.value(kind, Scope(side), self.chance(0.3)) for side in (left, right)]
+        if kind in _OTHER_TYPES and self.chance(0.08):
+            other = self._random.choice(_OTHER_TYPES[kind])
+            sides[0] = sql(f"TRY_CAST({{}} AS {other})", sides[0])
         operator = self._random.choice(["="] * 16 + ["<", "<>", "IS NOT DISTINCT FROM"])
         return sql(f"({{}} {operator} {{}})", *self._random.sample(sides, 2), kind=Kind.BOOLEAN)
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import Flag, auto
 from functools import cache
 
 import duckdb
 
+from thalweg.algebra.equality import unify_safely
 from thalweg.algebra.scalars import COMPARISONS, Literal, Scalar
 from thalweg.algebra.types import Family, SqlType
 
@@ -120,7 +121,10 @@ def built_in() -> dict[str, Trait]:
 def can_raise(name: str, args: Sequence[Scalar]) -> bool:
     """Whether some value makes the call fail. Overflow in arithmetic does not count."""
     if name in _UNIFYING:
-        return not _alike([*args[1::2], args[-1]] if name == "case" else args)
+        unified = [*args[1::2], args[-1]] if name == "case" else args
+        return not unify_safely(arg.type for arg in unified)
+    if name == "/" and args[0].type.family is Family.INTERVAL:
+        return True
     if name in _TOTAL:
         return name in ("contains", "||") and any(arg.type.family is Family.OTHER for arg in args)
     constants = [arg.value for arg in args if type(arg) is Literal]
@@ -133,15 +137,6 @@ def can_raise(name: str, args: Sequence[Scalar]) -> bool:
     if name in _TOTAL_WITH_CONSTANTS:
         return len(constants) < len(args) - 1 or type(args[0]) is Literal
     return True
-
-
-def _alike(args: Iterable[Scalar]) -> bool:
-    """Whether they reach a common type by casts that cannot fail."""
-    kinds = {arg.type for arg in args if arg.type.family is not Family.NULL}
-    if len(kinds) <= 1:
-        return True
-    families = {kind.family for kind in kinds}
-    return families <= _NUMBERS or families <= _MOMENTS
 
 
 def widens(source: SqlType, target: SqlType) -> bool:

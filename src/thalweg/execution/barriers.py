@@ -7,6 +7,7 @@ then often skips the bad rows by luck, through filters that it derives while it 
 from __future__ import annotations
 
 from thalweg.algebra.relations import (
+    Aggregate,
     Filter,
     Join,
     JoinKind,
@@ -26,6 +27,9 @@ def with_barriers(relation: Relation, tested: bool = False, exposed: bool = Fals
     fallible = [scalar for scalar in relation.scalars() if scalar.fallible]
     pinned = bool(fallible) and (
         (isinstance(relation, Project) and tested)
+        or (
+            isinstance(relation, Aggregate) and tested and any(k.fallible for _, k in relation.keys)
+        )
         or (isinstance(relation, Join) and relation.kind is not JoinKind.INNER)
         or any(type(scalar) is Recheck for scalar in fallible)
     )

@@ -8,8 +8,9 @@ from itertools import count
 import duckdb
 import pyarrow as pa
 
+from thalweg.algebra.equality import blurred
 from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation
-from thalweg.algebra.scalars import Buffer, Column, KeySet, predicate
+from thalweg.algebra.scalars import Buffer, Column, KeySet, any_of, predicate
 from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.sql.writer import FromItem, write
 from thalweg.execution.barriers import with_barriers
@@ -64,10 +65,14 @@ class Workspace:
         self.buffers[fragment.buffer] = FromItem.named(source, fragment.columns, decoders)
 
     def keys(self, key_set: KeySet, limit: int) -> pa.Table | None:
-        """The sorted keys, unless there are more than `limit`."""
+        """The sorted keys, unless there are more than `limit`, or some cannot be told."""
         stored = tuple(self.buffers[key_set.buffer].columns)
         present = tuple([predicate("is not null", key) for key in key_set.keys])
-        rows = Filter(Read(key_set.buffer, stored, stored), present)
+        read = Read(key_set.buffer, stored, stored)
+        unsure = [*filter(None, map(blurred, key_set.keys))]
+        if unsure and self._at_most(Filter(read, (any_of(unsure),)), (), 0) is None:
+            return None
+        rows = Filter(read, present)
         columns = [Column("key", key.type) for key in key_set.keys]
         distinct = Aggregate(rows, tuple(zip(columns, key_set.keys, strict=True)))
         keys = self._at_most(distinct, columns, limit)

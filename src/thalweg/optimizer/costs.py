@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import inf, log2, prod
 
-from thalweg.algebra.equality import join_keys
+from thalweg.algebra.equality import can_hash
 from thalweg.algebra.properties import Columns, Properties
 from thalweg.algebra.relations import (
     Aggregate,
@@ -63,7 +63,7 @@ class CostModel:
         sizes = [self.estimate(input).rows for input in operator.inputs]
         if isinstance(operator, Join):
             left, right = operator.left.props.columns, operator.right.props.columns
-            keyed = any(join_keys(operator.conditions, left, right))
+            keyed = can_hash(operator.conditions, left, right)
             return self.join(engine, sizes[0], sizes[1], rows, keyed)
         read = sum(sizes) or rows
         scalars = operator.scalars() if isinstance(operator, Operator) else ()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from thalweg.algebra.equality import equated
+from thalweg.algebra.equality import converted_keys, equated
 from thalweg.algebra.relations import JoinKind
 from thalweg.algebra.scalars import Column, Scalar
 from thalweg.optimizer.joins.connections import Connections
@@ -42,4 +42,11 @@ def key_suppliers(connections: Connections) -> dict[int, list[tuple[Scalar, Scal
             usable = owner(theirs) in binding or (type(theirs) is Column and owner(theirs))
             if owner(mine) == mask != owner(theirs) and usable:
                 suppliers[mask] += [(mine, t, owner(t)) for t in equals.get(theirs, [theirs])]
+    attached = [(m, link.conditions) for m, link in zip(kinds, graph.links, strict=True)]
+    for mask, conditions in [(0, graph.predicates), *attached]:
+        for mine, theirs in (pair for c in conditions for pair in converted_keys(c)):
+            own, other = owner(mine), owner(theirs)
+            restricts = own in binding if not mask or mask in binding else own == mask
+            if restricts and other in binding and own != other:
+                suppliers[own].append((mine, theirs, other))
     return suppliers

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
-from thalweg.algebra.equality import join_keys
+from thalweg.algebra.equality import can_hash, join_keys
 from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import Filter, Join, JoinKind, Relation, Scan
 from thalweg.algebra.scalars import columns_of
@@ -80,13 +80,14 @@ class JoinTable:
         entry, meeting = self.size_up(left, right), self.meeting(left, right)
         first, second = self.entries[left], self.entries[right]
         keys = list(join_keys(meeting.conditions, first.columns, second.columns))
+        keyed = bool(keys) or can_hash(meeting.conditions, first.columns, second.columns)
         sites, costs = self._context.sites, self._context.costs
         sizes = first.estimate.rows, second.estimate.rows, entry.estimate.rows
         for engine in {LOCAL: None, **first.joined_in, **second.joined_in}:
             if not all(sites.evaluates(engine, c) for c in meeting.conditions + meeting.afterwards):
                 continue
             inputs = self.best_in(left, engine), self.best_in(right, engine)
-            cost = inputs[0].cost + inputs[1].cost + costs.join(engine, *sizes, bool(keys))
+            cost = inputs[0].cost + inputs[1].cost + costs.join(engine, *sizes, keyed)
             if engine != LOCAL:
                 cost += costs.unshared(engine, sum([t.cost for t in inputs if not t.inputs]))
                 if engine not in first.joined_in or engine not in second.joined_in:

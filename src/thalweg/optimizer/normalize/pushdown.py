@@ -139,20 +139,25 @@ class Pushdown:
 
     def _through_project(self, project: Project, conditions: Sequence[Scalar]) -> Relation:
         below, above = _inlined(conditions, dict(project.assignments))
-        for condition in above if project.input.props.joined > 1 else ():
-            inlined = condition.substitute(dict(project.assignments))
-            if small(inlined) and needs_loosening(inlined, project, self._sites):
-                below.append(loosened(inlined))
+        below += self._loose_copies(above, dict(project.assignments), project.input)
         input, assignments = self.push(project.input, simplified(below)), project.assignments
         if isinstance(input, Project) and (merged := _merged(assignments, input)) is not None:
             return filtered(Project(input.input, input.assignments + merged), above)
         return filtered(projected(input, assignments), above)
+
+    def _loose_copies(
+        self, stuck: Sequence[Scalar], definitions: dict[Column, Scalar], input: Relation
+    ) -> list[Scalar]:
+        """What may pass to the joins below, of conditions on columns that can fail."""
+        inlined = [c.substitute(definitions) for c in stuck if input.props.joined > 1]
+        return [loosened(c) for c in inlined if small(c) and needs_loosening(c, input, self._sites)]
 
     def _through_aggregate(self, aggregate: Aggregate, conditions: Sequence[Scalar]) -> Relation:
         """A condition on the keys drops whole groups, so it may drop their rows instead."""
         keys = _exact(column for column, _ in aggregate.keys if aggregate.sets is None)
         on_keys, above = _partition(conditions, lambda c: bool(keys) and c.columns <= keys)
         below, stuck = _inlined(on_keys, dict(aggregate.keys))
+        below += self._loose_copies(stuck, dict(aggregate.keys), aggregate.input)
         implied = [weaker for condition in above for weaker in implied_on(condition, keys)]
         input = self.push(aggregate.input, below + _inlined(implied, dict(aggregate.keys))[0])
         if isinstance(input, Project) and aggregate.sets is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from thalweg.algebra.equality import join_keys
+from thalweg.algebra.equality import join_keys, unify_safely
 from thalweg.algebra.relations import (
     Aggregate,
     Filter,
@@ -86,7 +86,7 @@ def _filtering_join(subquery: Subquery, kind: JoinKind) -> Join | None:
             return None
         if not _cast_alike(operand.type, value.type):
             return None
-        mixed = operand.type.family is not value.type.family
+        mixed = not unify_safely((operand.type, value.type))
         comparison = (Call(subquery.comparison, (operand, value), TRUE.type, fallible=mixed),)
     else:
         return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from thalweg.algebra.equality import interchangeable
 from thalweg.algebra.relations import (
     Aggregate,
     Filter,
@@ -18,7 +19,7 @@ from thalweg.algebra.relations import (
     Subquery,
     Window,
 )
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar, WindowCall
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar, WindowCall, is_call
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BOOLEAN
 from thalweg.optimizer.joins.graph import JoinGraph
@@ -95,5 +96,11 @@ def _twins(operand: Scalar, equals: Mapping[Column, Sequence[Column]]) -> Sequen
 
 
 def _renamed(pairs: KeyPairs, definitions: Mapping[Column, Scalar]) -> KeyPairs:
-    rewritten = [(operand.substitute(definitions), key) for operand, key in pairs]
+    rewritten = [(_uncast(operand.substitute(definitions)), key) for operand, key in pairs]
     return [pair for pair in rewritten if movable(pair[0])]
+
+
+def _uncast(operand: Scalar) -> Scalar:
+    """An integer that is too large for its cast equals no key."""
+    resized = is_call(operand, "cast") and interchangeable(operand.args[0].type, operand.type)
+    return operand.args[0] if resized else operand
