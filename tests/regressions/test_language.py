@@ -96,3 +96,8 @@ def test_virtual_columns_of_a_file(db, tmp_path):
     db.sql(f"COPY (FROM frame) TO '{(path := tmp_path / 'f.parquet')}'")
     sql = f"SELECT filename, file_row_number, f.* FROM '{path}' f JOIN t USING (a) WHERE s = 'x'"
     assert db.sql(sql).fetchall() == [(str(path), 1, 30)]
+
+
+def test_a_macro_takes_a_database_table_through_a_cte(db):
+    db.sql("CREATE MACRO total(source) AS TABLE SELECT sum(a) FROM query_table(source)")
+    assert db.sql("WITH c AS (FROM t) FROM total(c)").fetchall() == [(60,)]

@@ -34,7 +34,7 @@ from thalweg.binder.expressions import bind, predicates
 from thalweg.binder.modifiers import Projection
 from thalweg.binder.opaque import Builder
 from thalweg.binder.scope import Block, Scope, Tables
-from thalweg.binder.syntax import folded, node_of
+from thalweg.binder.syntax import Nearest, folded, node_of
 from thalweg.errors import QueryError
 
 _KINDS = {
@@ -49,9 +49,7 @@ _MARKER = "__mark_join_marker"
 
 def joined(left: Tables, right: Tables, join: exp.Expr, outer: Block) -> Tables:
     side, written, method = (join.args.get(key) or "" for key in ("side", "kind", "method"))
-    kind = _KINDS.get(written if written in ("SEMI", "ANTI") else side or written)
-    if kind is None:
-        raise QueryError(f"Unsupported syntax: {side} {written} JOIN")
+    kind = _KINDS[written if written in ("SEMI", "ANTI") else side or written]
     conditions, scope, block = _conditions(left.scope, right.scope, join, outer)
     first, second = (right, left) if side == "RIGHT" else (left, right)
     if kind is JoinKind.SEMI or kind is JoinKind.ANTI:
@@ -89,7 +87,7 @@ def _shared_names(left: Scope, right: Scope, join: exp.Expr) -> list[str]:
     if join.args.get("method") == "NATURAL":
         theirs = {folded(entry.name) for entry in right.star}
         return [name for name in dict.fromkeys(folded(e.name) for e in left.star) if name in theirs]
-    return list(dict.fromkeys(folded(name.name) for name in join.args.get("using") or ()))
+    return list(dict.fromkeys(join.args.get("using") or ()))
 
 
 def _using(
@@ -165,13 +163,13 @@ def _full_join(left: Tables, right: Tables, scope: Scope, join: exp.Expr, outer:
     return Tables(union, scope.mapped(results))
 
 
-def _nearest(right: Relation, nearest: exp.Expr, block: Block) -> Relation:
+def _nearest(right: Relation, nearest: Nearest, block: Block) -> Relation:
     """The right rows that rank first for one left row."""
-    rank = bind(node_of(nearest.this), block)
+    rank = bind(nearest.rank, block)
     ranked = Projection(subqueries.attach(right, [rank], block), correlated=True)
-    key = SortKey(ranked.column(rank, "rank"), bool(nearest.args.get("similarity")))
+    key = SortKey(ranked.column(rank, "rank"), nearest.descending)
     known = Filter(ranked.relation(), (predicate("is not null", key.column),))
-    return Limit(known, (key,), int(nearest.args["count"].name))
+    return Limit(known, (key,), int(nearest.rows))
 
 
 def _opaque_join(

@@ -86,7 +86,8 @@ def _finished(bound: Bound, heading: Heading, root: Block) -> Query:
     for buffer, definition in reversed(root.context.shared):
         relation = With(definition, relation, buffer)
     if root.context.rowids:
-        relation = rowids.numbered(relation, [*columns, *(k.column for k in bound.order)], root)
+        outputs = [*columns, *(key.column for key in bound.order)]
+        relation = rowids.numbered(relation, outputs, root.context.rowids)
     if unresolved := in_order(relation.props.outer):
         raise QueryError(
             f"Unsupported syntax: {unresolved[0].name} cannot be read where it is used"
@@ -180,14 +181,17 @@ def _summary(node: exp.Summarize, outer: Block) -> Bound:
     builder, keyword = Builder(outer.context), node.args["table"]
     if type(node.this) is exp.Table:
         relation, scope, _ = bind_source(node.this, outer)
+        named = [(e.name, e.value) for e in scope.star if isinstance(e.value, Column)]
     else:
-        relation, scope, _ = tables.derived(bind_query(node.this, outer), "")
-    named = [(entry.name, entry.value) for entry in scope.star if isinstance(entry.value, Column)]
+        bound = bind_query(node.this, outer)
+        relation, named = bound.relation, [*zip(bound.true_names(), bound.columns, strict=True)]
     if keyword == "SUMMARIZE":
-        subject = builder.operand(relation, named)
+        source = builder.numbered(relation, dict.fromkeys(column for _, column in named))
+        items = ", ".join(f"{builder.names[column]} AS {quote(name)}" for name, column in named)
+        subject = f"SELECT {items} FROM {source}"
     else:
         subject = nulls((name, column.type) for name, column in named)
-    return builder.bound(folded(keyword), f"SELECT * FROM ({keyword} SELECT * FROM {subject})")
+    return builder.bound(folded(keyword), f"SELECT * FROM ({keyword} {subject})")
 
 
 _BINDERS: dict[type, Callable[[Any, Block], Bound]] = {

@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from thalweg.algebra import types
-from thalweg.algebra.relations import Operator, Read, Relation, Scan, With, map_inputs, walk
-from thalweg.algebra.scalars import Buffer, Column, columns_of
+from thalweg.algebra.relations import Operator, Read, Relation, Scan, Window, With, map_inputs, walk
+from thalweg.algebra.scalars import Buffer, Column, WindowCall, columns_of
 from thalweg.algebra.tables import Field, Table
-from thalweg.binder.opaque import Builder
-from thalweg.binder.scope import Block
 
 ROWID = Field("rowid", types.BIGINT)
 
 
-def numbered(relation: Relation, outputs: Iterable[Column], root: Block) -> Relation:
+def numbered(relation: Relation, outputs: Iterable[Column], made: set[Column]) -> Relation:
     """A scan whose rowid is read now reads a numbered copy. The others stay open to pushdown."""
-    made, needed = root.context.rowids, set(outputs)
+    needed = set(outputs)
     for operator in walk(relation):
         assert isinstance(operator, Operator)
         needed.update(operator.stored if type(operator) is Read else columns_of(operator.scalars()))
@@ -28,7 +26,7 @@ def numbered(relation: Relation, outputs: Iterable[Column], root: Block) -> Rela
         if node.columns[-1] not in needed:
             return node.replace(columns=node.columns[:-1])
         if node.table not in copies:
-            copies[node.table] = Buffer(node.table.name), *_copy(node.table, root)
+            copies[node.table] = Buffer(node.table.name), *_copy(node.table)
         buffer, _, stored = copies[node.table]
         return Read(buffer, node.columns, tuple(stored[column.field] for column in node.columns))
 
@@ -38,10 +36,10 @@ def numbered(relation: Relation, outputs: Iterable[Column], root: Block) -> Rela
     return relation
 
 
-def _copy(table: Table, root: Block) -> tuple[Relation, dict[Field | None, Column]]:
-    """Every column is read, or a source might take them from an index, in that index's order."""
+def _copy(table: Table) -> tuple[Relation, dict[Field | None, Column]]:
     scan = Scan(table, tuple(Column(field.name, field.type, field) for field in table.fields))
-    builder = Builder(root.context)
-    sql = f"SELECT *, row_number() OVER () - 1 FROM {builder.numbered(scan, scan.columns)}"
-    stored: dict[Field | None, Column] = {f: Column(f.name, f.type) for f in (*table.fields, ROWID)}
-    return builder.build("rowid", sql, list(stored.values())), stored
+    # Asked for fewer columns, a source might take them from an index, in that index's order.
+    forced = scan.columns if table.indexes or table.keys else ()
+    rowid = Column("rowid", ROWID.type)
+    number = WindowCall("(row_number() OVER () - 1)", forced, ROWID.type, detail=0)
+    return Window(scan, ((rowid, number),)), {c.field: c for c in scan.columns} | {ROWID: rowid}

@@ -34,7 +34,7 @@ from thalweg.binder.syntax import (
 )
 
 _CLAUSES = frozenset(
-    {"expressions", "distinct", "from_", "joins", "where", "group", "having", "windows"}
+    {"expressions", "distinct", "from_", "where", "group", "having", "windows"}
     | {"qualify", "sample", "order", "limit", "offset"}
 )
 

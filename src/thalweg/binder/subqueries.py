@@ -98,7 +98,8 @@ def any_row(
     """`(a, b) IN (SELECT ...)` is true if a row matches, and null if one might."""
 
     def matches(bound: Bound) -> Scalar:
-        if comparison not in ("=", "<>"):
+        # As a filter, DuckDB takes <> to compare whole rows, in which a null is a value.
+        if comparison != "=" and (comparison != "<>" or block.clause == "conjunct"):
             rows = [block.calls.call("row", row) for row in (operands, bound.columns)]
             return block.calls.call(comparison, rows)
         pairs = zip(operands, bound.columns, strict=True)

@@ -179,6 +179,14 @@ class Scoped(exp.Expression):
     arg_types: ClassVar[dict[str, bool]] = {"this": True, "ctes": True}
 
 
+class Nearest(NamedTuple):
+    """`NEAREST 3 BY DISTANCE rank`."""
+
+    rank: Node
+    descending: bool
+    rows: str
+
+
 class OpenPivot(NamedTuple):
     """A column that a PIVOT names without listing its values."""
 

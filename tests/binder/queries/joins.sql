@@ -46,3 +46,7 @@ select * from ((values (1)) x cross join u)
 select a from t, where a = 1
 SELECT main.w.a, x.w.a FROM w, (SELECT {'a': 7} AS w) AS x
 SELECT to_json(z) FROM (FROM (SELECT a AS "A" FROM w) RIGHT JOIN u USING (a)) AS z
+FROM w JOIN u POSITIONAL JOIN (SELECT 7 AS z) USING (a)
+FROM w ASOF JOIN u ASOF JOIN (SELECT a AS q FROM w) ON u.a >= q ON w.a >= u.a
+FROM (VALUES (1) AS v(a) JOIN w USING (a)), SELECT e
+SELECT unnamed_subquery.col0, e FROM VALUES (1), (2), JOIN w ON true

@@ -17,3 +17,6 @@ select * from (from u join w using (a)) pivot (sum(e) for s in ('a') group by a)
 from u join w using (a) pivot (sum(e) for s in ('a'))
 pivot u on s in (select distinct s from t order by 1), using sum(c)
 PIVOT_LONGER w ON a, e::BIGINT AS z
+FROM w CROSS JOIN (SELECT 'x' AS s) PIVOT (sum(e) FOR s IN ('x'))
+SELECT count(*) FROM w TABLESAMPLE 1 UNPIVOT (v FOR k IN (a, e))
+FROM w, range(2) WITH ORDINALITY UNPIVOT (v FOR k IN (range, ordinality))

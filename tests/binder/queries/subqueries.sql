@@ -57,3 +57,5 @@ SELECT column_name FROM (DESC w) UNION ALL SELECT column_name FROM (SHOW SELECT 
 SELECT * FROM summary((FROM w))
 SELECT e.rowid, e.key FROM j, json_each(j.j, '$.c') AS e
 SELECT (SELECT max(c) AS t FROM (SELECT *, 1 AS w FROM u) WHERE a = t.a AND a = w.a) FROM t, w
+SELECT b FROM t WHERE (a, s) <> ANY (SELECT a, s FROM u WHERE a IS NULL)
+SELECT column_name FROM (DESCRIBE FROM w, u) UNION ALL SELECT column_name || max FROM (SUMMARIZE FROM w, u)

@@ -5,20 +5,13 @@ from __future__ import annotations
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType as T
 
-from thalweg.binder.parsing.tables import TableParser
+from thalweg.binder.parsing.joins import JoinParser
 from thalweg.binder.syntax import Cte, Scoped
 
 
-class CteParser(TableParser):
+class CteParser(JoinParser):
     def _query(self) -> exp.Expr:
         raise NotImplementedError
-
-    def _column_names(self) -> list[str]:
-        if not self.take("("):
-            return []
-        names = self.identifiers()
-        self.expect(")")
-        return names
 
     def _scoped(self) -> exp.Expr:
         self._advance()
@@ -40,7 +33,7 @@ class CteParser(TableParser):
 
     def _define(self, recursive: bool) -> None:
         start = self._curr.start
-        cte = Cte(self.identifier(), self._column_names())
+        cte = Cte(self.identifier(), self.column_names())
         if self._match_text_seq("USING", "KEY"):
             key = self._curr.start
             self.skip()

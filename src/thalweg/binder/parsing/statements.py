@@ -49,7 +49,8 @@ class Statement:
     open_pivots: tuple[OpenPivot, ...] = ()  # innermost first
 
 
-def parse(sql: str) -> list[Statement]:
+def parse(sql: str, as_typed: bool = False) -> list[Statement]:
+    """Unless `as_typed`, calls such as `query_table('t')` become the queries that they mean."""
     limits.CHARACTERS.check(len(sql))
     sql = sql.removeprefix("\ufeff")
     if "\0" in sql:
@@ -58,7 +59,11 @@ def parse(sql: str) -> list[Statement]:
         try:
             tokens = _DIALECT.tokenize(sql)
             runs = groupby(tokens, lambda token: token.token_type is T.SEMICOLON)
-            return [_Parser(dialect=_DIALECT).read(list(run), sql) for gap, run in runs if not gap]
+            return [
+                _Parser(dialect=_DIALECT).read(list(run), sql, as_typed)
+                for gap, run in runs
+                if not gap
+            ]
         except SqlglotError as error:
             raise _refusal(sql, error) from None
 
@@ -91,7 +96,7 @@ class _Parser(CteParser):
 
     query_depth = 0
 
-    def read(self, tokens: list[Token], sql: str) -> Statement:
+    def read(self, tokens: list[Token], sql: str, as_typed: bool) -> Statement:
         self.offset = tokens[0].start
         self.names, self.columns, self.stars = set(), [], []
         self.visible = []
@@ -108,7 +113,7 @@ class _Parser(CteParser):
             _require_valid(text)
             return Statement(kind, text)
         (tree,) = self.parse(tokens, sql)
-        if self.dynamic:
+        if self.dynamic and not as_typed:
             return parse(spliced(text, [(*span, new) for span, new in self.dynamic.items()]))[0]
         limits.TABLE_REFERENCES.check(len(self.tables))
         references, pivots = tuple(self.references()), tuple(self.pivots.values())
@@ -185,7 +190,10 @@ class _Parser(CteParser):
                 return False
             index += 1
         if kinds[index] is T.VALUES:
-            return kinds[index + 1] is T.L_PAREN
+            index += 1
+            while kinds[index] is T.L_PAREN or kinds[index] is T.COMMA:
+                index = self.closers.get(index, index) + 1
+            return kinds[index] in _QUERY_CONTINUES  # or else it is a table, with more to come
         return kinds[index] in _QUERY_STARTS
 
     def subquery(self) -> tuple[exp.Expr, str] | None:
@@ -207,8 +215,11 @@ class _Parser(CteParser):
             query = query.this  # what follows the parentheses then belongs to the query in them
         return self._parse_query_modifiers(query)
 
+    def _parse_lateral(self) -> None:
+        """DuckDB has no LATERAL VIEW."""
+
     def _parse_wrapped_select(self, table: bool = False) -> exp.Expr | None:
-        return self._query() if self.query_at(self._index) else self._parse_table(joins=True)
+        return self._query()
 
     def _parse_statement(self) -> exp.Expr | None:
         if self.take("drop"):
@@ -223,7 +234,7 @@ class _Parser(CteParser):
         self._match(T.TEMPORARY)
         self.expect("view")
         create.args |= {"exists": self._parse_exists(not_=True), "name": self.identifiers(".")}
-        create.args["columns"] = self._column_names()
+        create.args["columns"] = self.column_names()
         self.expect("as")
         start = self._curr.start
         self._query()
@@ -252,7 +263,7 @@ class _Parser(CteParser):
     def _summary(self) -> exp.Expr:
         keyword = "SUMMARIZE" if self.identifier().lower() == "summarize" else "DESCRIBE"
         self.names.add("*")
-        subject = self._query() if self.query_at(self._index) else self._parse_table()
+        subject = self._query() if self.query_at(self._index) else self._parse_table_parts()
         return exp.Summarize(this=subject, table=keyword)
 
     def _values_to_select(self, values: exp.Values) -> exp.Select:

@@ -73,8 +73,15 @@ class WordParser(DuckDBParser):
 
     def identifiers(self, separator: str = ",") -> list[str]:
         names = [self.identifier()]
-        while self.take(separator) and self.word() != ")":
+        while self.take(separator) and (separator == "." or self.word() not in (")", ":", "in")):
             names.append(self.identifier())
+        return names
+
+    def column_names(self) -> list[str]:
+        if not self.take("("):
+            return []
+        names = self.identifiers()
+        self.expect(")")
         return names
 
     def units(self) -> list[str]:

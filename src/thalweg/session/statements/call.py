@@ -43,9 +43,9 @@ class Call:
         statement = _query(query) if isinstance(query, str) else query
         return Result(partial(self.runner.start, statement, self.parameters, self.hints))
 
-    def reads_database(self, sql: str) -> bool:
+    def reads_database(self, sql: str, as_typed: bool = False) -> bool:
         """Asking also opens the files that the query names, which DuckDB then can read."""
-        tables = tables_read(_query(sql), self.session.catalog)
+        tables = tables_read(_query(sql, as_typed), self.session.catalog)
         return any(table.engine != LOCAL for table in tables)
 
     @contextmanager
@@ -136,8 +136,8 @@ def evaluate(expression: Words, call: Call) -> Any:
         raise QueryError("The value of an option must be a constant") from None
 
 
-def _query(sql: str) -> Statement:
-    found = parse(sql)
+def _query(sql: str, as_typed: bool = False) -> Statement:
+    found = parse(sql, as_typed)
     if len(found) != 1 or found[0].kind != "query":
         raise QueryError("Expected a query")
     return found[0]

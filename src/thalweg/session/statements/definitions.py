@@ -95,5 +95,6 @@ def _check_macro(call: Call, name: str) -> None:
         overload.until("as")
         overload.expect("as")
         table, body = overload.take("table"), overload.rest()
-        if body.mentions("from") and call.reads_database(f"{'' if table else 'SELECT '}{body}"):
+        query = f"{'' if table else 'SELECT '}{body}"  # in which query_table may take a parameter
+        if body.mentions("from") and call.reads_database(query, as_typed=True):
             raise QueryError(f"The macro {name} cannot read a database. Use a view")
