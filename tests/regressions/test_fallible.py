@@ -55,6 +55,10 @@ def test_rows_that_the_query_drops_first_raise_nothing(in_every_plan, name):
     )
 
 
+def test_a_key_that_meets_no_row_raises_nothing(agrees):
+    agrees("SELECT t.id FROM {u} w JOIN {t} t ON t.id = w.s::INT WHERE t.a > 99")
+
+
 @pytest.mark.parametrize("name", NEEDED)
 def test_rows_that_the_answer_needs_raise(in_every_plan, name):
     def fails(sql, session):

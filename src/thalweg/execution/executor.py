@@ -61,6 +61,7 @@ class Execution:
     def _follow(self, plan: PhysicalPlan, fragments: Fragments) -> None:
         self._plan, self._root, self._waiting = plan, fragments.root, fragments.all[:-1]
         self._unconfirmed = dict(plan.minimums)
+        self._successor: PhysicalPlan | None = None
         self._estimates |= {fragment.buffer: fragment.rows for fragment in fragments.all}
         for fragment in self._waiting:
             self._workspace.buffers.pop(fragment.buffer, None)
@@ -89,9 +90,9 @@ class Execution:
         self._fetcher.begin(self._engines, {e: [*dict.fromkeys(t)] for e, t in tables.items()})
         while self._waiting or self._downloads:
             self._advance()
-            if self._unconfirmed and not (self._waiting or self._downloads):
-                assert self._plan.fallback is not None
-                self._follow(fallback := self._plan.fallback(), Fragments(fallback))
+            if self._successor and not self._downloads:
+                self._follow(self._successor, Fragments(self._successor))
+        assert not self._unconfirmed
         self._fetcher.expect_no_more()
         self._result = self._record(Movement.LOCAL, LOCAL, self._root.buffer)
         return self._workspace.sql(self._root, self._plan.names)
@@ -111,7 +112,7 @@ class Execution:
         if fragment := next((f for f in ready if f.engine != LOCAL), next(iter(ready), None)):
             self._waiting.remove(fragment)
             (self._compute if fragment.engine == LOCAL else self._fetch)(fragment)
-            if not self._unconfirmed and all(other.engine == LOCAL for other in self._waiting):
+            if not (self._unconfirmed or self._successor or self._sources_wait()):
                 self._fetcher.expect_no_more()
             return
         assert self._downloads, "fragments wait for each other"
@@ -123,6 +124,9 @@ class Execution:
             self._workspace.receive(download.fragment, download.spool, download.decoders, once)
             self._confirm(download.record)
 
+    def _sources_wait(self) -> bool:
+        return any(fragment.engine != LOCAL for fragment in self._waiting)
+
     def _arrived(self) -> list[Download]:
         return [
             download
@@ -133,16 +137,27 @@ class Execution:
 
     def _compute(self, fragment: Fragment) -> None:
         record = self._record(Movement.LOCAL, LOCAL, fragment.buffer)
-        record.rows = self._workspace.compute(fragment)
+        try:
+            record.rows = self._workspace.compute(fragment)
+        except (duckdb.DataError, duckdb.InvalidInputException):
+            if not (successor := self._sources_wait() and self._plan.after_failure()):
+                raise
+            self._give_way(successor, record, "failed")
+        else:
+            self._confirm(record)
         record.finished = self.clock()
-        self._confirm(record)
 
     def _confirm(self, record: Record) -> None:
         """An attempt that gave too few rows ends the plan, and leaves the work to its fallback."""
         if record.rows >= self._unconfirmed.get(record.buffer, 0):
             self._unconfirmed.pop(record.buffer, None)
         else:
-            record.note, self._waiting = "too few rows", []
+            assert self._plan.fallback is not None
+            self._give_way(self._plan.fallback(), record, "too few rows")
+
+    def _give_way(self, successor: PhysicalPlan, record: Record, cause: str) -> None:
+        self._successor, self._waiting, self._unconfirmed = successor, [], {}
+        record.note = cause
 
     def _fetch(self, fragment: Fragment) -> None:
         try:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from functools import lru_cache
 from typing import Literal
 
-from thalweg.algebra.plan import PhysicalPlan, Step
+from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
 from thalweg.algebra.properties import Properties
 from thalweg.algebra.relations import (
     Destination,
@@ -23,7 +23,7 @@ from thalweg.algebra.relations import (
 from thalweg.algebra.scalars import Column, KeyFilter, KeySet
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
-from thalweg.cascades import NoPlanError, Ordering, Plan, Planner, RuleSet
+from thalweg.cascades import NoPlanError, Ordering, Plan, Planner, Rule, RuleSet
 from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError
 from thalweg.optimizer.context import Context
@@ -35,11 +35,15 @@ from thalweg.optimizer.pins import Pin
 from thalweg.optimizer.rules import RULES
 from thalweg.optimizer.rules.clusters import CLUSTER_RULES
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows
+from thalweg.optimizer.rules.key_reduction import reduce_by_keys
+from thalweg.optimizer.rules.subquery_reduction import reduce_membership, reduce_subquery
 from thalweg.optimizer.sites import Sites
 
 _KEY_SURPRISE = 4  # times more keys than estimated
 _USEFUL_KEY_SHARE = 0.3  # of a column's values
 _ALWAYS_FEW_KEYS = 1000
+_QUICKLY_FETCHED = 1_000_000  # rows
+_AHEAD_OF_JOINS = (attempt_first_rows, reduce_by_keys, reduce_membership, reduce_subquery)
 
 
 @dataclass(frozen=True)
@@ -119,12 +123,26 @@ class Optimization:
         minimums = {node.buffer: node.at_least for node in stored if node.at_least}
         _, columns, names = self.query
         fallback = self._without_attempts if minimums else None
-        return PhysicalPlan(root, columns, names, self._key_limits(root), minimums, fallback)
+        limits = self._key_limits(root)
+        return PhysicalPlan(root, columns, names, limits, minimums, fallback, self._unhurried)
+
+    def _without(self, rules: Iterable[Rule], pin: Pin) -> PhysicalPlan:
+        query, engines, settings = self._given
+        disabled = [*settings.disabled_rules, *(rule.name for rule in rules)]
+        other = replace(settings, disabled_rules=disabled, pin=pin)
+        return Optimization(query, engines, other).plan
 
     def _without_attempts(self) -> PhysicalPlan:
-        query, engines, settings = self._given
-        disabled = [*settings.disabled_rules, attempt_first_rows.name]
-        return Optimization(query, engines, replace(settings, disabled_rules=disabled)).plan
+        return self._without([attempt_first_rows], self._given[2].pin)
+
+    def _unhurried(self) -> PhysicalPlan | None:
+        """A plan that computes no side of a join first, if it fetches little.
+
+        DuckDB never looks at one side when the other, being small, is read first and proves empty.
+        """
+        plan = self._without(_AHEAD_OF_JOINS, {"join": LOCAL})
+        fetched = sum([step.rows for step in plan.root.walk() if type(step.operator) is Transfer])
+        return replace(plan, after_failure=lambda: None) if fetched <= _QUICKLY_FETCHED else None
 
     def _key_limits(self, root: Step) -> dict[KeySet, int]:
         """How many keys each set may prove to have before sending them stops being worth it."""
