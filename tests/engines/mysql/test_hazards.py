@@ -80,3 +80,9 @@ def test_two_stored_values_may_be_one_text(mysql, connect, type, values, text):
 def test_a_bit_declared_as_text_is_a_digit(mysql, connect):
     mysql.execute("CREATE TABLE t (v BIT(1)); INSERT INTO t VALUES (1)")
     assert connect(mysql.url, types={"bit": "VARCHAR"}).sql("FROM src.t").fetchall() == [("1",)]
+
+
+def test_a_zone_further_east_than_the_server_takes(mysql, connect):
+    mysql.execute("CREATE TABLE t (v TIMESTAMP NULL); INSERT INTO t VALUES (from_unixtime(86400))")
+    db = connect(mysql.url, session={"time_zone": "Pacific/Kiritimati"})
+    assert db.sql("SELECT epoch(v) FROM src.t").fetchall() == [(86400,)]

@@ -54,3 +54,9 @@ def test_a_declared_column_can_be_tried(postgres, connect):
     postgres.execute("CREATE TABLE t AS SELECT '2024-01-02'::text AS day, true AS flag")
     db = connect(postgres.url, types={"t.day": "DATE", "t.flag": "INTEGER"})
     assert db.sql("SELECT TRY(year(day) // flag) FROM src.t").fetchall() == [(2024,)]
+
+
+def test_columns_that_differ_only_in_case_are_told_apart(postgres, connect):
+    postgres.execute('CREATE TABLE t ("Id" int PRIMARY KEY, id int); INSERT INTO t VALUES (1, 2)')
+    result = connect(postgres.url).sql('FROM src.t WHERE "Id" = 1 AND id_1 = 2')
+    assert (result.columns, result.fetchall()) == (["Id", "id_1"], [(1, 2)])

@@ -135,3 +135,9 @@ def test_a_long_run_of_nulls_keeps_its_type(sqlite, connect, type):
     )
     result = connect(sqlite.url, types={"t.x": type}).sql("FROM src.t")
     assert result.fetchall() == [(None, i + 1) for i in range(9_000)]
+
+
+def test_the_widest_table(sqlite, connect):
+    columns = ", ".join(f"c{i} INT" for i in range(2_000))
+    sqlite.execute(f"CREATE TABLE t ({columns}); INSERT INTO t (c0) VALUES (1)")
+    assert connect(sqlite.url).sql("FROM src.t").fetchall() == [(1, *[None] * 1_999)]

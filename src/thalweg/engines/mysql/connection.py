@@ -74,7 +74,7 @@ class MySqlConnection:
         try:
             self.rows(f"SET time_zone = {string('+00:00' if time_zone in UTC else time_zone)}")
         except Rejected:  # many servers know no zone by name; only views and native queries care
-            self.rows(f"SET time_zone = '{_offset_now(time_zone)}'")
+            self.rows(f"SET time_zone = '{_offset_now(time_zone, self.server)}'")
 
     def begin(self) -> None:
         if self._settings:
@@ -201,11 +201,13 @@ def _setting(key: str, value: object) -> str:
     return str(value) if numeric or isinstance(value, int) else string(str(value))
 
 
-def _offset_now(time_zone: str) -> str:
+def _offset_now(time_zone: str, server: Server) -> str:
     try:
         offset = f"{datetime.now(ZoneInfo(time_zone)):%z}"
     except ZoneInfoNotFoundError:
         raise QueryError(f"{time_zone} is not a zone of the time zone database") from None
+    if server.is_mariadb and int(offset) > 1300:
+        return "+13:00"  # the most that it takes
     return f"{offset[:3]}:{offset[3:5]}"
 
 

@@ -16,6 +16,7 @@ from thalweg.engines.sql.stored import declared_type
 from thalweg.errors import QueryError, SourceError
 
 _COST_PER_ROW = 0.03  # what EXPLAIN charges for scanning a row of an ordinary table
+_LONG_NAME = 58  # bytes; the server cuts names at 63
 _UNVACUUMED_PAGES = 10  # the least that EXPLAIN assumes of a table that was never counted
 
 
@@ -74,12 +75,13 @@ class Catalog:
         )
         if not found["columns"]:
             raise SourceError(f"{label} has no column that this role has permission to read")
-        reference = f"{identifier(found['schema'])}.{identifier(found['name'])}"
+        relation = f"{identifier(found['schema'])}.{identifier(found['name'])}"
+        reference, found = _told_apart(relation, found)
         path = found["schema"], found["name"]
         fields = [
             self._field(column, label, path, found["kind"] == "v") for column in found["columns"]
         ]
-        plain = found["kind"] in "rm" and not found["inherited"]
+        plain = found["kind"] in "rm" and not found["inherited"] and reference == relation
         rows, factor = _size(connection, found, plain, reference, fields)
         return PostgresTable(
             self._server.name,
@@ -91,6 +93,7 @@ class Catalog:
             tables.indexes(found),
             factor,
             oid=found["oid"],
+            relation=relation,
             unchanged=_unchanged(found, name, schema),
             lockable=found["whole"] and found["kind"] in "rp",
             pages=found["pages"] if plain and found["whole"] and found["heap"] else 0,
@@ -110,9 +113,19 @@ def _distinct(names: Iterable[str]) -> list[str]:
     chosen: dict[str, str] = {}
     for position, name in enumerate(names):
         while name.lower() in chosen:
-            name = f"{name[-12:]}_{position}"
+            name = f"{name if len(name.encode()) < _LONG_NAME else name[-12:]}_{position}"
         chosen[name.lower()] = name
     return list(chosen.values())
+
+
+def _told_apart(relation: str, found: Json) -> tuple[str, Json]:
+    """A FROM item and a description in which no two columns differ only in case, as in DuckDB."""
+    stored = [column["name"] for column in found["columns"]]
+    if (names := _distinct(stored)) == stored:
+        return relation, found
+    listed = ", ".join(map("{} AS {}".format, map(identifier, stored), map(identifier, names)))
+    columns = [{**column, "name": n} for column, n in zip(found["columns"], names, strict=True)]
+    return f"(SELECT {listed} FROM {relation})", {**found, "columns": columns}
 
 
 def _unchanged(found: Json, name: str, schema: str | None) -> str:

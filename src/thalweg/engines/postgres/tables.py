@@ -26,6 +26,7 @@ _JSON_PATH = re.compile(rf"\(+{_NAME} #>> '\{{([\w,]+)\}}'::text\[\]\)+")
 @dataclass(frozen=True, eq=False, repr=False)
 class PostgresTable(Table):
     oid: int = 0  # zero for a native query
+    relation: str = ""  # its quoted name, which the reference may wrap
     unchanged: str = "TRUE"  # a condition that holds while the table is as described here
     lockable: bool = False  # by LOCK TABLE, which needs a grant on the whole table
     pages: int = 0  # zero unless its rows can be selected by `ctid`

@@ -66,7 +66,7 @@ class Transaction:
 
     def _begin(self, connection: Connection) -> None:
         """Lock first: a snapshot from before a table was rewritten would find it empty."""
-        lockable = ", ".join(f"ONLY {t.reference}" for t in self._tables if t.lockable)
+        lockable = ", ".join(f"ONLY {t.relation}" for t in self._tables if t.lockable)
         locks = [f"LOCK TABLE {lockable} IN ACCESS SHARE MODE"] if lockable else []
         touches = [_touch(table) for table in self._tables if not table.lockable]
         checks = [
@@ -100,4 +100,4 @@ class Transaction:
 
 def _touch(table: PostgresTable) -> str:
     """Takes the lock that reading takes, with a grant on any column."""
-    return f"SELECT FROM ONLY {table.reference} WHERE FALSE"
+    return f"SELECT FROM ONLY {table.relation} WHERE FALSE"

@@ -31,6 +31,7 @@ PACKED_BYTES = 8 * BATCH_BYTES  # of all the columns of one packed result
 _SEPARATOR, _NULL = b"\xff", b"\xfe\xc0\xfe"  # UTF-8 has none of these bytes
 _FIRST_ROWS = 16  # read before anything is known of their width
 _MAX_ROWS = 16_384
+_MAX_PACKED = 1_999  # columns, beside their count
 
 
 class Reader:
@@ -41,8 +42,10 @@ class Reader:
         self._columns = columns or [Column("filler", BIGINT)]
         self._names = [f"c{position}" for position in range(len(self._columns))]
         self._separators = [_SEPARATOR if _is_text(c) else b"," for c in self._columns]
-        self.packs = utf8 and not any(
-            column.type.family in (Family.DOUBLE, Family.BLOB) for column in columns
+        self.packs = (
+            utf8
+            and len(columns) <= _MAX_PACKED
+            and not any(column.type.family in (Family.DOUBLE, Family.BLOB) for column in columns)
         )
 
     def read(self, sql: str, parameters: Sequence[object], small: bool) -> Batches:
