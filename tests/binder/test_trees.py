@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from thalweg.algebra import types
-from thalweg.algebra.relations import Aggregate, Filter, Limit, Opaque, Read, Scan, Sort, walk
+from thalweg.algebra.relations import Aggregate, Limit, Read, Scan, Sort, walk
 from thalweg.algebra.scalars import AggregateCall, Interval, Literal
 
 
@@ -108,20 +108,3 @@ def test_filter_becomes_a_case(bound):
 )
 def test_a_cte_read_twice_is_shared_if_costly(bound, definition, reads):
     assert len(operators(bound(f"WITH x AS {definition} FROM x, x AS y"), Read)) == reads
-
-
-@pytest.mark.parametrize(
-    ("sql", "filtered"),
-    [
-        ("SELECT c FROM u ASOF JOIN w USING (a) WHERE c > 1", [True, False]),
-        ("SELECT c FROM u ASOF JOIN w USING (a) WHERE e > 1", [False, False]),
-        ("SELECT c FROM u POSITIONAL JOIN w WHERE c > 1", [False, False]),
-        ("FROM (SELECT a, unnest(l) FROM t) WHERE a = 1", [True]),
-        ("FROM (SELECT a, unnest(l) FROM t LIMIT 1) WHERE a = 1", [False]),
-        ("FROM (PIVOT u ON c USING max(s) GROUP BY a) WHERE a = 1", [True]),
-        ("FROM (UNPIVOT (SELECT a AS value FROM u) ON COLUMNS(*)) WHERE value = 1", [False]),
-    ],
-)
-def test_where_reaches_the_input_of_an_opaque_operator_if_valid(bound, sql, filtered):
-    (opaque,) = operators(bound(sql), Opaque)
-    assert [isinstance(operand, Filter) for operand in opaque.operands] == filtered

@@ -426,6 +426,9 @@ class Opaque(Nary[Properties], Operator):
     queries. Operands may read the columns in `binds`, which nothing outputs. A recursive CTE binds
     one and its working table `depends` on it, which keeps the recursive step in one piece.
     `carried` pairs an output with the argument that it repeats, and that nothing else reads.
+    `passed` does so where a filter on the output may be applied to the first operand instead.
+    `matched` pairs a scalar of the second operand with one of the first, which it must equal for
+    its row to matter.
     """
 
     label: str
@@ -437,6 +440,8 @@ class Opaque(Nary[Properties], Operator):
     depends: Columns = NO_COLUMNS
     volatile: bool = False
     carried: tuple[tuple[Column, Column], ...] = ()
+    passed: tuple[tuple[Column, Column], ...] = ()
+    matched: tuple[tuple[Scalar, Scalar], ...] = ()
 
     def scalars(self) -> Iterable[Scalar]:
         return [*self.references, *(column for named in self.arguments for _, column in named)]

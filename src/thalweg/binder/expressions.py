@@ -22,11 +22,14 @@ from thalweg.errors import QueryError
 
 
 def bind(node: Node, block: Block) -> Scalar:
+    for key, column in block.constant_keys:
+        if node == key and block.clause != "aggregate":
+            return column
     return _BINDERS[type(node)](node, block)
 
 
 def bind_all(nodes: Sequence[Node], block: Block) -> list[Scalar]:
-    if block.expansion:
+    if block.expansion or block.constant_keys:
         return [scalar for node in nodes for scalar in _unpacked(node, block)]
     return [_BINDERS[type(node)](node, block) for node in nodes]
 
@@ -250,7 +253,7 @@ def _argument(node: Node, holes: Holes, block: Block) -> str:
 def _lambda(node: Lambda, holes: Holes, block: Block) -> str:
     """The parts of the body that read no parameter are holes, so that columns stay visible."""
     outer = block.lambdas
-    own = {folded(name): Column(f"λ{len(outer)}{name}", UNKNOWN) for name in node.parameters}
+    own = {folded(name): Column(f"λ{folded(name)}", UNKNOWN) for name in node.parameters}
     block.lambdas = {**outer, **own}
     body = bind(node.body, block)
     block.lambdas = outer

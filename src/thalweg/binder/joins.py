@@ -8,6 +8,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from thalweg.algebra import types
+from thalweg.algebra.equality import join_keys
 from thalweg.algebra.relations import (
     Filter,
     Join,
@@ -189,9 +190,9 @@ def _opaque_join(
     )
     on = f" ON {builder.scalar(all_of(conditions))}" * (words[0] != "POSITIONAL")
     keeps_left = words[0] == "ASOF" and not {"RIGHT", "FULL"} & set(words)
-    copies = builder.copies(sides[0], 0 if keeps_left else None)
+    copies = builder.copies(sides[0], passed=keeps_left)
     if not {"SEMI", "ANTI", "MARK"} & set(words):
-        copies |= builder.copies(sides[1], None)
+        copies |= builder.copies(sides[1])
     builder.carry(copies, read)
     items, columns = [builder.names[column] for column in copies], list(copies.values())
     scope = scope.mapped(copies)
@@ -201,7 +202,9 @@ def _opaque_join(
         scope += Scope.of("", [_MARKER], columns[-1:])
     sql = f"SELECT {', '.join(items) or 'NULL'} FROM {first} {' '.join(how.split())} {second}{on}"
     label = folded(words[-1] if words[0] == "JOIN" else words[0])
-    return Tables(builder.build(f"{label} join", sql, columns), scope)
+    keys = join_keys(conditions, right.relation.props.columns, left.relation.props.columns)
+    opaque = builder.build(f"{label} join", sql, columns)
+    return Tables(opaque.replace(matched=tuple(keys)) if keeps_left else opaque, scope)
 
 
 def _with_operands(

@@ -163,7 +163,7 @@ def _computed_limit(
         f"WITH amounts AS {given} SELECT * FROM {source} {'ORDER BY ' * bool(order)}{order} "
         f"LIMIT (SELECT n FROM amounts){'%' * percent} OFFSET (SELECT k FROM amounts)"
     )
-    copies = builder.copies(kept, None)
+    copies = builder.copies(kept)
     builder.carry(copies, [key.column for key in bound.order])
     return Bound(
         builder.build("limit", sql, list(copies.values())),

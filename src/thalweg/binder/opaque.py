@@ -6,14 +6,8 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from thalweg.algebra.relations import (
-    Filter,
-    Join,
-    JoinKind,
     Opaque,
-    Project,
     Relation,
-    Sort,
-    Subquery,
 )
 from thalweg.algebra.scalars import Column, Scalar, Verbatim, columns_of, in_order
 from thalweg.algebra.spelling import quote
@@ -33,6 +27,7 @@ class Builder:
     holes: Holes = field(default_factory=Holes)
     volatile: bool = False
     carried: list[tuple[Column, Column]] = field(default_factory=list)
+    passed: list[tuple[Column, Column]] = field(default_factory=list)
 
     def operand(self, relation: Relation, named: Iterable[tuple[str, Column]]) -> str:
         """A parenthesized query. All operands come before any scalar."""
@@ -69,6 +64,7 @@ class Builder:
             tuple(self.holes.args),
             volatile=self.volatile,
             carried=tuple(self.carried),
+            passed=tuple(self.passed),
         )
 
     def bound(self, label: str, sql: str) -> Bound:
@@ -80,11 +76,10 @@ class Builder:
         """Lets the copies that nothing needs be pruned, but for those that the SQL has `read`."""
         self.carried += [(new, old) for old, new in copies.items() if old not in read]
 
-    def copies(self, columns: Iterable[Column], operand: int | None) -> dict[Column, Column]:
-        """Outputs that repeat an operand's columns. A filter on them may be applied to it too."""
+    def copies(self, columns: Iterable[Column], passed: bool = False) -> dict[Column, Column]:
+        """Outputs that repeat an operand's columns."""
         copies = {column: Column(column.name, column.type) for column in columns}
-        if operand is not None:
-            self.context.passed |= {new: (operand, old) for old, new in copies.items()}
+        self.passed += [(new, old) for old, new in copies.items() if passed]
         return copies
 
 
@@ -112,43 +107,8 @@ def unnest_rows(
     builder, own = Builder(context), relation.props.columns
     read = needed | columns_of(unnests)
     source = builder.numbered(relation, in_order(read & own))
-    copies = builder.copies(in_order(needed & own), 0)
+    copies = builder.copies(in_order(needed & own), passed=True)
     builder.carry(copies, columns_of(unnests))
     items = [builder.names[c] for c in copies] + [builder.scalar(call) for call in unnests]
     columns = [*copies.values(), *(column for made in unnests.values() for column in made)]
     return builder.build("unnest", f"SELECT {', '.join(items)} FROM {source}", columns), copies
-
-
-def filter_operands(relation: Relation, predicates: Sequence[Scalar], context: Context) -> Relation:
-    """Repeats each predicate on the operand of an opaque operator that it is all about."""
-    movable = [
-        term
-        for term in predicates
-        if term.columns and term.columns <= context.passed.keys()
-        if not term.volatile and not term.fallible
-    ]
-    return _filtered(relation, movable, context) if movable else relation
-
-
-def _filtered(relation: Relation, terms: Sequence[Scalar], context: Context) -> Relation:
-    inputs = list(relation.inputs)
-    if isinstance(relation, Opaque):
-        for term in (term for term in terms if term.columns <= relation.props.columns):
-            origins = {column: context.passed[column] for column in term.columns}
-            operand, *others = {operand for operand, _ in origins.values()}
-            if not others:
-                moved = (term.substitute({new: old for new, (_, old) in origins.items()}),)
-                inputs[operand] = _with_filter(inputs[operand], moved, context)
-    elif isinstance(relation, Join) and relation.kind is JoinKind.INNER:
-        inputs = [_filtered(input, terms, context) for input in inputs]
-    elif isinstance(relation, Filter | Project | Subquery | Sort) or (
-        isinstance(relation, Join) and relation.kind is not JoinKind.FULL
-    ):
-        inputs[0] = _filtered(inputs[0], terms, context)
-    return relation.with_inputs(inputs)
-
-
-def _with_filter(relation: Relation, terms: tuple[Scalar, ...], context: Context) -> Relation:
-    if isinstance(relation, Sort):
-        return relation.with_inputs([_with_filter(relation.input, terms, context)])
-    return Filter(filter_operands(relation, terms, context), terms)

@@ -151,15 +151,21 @@ class Oracle:
         return next(filter(is_collated, distinct), known)
 
     def values_type(self, values: Sequence[Scalar]) -> SqlType:
-        """The type of a column of VALUES, in which a bare integer may take a narrower one."""
-        numbers = [v.value for v in values if type(v) is Literal and v.bare and v.type.bounds]
-        others = dict.fromkeys(
-            v.type for v in values if not (type(v) is Literal and v.bare and v.type.bounds)
-        )
-        if not numbers or not others.keys() - {types.NULL}:
-            return self.common_type(value.type for value in values)
-        rows = [*(spell_cast("NULL", kind) for kind in others), min(numbers), max(numbers)]
-        return self._type(f"VALUES {', '.join(f'({row})' for row in rows)}")
+        """The type of a column of VALUES, to which its bare literals adapt as they come."""
+        bare = [v for v in values if type(v) is Literal and v.bare and v.value is not None]
+        kinds = dict.fromkeys(value.type for value in values)
+        if not bare or len(kinds.keys() - {types.NULL}) == 1:
+            return self.common_type(kinds)
+        numbers = [literal.value for literal in bare if literal.type.bounds]
+        extremes, adapting = {min(numbers, default=0), max(numbers, default=0)}, set(bare)
+        rows: dict[Hashable, str] = {}
+        for value in values:
+            if type(value) is not Literal or value not in adapting:
+                rows.setdefault(value.type, spell_cast("NULL", value.type))
+            else:
+                kind = value.value if value.value in extremes else value.type.family
+                rows.setdefault(kind, constant_sql(value))
+        return self._type(f"VALUES {', '.join(f'({row})' for row in rows.values())}")
 
     def _type(self, sql: str) -> SqlType:
         return self.describe(sql)[0][1]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from thalweg.algebra.equality import interchangeable
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder import tables
 from thalweg.binder.catalog import Catalog
@@ -48,12 +49,11 @@ def pivoted(source: Tables, opening: str, clause: exp.Expr, outer: Block) -> Bou
     bound = builder.bound(clause.args["text"], sql)
     unmentioned = {name for name in inputs if not wildcard and folded(name) not in mentioned}
     keys = [(column, inputs[column.name]) for column in bound.columns if column.name in unmentioned]
-    outer.context.passed |= {column: (0, source) for column, source in keys}
-    if clause.args["text"] != "unpivot":
-        return bound
-    read = [column for name, column in inputs.items() if name not in unmentioned]
+    groups = clause.args["text"] != "unpivot"
+    builder.passed += [k for k in keys if not groups or interchangeable(k[0].type, k[1].type)]
+    read = [column for name, column in inputs.items() if groups or name not in unmentioned]
     builder.carried += [(column, source) for column, source in keys if source not in read]
-    return replace(bound, relation=builder.build("unpivot", sql, bound.columns))
+    return replace(bound, relation=builder.build(clause.args["text"], sql, bound.columns))
 
 
 def with_values(statement: Statement, catalog: Catalog) -> Statement:

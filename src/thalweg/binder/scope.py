@@ -149,8 +149,6 @@ class Context:
     bind_query: Callable[[exp.Expr, Block], Bound]
     ctes: dict[Cte, Callable[[bool], Bound]] = field(default_factory=dict)
     shared: list[tuple[Buffer, Relation]] = field(default_factory=list)
-    # For a column that an opaque operator passes on: the operand, and the column there.
-    passed: dict[Column, tuple[int, Column]] = field(default_factory=dict)
     rowids: set[Column] = field(default_factory=set)  # of tables that store none
     references: int = 0
     depth: int = 0
@@ -172,6 +170,7 @@ class Block:
         self.keys: dict[Scalar, Column] = {}
         self.key_subqueries: dict[str, Scalar] = {}
         self.several_sets = False
+        self.constant_keys: list[tuple[Node, Column]] = []  # null in some sets, so never folded
         self.clause = ""
         self.aggregates: dict[Scalar, Column] = {}
         self.occurrences: dict[Scalar, list[int]] | None = None  # of volatile calls in the items

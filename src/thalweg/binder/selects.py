@@ -66,6 +66,7 @@ class _Select:
             source = tables.sampled(source, clauses["sample"], outer)
         self.relation, scope, self.inherited = source
         self.block = block = outer.child(scope)
+        self._constant_keys: list[tuple[Node, Scalar]] = []
         for window in clauses.get("windows") or ():
             block.named_windows[window.args["text"]] = window.args["node"]
         self.aliases = {
@@ -159,6 +160,9 @@ class _Select:
         if self.block.unnests:
             sets = self._unnest_keys(sets)
         grouping.declare_keys(sets, self.block)
+        if len(sets) > 1:
+            keys = self.block.keys
+            self.block.constant_keys = [(node, keys[key]) for node, key in self._constant_keys]
         return sets
 
     def _unnest_keys(self, sets: Sequence[grouping.Keys]) -> list[grouping.Keys]:
@@ -176,7 +180,9 @@ class _Select:
     def _key(self, node: Node) -> Scalar:
         position = modifiers.position_of(node, {})
         if position is None or type(node) is not Literal:
-            return bind(node, self.block)
+            if type(key := bind(node, self.block)) is Literal:
+                self._constant_keys.append((node, hardened(key)))
+            return key
         written = iter(self.clauses["expressions"])
         items: list[Scalar | exp.Expr] = []
         while len(items) <= position:
@@ -200,8 +206,6 @@ class _Select:
 
     def _filter(self, terms: Sequence[Scalar]) -> None:
         if terms:
-            if self.block.context.passed:
-                self.relation = opaque.filter_operands(self.relation, terms, self.block.context)
             self.relation = filtered(subqueries.attach(self.relation, terms, self.block), terms)
 
     def _aggregate(self, sets: Sequence[grouping.Keys], having: Sequence[Scalar]) -> None:

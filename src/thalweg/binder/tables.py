@@ -121,7 +121,7 @@ def sampled(source: Tables, sample: exp.Expr, outer: Block) -> Tables:
     builder = Builder(outer.context, volatile=True)
     columns = in_order(source.scope.columns())
     sql = f"SELECT * FROM {builder.numbered(source.relation, columns)}"
-    copies = builder.copies(columns, None)
+    copies = builder.copies(columns)
     builder.carry(copies)
     relation = builder.build(
         "sample", f"{sql} USING SAMPLE {sample.args['text']}", list(copies.values())

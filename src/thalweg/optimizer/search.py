@@ -36,14 +36,21 @@ from thalweg.optimizer.rules import RULES
 from thalweg.optimizer.rules.clusters import CLUSTER_RULES
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows
 from thalweg.optimizer.rules.key_reduction import reduce_by_keys
-from thalweg.optimizer.rules.subquery_reduction import reduce_membership, reduce_subquery
+from thalweg.optimizer.rules.subquery_reduction import (
+    reduce_membership,
+    reduce_opaque_join,
+    reduce_subquery,
+)
 from thalweg.optimizer.sites import Sites
 
 _KEY_SURPRISE = 4  # times more keys than estimated
 _USEFUL_KEY_SHARE = 0.3  # of a column's values
 _ALWAYS_FEW_KEYS = 1000
 _QUICKLY_FETCHED = 1_000_000  # rows
-_AHEAD_OF_JOINS = (attempt_first_rows, reduce_by_keys, reduce_membership, reduce_subquery)
+_AHEAD_OF_JOINS = (
+    *(attempt_first_rows, reduce_by_keys),
+    *(reduce_membership, reduce_opaque_join, reduce_subquery),
+)
 
 
 @dataclass(frozen=True)

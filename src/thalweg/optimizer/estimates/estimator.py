@@ -107,6 +107,9 @@ class Estimator:
             case Materialize() | With():
                 self.declare(relation.buffer, self(relation.inputs[0]))
                 return self(relation.inputs[-1])
+            case Opaque() if relation.passed:
+                first, *_ = map(self, relation.operands)
+                return Estimate(first.rows, {c: first.spread(s) for c, s in relation.passed})
             case Opaque():
                 return Estimate(
                     max([self(i).rows for i in relation.inputs], default=_OPAQUE_ROWS), {}

@@ -11,6 +11,7 @@ from thalweg.algebra.relations import (
     Filter,
     Join,
     JoinKind,
+    Opaque,
     Project,
     Read,
     Relation,
@@ -81,6 +82,11 @@ class Pushdown:
                 )
             case SetOperation():
                 return self._into_branches(relation, conditions)
+            case Opaque() if relation.passed:
+                sources = dict(relation.passed)
+                below, above = _partition(conditions, lambda c: c.columns <= sources.keys())
+                renamed = [condition.substitute(sources) for condition in below]
+                return filtered(self._through(relation, renamed, lambda _: True), above)
             case With():
                 body = self.push(relation.right, conditions)
                 wanted = simplified([any_of(self._wanted.pop(relation.buffer, []))])

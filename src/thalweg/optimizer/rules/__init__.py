@@ -18,7 +18,11 @@ from thalweg.optimizer.rules.placement import (
     stop_scan_early,
 )
 from thalweg.optimizer.rules.sharing import share_scans
-from thalweg.optimizer.rules.subquery_reduction import reduce_membership, reduce_subquery
+from thalweg.optimizer.rules.subquery_reduction import (
+    reduce_membership,
+    reduce_opaque_join,
+    reduce_subquery,
+)
 
 RULES = RuleSet(
     [
@@ -27,6 +31,7 @@ RULES = RuleSet(
         reduce_by_keys,
         reduce_subquery,
         reduce_membership,
+        reduce_opaque_join,
         aggregate_before_join,
         aggregate_before_filter,
         aggregate_before_transfer,

@@ -10,6 +10,7 @@ from thalweg.algebra.relations import (
     Filter,
     Join,
     JoinKind,
+    Opaque,
     Operator,
     Project,
     Relation,
@@ -80,6 +81,9 @@ def _pairs_below(operator: Relation, pairs: KeyPairs) -> list[KeyPairs]:
         case Window():
             calls = [call for call in operator.scalars() if isinstance(call, WindowCall)]
             return [[pair for pair in pairs if all(pair[0] in call.partition for call in calls)]]
+        case Opaque():
+            sources = dict(operator.passed)
+            return [_renamed([p for p in pairs if p[0].columns <= sources.keys()], sources)]
         case SetOperation():
             plain = [pair for pair in pairs if isinstance(pair[0], Column)]
             names = (zip(operator.columns, branch, strict=True) for branch in operator.branches)

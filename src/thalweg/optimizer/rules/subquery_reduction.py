@@ -1,4 +1,4 @@
-"""Key reduction for the subqueries that could not become joins."""
+"""Key reduction outside join graphs: for subqueries that stay so, and for opaque joins."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from thalweg.algebra.relations import (
     JoinKind,
     Limit,
     Materialize,
+    Opaque,
     Relation,
     Scan,
     SetKind,
@@ -28,14 +29,14 @@ from thalweg.optimizer.rules.key_sinking import sink
 from thalweg.optimizer.sites import original
 
 
-def _may_reduce(operator: Subquery | Join) -> bool:
-    fresh = not isinstance(original(operator.left), Materialize) and not operator.left.props.outer
-    return fresh and operator.right.props.engines != {LOCAL}
+def _may_reduce(left: Relation, right: Relation) -> bool:
+    fresh = not isinstance(original(left), Materialize) and not left.props.outer
+    return fresh and right.props.engines != {LOCAL}
 
 
 def _is_correlated(operator: Subquery | Join) -> bool:
     left, right = operator.left.props, operator.right.props
-    return not right.outer.isdisjoint(left.columns) and _may_reduce(operator)
+    return not right.outer.isdisjoint(left.columns) and _may_reduce(*operator.inputs)
 
 
 @rule(Pattern((Subquery, Join), when=_is_correlated))
@@ -62,9 +63,23 @@ def _reduce_under_filters(relation: Relation, outer: Materialize, context: Conte
     return relation if tuple(inputs) == operator.inputs else operator.with_inputs(inputs)
 
 
+def _matches_remote(opaque: Opaque) -> bool:
+    return bool(opaque.matched) and not opaque.props.outer and _may_reduce(*opaque.operands)
+
+
+@rule(Pattern(Opaque, when=_matches_remote))
+def reduce_opaque_join(context: Context, opaque: Opaque) -> Iterator[Relation]:
+    """Whatever else an ASOF join does, it passes over the right rows that equal no left key."""
+    left, right = opaque.operands
+    stored = materialized(left, context)
+    pairs = [pair for pair in opaque.matched if all(map(movable, pair))]
+    if (reduced := sink(right, pairs, stored.buffer, context.sites)) is not right:
+        yield opaque.with_inputs((stored, reduced))
+
+
 def _is_membership(subquery: Subquery) -> bool:
     plain = subquery.comparison == "=" and not subquery.fields and not subquery.props.outer
-    return plain and not subquery.right.props.outer and _may_reduce(subquery)
+    return plain and not subquery.right.props.outer and _may_reduce(*subquery.inputs)
 
 
 @rule(Pattern(Subquery, when=_is_membership))
