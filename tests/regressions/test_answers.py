@@ -11,13 +11,14 @@ ORDERED = {
 }
 UNORDERED = {
     "a constant key of a rollup, inside expressions": """
-        SELECT (7 % 3) + 1, 1 + 1 > 5, sum(7 % 3) FROM {t} GROUP BY ROLLUP (7 % 3)
+        SELECT (7 % 3) + 1, 1 + 1 > 5, sum(7 % 3), grouping(7 % 3) FROM {t} GROUP BY ROLLUP (7 % 3)
         HAVING (7 % 3) IS NULL OR count(*) > 1""",
     "a key with a lambda, inside another lambda": """
         SELECT list_apply([1], lambda e: e + list_max(list_apply([a], lambda e: e + a)))
         FROM {t} GROUP BY list_max(list_apply([a], lambda e: e + a))""",
     "lambdas that share a parameter's name": """
-        SELECT list_apply([id, 2], lambda e: list_apply([e, 5], lambda e: e * a)[1] + e) FROM {t}""",
+        SELECT list_apply([id, 2], lambda e: list_apply([e, 5], lambda e: e * a)[1] + e)
+        FROM {t}""",
     "strings in VALUES take their column's type": """
         SELECT id, w.* FROM {t} JOIN (VALUES
             (DATE '2024-01-01', true, 1::TINYINT, 1), ('2024-03-10', '0', 300, '7')

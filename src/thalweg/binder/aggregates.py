@@ -39,7 +39,8 @@ BindArguments = Callable[[Sequence[Node], Block], Arguments]
 def aggregate(
     name: str, node: Function, block: Block, bind: Bind, bind_arguments: BindArguments
 ) -> Scalar:
-    clause = block.clause
+    clause, constant_keys = block.clause, block.constant_keys
+    block.constant_keys = []
     block.clause = clause if name == "grouping" else "aggregate"
     args, template, _ = bind_arguments(node.args, block)
     call: Call
@@ -51,7 +52,7 @@ def aggregate(
         writer = _Writer(block, bind)
         sql = writer.call(name, node, args, template)
         call = block.calls.typed(Verbatim(Holes.template(sql), writer.args, UNKNOWN))
-    block.clause = clause
+    block.clause, block.constant_keys = clause, constant_keys
     return _column_for(call, name, _owner(call, block).aggregates)
 
 

@@ -23,7 +23,7 @@ from thalweg.errors import QueryError
 
 def bind(node: Node, block: Block) -> Scalar:
     for key, column in block.constant_keys:
-        if node == key and block.clause != "aggregate":
+        if node == key:
             return column
     return _BINDERS[type(node)](node, block)
 

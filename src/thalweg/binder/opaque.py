@@ -15,6 +15,9 @@ from thalweg.binder.oracle import Heading, nulls, outer_name
 from thalweg.binder.scope import Block, Bound, Context
 from thalweg.binder.templates import Holes
 
+UNNESTED = "unnest(…)"
+"""The name of an UNNEST's column, unless that is a struct's field."""
+
 
 @dataclass
 class Builder:
@@ -94,7 +97,11 @@ def unnested(call: Verbatim, block: Block) -> Sequence[Column]:
         return known
     builder = Builder(block.context)
     heading = builder.describe(f"SELECT {builder.scalar(call)}")
-    return block.unnests.setdefault(call, [Column(name, type) for name, type in heading])
+    columns = [
+        Column(UNNESTED if name.startswith(("unnest(", "unlist(")) else name, type)
+        for name, type in heading
+    ]
+    return block.unnests.setdefault(call, columns)
 
 
 def unnest_rows(

@@ -11,6 +11,7 @@ from thalweg.algebra.scalars import Scalar
 from thalweg.binder import modifiers, stars
 from thalweg.binder.expressions import bind, bind_unnest
 from thalweg.binder.names import name_of, under
+from thalweg.binder.opaque import UNNESTED
 from thalweg.binder.scope import Block, Unnamed
 from thalweg.binder.syntax import Function, Name, Node, Position, Star, folded, node_of
 
@@ -41,7 +42,7 @@ def expanded(written: exp.Expr, block: Block) -> Iterator[Item]:
     if type(node) is Function and node.name in ("unnest", "unlist"):
         for _ in stars.repetitions(leaf, block):
             columns = bind_unnest(node, block)
-            if columns[0].name.startswith(("unnest(", "unlist(")):
+            if columns[0].name == UNNESTED:
                 yield Item(alias or Unnamed(text), columns[0], bool(alias), text)
             else:
                 yield from (Item(column.name, column) for column in columns)
