@@ -10,6 +10,15 @@ ORDERED = {
         UNION ALL (SELECT id FROM {u} ORDER BY id DESC)) LIMIT 4 OFFSET 2""",
 }
 UNORDERED = {
+    "a test of a full join's merged key": """
+        SELECT t.id, w.id FROM {t} t FULL JOIN {u} w USING (a) WHERE a = 1 OR a IS NULL""",
+    "keys that sink into a full join": """
+        SELECT x.* FROM {u} w JOIN (
+            SELECT a, t.id, v.id AS other FROM {t} t FULL JOIN {t} v USING (a)) x ON x.a = w.id""",
+    "a bound computed from one row, or from none": """
+        SELECT id FROM {t} WHERE id > (SELECT min(id) FROM {u}) + 2
+        UNION ALL SELECT id FROM {t} WHERE s > (SELECT min(s) FROM {u} WHERE id > 9) || 'a'""",
+    "count_if": "SELECT a, count_if(p), count_if(f > 9), count_if(NULL) FROM {t} GROUP BY a",
     "a constant key of a rollup, inside expressions": """
         SELECT (7 % 3) + 1, 1 + 1 > 5, sum(7 % 3), grouping(7 % 3) FROM {t} GROUP BY ROLLUP (7 % 3)
         HAVING (7 % 3) IS NULL OR count(*) > 1""",

@@ -73,6 +73,8 @@ def _is_modelled(name: str, node: Function, template: str | None) -> bool:
 
 
 def _modelled(name: str, node: Function, args: Sequence[Scalar], block: Block, bind: Bind) -> Call:
+    if name == "count_if" and not node.distinct:
+        name, args = "sum", [block.calls.cast(block.calls.condition(args[0]), types.INTEGER)]
     if node.filter is not None:
         value = hardened(args[0] if args else integer(1))
         condition = block.calls.condition(bind(node.filter, block))

@@ -130,13 +130,16 @@ class PostgresDialect(Dialect):
         return " AND ".join([*tests, f"({', '.join(values)}) IN ({self._rows(keys, types)})"])
 
     def _rows(self, rows: pa.Table, types: Sequence[SqlType]) -> str:
-        """The server counts the elements of a constant array, and so knows the number of rows."""
-        columns = (
-            f"unnest({literals.array(values.combine_chunks(), type)}::{literals.type_name(type)}[])"
-            f" AS c{position}"
-            for position, (values, type) in enumerate(zip(rows.columns, types, strict=True))
+        """The server counts the elements of a constant array, and so knows the number of rows.
+
+        A single row becomes constants, which its statistics and range scans can use.
+        """
+        form = "({})[1] AS c{}" if len(rows) == 1 else "unnest({}) AS c{}"
+        arrays = (
+            f"{literals.array(values.combine_chunks(), type)}::{literals.type_name(type)}[]"
+            for values, type in zip(rows.columns, types, strict=True)
         )
-        return f"SELECT {', '.join(columns)}"
+        return f"SELECT {', '.join(map(form.format, arrays, range(len(types))))}"
 
     def _test(self, predicate: Scalar, scope: Scope) -> str:
         if is_call(predicate, "and") or is_call(predicate, "or"):

@@ -17,6 +17,7 @@ from thalweg.optimizer.estimates.estimate import Estimate
 _UNKNOWN = 0.3
 _COLUMN_COMPARISON = 0.45
 _AGGREGATE_THRESHOLD = 0.05  # a HAVING clause usually looks for outliers
+_WATERMARK = 0.05  # so does a computed bound on a column that grows as rows are added
 _FUNCTION_RESULTS = 200  # a function that is compared with a constant seldom keeps values apart
 _PATTERN = 0.05
 _NEARLY_ALL = 0.9
@@ -93,6 +94,10 @@ def _selectivity(condition: Scalar, input: Estimate) -> float:
         case name if name in _BOUNDS:
             if type(operand) is Column and operand.field is None and not others[0].columns:
                 return _AGGREGATE_THRESHOLD
+            for column, bound in (condition.args, condition.args[::-1]):
+                grows = abs(_statistics(column).correlation) > _NEARLY_ALL
+                if grows and bound.columns and input.spread(bound).distinct <= 1:
+                    return _WATERMARK
             return _COLUMN_COMPARISON if others[0].columns else _UNKNOWN
     return _UNKNOWN
 

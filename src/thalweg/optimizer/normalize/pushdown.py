@@ -44,6 +44,7 @@ from thalweg.optimizer.normalize.conditions import (
     without_null_tests,
 )
 from thalweg.optimizer.normalize.fallible import Match, loosened, needs_loosening
+from thalweg.optimizer.normalize.full_joins import on_each_side
 from thalweg.optimizer.normalize.patterns import implied_text
 from thalweg.optimizer.normalize.ranges import as_ranges
 from thalweg.optimizer.normalize.regions import Region, in_region, narrowed
@@ -198,6 +199,11 @@ class Pushdown:
         to_right, above = _partition(
             rest, lambda c: join.kind is JoinKind.INNER and c.columns <= right
         )
+        for condition in [*above] if join.kind is JoinKind.FULL else ():
+            if sides := on_each_side(condition, join):
+                above.remove(condition)
+                to_left.append(sides[0])
+                to_right.append(sides[1])
         inputs = self.push(join.left, to_left), self.push(join.right, to_right)
         return filtered(join.with_inputs(inputs), above)
 

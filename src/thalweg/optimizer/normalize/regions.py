@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
-from thalweg.algebra.equality import equated, equated_columns, equivalence_classes
+from thalweg.algebra.equality import equated_columns, equivalence_classes
 from thalweg.algebra.properties import Columns, null_rejected
 from thalweg.algebra.relations import (
     Filter,
@@ -15,9 +15,17 @@ from thalweg.algebra.relations import (
     Relation,
     projected,
 )
-from thalweg.algebra.scalars import NO_COLUMNS, Column, Recheck, Scalar, in_order, predicate
+from thalweg.algebra.scalars import (
+    NO_COLUMNS,
+    Column,
+    Recheck,
+    Scalar,
+    in_order,
+    predicate,
+)
 from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.joins.graph import INNER, JoinGraph, Link
+from thalweg.optimizer.normalize.computed_keys import Joining
 from thalweg.optimizer.normalize.conditions import (
     implied_on,
     movable,
@@ -27,7 +35,7 @@ from thalweg.optimizer.normalize.conditions import (
     small,
 )
 from thalweg.optimizer.normalize.fallible import Match, loosened, needs_loosening, with_safe_keys
-from thalweg.optimizer.normalize.fallible_keys import Joining
+from thalweg.optimizer.normalize.postponing import postpone_local_conditions
 from thalweg.optimizer.sites import Sites
 
 _OFTEN_NULL = 0.1
@@ -64,7 +72,9 @@ class Region:
         self._fallible: list[Scalar] = []  # in the order in which the query applies them
         self._computed: dict[Column, Scalar] = {}
         self._gather(root)
-        self._last = self._defer_fallible() if self._fallible else []
+        joining = Joining(self._operands, self._links, self._conditions)
+        joining.compute_bounds()
+        self._last = self._defer_fallible(joining)
         self._owners = {column: i for i, columns in self._inner() for column in columns}
 
     def _gather(self, relation: Relation) -> None:
@@ -125,18 +135,11 @@ class Region:
         self._computed = {c: s.substitute(definitions) for c, s in self._computed.items()}
         self._computed |= definitions
 
-    def _defer_fallible(self) -> list[Scalar]:
+    def _defer_fallible(self, joining: Joining) -> list[Scalar]:
         """Make keys or loose copies of the conditions that can fail, and return what is left."""
-        matches, others = [], []
+        keys, others = [], []
         for condition in self._fallible:
-            if match := Match.of(condition):
-                matches.append((condition, match))
-            else:
-                others.append(condition)
-        joining = Joining(self._operands, self._links, self._conditions)
-        keys = []
-        for condition, match in matches:
-            if joining.can_wait(match):
+            if (match := Match.of(condition)) is None or joining.can_wait(match):
                 others.append(condition)
             elif not joining.bridge(match):
                 keys.append(condition)
@@ -148,7 +151,7 @@ class Region:
         if len(self._operands) == 1:
             joined = push(self._operands[0], simplified(self._conditions))
         else:
-            joined = _postpone_local_conditions(self._graph(push), self._sites)
+            joined = postpone_local_conditions(self._graph(push), self._sites)
         for _, conditions in groupby(self._last, lambda c: type(c) is Recheck):
             joined = Filter(joined, tuple(conditions))
         return projected(joined, [*self._computed.items()])
@@ -244,42 +247,3 @@ class Region:
             if len(members) > 1:
                 spanning.append(tuple(members))
         return tuple(spanning)
-
-
-def _postpone_local_conditions(graph: JoinGraph, sites: Sites) -> Relation:
-    """Apply last the conditions that would keep two tables of one source from joining there."""
-    if any(condition.fallible for condition in graph.links[-1].conditions):
-        return graph
-    postponed: list[Scalar] = []
-    bare = [
-        _below_filter(operand, link)
-        for operand, link in zip(graph.operands, graph.links, strict=True)
-    ]
-    homes = [sites.home(operand) for operand in bare]
-    operands = list(graph.operands)
-    for position, operand in enumerate(operands):
-        home = homes[position]
-        if home != LOCAL and homes.count(home) > 1 and operand is not bare[position]:
-            assert isinstance(operand, Filter)
-            if not sites.runs(home, operand):
-                postponed += operand.predicates
-                operands[position] = operand.input
-    home_of = {c: home for home, o in zip(homes, bare, strict=True) for c in o.props.columns}
-    for condition in graph.predicates:
-        touched = {home_of[column] for column in condition.columns if column in home_of}
-        if (
-            len(touched) == 1
-            and not equated(condition)
-            and not sites.evaluates(touched.pop(), condition)
-        ):
-            postponed.append(condition)
-    if not postponed:
-        return graph
-    kept = tuple([condition for condition in graph.predicates if condition not in postponed])
-    return Filter(graph.replace(operands=tuple(operands), predicates=kept), tuple(postponed))
-
-
-def _below_filter(operand: Relation, link: Link) -> Relation:
-    if link.kind is JoinKind.INNER and isinstance(operand, Filter):
-        return operand.input if all(map(movable, operand.predicates)) else operand
-    return operand

@@ -25,6 +25,7 @@ from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BOOLEAN
 from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.normalize.conditions import movable
+from thalweg.optimizer.normalize.full_joins import on_each_side
 from thalweg.optimizer.sites import Sites, original
 
 KeyPairs = Sequence[tuple[Scalar, Scalar]]
@@ -73,6 +74,9 @@ def _pairs_below(operator: Relation, pairs: KeyPairs) -> list[KeyPairs]:
             return [pairs]
         case Join() if operator.kind is not JoinKind.FULL:
             return [pairs, pairs if operator.kind is JoinKind.INNER else ()]
+        case Join():
+            split = [(sides, key) for own, key in pairs if (sides := on_each_side(own, operator))]
+            return [[(sides[side], key) for sides, key in split] for side in (0, 1)]
         case Project():
             return [_renamed(pairs, dict(operator.assignments))]
         case Aggregate(sets=None):

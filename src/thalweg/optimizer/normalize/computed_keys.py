@@ -1,12 +1,13 @@
-"""Join keys that can fail, such as `orders.id = file.id::INTEGER`, among a region's operands."""
+"""Sides of join conditions that become columns of their operands, before the joins are ordered."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import permutations
 
 from thalweg.algebra.properties import Columns
-from thalweg.algebra.relations import Join, JoinKind, Relation
-from thalweg.algebra.scalars import Scalar, columns_of, predicate
+from thalweg.algebra.relations import Join, JoinKind, Relation, projected
+from thalweg.algebra.scalars import Column, Scalar, columns_of, predicate
 from thalweg.optimizer.joins.graph import Link
 from thalweg.optimizer.normalize.fallible import Match, computed_first
 
@@ -18,6 +19,21 @@ class Joining:
     operands: list[Relation]
     links: list[Link]
     conditions: list[Scalar]
+
+    def compute_bounds(self) -> None:
+        """What is computed from a single row travels as a value, which an index can then serve."""
+        for position, operand in enumerate(self.operands):
+            if operand.props.max_rows > 1 or self.links[position].kind is not JoinKind.INNER:
+                continue
+            columns, bounds = operand.props.columns, []
+            for number, condition in enumerate(self.conditions):
+                match = Match.of(condition)
+                for own, other in permutations(match[1:]) if match else ():
+                    if own.args and own.columns <= columns and other.columns.isdisjoint(columns):
+                        bounds.append((bound := Column("bound", own.type), own))
+                        args = [bound if arg is own else arg for arg in condition.args]
+                        self.conditions[number] = condition.with_args(args)
+            self.operands[position] = projected(operand, bounds)
 
     def can_wait(self, match: Match) -> bool:
         """Whether the joins lose nothing if the comparison is made after them."""
