@@ -6,6 +6,8 @@ from itertools import product
 
 import pytest
 
+import thalweg
+
 # A zone, and days on which its clocks change.
 CHANGES = {
     "America/New_York": ["2018-03-11", "2018-11-04"],
@@ -92,3 +94,17 @@ def test_the_present_is_one_moment_in_each_execution(moments, pushdown):
     [(first,)] = result.fetchall()
     [(second,)] = db.sql(sql, pushdown=pushdown).fetchall()
     assert before.replace(microsecond=0) <= first < second <= datetime.now(UTC)
+
+
+def test_a_date_cut_to_its_hour_is_its_midnight(pair_on):
+    days = pair_on("sqlite", lambda pair, _: pair.load("d", "SELECT DATE '2018-02-17' AS day"))
+    days.connect("UTC").check(
+        "FROM src.d WHERE date_trunc('hour', day) = TIMESTAMPTZ '2018-02-17 00:00:00'"
+    )
+
+
+def test_a_zone_that_only_duckdb_knows_is_refused_and_changes_nothing(moments):
+    db = moments.connect("UTC").db
+    with pytest.raises(thalweg.QueryError, match="time zone PST by its place"):
+        db.sql("SET TimeZone = 'PST'")
+    assert db.sql("SELECT DISTINCT current_setting('TimeZone') FROM src.m").fetchall() == [("UTC",)]

@@ -10,6 +10,9 @@ ORDERED = {
         UNION ALL (SELECT id FROM {u} ORDER BY id DESC)) LIMIT 4 OFFSET 2""",
 }
 UNORDERED = {
+    "three copies of a lateral count": """
+        FROM {u} w, LATERAL (
+            SELECT count(*) AS x, count(*) AS y, count(*) AS z FROM {t} t WHERE t.a < w.id)""",
     "a test of a full join's merged key": """
         SELECT t.id, w.id FROM {t} t FULL JOIN {u} w USING (a) WHERE a = 1 OR a IS NULL""",
     "keys that sink into a full join": """

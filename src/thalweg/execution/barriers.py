@@ -18,7 +18,8 @@ from thalweg.algebra.relations import (
     Subquery,
     map_inputs,
 )
-from thalweg.algebra.scalars import TRUE, Predicates, Recheck, only_if
+from thalweg.algebra.scalars import TRUE, Column, Predicates, Recheck, Scalar, only_if, predicate
+from thalweg.algebra.types import BIGINT
 
 
 def with_barriers(relation: Relation, tested: bool = False, exposed: bool = False) -> Relation:
@@ -40,10 +41,19 @@ def with_barriers(relation: Relation, tested: bool = False, exposed: bool = Fals
         relation = relation.replace(predicates=_kept_correlated(relation.predicates, relation))
     if exposed and isinstance(relation, Join):
         relation = relation.replace(conditions=_kept_correlated(relation.conditions, relation))
+    if isinstance(relation, Project) and relation.props.outer:
+        relation = relation.map_scalars(_disguised)
     if pinned and relation.inputs[0].props.joined > 1:
         first, *others = relation.inputs
         return relation.with_inputs([Limit(first, (), None), *others])
     return relation
+
+
+def _disguised(scalar: Scalar) -> Scalar:
+    """DuckDB has an internal error on several plain copies of a correlated count."""
+    if type(scalar) is Column and scalar.type is BIGINT and scalar.field is None:
+        return only_if([predicate("is not null", scalar)], scalar)
+    return scalar
 
 
 def _kept_correlated(conditions: Predicates, operator: Relation) -> Predicates:

@@ -6,6 +6,7 @@ Most of DuckDB's others would change what a query means, which the sources would
 from __future__ import annotations
 
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import duckdb
 
@@ -21,6 +22,8 @@ def assign(local: LocalEngine, name: str, value: object) -> tuple[str, object]:
     option = _OPTIONS.get(name.lower().replace("_", "").replace(" ", ""))
     if option is None:
         raise QueryError(f"{name} cannot be set. TimeZone, memory_limit and threads can")
+    if option == "time_zone":
+        check(option, value)
     with local.cursor() as cursor:
         taken = _set(cursor, option, value)
     if option == "time_zone":
@@ -31,7 +34,17 @@ def assign(local: LocalEngine, name: str, value: object) -> tuple[str, object]:
 def check(option: str, value: object) -> None:
     """Try a value out, where it does no harm."""
     with duckdb.connect(config={"threads": 1}) as connection:
-        _set(connection, option, value)
+        taken = _set(connection, option, value)
+    if option == "time_zone":
+        zone_named(taken)
+
+
+def zone_named(name: str) -> ZoneInfo:
+    """DuckDB also knows abbreviations such as PST, which each source would read in its own way."""
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError):
+        raise QueryError(f"Name the time zone {name} by its place, as in Europe/Paris") from None
 
 
 def _set(connection: duckdb.DuckDBPyConnection, option: str, value: object) -> Any:

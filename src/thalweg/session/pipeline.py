@@ -10,7 +10,6 @@ from threading import RLock
 from time import perf_counter
 from typing import TypeVar
 from weakref import WeakSet
-from zoneinfo import ZoneInfo
 
 from thalweg.algebra.relations import Destination
 from thalweg.algebra.tables import LOCAL, Table
@@ -27,6 +26,7 @@ from thalweg.optimizer import RULES, Optimization, Settings
 from thalweg.session.catalog import Catalog
 from thalweg.session.clusters import helping
 from thalweg.session.hints import Hints, hinted
+from thalweg.session.local_settings import zone_named
 from thalweg.session.options import Options
 from thalweg.session.planned import Planned
 from thalweg.session.run import Run
@@ -197,7 +197,7 @@ class Pipeline:
             disabled_rules=options.disabled_rules,
             pin=options.pin,
             cost_model=options.cost_model,
-            zone=ZoneInfo(self._catalog.local.time_zone),
+            zone=zone_named(self._catalog.local.time_zone),
         )
 
     @cached_property

@@ -89,7 +89,7 @@ def _of_period(condition: Call, constant: Literal, zone: tzinfo) -> list[Scalar]
     ):
         return None
     if column.type is DATE and _SPANS.get(unit, _SPANS["day"]) < _SPANS["day"]:
-        return None
+        return [predicate(condition.name, column, Literal(moment, TIMESTAMP))]
     start, end = _period_around(moment, unit)
     if column.type is TIMESTAMPTZ and any(_clocks_change_near(m, zone) for m in (start, end)):
         return _roughly(condition, column, start, end, zone)
