@@ -141,3 +141,17 @@ def test_the_widest_table(sqlite, connect):
     columns = ", ".join(f"c{i} INT" for i in range(2_000))
     sqlite.execute(f"CREATE TABLE t ({columns}); INSERT INTO t (c0) VALUES (1)")
     assert connect(sqlite.url).sql("FROM src.t").fetchall() == [(1, *[None] * 1_999)]
+
+
+@pytest.mark.parametrize(
+    "view", ["src.mixed", 'src."over it"', "native('src', 'SELECT * FROM mixed')"]
+)
+def test_a_union_of_integers_and_text_loses_no_row(sqlite, connect, view):
+    sqlite.execute(
+        "CREATE TABLE texts (x TEXT); CREATE TABLE loose (x);"
+        "INSERT INTO texts VALUES ('1'); INSERT INTO loose VALUES (1), (2);"
+        "CREATE VIEW mixed AS SELECT x FROM texts UNION ALL SELECT x FROM loose;"
+        'CREATE VIEW "over it" AS SELECT * FROM mixed'
+    )
+    found = connect().sql(f"FROM {view} WHERE x IN ('1', '3')", pushdown="most")
+    assert found.fetchall() == [("1",), ("1",)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from thalweg.engines.sqlite.connection import SqliteConnection
 _INFERENCE_ROWS = 1_000
 # Merged into a join or an aggregate, a full-text search is refused. A guard repeats what it reads.
 _IN_PLACE = re.compile(r"\b(match|bm25|highlight|snippet|matchinfo|offsets|random\w*)\b", re.I)
+_COMPOUND = re.compile(r"\b(union|intersect|except|values)\b", re.I)
 _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
 
 
@@ -142,13 +144,35 @@ class Catalog:
         else:
             read = fields.guard(type, table.name, name)
             probe = fields.probe(type, collation) if type in (natural, UUID) else loose
+        if table.is_view and self._mixes_affinities(table.reference):
+            probe = None
         return replace(field, read=read, probe=probe, indexed=bool(collations) or table.is_view)
+
+    def _mixes_affinities(self, sql: str) -> bool:
+        """Whether it may read a compound query, whose column can hold each branch's kind of value.
+
+        A test of the stored value would then miss rows.
+        """
+        texts = [sql]
+        for text in texts:
+            words = _words(text)
+            texts += [view for name, view in self._views if name <= words and view not in texts]
+        return any(map(_COMPOUND.search, texts))
+
+    @cached_property
+    def _views(self) -> list[tuple[set[str], str]]:
+        listed = self._connection.rows("SELECT name, sql FROM sqlite_master WHERE type = 'view'")
+        return [(_words(name), sql) for name, sql in listed]
 
     def _inferred(self, table: SqliteTable, column: str) -> SqlType:
         stored = f"t.{quote(column)}"
         values = f"SELECT {stored} AS v FROM {table.reference} AS t WHERE {stored} <> ''"
         classes = f"SELECT DISTINCT typeof(v) FROM ({values} LIMIT {_INFERENCE_ROWS})"
         return fields.inferred_type({storage for (storage,) in self._connection.rows(classes)})
+
+
+def _words(text: str) -> set[str]:
+    return {*re.findall(r"\w+", text.lower())}
 
 
 def _stays_distinct(field: StoredField | None) -> bool:
