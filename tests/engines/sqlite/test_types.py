@@ -153,5 +153,5 @@ def test_a_union_of_integers_and_text_loses_no_row(sqlite, connect, view):
         "CREATE VIEW mixed AS SELECT x FROM texts UNION ALL SELECT x FROM loose;"
         'CREATE VIEW "over it" AS SELECT * FROM mixed'
     )
-    found = connect().sql(f"FROM {view} WHERE x IN ('1', '3')", pushdown="most")
+    found = connect(sqlite.url).sql(f"FROM {view} WHERE x IN ('1', '3')", pushdown="most")
     assert found.fetchall() == [("1",), ("1",)]
