@@ -49,6 +49,7 @@ class CostModel:
         self.engines = engines
         self.estimate = estimate
         self._scans: dict[Properties, float] = {}
+        self._fetched_rows: dict[tuple[str, Columns], float] = {}
         self.profiles = {name: self.profile_of(engine) for name, engine in engines.items()}
         self._clusters = {name for name, engine in engines.items() if engine.is_cluster}
 
@@ -208,12 +209,14 @@ class CostModel:
     def fetch(self, engine: str, rows: float, columns: Columns) -> float:
         """Moving rows from a source to DuckDB."""
         profile = self.profiles[engine]
-        decimals = sum([column.type.family is Family.DECIMAL for column in columns])
-        values = len(columns) * profile.fetch_value + decimals * 2 * profile.decimal_operation
-        senders = 1 if engine in self._clusters else profile.workers
-        work = rows * (profile.fetch_row + values) / senders
-        travel = rows * (_width(columns) + _BYTES_PER_VALUE * len(columns)) / profile.bandwidth
-        return profile.statement + profile.latency + _LOCAL_STEP + max(work, travel)
+        if (per_row := self._fetched_rows.get((engine, columns))) is None:
+            decimals = sum([column.type.family is Family.DECIMAL for column in columns])
+            values = len(columns) * profile.fetch_value + decimals * 2 * profile.decimal_operation
+            senders = 1 if engine in self._clusters else profile.workers
+            work = (profile.fetch_row + values) / senders
+            travel = (_width(columns) + _BYTES_PER_VALUE * len(columns)) / profile.bandwidth
+            per_row = self._fetched_rows[engine, columns] = max(work, travel)
+        return profile.statement + profile.latency + _LOCAL_STEP + rows * per_row
 
     def ship(self, engine: str, rows: float, columns: Columns) -> float:
         """Moving rows from DuckDB into a source. Infinite if they cannot go."""
