@@ -71,3 +71,9 @@ def test_rows_that_the_answer_needs_raise(in_every_plan, name):
 def test_a_failed_cast_names_no_working_column(world):
     with pytest.raises(thalweg.DataError, match=r"string '.' to INT32$"):
         world.session.sql("SELECT s::INT FROM t_sqlite").fetchall()
+
+
+def test_a_macro_with_a_subquery_may_filter_a_join(world):
+    world.session.sql("CREATE MACRO listed(x) AS x IN (SELECT unnest([5, 6]))")
+    joined = world.session.sql("SELECT id FROM t_sqlite JOIN u_parquet USING (id) WHERE listed(id)")
+    assert joined.fetchall() == [(5,)]

@@ -88,6 +88,7 @@ _CATALOG = """
     FROM duckdb_functions() WHERE function_type IN ('scalar', 'aggregate', 'window', 'macro')
     GROUP BY ALL
 """
+_SUBQUERY = re.compile(r"\((select|with) ")
 _CALLED = re.compile(r'(\w+)"?\(')
 
 
@@ -105,8 +106,9 @@ def read_traits(connection: duckdb.DuckDBPyConnection) -> dict[str, Trait]:
         if definition := macros.pop(name, None):
             for called in _CALLED.findall(definition):
                 traits[name] |= through(called)
-            if "(select " in definition:  # its aggregates and unnests stay inside
-                traits[name] &= Trait.VOLATILE
+            # A subquery keeps its aggregates and unnests inside, and cannot be tried on other rows.
+            if _SUBQUERY.search(definition):
+                traits[name] = Trait.VOLATILE
         return traits.get(name, PLAIN)
 
     return {name: through(name) for name in traits}
