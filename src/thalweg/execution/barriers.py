@@ -16,7 +16,6 @@ from thalweg.algebra.relations import (
     Project,
     Relation,
     Subquery,
-    map_inputs,
 )
 from thalweg.algebra.scalars import TRUE, Column, Predicates, Recheck, Scalar, only_if, predicate
 from thalweg.algebra.types import BIGINT
@@ -25,28 +24,33 @@ from thalweg.algebra.types import BIGINT
 def with_barriers(relation: Relation, tested: bool = False, exposed: bool = False) -> Relation:
     """`tested`: a condition stands above. `exposed`: so does a correlated scalar that can fail."""
     assert isinstance(relation, Operator)
-    fallible = [scalar for scalar in relation.scalars() if scalar.fallible]
-    pinned = bool(fallible) and (
-        (isinstance(relation, Project) and tested)
-        or (
-            isinstance(relation, Aggregate) and tested and any(k.fallible for _, k in relation.keys)
-        )
-        or (isinstance(relation, Join) and relation.kind is not JoinKind.INNER)
-        or any(type(scalar) is Recheck for scalar in fallible)
-    )
+    fallible = any(scalar.fallible for scalar in relation.scalars())
+    pinned = fallible and _would_sink(relation, tested) and relation.inputs[0].props.joined > 1
     tested |= isinstance(relation, Filter | Join | Subquery)
-    exposed = bool(relation.props.outer) and (exposed or bool(fallible))
-    relation = map_inputs(relation, lambda input: with_barriers(input, tested, exposed))
-    if exposed and isinstance(relation, Filter):
-        relation = relation.replace(predicates=_kept_correlated(relation.predicates, relation))
-    if exposed and isinstance(relation, Join):
-        relation = relation.replace(conditions=_kept_correlated(relation.conditions, relation))
-    if isinstance(relation, Project) and relation.props.outer:
-        relation = relation.map_scalars(_disguised)
-    if pinned and relation.inputs[0].props.joined > 1:
-        first, *others = relation.inputs
-        return relation.with_inputs([Limit(first, (), None), *others])
+    exposed = bool(relation.props.outer) and (exposed or fallible)
+    inputs = [with_barriers(input, tested, exposed) for input in relation.inputs]
+    if pinned:
+        inputs[0] = Limit(inputs[0], (), None)  # nothing is pushed through a limit
+    match relation := relation.with_inputs(inputs):
+        case Filter() if exposed:
+            return relation.replace(predicates=_kept_correlated(relation.predicates, relation))
+        case Join() if exposed:
+            return relation.replace(conditions=_kept_correlated(relation.conditions, relation))
+        case Project() if relation.props.outer:
+            return relation.map_scalars(_disguised)
     return relation
+
+
+def _would_sink(operator: Operator, tested: bool) -> bool:
+    """Whether DuckDB might evaluate the operator's scalars below the joins of its first input."""
+    match operator:
+        case Filter():
+            return any(type(condition) is Recheck for condition in operator.predicates)
+        case Join():
+            return operator.kind is not JoinKind.INNER
+        case Aggregate():
+            return tested and any(key.fallible for _, key in operator.keys)
+    return tested and isinstance(operator, Project)
 
 
 def _disguised(scalar: Scalar) -> Scalar:
