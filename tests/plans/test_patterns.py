@@ -13,7 +13,19 @@ from thalweg.engines.sql.dialect import Scope
 from thalweg.optimizer.normalize.patterns import implied_text
 
 TEXT = Column("s", VARCHAR)
-REGEX = [*"aabbab.*+?|^$", "{0,1}", "{2}", "[ab]", "[^a]", "(a|b)", "(?i)", r"\.", r"\w", r"\|"]
+REGEX = [
+    *"aabbab.*+?|^$",
+    "{0,1}",
+    "{2}",
+    "[ab]",
+    "[^a]",
+    "[^]ab]",
+    "(a|b)",
+    "(?i)",
+    r"\.",
+    r"\w",
+    r"\|",
+]
 FORMS = {
     "regexp_matches": (REGEX, lambda p: predicate("regexp_matches", TEXT, p)),
     "regexp_full_match": (REGEX, lambda p: predicate("regexp_full_match", TEXT, p)),

@@ -3,6 +3,8 @@
 import pytest
 
 ORDERED = {
+    "UNNEST over sorted rows": """
+        SELECT id, unnest([1, 2, 3]) FROM (SELECT id FROM {t} ORDER BY id DESC) LIMIT 14""",
     "branches of a union keep their order": """
         (SELECT id FROM {t} ORDER BY id DESC) UNION ALL (SELECT id FROM {u} ORDER BY id DESC)""",
     "a limit takes the first rows of ordered branches": """
@@ -10,6 +12,15 @@ ORDERED = {
         UNION ALL (SELECT id FROM {u} ORDER BY id DESC)) LIMIT 4 OFFSET 2""",
 }
 UNORDERED = {
+    "a long list of rows": "SELECT id FROM {t} WHERE (a, s) IN ("
+    + ", ".join(f"({a}, '{s}')" for a in range(8) for s in "12é" if (a, s) != (1, "1"))
+    + ")",
+    "a list of decimals that rounds": """
+        SELECT id FROM {t}
+        WHERE list_contains([2.5, 1.50000000001], n::DECIMAL(38,10)) OR (n, id) > (99.989, 9)""",
+    "a cast keeps a collation": """
+        SELECT t.id, w.id FROM {t} t JOIN (SELECT id, s COLLATE nocase AS s FROM {u}) w
+        ON w.s::VARCHAR = t.s""",
     "three copies of a lateral count": """
         FROM {u} w, LATERAL (
             SELECT count(*) AS x, count(*) AS y, count(*) AS z FROM {t} t WHERE t.a < w.id)""",

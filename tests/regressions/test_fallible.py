@@ -34,6 +34,16 @@ SPARED = {
     "lateral": """SELECT id FROM {u} w,
         LATERAL (SELECT DISTINCT t.s::INT AS k FROM {t} t WHERE t.id = w.id)
         ORDER BY k DESC LIMIT 1""",
+    "key under CASE": """SELECT t.id FROM {t} t JOIN {u} u ON u.id = t.s::INT + 3
+        WHERE CASE WHEN t.id IN (1, 5) THEN t.s::INT > 1 END""",
+    "key under TRY": """SELECT t.id FROM {t} t JOIN {u} u ON u.id = t.s::INT + 3
+        WHERE try(t.s::INT) > 1""",
+    "key under OR": """SELECT t.id FROM {t} t JOIN {u} u ON u.id = t.s::INT + 3
+        WHERE t.id = 1 AND t.s::INT > 7 OR t.id = 5 AND t.s::INT > 1""",
+    "what TRY does not catch": """SELECT t.id FROM {t} t JOIN {u} u USING (id)
+        WHERE t.tz AT TIME ZONE if(t.id IN (1, 5), 'UTC', t.s) > '2024-06-01'""",
+    "lateral UNNEST": """SELECT id FROM {u} w, LATERAL (
+        SELECT unnest([t.s::INT]) AS k FROM {t} t WHERE t.id = w.id) WHERE k > 1""",
     "IN under a guard": """SELECT id FROM {t}
         WHERE list_contains(['2'], s) AND s::INT IN (SELECT a + 1 FROM {u})""",
 }

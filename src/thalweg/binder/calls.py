@@ -11,7 +11,7 @@ from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.binder import functions
 from thalweg.binder.functions import COMPARING, Trait
 from thalweg.binder.literals import converted, hardened
-from thalweg.binder.oracle import Oracle, is_constant
+from thalweg.binder.oracle import Oracle, is_collated, is_constant
 from thalweg.binder.templates import escape
 
 C = TypeVar("C", bound=Call)
@@ -81,7 +81,7 @@ class Calls:
         return call.with_args(call.args)
 
     def cast(self, scalar: Scalar, target: SqlType, name: str = "cast") -> Scalar:
-        if scalar.type is target:
+        if scalar.type is target or (target is types.VARCHAR and is_collated(scalar.type)):
             return hardened(scalar)
         if type(scalar) is Literal and (exact := converted(scalar, target)):
             return exact

@@ -71,6 +71,7 @@ _TOTAL = frozenset(
     | {"lower", "upper", "length", "strlen", "trim", "ltrim", "rtrim", "replace", "reverse", "md5"}
     | {"strpos", "contains", "starts_with", "ends_with", "concat_ws", "split_part", "ascii"}
     | {"dayname", "monthname", "isnan", "isinf", "isfinite", "typeof", "hash", "random"}
+    | {"row"}
     | {*DATE_PARTS.values()}
 )
 _UNIFYING = COMPARING | {"case", "coalesce", "nullif", "greatest", "least"}

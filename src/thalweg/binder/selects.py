@@ -233,9 +233,11 @@ class _Select:
         made = {column for columns in unnests.values() for column in columns}
         early = [c for c in block.subqueries if made.isdisjoint(subqueries.reads([c], block))]
         self.relation = subqueries.attach(self.relation, early, block, self.rewrite)
-        needed = subqueries.reads(columns_of(scalars), block) | {k.column for k in self.inherited}
-        self.relation, copies = opaque.unnest_rows(self.relation, unnests, needed, block.context)
-        self.inherited = tuple(key._replace(column=copies[key.column]) for key in self.inherited)
+        needed = subqueries.reads(columns_of(scalars), block)
+        # Sorting afterwards would shuffle the items of each list.
+        rows = Sort(self.relation, self.inherited) if self.inherited else self.relation
+        self.relation, copies = opaque.unnest_rows(rows, unnests, needed, block.context)
+        self.inherited = ()
         before = self.rewrite or (lambda scalar: scalar)
         self.rewrite = lambda scalar: before(scalar).substitute(copies)
         return scalars

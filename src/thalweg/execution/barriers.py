@@ -12,6 +12,7 @@ from thalweg.algebra.relations import (
     Join,
     JoinKind,
     Limit,
+    Opaque,
     Operator,
     Project,
     Relation,
@@ -27,7 +28,7 @@ def with_barriers(relation: Relation, tested: bool = False, exposed: bool = Fals
     fallible = any(scalar.fallible for scalar in relation.scalars())
     pinned = fallible and _would_sink(relation, tested) and relation.inputs[0].props.joined > 1
     tested |= isinstance(relation, Filter | Join | Subquery)
-    exposed = bool(relation.props.outer) and (exposed or fallible)
+    exposed = bool(relation.props.outer) and (exposed or fallible or isinstance(relation, Opaque))
     inputs = [with_barriers(input, tested, exposed) for input in relation.inputs]
     if pinned:
         inputs[0] = Limit(inputs[0], (), None)  # nothing is pushed through a limit

@@ -19,7 +19,9 @@ from thalweg.session.interrupts import on_ctrl_c
 
 _INTERRUPTS, _INTERRUPT_GAP = 40, 0.05  # seconds
 _CTRL_C = re.compile(r"(?s)^Query interrupted$|Python exception: .*\nKeyboardInterrupt\s*$")
-_WORKING_COLUMN = re.compile(r" when casting from source column c\d+$")  # no name of the user's
+_WORKING_COLUMN = re.compile(
+    r" when casting from source column (c\d+|\W*#\d+_\W*)$"
+)  # no name of the user's
 _ERRORS: list[tuple[type[Exception], type[Error]]] = [
     (duckdb.InterruptException, Cancelled),
     (duckdb.IOException, SourceError),

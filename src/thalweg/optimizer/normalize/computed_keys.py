@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from thalweg.algebra.properties import Columns
-from thalweg.algebra.relations import Join, JoinKind, Relation, projected
+from thalweg.algebra.relations import Join, JoinKind, Relation, projected, walk
 from thalweg.algebra.scalars import Column, Scalar, columns_of, predicate
 from thalweg.optimizer.joins.graph import Link
-from thalweg.optimizer.normalize.fallible import Match, computed_first
+from thalweg.optimizer.normalize.fallible import Match, computed_first, tightly_joined
 
 
 @dataclass
@@ -35,14 +35,20 @@ class Joining:
                         self.conditions[number] = condition.with_args(args)
             self.operands[position] = projected(operand, bounds)
 
-    def can_wait(self, match: Match) -> bool:
-        """Whether the joins lose nothing if the comparison is made after them."""
-        columns = match.first.columns | match.second.columns
-        match [self.operands[position] for position in self._owners(columns)]:
+    def can_wait(self, condition: Scalar) -> bool:
+        """Whether the joins lose nothing if the condition is applied after them."""
+        owners = [self.operands[position] for position in self._owners(condition.columns)]
+        if condition.columns.difference(*[owner.props.columns for owner in owners]):
+            return False  # it may be a key to an enclosing query
+        match owners:
+            case []:
+                return True
             case [only]:
-                return only.props.joined == 1 and columns <= only.props.columns
+                leaves = (node.props.columns for node in walk(only) if not node.inputs)
+                return sum([not condition.columns.isdisjoint(leaf) for leaf in leaves]) <= 1
             case [left, right]:
-                return match.can_wait(left, right, self.conditions)
+                linked = [c for link in self.links for c in link.conditions]
+                return tightly_joined(left, right, [*self.conditions, *linked])
         return False
 
     def bridge(self, match: Match) -> bool:

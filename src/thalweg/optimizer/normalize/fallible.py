@@ -6,12 +6,13 @@ loose copy that cannot fail, which moves like any other condition, and a `Rechec
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from thalweg.algebra.equality import join_keys
 from thalweg.algebra.properties import Columns
-from thalweg.algebra.relations import Join, Relation, projected
+from thalweg.algebra.relations import Filter, Join, Relation, Scan, projected, walk
 from thalweg.algebra.scalars import (
     COMPARISONS,
     TRUE,
@@ -31,18 +32,29 @@ from thalweg.optimizer.normalize.conditions import movable, simplified
 from thalweg.optimizer.sites import Sites
 
 _MATCHING = frozenset({*COMPARISONS, "is not distinct from"}) - {"<>"}
+_EAGER = _MATCHING | {"<>", "not", "is null", "is not null", "cast", "+", "-", "*", "/", "abs"}
+_EAGER |= {"in", "round", "year", "month", "date_trunc"}  # these read all their arguments, always
+_UNCAUGHT = re.compile(r"(?i)zone|timestamptz|time_bucket|like_escape|resize|range|series|repeat")
+_MOMENTS = (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ)
+_FEW_ROWS = 50
 _READ_FROM_TEXT = frozenset(Family) - {Family.TEXT, Family.JSON, Family.NULL, Family.OTHER}
 
 
 def loosened(condition: Scalar) -> Scalar:
     """What passes the rows that the condition passes or fails on, and never fails itself."""
+    if not condition.fallible:
+        return condition
+    if is_call(condition, "and") or is_call(condition, "or"):
+        return condition.with_args([loosened(arg) for arg in condition.args])
+    if any(map(_escapes_try, condition.walk())):
+        return TRUE
     misfits: list[Scalar] = []
 
     def tried(scalar: Scalar) -> Scalar:
-        if not scalar.fallible:
+        if type(scalar) is not Call or not scalar.fallible or scalar.name not in _EAGER:
             return scalar
         args = [tried(arg) for arg in scalar.args]
-        if not (is_call(scalar, "cast") and _parses(args[0], scalar)):
+        if not (scalar.name == "cast" and _parses(args[0], scalar)):
             return scalar.with_args(args)
         # Catching an error takes a thousand times as long as this.
         value = Call("try_cast", args, scalar.type)
@@ -51,6 +63,13 @@ def loosened(condition: Scalar) -> Scalar:
 
     loose = any_of([tried(condition), *misfits])
     return Attempt.of(loose) if loose.fallible else loose
+
+
+def _escapes_try(scalar: Scalar) -> bool:
+    """TRY does not catch an unknown zone, a bad width or pattern, or a lack of memory."""
+    if not (isinstance(scalar, Call) and scalar.fallible and _UNCAUGHT.search(scalar.name)):
+        return False
+    return any(arg.columns and arg.type.family not in _MOMENTS for arg in scalar.args)
 
 
 def needs_loosening(condition: Scalar, relation: Relation, sites: Sites) -> bool:
@@ -90,14 +109,39 @@ class Match(NamedTuple):
         sides = self.first.columns, self.second.columns
         return any(one <= left and other <= right for one, other in (sides, sides[::-1]))
 
-    def can_wait(self, left: Relation, right: Relation, conditions: Sequence[Scalar]) -> bool:
-        """Whether other conditions join the two so tightly that this need not be a key as well."""
-        pairs = list(join_keys(conditions, left.props.columns, right.props.columns))
-        return bool(pairs) and (
-            self.name in COMPARISONS.keys() - {"="}
-            or left.props.has_key(frozenset([key for key, _ in pairs if type(key) is Column]))
-            or right.props.has_key(frozenset([key for _, key in pairs if type(key) is Column]))
-        )
+
+def tightly_joined(left: Relation, right: Relation, conditions: Sequence[Scalar]) -> bool:
+    """Whether these conditions leave so few pairs that any other may be tried on each."""
+    pairs = list(join_keys(conditions, left.props.columns, right.props.columns))
+    keys = zip(*pairs, strict=True)
+    return bool(pairs) and any(map(_few_rows_per_key, (left, right), keys))
+
+
+def _few_rows_per_key(relation: Relation, keys: Sequence[Scalar]) -> bool:
+    columns = [key for key in keys if type(key) is Column]
+    if relation.props.has_key(frozenset(columns)):
+        return True
+    leaves = [node for node in walk(relation) if not node.inputs]
+    rows = max(leaf.table.rows if type(leaf) is Scan else leaf.props.max_rows for leaf in leaves)
+    values = [column.field.statistics.distinct or 1 for column in columns if column.field]
+    return rows <= _FEW_ROWS * max(values, default=1)
+
+
+def after_correlation(
+    filter: Filter, safe: Sequence[Scalar], fallible: Sequence[Scalar]
+) -> list[Scalar]:
+    """A subquery's conditions that can fail, tried only on the rows that an outer row asks for.
+
+    One stays as it is if DuckDB needs it as a key, or if it will wait for the subquery's joins.
+    """
+    rows = filter.input.props
+    tied = [condition for condition in safe if not condition.columns <= rows.columns]
+    keys = [key for key, _ in join_keys(tied, rows.columns, filter.props.outer)]
+    tight = bool(keys) and _few_rows_per_key(filter.input, keys)
+    return [
+        only_if(tied, c) if (rows.joined == 1 if c.columns <= rows.columns else tight) else c
+        for c in fallible
+    ]
 
 
 def computed_first(relation: Relation, key: Scalar) -> tuple[Relation, Scalar]:
@@ -111,26 +155,25 @@ def computed_first(relation: Relation, key: Scalar) -> tuple[Relation, Scalar]:
 def with_safe_keys(join: Join) -> Join:
     """An outer, semi or anti join whose keys cannot fail, and whose other conditions come last."""
     conditions = simplified(join.conditions)
-    safe, late = [c for c in conditions if movable(c)], []
-    inputs = list(join.inputs)
-    sides = [input.props.columns for input in inputs]
+    safe = [condition for condition in conditions if movable(condition)]
+    late, as_written = [], []
+    inputs, sides = list(join.inputs), [input.props.columns for input in join.inputs]
     for condition in [c for c in conditions if not movable(c)]:
-        match = Match.of(condition)
-        if (
-            match is None
-            or not match.between(*sides)
-            or match.can_wait(join.left, join.right, safe)
-        ):
+        if any(condition.columns <= side for side in sides):
             late.append(condition)
-            safe += [loosened(condition)] * any(condition.columns <= side for side in sides)
-            continue
-        keys = []
-        for key in match[1:]:
-            side = key.columns <= sides[1]
-            own = [c for c in safe if c.columns <= sides[side]] * key.fallible
-            inputs[side], key = computed_first(inputs[side], only_if(own, key))
-            keys.append(key)
-        safe.append(predicate(match.name, *keys))
+            safe.append(loosened(condition))
+        elif tightly_joined(join.left, join.right, safe):
+            late.append(condition)
+        elif (match := Match.of(condition)) and match.between(*sides):
+            keys = []
+            for key in match[1:]:
+                side = key.columns <= sides[1]
+                own = [c for c in safe if c.columns <= sides[side]] * key.fallible
+                inputs[side], key = computed_first(inputs[side], only_if(own, key))
+                keys.append(key)
+            safe.append(predicate(match.name, *keys))
+        else:
+            as_written.append(condition)  # DuckDB may find a key in it
     guards = [condition for condition in safe if not condition.columns <= sides[1]]
     last = [only_if(guards, only_if(late, TRUE))] if late else []
-    return join.replace(left=inputs[0], right=inputs[1], conditions=(*safe, *last))
+    return join.replace(left=inputs[0], right=inputs[1], conditions=(*safe, *last, *as_written))

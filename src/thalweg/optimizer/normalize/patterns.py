@@ -12,7 +12,7 @@ from thalweg.algebra.types import VARCHAR
 Piece = str | None
 """A character that must be there, or anything else."""
 
-_CLASS = r"\[\^?(?:[^\[\]\\]|\\[\Wdsw])+\]"
+_CLASS = r"\[\^?+(?:[^\[\]\\]|\\[\Wdsw])+\]"
 _REGEX_TOKEN = re.compile(
     rf"\\[\Wbdsw_BDSW]|{_CLASS}|\((?!\?)[^()\[\\]*\)|\{{\d+(?:,\d*)?\}}|[^\\\[(){{]", re.ASCII
 )
@@ -44,9 +44,10 @@ def _branches(name: str, pattern: str, options: Sequence[Scalar]) -> Iterator[li
                     yield _regex_pieces(tokens[bar + 1 : end], name == "regexp_full_match")
         case "({} glob {})", [] if not {*"[\\"} & {*pattern}:
             yield [None if character in "*?" else character for character in pattern]
-        case "like_escape", [Literal(value=str(escape))] if len(escape) == 1:
+        case "like_escape", [Literal(value=str(escape))] if len(escape.encode()) == 1:
             tokens = re.findall(f"(?s){re.escape(escape)}?.", pattern)
-            yield [None if token in ("%", "_") else token[-1] for token in tokens]
+            if escape not in tokens:  # DuckDB rejects one at the end
+                yield [None if token in ("%", "_") else token[-1] for token in tokens]
 
 
 def _regex_pieces(tokens: Sequence[str], anchored: bool) -> list[Piece]:

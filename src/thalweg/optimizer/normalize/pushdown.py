@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 
-from thalweg.algebra.equality import equated, interchangeable
+from thalweg.algebra.equality import interchangeable
 from thalweg.algebra.relations import (
     Aggregate,
     Filter,
@@ -34,7 +34,6 @@ from thalweg.algebra.scalars import (
     all_of,
     any_of,
     is_call,
-    only_if,
 )
 from thalweg.optimizer.normalize.conditions import (
     implied_on,
@@ -43,7 +42,7 @@ from thalweg.optimizer.normalize.conditions import (
     small,
     without_null_tests,
 )
-from thalweg.optimizer.normalize.fallible import Match, loosened, needs_loosening
+from thalweg.optimizer.normalize.fallible import after_correlation, loosened, needs_loosening
 from thalweg.optimizer.normalize.full_joins import on_each_side
 from thalweg.optimizer.normalize.patterns import implied_text
 from thalweg.optimizer.normalize.ranges import as_ranges
@@ -113,9 +112,8 @@ class Pushdown:
         input = filter.input
         moving, fixed = _partition(simplified(filter.predicates), movable)
         if fixed and not any(condition.volatile for condition in fixed):
-            if tied := [c for c in moving if not c.columns <= input.props.columns]:
-                keyed = any(map(equated, tied))  # or else a comparison must stay usable as a key
-                fixed = [only_if(tied, c) if keyed or not Match.of(c) else c for c in fixed]
+            if filter.props.outer:
+                fixed = after_correlation(filter, moving, fixed)
             if input.props.joined > 1:
                 filter = filter.replace(predicates=(*moving, *fixed))
                 return Region(filter, conditions, self._sites).build(self.push)

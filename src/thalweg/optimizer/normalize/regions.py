@@ -139,10 +139,10 @@ class Region:
         """Make keys or loose copies of the conditions that can fail, and return what is left."""
         keys, others = [], []
         for condition in self._fallible:
-            if (match := Match.of(condition)) is None or joining.can_wait(match):
+            if joining.can_wait(condition):
                 others.append(condition)
-            elif not joining.bridge(match):
-                keys.append(condition)
+            elif (match := Match.of(condition)) is None or not joining.bridge(match):
+                keys.append(condition)  # left for DuckDB to join by
         loose = [c for c in others if needs_loosening(c, self._root, self._sites)]
         self._conditions += map(loosened, loose)
         return [*keys, *(Recheck.of(c) if c in loose else c for c in others)]

@@ -16,14 +16,16 @@ from thalweg.algebra.scalars import (
     Interval,
     Literal,
     Scalar,
+    Verbatim,
     all_of,
     any_of,
     is_call,
     predicate,
 )
-from thalweg.algebra.types import BIGINT, DATE, TIMESTAMP, Family
+from thalweg.algebra.types import BIGINT, BOOLEAN, DATE, TIMESTAMP, Family
 
 _LIST_TESTS = frozenset({"list_contains", "list_has", "array_contains", "array_has", "contains"})
+_MAX_ALTERNATIVES = 20  # a source would try each on every row
 _PLAIN = frozenset(
     {Family.INTEGER, Family.DECIMAL, Family.TEXT, Family.BOOLEAN, Family.UUID}
     | {Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ}
@@ -40,7 +42,7 @@ def respelled(condition: Call) -> Scalar | None:
         listed = first.args and all(_comparable(args[1], item) for item in first.args)
         return predicate("in", args[1], *first.args) if listed else None
     if first.name == "row" and (name == "in" or name in COMPARISONS):
-        return _field_by_field(name, first.args, args[1:])
+        return _field_by_field(condition)
     if first.name in ("+", "-") and name in COMPARISONS and type(args[1]) is Literal:
         return _solved(name, first, args[1])
     return None
@@ -48,21 +50,29 @@ def respelled(condition: Call) -> Scalar | None:
 
 def _comparable(operand: Scalar, constant: Scalar) -> bool:
     known = type(constant) is Literal and constant.value is not None
-    return known and operand.type.family is constant.type.family in _PLAIN
+    own, other = operand.type, constant.type
+    # Lists and rows are compared in a common type, which would round a decimal of too many digits.
+    fits = other.scale <= own.scale and other.precision - other.scale <= own.precision - own.scale
+    return known and fits and own.family is other.family in _PLAIN
 
 
-def _field_by_field(name: str, fields: Sequence[Scalar], rows: Sequence[Scalar]) -> Scalar | None:
+def _field_by_field(condition: Call) -> Scalar | None:
     """A row of columns against rows of constants."""
+    name, fields, rows = condition.name, condition.args[0].args, condition.args[1:]
     if name == "<>" or not all(type(field) is Column for field in fields):
         return None
     if not all(is_call(row, "row") and all(map(_comparable, fields, row.args)) for row in rows):
         return None
     if name not in ("=", "in"):
         return _lexicographic(name, list(zip(fields, rows[0].args, strict=True)))
+    values = zip(fields, *[row.args for row in rows], strict=True)
+    lists = [predicate("in", field, *dict.fromkeys(listed)) for field, *listed in values]
+    if len(rows) > _MAX_ALTERNATIVES:
+        template = f"({{}} IN ({', '.join(['{}'] * len(rows))}))"
+        return all_of([*lists, Verbatim(template, condition.args, BOOLEAN)])
     pairs = [zip(fields, row.args, strict=True) for row in rows]
     matches = any_of([all_of([predicate("=", *pair) for pair in row]) for row in pairs])
-    firsts = predicate("in", fields[0], *dict.fromkeys(row.args[0] for row in rows))
-    return all_of([firsts, matches]) if len(rows) > 1 else matches
+    return all_of([lists[0], matches]) if len(rows) > 1 else matches
 
 
 def _lexicographic(name: str, pairs: Sequence[tuple[Scalar, Scalar]]) -> Scalar:

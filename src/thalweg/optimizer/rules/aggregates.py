@@ -9,13 +9,10 @@ from thalweg.algebra.relations import (
     Aggregate,
     Filter,
     JoinKind,
-    Opaque,
-    Project,
     Relation,
     Repeat,
     SetKind,
     SetOperation,
-    Window,
 )
 from thalweg.algebra.scalars import AggregateCall, Column, columns_of, in_order
 from thalweg.algebra.tables import LOCAL
@@ -125,37 +122,24 @@ def aggregate_before_filter(
         yield split.final(Filter(partial, filter.predicates))
 
 
-def _reads_source(operator: Aggregate | Window | Opaque) -> bool:
-    if isinstance(operator, Aggregate):
-        return _whole(operator) and not all(is_divisible(call) for _, call in operator.aggregates)
-    return operator.props.engines != {LOCAL}
+def _needs_every_row(aggregate: Aggregate) -> bool:
+    calls = [call for _, call in aggregate.aggregates]
+    in_any_order = all(isinstance(call, AggregateCall) for call in calls)
+    return _whole(aggregate) and in_any_order and not all(map(is_divisible, calls))
 
 
-@rule(Pattern((Aggregate, Window, Opaque), when=_reads_source))
-def count_repeated_rows(
-    context: Context, operator: Aggregate | Window | Opaque
-) -> Iterator[Relation]:
-    """Equal rows can travel as one with their count, whatever is then to be done with them."""
-    inputs = tuple([_counted(context, input) or input for input in operator.inputs])
-    if inputs != operator.inputs:
-        yield operator.with_inputs(inputs)
-
-
-def _counted(context: Context, input: Relation) -> Relation | None:
-    if isinstance(project := original(input), Project):
-        below = _counted(context, project.input)
-        return below and project.with_inputs([below])
-    columns, times = in_order(input.props.columns), Column("times", BIGINT)
+@rule(Pattern(Aggregate, when=_needs_every_row))
+def count_repeated_rows(context: Context, aggregate: Aggregate) -> Iterator[Relation]:
+    """Equal rows can travel as one with their count, and be repeated on arrival."""
+    input, times = aggregate.input, Column("times", BIGINT)
+    keys = tuple([(column, column) for column in in_order(input.props.columns)])
     if context.sites.home(input) == LOCAL or input.props.keys:
-        return None
-    if not all(interchangeable(column.type, column.type) for column in columns):
-        return None
+        return
     count = AggregateCall("count", (), BIGINT, detail=False)
-    groups = Aggregate(
-        input, tuple(zip(columns, columns, strict=True)), ((times, count),), partial=True
-    )
-    worthwhile = context.sites.candidates_for(groups) and shrinks(context, groups)
-    return Repeat(groups, times) if worthwhile else None
+    groups = Aggregate(input, keys, ((times, count),), partial=True)
+    exact = all(interchangeable(column.type, column.type) for column, _ in keys)
+    if exact and context.sites.candidates_for(groups) and shrinks(context, groups):
+        yield aggregate.replace(input=Repeat(groups, times))
 
 
 def _into_branches(partial: Aggregate) -> Relation | None:
