@@ -12,6 +12,9 @@ ORDERED = {
         UNION ALL (SELECT id FROM {u} ORDER BY id DESC)) LIMIT 4 OFFSET 2""",
 }
 UNORDERED = {
+    "an OR stops early in a subquery": """
+        SELECT id FROM {u} w WHERE EXISTS (
+            FROM {t} t WHERE t.id = w.id + 1 AND (t.id > 0 OR t.s::INT > 1))""",
     "a long list of rows": "SELECT id FROM {t} WHERE (a, s) IN ("
     + ", ".join(f"({a}, '{s}')" for a in range(8) for s in "12é" if (a, s) != (1, "1"))
     + ")",

@@ -44,6 +44,13 @@ SPARED = {
         WHERE t.tz AT TIME ZONE if(t.id IN (1, 5), 'UTC', t.s) > '2024-06-01'""",
     "lateral UNNEST": """SELECT id FROM {u} w, LATERAL (
         SELECT unnest([t.s::INT]) AS k FROM {t} t WHERE t.id = w.id) WHERE k > 1""",
+    "guard in a subquery": """SELECT id FROM (
+        SELECT id, s::INT AS k FROM {t} WHERE sqrt(abs(id - 5)) < 0.5) WHERE k IN (1, 2)""",
+    "guard below a grouping": """SELECT id FROM (
+        SELECT max(id) AS id, s::INT AS k FROM {t} WHERE sqrt(abs(id - 5)) < 0.5 GROUP BY k
+        ) WHERE k IN (1, 2)""",
+    "guard below a filter": """
+        SELECT id FROM (FROM {t} WHERE sqrt(abs(id - 5)) < 0.5) WHERE s::INT IN (1, 2)""",
     "IN under a guard": """SELECT id FROM {t}
         WHERE list_contains(['2'], s) AND s::INT IN (SELECT a + 1 FROM {u})""",
 }
@@ -65,8 +72,12 @@ def test_rows_that_the_query_drops_first_raise_nothing(in_every_plan, name):
     )
 
 
-def test_a_key_that_meets_no_row_raises_nothing(agrees):
-    agrees("SELECT t.id FROM {u} w JOIN {t} t ON t.id = w.s::INT WHERE t.a > 99")
+@pytest.mark.parametrize("table", ["t_postgres", "t_mysql", "t_sqlite"])
+def test_a_shipped_key_that_meets_no_row_raises_nothing(world, table):
+    sql = f"SELECT t.id FROM u_parquet w JOIN {table} t ON t.id = w.s::INT WHERE t.a > 99"
+    result = world.session.sql(sql, pushdown="most")
+    assert result.fetchall() == []
+    assert "failed" in [record.note for record in result.stats.records]
 
 
 @pytest.mark.parametrize("name", NEEDED)

@@ -32,7 +32,6 @@ class Properties:
 _STRICT = frozenset(
     {*COMPARISONS, "+", "-", "*", "/", "//", "%", "negate", "not", "like", "ilike", "cast"}
     | {"abs", "year", "month", "day", "lower", "upper", "length", "substring", "date_trunc"}
-    | {"try_cast"}
 )
 
 

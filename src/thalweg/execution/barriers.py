@@ -17,41 +17,58 @@ from thalweg.algebra.relations import (
     Project,
     Relation,
     Subquery,
+    projected,
 )
-from thalweg.algebra.scalars import TRUE, Column, Predicates, Recheck, Scalar, only_if, predicate
-from thalweg.algebra.types import BIGINT
+from thalweg.algebra.scalars import (
+    TRUE,
+    Column,
+    Predicates,
+    Recheck,
+    Scalar,
+    Verbatim,
+    only_if,
+    predicate,
+)
+from thalweg.algebra.types import BIGINT, BOOLEAN
+
+_ALWAYS = Verbatim("(current_query() IS NOT NULL)", (), BOOLEAN, volatile=True)
 
 
 def with_barriers(relation: Relation, tested: bool = False, exposed: bool = False) -> Relation:
     """`tested`: a condition stands above. `exposed`: so does a correlated scalar that can fail."""
     assert isinstance(relation, Operator)
     fallible = any(scalar.fallible for scalar in relation.scalars())
-    pinned = fallible and _would_sink(relation, tested) and relation.inputs[0].props.joined > 1
-    tested |= isinstance(relation, Filter | Join | Subquery)
     exposed = bool(relation.props.outer) and (exposed or fallible or isinstance(relation, Opaque))
-    inputs = [with_barriers(input, tested, exposed) for input in relation.inputs]
-    if pinned:
+    testing = tested or isinstance(relation, Filter | Join | Subquery)
+    inputs = [with_barriers(input, testing, exposed) for input in relation.inputs]
+    if fallible and _waits_for_joins(relation):
         inputs[0] = Limit(inputs[0], (), None)  # nothing is pushed through a limit
     match relation := relation.with_inputs(inputs):
         case Filter() if exposed:
             return relation.replace(predicates=_kept_correlated(relation.predicates, relation))
         case Join() if exposed:
             return relation.replace(conditions=_kept_correlated(relation.conditions, relation))
-        case Project() if relation.props.outer:
-            return relation.map_scalars(_disguised)
+        case Project():
+            relation = relation.map_scalars(_fixed) if fallible and tested else relation
+            return relation.map_scalars(_disguised) if relation.props.outer else relation
+        case Aggregate(sets=None) if fallible and tested:
+            keys = [(column, _fixed(key)) for column, key in relation.keys if key.fallible]
+            plain = [(column, column if key.fallible else key) for column, key in relation.keys]
+            return relation.replace(input=projected(relation.input, keys), keys=tuple(plain))
     return relation
 
 
-def _would_sink(operator: Operator, tested: bool) -> bool:
-    """Whether DuckDB might evaluate the operator's scalars below the joins of its first input."""
-    match operator:
-        case Filter():
-            return any(type(condition) is Recheck for condition in operator.predicates)
-        case Join():
-            return operator.kind is not JoinKind.INNER
-        case Aggregate():
-            return tested and any(key.fallible for _, key in operator.keys)
-    return tested and isinstance(operator, Project)
+def _waits_for_joins(operator: Operator) -> bool:
+    if isinstance(operator, Filter):
+        waits = any(type(condition) is Recheck for condition in operator.predicates)
+    else:
+        waits = isinstance(operator, Join) and operator.kind is not JoinKind.INNER
+    return waits and operator.inputs[0].props.joined > 1
+
+
+def _fixed(scalar: Scalar) -> Scalar:
+    """DuckDB copies no volatile value into the conditions that it pushes down."""
+    return only_if([_ALWAYS], scalar) if scalar.fallible else scalar
 
 
 def _disguised(scalar: Scalar) -> Scalar:

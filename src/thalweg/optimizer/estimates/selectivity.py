@@ -79,6 +79,8 @@ def _selectivity(condition: Scalar, input: Estimate) -> float:
             return selectivity(condition.args, input)
         case "or":
             return 1 - prod([1 - selectivity((arg,), input) for arg in condition.args])
+        case "coalesce":
+            return _selectivity(operand, input)
         case "not":
             return max(1 - selectivity(condition.args, input), 0.01)
         case "=" | "is not distinct from" | "in":

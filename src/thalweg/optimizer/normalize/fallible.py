@@ -20,7 +20,6 @@ from thalweg.algebra.scalars import (
     Call,
     Column,
     Scalar,
-    all_of,
     any_of,
     is_call,
     only_if,
@@ -32,8 +31,8 @@ from thalweg.optimizer.normalize.conditions import movable, simplified
 from thalweg.optimizer.sites import Sites
 
 _MATCHING = frozenset({*COMPARISONS, "is not distinct from"}) - {"<>"}
-_EAGER = _MATCHING | {"<>", "not", "is null", "is not null", "cast", "+", "-", "*", "/", "abs"}
-_EAGER |= {"in", "round", "year", "month", "date_trunc"}  # these read all their arguments, always
+# Each reads all of its arguments, and gives null for a null that could have changed its value.
+_STRICT = {*COMPARISONS, "in", "not", "cast", "+", "-", "*", "/", "round", "year", "date_trunc"}
 _UNCAUGHT = re.compile(r"(?i)zone|timestamptz|time_bucket|like_escape|resize|range|series|repeat")
 _MOMENTS = (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ)
 _FEW_ROWS = 50
@@ -48,20 +47,20 @@ def loosened(condition: Scalar) -> Scalar:
         return condition.with_args([loosened(arg) for arg in condition.args])
     if any(map(_escapes_try, condition.walk())):
         return TRUE
-    misfits: list[Scalar] = []
+    texts: list[Scalar] = []
 
     def tried(scalar: Scalar) -> Scalar:
-        if type(scalar) is not Call or not scalar.fallible or scalar.name not in _EAGER:
+        if type(scalar) is not Call or not scalar.fallible or scalar.name not in _STRICT:
             return scalar
         args = [tried(arg) for arg in scalar.args]
         if not (scalar.name == "cast" and _parses(args[0], scalar)):
             return scalar.with_args(args)
         # Catching an error takes a thousand times as long as this.
-        value = Call("try_cast", args, scalar.type)
-        misfits.append(all_of([predicate("is not null", *args), predicate("is null", value)]))
-        return value
+        texts.append(predicate("is not null", *args))
+        return Call("try_cast", args, scalar.type)
 
-    loose = any_of([tried(condition), *misfits])
+    loose = tried(condition)
+    loose = predicate("coalesce", loose, any_of(texts)) if texts else loose
     return Attempt.of(loose) if loose.fallible else loose
 
 
@@ -136,12 +135,19 @@ def after_correlation(
     """
     rows = filter.input.props
     tied = [condition for condition in safe if not condition.columns <= rows.columns]
+    if not tied:
+        return [*fallible]
     keys = [key for key, _ in join_keys(tied, rows.columns, filter.props.outer)]
     tight = bool(keys) and _few_rows_per_key(filter.input, keys)
     return [
-        only_if(tied, c) if (rows.joined == 1 if c.columns <= rows.columns else tight) else c
+        _after(tied, [c]) if (rows.joined == 1 if c.columns <= rows.columns else tight) else c
         for c in fallible
     ]
+
+
+def _after(guards: Sequence[Scalar], conditions: Sequence[Scalar]) -> Scalar:
+    """Only in a WHEN does DuckDB stop at the first part of an AND or OR that settles it."""
+    return only_if(guards, only_if(conditions, TRUE))
 
 
 def computed_first(relation: Relation, key: Scalar) -> tuple[Relation, Scalar]:
@@ -175,5 +181,5 @@ def with_safe_keys(join: Join) -> Join:
         else:
             as_written.append(condition)  # DuckDB may find a key in it
     guards = [condition for condition in safe if not condition.columns <= sides[1]]
-    last = [only_if(guards, only_if(late, TRUE))] if late else []
+    last = [_after(guards, late)] if late else []
     return join.replace(left=inputs[0], right=inputs[1], conditions=(*safe, *last, *as_written))
