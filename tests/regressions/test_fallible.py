@@ -72,6 +72,10 @@ def test_rows_that_the_query_drops_first_raise_nothing(in_every_plan, name):
     )
 
 
+def test_a_key_that_meets_no_row_raises_nothing(agrees):
+    agrees("SELECT t.id FROM {u} w JOIN {t} t ON t.id = w.s::INT WHERE t.a > 99")
+
+
 @pytest.mark.parametrize("table", ["t_postgres", "t_mysql", "t_sqlite"])
 def test_a_shipped_key_that_meets_no_row_raises_nothing(world, table):
     sql = f"SELECT t.id FROM u_parquet w JOIN {table} t ON t.id = w.s::INT WHERE t.a > 99"

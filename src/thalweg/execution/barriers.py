@@ -16,8 +16,10 @@ from thalweg.algebra.relations import (
     Operator,
     Project,
     Relation,
+    Scan,
     Subquery,
     projected,
+    walk,
 )
 from thalweg.algebra.scalars import (
     TRUE,
@@ -40,6 +42,7 @@ def with_barriers(relation: Relation, tested: bool = False, exposed: bool = Fals
     fallible = any(scalar.fallible for scalar in relation.scalars())
     exposed = bool(relation.props.outer) and (exposed or fallible or isinstance(relation, Opaque))
     testing = tested or isinstance(relation, Filter | Join | Subquery)
+    guarded = fallible and tested and any(map(_drops_rows, walk(relation)))
     inputs = [with_barriers(input, testing, exposed) for input in relation.inputs]
     if fallible and _waits_for_joins(relation):
         inputs[0] = Limit(inputs[0], (), None)  # nothing is pushed through a limit
@@ -49,13 +52,19 @@ def with_barriers(relation: Relation, tested: bool = False, exposed: bool = Fals
         case Join() if exposed:
             return relation.replace(conditions=_kept_correlated(relation.conditions, relation))
         case Project():
-            relation = relation.map_scalars(_fixed) if fallible and tested else relation
+            relation = relation.map_scalars(_fixed) if guarded else relation
             return relation.map_scalars(_disguised) if relation.props.outer else relation
-        case Aggregate(sets=None) if fallible and tested:
+        case Aggregate(sets=None) if guarded:
             keys = [(column, _fixed(key)) for column, key in relation.keys if key.fallible]
             plain = [(column, column if key.fallible else key) for column, key in relation.keys]
             return relation.replace(input=projected(relation.input, keys), keys=tuple(plain))
     return relation
+
+
+def _drops_rows(relation: Relation) -> bool:
+    return isinstance(relation, Filter | Join) or (
+        isinstance(relation, Scan) and bool(relation.predicates)
+    )
 
 
 def _waits_for_joins(operator: Operator) -> bool:
