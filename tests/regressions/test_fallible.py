@@ -51,6 +51,8 @@ SPARED = {
         ) WHERE k IN (1, 2)""",
     "guard below a filter": """
         SELECT id FROM (FROM {t} WHERE sqrt(abs(id - 5)) < 0.5) WHERE s::INT IN (1, 2)""",
+    "above INTERSECT": """SELECT id FROM (SELECT id, s FROM {t} INTERSECT SELECT id, s FROM {u})
+        WHERE s::INT > 1""",
     "IN under a guard": """SELECT id FROM {t}
         WHERE list_contains(['2'], s) AND s::INT IN (SELECT a + 1 FROM {u})""",
 }

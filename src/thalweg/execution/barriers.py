@@ -17,6 +17,8 @@ from thalweg.algebra.relations import (
     Project,
     Relation,
     Scan,
+    SetKind,
+    SetOperation,
     Subquery,
     projected,
     walk,
@@ -44,7 +46,7 @@ def with_barriers(relation: Relation, tested: bool = False, exposed: bool = Fals
     testing = tested or isinstance(relation, Filter | Join | Subquery)
     guarded = fallible and tested and any(map(_drops_rows, walk(relation)))
     inputs = [with_barriers(input, testing, exposed) for input in relation.inputs]
-    if fallible and _waits_for_joins(relation):
+    if fallible and (_waits_for_joins(relation) or _filters_difference(relation)):
         inputs[0] = Limit(inputs[0], (), None)  # nothing is pushed through a limit
     match relation := relation.with_inputs(inputs):
         case Filter() if exposed:
@@ -73,6 +75,15 @@ def _waits_for_joins(operator: Operator) -> bool:
     else:
         waits = isinstance(operator, Join) and operator.kind is not JoinKind.INNER
     return waits and operator.inputs[0].props.joined > 1
+
+
+def _filters_difference(operator: Operator) -> bool:
+    """A filter above EXCEPT or INTERSECT would be tried on every row of both sides."""
+    below: Relation = operator
+    while isinstance(below, Filter | Project):
+        below = below.input
+    differs = isinstance(below, SetOperation) and below.kind is not SetKind.UNION_ALL
+    return differs and isinstance(operator, Filter)
 
 
 def _fixed(scalar: Scalar) -> Scalar:
