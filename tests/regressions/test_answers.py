@@ -12,6 +12,18 @@ ORDERED = {
         UNION ALL (SELECT id FROM {u} ORDER BY id DESC)) LIMIT 4 OFFSET 2""",
 }
 UNORDERED = {
+    "counted rows, with nulls and with none": """
+        SELECT p, median(a) FROM {t} GROUP BY p
+        UNION ALL SELECT NULL, median(a) FROM {t} WHERE id > 99""",
+    "groups before a local filter, with nulls and with none": """
+        SELECT count(*), sum(n) FROM {t} WHERE hash(a) % 7 > 0
+        UNION ALL SELECT count(*), sum(n) FROM {t} WHERE hash(a) % 7 > 0 AND id > 99""",
+    "ends of an index, with nulls and with none": """
+        SELECT min(a), max(a) FROM {t} UNION ALL SELECT min(a), max(a) FROM {t} WHERE id > 99""",
+    "ASOF by null keys, and by none": """
+        SELECT w.id, t.id FROM {u} w ASOF LEFT JOIN {t} t ON t.a = w.a AND w.id >= t.id
+        UNION ALL SELECT w.id, t.id FROM (FROM {u} WHERE id > 99) w
+        ASOF JOIN {t} t ON t.a = w.a AND w.id >= t.id""",
     "an OR stops early in a subquery": """
         SELECT id FROM {u} w WHERE EXISTS (
             FROM {t} t WHERE t.id = w.id + 1 AND (t.id > 0 OR t.s::INT > 1))""",

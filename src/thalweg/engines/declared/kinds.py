@@ -74,9 +74,7 @@ class Postgres(SourceKind):
         modifier = (type.precision << 16 | type.scale) + 4 if type.precision else -1
         chain = [("base", stored, modifier, None)]
         column = {"name": name, "chain": chain, "declared": stored, "collation": None}
-        return replace(
-            make_field(column, table, type, in_view=False), lookups=frozenset("=" * indexed)
-        )
+        return replace(make_field(column, table, type), lookups=frozenset("=" * indexed))
 
     def indexed(self, table: Table, scalar: Scalar) -> bool:
         return lookups.indexed(scalar)
@@ -109,9 +107,7 @@ class MySql(SourceKind):
         spelled = f"{stored} unsigned" if type.bounds and not type.bounds.start else stored
         text = ("utf8mb4", "utf8mb4_general_ci") if stored == "varchar" else (None, None)
         column = StoredColumn(name, stored, spelled, True, 255, type.precision, type.scale, *text)
-        return FieldMaker(self._server.byte_collation, True).field(
-            table, column, type, in_view=False
-        )
+        return FieldMaker(self._server.byte_collation, True).field(table, column, type)
 
 
 _MYSQL_TYPES = {

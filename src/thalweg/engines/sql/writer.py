@@ -177,15 +177,14 @@ class Writer:
 
     def _filter(self, filter: Filter, outer: Scope) -> Block:
         block = self._open(filter.input, outer)
+        volatile = any(predicate.volatile for predicate in filter.predicates)
         # Within one WHERE, DuckDB may try a condition before those that guard it.
-        joins = block.joined or filter.props.outer  # which may need the condition as a key
         guarded = block.where and any(predicate.fallible for predicate in filter.predicates)
-        if (guarded and not joins) or (
-            block.joined and any(predicate.volatile for predicate in filter.predicates)
-        ):
+        joins = block.joined or filter.props.outer  # which may need the condition as a key
+        if (guarded and not joins) or (volatile and block.joined):
             block = self._nested(block, filter.input)
         block.where += self._conditions(filter.predicates, _within(outer, block))
-        block.sealed = any(predicate.volatile for predicate in filter.predicates)
+        block.sealed = volatile
         return block
 
     def _project(self, project: Project | Window, outer: Scope) -> Block:
