@@ -1,0 +1,123 @@
+"""How a statement is stopped, in whatever phase it is.
+
+Each statement has one `Cancellation`, which is in force on the thread that works for it. Long
+Python loops call `checkpoint`. Anything that blocks says with `on_cancel` how it can be woken.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from threading import Lock, Thread
+from typing import Protocol, TypeVar
+
+from thalweg.errors import Error
+
+T = TypeVar("T")
+
+POLL_SECONDS = 0.05
+"""How often a wait that nothing can wake looks at whether it was cancelled."""
+
+
+class Cancellation:
+    """Any thread may cancel. The first cause is the one that the statement raises."""
+
+    def __init__(self) -> None:
+        self.cause: Error | None = None
+        self.ended = False  # the statement is over, and its result is read or closed
+        self._stops: list[Callable[[], None]] = []
+        self._first = Lock()
+
+    def cancel(self, cause: Error) -> None:
+        if self._first.acquire(blocking=False):
+            self.cause = cause
+            for stop in list(self._stops):
+                stop()
+
+    def check(self) -> None:
+        if self.cause is not None:
+            raise self.cause
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+    @contextmanager
+    def on_cancel(self, stop: Callable[[], None]) -> Iterator[None]:
+        """While inside, cancelling calls `stop`, which must not block or raise."""
+        self._stops.append(stop)
+        try:
+            self.check()
+            yield
+        finally:
+            self._stops.remove(stop)
+
+
+_current: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
+
+
+def current() -> Cancellation:
+    """That of the statement for which this thread works. Outside any, one that never comes."""
+    return _current.get() or Cancellation()
+
+
+def checkpoint() -> None:
+    """Raise `Cancelled` if the statement has been cancelled. It costs about as much as a call."""
+    cancellation = _current.get()
+    if cancellation is not None and cancellation.cause is not None:
+        raise cancellation.cause
+
+
+class _Lockable(Protocol):
+    def acquire(self, blocking: bool = ..., timeout: float = ...) -> bool: ...
+
+    def release(self) -> None: ...
+
+
+@contextmanager
+def holding(lock: _Lockable) -> Iterator[None]:
+    """`with lock`, for one that another statement may hold for long."""
+    while not lock.acquire(timeout=POLL_SECONDS):
+        checkpoint()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def abandonable(
+    call: Callable[[], T],
+    discard: Callable[[T], object] = lambda result: None,
+    check: Callable[[], None] = checkpoint,
+) -> T:
+    """Make a call that nothing can interrupt, such as a login, on a thread of its own.
+
+    If `check` raises meanwhile, the call is left to end by itself, and its result is discarded.
+    """
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    def discard_outcome(_: object) -> None:
+        if outcome.exception() is None:
+            discard(outcome.result())
+
+    check()
+    Thread(target=copy_context().run, args=[work], name="thalweg-call", daemon=True).start()
+    try:
+        while not wait([outcome], POLL_SECONDS).done:
+            check()
+    except BaseException:
+        outcome.add_done_callback(discard_outcome)
+        raise
+    return outcome.result()
