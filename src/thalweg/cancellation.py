@@ -20,6 +20,9 @@ T = TypeVar("T")
 POLL_SECONDS = 0.05
 """How often a wait that nothing can wake looks at whether it was cancelled."""
 
+STOP_SECONDS = 1.0
+"""How long a server is given to answer a request to stop, before its connection is cut."""
+
 
 class Cancellation:
     """Any thread may cancel. The first cause is the one that the statement raises."""
@@ -31,10 +34,19 @@ class Cancellation:
         self._first = Lock()
 
     def cancel(self, cause: Error) -> None:
-        if self._first.acquire(blocking=False):
+        if self.mark(cause):
+            self.wake()
+
+    def mark(self, cause: Error) -> bool:
+        """The first half of cancelling. False if it was cancelled already."""
+        if is_first := self._first.acquire(blocking=False):
             self.cause = cause
-            for stop in list(self._stops):
-                stop()
+        return is_first
+
+    def wake(self) -> None:
+        """The second half, which stops whatever is running or waiting."""
+        for stop in list(self._stops):
+            stop()
 
     def check(self) -> None:
         if self.cause is not None:
@@ -86,9 +98,17 @@ def holding(lock: _Lockable) -> Iterator[None]:
     while not lock.acquire(timeout=POLL_SECONDS):
         checkpoint()
     try:
+        checkpoint()
         yield
     finally:
         lock.release()
+
+
+def in_background(work: Callable[..., object], *args: object) -> None:
+    try:
+        Thread(target=work, args=args, name="thalweg-background", daemon=True).start()
+    except RuntimeError:  # Python starts no thread while it exits
+        work(*args)
 
 
 def abandonable(
@@ -113,7 +133,7 @@ def abandonable(
             discard(outcome.result())
 
     check()
-    Thread(target=copy_context().run, args=[work], name="thalweg-call", daemon=True).start()
+    in_background(copy_context().run, work)
     try:
         while not wait([outcome], POLL_SECONDS).done:
             check()

@@ -116,6 +116,7 @@ class Connection(_Closeable):
     def __init__(self, session: sessions.Session, owned: bool) -> None:
         self.session = session
         self._owned = owned
+        self._has_written = False  # since the last commit or rollback
 
     def cursor(self) -> Cursor:
         self._check_open()
@@ -124,10 +125,16 @@ class Connection(_Closeable):
     def commit(self) -> None:
         """Each statement commits itself."""
         self._check_open()
+        self._has_written = False
 
     def rollback(self) -> None:
-        """Nothing is ever left to undo. pandas calls this after any error, and needs it to pass."""
+        """It passes where there is nothing to undo, as pandas needs it to after a failed query."""
         self._check_open()
+        has_written, self._has_written = self._has_written, False
+        if has_written:
+            raise NotSupportedError(
+                "The writes since the last commit cannot be undone: each statement commits itself"
+            )
 
     def close(self) -> None:
         super().close()
@@ -150,13 +157,20 @@ class Cursor(_Closeable):
         self._check_open()
         self._discard()
         with _translated():
-            self._result = self.connection.session.sql(operation, parameters)
-        if self._result.rows_written is not None:
-            self.rowcount = self._result.rows_written
+            for result in self.connection.session.results(operation, parameters):
+                self.connection._has_written |= result.has_written
+        self._result = result
+        if result.rows_written is not None:
+            self.rowcount = result.rows_written
         return self
 
     def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> Self:
-        counts = [self.execute(operation, each).rowcount for each in seq_of_parameters]
+        session, counts = self.connection.session, []
+        cancels = session.cancels
+        for parameters in seq_of_parameters:
+            with _translated():
+                session.require_no_cancel_since(cancels)
+            counts.append(self.execute(operation, parameters).rowcount)
         self.rowcount = -1 if -1 in counts else sum(counts)
         return self
 

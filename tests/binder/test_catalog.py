@@ -5,7 +5,8 @@ import pytest
 
 from thalweg.algebra import types
 from thalweg.algebra.tables import Field, Table
-from thalweg.binder import bind, parse, tables_read
+from thalweg.binder import bind, parse
+from thalweg.binder.catalog import Resolution
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.errors import QueryError
 from thalweg.session.catalog import Catalog
@@ -65,7 +66,7 @@ def create(catalog, sql):
     ],
 )
 def test_resolution(catalog, sql, tables):
-    assert [table.name for table in tables_read(parse(sql)[0], catalog)] == tables
+    assert [table.name for table in Resolution(parse(sql)[0], catalog).tables] == tables
     assert bound(catalog, sql).names == ("id",)
 
 

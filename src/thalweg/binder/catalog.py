@@ -34,6 +34,7 @@ class Resolved(NamedTuple):
     target: Table | View | None  # None where DuckDB reads it unaided, as it does 'file.parquet'
     spelling: str | None = None  # what must stand in place of the reference
     database: str | None = None  # what must be on the search path
+    path: str | None = None  # of the files that DuckDB reads unaided
 
 
 class Catalog(Protocol):
@@ -113,8 +114,3 @@ class Resolution:
 
 def _key(reference: Reference) -> tuple[Sequence[str], str | None]:
     return reference.parts, reference.native_sql
-
-
-def tables_read(statement: Statement, catalog: Catalog) -> list[Table]:
-    """The tables that a statement reads, itself or through views."""
-    return Resolution(statement, catalog).tables

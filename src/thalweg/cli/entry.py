@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
 from thalweg.cli import startup
 from thalweg.cli.arguments import parser
 from thalweg.errors import Error
-from thalweg.session.interrupts import Interrupter
+from thalweg.session.signals import stopped_by_signals
 
 _FAILED, _INTERRUPTED = 1, 130
 
@@ -23,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """With no arguments it is the whole process, and takes the command line."""
     given = parser().parse_args((sys.argv[1:] if arguments is None else arguments) or ["--help"])
     try:
-        with interruptible():
+        with stopped_by_signals():
             command = _alone(given) if arguments is None else _command(given)
             command.run(given)
         sys.stdout.flush()
@@ -36,20 +34,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("thalweg: Interrupted", file=sys.stderr)
         return _INTERRUPTED
     return 0
-
-
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """Ctrl-C may land inside DuckDB or Arrow, which report it as an error of their own."""
-    previous = signal.signal(signal.SIGINT, handler := Interrupter())
-    try:
-        yield
-    except Exception:
-        if handler.pressed:
-            raise KeyboardInterrupt from None
-        raise
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def _command(given: Namespace) -> ModuleType:

@@ -12,13 +12,16 @@ from thalweg.algebra.relations import Operator, Relation, Scan, walk
 from thalweg.algebra.scalars import Buffer, Column, KeySet, Scalar
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
-from thalweg.errors import QueryError
+from thalweg.errors import QueryError, SourceError, StaleCatalog
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 WORTH_SHARING = 0.005
 """Estimated seconds, past which a request is shared out among a source's workers."""
+
+LOCK_WAIT_SECONDS = 1
+"""The longest wait for a lock, where the query at the head of its queue may be one of ours."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,26 @@ class Unshippable(Exception):
     """Some value, or a statement so large, cannot be sent to an engine, so the work stays local."""
 
 
+class Unreachable(SourceError):
+    """The source as a whole cannot be opened, or has stopped answering."""
+
+
+class Detached(StaleCatalog):
+    """The engine was closed after the query was planned. Another may have its name by now."""
+
+
+class LockWait(StaleCatalog):
+    """A limited wait for a lock ran out. The query lets go of everything, and starts again."""
+
+
+@dataclass(eq=False)
+class OpenResult:
+    """A result that is fetched only as fast as it is read, and so holds on to a connection."""
+
+    description: str  # by which its user knows it
+    paused_since: float | None = None  # when the fetch began to wait for the reader
+
+
 class Part(NamedTuple):
     """A share of a fetch. Nothing runs until `batches` is iterated; closing it stops the work."""
 
@@ -114,8 +137,14 @@ class Snapshot(ABC):
 
     @property
     def contended(self) -> bool:
-        """Whether another query waits for a connection, so that a paused fetch must finish."""
+        """Whether another query waits for a connection, so that a paused fetch should go on."""
         return False
+
+    def held_by(self, result: OpenResult) -> None:  # noqa: B027
+        """Take note of what keeps it open, to name that to a query that it holds up."""
+
+    def limit_lock_waits(self) -> None:  # noqa: B027
+        """Raise `LockWait` after `LOCK_WAIT_SECONDS`. Called before `verify`, if at all."""
 
     def verify(self) -> None:  # noqa: B027
         """Raise `StaleCatalog`, and forget them, if the tables no longer are as they were planned.

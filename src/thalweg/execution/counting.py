@@ -42,6 +42,7 @@ class CountingExecution(Execution):
     def count_in_sources(self) -> None:
         """Keep the snapshots open until the execution is stopped. Call it before `prepare`."""
         self.in_sources = self._fetcher.held = True
+        self._streamed = None  # a half-read fetch would keep the connection from the counts
 
     def counts(self) -> dict[Step, int]:
         """Rows by operator. One is left out if counting it again could give another answer."""
@@ -49,6 +50,7 @@ class CountingExecution(Execution):
         counts: dict[Step, int] = {}
         if self._root is not self.fragments.root:
             return counts  # the plan gave way to its fallback
+        self._transaction.commit()  # or a count that fails would take the buffers with it
         for top, fragment in self.fragments.of_step.items():
             counts[top] = made[fragment.buffer]
             for step, relation in _within(top, fragment.relation):

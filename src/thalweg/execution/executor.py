@@ -17,7 +17,8 @@ from thalweg.algebra.plan import PhysicalPlan
 from thalweg.algebra.relations import Write
 from thalweg.algebra.scalars import Buffer, KeySet
 from thalweg.algebra.tables import LOCAL, Table
-from thalweg.engines.interface import Engine, Request, Unshippable
+from thalweg.engines.duckdb.transaction import LocalTransaction
+from thalweg.engines.interface import Engine, OpenResult, Request, Unshippable
 from thalweg.errors import SourceError
 from thalweg.execution.fetching import Download, Fetcher
 from thalweg.execution.fragments import Fragment, Fragments
@@ -41,7 +42,7 @@ class Execution:
         self,
         plan: PhysicalPlan,
         engines: Mapping[str, Engine],
-        cursor: duckdb.DuckDBPyConnection,
+        transaction: LocalTransaction,
         memory: Memory,
     ) -> None:
         self.fragments = Fragments(plan)
@@ -50,7 +51,8 @@ class Execution:
         self._memory = memory
         self._room = Room(memory.bytes * _FULL_FETCHES)
         self._began = perf_counter()
-        self._workspace = Workspace(cursor)
+        self._workspace = Workspace(transaction.cursor)
+        self._transaction = transaction
         self._fetcher = Fetcher(self.clock)
         self._downloads: list[Download] = []
         self._estimates: dict[Buffer, float] = {}
@@ -77,11 +79,13 @@ class Execution:
         """Why the query stopped. DuckDB passes on only the text of an error in a stream."""
         return self._fetcher.failure
 
-    def prepare(self) -> str:
+    def prepare(self, description: str) -> str:
         """Run all but the last fragment, and return the SQL that gives the result on the cursor.
 
-        A large fetch that the last fragment only reads through is still arriving.
+        A large fetch that the last fragment only reads through is still arriving. A query that it
+        holds up is told the `description`.
         """
+        self._open_result = OpenResult(description)
         # A fallback may turn to a cluster that this plan leaves idle.
         tables: dict[str, list[Table]] = {n: [] for n, e in self._engines.items() if e.is_cluster}
         for fragment in self._waiting:
@@ -120,6 +124,8 @@ class Execution:
             self._fetcher.changed.wait_for(lambda: self.failure or self._arrived())
         for download in self._arrived():
             self._downloads.remove(download)
+            if not download.spool.complete:
+                self._fetcher.hold_for(self._open_result)
             once = download.fragment.buffer is self._streamed
             self._workspace.receive(download.fragment, download.spool, download.decoders, once)
             self._confirm(download.record)
@@ -142,6 +148,7 @@ class Execution:
         except (duckdb.DataError, duckdb.InvalidInputException):
             if not (successor := self._sources_wait() and self._plan.after_failure()):
                 raise
+            self._transaction.begin_again()
             self._give_way(successor, record, "failed")
         else:
             self._confirm(record)
@@ -192,7 +199,8 @@ class Execution:
             min(_STREAM_BYTES, self._memory.bytes) if streamed else self._memory.bytes,
             self._room,
             self._memory.directory,
-            lambda: streamed and not snapshot.contended,
+            self._open_result if streamed else None,
+            lambda: snapshot.contended,
         )
         self._downloads.append(self._fetcher.start(fragment, fetch, spool, record))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from threading import Condition, Event, Thread
 
 from thalweg.algebra.tables import Table
-from thalweg.engines.interface import Engine, Fetch, Part, Snapshot
+from thalweg.engines.interface import Engine, Fetch, OpenResult, Part, Snapshot
 from thalweg.errors import Cancelled
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.records import Record
@@ -41,6 +41,11 @@ class Fetcher:
     def begin(self, engines: Mapping[str, Engine], tables: Mapping[str, Sequence[Table]]) -> None:
         """Open the snapshots in the background, while DuckDB finds the first keys."""
         snapshots = {name: engines[name].snapshot(read) for name, read in tables.items()}
+        kinds = [engines[name].kind for name in snapshots]
+        for name, snapshot in snapshots.items():
+            # Two names may be one server, where a change that waits for one holds up the other.
+            if kinds.count(engines[name].kind) > 1:
+                snapshot.limit_lock_waits()
         with self.changed:  # so that `stop` comes before all of this, or after it
             self.check()
             self.snapshots = snapshots
@@ -58,10 +63,16 @@ class Fetcher:
             self.check()
             self._downloads.append(download)
         for part in fetch.parts:
+            self.check()
             self._spawn(self._read, part, download)
         if not fetch.parts:
             spool.finish()
         return download
+
+    def hold_for(self, result: OpenResult) -> None:
+        """The snapshots will stay open until a reader has taken the rest of a fetch."""
+        for snapshot in list(self.snapshots.values()):
+            snapshot.held_by(result)
 
     def expect_no_more(self) -> None:
         """End the transactions as soon as the running fetches have."""
@@ -78,12 +89,13 @@ class Fetcher:
             if self.failure is not None:
                 return
             self.failure = cause or Cancelled("The result was closed")
-            for download in self._downloads:
-                download.spool.abandon(self.failure)
-            self.changed.notify_all()
             snapshots = list(self.snapshots.values()) if self._running or self.held else []
         for snapshot in snapshots:
             snapshot.cancel()
+        with self.changed:
+            for download in self._downloads:
+                download.spool.abandon(self.failure)
+            self.changed.notify_all()
         for verified in self._verified.values():
             verified.set()
         self.expect_no_more()

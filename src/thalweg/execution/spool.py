@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from tempfile import TemporaryFile, gettempdir
 from threading import Condition
+from time import monotonic
 from typing import IO
 
 import pyarrow as pa
 
+from thalweg.cancellation import POLL_SECONDS
+from thalweg.engines.interface import OpenResult
 from thalweg.errors import Error
 
-_PATIENCE = 0.05  # seconds between looks at whether a paused fetch must go on
+_OVERFLOW_BYTES = 64 << 20  # that one query can make another fetch ahead of its reader
 
 
 @dataclass
@@ -26,9 +28,10 @@ class Room:
 
 
 class Spool:
-    """Holds `capacity` bytes in memory, and the rest in a temporary file, in no order.
+    """Holds `capacity` bytes in memory, and the rest in a temporary file.
 
-    While `may_pause` is true, a full spool makes its writers wait instead.
+    If it feeds an open result, a full spool makes its writers wait instead. While their source is
+    `contended` they go on a little further, in case that ends the fetch and frees its connection.
     """
 
     def __init__(
@@ -38,7 +41,8 @@ class Spool:
         capacity: int,
         room: Room,
         directory: str | None,
-        may_pause: Callable[[], bool],
+        result: OpenResult | None,
+        contended: Callable[[], bool],
     ) -> None:
         self.schema = schema
         self.complete = False
@@ -46,22 +50,26 @@ class Spool:
         self._capacity = capacity
         self._room = room
         self._directory = directory
-        self._may_pause = may_pause
+        self._result = result
+        self._contended = contended
         self._held: deque[pa.RecordBatch] = deque()
         self._held_bytes = 0
         self._spilled: deque[tuple[int, int]] = deque()  # offsets and lengths
+        self._spilled_bytes = 0
         self._file: IO[bytes] | None = None
         self._cleanup = ExitStack()
         self._failure: BaseException | None = None
 
     @property
     def full(self) -> bool:
+        if self._spilled:  # until those are read, so that the batches keep their order
+            return True
         return self._held_bytes >= self._capacity or (self._room.left <= 0 and bool(self._held))
 
     def put(self, batch: pa.RecordBatch) -> None:
         with self._changed:
-            while self.full and self._failure is None and self._may_pause():
-                self._changed.wait(_PATIENCE)
+            if self._result is not None:
+                self._wait_for_reader(self._result)
             self._check()
             if self.full:
                 self._spill(batch)
@@ -69,6 +77,14 @@ class Spool:
                 self._held.append(batch)
                 self._count(batch.get_total_buffer_size())
             self._changed.notify_all()
+
+    def _wait_for_reader(self, result: OpenResult) -> None:
+        while self.full and self._failure is None:
+            if self._spilled_bytes < _OVERFLOW_BYTES and self._contended():
+                break
+            result.paused_since = result.paused_since or monotonic()
+            self._changed.wait(POLL_SECONDS)
+        result.paused_since = None
 
     def finish(self) -> None:
         with self._changed:
@@ -106,6 +122,8 @@ class Spool:
                 lambda: self._held or self._spilled or self.complete or self._failure
             )
             self._check()
+            if self._result is not None:
+                self._result.paused_since = None
             if self._held:
                 batch = self._held.popleft()
                 self._count(-batch.get_total_buffer_size())
@@ -114,6 +132,8 @@ class Spool:
             if self._file is None or not self._spilled:
                 return None
             offset, length = self._spilled.popleft()
+            if not self._spilled:
+                self._spilled_bytes = 0
             self._file.seek(offset)
             return pa.ipc.read_record_batch(self._file.read(length), self.schema)
 
@@ -126,8 +146,9 @@ class Spool:
             if self._file is None:
                 file = TemporaryFile(dir=self._directory)  # noqa: SIM115
                 self._file = self._cleanup.enter_context(file)
-            offset = self._file.seek(0, os.SEEK_END)
+            offset = self._file.seek(self._spilled_bytes)
             self._spilled.append((offset, self._file.write(batch.serialize())))
+            self._spilled_bytes = self._file.tell()
             self._file.flush()
         except OSError as error:
             raise Error(

@@ -11,6 +11,7 @@ import pyarrow as pa
 from thalweg.algebra.equality import blurred
 from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation
 from thalweg.algebra.scalars import Buffer, Column, KeySet, any_of, predicate
+from thalweg.algebra.types import Family
 from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.sql.writer import FromItem, write
 from thalweg.execution.barriers import with_barriers
@@ -18,6 +19,8 @@ from thalweg.execution.fragments import Fragment
 from thalweg.execution.spool import Spool
 
 _DIALECT = DuckDbDialect()
+_MOST_BYTES_SENT = 64 << 20  # as keys or shipped rows, which become the text of a statement
+_LENGTHS = {Family.TEXT: "strlen", Family.JSON: "strlen", Family.BLOB: "octet_length"}
 
 
 class Workspace:
@@ -90,6 +93,16 @@ class Workspace:
         self, relation: Relation, columns: Sequence[Column], limit: int
     ) -> pa.Table | None:
         sql = write(Limit(relation, (), limit + 1), columns, _DIALECT, self.buffers)
+        lengths = [
+            f"{_LENGTHS[column.type.family]}(#{position})"
+            for position, column in enumerate(columns, 1)
+            if column.type.family in _LENGTHS
+        ]
+        if lengths:
+            totals = " + ".join(f"coalesce(sum({length}), 0)" for length in lengths)
+            [(size,)] = self.cursor.execute(f"SELECT {totals} FROM ({sql})").fetchall()
+            if size > _MOST_BYTES_SENT:
+                return None
         table = self.cursor.sql(sql).to_arrow_table()
         return table if len(table) <= limit else None
 

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from difflib import get_close_matches
 from functools import cache
 from threading import RLock
+from time import monotonic
 from typing import Any, NamedTuple
 
 import duckdb
 
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import LOCAL, Table
-from thalweg.binder import Resolved, Statement, View, views
+from thalweg.binder import Resolved, Statement, View, parse, views
 from thalweg.binder.syntax import Reference
+from thalweg.cancellation import holding
 from thalweg.engines.duckdb import LocalEngine
-from thalweg.engines.interface import Engine
+from thalweg.engines.interface import Engine, Unreachable
 from thalweg.errors import QueryError, SourceError
 from thalweg.session.shadows import Shadows, run
 from thalweg.session.shapes import Shapes
@@ -27,6 +29,7 @@ Rows = Callable[[str], list[tuple[Any, ...]]]
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog")
 # These would list our stand-ins for tables, and no table that a query has yet to name.
 _LISTINGS = re.compile(r"(duckdb_|pg_)?(tables|columns|views)|pg_(class|attribute)|sqlite_\w+")
+_DOWN_SECONDS = 30  # for which a bare name does not wait again for a database that is down
 _FILE_SUFFIXES = ("parquet", "csv", "tsv", "json", "jsonl", "ndjson", "xlsx")
 
 
@@ -51,6 +54,9 @@ class Catalog:
         self._deferred: dict[str, Deferred] = {}
         self._begun: set[str] = set()
         self._defining = RLock()
+        self._changing = RLock()
+        self.version = 0
+        self._unreachable: dict[str, float] = {}  # when each database last failed to answer
 
     @property
     def engines(self) -> Mapping[str, Engine]:
@@ -61,11 +67,13 @@ class Catalog:
     def views(self) -> list[str]:
         return [view.name for view in (self._deferred | self._views).values()]
 
-    def attach(self, engine: Engine) -> None:
+    def attach(self, engine: Engine) -> Engine | None:
+        """The engine that it takes the place of, for the caller to close."""
         with self._lock:
-            if (key := engine.name.lower()) in self._databases:
-                raise QueryError(f"A database named {engine.name} is already attached")
-            self._databases = {**self._databases, key: (engine, Shadows(self.local, engine.name))}
+            replaced, shadows = self._databases.get(key := engine.name.lower(), (None, None))
+            shadows = shadows or Shadows(self.local, engine.name)
+            self._databases = {**self._databases, key: (engine, shadows)}
+            return replaced
 
     def detach(self, name: str) -> Engine | None:
         """The engine that had this name, for the caller to close."""
@@ -77,10 +85,27 @@ class Catalog:
             found[1].close()
             return found[0]
 
-    def forget(self, table: Table) -> None:
-        with self._lock:
-            if found := self._databases.get(table.engine.lower()):
-                found[1].forget(table)
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Attach, detach or set inside. A query that this trips up is planned again."""
+        with holding(self._changing):
+            self.version += 1
+            yield
+
+    def settled_version(self) -> int:
+        """The version, once no change is under way."""
+        with holding(self._changing):
+            return self.version
+
+    def take_over(self, inherited: Catalog) -> None:
+        """Have the databases and views that a parent process had."""
+        for engine in inherited.engines.values():
+            self.attach(engine)
+        self._deferred = dict(inherited._deferred)
+        for view in inherited._views.values():
+            columns = f"({', '.join(map(quote, view.columns))})" if view.columns else ""
+            [definition] = parse(f"CREATE VIEW {quote(view.name)}{columns} AS {view.query.text}")
+            self.defer(Deferred(view.name, definition, nullcontext))
 
     def shape(self, table: Table, name: str, roughly: bool = False) -> str | None:
         return self._shapes.of(table, name, roughly)
@@ -135,7 +160,7 @@ class Catalog:
     def _define_deferred(self, name: str) -> None:
         if name not in self._deferred:
             return
-        with self._defining:
+        with holding(self._defining):
             if (view := self._deferred.get(name)) is None or name in self._begun:
                 return
             self._begun.add(name)
@@ -179,16 +204,37 @@ class Catalog:
             return _system_view(name) if path[-1].lower() in _SYSTEM_SCHEMAS else None
         if name.lower() in _system_views():
             return _system_view(name)
-        found = {key: table for key in self._databases if (table := self._remote(key, None, name))}
+        found = self._databases_with(name)
         if len(found) > 1:
             choices = " or ".join(f"{database}.{name}" for database in found)
             raise QueryError(f"The table name {name} is ambiguous: write {choices}")
         return next((table._replace(database=key) for key, table in found.items()), None)
 
+    def _databases_with(self, name: str) -> dict[str, Resolved]:
+        """One that cannot be reached is an error only if no other has the table."""
+        found: dict[str, Resolved] = {}
+        failures = []
+        doubtful = {
+            key for key, at in [*self._unreachable.items()] if monotonic() - at < _DOWN_SECONDS
+        }
+        for key in sorted(self._databases, key=doubtful.__contains__):
+            if found and key in doubtful:
+                break
+            try:
+                if table := self._remote(key, None, name):
+                    found[key] = table
+                self._unreachable.pop(key, None)
+            except Unreachable as failure:
+                self._unreachable[key] = monotonic()
+                failures.append(failure)
+        if failures and not found:
+            raise failures[0]
+        return found
+
     def _file(self, path: str) -> Resolved:
         """DuckDB's own defaults misread many text files in silence."""
         if path.lower().endswith(".parquet"):
-            return Resolved(None)
+            return Resolved(None, path=path)
         table = self.local.file(path)
         return Resolved(table, table.reference)
 

@@ -17,7 +17,7 @@ from thalweg.session.statements.targets import require_new_function
 class Functions:
     def __init__(self, local: LocalEngine) -> None:
         self._local = local
-        self._names: set[str] = set()
+        self._made: dict[str, tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]] = {}
         self._lock = RLock()
 
     @cached_property
@@ -31,17 +31,21 @@ class Functions:
         """A function of the same name is replaced, so that a notebook's cell can be run again."""
         require_new_function(name)
         with self._lock:
-            if name.lower() in self._names:
+            if name.lower() in self._made:
                 self.remove(name)
             try:
                 self._cursor.create_function(name.lower(), function, *signature, **options)
             except (duckdb.Error, TypeError, ValueError) as error:
                 raise QueryError(f"Cannot create the function {name}: {error}") from None
-            self._names.add(name.lower())
+            self._made[name.lower()] = function, signature, options
+
+    def take_over(self, inherited: Functions) -> None:
+        for name, (function, signature, options) in inherited._made.items():
+            self.create(name, function, *signature, **options)
 
     def remove(self, name: str) -> None:
         with self._lock:
-            if name.lower() not in self._names:
+            if name.lower() not in self._made:
                 raise QueryError(f"There is no Python function named {name}")
             self._cursor.remove_function(name.lower())
-            self._names.remove(name.lower())
+            del self._made[name.lower()]

@@ -13,7 +13,7 @@ from thalweg.optimizer.pins import engines_by_kind
 
 Hints = Mapping[str, Any]
 
-_NAMES = ("disabled_rules", "pin", "pushdown", "exhaustive", "trace")
+_NAMES = ("disabled_rules", "pin", "pushdown", "exhaustive", "trace", "timeout")
 
 
 def hinted(settings: Settings, hints: Hints, databases: Collection[str]) -> Settings:
@@ -22,7 +22,7 @@ def hinted(settings: Settings, hints: Hints, databases: Collection[str]) -> Sett
         raise QueryError(f"There is no hint named {name}. The hints are {', '.join(_NAMES)}")
     if hints.get("pushdown", "cost") not in ("cost", "most", "none"):
         raise QueryError(f"pushdown must be 'cost', 'most' or 'none', not {hints['pushdown']!r}")
-    if hints:
+    if hints := {name: value for name, value in hints.items() if name != "timeout"}:
         named = hints.get("disabled_rules", ())
         if not isinstance(named, Collection) or not all(isinstance(n, str) for n in named):
             raise QueryError("disabled_rules must be a list of rules' names")

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
+from itertools import count
 from threading import RLock
 from time import perf_counter
 from typing import TypeVar
-from weakref import WeakSet
 
 from thalweg.algebra.relations import Destination
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Parameters, Statement, bind
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.limits import deep_recursion
-from thalweg.engines.errands import errand
-from thalweg.engines.interface import Engine
+from thalweg.cancellation import checkpoint, current
+from thalweg.engines.interface import Detached, Engine, LockWait
 from thalweg.errors import Cancelled, Error, QueryError, StaleCatalog
 from thalweg.execution import Execution, Stats
 from thalweg.execution.executor import Memory
 from thalweg.explain import Plan
+from thalweg.lazy import lazy_property
 from thalweg.optimizer import RULES, Optimization, Settings
 from thalweg.session.catalog import Catalog
 from thalweg.session.clusters import helping
@@ -30,8 +31,11 @@ from thalweg.session.local_settings import zone_named
 from thalweg.session.options import Options
 from thalweg.session.planned import Planned
 from thalweg.session.run import Run
+from thalweg.session.supervision import Supervisor
 
 T = TypeVar("T")
+
+_ATTEMPTS = 10  # arbitrary; a table that changes under each of them is changing all the time
 
 
 class Pipeline:
@@ -40,8 +44,7 @@ class Pipeline:
     def __init__(self, catalog: Catalog, options: Options) -> None:
         self._catalog = catalog
         self._options = options
-        self._runs: WeakSet[Run] = WeakSet()
-        self.closed = False
+        self.supervisor = Supervisor()
         self.writing = RLock()  # an UPDATE finds its rows first, and they must stay where they are
         self.latest = Stats()
 
@@ -53,10 +56,9 @@ class Pipeline:
         destination: Destination | None = None,
     ) -> Run:
         """Begin a query. One that needs no other engine is DuckDB's alone, and runs as typed."""
-        settings = hinted(self._settings, hints, self._catalog.engines)
-        if destination is not None:
-            settings = replace(settings, destination=destination)
-        return self._fresh(statement, partial(self._start, statement, parameters, settings))
+        begin = partial(self._start, statement, parameters, hints, destination)
+        with self.supervisor.task(hints.get("timeout", self._options.timeout)):
+            return self.retrying(partial(self._attempt, statement, begin))
 
     def explain(
         self,
@@ -65,12 +67,11 @@ class Pipeline:
         hints: Hints,
         then: Callable[[Plan], Plan],
     ) -> Plan:
-        settings = hinted(self._settings, hints, self._catalog.engines)
-
-        def explained(resolution: Resolution, run: Run) -> Plan:
+        def explained(resolution: Resolution, run: Run, engines: Mapping[str, Engine]) -> Plan:
+            settings = self._settings_for(hints, engines)
             with closing(run):
                 optimization = self._optimize(
-                    statement, parameters, resolution.tables, run, settings
+                    statement, parameters, resolution.tables, run, settings, engines
                 )
             planned = Planned(
                 statement,
@@ -80,49 +81,79 @@ class Pipeline:
                 settings,
                 optimization,
                 run.stats.planning_seconds,
+                partial(self.supervisor.task, hints.get("timeout", self._options.timeout)),
                 self._new_run,
                 lambda: self._memory,
             )
             return then(Plan(planned, optimization.plan))
 
-        return self._fresh(statement, explained)
+        return self.retrying(partial(self._attempt, statement, explained))
 
-    def cancel(self) -> None:
-        for run in list(self._runs):
-            run.cancel(Cancelled("The query was cancelled"))
-
-    def close(self) -> None:
-        self.closed = True
-        for run in list(self._runs):
-            run.close(Cancelled("The session was closed"))
-
-    def _fresh(self, statement: Statement, attempt: Callable[[Resolution, Run], T]) -> T:
-        """Planning trusts the cached catalog. If that proves out of date, it is done once more."""
-        with deep_recursion():
+    def retrying(self, attempt: Callable[[], T]) -> T:
+        """Planning trusts what was looked up before. If that is out of date, it starts again."""
+        failures = count(1)
+        while True:
+            checkpoint()
+            version = self._catalog.settled_version()
             try:
-                return attempt(*self._resolve(statement))
-            except StaleCatalog:
-                return attempt(*self._resolve(statement))
+                return attempt()
+            except LockWait:
+                continue  # for as long as a plain client would have waited
+            except Error as error:
+                sources_changed = isinstance(error, Detached) or self._catalog.version != version
+                if not (sources_changed or isinstance(error, StaleCatalog)):
+                    raise
+                if next(failures) < _ATTEMPTS:
+                    continue
+                if sources_changed:
+                    raise Cancelled("The session's sources kept changing under the query") from None
+                raise
 
-    def _resolve(self, statement: Statement) -> tuple[Resolution, Run]:
+    def _attempt(
+        self, statement: Statement, use: Callable[[Resolution, Run, Mapping[str, Engine]], T]
+    ) -> T:
         run = self._new_run()
-        with run.planning():
-            return Resolution(statement, self._catalog), run
+        with deep_recursion(), run.guarded():
+            engines = self._catalog.engines
+            resolution = Resolution(statement, self._catalog)
+            self._require_unchanged(run, resolution.tables, engines)
+            run.reads(resolution)
+        return use(resolution, run, engines)
+
+    def _require_unchanged(
+        self, run: Run, tables: Sequence[Table], engines: Mapping[str, Engine]
+    ) -> None:
+        """The tables must be those of these engines, and all must have the run's time zone."""
+        self._catalog.settled_version()
+        attached = self._catalog.engines
+        names = {table.engine for table in tables} - {LOCAL}
+        replaced = any(
+            name not in engines or attached.get(name) is not engines[name] for name in names
+        )
+        if replaced or run.transaction.time_zone != self._catalog.local.time_zone:
+            raise Detached("A source or the time zone changed while the query was planned")
 
     def _start(
         self,
         statement: Statement,
         parameters: Parameters,
-        settings: Settings,
+        hints: Hints,
+        destination: Destination | None,
         resolution: Resolution,
         run: Run,
+        engines: Mapping[str, Engine],
     ) -> Run:
-        tables = resolution.tables
-        local = all(table.engine == LOCAL for table in tables) and not resolution.numbers_rows
-        if local and not self._helpers(tables, settings):
-            run.describe(resolution.spelled(statement), parameters)
-        else:
-            self._execute(self._optimize(statement, parameters, tables, run, settings), run)
+        with deep_recursion(), run.guarded():
+            settings, tables = self._settings_for(hints, engines), resolution.tables
+            if destination is not None:
+                settings = replace(settings, destination=destination)
+            local = all(table.engine == LOCAL for table in tables) and not resolution.numbers_rows
+            if local and not _helpers(engines, tables, settings):
+                run.describe(resolution.spelled(statement), parameters)
+                return run
+            optimization = self._optimize(statement, parameters, tables, run, settings, engines)
+            plan, used = optimization.plan, optimization.context.sites.engines
+            run.execute(Execution(plan, used, run.transaction, self._memory), plan, statement.text)
         return run
 
     def _new_run(self) -> Run:
@@ -132,16 +163,12 @@ class Pipeline:
 
     def reconsider(self) -> None:
         """Take note that a setting has changed."""
-        for derived in ("_settings", "_memory"):
-            vars(self).pop(derived, None)
+        vars(self).pop("_memory", None)
 
     def blank(self) -> Run:
         """A cursor that `cancel` and the timeout can stop."""
-        if self.closed:
-            raise Error("The session is closed")
-        run = Run(self._catalog.local.cursor(), self._options.timeout)
-        self._runs.add(run)
-        return run
+        with self.supervisor.task(self._options.timeout) as task:
+            return Run(task, self._catalog.local)
 
     def _optimize(
         self,
@@ -150,45 +177,28 @@ class Pipeline:
         tables: Sequence[Table],
         run: Run,
         settings: Settings,
+        attached: Mapping[str, Engine],
     ) -> Optimization:
-        began = perf_counter()
-        with run.planning():
-            with self._suspecting(tables):
-                query = bind(statement, parameters, self._catalog, run.cursor)
-            engines = self._engines(tables) | self._helpers(tables, settings)
+        began, local = perf_counter(), self._catalog.local
+        with deep_recursion(), run.guarded():
+            read = {
+                table.engine: attached[table.engine] for table in tables if table.engine != LOCAL
+            }
+            with _suspecting(read, tables), local.describing() as cursor:
+                query = bind(statement, parameters, self._catalog, cursor)
+            engines = {LOCAL: local, **read, **_helpers(attached, tables, settings)}
             optimization = Optimization(query, engines, settings)
+            self._require_unchanged(run, tables, attached)
         run.stats.planning_seconds += perf_counter() - began
         return optimization
 
-    def _execute(self, optimization: Optimization, run: Run) -> Execution:
-        plan, engines = optimization.plan, optimization.context.sites.engines
-        with run.guarded():
-            execution = Execution(plan, engines, run.cursor, self._memory)
-        run.execute(execution, plan)
-        return execution
+    def _settings_for(self, hints: Hints, engines: Mapping[str, Engine]) -> Settings:
+        settings, zone = self._settings, zone_named(self._catalog.local.time_zone)
+        return hinted(
+            settings if settings.zone is zone else replace(settings, zone=zone), hints, engines
+        )
 
-    @contextmanager
-    def _suspecting(self, tables: Sequence[Table]) -> Iterator[None]:
-        """A query that does not bind may name a column added since its table was looked up."""
-        try:
-            yield
-        except QueryError:
-            for name, engine in self._engines(tables).items():
-                if name != LOCAL:
-                    check = engine.snapshot([t for t in tables if t.engine == name])
-                    with closing(check), errand(check.cancel):
-                        check.verify()
-            raise
-
-    def _engines(self, tables: Sequence[Table]) -> dict[str, Engine]:
-        attached = self._catalog.engines
-        read = {table.engine: attached[table.engine] for table in tables if table.engine != LOCAL}
-        return {LOCAL: self._catalog.local, **read}
-
-    def _helpers(self, tables: Sequence[Table], settings: Settings) -> dict[str, Engine]:
-        return {e.name: e for e in helping(self._catalog.engines.values(), tables, settings)}
-
-    @cached_property
+    @lazy_property
     def _settings(self) -> Settings:
         options = self._options
         return Settings(
@@ -200,7 +210,7 @@ class Pipeline:
             zone=zone_named(self._catalog.local.time_zone),
         )
 
-    @cached_property
+    @lazy_property
     def _memory(self) -> Memory:
         """Fetched rows that wait outside DuckDB take a small share of its limit."""
         with self._catalog.local.cursor() as cursor:
@@ -208,3 +218,22 @@ class Pipeline:
             limit = cursor.sql(query).fetchall()[0][0]
         directory = self._options.temp_directory
         return Memory(limit // 16, None if directory is None else str(directory))
+
+
+@contextmanager
+def _suspecting(engines: Mapping[str, Engine], tables: Sequence[Table]) -> Iterator[None]:
+    """A query that does not bind may name a column added since its table was looked up."""
+    try:
+        yield
+    except QueryError:
+        for name, engine in engines.items():
+            check = engine.snapshot([table for table in tables if table.engine == name])
+            with closing(check), current().on_cancel(check.cancel):
+                check.verify()
+        raise
+
+
+def _helpers(
+    engines: Mapping[str, Engine], tables: Sequence[Table], settings: Settings
+) -> dict[str, Engine]:
+    return {engine.name: engine for engine in helping(engines.values(), tables, settings)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,7 +17,7 @@ from thalweg.execution.counting import CountingExecution
 from thalweg.execution.executor import Execution, Memory
 from thalweg.explain.outline import Analysis
 from thalweg.optimizer import Optimization, Settings
-from thalweg.session.result import Result
+from thalweg.session.result import BATCH_ROWS, Result
 from thalweg.session.run import Run
 
 
@@ -30,6 +30,7 @@ class Planned:
     settings: Settings
     optimization: Optimization
     planning_seconds: float
+    task: Callable[[], AbstractContextManager[object]]
     new_run: Callable[[], Run]
     memory: Callable[[], Memory]
 
@@ -41,12 +42,13 @@ class Planned:
         return Result(partial(self._start, plan))
 
     def analyze(self, plan: PhysicalPlan, count_in_sources: bool) -> Analysis:
-        with closing(self._fresh_run()) as run, deep_recursion(), run.guarded():
-            execution = CountingExecution(plan, self.engines, run.cursor, self.memory())
+        with self.task(), closing(self._fresh_run()) as run, deep_recursion(), run.guarded():
+            execution = CountingExecution(plan, self.engines, run.transaction, self.memory())
             if count_in_sources:
                 execution.count_in_sources()
-            run.execute(execution, plan)
-            execution.finish(sum(map(len, run.relation.to_arrow_reader())))
+            run.execute(execution, plan, self.sql)
+            with closing(run.reader(run.rows_in_a_batch(BATCH_ROWS))) as batches:
+                execution.finish(sum(map(len, batches)))
             return Analysis(execution.fragments, run.stats, execution.counts())
 
     def dump(self, values: bool) -> str:
@@ -56,9 +58,11 @@ class Planned:
             return dump(self, values)
 
     def _start(self, plan: PhysicalPlan) -> Run:
-        run = self._fresh_run()
-        with deep_recursion(), run.guarded():
-            run.execute(Execution(plan, self.engines, run.cursor, self.memory()), plan)
+        with self.task():
+            run = self._fresh_run()
+            with deep_recursion(), run.guarded():
+                execution = Execution(plan, self.engines, run.transaction, self.memory())
+                run.execute(execution, plan, self.sql)
         return run
 
     def _fresh_run(self) -> Run:
@@ -69,4 +73,5 @@ class Planned:
             now = Resolution(self.statement, self.resolution.catalog)
             if [found.target for found in now] != [found.target for found in self.resolution]:
                 raise StaleCatalog("A table or view has changed since this plan was made")
+            run.reads(now)
         return run

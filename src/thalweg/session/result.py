@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sized
-from contextlib import contextmanager
-from functools import cached_property
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence, Sized
+from contextlib import closing, contextmanager
+from functools import partial
 from numbers import Integral
 from shutil import get_terminal_size
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import duckdb
 
+from thalweg.engines.duckdb.transaction import FileChanged
 from thalweg.errors import Error
 from thalweg.execution import Stats
+from thalweg.lazy import lazy_property
 from thalweg.session import export
 from thalweg.session.display import Grid
 from thalweg.session.logs import log_outcome
@@ -27,7 +30,7 @@ if TYPE_CHECKING:
 Row = tuple[Any, ...]
 Column = tuple[str, str, None, None, None, None, None]
 Rows = TypeVar("Rows", bound=Sized)
-_BATCH_ROWS = 122_880
+BATCH_ROWS = 122_880
 _PYTHON_ROWS = 2048
 _SHOWN_ROWS = 20
 
@@ -41,24 +44,25 @@ class Result:
         stats: Stats | None = None,
         has_rows: bool = True,
         rows_written: int | None = None,
+        heading: Sequence[tuple[str, str]] | None = None,
     ) -> None:
+        """Given its `heading`, it starts only once it is read, and so cannot fail before."""
         self.has_rows = has_rows  # false where a statement answers only with a count, or nothing
         self.rows_written = rows_written  # by INSERT, COPY and the like
+        self.has_written = False  # whether the statement changed local tables or their like
         self.rows_read = 0
         self._start = start
         self._stats = stats
+        self._run: Run | None = None
+        self._fresh = True
         self._offered: tuple[int, pa.RecordBatchReader] | None = None
-        self._row_by_row = self._exhausted = False
-        self._begin()
-
-    @property
-    def columns(self) -> list[str]:
-        return self._run.columns
-
-    @property
-    def types(self) -> list[str]:
-        """Each column's type, as DuckDB names it."""
-        return self._run.types
+        self._ahead: deque[Row] | None = None  # rows that DuckDB has given, once it is read by rows
+        self._exhausted = False
+        if heading is None:
+            self._begin()
+        else:
+            self.columns = [name for name, _ in heading]
+            self.types = [type for _, type in heading]  # as DuckDB names them
 
     @property
     def description(self) -> list[Column] | None:
@@ -70,35 +74,29 @@ class Result:
 
     @property
     def stats(self) -> Stats:
-        return self._stats or self._run.stats
+        return self._stats or self._started().stats
 
     def fetchall(self) -> list[Row]:
         """The rows that `fetchone` and `fetchmany` have not taken, as DuckDB's Python values."""
-        if not self._row_by_row:
+        if self._ahead is None:
             return self._whole(duckdb.DuckDBPyRelation.fetchall)
-        return [] if self._exhausted else list(self)
+        return list(self)
 
     def fetchmany(self, size: int = 1) -> list[Row]:
         _require_count("The number of rows to fetch", size, 0)
-        if self._exhausted:
-            return []
-        run = self._run if self._row_by_row else self._unread()
-        with run.guarded():
-            if not self._row_by_row:
-                run.cursor.execute(run.sql, run.parameters)
-                self._row_by_row = True
-            rows = run.cursor.fetchmany(size)
+        ahead = self._read_ahead(size)
+        rows = [ahead.popleft() for _ in range(min(size, len(ahead)))]
         self.rows_read += len(rows)
-        if len(rows) < size:
-            self._exhausted = True
-            self._finish(run, self.rows_read)
         return rows
 
     def fetchone(self) -> Row | None:
         return next(iter(self.fetchmany(1)), None)
 
     def __iter__(self) -> Iterator[Row]:
-        while rows := self.fetchmany(_PYTHON_ROWS):
+        while ahead := self._read_ahead(1):
+            rows = list(ahead)
+            ahead.clear()
+            self.rows_read += len(rows)
             yield from rows
 
     def to_arrow(self) -> pa.Table:
@@ -111,10 +109,13 @@ class Result:
         frame: polars.DataFrame = self._whole(duckdb.DuckDBPyRelation.pl)
         return frame
 
-    def to_reader(self, batch_rows: int = _BATCH_ROWS) -> pa.RecordBatchReader:
+    def to_reader(self, batch_rows: int | None = None) -> pa.RecordBatchReader:
         """The rows as Arrow batches, fetched no faster than they are read."""
         import pyarrow as pa
 
+        if batch_rows is None:
+            offered = self._offered
+            batch_rows = offered[0] if offered else self._renewed().rows_in_a_batch(BATCH_ROWS)
         _require_count("The number of rows in a batch", batch_rows, 1)
         schema = self._offer(batch_rows).schema
         return pa.RecordBatchReader.from_batches(schema, self._batches(batch_rows))
@@ -133,7 +134,10 @@ class Result:
         The format is the suffix's: parquet, csv, tsv, json, jsonl or xlsx. The keywords are the
         options of DuckDB's COPY, or a workbook's `sheet` and `header`.
         """
-        return export.write(self, path, format, **options)
+        if not isinstance(path, str | os.PathLike):
+            raise Error(f"Expected the path of a file, not {type(path).__name__}")
+        with self._renewed().task.working():  # so that `close` and SIGTERM wait for the clean-up
+            return export.write(self, path, format, **options)
 
     def show(self, max_rows: int | None = _SHOWN_ROWS) -> None:
         print(*self._aside().grid(max_rows).lines(get_terminal_size().columns), sep="\n")
@@ -156,10 +160,11 @@ class Result:
         count, rest = 0, "" if limit is None else f" LIMIT {limit}"
         with self._running() as run:
             run.cursor.execute(f"SELECT {select} FROM ({run.sql}){rest}", run.parameters)
-            while rows := run.cursor.fetchmany(_PYTHON_ROWS):
+        with closing(run):
+            while rows := run.fetch_rows(run.rows_in_a_batch(_PYTHON_ROWS)):
                 count += len(rows)
                 yield rows
-        self._finish(run, count)
+            self._finish(run, count)
 
     def grid(self, max_rows: int | None = _SHOWN_ROWS) -> Grid:
         """The first rows as DuckDB's text, to be shown. The others are not fetched."""
@@ -178,7 +183,8 @@ class Result:
 
     def close(self) -> None:
         """Stop whatever the sources are still doing for it. So does dropping the result."""
-        self._run.close()
+        if self._run is not None:
+            self._run.close()
 
     def __enter__(self) -> Self:
         return self
@@ -186,7 +192,7 @@ class Result:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @cached_property
+    @lazy_property
     def _preview(self) -> Grid:
         grid = self._aside().grid()
         return grid._replace(batches=list(grid.batches))
@@ -199,40 +205,84 @@ class Result:
         """Readers often open a stream only for its schema. That must not cost a run."""
         if self._offered is None or self._offered[0] != batch_rows:
             with self._running() as run:
-                self._offered = batch_rows, run.relation.to_arrow_reader(batch_rows)
+                self._offered = batch_rows, run.reader(batch_rows)
         return self._offered[1]
 
     def _batches(self, batch_rows: int) -> Iterator[pa.RecordBatch]:
-        reader, run, rows = self._offer(batch_rows), self._run, 0
+        reader, run, rows = self._offer(batch_rows), self._started(), 0
         self._offered = None
-        with run.guarded():
-            for batch in reader:
+        with closing(run):
+            while (batch := run.read(partial(next, reader, None))) is not None:
                 rows += batch.num_rows
                 yield batch
-        self._finish(run, rows)
+            self._finish(run, rows)
 
-    def _begin(self) -> None:
+    def _read_ahead(self, size: int) -> deque[Row]:
+        """At least so many rows, unless the result ends. A call to DuckDB for each is slow."""
+        if self._ahead is None:
+            with self._running() as run:
+                run.cursor.execute(run.sql, run.parameters)
+            self._ahead = deque()
+        ahead, run = self._ahead, self._started()
+        if self._exhausted:
+            return ahead
+        run.check()
+        if len(ahead) < size:
+            as_many_again = min(self.rows_read + 2, run.rows_in_a_batch(_PYTHON_ROWS))
+            wanted = max(size - len(ahead), as_many_again)
+            rows = run.fetch_rows(wanted)
+            if len(rows) < wanted:
+                run.finish(total := self.rows_read + len(ahead) + len(rows))
+                log_outcome(run.stats, total)
+                self._exhausted = True
+            ahead.extend(rows)
+        return ahead
+
+    def _begin(self) -> Run:
         self._offered = None
-        self._run, self._fresh = self._start(), True
-        self._run.end_with(self)
+        self._run = run = self._start()
+        self._fresh = True
+        self.columns, self.types = run.columns, run.types
+        run.end_with(self)
+        return run
 
-    def _unread(self) -> Run:
-        if not self._fresh:
-            self.close()
-            self._begin()
-        self._fresh = self._row_by_row = self._exhausted = False
-        self.rows_read = 0
-        return self._run
+    def _started(self) -> Run:
+        return self._run or self._begin()
+
+    def _renewed(self) -> Run:
+        """A run from which nothing has been read, and whose files are as it was planned."""
+        run = self._started()
+        if self._fresh and run.transaction.files_are_current():
+            return run
+        if self._fresh:
+            run.check()
+            return self._follow_file()
+        run.close()
+        return self._begin()
+
+    def _follow_file(self) -> Run:
+        """Start again on the new file, unless the result's heading would no longer be true."""
+        heading = self.columns, self.types
+        self.close()
+        run = self._begin()
+        if heading != (self.columns, self.types):
+            self.columns, self.types = heading
+            cause = "A file was replaced by one with other columns before the result was read"
+            run.close(FileChanged(f"{cause}. Run the query again"))
+            run.check()
+        return run
 
     @contextmanager
     def _running(self) -> Iterator[Run]:
-        run = self._unread()
+        run = self._renewed()
+        self._fresh = self._exhausted = False
+        self._ahead, self.rows_read = None, 0
         with run.guarded():
             yield run
 
     def _finish(self, run: Run, rows: int) -> None:
-        self.rows_read = rows
         run.finish(rows)
+        self.rows_read = rows
         log_outcome(run.stats, rows)
 
     def _whole(self, read: Callable[[duckdb.DuckDBPyRelation], Rows]) -> Rows:

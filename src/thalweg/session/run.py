@@ -1,165 +1,205 @@
-"""One run of one query, from its first fetch until its result is read or dropped."""
+"""One run of one query, from its planning until its result is read or dropped."""
 
 from __future__ import annotations
 
 import re
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
-from threading import Event, Thread, Timer
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from textwrap import shorten
+from threading import Event, RLock
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
 from thalweg.algebra.plan import PhysicalPlan
-from thalweg.engines.errands import Errands
-from thalweg.errors import Cancelled, DataError, Error, QueryError, SourceError
+from thalweg.binder.catalog import Resolution
+from thalweg.engines.duckdb import LocalEngine
+from thalweg.engines.duckdb.interrupting import interrupt_until
+from thalweg.engines.duckdb.transaction import LocalTransaction
+from thalweg.errors import Cancelled, Error
 from thalweg.execution import Execution, Stats
-from thalweg.session.interrupts import on_ctrl_c
+from thalweg.forking import never_free
+from thalweg.lazy import lazy_property
+from thalweg.session.failures import as_ours
+from thalweg.session.supervision import Task
 
-_INTERRUPTS, _INTERRUPT_GAP = 40, 0.05  # seconds
-_CTRL_C = re.compile(r"(?s)^Query interrupted$|Python exception: .*\nKeyboardInterrupt\s*$")
-_WORKING_COLUMN = re.compile(
-    r" when casting from source column (c\d+|\W*#\d+_\W*)$"
-)  # no name of the user's
-_ERRORS: list[tuple[type[Exception], type[Error]]] = [
-    (duckdb.InterruptException, Cancelled),
-    (duckdb.IOException, SourceError),
-    (duckdb.DataError, DataError),
-    (duckdb.InvalidInputException, DataError),
-    (duckdb.OperationalError, Error),
-    (duckdb.Error, QueryError),
-]
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+T = TypeVar("T")
+
+_BATCH_BYTES = 32 << 20
+_DESCRIBED_CHARACTERS = 100
 
 
 class Run:
     """Its `sql` gives the result on its `cursor`, once the execution, if any, is prepared."""
 
-    def __init__(self, cursor: duckdb.DuckDBPyConnection, timeout: float | None) -> None:
-        self.cursor = cursor
+    def __init__(self, task: Task, local: LocalEngine) -> None:
+        self.task = task
         self.sql = ""
         self.parameters: object = None
         self.columns: list[str] = []
         self.types: list[str] = []
         self.execution: Execution | None = None
         self.stats = Stats()
-        self._cause: BaseException | None = None
-        self._errands = Errands()
+        self._cause: Error | None = None
+        self._has_read = False
+        self._lock = RLock()
+        self._users = 0  # calls under way; DuckDB refuses to close a cursor that is in use
         self._closed = Event()
         self._disown: Callable[[], object] = lambda: None
-        self._timer = None
-        if timeout is not None:
-            late = Cancelled(f"The query ran past its timeout of {timeout:g} seconds")
-            self._timer = Timer(timeout, self.cancel, [late])
-            self._timer.daemon = True
-            self._timer.start()
+        self.transaction = LocalTransaction(local)
+        self.cursor = self.transaction.cursor
+        self._cleanup = ExitStack()
+        self._cleanup.callback(self.cursor.close)
+        self._cleanup.callback(task.release)
+        task.hold()
+        with self.guarded():
+            self._cleanup.enter_context(task.on_cancel(lambda: self.close(task.cause)))
 
     def end_with(self, owner: object) -> None:
         """Close once the owner is dropped."""
-        self._disown = weakref.finalize(owner, self.close).detach
+        if not self._closed.is_set():
+            self._disown = weakref.finalize(owner, self.close).detach
+
+    def reads(self, resolution: Resolution) -> None:
+        """Take note of the tables and files that it is planned on."""
+        paths = [found.path for found in resolution if found.path]
+        self.transaction.reads(resolution.tables, paths)
 
     def describe(self, sql: str, parameters: object) -> None:
         """Take on a query that DuckDB can run by itself."""
         self.sql, self.parameters = sql, parameters
         with self.guarded():
+            self.transaction.begin()
             relation = self.relation
             self.columns, self.types = relation.columns, [str(type) for type in relation.types]
+            if relation.type == "MATERIALIZED_RELATION":  # it has run, as one that writes does
+                self.sql, self.parameters = relation.sql_query(), None
+                self.transaction.check_files()
+                self.transaction.commit()
 
-    @cached_property
+    @lazy_property
     def relation(self) -> duckdb.DuckDBPyRelation:
         return self.cursor.sql(self.sql, params=self.parameters)
+
+    def reader(self, batch_rows: int) -> pa.RecordBatchReader:
+        reader: pa.RecordBatchReader = self.relation.to_arrow_reader(batch_rows)
+        self._cleanup.callback(reader.close)  # it would keep DuckDB open
+        return reader
+
+    def read(self, next_batch: Callable[[], T]) -> T:
+        """By its first rows DuckDB has opened its files, which might have been replaced."""
+        with self.guarded():
+            batch = next_batch()
+            if not self._has_read:
+                self._has_read = True
+                self.transaction.check_files()
+            return batch
+
+    def fetch_rows(self, count: int) -> list[tuple[Any, ...]]:
+        return self.read(partial(self.cursor.fetchmany, count))
+
+    def rows_in_a_batch(self, most: int) -> int:
+        """Fewer, where the rows that were fetched so far are wide."""
+        fetched = [record for record in self.stats.transfers if record.rows]
+        widest = max((record.bytes / record.rows for record in fetched), default=0)
+        return max(1, min(most, int(_BATCH_BYTES / max(widest, 1))))
 
     def memory_per_thread(self) -> float:
         limit = "parse_formatted_bytes(current_setting('memory_limit'))"
         [(share,)] = self.cursor.execute(f"SELECT {limit} / current_setting('threads')").fetchall()
         return float(share)
 
-    def execute(self, execution: Execution, plan: PhysicalPlan) -> None:
+    def execute(self, execution: Execution, plan: PhysicalPlan, query: str) -> None:
         self.columns = list(plan.names)
         self.types = [re.sub(r" COLLATE [\w.]+$", "", column.type.name) for column in plan.columns]
         self.execution = execution
         self.stats.records = execution.records
         with self.guarded():
-            self.sql = execution.prepare()
+            self.transaction.begin()
+            start = query[: 2 * _DESCRIBED_CHARACTERS]
+            self.sql = execution.prepare(shorten(start, _DESCRIBED_CHARACTERS, placeholder=" ..."))
+
+    def check(self) -> None:
+        if self._cause is not None:
+            raise self._cause
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
         """Whatever goes wrong inside ends the run, and is raised as its first cause."""
-        try:
-            if self._cause is not None:
-                raise self._cause
-            with on_ctrl_c(lambda: self.cancel(Cancelled("The query was interrupted"))):
+        with self.task.working(), self._in_use():
+            try:
+                self.check()
                 yield
-        except BaseException as error:
-            planned = self.execution is not None
-            cause = self._cause or (self.execution and self.execution.failure)
-            cause = cause or _ours(error, planned)
-            self.close(cause)
-            if _hides_ctrl_c(error):
-                raise KeyboardInterrupt from None
-            if cause is error or not isinstance(error, Exception):
-                raise
-            raise cause from None
+            except BaseException as error:
+                if not isinstance(error, Exception):
+                    self.close(Cancelled("The query was interrupted"))
+                    raise
+                cause = self._cause or self._first_cause(error)
+                self.close(cause if isinstance(cause, Error) else None)
+                if cause is error:
+                    raise
+                raise cause from None
 
-    @contextmanager
-    def planning(self) -> Iterator[None]:
-        """Likewise, and cancelling reaches the look-ups that sources make for this thread."""
-        with self.guarded(), self._errands.watching():
-            yield
-
-    def cancel(self, cause: BaseException) -> None:
-        """Stop the run from any thread."""
-        self._stop(cause)
-        Thread(target=self._insist, name="thalweg-cancel", daemon=True).start()
-
-    def _insist(self) -> None:
-        """DuckDB forgets an interrupt that comes just before its statement."""
-        for _ in range(_INTERRUPTS):
-            if self._closed.wait(_INTERRUPT_GAP):
-                return
-            self._interrupt()
-
-    def _stop(self, cause: BaseException) -> None:
-        self._cause = self._cause or cause
-        self._errands.cancel()
-        if self.execution is not None:
-            self.execution.stop(cause)
-        self._interrupt()
-
-    def _interrupt(self) -> None:
-        with suppress(duckdb.Error):  # it may be closed already
-            self.cursor.interrupt()
+    def _first_cause(self, error: Exception) -> BaseException:
+        if self.execution is not None and self.execution.failure is not None:
+            return self.execution.failure
+        return self.transaction.changed_file() or as_ours(error, self.execution is not None)
 
     def finish(self, rows: int) -> None:
+        """Its rows have all been read, or written. They count only if this does not raise."""
+        with self.guarded():
+            self.transaction.check_files()
+            self.task.confirm()
+            self.transaction.commit()
+            if self.execution is not None:
+                self.execution.finish(rows)
+            self._stop(Cancelled("The result was closed"))
+
+    def close(self, cause: Error | None = None) -> None:
+        """From any thread. If another is using the cursor, that one closes it as it leaves."""
+        if self.task.supervisor.inherited:
+            never_free(self)
+            return
+        if not self._stop(cause or Cancelled("The result was closed")):
+            return
+        with self._lock:
+            if self._users:
+                interrupt_until(self.cursor, self._closed)
+                return
+        self._release()
+
+    def _stop(self, cause: Error) -> bool:
+        """False if it had been stopped already."""
+        with self._lock:
+            if self._cause is not None:
+                return False
+            self._cause = cause
         if self.execution is not None:
-            self.execution.finish(rows)
-        self.close()
-
-    def close(self, cause: BaseException | None = None) -> None:
-        self._disown()  # or an error's traceback would keep the owner, and so the run, for ever
-        if self._timer is not None:
-            self._timer.cancel()
-        self._stop(cause if isinstance(cause, Error) else Cancelled("The result was closed"))
-        self.cursor.close()
-        self._closed.set()
-
-
-def _hides_ctrl_c(error: BaseException) -> bool:
-    """DuckDB reports Ctrl-C as an error of its own."""
-    if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            self.execution.stop(cause)
         return True
-    return isinstance(error, RuntimeError | duckdb.Error) and bool(_CTRL_C.search(str(error)))
 
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        with self._lock:
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                is_last = not self._users and self._cause is not None
+            if is_last:
+                self._release()
 
-def _ours(error: BaseException, planned: bool) -> BaseException:
-    kind: type = type(error)
-    if kind is OSError and (named := re.match(r"([A-Z][\w ]+) Error: ", str(error))):
-        # An Arrow reader keeps only the text of DuckDB's error.
-        kind = getattr(
-            duckdb, f"{named[1].title().replace(' ', '')}Exception", duckdb.OperationalError
-        )
-    for theirs, ours in _ERRORS:
-        if issubclass(kind, theirs):
-            message = str(error).split("\n\nLINE ")[0]
-            return ours(_WORKING_COLUMN.sub("", message) if planned else message)
-    return error
+    def _release(self) -> None:
+        self._disown()  # or an error's traceback would keep the owner, and so the run, for ever
+        with self._lock:
+            cleanup = self._cleanup.pop_all()
+        with suppress(duckdb.Error):
+            cleanup.close()
+        self._closed.set()

@@ -10,6 +10,9 @@ from thalweg.algebra.spelling import quote, spell_cast, spell_string
 from thalweg.algebra.tables import Table
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.errors import QueryError
+from thalweg.recent import Recent
+
+_RECENT_NATIVES = 32
 
 
 class Shadows:
@@ -19,6 +22,7 @@ class Shadows:
         self._local = local
         self._database = quote(database)
         self._tables: dict[tuple[str, str], Table] = {}
+        self._natives: Recent[str] = Recent(_RECENT_NATIVES, self._drop_native)
         run(local, f"ATTACH ':memory:' AS {self._database}")
 
     def cast(self, table: Table, schema: str | None, name: str) -> str:
@@ -37,16 +41,17 @@ class Shadows:
         return view
 
     def cast_native(self, table: Table, sql: str) -> str:
-        return self.cast(table, f"native {sha256(sql.encode()).hexdigest()[:16]}", "native")
+        schema = f"native {sha256(sql.encode()).hexdigest()[:16]}"  # a user's view may name it
+        return self.cast(table, self._natives.get(schema, lambda: schema), "native")
+
+    def _drop_native(self, schema: str) -> None:
+        self._tables.pop((schema, "native"), None)
+        run(self._local, f"DROP SCHEMA IF EXISTS {self._database}.{quote(schema)} CASCADE")
 
     def drop(self, schema: str | None, name: str) -> None:
         schema = (schema or "main").lower()
         if self._tables.pop((schema, name.lower()), None):
             run(self._local, f"DROP VIEW {self._database}.{quote(schema)}.{quote(name)}")
-
-    def forget(self, table: Table) -> None:
-        for key in [key for key, known in self._tables.items() if known is table]:
-            self.drop(*key)
 
     def close(self) -> None:
         run(self._local, f"DETACH {self._database}")

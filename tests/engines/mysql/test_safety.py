@@ -16,6 +16,7 @@ from testbed.servers import MySqlServer
 from tests.engines.fragments import engine_of, run, scan_of
 from thalweg.engines.interface import Request
 from thalweg.engines.mysql.connection import MySqlConnection
+from thalweg.engines.sql.lease import borrow
 
 ENDLESS = "SELECT a.name, b.id FROM p a, p b"
 SLOW = "SELECT count(*) AS n FROM p a, p b, p c WHERE a.n + b.n + c.n = 0"
@@ -73,7 +74,7 @@ def test_settings_last_for_one_query(mysql, connect):
     db = connect(mysql.url, settings=settings, max_connections=1)
     query = "SELECT CAST(@tenant AS CHAR) AS tenant, @@lock_wait_timeout = 7 AS waits"
     assert db.sql(f"FROM native('src', '{query}')").fetchall() == [("it's \\ me", 1)]
-    with engine_of(db).pool.borrow(lambda _: None) as connection:
+    with borrow(engine_of(db).pool, lambda *_: None) as connection:
         assert connection.rows(query) == [(None, 0)]
     for key in ("sql_mode", "transaction_read_only", "GLOBAL x", "a = 1, b"):
         with pytest.raises(thalweg.QueryError):
@@ -119,7 +120,7 @@ def test_cancelling_stops_the_server(people, connect):
 def test_an_account_at_its_limit_cancels_through_an_idle_connection(people, connect):
     db = connect(account(people, limit=2)[0])
     engine = engine_of(db)
-    with engine.pool.borrow(MySqlConnection.begin), engine.pool.borrow(MySqlConnection.begin):
+    with borrow(engine.pool, MySqlConnection.begin), borrow(engine.pool, MySqlConnection.begin):
         pass
     threading.Timer(0.4, db.cancel).start()
     with pytest.raises(thalweg.Cancelled):

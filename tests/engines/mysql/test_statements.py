@@ -9,6 +9,7 @@ from tests.engines.fragments import engine_of, key_filter, read_of, run, scan_of
 from thalweg.algebra.types import VARCHAR
 from thalweg.engines.interface import Request, Unshippable
 from thalweg.engines.mysql.connection import MySqlConnection
+from thalweg.engines.sql.lease import borrow
 
 UUIDS = [f"0000000{i}-0000-4000-8000-000000000000" for i in (1, 2)]
 SEEKS = {"const", "eq_ref", "ref", "range", "index_merge"}
@@ -17,7 +18,7 @@ SEEKS = {"const", "eq_ref", "ref", "range", "index_merge"}
 def accesses(engine, sql):
     """How the server reaches each table."""
     format = "" if engine.server.is_mariadb else "FORMAT=TRADITIONAL"
-    with engine.pool.borrow(MySqlConnection.begin) as connection:
+    with borrow(engine.pool, MySqlConnection.begin) as connection:
         rows = connection.rows(f"EXPLAIN {format} {sql}")
     return [row[3 if engine.server.is_mariadb else 4] for row in rows]
 

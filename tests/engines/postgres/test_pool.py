@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from thalweg.engines.sql.pool import Disconnected, Lease, Pool, Refused
+from thalweg.engines.sql.lease import Lease, borrow
+from thalweg.engines.sql.pool import Disconnected, Pool, Refused
 from thalweg.errors import Cancelled, SourceError
 
 
@@ -29,7 +30,8 @@ class Connection:
         if self.dead:
             raise Disconnected("gone")
 
-    begin = rollback
+    def begin(self, limits_lock_waits=False):
+        self.rollback()
 
     def cancel(self):
         self.cancelled.set()
@@ -46,7 +48,7 @@ def test_many_queries_of_many_parts_share_few_connections(limit, room):
 
     def part(lease):
         with lease.turn() as connection:
-            lease.share(Connection.begin)
+            lease.share(Connection.begin, 4)
             assert connection not in using
             using.add(connection)
             threading.Event().wait(0.001)
@@ -66,20 +68,21 @@ def test_many_queries_of_many_parts_share_few_connections(limit, room):
 def test_a_dead_connection_is_replaced():
     server = Server()
     pool = Pool("s", server.connect, 1, patience=1)
-    with pool.borrow(Connection.begin) as first:
+    with borrow(pool, Connection.begin) as first:
         pass
     first.dead = True
-    with pool.borrow(Connection.begin) as second:
+    with borrow(pool, Connection.begin) as second:
         pool.close()
         assert server.open == {second} != {first}
+    pool.wait_until_stopped()
     assert not server.open
-    with pytest.raises(SourceError, match="s is closed"), pool.borrow(Connection.begin):
+    with pytest.raises(SourceError, match="s is closed"), borrow(pool, Connection.begin):
         pass
 
 
 def test_a_server_full_of_others_is_given_up_on():
     pool = Pool("s", Server(room=0).connect, 1, patience=0.01)
-    with pytest.raises(Refused), pool.borrow(Connection.begin):
+    with pytest.raises(Refused), borrow(pool, Connection.begin):
         pass
 
 
@@ -96,4 +99,5 @@ def test_cancel_ends_a_wait_and_a_statement():
         assert isinstance(blocked.exception(5), Cancelled)
         running.cancel()
         assert connection.cancelled.wait(5)
+    pool.wait_until_stopped()
     assert not server.open

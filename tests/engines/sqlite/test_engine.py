@@ -15,6 +15,7 @@ from testbed.servers import SqliteDatabase
 from tests.engines.fragments import engine_of, key_filter, run, scan_of, sent, statement
 from thalweg.engines.interface import Request
 from thalweg.engines.sql.arrival import BATCH_BYTES
+from thalweg.engines.sql.lease import borrow
 from thalweg.engines.sqlite import SqliteEngine
 from thalweg.engines.sqlite.connection import SqliteConnection
 from thalweg.engines.sqlite.transport import PACKED_BYTES
@@ -41,7 +42,7 @@ def people(tmp_path_factory):
 
 
 def steps(engine, sql):
-    with engine.pool.borrow(SqliteConnection.begin) as connection:
+    with borrow(engine.pool, SqliteConnection.begin) as connection:
         return [row[3] for row in connection.rows(f"EXPLAIN QUERY PLAN {sql}")]
 
 

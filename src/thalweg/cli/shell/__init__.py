@@ -6,13 +6,13 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 
-from thalweg.cli.entry import interruptible
 from thalweg.cli.opening import open_session, read_text
 from thalweg.cli.printing import Printer
 from thalweg.cli.shell import commands
 from thalweg.cli.shell.completion import Names
 from thalweg.cli.shell.prompt import prompt
 from thalweg.errors import Error
+from thalweg.session.signals import stopped_by_signals
 
 
 def run(given: Namespace) -> None:
@@ -39,7 +39,7 @@ def _converse(ask: Callable[[], str], printer: Printer, names: Names) -> None:
         except EOFError:
             return
         try:
-            with interruptible():
+            with stopped_by_signals():
                 if not commands.run_script(text, printer):
                     return
         except KeyboardInterrupt:

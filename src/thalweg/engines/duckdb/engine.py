@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from threading import RLock
 from typing import Any
 
@@ -14,19 +14,25 @@ from thalweg.algebra.relations import Operator, Scan
 from thalweg.algebra.scalars import Scalar, columns_of
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.algebra.types import SqlType
+from thalweg.cancellation import holding
 from thalweg.engines.duckdb.attachments import Attachment
 from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.duckdb.files.options import File
 from thalweg.engines.duckdb.files.source import Files
 from thalweg.engines.duckdb.frames import Frame
 from thalweg.engines.duckdb.instance import MEMORY, Instance, StrPath, reading
+from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.quoting import identifier
-from thalweg.engines.duckdb.sources import Source
-from thalweg.engines.duckdb.stored import Catalog, DatabaseFile
+from thalweg.engines.duckdb.sources import Contents, Source
+from thalweg.engines.duckdb.stored import Catalog, DatabaseFile, Definitions
 from thalweg.engines.duckdb.tables import LocalTable
 from thalweg.engines.interface import CostProfile, Engine, Snapshot
 from thalweg.engines.sql.dialect import Scope
-from thalweg.errors import SourceError
+from thalweg.errors import QueryError, SourceError
+from thalweg.lazy import lazy_property
+from thalweg.recent import Recent
+
+_RECENT_PATHS = 32
 
 
 class LocalEngine(Engine):
@@ -51,14 +57,18 @@ class LocalEngine(Engine):
         ]
         self._attached: dict[str, Attachment] = {}
         self._databases: dict[str, DatabaseFile] = {}
-        self._by_path: dict[tuple[str, str], Attachment] = {}
+        self._by_path: Recent[tuple[Attachment, str]] = Recent(_RECENT_PATHS, self._drop_path)
+        self._names_at_fork: set[tuple[str, str]] = set()
+        self._left_in_parent: set[tuple[str, str]] = set()
+        self.definitions = Definitions()
+        self._sequences = (0 if database is None else -1), False  # as of a version: are there any?
         self._lock = RLock()
 
-    @cached_property
+    @lazy_property
     def time_zone(self) -> str:
         return str(self._instance.value("SELECT current_setting('TimeZone')"))
 
-    @cached_property
+    @lazy_property
     def profile(self) -> CostProfile:
         """Measured on one thread, scanning Parquet and taking in Arrow."""
         return CostProfile(
@@ -81,16 +91,22 @@ class LocalEngine(Engine):
             ),
         )
 
+    def source(self, name: str, source: Any, options: dict[str, Any]) -> Source:
+        """Files or a frame, ready to be attached."""
+        with reading(name):
+            return _source(source, options)
+
     def attach(self, name: str, source: Any, /, **options: Any) -> None:
         """Give a name to files or a frame, in place of whatever was attached under it."""
-        with reading(name):
-            found = _source(source, options)
-        with self._lock:
+        found = source if isinstance(source, Source) else self.source(name, source, options)
+        with holding(self._lock):
             if any(("main", name.lower()) in catalog.names() for catalog in self._stored):
                 raise SourceError(f"Cannot attach {name}: a local table has that name")
             self.detach(name)
             if isinstance(found, Files) and found.format == "duckdb":
-                self._databases[name.lower()] = DatabaseFile(self._instance, name, found)
+                database = DatabaseFile(self._instance, name, found)
+                database.refresh()
+                self._databases[name.lower()] = database
             else:
                 self._attached[name.lower()] = Attachment(self._instance, name, found)
 
@@ -103,13 +119,23 @@ class LocalEngine(Engine):
 
     def file(self, path: str) -> Table:
         """Files that a query names by their path, read as they would be if attached."""
-        with self._lock:
-            if (key := (os.getcwd(), path)) not in self._by_path:
-                with reading(path):
-                    files = Files(File(path))
-                view = self._instance.private_view(os.path.basename(path).partition(".")[0] or path)
-                self._by_path[key] = Attachment(self._instance, path, files, view)
-        return self._by_path[key].table()
+        key = os.getcwd(), path
+
+        def attach() -> tuple[Attachment, str]:
+            with reading(path):
+                files = Files(File(path))
+            schema = self._instance.private_schema(key)  # a user's view may name it
+            self._instance.run(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+            alias = os.path.basename(path).partition(".")[0] or path
+            return Attachment(self._instance, path, files, f"{schema}.{identifier(alias)}"), schema
+
+        attachment, _ = self._by_path.get(key, attach)
+        return attachment.table()
+
+    def _drop_path(self, dropped: tuple[Attachment, str]) -> None:
+        attachment, schema = dropped
+        attachment.close()
+        self._instance.tidy_up(f"DROP SCHEMA {schema}")
 
     def reconsider(self) -> None:
         """Take note that its threads or its memory limit may have changed."""
@@ -125,16 +151,37 @@ class LocalEngine(Engine):
         """A connection for one query on one thread. It can read every table looked up so far."""
         return self._instance.cursor()
 
+    def begin(self, cursor: duckdb.DuckDBPyConnection, time_zone: str) -> None:
+        self._instance.begin(cursor, time_zone)
+
+    @contextmanager
+    def describing(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A cursor on which to check queries. DuckDB would run one that advances a sequence."""
+        with interruptible(self.cursor()) as cursor:
+            version, found = self._sequences
+            if self.definitions.changed_since(version):
+                version = self.definitions.version
+                found = bool(self._instance.run("FROM duckdb_sequences() LIMIT 1"))
+                self._sequences = version, found
+            if found:
+                cursor.execute("CREATE TEMP MACRO nextval(name) AS NULL::BIGINT")
+            yield cursor
+
     def table(self, name: str, schema: str | None = None) -> Table | None:
         """For a table of a `.duckdb` file, `schema` is "file" or "file.schema"."""
         schema = (schema or "main").lower()
-        with self._lock:
+        with holding(self._lock):
             for alias, database in self._databases.items():
                 if schema == alias or schema.startswith(f"{alias}."):
                     return database.table(name, schema[len(alias) + 1 :])
             for catalog in self._stored:
                 if stored := catalog.table(name, schema):
                     return stored
+            if (schema, name.lower()) in self._left_in_parent:
+                raise QueryError(
+                    f"The local table {name} stayed in the process that this one was forked from,"
+                    " since DuckDB cannot be shared. Attach its rows as a DataFrame before forking"
+                )
             attachment = self._attached.get(name.lower()) if schema == "main" else None
         return attachment.table() if attachment else None
 
@@ -170,6 +217,32 @@ class LocalEngine(Engine):
 
     def close(self) -> None:
         self._instance.close()
+
+    # Forks
+
+    def before_fork(self) -> None:
+        with self._lock:
+            self._names_at_fork = {name for catalog in self._stored for name in catalog.names()}
+
+    def after_fork(self) -> None:
+        self._instance.leave_to_parent()
+
+    def take_over(self, inherited: LocalEngine) -> None:
+        """Attach what a parent process had attached. No call reaches the parent's DuckDB."""
+        self._left_in_parent = inherited._names_at_fork | inherited._left_in_parent
+        for key, attachment in inherited._attached.items():
+            source = _RemoteInParent() if attachment.source.is_remote else attachment.source
+            self._attached[key] = Attachment(self._instance, attachment.name, source)
+        for key, database in inherited._databases.items():
+            self._databases[key] = DatabaseFile(self._instance, database.name, database.file)
+
+
+class _RemoteInParent(Source):
+    def open(self, instance: Instance, cleanup: ExitStack) -> Contents:
+        raise SourceError(
+            "its file system's connections belong to the process that this one was forked from."
+            " Attach it again here, or use the spawn start method"
+        )
 
 
 def _source(source: Any, options: dict[str, Any]) -> Source:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property
 from typing import Any
 
 from thalweg.engines.duckdb.instance import Instance, kinds
 from thalweg.engines.duckdb.sources import Contents, Source, evenly
 from thalweg.errors import SourceError
+from thalweg.lazy import lazy_property
 
 _TABLES = {"pandas.DataFrame", "polars.DataFrame", "polars.LazyFrame", "pyarrow.Table"}
 _SAMPLED_FILES = 8
@@ -37,10 +37,13 @@ class Frame(Source):
         # A stream can be read only once, so it is kept in a table that can spill.
         stream, self._frame = self._frame, None
         if stream is None:
-            raise SourceError("the stream failed when it was first read. Attach a new one")
+            raise SourceError(
+                "a stream can be read once, and that read failed or was another process's."
+                " Attach a new one"
+            )
         table = instance.private_table()
         instance.run(f"CREATE TABLE {table} AS FROM {instance.expose(stream, cleanup)}")
-        cleanup.callback(instance.run, f"DROP TABLE {table}")
+        cleanup.callback(instance.tidy_up, f"DROP TABLE {table}")
         return Contents(instance, table)
 
 
@@ -53,7 +56,7 @@ class Dataset(Contents):
         self._heads = ExitStack()
         cleanup.callback(self._heads.close)
 
-    @cached_property
+    @lazy_property
     def rows(self) -> int:
         return int(self._dataset.count_rows())
 

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import os
 import re
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from shutil import rmtree
+from tempfile import mkdtemp
+from threading import Timer
 from typing import Any
 
 import duckdb
 
+from thalweg.cancellation import POLL_SECONDS
+from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.errors import Cancelled, DataError, SourceError
+from thalweg.forking import never_free
 
 StrPath = str | os.PathLike[str]
 
@@ -58,7 +65,8 @@ class Instance:
         threads: int | None,
         temp_directory: StrPath | None,
     ) -> None:
-        self._folder = TemporaryDirectory(prefix="thalweg-", dir=temp_directory)
+        self._folder = mkdtemp(prefix="thalweg-", dir=temp_directory)
+        self._remove_folder = weakref.finalize(self, rmtree, self._folder, ignore_errors=True)
         self._serial = count()
         self.home = MEMORY if database is None else _STORED  # where users' tables go
         limits = {"memory_limit": memory_limit, "threads": threads}
@@ -67,7 +75,7 @@ class Instance:
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,  # or SQL could name our own variables
-                "temp_directory": os.path.join(self._folder.name, "spill"),
+                "temp_directory": os.path.join(self._folder, "spill"),
                 **{name: value for name, value in limits.items() if value is not None},
             }
         )
@@ -90,12 +98,28 @@ class Instance:
     def cursor(self) -> duckdb.DuckDBPyConnection:
         cursor = self._root.cursor()
         if self.home != MEMORY:
-            cursor.execute(f"SET search_path = '{_STORED}.main,{MEMORY}.main'")
+            cursor.execute(f"SET search_path = {self._search_path}")
         return cursor
 
+    def begin(self, cursor: duckdb.DuckDBPyConnection, time_zone: str) -> None:
+        """DuckDB takes a catalog's snapshot when a transaction first names it, as a path does."""
+        cursor.execute(
+            f"BEGIN; SET TimeZone = {constant(time_zone)}; SET search_path = '{_PRIVATE}.main';"
+            f" SET search_path = {self._search_path}"
+        )
+
+    @property
+    def _search_path(self) -> str:
+        return constant(",".join(f"{name}.main" for name in dict.fromkeys((self.home, MEMORY))))
+
     def run(self, sql: str) -> list[tuple[Any, ...]]:
-        with self._root.cursor() as cursor:
+        with interruptible(self._root.cursor()) as cursor:
             return cursor.execute(sql).fetchall()
+
+    def tidy_up(self, sql: str) -> None:
+        """Run a short statement that frees something, even for a statement that was cancelled."""
+        with self._root.cursor() as cursor:
+            cursor.execute(sql)
 
     def value(self, sql: str) -> Any:
         return self.run(sql)[0][0]
@@ -117,22 +141,32 @@ class Instance:
             scan = cursor.from_df if "pandas.DataFrame" in kinds(rows) else cursor.from_arrow
             scan(rows).create_view(name)
         view = identifier(_PRIVATE, "main", name)
-        cleanup.callback(self.run, f"DROP VIEW {view}")
+        cleanup.callback(self.tidy_up, f"DROP VIEW {view}")
         return view
 
     def private_table(self) -> str:
         """An unused name for a table that users never see, and that spills like any other."""
         return identifier(_PRIVATE, "main", f"table_{next(self._serial)}")
 
-    def private_view(self, name: str) -> str:
-        """An unused full name that ends in `name`, which SQL then takes for the view's alias."""
-        schema = identifier(_PRIVATE, f"schema_{next(self._serial)}")
-        self.run(f"CREATE SCHEMA {schema}")
-        return f"{schema}.{identifier(name)}"
+    def private_schema(self, key: object) -> str:
+        """The name of a schema that users never see. It is the same for the same key."""
+        return identifier(_PRIVATE, f"schema_{sha256(ascii(key).encode()).hexdigest()[:16]}")
 
     def private_path(self) -> Path:
-        return Path(self._folder.name, str(next(self._serial)))
+        return Path(self._folder, str(next(self._serial)))
 
     def close(self) -> None:
-        self._root.close()
-        self._folder.cleanup()
+        """DuckDB refuses while a cursor is busy. One that was interrupted is not for long."""
+        try:
+            self._root.close()
+        except duckdb.ResourceInUseException:
+            again = Timer(POLL_SECONDS, self.close)
+            again.daemon = True
+            again.start()
+        else:
+            self._remove_folder()
+
+    def leave_to_parent(self) -> None:
+        """In a forked child, it has none of its threads, and its files are still in use."""
+        self._remove_folder.detach()
+        never_free(self._root)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from contextlib import ExitStack
-from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.quoting import identifiers
+from thalweg.lazy import lazy_property
 
 T = TypeVar("T")
 
@@ -28,11 +28,11 @@ class Contents:
         if rows is not None:
             self.rows = rows
 
-    @cached_property
+    @lazy_property
     def rows(self) -> int:
         return int(self.instance.value(f"SELECT count(*) FROM {self.reference}"))
 
-    @cached_property
+    @lazy_property
     def sampled_from(self) -> int:
         """How many rows had a chance to be in the sample."""
         return self.rows
@@ -43,9 +43,32 @@ class Contents:
         return f"SELECT {identifiers(columns)} FROM {self.reference} QUALIFY {condition}"
 
 
+class Watch(ABC):
+    """Tells whether one version of some files is still there to be read."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @abstractmethod
+    def is_current(self) -> bool: ...
+
+    def is_intact(self) -> bool:
+        """Whether they can still be read as that version was."""
+        return self.is_current()
+
+
 class Source(ABC):
+    @property
+    def is_remote(self) -> bool:
+        """Whether it is read through connections that another library keeps."""
+        return False
+
     def version(self) -> Hashable:
         """A cheap token that changes whenever the rows may have."""
+        return None
+
+    def watch(self, name: str, version: Any) -> Watch | None:
+        """None if the rows of a version cannot change once it has been opened."""
         return None
 
     @abstractmethod

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
+import time
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from weakref import WeakSet
 
+import duckdb
+
+from thalweg.cancellation import POLL_SECONDS, STOP_SECONDS, Cancellation, current
 from thalweg.engines.duckdb.files.source import Files
 from thalweg.engines.duckdb.instance import Instance, reading
 from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.engines.duckdb.sources import Contents
-from thalweg.engines.duckdb.tables import LocalTable
+from thalweg.engines.duckdb.tables import Definition, LocalTable
+from thalweg.errors import Cancelled
 
 _COLLATED = re.compile(r'(thalweg_\d+) (VARCHAR COLLATE [\w."]+)(?=,|\);)')
 
@@ -52,19 +59,25 @@ class Catalog:
         self._names, self._tables = None, {}
 
     def _describe(self, schema: str, name: str) -> LocalTable:
+        this_table = (
+            f"WHERE database_name = {constant(self.name)} AND schema_name = {constant(schema)}"
+            f" AND table_name = {constant(name)}"
+        )
+        defining = f"SELECT sql FROM duckdb_tables() {this_table}"
+        definition = Definition(defining, self._instance.run(defining))
         constraints = self._instance.run(
             "SELECT constraint_type, constraint_column_names FROM duckdb_constraints()"
-            f" WHERE database_name = {constant(self.name)} AND schema_name = {constant(schema)}"
-            f" AND table_name = {constant(name)} ORDER BY constraint_index"
+            f" {this_table} ORDER BY constraint_index"
         )
         reference = identifier(self.name, schema, name)
         return LocalTable(
             ".".join(filter(None, (self.qualifier(schema), name))),
             reference,
             Contents(self._instance, reference),
+            self._columns(reference),
             required={columns[0] for kind, columns in constraints if kind == "NOT NULL"},
             keys=tuple(tuple(c) for kind, c in constraints if kind in ("PRIMARY KEY", "UNIQUE")),
-            columns=self._columns(reference),
+            definition=definition,
         )
 
     def _columns(self, reference: str) -> dict[str, str]:
@@ -80,29 +93,68 @@ class Catalog:
         return columns | {names[name]: type for name, type in _COLLATED.findall(definition)}
 
 
+class Definitions:
+    """Counts the statements that create, alter or drop something, as each begins and as it ends."""
+
+    def __init__(self) -> None:
+        self.version = 0
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Writes take turns, so the count is odd exactly while one runs."""
+        self.version += 1
+        try:
+            yield
+        finally:
+            self.version += 1
+
+    def changed_since(self, version: int) -> bool:
+        return self.version != version or version % 2 == 1
+
+
 class DatabaseFile(Catalog):
     """A `.duckdb` file, attached read-only, and attached again once it has been replaced."""
 
     def __init__(self, instance: Instance, name: str, file: Files) -> None:
         super().__init__(instance, name, attached=True)
-        self._file = file
+        self.file = file
         self._version: Hashable = None
-        self._refresh()
+        self._readers: WeakSet[Cancellation] = WeakSet()
 
     def names(self) -> dict[tuple[str, str], tuple[str, str]]:
-        self._refresh()
+        self.refresh()
         return super().names()
 
+    def table(self, name: str, schema: str | None) -> LocalTable | None:
+        table = super().table(name, schema)
+        self._readers.add(current())
+        return table
+
     def close(self) -> None:
+        """DuckDB keeps a file open, and will not open it again, while any statement reads it."""
+        for reader in list(self._readers):
+            if reader is not current() and not reader.ended:
+                reader.cancel(Cancelled(f"{self.name} was detached or replaced during the query"))
         self.forget()
         if self._version is not None:
             self._version = None
-            self._instance.run(f"DETACH DATABASE IF EXISTS {identifier(self.name)}")
+            self._instance.tidy_up(f"DETACH DATABASE IF EXISTS {identifier(self.name)}")
 
-    def _refresh(self) -> None:
+    def refresh(self) -> None:
         with reading(self.name):
-            if (version := self._file.version()) != self._version:
+            if (version := self.file.version()) != self._version:
                 self.close()
-                path, alias = constant(version[0].path), identifier(self.name)
-                self._instance.run(f"ATTACH {path} AS {alias} (TYPE duckdb, READ_ONLY)")
+                self._attach(version[0].path)
                 self._version = version
+
+    def _attach(self, path: str) -> None:
+        statement = f"ATTACH {constant(path)} AS {identifier(self.name)} (TYPE duckdb, READ_ONLY)"
+        deadline = time.monotonic() + STOP_SECONDS
+        while True:
+            try:
+                self._instance.run(statement)
+                return
+            except duckdb.ResourceInUseException:  # its readers have yet to stop
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(POLL_SECONDS)

@@ -2,37 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from threading import Lock
+from typing import Any, NamedTuple
 
 import duckdb
 
 from thalweg.algebra.tables import LOCAL, Field, Statistics, Table
 from thalweg.algebra.types import sql_type
+from thalweg.cancellation import holding
 from thalweg.engines.duckdb.instance import reading
+from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.quoting import identifier
-from thalweg.engines.duckdb.sources import Contents
+from thalweg.engines.duckdb.sources import Contents, Watch
+from thalweg.lazy import lazy_property
+
+# Outside DuckDB, a sample of large values would be held whole in memory.
+_SHORTENED = {"VARCHAR": "left({0}, 1024)", "JSON": "left({0}, 1024)", "BLOB": "{0}[:1024]"}
 
 
 class Sample:
     """Seeded rows of one version of a table, kept in DuckDB. Columns are read as needed."""
 
-    def __init__(self, contents: Contents, columns: Iterable[str]) -> None:
+    def __init__(self, contents: Contents, columns: Mapping[str, str]) -> None:
         self._contents = contents
         self._instance = contents.instance
+        self._types = columns
         self._unread = list(columns)
+        self._dropped = False
         self._table: str | None = None
         self._lock = Lock()
 
     def statistics(self, column: str) -> Statistics:
         from thalweg.engines.sampling import column_statistics
 
-        with self._lock, self._instance.cursor() as cursor:
-            query = f"SELECT {identifier(column)} FROM {self._holding([column])}"
-            sampled = cursor.sql(query)
+        with holding(self._lock), interruptible(self._instance.cursor()) as cursor:
+            value = _SHORTENED.get(self._types[column], "{0}").format(identifier(column))
+            sampled = cursor.sql(f"SELECT {value} FROM {self._holding([column])}")
             values, is_uuid = sampled.to_arrow_table().column(0), sampled.types == ["UUID"]
         rows, reached = self._contents.rows, self._contents.sampled_from
         if is_uuid:  # they arrive as text, unlike their literals
@@ -47,7 +55,7 @@ class Sample:
     def share(self, condition: str, columns: Collection[str]) -> float | None:
         """The share of the rows that pass, or None if the condition fails on one of them."""
         try:
-            with self._lock:
+            with holding(self._lock):
                 table = self._holding(columns)
             hits = self._instance.value(f"SELECT count(*) FROM {table} WHERE {condition}")
         except (duckdb.Error, OSError):
@@ -57,9 +65,11 @@ class Sample:
         return float(max(hits, 0.5) / max(self._size, 1))
 
     def drop(self) -> None:
-        with self._lock:
-            if self._table:
-                self._instance.run(f"DROP TABLE IF EXISTS {self._table}")
+        """It does not wait for a sample that is being taken. That one drops itself."""
+        self._dropped = True
+        if self._table:
+            with suppress(duckdb.TransactionException):
+                self._instance.tidy_up(f"DROP TABLE IF EXISTS {self._table}")
 
     def _holding(self, columns: Collection[str]) -> str:
         """The sample's table, once it has these columns."""
@@ -75,6 +85,8 @@ class Sample:
         table = self._table or self._instance.private_table()
         self._size: int = self._instance.value(f"CREATE OR REPLACE TABLE {table} AS {query}")
         self._table = table
+        if self._dropped:
+            self.drop()
         self._unread = [name for name in self._unread if name not in wanted]
         return table
 
@@ -87,7 +99,7 @@ class LocalField(Field):
             name=name, type=sql_type(type), nullable=nullable, stored_type=type, _sample=sample
         )
 
-    @cached_property
+    @lazy_property
     def statistics(self) -> Statistics:
         with suppress(duckdb.Error, OSError):  # a column that cannot be read may yet not be needed
             return self._sample.statistics(self.name)
@@ -97,20 +109,31 @@ class LocalField(Field):
         return f"{self.name} {self.type}"
 
 
+class Definition(NamedTuple):
+    """How DuckDB is asked for a table's CREATE TABLE, and what it answered."""
+
+    query: str
+    rows: list[tuple[Any, ...]]
+
+
 class LocalTable(Table):
     sample: Sample
+    watch: Watch | None
+    retired = False  # its reference may now lead to other rows
     _contents: Contents
+    _definition: Definition | None
 
     def __init__(
         self,
         name: str,
         reference: str,
         contents: Contents,
+        columns: Mapping[str, str],
         required: Collection[str] = (),
         keys: tuple[tuple[str, ...], ...] = (),
-        columns: Mapping[str, str] | None = None,
+        watch: Watch | None = None,
+        definition: Definition | None = None,
     ) -> None:
-        columns = columns or contents.instance.columns(reference)
         sample = Sample(contents, columns)
         fields = [LocalField(n, type, n not in required, sample) for n, type in columns.items()]
         vars(self).update(
@@ -122,10 +145,20 @@ class LocalTable(Table):
             scan_factor=contents.scan_factor,
             files=contents.files,
             sample=sample,
+            watch=watch,
             _contents=contents,
+            _definition=definition,
         )
 
-    @cached_property
+    def retire(self) -> None:
+        vars(self)["retired"] = True
+
+    def is_defined_alike(self, cursor: duckdb.DuckDBPyConnection) -> bool:
+        """Whether the cursor's transaction finds it with the columns and keys that it has here."""
+        known = self._definition
+        return known is None or cursor.execute(known.query).fetchall() == known.rows
+
+    @lazy_property
     def rows(self) -> float:
         with reading(self.name):
             return float(self._contents.rows)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
@@ -15,22 +14,24 @@ import pyarrow as pa
 import pymysql
 from pymysql.constants import ER
 
-from thalweg.engines.interface import SourceOptions
+from thalweg.cancellation import STOP_SECONDS, in_background
+from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions
 from thalweg.engines.mysql.address import Address
 from thalweg.engines.mysql.driver import Driver, ResultColumn
 from thalweg.engines.mysql.literals import string
 from thalweg.engines.mysql.packets import RowStream, ServerError
 from thalweg.engines.mysql.server import UTC, Server, is_reserved
 from thalweg.engines.sql.pool import Disconnected, Refused
-from thalweg.errors import DataError, Error, QueryError, SourceError
+from thalweg.errors import DataError, Error, QueryError, SourceError, StaleCatalog
 
 _BATCH_BYTES = 1 << 20
-_KILL_TIMEOUT = 1.5  # seconds
 _DRAIN = 0.01  # seconds for which reading an unwanted result is quicker than killing it
 _IDENTITY = "concat(@@hostname, ':', @@port)"
 _FULL = (ER.CON_COUNT_ERROR, ER.TOO_MANY_USER_CONNECTIONS, ER.USER_LIMIT_REACHED)
 _GONE = (0, ER.SERVER_SHUTDOWN, 1927, 2003, 2006, 2013, 4031)
 _OUT_OF_RANGE = 1690
+_TABLE_CHANGED = 1412  # it was rebuilt after the snapshot was taken
+_LOCK_LIMIT = "lock_wait_timeout"
 
 
 class Rejected(SourceError):
@@ -54,8 +55,10 @@ class MySqlConnection:
         self._borrow = borrow
         self._address = address
         self._settings = options.settings
-        self._ready = True  # no statement is under way, and the socket has not been cut
-        self._cancelled = False
+        self._set: dict[str, str] = {}  # the settings of this transaction
+        self._limits_lock_waits = False
+        self._ready = True  # no statement is under way
+        self._cancelled = self._lost = False
         with self._errors():
             self._driver = Driver(address, options.connect_timeout)
         try:
@@ -63,7 +66,7 @@ class MySqlConnection:
             self.server = Server.of(name, *facts)
             self._configure(options.time_zone)
         except BaseException:
-            self.close()
+            self._driver.close()
             raise
         self._driver.wait_for_ever()
 
@@ -76,17 +79,27 @@ class MySqlConnection:
         except Rejected:  # many servers know no zone by name; only views and native queries care
             self.rows(f"SET time_zone = '{_offset_now(time_zone, self.server)}'")
 
-    def begin(self) -> None:
-        if self._settings:
-            values = (f"{key} = {_setting(key, value)}" for key, value in self._settings.items())
+    def begin(self, limits_lock_waits: bool = False) -> None:
+        """The snapshot is taken by the first read, and so after that statement's locks.
+
+        One from before a lock was granted could miss the rows of a table that was swapped in.
+        """
+        own_limit = _LOCK_LIMIT in map(str.lower, self._settings)
+        self._limits_lock_waits = limits_lock_waits and not own_limit
+        self._set = dict(self._settings)
+        if self._limits_lock_waits:
+            self._set[_LOCK_LIMIT] = str(LOCK_WAIT_SECONDS)
+        if self._set:
+            values = (f"{key} = {_setting(key, value)}" for key, value in self._set.items())
             self.rows(f"SET {', '.join(values)}")
-        self.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+        self.rows("START TRANSACTION READ ONLY")
 
     def rollback(self) -> None:
-        self.rows("ROLLBACK AND NO CHAIN NO RELEASE")
-        if self._settings:
-            resets = (f"{key} = {'NULL' if key[0] == '@' else 'DEFAULT'}" for key in self._settings)
-            self.rows(f"SET {', '.join(resets)}")
+        resets = [f"{key} = {'NULL' if key[0] == '@' else 'DEFAULT'}" for key in self._set]
+        with self._statement():
+            self._driver.send("ROLLBACK AND NO CHAIN NO RELEASE")
+            if resets:
+                self._driver.send(f"SET {', '.join(resets)}")
 
     def rows(self, sql: str) -> list[Any]:
         """A small result, as Python values."""
@@ -117,24 +130,31 @@ class MySqlConnection:
             if not stream.ended:
                 with suppress(Error):
                     self._kill("QUERY")
-                _drain(stream, _KILL_TIMEOUT)
+                _drain(stream, STOP_SECONDS)
         if not stream.ended:
             self.cancel()
 
     def cancel(self) -> None:
-        """Cutting the socket frees the reader, but the server notices only when it writes."""
-        if self._cancelled:
-            return
         self._cancelled = True
         self._driver.cut()
-        with suppress(Error):
-            try:
-                self._kill("CONNECTION")
-            except Refused:
-                threading.Thread(target=self._kill_in_turn, daemon=True).start()
+
+    def close(self) -> None:
+        """Cutting the socket frees the reader, but the server notices only when it writes."""
+        left_running = self._cancelled or not self._ready
+        if left_running:
+            self._driver.cut()
+        self._driver.close()
+        if not left_running:
+            return
+        try:
+            self._kill("CONNECTION")
+        except Refused:
+            in_background(self._kill_in_turn)
+        except Rejected:
+            pass  # it has ended by itself
 
     def _kill(self, what: str) -> None:
-        with self._errors(), closing(Driver(self._address, _KILL_TIMEOUT)) as killer:
+        with self._errors(), closing(Driver(self._address, STOP_SECONDS)) as killer:
             self._send_kill(killer.rows, what)
 
     def _kill_in_turn(self) -> None:
@@ -146,14 +166,9 @@ class MySqlConnection:
         if run(f"SELECT {_IDENTITY}") == [(self.server.identity,)]:
             run(f"KILL {what} {self._driver.id}")
 
-    def close(self) -> None:
-        if not self._ready:  # an interrupt left a statement running
-            self.cancel()
-        self._driver.close()
-
     @contextmanager
     def _statement(self) -> Iterator[None]:
-        if self._cancelled or not self._ready:
+        if self._cancelled or self._lost or not self._ready:
             raise Disconnected(f"{self.name}: the connection was closed to stop a statement")
         self._ready = False
         try:
@@ -161,7 +176,7 @@ class MySqlConnection:
                 yield
         except Error as error:
             self._ready = True
-            self._cancelled |= isinstance(error, Disconnected)
+            self._lost = isinstance(error, Disconnected)
             raise
         self._ready = True
 
@@ -184,6 +199,10 @@ class MySqlConnection:
             return Refused(message)
         if code in _GONE:
             return Disconnected(message)
+        if code == ER.LOCK_DEADLOCK or (code == ER.LOCK_WAIT_TIMEOUT and self._limits_lock_waits):
+            return LockWait(message)
+        if code == _TABLE_CHANGED:
+            return StaleCatalog(message)
         return DataError(message) if code == _OUT_OF_RANGE else Rejected(message, code)
 
 

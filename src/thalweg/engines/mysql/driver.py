@@ -49,18 +49,32 @@ class Driver:
             self._inner.ssl, self._inner.ctx = True, address.tls
         self._inner.connect()
         self._socket: socket.socket = self._inner._sock
+        self._unanswered = 0
         self.id: int = self._inner.thread_id()
 
     def wait_for_ever(self) -> None:
         self._inner._read_timeout = None
 
+    def send(self, sql: str) -> None:
+        """Send a statement that gives no rows, and read its answer only before the next result."""
+        self._inner._execute_command(COMMAND.COM_QUERY, sql)
+        self._unanswered += 1
+
+    def _read_answers(self) -> None:
+        while self._unanswered:
+            self._unanswered -= 1
+            self._inner._next_seq_id = 1
+            self._inner._read_ok_packet()
+
     def rows(self, sql: str) -> list[Any]:
+        self._read_answers()
         with self._inner.cursor() as cursor:
             cursor.execute(sql)
             return list(cursor.fetchall())
 
     def start(self, sql: bytes) -> RowStream:
         """Send a query. Nothing else may be sent until its rows have ended."""
+        self._read_answers()
         self._inner._execute_command(COMMAND.COM_QUERY, sql)
         count = self._inner._read_packet().read_length_encoded_integer()
         for _ in range(count + 1):  # a description of each column, and a mark after them
@@ -69,6 +83,7 @@ class Driver:
 
     def describe(self, sql: bytes) -> list[ResultColumn]:
         """A query's columns. It is only prepared, since MySQL may run one under LIMIT 0."""
+        self._read_answers()
         self._inner._execute_command(COMMAND.COM_STMT_PREPARE, sql)
         _, handle, count, parameters = self._inner._read_packet().read_struct("<B4sHH")
         self._descriptions(parameters)

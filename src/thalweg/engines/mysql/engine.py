@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import pyarrow as pa
 from pymysql.constants import ER
@@ -21,9 +21,11 @@ from thalweg.engines.mysql.dialect import MySqlDialect
 from thalweg.engines.mysql.server import Server
 from thalweg.engines.sql import arrival
 from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.sql.lease import Lease, borrow
 from thalweg.engines.sql.leased import StoredSnapshot
-from thalweg.engines.sql.pool import Lease, Pool
+from thalweg.engines.sql.pool import Pool
 from thalweg.engines.sql.stored import StoredTable
+from thalweg.lazy import lazy_property
 
 PROFILE = CostProfile(  # from timings of MariaDB 10.11 on TPC-H's part
     statement=5e-4,
@@ -36,8 +38,7 @@ PROFILE = CostProfile(  # from timings of MariaDB 10.11 on TPC-H's part
     fetch_value=5.5e-8,
     ship_value=6e-7,
 )
-_TABLE_CHANGED = 1412  # it was rebuilt after the snapshot was taken
-_TABLE_GONE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, ER.TABLEACCESS_DENIED_ERROR, _TABLE_CHANGED)
+_TABLE_GONE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR, ER.TABLEACCESS_DENIED_ERROR, ER.VIEW_INVALID)
 
 
 class MySqlEngine(CachingEngine):
@@ -53,18 +54,18 @@ class MySqlEngine(CachingEngine):
         self.pool: Pool[MySqlConnection] = Pool(name, connect, limit, patience)
 
     def _borrow(self) -> AbstractContextManager[MySqlConnection]:
-        return self.pool.borrow(MySqlConnection.begin)
+        return borrow(self.pool, MySqlConnection.begin)
 
-    @cached_property
+    @lazy_property
     def server(self) -> Server:
         with self._borrow() as connection:
             return connection.server
 
-    @cached_property
+    @lazy_property
     def dialect(self) -> MySqlDialect:
         return MySqlDialect(self.server)
 
-    @cached_property
+    @lazy_property
     def profile(self) -> CostProfile:
         with self._borrow() as connection:
             latency, bandwidth = statistics.measure_link(connection)
@@ -106,16 +107,20 @@ class MySqlSnapshot(StoredSnapshot[MySqlConnection]):
         # Asked for now, since finding them out takes a connection.
         self.max_statement_bytes, _ = engine.server.max_packet - 1024, engine.profile
 
+    def verify(self) -> None:
+        """One statement locks all the tables until the transaction ends, and takes the snapshot."""
+        if self.tables:
+            with self.lease.turn() as connection:
+                try:
+                    connection.rows(f"SELECT {', '.join(map(_touch, self.tables))}")
+                except Rejected as error:
+                    if error.code in _TABLE_GONE:
+                        raise self.engine.forget(self.tables) from None
+                    raise
+        super().verify()
+
     def is_current(self, connection: MySqlConnection, table: StoredTable) -> bool:
-        """Reading a table first keeps others from altering it until the transaction ends."""
         assert table.path is not None
-        try:
-            if not table.is_view:
-                connection.rows(f"SELECT 1 FROM {table.reference} LIMIT 1")
-        except Rejected as error:
-            if error.code in _TABLE_GONE:
-                return False
-            raise
         return catalog.definition(connection, table.path) == table.definition
 
     def read(self, sql: str, request: Request) -> Generator[pa.RecordBatch, None, None]:
@@ -127,3 +132,9 @@ class MySqlSnapshot(StoredSnapshot[MySqlConnection]):
                 pairs = zip(batch, columns, strict=True)
                 arrays = [arrival.typed(*pair, self.engine.name) for pair in pairs]
                 yield pa.record_batch(arrays, schema=schema)
+
+
+def _touch(table: StoredTable) -> str:
+    """A view's first row may be any amount of work, so it is opened but not read."""
+    first_row = f"(SELECT 1 FROM {table.reference} AS t LIMIT 1)"
+    return f"FALSE AND EXISTS {first_row}" if table.is_view else first_row

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from thalweg.engines.sql.arrays import from_numpy
+from thalweg.engines.sql.arrays import slices
 
 Vector = NDArray[Any]
 
@@ -106,16 +106,10 @@ class RowStream:
 def _columns(data: bytearray, starts: array[int], count: int) -> list[pa.Array]:
     buffer, octets = pa.py_buffer(data), np.frombuffer(data, np.uint8)
     position = np.frombuffer(starts, np.int64) + _HEADER
-    evens = np.arange(0, 2 * len(starts), 2)
     columns = []
     for _ in range(count):
         start, position, present = _spans(octets, position)
-        # The values, and the gaps between them, are the elements of one array over the buffer.
-        offsets = np.empty(2 * len(starts), np.int32)
-        offsets[::2], offsets[1::2] = start, position
-        buffers = [None, pa.py_buffer(offsets), buffer]
-        pieces = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
-        columns.append(pieces.take(from_numpy(evens, pa.int64(), present)))
+        columns.append(slices(buffer, start, position, present))
     return columns
 
 

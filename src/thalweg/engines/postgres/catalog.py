@@ -28,33 +28,31 @@ class Catalog:
     def table(self, name: str, schema: str | None) -> PostgresTable | None:
         if any(part == "" or "\0" in part for part in (name, schema) if part is not None):
             return None
-        with self._server.errand() as connection:
-            if not (found := connection.query(catalog_sql.table(name, schema))[0]):
+        with self._server.borrow() as connection:
+            if not (found := connection.rows(catalog_sql.table(name, schema))):
                 return None
-            return self._table(connection, json.loads(found[0].as_py()), name, schema)
+            return self._table(connection, json.loads(found[0][0]), name, schema)
 
     def table_names(self) -> list[tuple[str | None, str]]:
-        with self._server.errand() as connection:
-            schemas, names = connection.query(catalog_sql.TABLE_NAMES).columns
-        return list(zip(schemas.to_pylist(), names.to_pylist(), strict=True))
+        with self._server.borrow() as connection:
+            return connection.rows(catalog_sql.TABLE_NAMES)
 
     def native(self, sql: str) -> PostgresTable:
         sql = sql.rstrip("; \t\r\n")
-        with self._server.errand() as connection:
-            try:
+        try:
+            with self._server.borrow() as connection:
                 return self._native(connection, sql)
-            except ServerError as error:
-                raise QueryError(f"A native query must be one valid SELECT. {error}") from None
+        except ServerError as error:
+            raise QueryError(f"A native query must be one valid SELECT. {error}") from None
 
     def _native(self, connection: Connection, sql: str) -> PostgresTable:
         # What parses alone as one statement cannot close the parentheses that are put around it.
-        schema = connection.describe(sql)
-        if not schema:
+        if not (described := connection.describe(sql)):
             raise ServerError(f"{self._server.name}: it returns no columns")
-        names, label = _distinct(schema.names), f"{self._server.name}.native"
+        names, label = _distinct(c.name for c in described), f"{self._server.name}.native"
         reference = f"(SELECT * FROM ({sql}\n) AS q({', '.join(map(identifier, names))}))"
-        modifiers = [int((field.metadata or {}).get(b"POSTGRESQL:typmod", -1)) for field in schema]
-        columns = json.loads(connection.value(catalog_sql.result_types(reference, modifiers)))
+        asking = catalog_sql.result_types(reference, [column.modifier for column in described])
+        columns = json.loads(connection.value(asking, (reference,)))
         fields = tuple(
             self._field(
                 {**column, "name": name, "collation": (UNKNOWN_COLLATION, column["bytewise"])},
@@ -95,7 +93,8 @@ class Catalog:
             oid=found["oid"],
             relation=relation,
             unchanged=_unchanged(found, name, schema),
-            lockable=found["whole"] and found["kind"] in "rp",
+            lockable=found["whole"] and found["kind"] in "rpv",
+            self_contained=found["kind"] in "rm" and not (found["inherited"] or found["secured"]),
             pages=found["pages"] if plain and found["whole"] and found["heap"] else 0,
             toasted=found["toasted"],
         )
@@ -152,7 +151,7 @@ def _estimate(
     connection: Connection, reference: str, fields: Iterable[PostgresField]
 ) -> tuple[float, float]:
     listed = ", ".join(identifier(field.name) for field in fields)
-    explained = connection.value(f"EXPLAIN (FORMAT JSON) SELECT {listed} FROM {reference} AS t")
-    plan = json.loads(explained)[0]["Plan"]
+    explain = f"EXPLAIN (FORMAT JSON) SELECT {listed} FROM {reference} AS t"
+    plan = json.loads(connection.value(explain, (reference,)))[0]["Plan"]
     rows = max(float(plan["Plan Rows"]), 1.0)
     return rows, max(plan["Total Cost"] / (rows * _COST_PER_ROW), 1.0)

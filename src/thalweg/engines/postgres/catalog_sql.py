@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from thalweg.engines.postgres.fields import UNKNOWN_COLLATION
 from thalweg.engines.postgres.literals import identifier, string
 
@@ -18,7 +20,7 @@ ORDER BY 1 NULLS FIRST, 2"""
 def type_chain(type: str, modifier: str) -> str:
     """A type, then what it is a domain or an array of, and so on, as JSON."""
     return f"""(
-WITH RECURSIVE chain(depth, type, modifier) AS (
+WITH RECURSIVE chain (depth, type, modifier) AS (
   SELECT 0, {type}, {modifier}
   UNION ALL
   SELECT depth + 1, CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.typelem END, t.typtypmod
@@ -40,17 +42,41 @@ FROM chain)"""
 def fingerprint(oid: str, name: str, schema: str | None, enums: str) -> str:
     """Text that changes with anything about a table that a plan may rely on.
 
-    A catalog row's `xmin` changes with any edit of it. The name must also lead to the same table,
-    and its file must be the one that the snapshot knows, or rows would go missing.
+    A catalog row's `xmin` changes with any edit of it. The name must also lead to the same table.
     """
     asked = ".".join(identifier(part) for part in (schema, name) if part is not None)
     return f"""(SELECT md5(concat_ws('/',
   relname, relnamespace, relacl, relrowsecurity, relhassubclass AND relkind = 'r',
   to_regclass({string(asked)})::oid, {"NULL" if schema else "pg_table_is_visible(f.oid)"},
-  relfilenode IN (0, pg_relation_filenode(f.oid)),
   ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = f.oid AND attnum > 0 ORDER BY attnum),
   ARRAY(SELECT (indexrelid, indisvalid) FROM pg_index WHERE indrelid = f.oid ORDER BY indexrelid),
   {enums})) FROM pg_class f WHERE f.oid = {oid})"""
+
+
+LOCKED = (
+    "SELECT relation FROM pg_lock_status() WHERE locktype = 'relation' AND pid = pg_backend_pid()"
+)
+
+
+def listed(oids: Sequence[int]) -> str:
+    return f"SELECT unnest('{{{','.join(map(str, oids))}}}'::oid[])"
+
+
+def as_in_snapshot(relations: str) -> str:
+    """A condition: each of these relations has the file and the parent that the snapshot knows.
+
+    Rows of the catalog are read through the snapshot, while its functions give the present state.
+    """
+    return f"""NOT EXISTS (
+  SELECT FROM ({relations}) AS used (oid) WHERE NOT EXISTS (
+    SELECT FROM pg_class c WHERE c.oid = used.oid
+      AND c.relfilenode IN (0, pg_relation_filenode(c.oid))
+      AND c.relispartition = coalesce(pg_partition_root(c.oid) <> c.oid, false) OFFSET 0))"""
+
+
+def require(condition: str, failure: str) -> str:
+    """A query that gives 0, or else fails with this text. A read-only role can only raise so."""
+    return f"SELECT (CASE WHEN {condition} THEN '0' ELSE '{failure}' END)::int4"
 
 
 def enum_labels(types: str) -> str:
@@ -151,5 +177,5 @@ SELECT json_agg(json_build_object(
   'bytewise', NOT EXISTS (SELECT FROM pg_collation WHERE NOT collisdeterministic),
   'chain', {type_chain("v.type", "v.modifier")}) ORDER BY v.position)::text
 FROM (SELECT) one
-  LEFT JOIN (SELECT * FROM {reference} AS q LIMIT 0) q({", ".join(aliases)}) ON TRUE,
-  LATERAL (VALUES {listed}) v(position, type, modifier)"""
+  LEFT JOIN (SELECT * FROM {reference} AS q LIMIT 0) q ({", ".join(aliases)}) ON TRUE,
+  LATERAL (VALUES {listed}) v (position, type, modifier)"""

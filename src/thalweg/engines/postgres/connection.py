@@ -1,32 +1,32 @@
-"""Connections through ADBC, which decodes rows into Arrow without holding the interpreter."""
+"""Connections through libpq, which is never left to block, so that any wait can be cancelled."""
 
 from __future__ import annotations
 
 import re
-import threading
-import weakref
-from _thread import interrupt_main
+import selectors
+import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-import adbc_driver_manager as adbc
-import adbc_driver_postgresql
-import pyarrow as pa
-from adbc_driver_manager._lib import _blocking_call
+import psycopg
+from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, TransactionStatus
+from psycopg.pq.abc import PGresult
 
+from thalweg.cancellation import POLL_SECONDS, STOP_SECONDS
+from thalweg.engines.interface import Unreachable
 from thalweg.engines.postgres.address import Address
 from thalweg.engines.postgres.misfits import misfit_in
+from thalweg.engines.postgres.qualifying import qualified
 from thalweg.engines.sql.pool import Disconnected, Refused
-from thalweg.errors import DataError, Error, SourceError
-
-T = TypeVar("T")
+from thalweg.errors import Cancelled, DataError, Error, SourceError
 
 _BATCH_BYTES = 2 << 20
-_DRIVER_ERRORS = (adbc.Error, OSError, pa.ArrowException)
 _FULL = re.compile(r"too many (connections|clients)|connection slots|no more connections")
-_ECHOED_SQL = re.compile(r"\n(LINE \d+:|\nQuery was:|\. SQLSTATE).*", re.DOTALL)
-_DRIVER_PREFIX = re.compile(r"^(.*?(ERROR|FATAL):  |[A-Z_]+: (\[libpq\] )?(Failed to connect: )?)")
+_DATA_EXCEPTION = "22"  # the class of an SQLSTATE
+_NO_WAIT = 1
+_END_OF_COPY = -1
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # these hold no descriptor
 
 
 class ServerError(SourceError):
@@ -37,130 +37,234 @@ class ServerError(SourceError):
         self.sqlstate = sqlstate
 
 
-class Connector:
-    """Makes the connections to one server."""
+class CopyRows(NamedTuple):
+    """Whole rows of a binary COPY, one after another."""
 
-    def __init__(self, name: str, address: Address) -> None:
-        self.name = name
-        self._address = address
-        self._database: adbc.AdbcDatabase | None = None
-        self._lock = threading.Lock()
+    data: bytearray
+    sizes: list[int]
 
-    def connect(self) -> Connection:
-        try:
-            return Connection(self, adbc.AdbcConnection(self._opened()))
-        except adbc.Error as error:
-            reason = self._address.redact(str(error))
-            kind = Refused if _FULL.search(str(error)) else SourceError
-        # Raised out here, so that the driver's error, which may quote the URL, is not attached.
-        raise kind(f"Cannot connect to {self.name}: {_plain(reason)}")
 
-    def _opened(self) -> adbc.AdbcDatabase:
-        with self._lock:
-            if self._database is None:
-                # Only built-in types are fetched. Learning the others reads every table's columns.
-                options = {"adbc.postgresql.type_resolver_mode": "builtin"}
-                self._database = adbc_driver_postgresql.connect(self._address.url, options)
-                weakref.finalize(self, _close, self._database).atexit = False
-            return self._database
+class ResultColumn(NamedTuple):
+    name: str
+    modifier: int  # of its type, such as a length
+
+
+def connect(name: str, address: Address) -> Connection:
+    try:
+        return Connection(name, psycopg.connect(address.url, autocommit=True))
+    except (psycopg.Error, ValueError) as error:
+        reason = address.redact(str(error)).removeprefix("connection failed: ")
+        kind = Refused if _FULL.search(str(error)) else Unreachable
+    # Raised out here, so that the driver's error, which may quote the URL, is not attached.
+    raise kind(f"Cannot connect to {name}: {' '.join(reason.split())}")
 
 
 class Connection:
-    """One connection, used by one thread at a time. Any thread may `cancel`."""
+    """Used by one thread at a time. Any thread may `cancel`.
 
-    def __init__(self, connector: Connector, handle: adbc.AdbcConnection) -> None:
-        self._connector = connector
-        self._handle = handle
-        self._closing = threading.Lock()
-        weakref.finalize(self, _close, handle).atexit = False
+    A script is one or more statements, which take one round trip. `verbatim` lists the pieces of
+    it that a user wrote, and whose names are therefore found by the user's search path.
+    """
 
-    def execute(self, script: str) -> None:
-        """Run statements of our own, in one round trip."""
-        with self._statement(script) as statement:
-            self._wait(statement.execute_update)
+    def __init__(self, name: str, driver: psycopg.Connection[Any]) -> None:
+        self.name = name
+        self._driver = driver
+        self._libpq = driver.pgconn
+        self._libpq.nonblocking = 1
+        self._copying = False
+        self._rolling_back = False
+        self._cancelled = False
 
-    def query(self, sql: str) -> pa.Table:
-        """The whole result of one statement, in one round trip. It must be known to be small."""
-        with self._statement(sql) as statement:
-            statement.set_options(**{"adbc.postgresql.use_copy": "false"})
-            with self._reader(statement) as reader:
-                return reader.read_all()
+    def __del__(self) -> None:
+        del self._driver.pgconn  # spares a warning; libpq closes it, unless it is a parent's
 
-    def value(self, sql: str) -> Any:
-        return self.query(sql)[0][0].as_py()
+    def execute(self, script: str, verbatim: tuple[str, ...] = ()) -> None:
+        self.rows(script, verbatim)
 
-    def stream(self, sql: str) -> Generator[pa.RecordBatch, None, None]:
-        """The result of one SELECT. If left unfinished, `cancel` spares reading the rest."""
-        with self._statement(sql) as statement:
-            statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
-            with self._reader(statement) as reader, suppress(StopIteration):
-                while True:
-                    yield self._wait(reader.read_next_batch)
+    def rows(self, script: str, verbatim: tuple[str, ...] = ()) -> list[tuple[Any, ...]]:
+        """The result of the last statement, as text. It must be known to be small."""
+        with self._errors():
+            self._send(self._libpq.send_query, qualified(script, verbatim))
+            result = self._results()[-1]
+        columns = range(result.nfields)
+        return [
+            tuple(_text(result.get_value(row, column)) for column in columns)
+            for row in range(result.ntuples)
+        ]
 
-    def describe(self, sql: str) -> pa.Schema:
+    def value(self, script: str, verbatim: tuple[str, ...] = ()) -> str:
+        return str(self.rows(script, verbatim)[0][0])
+
+    def copy(self, script: str, verbatim: tuple[str, ...] = ()) -> Generator[CopyRows, None, None]:
+        """The rows of a script's one COPY. The last come only once the whole script has passed.
+
+        If it is left unfinished, call `stop_statement`.
+        """
+        with self._errors():
+            self._send(self._libpq.send_query, qualified(script, verbatim))
+            self._results()
+            while True:
+                rows = self._copy_rows(self._check)
+                if not self._copying:
+                    self._results()
+                    break
+                yield rows
+        yield rows
+
+    def describe(self, sql: str) -> list[ResultColumn]:
         """The columns of exactly one statement, which is parsed but not run."""
-        with self._statement(sql) as statement:
-            return pa.schema(self._wait(statement.execute_schema))
+        with self._errors():
+            self._send(lambda text: self._libpq.send_prepare(b"", text), sql)
+            self._results()
+            self._send(self._libpq.send_describe_prepared, "")
+            [result] = self._results()
+        return [
+            ResultColumn(_text(result.fname(column)) or "", result.fmod(column))
+            for column in range(result.nfields)
+        ]
 
     def rollback(self) -> None:
-        if self._status != "idle":
-            self.execute("ROLLBACK")
+        """The answer is read before the next statement."""
+        if self._rolling_back:
+            return
+        if self._cancelled or self._is_running:
+            raise Disconnected(f"{self.name}: a statement was left running")
+        with self._errors():
+            if self._libpq.transaction_status != TransactionStatus.IDLE:
+                self._libpq.send_query(b"ROLLBACK")
+                self._rolling_back = True
 
     def cancel(self) -> None:
-        with self._closing, suppress(adbc.Error):
-            self._handle.cancel()
+        self._cancelled = True
+
+    def stop_statement(self) -> None:
+        """Have the server end what is running. Raises `Disconnected` if it does not in time."""
+        deadline = time.monotonic() + STOP_SECONDS
+        with self._errors():
+            while self._is_running:
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise Disconnected(f"{self.name} does not answer")
+                # A request that arrives just before its statement is lost, so it is repeated.
+                with suppress(psycopg.OperationalError):
+                    self._driver.cancel_safe(timeout=left)
+                self._skip_output(until=time.monotonic() + POLL_SECONDS)
 
     def close(self) -> None:
-        with self._closing:
-            _close(self._handle)
+        try:
+            if not self._rolling_back and self._libpq.status == ConnStatus.OK:
+                self.stop_statement()
+        finally:
+            self._driver.close()
 
     @property
-    def _status(self) -> str:
-        return self._handle.get_option("adbc.postgresql.transaction_status")
+    def failed(self) -> bool:
+        """Whether its transaction takes no more statements until it is rolled back."""
+        return self._libpq.transaction_status == TransactionStatus.INERROR
 
-    def _reader(self, statement: adbc.AdbcStatement) -> pa.RecordBatchReader:
-        stream, _ = self._wait(statement.execute_query)
-        return pa.RecordBatchReader.from_stream(stream)
+    @property
+    def _is_running(self) -> bool:
+        return self._libpq.transaction_status == TransactionStatus.ACTIVE
 
-    def _wait(self, call: Callable[[], T]) -> T:
-        """Make a call that Ctrl-C can interrupt, as the driver's own cursors do."""
-        return _blocking_call(call, (), {}, self._interrupt)
+    def _check(self) -> None:
+        if self._cancelled:
+            raise Cancelled(f"The query on {self.name} was cancelled")
 
-    def _interrupt(self) -> None:
-        interrupt_main()  # the driver has taken the signal from Python
-        self.cancel()
+    def _send(self, send: Callable[[bytes], None], sql: str) -> None:
+        if "\0" in sql:
+            raise SourceError(f"{self.name} cannot be sent a NUL character")
+        self._check()
+        if self._rolling_back:
+            self._results()
+            self._rolling_back = False
+        send(sql.encode())
+        while self._libpq.flush():
+            self._receive(self._check, selectors.EVENT_READ | selectors.EVENT_WRITE)
+
+    def _results(self) -> list[PGresult]:
+        """Those up to the end of the script, or to the start of a COPY's rows."""
+        results = self._read_results(self._check)
+        for result in results:
+            if result.status == ExecStatus.FATAL_ERROR:
+                raise self._explained(result)
+        return results
+
+    def _read_results(self, check: Callable[[], None]) -> list[PGresult]:
+        results: list[PGresult] = []
+        while not self._copying:
+            try:
+                while self._libpq.is_busy():
+                    self._receive(check)
+            except psycopg.OperationalError:
+                if not results or results[-1].status != ExecStatus.FATAL_ERROR:
+                    raise
+                break  # the server said why it was closing the connection
+            if (result := self._libpq.get_result()) is None:
+                break
+            self._copying = result.status == ExecStatus.COPY_OUT
+            results.append(result)
+        return results
+
+    def _copy_rows(self, check: Callable[[], None]) -> CopyRows:
+        """A batch's worth. libpq hands rows out only one at a time, so the loop is kept bare."""
+        data, sizes = rows = CopyRows(bytearray(), [])
+        next_row, note_size = self._libpq.get_copy_data, sizes.append
+        while len(data) < _BATCH_BYTES:
+            size, row = next_row(_NO_WAIT)
+            while size > 0:
+                data += row
+                note_size(size)
+                size, row = next_row(_NO_WAIT)
+            if size == _END_OF_COPY:
+                self._copying = False
+                break
+            self._receive(check)
+        return rows
+
+    def _skip_output(self, until: float) -> None:
+        """A server that is blocked in a write hears no request to stop."""
+
+        def check_time() -> None:
+            if time.monotonic() > until:
+                raise TimeoutError
+
+        with suppress(TimeoutError):
+            while self._is_running:
+                self._libpq.flush()
+                if self._copying:
+                    self._copy_rows(check_time)
+                else:
+                    self._read_results(check_time)
+
+    def _receive(self, check: Callable[[], None], events: int = selectors.EVENT_READ) -> None:
+        with _Selector() as selector:
+            selector.register(self._libpq.socket, events)
+            check()
+            while not selector.select(POLL_SECONDS):
+                check()
+        self._libpq.consume_input()
 
     @contextmanager
-    def _statement(self, sql: str) -> Iterator[adbc.AdbcStatement]:
-        if "\0" in sql:
-            raise SourceError(f"{self._connector.name} cannot be sent a NUL character")
+    def _errors(self) -> Iterator[None]:
         try:
-            with adbc.AdbcStatement(self._handle) as statement:
-                statement.set_sql_query(sql)
-                yield statement
-        except _DRIVER_ERRORS as error:
-            raise self._translated(error, sql) from None
+            yield
+        except (psycopg.Error, OSError) as error:
+            raise self._lost(" ".join(str(error).split())) from None
 
-    def _translated(self, error: Exception, sql: str) -> Error:
-        given = dict(getattr(error, "details", ())).get(b"PG_DIAG_MESSAGE_PRIMARY")
-        reason = given.decode(errors="replace") if given else _plain(str(error).replace(sql, ""))
-        name = self._connector.name
-        if self._status == "unknown":
-            return Disconnected(f"The connection to {name} was lost: {reason}")
+    def _explained(self, result: PGresult) -> Error:
+        message = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
+        reason = message.decode(errors="replace").strip()
+        sqlstate = _text(result.error_field(DiagnosticField.SQLSTATE)) or ""
+        if self._libpq.status != ConnStatus.OK:
+            return self._lost(reason)
         if misfit := misfit_in(reason):
             return misfit
-        sqlstate = getattr(error, "sqlstate", None) or ""
-        # An error among the rows comes without its code.
-        if sqlstate.startswith("22") or "out of range" in reason:
-            return DataError(f"{name}: {reason}")
-        return ServerError(f"{name}: {reason}", sqlstate)
+        if sqlstate.startswith(_DATA_EXCEPTION):
+            return DataError(f"{self.name}: {reason}")
+        return ServerError(f"{self.name}: {reason}", sqlstate)
+
+    def _lost(self, reason: str) -> Disconnected:
+        return Disconnected(f"The connection to {self.name} was lost: {reason}")
 
 
-def _plain(message: str) -> str:
-    """The server's own words."""
-    return " ".join(_DRIVER_PREFIX.sub("", _ECHOED_SQL.sub("", message), count=1).split())
-
-
-def _close(handle: adbc.AdbcDatabase | adbc.AdbcConnection) -> None:
-    with suppress(adbc.Error, RuntimeError):
-        handle.close()
+def _text(value: bytes | None) -> str | None:
+    return None if value is None else value.decode()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
@@ -18,6 +18,7 @@ from thalweg.engines.postgres.server import Server
 from thalweg.engines.postgres.snapshot import PostgresSnapshot
 from thalweg.engines.postgres.tables import PostgresTable
 from thalweg.engines.sql.caching import CachingEngine
+from thalweg.lazy import lazy_property
 
 
 class PostgresEngine(CachingEngine):
@@ -29,12 +30,12 @@ class PostgresEngine(CachingEngine):
         self._catalog = Catalog(self._server, self.options.types)
         self._folding = ServerFolding()
 
-    @cached_property
+    @lazy_property
     def dialect(self) -> PostgresDialect:
         make = PostgresDialect if self._server.facts.unicode else AsciiDialect
         return make(self.options.time_zone, self._folding)
 
-    @cached_property
+    @lazy_property
     def profile(self) -> CostProfile:
         return measure(self._server, self.options.max_connections)
 

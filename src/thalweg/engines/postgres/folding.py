@@ -93,7 +93,7 @@ def _departures(server: Server, fold: str, collation: str | None) -> Mapping[str
         f" COLLATE {collation}" if collation else "",
     )
     sql = f"SELECT json_object_agg(c, {fold}(c{collate}))::text FROM unnest({listed}::text[]) AS c"
-    with server.errand() as connection:
+    with server.borrow() as connection:
         theirs = json.loads(connection.value(sql))
     departures: dict[str, set[str]] = defaultdict(set)
     for character, result in theirs.items():

@@ -12,28 +12,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from thalweg.engines.postgres.wire import EPOCH_DAYS, EPOCH_MICROSECONDS, FILLER, Wire
+from thalweg.engines.postgres.wire import FILLER, FIXED_WIDTH, Wire
 from thalweg.engines.sql.arrays import from_numpy, strings, texts
 
-# The function that gives a value's bytes, their layout, and what to add for Arrow's epoch.
-_FIXED = {
-    "bool": ("boolsend", "?", 0),
-    "int2": ("int2send", ">i2", 0),
-    "int4": ("int4send", ">i4", 0),
-    "int8": ("int8send", ">i8", 0),
-    "float4": ("float4send", ">f4", 0),
-    "float8": ("float8send", ">f8", 0),
-    "date": ("date_send", ">i4", EPOCH_DAYS),
-    "time": ("time_send", ">i8", 0),
-    "timestamp": ("timestamp_send", ">i8", EPOCH_MICROSECONDS),
-    "timestamptz": ("timestamptz_send", ">i8", EPOCH_MICROSECONDS),
-    "uuid": ("uuid_send", "V16", 0),
-}
+_LONGEST_TEXT = 2048  # bytes; a longer one may be compressed, and so much larger than its page
 _NO_VALUES = b""  # unlike an empty buffer, which is one empty text
 
 
 def can_pack(wire: Wire) -> bool:
-    return wire is not FILLER and (wire.sent in _FIXED or wire.sent == "text")
+    return wire is not FILLER and (wire.sent in FIXED_WIDTH or wire.sent == "text")
 
 
 class Packing:
@@ -41,17 +28,25 @@ class Packing:
 
     def __init__(self, wires: Sequence[Wire], nullable: Sequence[bool]) -> None:
         self._columns = list(zip(wires, nullable, strict=True))
-        self._selected = ", ".join(self._aggregates())
+        self._packs = list(self._aggregates())
+
+    @property
+    def types(self) -> list[str]:
+        """Those of the one row."""
+        return ["int8", *["bytea"] * len(self._packs)]
 
     def statement(self, sql: str) -> str:
-        return f"SELECT {self._selected} FROM ({sql}) AS q"
+        return f"SELECT count(*), {', '.join(self._packs)} FROM ({sql}) AS q"
 
-    def unpack(self, row: pa.Table) -> list[pa.Array]:
-        packs = (_bytes(column[0]) for column in row.columns)
+    def unpack(self, row: Sequence[pa.Array]) -> list[pa.Array] | None:
+        """None if a text was too long to be packed."""
+        count, packs = row[0][0].as_py(), (_bytes(column[0]) for column in row[1:])
         arrays = []
         for wire, nullable in self._columns:
             present = np.frombuffer(next(packs), np.uint8) == ord("v") if nullable else None
             values = _values(wire, next(packs))
+            if len(values) < (count if present is None else np.count_nonzero(present)):
+                return None
             if present is not None and not present.all():
                 values = values.take(from_numpy(np.cumsum(present) - 1, pa.int64(), present))
             arrays.append(values)
@@ -63,12 +58,15 @@ class Packing:
             value = wire.selected(f"c{position}")
             if nullable:
                 yield f"string_agg(CASE WHEN c{position} IS NULL THEN 'n' ELSE 'v' END, NULL)"
-            if wire.sent in _FIXED:
-                yield f"string_agg({_FIXED[wire.sent][0]}({value}), NULL)"
+            if wire.sent in FIXED_WIDTH:
+                yield f"string_agg({FIXED_WIDTH[wire.sent].send}({value}), NULL)"
             elif pa.types.is_decimal(wire.type):
                 yield f"string_agg({value}, ',')"
             else:  # NUL is the one byte that no text holds
-                yield f"string_agg(textsend({value}), E'\\\\x00')"
+                short = (
+                    f"CASE WHEN octet_length({value}) <= {_LONGEST_TEXT} THEN textsend({value}) END"
+                )
+                yield f"string_agg({short}, E'\\\\x00')"
 
 
 def _bytes(pack: pa.Scalar) -> pa.Buffer | bytes:
@@ -79,12 +77,8 @@ def _values(wire: Wire, pack: pa.Buffer | bytes) -> pa.Array:
     if wire.sent == "text":
         separator = b"," if pa.types.is_decimal(wire.type) else b"\0"
         return texts([]) if pack is _NO_VALUES else _split(bytes(pack), separator)
-    _, layout, epoch = _FIXED[wire.sent]
-    sent = np.frombuffer(pack, layout)
-    native = sent.astype(sent.dtype.newbyteorder("="))
-    if epoch:
-        native += epoch  # the infinities wrap around, as they do in the driver
-    return from_numpy(native, wire.type)
+    fixed = FIXED_WIDTH[wire.sent]
+    return fixed.to_arrow(np.frombuffer(pack, fixed.layout))
 
 
 def _split(joined: bytes, separator: bytes) -> pa.Array:

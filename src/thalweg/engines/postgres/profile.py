@@ -35,7 +35,7 @@ _LONG_ENOUGH = 0.02  # seconds
 
 def measure(server: Server, max_connections: int) -> CostProfile:
     workers = min(max_connections, max(server.facts.helpers + 1, 2), os.cpu_count() or 1)
-    with server.errand() as connection:
+    with server.borrow() as connection:
         latency = min(_seconds(connection, "SELECT 1") for _ in range(3))
         return replace(
             WORK, workers=workers, latency=latency, bandwidth=_bandwidth(connection, latency)

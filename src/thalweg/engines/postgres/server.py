@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
-from thalweg.engines.interface import SourceOptions
+from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions
 from thalweg.engines.postgres.address import Address
-from thalweg.engines.postgres.connection import Connection, Connector
+from thalweg.engines.postgres.connection import Connection, ServerError, connect
 from thalweg.engines.postgres.literals import identifier, string
+from thalweg.engines.sql.lease import borrow
 from thalweg.engines.sql.pool import Pool
+from thalweg.lazy import lazy_property
 
 # Compiling is seldom repaid by a statement that runs once, and costs a second on a large one.
 _DEFAULTS = {"jit": "off"}
@@ -25,12 +27,21 @@ _RELIED_ON = {
     "array_nulls": "on",
     "transform_null_equals": "off",
 }
+# Left off the search path, pg_catalog comes first. A path may put a user's operators ahead of it.
+_OWN_OPERATORS_FIRST = """
+SELECT set_config('search_path', concat('pg_catalog,', current_setting('search_path')), true)
+WHERE int4gt(array_position(current_schemas(false), 'pg_catalog'), 1)"""
+# With this, the server ends the statement of a client that was killed.
+_WATCH_CLIENT = "SET LOCAL client_connection_check_interval = 500"
+_LOCK_NOT_AVAILABLE, _DEADLOCK = "55P03", "40P01"
 _FACTS = """
 SELECT json_build_array(
   current_setting('server_version_num')::int4 / 10000,
   current_setting('server_encoding') = 'UTF8',
   current_setting('max_parallel_workers_per_gather')::int4,
-  has_function_privilege('pg_export_snapshot()', 'EXECUTE'))::text"""
+  has_function_privilege('pg_export_snapshot()', 'EXECUTE'),
+  has_function_privilege('pg_lock_status()', 'EXECUTE'),
+  current_setting('client_connection_check_interval', true) = '0' AND version() ~ 'linux')::text"""
 
 
 class Facts(NamedTuple):
@@ -38,36 +49,71 @@ class Facts(NamedTuple):
     unicode: bool  # it stores UTF-8, so it can hold any text and order it as DuckDB does
     helpers: int  # processes that it will add to one statement
     shares_snapshots: bool
+    shows_locks: bool
+    can_watch_clients: bool
 
 
 class Server:
     def __init__(self, name: str, location: str, options: SourceOptions) -> None:
         self.name = name
-        connector = Connector(name, Address(name, location, options.connect_timeout))
-        self.pool = Pool(name, connector.connect, options.max_connections, options.connect_timeout)
-        settings = {name.lower(): str(value) for name, value in options.settings.items()}
-        path = settings.pop("search_path", None)
+        self.reloaded: set[str] = set()  # the references of tables that a reload has caught out
+        log_in = partial(connect, name, Address(name, location, options.connect_timeout))
+        self.pool = Pool(name, log_in, options.max_connections, options.connect_timeout)
+        self._given = {name.lower(): str(value) for name, value in options.settings.items()}
+        path = self._given.pop("search_path", None)
         self._opening = [
             "BEGIN",
-            *_set(_DEFAULTS | settings | _RELIED_ON | {"TimeZone": options.time_zone}),
+            *_set(_DEFAULTS | self._given | _RELIED_ON | {"TimeZone": options.time_zone}),
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
         ]
         # SET would take a list for one name. This form starts the snapshot, so it comes later.
         self._path = [f"SELECT set_config('search_path', {string(path)}, true)"] if path else []
-        timeout = string(settings["lock_timeout"]) if "lock_timeout" in settings else "DEFAULT"
-        self.patience = f"SET LOCAL lock_timeout = {timeout}"  # restores the wait for locks
+        self._path.append(_OWN_OPERATORS_FIRST)
+        self._watching: list[str] = []
 
-    def begin(self, before: list[str], after: list[str]) -> str:
+    def begin(self, limited: bool, before: Sequence[str], after: Sequence[str]) -> str:
         """A script that opens a transaction, with statements before and after its snapshot."""
-        return "; ".join([*self._opening, *before, *self._path, *after])
+        limit = _set({"lock_timeout": f"{LOCK_WAIT_SECONDS}s"}) if self._limits(limited) else []
+        return "; ".join([*self._opening, *self._watching, *limit, *before, *self._path, *after])
 
-    def errand(self) -> AbstractContextManager[Connection]:
-        return self.pool.borrow(lambda connection: connection.execute(self.begin([], [])))
+    def restoring(self, setting: str) -> str:
+        """A statement that gives a setting the value that it has when a transaction begins."""
+        value = string(self._given[setting]) if setting in self._given else "DEFAULT"
+        return f"SET LOCAL {setting} = {value}"
 
-    @cached_property
+    @contextmanager
+    def lock_waits(self, limited: bool) -> Iterator[None]:
+        try:
+            yield
+        except ServerError as error:
+            ran_out = error.sqlstate == _LOCK_NOT_AVAILABLE and self._limits(limited)
+            if ran_out or error.sqlstate == _DEADLOCK:
+                raise LockWait(str(error)) from None
+            raise
+
+    @contextmanager
+    def borrow(self) -> Iterator[Connection]:
+        """A connection for a look-up, in a transaction."""
+        waits_are_limited = False
+
+        def begin(connection: Connection, limited: bool) -> None:
+            nonlocal waits_are_limited
+            waits_are_limited = limited
+            connection.execute(self.begin(limited, [], []))
+
+        with borrow(self.pool, begin) as connection, self.lock_waits(waits_are_limited):
+            yield connection
+
+    @lazy_property
     def facts(self) -> Facts:
-        with self.errand() as connection:
-            return Facts(*json.loads(connection.value(_FACTS)))
+        with self.borrow() as connection:
+            facts = Facts(*json.loads(connection.value(_FACTS)))
+        self._watching = [_WATCH_CLIENT] if facts.can_watch_clients else []
+        return facts
+
+    def _limits(self, limited: bool) -> bool:
+        """A user's own limit stays, and is an error when it runs out."""
+        return limited and "lock_timeout" not in self._given
 
 
 def _set(settings: Mapping[str, str]) -> list[str]:

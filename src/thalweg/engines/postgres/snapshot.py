@@ -1,4 +1,4 @@
-"""Runs requests: small ones whole, large ones as a stream, and plain scans packed by the server."""
+"""Runs requests: as a stream of rows, or, for plain scans, packed by the server."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from math import ceil
 
 import pyarrow as pa
 
-from thalweg.algebra.relations import Filter, Project, Scan
+from thalweg.algebra.relations import Aggregate, Filter, Project, Scan, walk
 from thalweg.algebra.tables import Table
-from thalweg.engines.interface import Fetch, Part, Request
-from thalweg.engines.postgres import catalog_sql
+from thalweg.engines.interface import WORTH_SHARING, Detached, Fetch, LockWait, Part, Request
+from thalweg.engines.postgres.binary_copy import decoded
 from thalweg.engines.postgres.connection import Connection
 from thalweg.engines.postgres.packing import Packing, can_pack
 from thalweg.engines.postgres.server import Server
@@ -30,10 +30,10 @@ from thalweg.errors import StaleCatalog
 
 Batches = Generator[pa.RecordBatch, None, None]
 
-_ALONE = "max_parallel_workers_per_gather = 0"  # the statement's siblings keep the cores busy
+_ALONE = {"max_parallel_workers_per_gather": "0"}  # the statement's siblings keep the cores busy
 _WORTH_HELPERS = 0.02  # estimated seconds
-_FEW_ROWS = 200  # so few may be held whole, which saves two round trips
-_WORTH_SHARING = 0.005  # estimated seconds, past which others should not wait for a statement
+# A further connection goes back to the pool only between statements, so a large result takes many.
+_STATEMENT_BYTES, _MOST_STATEMENTS = 16 << 20, 64
 _RANGE_SCANS = 14  # the first version that reads a range of `ctid` without reading the rest
 _PACK_BYTES = 1 << 19  # past this, the server takes fresh memory from the system for each pack
 _PACK_PAGES = range(128, 1024)
@@ -52,23 +52,31 @@ class PostgresSnapshot(LeasedSnapshot[Connection]):
         tables: Sequence[PostgresTable],
         forget: Callable[[], object],
     ) -> None:
-        self._transaction = Transaction(server, tables)
-        super().__init__(engine, self._transaction.lease)
         # Asked for now, since finding them out takes a connection.
         self._facts, self._profile = server.facts, engine.profile
+        self._connections = self._profile.workers if self._facts.shares_snapshots else 1
+        self._transaction = Transaction(server, tables, self._connections)
+        super().__init__(engine, self._transaction.lease)
         self._forget = forget
 
     def verify(self) -> None:
         try:
             with self.lease.turn():
                 pass
+        except (LockWait, Detached):
+            raise
         except StaleCatalog:
             self._forget()
             raise
 
-    @property
-    def connections(self) -> int:
-        return self._profile.workers if self._facts.shares_snapshots else 1
+    def ways(self, request: Request) -> int:
+        if self._connections == 1 or _is_indirect(request):
+            return 1
+        if any(isinstance(node, Aggregate) for node in walk(request.relation)):
+            return self._connections  # each statement may repeat the groups
+        return min(
+            max(ceil(_bytes_of(request) / _STATEMENT_BYTES), self._connections), _MOST_STATEMENTS
+        )
 
     def ranges(self, table: Table, count: int) -> Sequence[str]:
         pages = self._pages(table)
@@ -83,7 +91,7 @@ class PostgresSnapshot(LeasedSnapshot[Connection]):
 
     def fetch(self, request: Request) -> Fetch:
         if scan := self._packable_scan(request):
-            ways = self.connections
+            ways = 2 * self._connections  # while one part unpacks, another has the connection
             text = RequestWriter(self.engine.dialect, request).text()
             reads = [partial(self._packs, request, scan, way, ways) for way in range(ways)]
             return Fetch(*self.wire(request), [Part(text, read) for read in reads])
@@ -96,18 +104,15 @@ class PostgresSnapshot(LeasedSnapshot[Connection]):
         wires = self._wires(request)
         schema = _schema(wires)
         selected = ", ".join(map(Wire.selected, wires, schema.names))
-        sql = f"SELECT {selected} FROM ({sql}) AS q"
-        share = split or request.cost > _WORTH_SHARING
+        share = self._connections > 1 and (split or request.cost > WORTH_SHARING)
         # A helper is a new process, which takes longer to start than a short statement to run.
         short = request.keys and request.cost < _WORTH_HELPERS
-        steering = [_ALONE] if (split and self.connections > 1) or short else []
-        with self._transaction.turn(share, [*steering, *join_settings(request)]) as connection:
-            if request.relation.props.max_rows > _FEW_ROWS:
-                with closing(self._transaction.stream(connection, sql)) as batches:
-                    yield from (_converted(batch.columns, wires, schema) for batch in batches)
-                return
-            whole = connection.query(sql).to_batches()
-        yield from (_converted(batch.columns, wires, schema) for batch in whole)
+        alone = short or (split and share and not _is_indirect(request))
+        steering = (_ALONE if alone else {}) | join_settings(request)
+        select = f"SELECT {selected} FROM ({sql}) AS q"
+        with closing(self._transaction.copy(select, steering, share, _tables(request))) as rows:
+            for arrays in decoded(rows, [each.sent for each in wires]):
+                yield _converted(arrays, wires, schema)
 
     def _wires(self, request: Request) -> list[Wire]:
         return [wire(column, self.engine.name) for column in request.columns] or [FILLER]
@@ -136,21 +141,44 @@ class PostgresSnapshot(LeasedSnapshot[Connection]):
         return scan if suitable else None
 
     def _packs(self, request: Request, scan: Scan, way: int, ways: int) -> Batches:
-        """Every `ways`th run of the table's pages. None that is added later holds a visible row."""
+        """Every `ways`th run of the table's pages, and for the first part, all later pages."""
         assert isinstance(scan.table, PostgresTable)
         wires, not_null = self._wires(request), request.relation.props.not_null
         packing = Packing(wires, [column not in not_null for column in request.columns])
-        schema = _schema(wires)
-        size = _pack_size(request, scan.table.pages)
-        with self._transaction.turn(ways > 1, [_ALONE]) as connection:
-            pages = connection.value(f"SELECT {catalog_sql.pages(str(scan.table.oid))}")
-            for start in range(way * size, pages, ways * size):
-                self.lease.check()
-                share = Share(scan, _between(start, start + size))
-                sql = RequestWriter(self.engine.dialect, request, share).text()
-                arrays = packing.unpack(connection.query(packing.statement(sql)))
-                if len(arrays[0]):
-                    yield _converted(arrays, wires, schema)
+        schema, pages = _schema(wires), scan.table.pages
+        size = _pack_size(request, pages)
+        share = self._connections > 1
+
+        def within(start: int, stop: int | None) -> str:
+            return RequestWriter(
+                self.engine.dialect, request, Share(scan, _between(start, stop))
+            ).text()
+
+        for start in range(way * size, pages, ways * size):
+            sql = within(start, min(start + size, pages))
+            rows = self._transaction.copy(packing.statement(sql), _ALONE, share, [scan.table])
+            [row] = decoded(rows, packing.types)
+            if (arrays := packing.unpack(row)) is None:
+                yield from self.read(sql, request, split=True)
+            elif len(arrays[0]):
+                yield _converted(arrays, wires, schema)
+        if way == 0:  # nothing bounds what the table has gained since it was looked up
+            yield from self.read(within(pages, None), request, split=True)
+
+
+def _tables(request: Request) -> list[PostgresTable]:
+    scanned = (leaf.table for leaf in request.leaves if isinstance(leaf, Scan))
+    return [table for table in scanned if isinstance(table, PostgresTable)]
+
+
+def _is_indirect(request: Request) -> bool:
+    """Whether it may read tables that it does not name."""
+    return not all(table.self_contained for table in _tables(request))
+
+
+def _bytes_of(request: Request) -> float:
+    widths = ((c.field and c.field.statistics.width) or c.type.width for c in request.columns)
+    return request.rows * sum(widths)
 
 
 def _pack_size(request: Request, pages: int) -> int:

@@ -7,13 +7,13 @@ from thalweg.algebra.scalars import KeyFilter
 from thalweg.engines.interface import Request
 
 
-def join_settings(request: Request) -> list[str]:
+def join_settings(request: Request) -> dict[str, str]:
     """Keys that filter both sides of a join are counted twice, so it expects a single row.
 
     It would then compare every pair. Hashing is never bad where every input is already small.
     """
     small = all(_narrowed(leaf, request) for leaf in request.leaves)
-    return ["enable_nestloop = off"] if small and len(request.leaves) > 1 else []
+    return {"enable_nestloop": "off"} if small and len(request.leaves) > 1 else {}
 
 
 def _narrowed(leaf: Relation, request: Request) -> bool:

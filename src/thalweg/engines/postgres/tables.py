@@ -29,6 +29,7 @@ class PostgresTable(Table):
     relation: str = ""  # its quoted name, which the reference may wrap
     unchanged: str = "TRUE"  # a condition that holds while the table is as described here
     lockable: bool = False  # by LOCK TABLE, which needs a grant on the whole table
+    self_contained: bool = False  # reading it reads no other table, as a view or a parent does
     pages: int = 0  # zero unless its rows can be selected by `ctid`
     toasted: bool = False  # some values are stored outside its pages
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.engines.postgres.fields import PostgresField, field_of
 from thalweg.engines.postgres.literals import type_name
+from thalweg.engines.sql.arrays import from_numpy
 from thalweg.engines.sql.arrival import check_carried, out_of_range
 from thalweg.engines.sql.decimals import Unfit, parse_decimals
 
@@ -21,20 +23,40 @@ from thalweg.engines.sql.decimals import Unfit, parse_decimals
 EPOCH_DAYS = 10_957
 EPOCH_MICROSECONDS = EPOCH_DAYS * 86_400_000_000
 
+
+class FixedWidth(NamedTuple):
+    """A type whose values all take the same number of bytes on the wire."""
+
+    type: pa.DataType
+    send: str  # the function that gives a value's bytes
+    layout: str  # of those bytes, as NumPy names it
+    epoch: int = 0  # what to add for Arrow's
+
+    def to_arrow(self, sent: NDArray[Any], present: NDArray[np.bool_] | None = None) -> pa.Array:
+        native = sent.astype(sent.dtype.newbyteorder("="))
+        if self.epoch:
+            native += self.epoch  # the infinities wrap around, and `_moments` restores them
+        return from_numpy(native, self.type, present)
+
+
+FIXED_WIDTH = {
+    "bool": FixedWidth(pa.bool_(), "boolsend", "?"),
+    "int2": FixedWidth(pa.int16(), "int2send", ">i2"),
+    "int4": FixedWidth(pa.int32(), "int4send", ">i4"),
+    "int8": FixedWidth(pa.int64(), "int8send", ">i8"),
+    "float4": FixedWidth(pa.float32(), "float4send", ">f4"),
+    "float8": FixedWidth(pa.float64(), "float8send", ">f8"),
+    "date": FixedWidth(pa.date32(), "date_send", ">i4", EPOCH_DAYS),
+    "time": FixedWidth(pa.time64("us"), "time_send", ">i8"),
+    "timestamp": FixedWidth(pa.timestamp("us"), "timestamp_send", ">i8", EPOCH_MICROSECONDS),
+    "timestamptz": FixedWidth(
+        pa.timestamp("us", "UTC"), "timestamptz_send", ">i8", EPOCH_MICROSECONDS
+    ),
+    "uuid": FixedWidth(pa.uuid(), "uuid_send", "V16"),
+}
 _ARROW_TYPES = {
-    "bool": pa.bool_(),
-    "int2": pa.int16(),
-    "int4": pa.int32(),
-    "int8": pa.int64(),
-    "float4": pa.float32(),
-    "float8": pa.float64(),
+    **{name: fixed.type for name, fixed in FIXED_WIDTH.items()},
     "text": pa.string(),
-    "date": pa.date32(),
-    "time": pa.time64("us"),
-    "timestamp": pa.timestamp("us"),
-    "timestamptz": pa.timestamp("us", "UTC"),
-    "interval": pa.month_day_nano_interval(),
-    "uuid": pa.uuid(),
     "bytea": pa.binary(),
 }
 _INTERVAL = pa.struct({"microseconds": pa.int64(), "days": pa.int32(), "months": pa.int32()})
@@ -71,13 +93,13 @@ def wire(column: Column, source: str) -> Wire:
         return Wire("text", pa.string(), lambda texts: check_carried(texts, field, parser), parser)
     if type.family is Family.NULL:
         return FILLER
-    if type.family is Family.INTERVAL:  # Arrow's nanoseconds would overflow at 292 years
-        return Wire("bytea", _INTERVAL, _intervals, _INTERVAL_DECODER, "interval_send({0})")
     if not type.name.endswith("[]"):
         return _scalar(type, unfit)
     element = _scalar(sql_type(type.name[:-2]), unfit)
-    convert = partial(_lists, element.convert)
-    return Wire(f"{element.sent}[]", pa.list_(element.type), convert, _cast(type))
+    convert, decoder = partial(_lists, element.convert), _cast(type)
+    if element.type == _INTERVAL:
+        decoder = f"list_transform({{0}}, lambda e: {element.decoder.format('e')})"
+    return Wire(f"{element.sent}[]", pa.list_(element.type), convert, decoder)
 
 
 def _scalar(type: SqlType, unfit: Unfit) -> Wire:
@@ -86,6 +108,8 @@ def _scalar(type: SqlType, unfit: Unfit) -> Wire:
         arrow = pa.decimal128(type.precision or 38, type.scale)
         decoder = "{0}" if type.precision else _cast(type)
         return Wire("text", arrow, partial(parse_decimals, arrow, unfit), decoder)
+    if name == "interval":  # Arrow's nanoseconds would overflow at 292 years
+        return Wire(name, _INTERVAL, _intervals, _INTERVAL_DECODER)
     arrow = _ARROW_TYPES[name]
     if type.family in (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ):
         return Wire(name, arrow, partial(_moments, unfit))

@@ -7,12 +7,14 @@ over from an earlier query, and ending it stops its work and frees all that it u
 from __future__ import annotations
 
 import atexit
+import os
 import re
 import warnings
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import count
-from threading import Lock, local
+from threading import Event, Lock, local
+from time import monotonic
 from typing import Any
 
 import grpc
@@ -30,7 +32,8 @@ with warnings.catch_warnings():
     from pyspark.sql.pandas.types import from_arrow_schema
 
 from thalweg.algebra.relations import Destination
-from thalweg.engines.interface import SourceOptions
+from thalweg.cancellation import STOP_SECONDS, in_background
+from thalweg.engines.interface import SourceOptions, Unreachable
 from thalweg.engines.spark.transport import serialized
 from thalweg.errors import Cancelled, DataError, Error, QueryError, SourceError
 
@@ -58,6 +61,8 @@ _RETRIES = 2
 _DATA_EXCEPTION = "22"  # the class of an SQLSTATE
 _TOKEN = re.compile(r"(token=)[^;\s'\"]+", re.IGNORECASE)
 
+_ending: set[Event] = set()  # one for each session that is being ended
+
 # pyspark prints a stack for errors that are expected here, such as a name that is not Spark's.
 _thread = local()
 PySparkLogger.getLogger("SQLQueryContextLogger").addFilter(
@@ -74,6 +79,7 @@ class Cluster:
         self.settings["spark.sql.session.timeZone"] = options.time_zone
         self._source = source  # a user's session closes its client once it is collected
         self._owned = isinstance(source, str)
+        self._process = os.getpid()
         if isinstance(source, SparkSession):
             self._origin = source.client
         elif isinstance(source, str):
@@ -90,14 +96,43 @@ class Cluster:
             )
 
     def new_client(self) -> SparkConnectClient:
+        if os.getpid() != self._process:
+            raise Unreachable(
+                f"{self.name} was attached before this process was forked, and Spark's client"
+                " does not survive a fork. Use the spawn start method"
+            )
         if self._owned and "session_id=" not in str(self._source):
             return _ours(self._origin.newSession())
         self._origin.get_configs("spark.sql.ansi.enabled")  # a session begins at its first call
         return _ours(self._origin.clone())
 
     def close(self) -> None:
-        if self._owned:
-            self._origin.close()
+        if os.getpid() == self._process:
+            _wait_for_sessions_to_end()
+            if self._owned:
+                self._origin.close()
+
+
+def _end_in_background(end_session: Callable[[], None]) -> None:
+    """A cluster that does not answer must hold up no one."""
+
+    def end() -> None:
+        try:
+            end_session()
+        finally:
+            ended.set()
+            _ending.discard(ended)
+
+    _ending.add(ended := Event())
+    in_background(end)
+
+
+@atexit.register
+def _wait_for_sessions_to_end() -> None:
+    """Or their jobs would run on."""
+    deadline = monotonic() + STOP_SECONDS
+    for event in list(_ending):
+        event.wait(max(deadline - monotonic(), 0))
 
 
 def _ours(client: SparkConnectClient) -> SparkConnectClient:
@@ -178,8 +213,12 @@ class Session:
         return int(dict(outcome.flows)["written"]["n"])
 
     def close(self) -> None:
+        self._closed = True
+        _end_in_background(self._end)
+
+    def _end(self) -> None:
         with self._lock:
-            client, self._client, self._closed = self._client, None, True
+            client, self._client = self._client, None
         if client is not None:
             with closing(client), suppress(PySparkException):  # it ends by itself in time
                 client.release_session()
@@ -245,4 +284,6 @@ def _translated(source: str, error: Exception) -> Error:
     message = _TOKEN.sub(r"\1***", f"{source}: {first:.600}")
     if state in ("42P01", "42704") or "REQUIRES_SINGLE_PART_NAMESPACE" in first:
         return Missing(message)
+    if details:  # gRPC's own, where no answer came from Spark
+        return Unreachable(message)
     return DataError(message) if state.startswith(_DATA_EXCEPTION) else SourceError(message)

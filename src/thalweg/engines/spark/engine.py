@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakKeyDictionary
 
 from thalweg.algebra.tables import Table
+from thalweg.cancellation import abandonable
 from thalweg.engines.interface import CostProfile, SourceOptions
 from thalweg.engines.spark import catalog
 from thalweg.engines.spark.dialect import SparkDialect
@@ -20,9 +21,12 @@ from thalweg.engines.spark.snapshot import SparkSnapshot
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.visibility import seen_as
 from thalweg.errors import DataError, QueryError, SourceError
+from thalweg.lazy import lazy_property
 
 if TYPE_CHECKING:
     from thalweg.engines.spark.connection import Session
+
+T = TypeVar("T")
 
 PROFILE = CostProfile(  # of one core, from timings of Spark 4.3 on TPC-H in Parquet
     statement=0.4,
@@ -60,39 +64,40 @@ class SparkEngine(CachingEngine):
         self._cluster = connection.Cluster(name, source, self.options)
         self._mirrors: WeakKeyDictionary[Table, Table | None] = WeakKeyDictionary()
 
-    @cached_property
+    @lazy_property
     def dialect(self) -> SparkDialect:
         return SparkDialect()
 
-    @cached_property
+    @lazy_property
     def profile(self) -> CostProfile:
-        """A range is split among as many tasks as the cluster has cores."""
-        with closing(self.session()) as session:
-            splits = re.search(r"splits=(\d+)", session.explain("SELECT * FROM range(1000000)"))
-            began = perf_counter()
-            session.schema("SELECT 1")
-            latency = perf_counter() - began
-        return replace(PROFILE, workers=int(splits[1]) if splits else 1, latency=latency)
+        return self._ask(_measured_profile)
 
     def session(self) -> Session:
         return self._connection.Session(self._cluster)
 
+    def _ask(self, question: Callable[[Session], T]) -> T:
+        """In a session of its own. Closing that stops its work, if the cluster still answers."""
+        with closing(self.session()) as session:
+            return abandonable(partial(question, session))
+
     def look_up(self, name: str, schema: str | None) -> Table | None:
         path = [*schema.split("."), name] if schema else [name]
         shown, reference = ".".join([self.name, *path]), ".".join(map(quote, path))
-        with closing(self.session()) as session, suppress(self._connection.Missing):
+
+        def describe(session: Session) -> Table:
             table = catalog.described(session, self.name, shown, reference)
             return catalog.analyzed(session, table)
+
+        with suppress(self._connection.Missing):
+            return self._ask(describe)
         return None
 
     def table_names(self) -> list[tuple[str | None, str]]:
-        with closing(self.session()) as session:
-            return catalog.table_names(session)
+        return self._ask(catalog.table_names)
 
     def native(self, sql: str) -> Table:
-        reference = f"(\n{sql.strip().rstrip(';')}\n)"
-        with closing(self.session()) as session:
-            return catalog.described(session, self.name, f"{self.name}.query", reference)
+        shown, reference = f"{self.name}.query", f"(\n{sql.strip().rstrip(';')}\n)"
+        return self._ask(lambda session: catalog.described(session, self.name, shown, reference))
 
     def seen_as(self, path: str) -> str | None:
         return seen_as(self.options.visible, path)
@@ -115,8 +120,9 @@ class SparkEngine(CachingEngine):
             return None
         reference = f"<files of {table.name}>"
         try:
-            with closing(self.session()) as session:
-                found = catalog.described(session, self.name, table.name, reference, paths)
+            found = self._ask(
+                lambda session: catalog.described(session, self.name, table.name, reference, paths)
+            )
         except (SourceError, DataError):  # such as a type that Spark cannot read
             return None
         folders = {key.lower() for file in table.files for key in re.findall("/([^/=]+)=", file)}
@@ -124,3 +130,11 @@ class SparkEngine(CachingEngine):
         fields = (f for f in table.fields if (f.name, f.type) in alike)
         kept = tuple(field for field in fields if field.name.lower() not in folders)
         return replace(found, fields=kept, rows=table.rows)
+
+
+def _measured_profile(session: Session) -> CostProfile:
+    """A range is split among as many tasks as the cluster has cores."""
+    splits = re.search(r"splits=(\d+)", session.explain("SELECT * FROM range(1000000)"))
+    began = perf_counter()
+    session.schema("SELECT 1")
+    return replace(PROFILE, workers=int(splits[1]) if splits else 1, latency=perf_counter() - began)

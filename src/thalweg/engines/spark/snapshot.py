@@ -12,6 +12,7 @@ import pyarrow as pa
 from thalweg.algebra.relations import Relation, Scan, Sort, Write, map_inputs
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
+from thalweg.cancellation import abandonable
 from thalweg.engines.interface import Fetch, Part, Request, Snapshot
 from thalweg.engines.spark import catalog, literals, transport
 from thalweg.engines.spark.catalog import SparkTable
@@ -88,7 +89,7 @@ class SparkSnapshot(Snapshot):
         return map_inputs(node, self._with_files_named)
 
     def _upload(self, rows: pa.Table, types: Sequence[SqlType]) -> str:
-        return self._session.upload(transport.outgoing(rows, types))
+        return abandonable(partial(self._session.upload, transport.outgoing(rows, types)))
 
     def _read(self, sql: str, schema: pa.Schema) -> Batches:
         try:

@@ -41,6 +41,18 @@ def binaries(values: Sequence[bytes | None]) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(), len(values), buffers)
 
 
+def slices(
+    data: pa.Buffer, starts: NDArray[Any], ends: NDArray[Any], present: NDArray[np.bool_] | None
+) -> pa.Array:
+    """The bytes between each start and its end, as a binary array. The spans must ascend."""
+    # The values, and the gaps between them, are the elements of one array over the buffer.
+    offsets = np.zeros(2 * len(starts) + 1, np.int32)
+    offsets[1::2], offsets[2::2] = starts, ends
+    buffers = [None, pa.py_buffer(offsets), data]
+    pieces = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+    return pieces.take(from_numpy(np.arange(1, len(offsets), 2), pa.int64(), present))
+
+
 def joined(values: pa.Array, separator: str) -> str:
     """Texts, none of them null, as one."""
     offsets = from_numpy(np.array([0, len(values)], np.int32), pa.int32())

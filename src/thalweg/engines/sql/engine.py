@@ -67,9 +67,8 @@ class SqlSnapshot(Snapshot):
         With no columns it selects one integer. It may be wrapped to suit the transport.
         """
 
-    @property
-    def connections(self) -> int:
-        """How many statements are worth running at once on this snapshot."""
+    def ways(self, request: Request) -> int:
+        """Into how many statements a costly request is worth dividing."""
         return 1
 
     def ranges(self, table: Table, count: int) -> Sequence[str]:
@@ -92,7 +91,7 @@ class SqlSnapshot(Snapshot):
                 raise Unshippable("the statement is too long")
 
     def _split(self, request: Request, limit: int) -> list[str]:
-        ways = self.connections if request.cost > WORTH_SHARING else 1
+        ways = self.ways(request) if request.cost > WORTH_SHARING else 1
         divided = shares(request, self.engine, ways, self.ranges, limit)
         # Keys that neither fit one statement nor go in batches are dropped.
         keys = {k: rows for k, rows in request.keys.items() if len(rows) * len(k.keys) <= limit}

@@ -9,11 +9,12 @@ from typing import Generic
 import pyarrow as pa
 
 from thalweg.algebra.tables import Table
-from thalweg.engines.interface import Request
+from thalweg.engines.interface import OpenResult, Request
 from thalweg.engines.sql import arrival
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.engine import SqlEngine, SqlSnapshot
-from thalweg.engines.sql.pool import C, Lease
+from thalweg.engines.sql.lease import Lease
+from thalweg.engines.sql.pool import C
 from thalweg.engines.sql.stored import StoredTable
 
 
@@ -25,6 +26,12 @@ class LeasedSnapshot(SqlSnapshot, Generic[C]):
     @property
     def contended(self) -> bool:
         return self.lease.wanted
+
+    def held_by(self, result: OpenResult) -> None:
+        self.lease.open_result = result
+
+    def limit_lock_waits(self) -> None:
+        self.lease.limits_lock_waits = True
 
     def cancel(self) -> None:
         self.lease.cancel()

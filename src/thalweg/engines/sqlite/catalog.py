@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from thalweg.algebra.types import BIGINT, UUID, VARCHAR, SqlType
 from thalweg.engines.sql.stored import StoredField, StoredTable, declared_type
 from thalweg.engines.sqlite import fields
 from thalweg.engines.sqlite.connection import SqliteConnection
+from thalweg.lazy import lazy_property
 
 _INFERENCE_ROWS = 1_000
 # Merged into a join or an aggregate, a full-text search is refused. A guard repeats what it reads.
@@ -159,7 +159,7 @@ class Catalog:
             texts += [view for name, view in self._views if name <= words and view not in texts]
         return any(map(_COMPOUND.search, texts))
 
-    @cached_property
+    @lazy_property
     def _views(self) -> list[tuple[set[str], str]]:
         listed = self._connection.rows("SELECT name, sql FROM sqlite_master WHERE type = 'view'")
         return [(_words(name), sql) for name, sql in listed]

@@ -7,17 +7,25 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import sql_type
+from thalweg.engines.interface import Unreachable
 from thalweg.engines.sql.pool import Disconnected
 from thalweg.engines.sql.stored import misfit
 from thalweg.engines.sqlite import functions
-from thalweg.errors import Cancelled, SourceError
+from thalweg.errors import Cancelled, SourceError, StaleCatalog
 
+_UNREADABLE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOTADB)
 _BUSY_STEP = 0.05  # seconds; SQLite cannot be interrupted while it waits for a lock
+
+
+class FileVersion(NamedTuple):
+    inode: int
+    size: int
+    modified: int
 
 
 class SumOverflow(Exception):
@@ -40,7 +48,7 @@ class SqliteConnection:
         self._failure: Exception | None = None  # the driver drops what a function raises
         self._cancelled = self._used = False
         self._cursors: set[sqlite3.Cursor] = set()
-        self.file = self._file_version()
+        self.file = self._locked_version = self._file_version()
         with self.errors():
             self.driver = sqlite3.connect(
                 f"{path.as_uri()}?mode=ro",
@@ -57,8 +65,8 @@ class SqliteConnection:
         self.driver.create_aggregate("thalweg_sum", 1, functions.ExactSum)
         self.driver.create_collation("thalweg_number", functions.compare)
 
-    def begin(self) -> None:
-        """Take a snapshot, once no writer has the file locked."""
+    def begin(self, limits_lock_waits: bool = False) -> None:
+        """Take a snapshot, once no writer has the file locked. None of ours makes it wait."""
         if self._used:
             self._check_file()
         self._used = True
@@ -68,11 +76,22 @@ class SqliteConnection:
             while True:
                 try:
                     [(self.schema_version,)] = self.driver.execute("PRAGMA schema_version")
+                    self._locked_version = self._file_version()
                     return
                 except sqlite3.OperationalError as error:
                     busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
                     if not busy or self._cancelled or time.monotonic() > deadline:
                         raise
+
+    def check_not_overwritten(self) -> None:
+        """A copy over the file ignores its lock. In WAL mode, SQLite too writes under a reader."""
+        try:
+            now = self._file_version()
+        except SourceError:
+            return  # a file that is deleted stays whole for those who have it open
+        written = now != self._locked_version and now.inode == self._locked_version.inode
+        if written and self.rows("PRAGMA journal_mode") != [("wal",)]:
+            raise StaleCatalog(f"{self.name}: {self._path} was overwritten while it was read")
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         with self.errors():
@@ -124,12 +143,12 @@ class SqliteConnection:
         while self._cursors:
             self._cursors.pop().close()
 
-    def _file_version(self) -> tuple[int, int, int]:
+    def _file_version(self) -> FileVersion:
         try:
             status = self._path.stat()
         except OSError as error:
-            raise SourceError(f"{self.name}: cannot open {self._path}: {error.strerror}") from None
-        return status.st_ino, status.st_size, status.st_mtime_ns
+            raise Unreachable(f"{self.name}: cannot open {self._path}: {error.strerror}") from None
+        return FileVersion(status.st_ino, status.st_size, status.st_mtime_ns)
 
     def _check_file(self) -> None:
         """SQLite would go on reading a replaced file, or its cached pages of an overwritten one."""
@@ -144,7 +163,8 @@ class SqliteConnection:
             return SumOverflow()
         if self._cancelled:
             return Cancelled(f"The query on {self.name} was cancelled")
-        return SourceError(f"{self.name} ({self._path}): {error}")
+        kind = Unreachable if (code or 0) & 0xFF in _UNREADABLE else SourceError
+        return kind(f"{self.name} ({self._path}): {error}")
 
     def _read(self, value: functions.Stored, type: str, table: str, column: str) -> Any:
         try:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, SourceOptions
 from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.pool import Pool
+from thalweg.engines.sql.lease import borrow
 from thalweg.engines.sqlite import catalog, statistics
 from thalweg.engines.sqlite.catalog import Catalog
 from thalweg.engines.sqlite.connection import SqliteConnection
 from thalweg.engines.sqlite.dialect import SqliteDialect, Utf16Dialect
+from thalweg.engines.sqlite.pool import FilePool
 from thalweg.engines.sqlite.snapshot import SqliteSnapshot
 from thalweg.errors import QueryError, SourceError, StaleCatalog
+from thalweg.lazy import lazy_property
 
 PROFILE = CostProfile(  # from timings of SQLite 3.40 on TPC-H's customer, guards included
     statement=2e-4,
@@ -47,33 +48,33 @@ class SqliteEngine(CachingEngine):
         path = _path(name, os.fspath(location))
         patience = self.options.connect_timeout
         connect = partial(SqliteConnection, name, path, self.options.time_zone, patience)
-        self.pool = Pool(name, connect, sys.maxsize, patience)  # there is no server to protect
+        self.pool = FilePool(name, connect)
 
     @property
     def profile(self) -> CostProfile:
         return PROFILE
 
-    @cached_property
+    @lazy_property
     def dialect(self) -> SqliteDialect:
-        with self.pool.borrow(SqliteConnection.begin) as connection:
+        with borrow(self.pool, SqliteConnection.begin) as connection:
             utf8 = connection.rows("PRAGMA encoding") == [("UTF-8",)]
         return SqliteDialect() if utf8 else Utf16Dialect()
 
     def look_up(self, name: str, schema: str | None) -> Table | None:
         if schema is not None and schema.lower() != "main":
             return None
-        with self.pool.borrow(SqliteConnection.begin) as connection:
+        with borrow(self.pool, SqliteConnection.begin) as connection:
             if (found := catalog.find(connection, name)) is None:
                 return None
             table = Catalog(connection, self.options.types).table(found)
             return statistics.analyzed(connection, table)
 
     def table_names(self) -> list[tuple[str | None, str]]:
-        with self.pool.borrow(SqliteConnection.begin) as connection:
+        with borrow(self.pool, SqliteConnection.begin) as connection:
             return [(None, name) for name in sorted(catalog.table_names(connection))]
 
     def native(self, sql: str) -> Table:
-        with self.pool.borrow(SqliteConnection.begin) as connection:
+        with borrow(self.pool, SqliteConnection.begin) as connection:
             return Catalog(connection, self.options.types).native(sql)
 
     def forget(self, tables: Iterable[Table]) -> StaleCatalog:

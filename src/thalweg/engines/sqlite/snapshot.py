@@ -10,11 +10,12 @@ from functools import partial
 from thalweg.algebra.relations import Filter, Project, Scan
 from thalweg.algebra.scalars import KeyFilter
 from thalweg.algebra.tables import Table
-from thalweg.engines.interface import Fetch, Part, Request
+from thalweg.engines.interface import Fetch, OpenResult, Part, Request
 from thalweg.engines.sql import arrival
 from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.sql.lease import Lease
 from thalweg.engines.sql.leased import StoredSnapshot
-from thalweg.engines.sql.pool import Lease, Pool
+from thalweg.engines.sql.pool import Pool
 from thalweg.engines.sql.statements import RequestWriter, Share
 from thalweg.engines.sql.stored import StoredTable
 from thalweg.engines.sqlite import catalog
@@ -42,6 +43,9 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
     def contended(self) -> bool:
         """A paused part holds no turn, and every query can open a connection of its own."""
         return False
+
+    def held_by(self, result: OpenResult) -> None:
+        """For the same reason, and since one process shares its locks, it holds up no query."""
 
     def is_current(self, connection: SqliteConnection, table: StoredTable) -> bool:
         assert table.path is not None
@@ -88,6 +92,8 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
     def _failures(self) -> Iterator[None]:
         try:
             yield
+            with self.lease.turn() as connection:
+                connection.check_not_overwritten()
         except DataError:
             self.engine.forget(self.tables)  # a type that was inferred may be out of date
             raise

@@ -11,6 +11,7 @@ import sqlite3
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from operator import itemgetter, length_hint
 from typing import Any
 
 import pyarrow as pa
@@ -20,7 +21,7 @@ from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import BIGINT, Family
 from thalweg.engines.sql.arrays import binaries
 from thalweg.engines.sql.arrival import BATCH_BYTES, arrow_type, is_carried, out_of_range, typed
-from thalweg.engines.sql.pool import Lease
+from thalweg.engines.sql.lease import Lease
 from thalweg.engines.sql.stored import SAMPLE_ROWS
 from thalweg.engines.sqlite.connection import SqliteConnection, TooBig
 from thalweg.errors import Error
@@ -29,7 +30,7 @@ Batches = Generator[pa.RecordBatch, None, None]
 
 PACKED_BYTES = 8 * BATCH_BYTES  # of all the columns of one packed result
 _SEPARATOR, _NULL = b"\xff", b"\xfe\xc0\xfe"  # UTF-8 has none of these bytes
-_FIRST_ROWS = 16  # read before anything is known of their width
+_STEP_ROWS = 32  # read between looks at how large they are
 _MAX_ROWS = 16_384
 _MAX_PACKED = 1_999  # columns, beside their count
 
@@ -42,6 +43,11 @@ class Reader:
         self._columns = columns or [Column("filler", BIGINT)]
         self._names = [f"c{position}" for position in range(len(self._columns))]
         self._separators = [_SEPARATOR if _is_text(c) else b"," for c in self._columns]
+        self._long = [
+            itemgetter(position)
+            for position, column in enumerate(self._columns)
+            if _is_text(column) or column.type.family is Family.BLOB
+        ]
         self.packs = (
             utf8
             and len(columns) <= _MAX_PACKED
@@ -80,21 +86,30 @@ class Reader:
         with self._lease.turn() as connection:
             cursor = connection.open_cursor(sql, parameters)
         try:
-            size = _FIRST_ROWS
             while True:
                 with self._lease.turn():
-                    rows = connection.fetch(cursor, size)
+                    rows = self._batch_of_rows(connection, cursor)
                 if not rows:
                     return
-                batch = pa.record_batch(
-                    arrays_of(rows, self._columns, connection.name), self._names
-                )
-                yield batch
-                fitting = BATCH_BYTES * len(batch) // batch.nbytes
-                size = max(1, min(size * 8, fitting, _MAX_ROWS))
+                yield pa.record_batch(arrays_of(rows, self._columns, connection.name), self._names)
         finally:
             with suppress(Error), self._lease.turn():
                 connection.close_cursor(cursor)
+
+    def _batch_of_rows(self, connection: SqliteConnection, cursor: sqlite3.Cursor) -> list[Any]:
+        """Rows may grow at any point of a result, so their texts are measured as they come."""
+        if not self._long:
+            return connection.fetch(cursor, min(_MAX_ROWS, BATCH_BYTES // (8 * len(self._columns))))
+        rows: list[Any] = []
+        size, step = 0, 1
+        while size < BATCH_BYTES and len(rows) < _MAX_ROWS:
+            if not (more := connection.fetch(cursor, step)):
+                break
+            rows += more
+            for value_of in self._long:
+                size += sum(map(length_hint, map(value_of, more)))
+            step = min(2 * step, _STEP_ROWS)
+        return rows
 
 
 def arrays_of(rows: Sequence[Any], columns: Sequence[Column], source: str) -> list[pa.Array]:

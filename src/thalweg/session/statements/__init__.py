@@ -16,10 +16,12 @@ from thalweg.session.statements.words import Words
 Handler = Callable[[Call], Result]
 
 
-def _writing(handler: Handler) -> Handler:
+def _writing(handler: Handler, defining: bool = False) -> Handler:
     def write(call: Call) -> Result:
-        with call.writing():
-            return handler(call)
+        with call.writing(defining):
+            result = handler(call)
+        result.has_written = True
+        return result
 
     return write
 
@@ -39,9 +41,9 @@ _CHECKED: dict[str, Handler] = {
     "detach": settings.detach,
     "set": settings.assign,
     "explain": inspection.explain,
-    "create": _writing(definitions.create),
-    "drop": _writing(definitions.drop),
-    "alter": _writing(definitions.alter),
+    "create": _writing(definitions.create, defining=True),
+    "drop": _writing(definitions.drop, defining=True),
+    "alter": _writing(definitions.alter, defining=True),
     "insert": _writing(changes.insert),
     "update": _writing(changes.update),
     "delete": _writing(changes.delete),

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,10 @@ import duckdb
 
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import LOCAL
-from thalweg.binder import Parameters, Statement, parse, tables_read
+from thalweg.binder import Parameters, Statement, parse
 from thalweg.binder.catalog import Resolution
+from thalweg.cancellation import holding
+from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import QueryError
 from thalweg.execution import Stats
@@ -38,6 +40,7 @@ class Call:
     words: Words
     parameters: Parameters
     hints: Hints
+    _resolved: list[Resolution] = field(default_factory=list, init=False)
 
     def query(self, query: str | Statement) -> Result:
         statement = _query(query) if isinstance(query, str) else query
@@ -45,29 +48,37 @@ class Call:
 
     def reads_database(self, sql: str, as_typed: bool = False) -> bool:
         """Asking also opens the files that the query names, which DuckDB then can read."""
-        tables = tables_read(_query(sql, as_typed), self.session.catalog)
-        return any(table.engine != LOCAL for table in tables)
+        return _reads_database(self._resolve(_query(sql, as_typed)))
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, defining: bool = False) -> Iterator[None]:
         """Writes take turns, and what was known of the local tables is forgotten after each."""
-        with self.runner.writing:
+        local = self.session.catalog.local
+        with (
+            holding(self.runner.writing),
+            local.definitions.changing() if defining else nullcontext(),
+        ):
             try:
                 yield
             finally:
-                if not self.runner.closed:
-                    self.session.catalog.local.changed()
+                if not self.runner.supervisor.closed:
+                    local.changed()
 
     def needs_planning(self, sql: str) -> bool:
         """Whether a query would fail, or misread a file, if DuckDB ran it as typed."""
         statement = _query(sql)
-        resolution = Resolution(statement, self.session.catalog)
+        resolution = self._resolve(statement)
         respelled = resolution.spelled(statement) != statement.text
-        return respelled or resolution.numbers_rows or self.reads_database(sql)
+        return respelled or resolution.numbers_rows or _reads_database(resolution)
 
     def execute(self, sql: str) -> Result:
         """Have DuckDB run a statement that reads no database."""
-        return self._outcome(self.runner.blank(), sql, self.parameters)
+        run = self.runner.blank()
+        with run.guarded():
+            for resolution in self._resolved:
+                run.reads(resolution)
+            run.transaction.begin()
+        return self._outcome(run, sql, self.parameters)
 
     def execute_over(self, before: str, query: str, after: str) -> Result:
         """Plan a query, and have DuckDB run a statement around its last fragment."""
@@ -84,8 +95,15 @@ class Call:
     def done(self, count: int | None = None, stats: Stats | None = None) -> Result:
         """What DuckDB answers to a statement that gives no rows of its own."""
         heading = {"Success": "BOOLEAN"} if count is None else {"Count": "BIGINT"}
-        sql = _constant_query(heading, [] if count is None else [[count]])
-        return Result(partial(self._describe, sql), stats, has_rows=False, rows_written=count)
+        start = partial(
+            self._describe, _constant_query(heading, [] if count is None else [[count]])
+        )
+        return Result(start, stats or Stats(), False, count, [*heading.items()])
+
+    def _resolve(self, statement: Statement) -> Resolution:
+        catalog = self.session.catalog
+        self._resolved.append(self.runner.retrying(partial(Resolution, statement, catalog)))
+        return self._resolved[-1]
 
     @property
     def _named(self) -> bool:
@@ -105,7 +123,7 @@ class Call:
                 table = rows.to_arrow_table()
                 run.finish(len(table))
                 start = partial(self._returned, heading, table)
-                return Result(start, run.stats, rows_written=len(table))
+                return Result(start, run.stats, rows_written=len(table), heading=heading)
             run.cursor.execute(sql, parameters)
             count = next((row[0] for row in run.cursor.fetchall()), None)
             run.finish(count or 0)
@@ -130,10 +148,14 @@ def evaluate(expression: Words, call: Call) -> Any:
     if len(expression.tokens) == 1 and (word := expression.tokens[0].name):
         return {"true": True, "false": False}.get(word.lower(), word)
     try:
-        with call.session.catalog.local.cursor() as cursor:
+        with interruptible(call.session.catalog.local.cursor()) as cursor:
             return cursor.execute(f"SELECT {str(expression) or 'true'}").fetchall()[0][0]
     except duckdb.Error:
         raise QueryError("The value of an option must be a constant") from None
+
+
+def _reads_database(resolution: Resolution) -> bool:
+    return any(table.engine != LOCAL for table in resolution.tables)
 
 
 def _query(sql: str, as_typed: bool = False) -> Statement:

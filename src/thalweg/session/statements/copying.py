@@ -20,7 +20,9 @@ def copy(call: Call) -> Result:
         query = f"SELECT {words.bracketed() if words.at('(') else '*'} FROM {table}"
         if words.at("from"):
             with call.writing():
-                return call.execute(f"COPY {existing_table(call, path)} {words.text(rest)}")
+                result = call.execute(f"COPY {existing_table(call, path)} {words.text(rest)}")
+            result.has_written = True
+            return result
     words.expect("to")
     destination = words.string()
     words.take("with")

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from itertools import islice, takewhile
 from typing import NamedTuple, TextIO
 
+from thalweg.cancellation import checkpoint
 from thalweg.engines.duckdb.files.layout import Layout, Row, find_layout
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.sniffing import Dialect, sniff
@@ -122,6 +123,7 @@ class DelimitedFile:
         )
         try:
             for cells in reader:
+                checkpoint()
                 yield Row(reader.line_num - len(lines) + 1, cells, "".join(lines))
                 lines.clear()
         except csv.Error as error:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
-from shutil import copyfileobj
 
 import duckdb
 
+from thalweg.cancellation import checkpoint
 from thalweg.engines.duckdb.files.inference import Inference, check_named_columns
 from thalweg.engines.duckdb.files.listing import hive, literally
 from thalweg.engines.duckdb.files.options import Options
@@ -84,7 +84,7 @@ def _decode(paths: Sequence[str], options: Options) -> None:
     for path in paths:
         with open_text(path, encoding_of(path, options.encoding)) as text:
             while text.read(1 << 20):
-                pass
+                checkpoint()
 
 
 def _as_utf8(instance: Instance, path: str, options: Options, cleanup: ExitStack) -> str:
@@ -93,5 +93,7 @@ def _as_utf8(instance: Instance, path: str, options: Options, cleanup: ExitStack
         return path
     copy = private_copy(instance, path, "decoded.json", cleanup)
     with open_text(path, encoding) as text, copy.open("w", encoding="utf-8") as out:
-        copyfileobj(text, out)
+        while piece := text.read(1 << 20):
+            checkpoint()
+            out.write(piece)
     return str(copy)

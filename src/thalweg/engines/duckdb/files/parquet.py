@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property
 
 from thalweg.engines.duckdb.files.listing import hive, literally
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.quoting import constant, identifiers, table_function
 from thalweg.engines.duckdb.sources import Contents, evenly, picked
+from thalweg.lazy import lazy_property
 
 _MOST_ROWS_READ = 8_000_000  # for a sample; a larger table is sampled in evenly spaced stretches
 _STRETCH = 125_000
@@ -54,18 +54,18 @@ class ParquetFiles(Contents):
             f" WHERE ({') AND ('.join(conditions)}) ORDER BY {', '.join(_POSITION)}"
         )
 
-    @cached_property
+    @lazy_property
     def sampled_from(self) -> int:
         if self.rows <= _MOST_ROWS_READ or not self._numbered:
             return self.rows
         return sum(len(span) for _, span in self._stretches)
 
-    @cached_property
+    @lazy_property
     def _numbered(self) -> bool:
         """False if a column of the files hides DuckDB's own numbering of their rows."""
         return not any(name.lower() in _POSITION for name in self.instance.columns(self.reference))
 
-    @cached_property
+    @lazy_property
     def _stretches(self) -> Sequence[tuple[int, range]]:
         metadata = f"parquet_file_metadata({constant(self._paths)})"
         every = [

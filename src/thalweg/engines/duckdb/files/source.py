@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from thalweg.engines.duckdb.files.listing import Entry, list_files
 from thalweg.engines.duckdb.files.options import File, Options, format_by_name
+from thalweg.engines.duckdb.files.watching import LocalFiles, StoredObjects
 from thalweg.engines.duckdb.instance import Instance
-from thalweg.engines.duckdb.sources import Contents, Source
+from thalweg.engines.duckdb.sources import Contents, Source, Watch
 from thalweg.errors import SourceError
 
 if TYPE_CHECKING:
@@ -44,6 +45,16 @@ class Files(Source):
     def version(self) -> tuple[Entry, ...]:
         list_matches = self._store.list if self._store else list_files
         return tuple(entry for pattern in self._patterns for entry in list_matches(pattern))
+
+    @property
+    def is_remote(self) -> bool:
+        return self._store is not None
+
+    def watch(self, name: str, version: Sequence[Entry]) -> Watch | None:
+        if self._store is None:
+            return LocalFiles(name, version, may_grow=self.format in ("csv", "json"))
+        downloaded = self.format != "parquet"
+        return None if downloaded else StoredObjects(name, version, self.version)
 
     def open(self, instance: Instance, cleanup: ExitStack) -> Contents:
         paths = [entry.path for entry in self.version()]

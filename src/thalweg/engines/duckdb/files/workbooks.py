@@ -6,9 +6,11 @@ import csv
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
+from thalweg.cancellation import abandonable, checkpoint
 from thalweg.engines.duckdb.files.delimited import DelimitedFile
 from thalweg.engines.duckdb.files.grids import open_grids
 from thalweg.engines.duckdb.files.options import Options
@@ -28,10 +30,10 @@ def open_workbooks(
     for path in paths:
         copy = private_copy(instance, path, "sheet.csv", cleanup)
         with copy.open("w", encoding="utf-8", newline="") as out:
-            rows = (
-                [_as_text(cell, options) for cell in row] for row in _cells(path, options.sheet)
-            )
-            csv.writer(out, delimiter=_DELIMITER).writerows(rows)
+            writer = csv.writer(out, delimiter=_DELIMITER)
+            for row in abandonable(partial(_cells, path, options.sheet)):
+                checkpoint()
+                writer.writerow([_as_text(cell, options) for cell in row])
         files.append(DelimitedFile(instance, str(copy), written, name=path))
     return open_grids(instance, files, options, cleanup)
 

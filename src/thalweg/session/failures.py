@@ -1,0 +1,35 @@
+"""The errors of DuckDB and of the system, as ours."""
+
+from __future__ import annotations
+
+import re
+
+import duckdb
+
+from thalweg.errors import Cancelled, DataError, Error, QueryError, SourceError
+
+_KINDS: list[tuple[type[Exception], type[Error]]] = [
+    (duckdb.InterruptException, Cancelled),
+    (duckdb.IOException, SourceError),
+    (duckdb.DataError, DataError),
+    (duckdb.InvalidInputException, DataError),
+    (duckdb.OperationalError, Error),
+    (duckdb.Error, QueryError),
+    (OSError, Error),
+]
+_WORKING_COLUMN = re.compile(r" when casting from source column (c\d+|\W*#\d+_\W*)$")
+
+
+def as_ours(error: Exception, planned: bool = False) -> Exception:
+    """Any other error is left as it is. `planned` SQL has none of the user's column names."""
+    kind: type = type(error)
+    if kind is OSError and (named := re.match(r"([A-Z][\w ]+) Error: ", str(error))):
+        # An Arrow reader keeps only the text of DuckDB's error.
+        kind = getattr(
+            duckdb, f"{named[1].title().replace(' ', '')}Exception", duckdb.OperationalError
+        )
+    for theirs, ours in _KINDS:
+        if issubclass(kind, theirs):
+            message = str(error).split("\n\nLINE ")[0]
+            return ours(_WORKING_COLUMN.sub("", message) if planned else message)
+    return error

@@ -1,0 +1,129 @@
+"""Ctrl-C and SIGTERM, while the main thread is inside Thalweg.
+
+Python handles a signal only between its own instructions, and DuckDB may not return to them until
+a source has sent more rows. So another thread is told of the signal, and stops the statement.
+A signal that the program handles or ignores is left to it, and all is put back on the way out.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from threading import Thread, current_thread, main_thread
+from typing import Any, Protocol
+from weakref import WeakSet
+
+_USUAL_HANDLERS: dict[int, Any] = {
+    signal.SIGINT: signal.default_int_handler,
+    signal.SIGTERM: signal.SIG_DFL,
+}
+
+
+class Closeable(Protocol):
+    def close(self) -> None: ...
+
+
+closed_on_sigterm: WeakSet[Closeable] = WeakSet()
+
+
+class _Terminated(BaseException):
+    """Unwinds the stack after a SIGTERM, so that drafts are removed before the process ends."""
+
+
+class _Listener:
+    def __init__(self) -> None:
+        self.stops: list[Callable[[], None]] = []
+        self.caught: set[int] = set()  # the signals whose handler is ours
+        self.interrupts = 0
+        self.terminated = False
+        self.displaced = -1  # another wake-up descriptor, such as an event loop's
+        self._receiver, self.sender = socket.socketpair()
+        self.sender.setblocking(False)
+        Thread(target=self._listen, name="signals", daemon=True).start()
+
+    def __call__(self, number: int, _: object) -> None:
+        if number == signal.SIGINT:
+            self.interrupts += 1
+            raise KeyboardInterrupt
+        self.terminated = True
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a second one does not wait
+        raise _Terminated
+
+    def _listen(self) -> None:
+        while numbers := self._receiver.recv(64):
+            with suppress(OSError):
+                os.write(self.displaced, numbers)
+            if not self.caught.isdisjoint(numbers):
+                for stop in list(self.stops):
+                    stop()
+
+
+@cache
+def _listener(process: int) -> _Listener:
+    """One for each process, since a thread does not survive a fork."""
+    return _Listener()
+
+
+@contextmanager
+def stopped_by_signals(stop: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """A signal calls `stop`. Ctrl-C then raises `KeyboardInterrupt`, and SIGTERM ends the process.
+
+    Either may land inside DuckDB or Arrow, which would report it as an error of their own.
+    """
+    if current_thread() is not main_thread():
+        yield
+        return
+    listener = _listener(os.getpid())
+    interrupts = listener.interrupts
+    listener.stops.append(stop)
+    try:
+        with _catching(listener):
+            yield
+    except Exception:
+        if listener.terminated:
+            raise _Terminated from None
+        if listener.interrupts > interrupts:
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        listener.stops.pop()
+        if listener.terminated and not listener.stops:
+            _terminate()
+
+
+@contextmanager
+def _catching(listener: _Listener) -> Iterator[None]:
+    taken = [
+        number for number, usual in _USUAL_HANDLERS.items() if signal.getsignal(number) is usual
+    ]
+    if not taken:
+        yield
+        return
+    caught, ours = listener.caught, listener.sender.fileno()
+    if (previous := signal.set_wakeup_fd(ours)) != ours:
+        listener.displaced = previous
+    try:
+        listener.caught = {*caught, *taken}
+        for number in taken:
+            signal.signal(number, listener)
+        yield
+    finally:
+        listener.caught = caught
+        signal.set_wakeup_fd(previous)
+        for number in taken:
+            if signal.getsignal(number) is listener:
+                signal.signal(number, _USUAL_HANDLERS[number])
+
+
+def _terminate() -> None:
+    try:
+        for session in list(closed_on_sigterm):
+            with suppress(Exception):
+                session.close()
+    finally:
+        signal.raise_signal(signal.SIGTERM)
+        os._exit(128 + signal.SIGTERM)  # the first process of a container ignores the signal

@@ -1,0 +1,124 @@
+"""Which statements a session has open, so that a timeout, `cancel` and `close` reach them all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Condition, Timer, get_ident
+from weakref import WeakSet
+
+from thalweg.cancellation import STOP_SECONDS, Cancellation, current
+from thalweg.errors import Cancelled, Error
+from thalweg.session.failures import as_ours
+from thalweg.session.signals import stopped_by_signals
+
+
+class Task(Cancellation):
+    """One statement, or other call, from when it is made until its result is read or closed."""
+
+    def __init__(self, supervisor: Supervisor, timeout: float | None) -> None:
+        super().__init__()
+        self.supervisor = supervisor
+        self._holders = 0
+        self._timer = None
+        if timeout is not None:
+            late = Cancelled(f"The query ran past its timeout of {timeout:g} seconds")
+            self._timer = Timer(timeout, self.cancel, [late])
+            self._timer.daemon = True
+            self._timer.start()
+
+    def hold(self) -> None:
+        """It stays open until each hold is released."""
+        with self.supervisor.changed:
+            self._holders += 1
+
+    def release(self) -> None:
+        with self.supervisor.changed:
+            self._holders -= 1
+            self.ended = not self._holders
+        if self.ended and self._timer is not None:
+            self._timer.cancel()
+
+    def confirm(self) -> None:
+        """The last look before a write takes effect. It waits for a `cancel` that has begun."""
+        with self.supervisor.changed:
+            self.check()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """This thread works for it. What goes wrong inside is raised as a `thalweg.Error`."""
+        self.supervisor.require_own_process()
+        with stopped_by_signals(self._interrupt), self.supervisor.at_work(), self.in_force():
+            try:
+                yield
+            except Exception as error:
+                cause = self.cause or as_ours(error)
+                if cause is error:
+                    raise
+                raise cause from None
+
+    def _interrupt(self) -> None:
+        self.cancel(Cancelled("The query was interrupted"))
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self.changed = Condition()
+        self.closed = False
+        self.inherited = False  # by a forked child, in which its statements are the parent's
+        self.cancels = 0
+        self._tasks: WeakSet[Task] = WeakSet()
+        self._threads_at_work: list[int] = []
+
+    @contextmanager
+    def task(self, timeout: float | None) -> Iterator[Task]:
+        """Work for a new task. A call that is made for another statement is part of that one."""
+        self.require_own_process()
+        outer = current()
+        with self.changed:
+            if self.closed:
+                raise Cancelled("The session is closed")
+            is_nested = isinstance(outer, Task) and outer.supervisor is self and not outer.ended
+            task = outer if is_nested and isinstance(outer, Task) else Task(self, timeout)
+            self._tasks.add(task)
+            task.hold()
+        try:
+            with task.working():
+                yield task
+        finally:
+            task.release()
+
+    def require_own_process(self) -> None:
+        if self.inherited:
+            raise Error(
+                "This result or plan belongs to the process that this one was forked from."
+                " Run the query again here"
+            )
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        self._threads_at_work.append(get_ident())
+        try:
+            yield
+        finally:
+            with self.changed:
+                self._threads_at_work.remove(get_ident())
+                self.changed.notify_all()
+
+    def cancel(self, message: str = "The query was cancelled") -> None:
+        with self.changed:
+            self.cancels += 1
+            cancelled = [task for task in self._tasks if task.mark(Cancelled(message))]
+        for task in cancelled:
+            task.wake()
+
+    def close(self) -> bool:
+        """Cancel everything, and wait for other threads to leave. False if already closed."""
+        with self.changed:
+            if self.closed:
+                return False
+            self.closed = True
+        self.cancel("The session was closed")
+        with self.changed:
+            self.changed.wait_for(lambda: set(self._threads_at_work) <= {get_ident()}, STOP_SECONDS)
+        return True
