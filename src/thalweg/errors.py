@@ -1,8 +1,14 @@
 """Everything that Thalweg raises at its users."""
 
+from thalweg.terminal import LAYOUT, printable
+
 
 class Error(Exception):
     """The base of every error. Its message names the cause and never holds a password."""
+
+    def __str__(self) -> str:
+        """It may quote a value or a name from a source, which must not drive the terminal."""
+        return printable(super().__str__(), LAYOUT)
 
 
 class QueryError(Error):

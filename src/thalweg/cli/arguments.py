@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import re
+import sys
 from argparse import Action, ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
+
+from thalweg.secrecy import HIDDEN, hiding
+from thalweg.terminal import printable
 
 FORMATS = ("table", "csv", "json", "jsonl")
 TERMINAL_ROWS = 40
 
+_OPTION = re.compile(r"^(?:--[\w-]+(?==|$)|-\w)")  # without a value that is joined to it
+
 
 def parser() -> ArgumentParser:
-    root = ArgumentParser(
+    root = _DiscreetParser(
         prog="thalweg",
         description="One SQL query, in DuckDB's dialect, across databases and files.",
         epilog="Start with `thalweg demo`. `thalweg COMMAND --help` lists a command's options.",
@@ -50,6 +57,28 @@ def parser() -> ArgumentParser:
     return root
 
 
+class _DiscreetParser(ArgumentParser):
+    """argparse quotes the arguments that it refuses, and one may hold a password."""
+
+    def parse_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
+        given, unknown = self.parse_known_args(args, namespace)
+        if unknown:
+            names = (found[0] if (found := _OPTION.match(word)) else HIDDEN for word in unknown)
+            self.error(
+                f"unrecognized arguments: {' '.join(names)}. The SQL is one argument, in quotes,"
+                " and a source is given as -s NAME=SOURCE"
+            )
+        return given
+
+    def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
+        self._arguments = list(sys.argv[1:] if args is None else args)
+        return super().parse_known_args(self._arguments, namespace)
+
+    def error(self, message: str) -> NoReturn:
+        values = [_OPTION.sub("", word).removeprefix("=") for word in self._arguments]
+        super().error(printable(hiding(message, [*self._arguments, *values])))
+
+
 class _Version(Action):
     def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
         from importlib.metadata import version
@@ -79,7 +108,7 @@ def _add_views(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--analyze", action="store_true", help="run the query, and add actual rows and times")
     add("--dump", metavar="FILE", help="save what is needed to plan it again with no database")
-    add("--no-values", action="store_true", help="keep the data's values out of the dump")
+    add("--no-values", action="store_true", help="keep the data's and the query's values out of it")
     add("--replay", metavar="FILE", help="plan the query of a dump, in place of SQL")
     add("-o", "--output", metavar="FILE", help="write to a file")
     add = command.add_argument_group("views").add_mutually_exclusive_group().add_argument

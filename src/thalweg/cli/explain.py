@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from thalweg.cli.progress import Progress
 from thalweg.errors import Error
 from thalweg.explain import Plan
 from thalweg.session.export import staged
+from thalweg.terminal import LAYOUT, printable
 
 
 def _why(plan: Plan) -> str:
@@ -55,7 +57,7 @@ def _report(plan: Plan, given: Namespace) -> None:
     else:
         text = "\n\n".join(_alternatives(plan, given.alternatives, given.analyze))
     if given.output is None:
-        print(text)
+        print(printable(text, LAYOUT) if sys.stdout.isatty() else text)
     else:
         _save(f"{text}\n", given.output)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from thalweg.errors import Error
+from thalweg.secrecy import shown
 from thalweg.session.session import Session, connect
 
 _PASSED = ("database", "time_zone", "timeout", "memory_limit", "threads", "max_connections")
@@ -21,7 +22,7 @@ def open_session(given: Namespace) -> Session:
     names = [name.lower() for name, _ in given.source]
     for name in names:
         if names.count(name) > 1:
-            raise Error(f"Two sources are named {name}")
+            raise Error(f"Two sources are named {shown(name)}")
     options = {name: value for name in _PASSED if (value := getattr(given, name)) is not None}
     config = None if given.no_config else given.config or _nearest_project()
     return connect(dict(given.source), config=config, **options, **hints(given))
@@ -51,7 +52,7 @@ def read_text(path: str) -> str:
         data = sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
         return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except OSError as error:
-        raise Error(f"Cannot read {path}: {error.strerror}") from None
+        raise Error(f"Cannot read {shown(path)}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise Error(
             f"Cannot read {'the input' if path == '-' else path}: it is not UTF-8"

@@ -15,6 +15,7 @@ from thalweg.session.formats import TEXT_FORMATS
 from thalweg.session.result import Result
 from thalweg.session.session import Session
 from thalweg.session.statements.inspection import PLAN_COLUMNS
+from thalweg.terminal import LAYOUT, printable
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Printer:
         for text in self._texts(result, terminal):
             if terminal:
                 progress.stop()
-            sys.stdout.write(text)
+            sys.stdout.write(printable(text, LAYOUT) if terminal else text)
         sys.stdout.flush()
 
     def _texts(self, result: Result, terminal: bool) -> Iterator[str]:

@@ -13,6 +13,7 @@ from thalweg.execution import Stats
 from thalweg.execution.records import Movement
 from thalweg.session.display import counted
 from thalweg.session.session import Session
+from thalweg.terminal import printable
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -80,6 +81,7 @@ class Progress:
             sent = sum(move.rows for move in own) - fetched
             state = ("fetching" if busy else "done") + f", {counted(sent)} sent" * bool(sent)
             size = decimal(sum(move.bytes for move in own))
-            table.add_row(source, counted(fetched), size, f"{max(seconds, 0):.1f} s", state)
+            name = printable(source)
+            table.add_row(name, counted(fetched), size, f"{max(seconds, 0):.1f} s", state)
         table.add_row("running", "", "", f"{elapsed:.1f} s", "Ctrl-C cancels")
         return table

@@ -9,8 +9,10 @@ from thalweg.cli.opening import open_session, read_sql
 from thalweg.cli.printing import Printer
 from thalweg.cli.progress import Progress
 from thalweg.errors import Error
+from thalweg.secrecy import shown
 from thalweg.session.display import counted
 from thalweg.session.export import require_format
+from thalweg.terminal import printable
 
 
 def run(given: Namespace) -> None:
@@ -23,9 +25,9 @@ def run(given: Namespace) -> None:
             return
         with Progress(db) as progress, db.sql(sql, parameters) as result:
             if not result.has_rows:
-                raise Error(f"The last statement gives no rows to write to {given.output}")
+                raise Error(f"The last statement gives no rows to write to {shown(given.output)}")
             rows = result.write(given.output, given.format)
     if sys.stderr.isatty():
-        print(f"Wrote {counted(rows)} to {given.output}", file=sys.stderr)
+        print(f"Wrote {counted(rows)} to {printable(given.output)}", file=sys.stderr)
     if given.stats:
         print(progress.summary(result.stats), file=sys.stderr)

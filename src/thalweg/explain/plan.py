@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -22,6 +22,7 @@ from thalweg.explain.reasons import Reason, Reasons
 from thalweg.explain.text import to_shape, to_text
 from thalweg.optimizer import Optimization, Settings
 from thalweg.optimizer.physical import Placed
+from thalweg.terminal import printable
 
 _JSON_VERSION = 1
 _DRAWS = 60  # plans taken from the memo for each distinct one that is wanted
@@ -118,19 +119,21 @@ class Plan:
         """The search's jobs, state changes and rule firings. `summary()` totals them by rule."""
         if (trace := self._origin.optimization.planner.trace) is None:
             raise QueryError("No trace was kept: explain the query with trace=True")
-        return trace
+        steps = [step._replace(subject=printable(step.subject)) for step in trace.steps]
+        return replace(trace, steps=steps)
 
     def memo_text(self) -> str:
         """Each group of the memo, and each of its subsets with its traits, marks and winner."""
-        return self._origin.optimization.planner.to_text(_memo_label)
+        return printable(self._origin.optimization.planner.to_text(_memo_label), "\n")
 
     def memo_graphviz(self) -> str:
-        return self._origin.optimization.planner.to_graphviz(_memo_label)
+        return printable(self._origin.optimization.planner.to_graphviz(_memo_label), "\n")
 
     def dump(self, *, values: bool = True) -> str:
         """JSON from which `replay` plans the query again, with no database.
 
-        Without `values` it holds none from the data, and its estimates may differ.
+        Without `values` it holds none from the data, stand-ins take the place of the query's own,
+        and its estimates may differ.
         """
         return self._origin.dump(values)
 
@@ -192,4 +195,4 @@ def _memo_label(expression: Any) -> str:
     where = [f"in {expression.traits.convention}", expression.note] if placed else []
     name, detail = Labels().operator(operator)
     words = [name, "" if placed and expression.inputs else detail, inputs.replace("[]", ""), *where]
-    return " ".join(filter(None, words))
+    return printable(" ".join(filter(None, words)))

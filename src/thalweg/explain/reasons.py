@@ -13,6 +13,7 @@ from thalweg.algebra.tables import LOCAL
 from thalweg.explain.labels import Labels, counted, duration
 from thalweg.optimizer import Optimization, Settings
 from thalweg.optimizer.pins import PENALTY
+from thalweg.terminal import printable
 
 
 class Cause(StrEnum):
@@ -35,7 +36,7 @@ class Reason:
     source_cost: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.operator}: {self.explanation}"
+        return printable(f"{self.operator}: {self.explanation}")
 
 
 class Reasons:

@@ -11,6 +11,7 @@ from thalweg.execution.records import Movement
 from thalweg.explain.labels import counted, duration
 from thalweg.explain.outline import Flow, Node, Outline
 from thalweg.explain.sql_layout import laid_out
+from thalweg.terminal import printable
 
 _TREE_WIDTH = 80
 _NARROWEST = 48
@@ -28,12 +29,13 @@ def to_text(outline: Outline) -> str:
             )
     if outline.stats is not None:
         sections.append(summary(outline.stats))
-    return "\n\n".join(sections)
+    return printable("\n\n".join(sections), "\n")
 
 
 def to_shape(root: Node) -> str:
     """The tree with no figures."""
-    return "\n".join(f"{first}{_title(node)} [{node.engine}]" for node, first, _ in _tree(root))
+    lines = (f"{first}{_title(node)} [{node.engine}]" for node, first, _ in _tree(root))
+    return "\n".join(map(printable, lines))
 
 
 def summary(stats: Stats) -> str:
@@ -69,7 +71,7 @@ def _table(outline: Outline) -> str:
 
 def _figures(node: Node) -> list[str]:
     return [
-        node.engine,
+        printable(node.engine),
         f"{node.rows:,.0f}",
         duration(node.cost) if node.cost else "",
         "" if node.actual_rows is None else f"{node.actual_rows:,}",
@@ -78,7 +80,8 @@ def _figures(node: Node) -> list[str]:
 
 
 def _title(node: Node) -> str:
-    return " ".join(filter(None, (node.operator, node.detail, node.note and f"({node.note})")))
+    parts = node.operator, node.detail, node.note and f"({node.note})"
+    return printable(" ".join(filter(None, parts)))
 
 
 def _tree(root: Node) -> Iterator[tuple[Node, str, str]]:

@@ -9,10 +9,11 @@ from itertools import accumulate, chain
 from typing import NamedTuple
 from unicodedata import combining, east_asian_width
 
+from thalweg.terminal import printable
+
 Cells = Sequence[str | None]
 
 _NUMBER = re.compile(r"(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\))")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _NARROWEST = 22  # a column is cut no further to fit a terminal
 
 
@@ -88,8 +89,7 @@ def counted(rows: int) -> str:
 
 
 def _shown(cell: str | None) -> str:
-    """Control characters are spelled out, so that data cannot drive the terminal."""
-    return "NULL" if cell is None else _CONTROL.sub(lambda found: repr(found[0])[1:-1], cell)
+    return "NULL" if cell is None else printable(cell)
 
 
 def _markup(cell: str | None) -> str:

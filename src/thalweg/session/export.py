@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any
 from thalweg.algebra.spelling import quote
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import Error
+from thalweg.secrecy import hiding, shown
 from thalweg.session.formats import TEXT_FORMATS
+from thalweg.terminal import LAYOUT, printable
 
 if TYPE_CHECKING:
     from thalweg.session.result import Result
@@ -50,7 +52,7 @@ def format_of(path: str | os.PathLike[str]) -> str | None:
 def require_format(path: str | os.PathLike[str], format: str | None) -> str:
     format, known = format or format_of(path), list(dict.fromkeys(_BY_SUFFIX.values()))
     if format is None or format not in known:
-        raise Error(f"Cannot tell how to write {path}. The formats are {', '.join(known)}")
+        raise Error(f"Cannot tell how to write {shown(path)}. The formats are {', '.join(known)}")
     return format
 
 
@@ -90,11 +92,17 @@ def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
     if "://" in os.fspath(destination):
         raise Error("Results can only be written to local files")
     path = Path(destination).expanduser()
+    descriptor = _STREAMS.get(str(path))
     try:
+        if descriptor and os.isatty(descriptor):
+            with TemporaryDirectory(prefix="thalweg-") as folder:
+                yield (draft := Path(folder, path.name))
+                _print_file(draft, descriptor)
+            return
         if path.exists() and not (path.is_file() or path.is_dir()):
             yield path  # a pipe or a device has no old contents, and must stay what it is
             return
-        if descriptor := _STREAMS.get(str(path)):  # redirected to a file, which is not ours
+        if descriptor:  # redirected to a file, which is not ours
             with TemporaryDirectory(prefix="thalweg-") as folder:
                 yield (draft := Path(folder, path.name))
                 with draft.open("rb") as rows, open(descriptor, "wb", closefd=False) as stream:
@@ -108,7 +116,16 @@ def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
                 shutil.copymode(path, draft)
             draft.replace(path)
     except OSError as error:
-        raise Error(f"Cannot write {destination}: {error.strerror or error}") from error
+        reason = error.strerror or hiding(str(error), [str(path)])
+        raise Error(f"Cannot write {shown(destination)}: {reason}") from None
+
+
+def _print_file(path: Path, terminal: int) -> None:
+    with (
+        path.open(encoding="utf-8", errors="backslashreplace", newline="\n") as lines,
+        open(terminal, "w", encoding="utf-8", closefd=False) as screen,
+    ):
+        screen.writelines(printable(line, LAYOUT) for line in lines)
 
 
 def _write_json(result: Result, path: str | os.PathLike[str], format: str) -> int:

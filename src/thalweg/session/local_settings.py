@@ -11,17 +11,23 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import duckdb
 
 from thalweg.engines.duckdb import LocalEngine
+from thalweg.engines.duckdb.instance import cause_of
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import QueryError
+from thalweg.secrecy import hiding, shown
 
 _OPTIONS = {"timezone": "time_zone", "memorylimit": "memory_limit", "threads": "threads"}
 
 
+def option_named(setting: str) -> str | None:
+    return _OPTIONS.get(setting.lower().replace("_", "").replace(" ", ""))
+
+
 def assign(local: LocalEngine, name: str, value: object) -> tuple[str, object]:
     """Set it on every cursor. Gives the name of the option, and the value as DuckDB took it."""
-    option = _OPTIONS.get(name.lower().replace("_", "").replace(" ", ""))
+    option = option_named(name)
     if option is None:
-        raise QueryError(f"{name} cannot be set. TimeZone, memory_limit and threads can")
+        raise QueryError(f"{shown(name)} cannot be set. TimeZone, memory_limit and threads can")
     if option == "time_zone":
         check(option, value)
     with local.cursor() as cursor:
@@ -53,4 +59,4 @@ def _set(connection: duckdb.DuckDBPyConnection, option: str, value: object) -> A
         connection.execute(f"SET GLOBAL {setting} = {constant(value)}")
         return connection.execute(f"SELECT current_setting('{setting}')").fetchall()[0][0]
     except duckdb.Error as error:
-        raise QueryError(str(error)) from None
+        raise QueryError(hiding(cause_of(error), [str(value)])) from None

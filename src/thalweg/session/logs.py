@@ -5,14 +5,24 @@ from __future__ import annotations
 import logging
 
 from thalweg.execution import Stats
-from thalweg.session.sources import redacted
+from thalweg.terminal import LAYOUT, printable
 
 log = logging.getLogger("thalweg")
 
 
+def _make_printable(record: logging.LogRecord) -> bool:
+    record.msg, record.args = printable(record.getMessage(), LAYOUT), ()
+    return True
+
+
+log.addFilter(_make_printable)
+
+
 def log_statement(sql: object) -> None:
     if log.isEnabledFor(logging.DEBUG):
-        log.debug("Running: %s", redacted(str(sql)))
+        from thalweg.session.secret_spans import without_secrets  # whose imports log
+
+        log.debug("Running: %s", without_secrets(str(sql)))
 
 
 def log_outcome(stats: Stats, rows: int) -> None:

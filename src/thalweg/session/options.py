@@ -12,6 +12,7 @@ from thalweg.cascades import Rule
 from thalweg.errors import Error
 from thalweg.optimizer import CostModel
 from thalweg.optimizer.pins import Pin
+from thalweg.secrecy import is_harmless, is_plain, shown
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.pushdown not in ("cost", "most", "none"):
-            raise Error(f"pushdown must be 'cost', 'most' or 'none', not {self.pushdown!r}")
+            given = shown(self.pushdown)
+            raise Error(f"pushdown must be 'cost', 'most' or 'none', not {given!r}")
 
 
 def known_options(options: Mapping[str, Any], holder: Any) -> dict[str, Any]:
@@ -44,7 +46,7 @@ def known_options(options: Mapping[str, Any], holder: Any) -> dict[str, Any]:
     names = [field.name for field in fields(holder)]
     for name, value in options.items():
         if name not in names:
-            raise Error(f"There is no option named {name}. {nearest(name, names)}")
+            raise Error(f"There is no option named {shown(name)}. {nearest(name, names)}")
         unset = value is None and getattr(holder, name, False) is None
         if name in _CHECKS and not unset and not _CHECKS[name][1](value):
             raise Error(f"{name} must be {_CHECKS[name][0]}")
@@ -62,15 +64,38 @@ def _are_texts(values: Any) -> bool:
     return all(isinstance(value, str) for value in values)
 
 
+def _is_plain_text(value: Any) -> bool:
+    """DuckDB quotes a setting that it refuses."""
+    return isinstance(value, str) and is_plain(value.removesuffix("%"))
+
+
+def _is_database_file(value: Any) -> bool:
+    """An address given here would be quoted in DuckDB's error, or become the name of a new file."""
+    if not isinstance(value, str | os.PathLike):
+        return False
+    path = os.fsdecode(value)
+    if "://" in path:
+        return False
+    is_new_file = path.endswith(".duckdb") and is_harmless(os.path.dirname(path))
+    return path == ":memory:" or is_new_file or is_harmless(path)
+
+
 _SECONDS = "a number of seconds above 0", lambda v: type(v) in (int, float) and 0 < v < 1e9
 _COUNT = "a whole number, at least 1", lambda v: type(v) is int and v >= 1
 _PATH = "a path", lambda v: isinstance(v, str | os.PathLike)
 _CHECKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     **dict.fromkeys(("timeout", "connect_timeout"), _SECONDS),
     **dict.fromkeys(("threads", "max_connections"), _COUNT),
-    **dict.fromkeys(("database", "temp_directory"), _PATH),
-    "time_zone": ("the name of a zone, such as 'Europe/Paris'", lambda v: isinstance(v, str)),
-    "memory_limit": ("a size with its unit, such as '2GB'", lambda v: isinstance(v, str)),
+    "database": (
+        "the path of a .duckdb file. Another database is attached as a source, under a name",
+        _is_database_file,
+    ),
+    "temp_directory": (
+        "the path of a folder",
+        lambda v: _PATH[1](v) and is_harmless(os.fsdecode(v)),
+    ),
+    "time_zone": ("the name of a zone, such as 'Europe/Paris'", _is_plain_text),
+    "memory_limit": ("a size with its unit, such as '2GB'", _is_plain_text),
     "disabled_rules": (
         "a list of rules' names",
         lambda v: isinstance(v, Collection) and not isinstance(v, str) and _are_texts(v),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -11,15 +11,22 @@ import duckdb
 
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder import Parameters
-from thalweg.errors import QueryError
+from thalweg.errors import Cancelled, Error, QueryError
+from thalweg.secrecy import HIDDEN, hiding, hiding_secrets
 from thalweg.session.catalog import Catalog
 from thalweg.session.display import width_of
-from thalweg.session.sources import redacted
+from thalweg.session.secret_spans import Span, masked_slice, secret_spans
 from thalweg.session.statements.words import Words
+from thalweg.terminal import LAYOUT, printable
 
 _EXCERPT = re.compile(r"\n+(LINE (\d+): )([^\n]*)\n( *)(\^+)\s*$")
 _NAMED = re.compile(
     r"(?:There is no \w+ named|The table name|Cannot write to) (.+?)(?:\. |: | is ambiguous|$)"
+)
+_NEAR = re.compile(r'(?<=at or near ")(.*)(?=")', re.DOTALL)
+_NO_STATEMENT = (
+    "Parser Error: syntax error: this does not begin as a statement does. A database or a file is"
+    " added with ATTACH 'url or path' AS name, or on the command line with -s NAME=SOURCE"
 )
 _CONTEXT = 50  # characters shown on each side
 
@@ -28,14 +35,69 @@ _CONTEXT = 50  # characters shown on each side
 def pointing(words: Words, catalog: Catalog, parameters: Parameters = None) -> Iterator[None]:
     try:
         yield
-    except QueryError as error:
-        message = _EXCERPT.sub("", str(error))
-        excerpt = _EXCERPT.search(str(error)) or _EXCERPT.search(str(error.__context__))
-        if excerpt is None and message.startswith(("Binder Error", "Catalog Error")):
-            excerpt = _asked_again(message, words, catalog, parameters)
-        span = _marked(excerpt, words) or _named(message, words)
-        error.args = (redacted(message) + (_pointer(words.script, *span) if span else ""),)
+    except Cancelled:
         raise
+    except Error as error:
+        spans = secret_spans(words.script)
+        place = _place(error, words, catalog, parameters) if isinstance(error, QueryError) else None
+        _conceal(error, words.script, spans)
+        if isinstance(error, QueryError):
+            message = _EXCERPT.sub("", _raw(error))
+            if any(span.start == words.tokens[0].start for span in spans):
+                message, place = _NO_STATEMENT, (words.tokens[0].start, 1)
+            error.args = (message + (_pointer(words.script, spans, *place) if place else ""),)
+        raise
+
+
+@contextmanager
+def concealing(sql: str) -> Iterator[None]:
+    """For SQL that is not a part of the statement being run."""
+    try:
+        yield
+    except Error as error:
+        _conceal(error, sql, secret_spans(sql))
+        raise
+
+
+def _conceal(error: Error, script: str, spans: Sequence[Span]) -> None:
+    """Take the secret parts of the SQL out of an error, and drop a cause that quotes any."""
+    if any(printable(str(cause), LAYOUT) != str(cause) for cause in _causes(error)):
+        error.__cause__ = None  # a traceback would print its control characters
+    if not spans:
+        return
+    visible = masked_slice(script, spans, 0, len(script))
+    quoted = [t.value for span in spans for t in span.tokens if t.value != t.text]
+
+    def concealed(message: str) -> str:
+        message = _EXCERPT.sub("", message)
+        message = _NEAR.sub(lambda near: near[0] if near[0] in visible else HIDDEN, message)
+        return hiding_secrets(hiding(message, quoted), quoted)
+
+    error.args = (concealed(_raw(error)),)
+    if any(concealed(str(cause)) != str(cause) for cause in _causes(error)):
+        error.__cause__ = error.__context__ = None
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    while cause := error.__cause__ or error.__context__:
+        yield cause
+        error = cause
+
+
+def _raw(error: BaseException | None) -> str:
+    """The message with its control characters, as DuckDB counted them to place its marks."""
+    return str(error.args[0]) if error and error.args else ""
+
+
+def _place(
+    error: QueryError, words: Words, catalog: Catalog, parameters: Parameters
+) -> tuple[int, int] | None:
+    """Where the mistake starts in the script, and its length."""
+    message = _EXCERPT.sub("", _raw(error))
+    excerpt = _EXCERPT.search(_raw(error)) or _EXCERPT.search(_raw(error.__context__))
+    if excerpt is None and message.startswith(("Binder Error", "Catalog Error")):
+        excerpt = _asked_again(message, words, catalog, parameters)
+    return _marked(excerpt, words) or _named(message, words)
 
 
 def _asked_again(
@@ -76,9 +138,10 @@ def _marked(found: re.Match[str] | None, words: Words) -> tuple[int, int] | None
 
 
 def _offset(text: str, column: int) -> int:
-    """Of the character at a column on the screen. DuckDB gives a tab no width."""
+    """Of the character at a column on the screen. DuckDB gives a control character no width."""
     for offset, character in enumerate(text):
-        if (column := column - (character != "\t" and width_of(character))) < 0:
+        is_control = printable(character) != character
+        if (column := column - (0 if is_control else width_of(character))) < 0:
             return offset
     return len(text)
 
@@ -96,14 +159,23 @@ def _named(message: str, words: Words) -> tuple[int, int] | None:
     return min(places)[1:] if places else None
 
 
-def _pointer(script: str, start: int, length: int) -> str:
-    before = script[:start].rpartition("\n")[2].replace("\t", " ")
-    after = script[start:].partition("\n")[0].rstrip().replace("\t", " ")
-    if redacted(before + after) != before + after:
-        return ""
+def _pointer(script: str, spans: Sequence[Span], start: int, length: int) -> str:
+    end = start + length
+    for span in spans:  # a mask is marked whole
+        if span.start < end and start < span.end:
+            start, end = min(start, span.start), max(end, span.end)
+    before = _on_one_line(masked_slice(script, spans, 0, start).rpartition("\n")[2])
+    marked, line_break, _ = masked_slice(script, spans, start, end).partition("\n")
+    following = "" if line_break else masked_slice(script, spans, end, len(script))
+    marked, after = _on_one_line(marked), _on_one_line(following.partition("\n")[0].rstrip())
     if len(before) > _CONTEXT:
         before = "..." + before[-_CONTEXT:]
-    if len(after) > length + _CONTEXT:
-        after = after[: length + _CONTEXT] + "..."
+    if len(after) > _CONTEXT:
+        after = after[:_CONTEXT] + "..."
     before = f"LINE {script.count(chr(10), 0, start) + 1}: {before}"
-    return f"\n\n{before}{after}\n{' ' * width_of(before)}{'^' * width_of(after[:length])}"
+    return f"\n\n{before}{marked}{after}\n{' ' * width_of(before)}{'^' * width_of(marked)}"
+
+
+def _on_one_line(text: str) -> str:
+    """As it will be printed, so that the marks below it can be counted."""
+    return printable(text.replace("\t", " "))

@@ -15,9 +15,11 @@ from urllib.parse import quote
 from thalweg.binder import Statement, parse
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.errors import Error
+from thalweg.secrecy import shown
 from thalweg.session import local_settings
 from thalweg.session.catalog import Deferred
 from thalweg.session.options import Options, known_options, nearest
+from thalweg.session.pointing import concealing
 
 if TYPE_CHECKING:
     from thalweg.session.session import Session
@@ -34,7 +36,7 @@ class Project:
         try:
             self._sections = tomllib.loads(self._path.read_text("utf-8-sig"))
         except OSError as error:
-            raise Error(f"Cannot read {path}: {error.strerror}") from None
+            raise Error(f"Cannot read {shown(path)}: {error.strerror}") from None
         except ValueError as error:
             raise Error(f"{path}: {error}") from None
         for name, section in self._sections.items():
@@ -49,7 +51,12 @@ class Project:
         try:
             yield
         except Error as error:
-            raise type(error)(f"{self._path}: {'.'.join(key)}: {error}") from None
+            raise type(error)(f"{self._path}: {'.'.join(map(shown, key))}: {error}") from None
+
+    @contextmanager
+    def _blaming_view(self, name: str, sql: str) -> Iterator[None]:
+        with self.blaming("views", name), concealing(sql):
+            yield
 
     def options(self) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -72,9 +79,8 @@ class Project:
                 session.attach(name, location, **options)
         for name, definition in self._views():
             if not session.source_named(name):
-                session.catalog.defer(
-                    Deferred(name, definition, partial(self.blaming, "views", name))
-                )
+                blaming = partial(self._blaming_view, name, definition.text)
+                session.catalog.defer(Deferred(name, definition, blaming))
             elif name in self._sections.get("sources", {}):
                 with self.blaming("views", name):
                     raise Error("A source has that name")
@@ -94,7 +100,7 @@ class Project:
     def _views(self) -> Iterator[tuple[str, Statement]]:
         """Each one's CREATE VIEW."""
         for name, query in self._sections.get("views", {}).items():
-            with self.blaming("views", name):
+            with self._blaming_view(name, str(query)):
                 found = parse(query) if isinstance(query, str) else []
                 if [statement.kind for statement in found] != ["query"]:
                     raise Error("It must be one query, in quotes")

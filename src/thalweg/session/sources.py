@@ -12,14 +12,9 @@ from thalweg.algebra.tables import LOCAL
 from thalweg.engines.duckdb import File
 from thalweg.engines.interface import Engine
 from thalweg.errors import Error
+from thalweg.secrecy import is_harmless, shown, shown_in_repr
 
-_SECRET = re.compile(
-    r"""(://[^:/@'\s]*:) (?:[^\n']|'')* (?=@)             # before a URL's host
-    | (password= | [?&]\w*(?:passw|secret|token|key)\w*=  # among its options
-       | '\w*(?:passw|secret|token)\w*'\s*:\s*'           # in a struct
-      ) [^'&\s]+""",
-    re.IGNORECASE | re.VERBOSE,
-)
+_ENDS_WITH_DATABASE = re.compile(r"[\w+]+://(?:.*@)?[^/@:;=]*(?::\d+)?/[^@;=]+")
 _RESERVED = (LOCAL, "memory", "main", "temp", "system", "thalweg_database", "thalweg_private")
 
 
@@ -27,7 +22,7 @@ class Database:
     """A database's URL or SQLite file, with the options to reach it by.
 
     >>> Database("postgresql://reader:secret@db/shop", max_connections=2)
-    Database('postgresql://reader:***@db/shop', max_connections=...)
+    Database('postgresql://***', max_connections=...)
     """
 
     def __init__(self, location: str | os.PathLike[str], **options: Any) -> None:
@@ -35,8 +30,8 @@ class Database:
         self.options = options
 
     def __repr__(self) -> str:
-        options = "".join(f", {name}=..." for name in self.options)
-        return f"Database({redacted(os.fspath(self.location))!r}{options})"
+        options = "".join(f", {shown(name)}=..." for name in self.options)
+        return f"Database({shown_in_repr(self.location)!r}{options})"
 
 
 class Attached(NamedTuple):
@@ -58,23 +53,22 @@ class Attached(NamedTuple):
 def require_attachable(name: object, source: object) -> None:
     if not isinstance(name, str) or not name or "\0" in name:
         raise Error("A source's name must be a string that is not empty")
-    if "://" in name:
+    if "://" in name or (not is_harmless(name) and _is_bare_name(source)):
         raise Error("The name of a source comes first, and its URL second")
     if name.lower() in _RESERVED:
         raise Error(f"The name {name} is reserved. Give the source another")
-    if isinstance(source, str) and re.match(r"(host|dbname|user|password|port)=\S*\s+\w+=", source):
-        raise Error(
-            f"Write the address of {name} as a URL: postgresql://user:password@host/database"
-        )
 
 
-def redacted(text: str) -> str:
-    return _SECRET.sub(lambda found: f"{found[1] or found[2]}***", text)
+def _is_bare_name(source: object) -> bool:
+    return isinstance(source, str) and source.isidentifier() and not os.path.exists(source)
 
 
 def default_name(location: str) -> str:
     """A file's name with no suffix, or a URL's database."""
-    name = PurePath(location.rpartition("@")[2].partition("?")[0]).name.partition(".")[0]
-    if not re.fullmatch(r"[\w -]+", name):
-        raise Error(f"The source {redacted(location)} needs a name")
+    address = location.partition("?")[0]
+    name = PurePath(address).name.partition(".")[0]
+    # In a mistyped URL, what looks like the database may be a part of the password.
+    ends_with_database = _ENDS_WITH_DATABASE.fullmatch(address)
+    if not re.fullmatch(r"[\w -]+", name) or not (ends_with_database or is_harmless(location)):
+        raise Error(f"The source {shown(location)} needs a name: add AS and one")
     return name

@@ -99,7 +99,7 @@ def test_file_carries_options_and_hides_their_values(load, write):
     path = write("a\n1\n", "export.dat")
     assert load(File(path, format="csv"), all_varchar=True)[1] == [("1",)]
     assert repr(File("a", storage_options={"secret_key": "x"})) == "File('a', storage_options=...)"
-    assert repr(File("s3://key:secret@lake/a")) == "File('s3://...@lake/a')"
+    assert repr(File("s3://key:secret@lake/a")) == "File('s3://***')"
 
 
 def test_what_cannot_be_attached_is_refused_at_once(engine, write, tmp_path):

@@ -13,6 +13,7 @@ from thalweg.cli.shell.completion import Names
 from thalweg.cli.shell.prompt import prompt
 from thalweg.errors import Error
 from thalweg.session.signals import stopped_by_signals
+from thalweg.terminal import printable
 
 
 def run(given: Namespace) -> None:
@@ -23,7 +24,8 @@ def run(given: Namespace) -> None:
             printer.run(given.sql)
         if terminal:
             listed = ", ".join(db.sources) or "none yet; use ATTACH 'url or file' AS name;"
-            print(f"Sources: {listed}\nEnd each statement with ;  Type .help for help.")
+            print(f"Sources: {printable(listed)}")
+            print("End each statement with ;  Type .help for help.")
             names = Names(db)
             _converse(prompt(names), printer, names)
         else:

@@ -9,7 +9,9 @@ from thalweg.cli.arguments import FORMATS
 from thalweg.cli.opening import read_text
 from thalweg.cli.printing import Printer
 from thalweg.errors import Error
+from thalweg.secrecy import HIDDEN, is_harmless, shown
 from thalweg.session.options import nearest
+from thalweg.session.secret_spans import without_secrets
 from thalweg.session.statements.words import split, tokens
 
 _QUIT = (".quit", ".exit", "\\q", "quit", "exit")
@@ -95,11 +97,27 @@ def run_script(text: str, printer: Printer) -> bool:
             if name.lower() in _QUIT:
                 return False
             if name.lower() not in _ACTIONS:
-                raise Error(f"There is no command {name}. {nearest(name, NAMES)}")
+                raise Error(f"There is no command {shown(name)}. {nearest(name, NAMES)}")
             _ACTIONS[name.lower()](printer, argument.strip())
         elif split(piece):
             printer.run(piece)
     return True
+
+
+def for_history(text: str) -> str:
+    """What was typed, without the parts that may hold a secret."""
+    return "".join(
+        _command_for_history(piece) if is_command(piece) else without_secrets(piece)
+        for piece in _pieces(text)
+    )
+
+
+def _command_for_history(line: str) -> str:
+    name, _, argument = line.strip().rstrip(";").partition(" ")
+    if name.lower() in NAMES and is_harmless(argument.strip().strip("'\"")):
+        return line
+    ending = "\n" if line.endswith("\n") else ""
+    return f"{shown(name)} {HIDDEN}{ending}" if argument else f"{shown(name)}{ending}"
 
 
 def _pieces(text: str) -> Iterator[str]:

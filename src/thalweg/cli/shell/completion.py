@@ -14,6 +14,7 @@ from thalweg.algebra.spelling import quote
 from thalweg.cli.shell import commands
 from thalweg.errors import Error
 from thalweg.session.session import Session
+from thalweg.terminal import printable
 
 _NAME = r'(?:\w+|"[^"]+")'
 _TYPED = re.compile(rf'((?:{_NAME}\.)*)("[^"]*|\w*)$')
@@ -51,7 +52,8 @@ class Names(Completer):
         offers |= self._within(qualifier)
         for name, kind in offers.items():
             if name.lower().startswith(start):
-                yield Completion(self._written(name), -len(typed[2]), display_meta=kind)
+                written = self._written(name)
+                yield Completion(written, -len(typed[2]), printable(written), kind)
         if start and not qualifier and not wants_table:
             for word, kind in self._words.items():
                 if word.startswith(start) and word not in offers:

@@ -16,9 +16,9 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import Lexer
 
-from thalweg.cli.shell.commands import is_complete
-from thalweg.session.sources import redacted
+from thalweg.cli.shell.commands import for_history, is_complete
 from thalweg.session.statements.words import tokens
+from thalweg.terminal import printable
 
 _STYLES = {
     "keyword": "ansiblue bold",
@@ -30,7 +30,7 @@ _STYLES = {
 
 class _Colours(Lexer):
     def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
-        text, done = document.text, 0
+        text, done = "".join(map(_drawn, document.text)), 0
         pieces: StyleAndTextTuples = []
         for token in tokens(text.encode(errors="replace").decode()):
             pieces += [("", text[done : token.start]), (_STYLES.get(token.kind, ""), token.text)]
@@ -38,9 +38,15 @@ class _Colours(Lexer):
         return list(split_lines([*pieces, ("", text[done:])])).__getitem__
 
 
+def _drawn(character: str) -> str:
+    """The editor spells out C0 and C1 itself. A mark of direction must stay one character wide."""
+    is_direction_mark = character > "\x9f" and printable(character) != character
+    return "\N{REPLACEMENT CHARACTER}" if is_direction_mark else character
+
+
 class _PrivateHistory(FileHistory):
     def store_string(self, string: str) -> None:
-        super().store_string(redacted(string))
+        super().store_string(for_history(string.encode(errors="replace").decode()))
 
 
 def prompt(completer: Completer) -> Callable[[], str]:

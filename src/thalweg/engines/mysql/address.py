@@ -6,14 +6,16 @@ import configparser
 import os
 import ssl
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pymysql.optionfile import Parser
 
 from thalweg.errors import SourceError
+from thalweg.secrecy import hiding, hiding_secrets, is_host, shown
 
+_FORM = "mysql://user:password@host:port/database"
 _VARIABLES = {
     "host": "MYSQL_HOST",
     "port": "MYSQL_TCP_PORT",
@@ -25,16 +27,21 @@ _TLS_OPTIONS = ("ssl-mode", "ssl-ca", "ssl-capath", "ssl-cert", "ssl-key", "ssl-
 _URL_OPTIONS = ("user", "password", "socket", "defaults-file", *_TLS_OPTIONS)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Address:
     host: str
     port: int
     socket: str | None
     user: str | None
-    password: str = field(repr=False)
+    password: str
     database: str | None
     tls: ssl.SSLContext | None
     tls_required: bool
+
+    def redact(self, message: str) -> str:
+        """A message about a login, without the values in which a password may hide."""
+        values = filter(None, (self.socket, self.user, self.database))
+        return hiding_secrets(hiding(message, values), [self.password])
 
 
 def parse(name: str, url: str) -> Address:
@@ -43,6 +50,8 @@ def parse(name: str, url: str) -> Address:
     found = {key: value for key, word in _VARIABLES.items() if (value := os.environ.get(word))}
     options = found | _file_options(name, given.get("defaults-file")) | given
     host = options.get("host", "localhost")
+    if not is_host(host):
+        raise SourceError(f"{name}: the host is not a name or an address. Write the URL as {_FORM}")
     local = "socket" in given or (host == "localhost" and "port" not in given)
     if not (port := options.get("port", "3306")).isdecimal():
         raise SourceError(f"{name}: the port is not a number")
@@ -67,7 +76,7 @@ def _url_options(name: str, url: str) -> dict[str, str]:
         parts = None
     if parts is None or "@" in parts.path + parts.query + parts.fragment:
         raise SourceError(
-            f"{name}: the URL is not of the form mysql://user:password@host:port/database."
+            f"{name}: the URL is not of the form {_FORM}."
             " Percent-encode any / ? # @ [ or ] in the password"
         )
     query = {key.replace("_", "-"): value for key, value in parse_qsl(parts.query)}
@@ -92,7 +101,7 @@ def _file_options(name: str, chosen: str | None) -> dict[str, str]:
         lines = path.read_text().splitlines()
         parser.read_file(line for line in lines if not line.startswith("!"))
     except (OSError, ValueError, configparser.Error):
-        raise SourceError(f"{name}: cannot read the option file {path}") from None
+        raise SourceError(f"{name}: cannot read the option file {shown(path)}") from None
     client = parser.items("client") if parser.has_section("client") else []
     return {key: "on" if value is None else parser.get("client", key) for key, value in client}
 

@@ -20,6 +20,7 @@ from thalweg.engines.sqlite.pool import FilePool
 from thalweg.engines.sqlite.snapshot import SqliteSnapshot
 from thalweg.errors import QueryError, SourceError, StaleCatalog
 from thalweg.lazy import lazy_property
+from thalweg.secrecy import URL_FORM, is_harmless
 
 PROFILE = CostProfile(  # from timings of SQLite 3.40 on TPC-H's customer, guards included
     statement=2e-4,
@@ -94,4 +95,9 @@ def _path(name: str, location: str) -> Path:
         location = url[1]
     if not location:
         raise SourceError(f"{name}: the URL names no file")
+    if not is_harmless(location):  # later errors name the file
+        raise SourceError(
+            f"{name}: there is no such SQLite file. Its location is not repeated, since it may"
+            f" hold a password. Write the address of a server as a URL: {URL_FORM}"
+        )
     return Path(location).expanduser().absolute()

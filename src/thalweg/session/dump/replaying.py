@@ -17,6 +17,7 @@ from thalweg.engines.interface import Request
 from thalweg.errors import QueryError
 from thalweg.explain import Plan
 from thalweg.optimizer import CostModel
+from thalweg.secrecy import shown
 from thalweg.session.declared import add_local
 from thalweg.session.dump.codec import FORMAT, VERSION, decode
 from thalweg.session.dump.questions import ABILITIES, SAMPLES, answer_from
@@ -54,7 +55,9 @@ def _read(dump: str | os.PathLike[str]) -> dict[str, Any]:
     try:
         inline = isinstance(dump, str) and dump.lstrip().startswith("{")
         document = json.loads(str(dump) if inline else Path(dump).read_text("utf-8"))
-    except (OSError, ValueError) as error:
+    except OSError as error:
+        raise QueryError(f"Cannot read the dump {shown(dump)}: {error.strerror}") from None
+    except ValueError as error:
         raise QueryError(f"Cannot read the dump: {error}") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise QueryError("This is not a dump of a plan")

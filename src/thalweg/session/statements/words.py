@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from thalweg.binder import limits
 from thalweg.errors import QueryError
 
 _NAME = re.compile(r'[^\W\d][\w$]*|"(?:[^"]|"")+"')
+_OPENING_QUOTE = re.compile(r"""[A-Za-z]?(['"])|\$\w*\$""")
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
@@ -32,6 +33,23 @@ class Token(NamedTuple):
             return None
         return self.text[1:-1].replace('""', '"') if self.text[0] == '"' else self.text
 
+    @property
+    def value(self) -> str:
+        """What stands between the quotes of a string or a name, even if they are never closed."""
+        opening, closing = self._quotes
+        inside = self.text.removeprefix(opening).removesuffix(closing)
+        return inside.replace(closing * 2, closing)
+
+    @property
+    def is_closed(self) -> bool:
+        opening, closing = self._quotes
+        return self.text.removeprefix(opening).endswith(closing)
+
+    @property
+    def _quotes(self) -> tuple[str, str]:
+        found = _OPENING_QUOTE.match(self.text)
+        return (found[0], found[1] or found[0]) if found else ("", "")
+
 
 def tokens(sql: str) -> Iterator[Token]:
     """Comments are among them. The SQL may be unfinished."""
@@ -46,7 +64,11 @@ def tokens(sql: str) -> Iterator[Token]:
 
 def split(script: str) -> list[Words]:
     script = _checked(script)
-    code = (token for token in tokens(script) if token.kind != "comment")
+    return statements_of(script, tokens(script))
+
+
+def statements_of(script: str, every: Iterable[Token]) -> list[Words]:
+    code = (token for token in every if token.kind != "comment")
     runs = groupby(code, lambda token: token.text == ";")
     return [Words(script, list(run)) for gap, run in runs if not gap]
 
@@ -103,7 +125,9 @@ class Words:
 
     def expected(self, what: str) -> QueryError:
         before = self.tokens[self.position - 1]
-        return QueryError(f"Expected {what} after {before.name or 'the last value'}")
+        # Any word but a keyword may be a password that lacks its quotes.
+        place = before.text if before.kind == "keyword" else "the last name or value"
+        return QueryError(f"Expected {what} after {place}")
 
     def name(self) -> str:
         if not self or (name := self.tokens[self.position].name) is None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from thalweg.errors import SourceError
+from thalweg.secrecy import URL_FORM, is_harmless
 
 _PARTITION_TYPES = {"BIGINT": "0|-?[1-9][0-9]{0,17}", "DATE": "[0-9]{4}-[0-9]{2}-[0-9]{2}"}
 
@@ -40,9 +41,14 @@ def list_files(pattern: str) -> list[Entry]:
 
 
 def matched(pattern: str, entries: list[Entry]) -> list[Entry]:
-    if not entries:
+    if entries:
+        return entries
+    if is_harmless(pattern):
         raise SourceError(f"no file matches {pattern}")
-    return entries
+    raise SourceError(
+        "no file matches its location, which is not repeated since it may hold a password."
+        f" Write the address of a database as a URL: {URL_FORM}"
+    )
 
 
 def is_data(relative_path: str) -> bool:

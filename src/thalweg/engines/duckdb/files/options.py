@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import codecs
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from thalweg.engines.duckdb.files.listing import partition_types
 from thalweg.errors import SourceError
+from thalweg.secrecy import shown, shown_in_repr
 
 _SUFFIXES = {
     "parquet": (".parquet", ".parq", ".pq"),
@@ -52,8 +52,10 @@ class File:
 
     def __repr__(self) -> str:
         """Values are left out, since some are secrets."""
-        path = re.sub(r"://.*@", "://...@", repr(self.path))
-        return f"File({path}{''.join(f', {name}=...' for name in self.options)})"
+        path: object = shown_in_repr(self.path)
+        if isinstance(self.path, list | tuple):
+            path = list(map(shown_in_repr, self.path))
+        return f"File({path!r}{''.join(f', {shown(name)}=...' for name in self.options)})"
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,7 +86,9 @@ class Options:
         known = [option.name for option in fields(cls)]
         for name, value in given.items():
             if name not in known:
-                raise SourceError(f"no reader option is named {name}. Try {', '.join(known)}")
+                raise SourceError(
+                    f"no reader option is named {shown(name)}. Try {', '.join(known)}"
+                )
             expected, holds = _CHECKS[name]
             if not holds(value):
                 raise SourceError(f"the reader option {name} must be {expected}")

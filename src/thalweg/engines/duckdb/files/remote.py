@@ -20,7 +20,9 @@ from thalweg.engines.duckdb.frames import Dataset
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.errors import SourceError
+from thalweg.secrecy import hiding, hiding_secrets
 
+_PUBLIC_OPTIONS = {"region", "endpoint_override", "scheme"}
 _ARROW_TYPES = {"BIGINT": pa.int64(), "DATE": pa.date32(), "VARCHAR": pa.string()}
 
 
@@ -35,10 +37,24 @@ class Store:
             try:
                 self._files = fs.S3FileSystem(**options.storage_options)
             except (TypeError, ValueError) as error:
-                raise SourceError(f"wrong storage_options: {error}") from None
+                raise SourceError(f"wrong storage_options: {self._redact(error)}") from None
+
+    def _redact(self, error: Exception, *locations: str) -> str:
+        """Arrow quotes the options, the bucket and the key that it was given."""
+        options = self._options.storage_options
+        secrets = [str(options[name]) for name in options.keys() - _PUBLIC_OPTIONS]
+        values = [*map(str, options), *map(str, options.values()), *locations]
+        return hiding_secrets(hiding(str(error), values), secrets)
 
     def list(self, url: str) -> list[Entry]:
         pattern = url.split("://")[-1].rstrip("/")
+        try:
+            found = self._matching(pattern)
+        except (OSError, ValueError) as error:
+            raise SourceError(self._redact(error, pattern, *pattern.split("/"))) from None
+        return matched(url, sorted(Entry(info.path, (info.size, info.mtime_ns)) for info in found))
+
+    def _matching(self, pattern: str) -> Sequence[fs.FileInfo]:
         parts = pattern.split("/")
         fixed = next((at for at, part in enumerate(parts) if re.search(r"[*?[]", part)), len(parts))
         root, rest = "/".join(parts[:fixed]), parts[fixed:]
@@ -53,7 +69,7 @@ class Store:
                 if info.is_file
                 and _wanted(info.path.lstrip("/")[len(root.lstrip("/")) + 1 :], rest)
             ]
-        return matched(url, sorted(Entry(info.path, (info.size, info.mtime_ns)) for info in found))
+        return found
 
     def open_parquet(
         self, instance: Instance, paths: Sequence[str], cleanup: ExitStack

@@ -1,0 +1,103 @@
+"""Which of a user's words may be repeated in a message, a log or a `repr`.
+
+A mistyped address can hold a password anywhere, so nothing here looks for one. A word is repeated
+only if it is plainly harmless. It takes punctuation such as `:`, `=`, `@` or `;` to join a password
+to an address, and an ordinary path or name has none.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+
+from thalweg.terminal import LAYOUT, printable
+
+HIDDEN = "***"
+URL_FORM = "postgresql://user:password@host/database"
+
+_NOT_PLAIN = re.compile(r"[^\w .,/\\~*+$()\[\]\u0300-\u036f-]")
+_SCHEME = re.compile(r"[a-z][a-z0-9]*(?:\+\w+)?://", re.IGNORECASE)
+_PATH_PART = re.compile(r"[^/\\]*")
+_HOST = re.compile(r"[\w.-]*|[0-9a-f:.]+(?:%\w+)?", re.IGNORECASE)
+
+
+def is_plain(text: str) -> bool:
+    """Whether it has only the characters of an ordinary name, path or glob."""
+    return _NOT_PLAIN.search(printable(text)) is None
+
+
+def is_host(text: str) -> bool:
+    """Whether it is written as a host's name or an IP address is."""
+    return _HOST.fullmatch(text) is not None
+
+
+def is_harmless(location: str) -> bool:
+    """Whether it is plain after its scheme, or after a part that exists on disk.
+
+    >>> is_harmless("s3://lake/*.parquet"), is_harmless("postgres:/me:secret@db/shop")
+    (True, False)
+    """
+    if is_plain(location.removeprefix(_scheme(location))):
+        return True
+    parts = _PATH_PART.finditer(location)
+    last_odd_end = max(part.end() for part in parts if not is_plain(part[0]))
+    return os.path.lexists(os.path.expanduser(location[:last_odd_end]))
+
+
+def shown(word: object) -> str:
+    """A location or a name if it is harmless, and otherwise no more than its scheme."""
+    text = _text(word)
+    return text if is_harmless(text) else _scheme(text) + HIDDEN
+
+
+def shown_in_repr(location: object) -> str:
+    """A `repr` ends up where no one chose to put it, so it shows no URL beyond its scheme."""
+    scheme = _scheme(_text(location))
+    return scheme + HIDDEN if scheme else shown(location)
+
+
+def hiding(message: str, values: Iterable[str]) -> str:
+    """Another program's message, without those of the values given to it that are not harmless.
+
+    It may quote a value whole, cut short, or by one of its words.
+    """
+    for value in sorted(set(values), key=len, reverse=True):
+        if is_harmless(value):
+            continue
+        for piece in (value, *value.split()):
+            for spelling in dict.fromkeys((piece, printable(piece, LAYOUT), repr(piece)[1:-1])):
+                message = _without_prefixes(message, spelling)
+    return message
+
+
+def hiding_secrets(message: str, secrets: Iterable[str]) -> str:
+    """Without values that are secret however plain they look."""
+    for secret in sorted(set(secrets), key=len, reverse=True):
+        if secret in message and re.search(r"\w", secret):
+            message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, message)
+    return message
+
+
+def _without_prefixes(message: str, value: str) -> str:
+    """Hide each start of the value that goes past its first odd character."""
+    odd = _NOT_PLAIN.search(value)
+    if odd is None or not re.search(r"\w", value):
+        return message
+    head, tail = value[: odd.end() + 1], value[odd.end() + 1 :]
+    first, *others = message.split(head)
+    return HIDDEN.join([first, *(other[_shared_length(other, tail) :] for other in others)])
+
+
+def _shared_length(first: str, second: str) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
+
+
+def _scheme(location: str) -> str:
+    found = _SCHEME.match(location)
+    return found[0] if found else ""
+
+
+def _text(word: object) -> str:
+    return os.fsdecode(word) if isinstance(word, os.PathLike) else str(word)
