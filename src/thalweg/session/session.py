@@ -21,6 +21,7 @@ from thalweg.errors import Cancelled, Error, QueryError, SourceError, StaleCatal
 from thalweg.execution import Stats
 from thalweg.explain import Plan
 from thalweg.forking import never_free, notify_of_forks
+from thalweg.secrecy import shown
 from thalweg.session import local_settings, statements
 from thalweg.session.catalog import Catalog
 from thalweg.session.failures import as_ours
@@ -359,7 +360,9 @@ class Session:
 
     def _require_source(self, name: str) -> None:
         if not self.source_named(name):
-            raise QueryError(f"There is no source named {name}. {nearest(name, self.sources)}")
+            raise QueryError(
+                f"There is no source named {shown(name)}. {nearest(name, self.sources)}"
+            )
 
     def _source_options(self, given: Mapping[str, Any]) -> SourceOptions:
         defaults: dict[str, Any] = {
