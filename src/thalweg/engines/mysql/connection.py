@@ -195,6 +195,8 @@ class MySqlConnection:
     def _explained(self, error: pymysql.Error) -> Error:
         code = error.args[0] if isinstance(error.args[0], int) else 0
         message = f"{self.name}: {error.args[-1] or 'the connection is closed'}"
+        if not hasattr(self, "_driver"):  # the login failed
+            message = self._address.redact(message)
         if code in _FULL:
             return Refused(message)
         if code in _GONE:
