@@ -15,6 +15,7 @@ from thalweg.algebra.tables import Table
 from thalweg.cancellation import abandonable
 from thalweg.engines.interface import CostProfile, SourceOptions
 from thalweg.engines.spark import catalog
+from thalweg.engines.spark.address import require_url
 from thalweg.engines.spark.dialect import SparkDialect
 from thalweg.engines.spark.literals import quote
 from thalweg.engines.spark.snapshot import SparkSnapshot
@@ -56,6 +57,8 @@ class SparkEngine(CachingEngine):
         super().__init__(name, options)
         if self.options.types:
             raise QueryError(f"{name} is a Spark cluster, whose columns take no other types")
+        if isinstance(source, str):
+            require_url(name, source)
         try:
             from thalweg.engines.spark import connection
         except ImportError as error:
