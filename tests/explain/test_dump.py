@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from datetime import date
@@ -116,3 +117,60 @@ def test_a_bad_dump_is_refused(declared, before, after, message):
     dump = declared.explain("FROM vips").dump()
     with pytest.raises(thalweg.QueryError, match=message):
         thalweg.replay(dump.replace(before, after))
+
+
+@pytest.mark.parametrize(
+    ("condition", "value"),
+    [
+        ("status = $v", "confidential"),
+        ("status LIKE $v", "confidential%"),
+        ("reverse(name) > $v", "confidential"),
+        ("list_contains($v, status)", ["confidential"]),
+        ("status = ($v).a", {"a": "confidential"}),
+        ("id > $v", "7391"),
+        ("id > $v", 7391),
+        ("id > $v", Decimal("7391.25")),
+        ("DATE '2020-01-01' + id::INT > $v", "7391-05-06"),
+        ("DATE '2020-01-01' + id::INT > $v", date(7391, 5, 6)),
+        ("to_days(id::INT) > $v", "7391 hours"),
+    ],
+)
+def test_a_dump_without_values_holds_no_parameter(shop, condition, value):
+    sql = f"SELECT name, status FROM orders JOIN vips USING (customer) WHERE {condition}"
+    dump = shop.explain(sql, {"v": value}).dump(values=False)
+    document = json.loads(dump)
+    for engine in document["engines"].values():  # measured figures may have any digits
+        engine.update(profile=None, answers=list(engine["answers"]))
+    assert not re.search(r"confidential|\b7391", json.dumps(document))
+    assert thalweg.replay(dump).physical.names == ("name", "status")
+
+
+def test_a_dump_without_values_holds_no_constant_of_the_query_or_its_views(shop):
+    shop.sql("CREATE VIEW v AS SELECT id, status || 'confidential a' FROM orders WHERE id < 7391")
+    shop.sql("CREATE VIEW w AS SELECT id, count(*) n FROM v WHERE id > 7391.5 GROUP BY 1")
+    sql = """SELECT v.*, CASE WHEN n > 7391e0 THEN $$confidential b$$ END, n::DECIMAL(9, 2)
+        FROM v JOIN w USING (id) -- confidential c
+        JOIN native('shop', 'SELECT id FROM orders WHERE status <> ''confidential d''') USING (id)
+        WHERE date_trunc('month', DATE '7391-01-01' + n::INT) > '7391-02-01' LIMIT 5"""
+    dump = shop.explain(sql).dump(values=False)
+    assert not re.search(r"confidential|\b7391", dump)
+    assert {"1", "2", "9"} <= set(json.loads(dump)["constants_kept"]) <= {"1", "2", "9", "'month'"}
+    assert "Limit 5" in thalweg.replay(dump).shape()
+
+
+def test_a_range_of_stand_ins_is_not_empty(shop):
+    plan = shop.explain("FROM orders WHERE id BETWEEN $1 AND 1000", [900])
+    assert "id >= 101 AND id <= 102" in thalweg.replay(plan.dump(values=False)).shape()
+
+
+def test_a_parameter_with_no_stand_in_refuses_the_dump(shop):
+    plan = shop.explain("SELECT struct_extract({a: id}, $field) FROM orders", {"field": "a"})
+    with pytest.raises(thalweg.QueryError, match="stand-ins for its parameters"):
+        plan.dump(values=False)
+
+
+def test_a_dump_from_before_stand_ins_opens(shop):
+    plan = shop.explain(SAMPLED)
+    document = json.loads(plan.dump())
+    del document["constants_kept"]
+    assert str(thalweg.replay(json.dumps(document))) == str(plan)

@@ -18,6 +18,7 @@ from thalweg.errors import QueryError
 from thalweg.explain import Plan
 from thalweg.explain.labels import masked
 from thalweg.optimizer import RULES, CostModel, Optimization, Settings
+from thalweg.session.dump.anonymizing import anonymized
 from thalweg.session.dump.codec import FORMAT, VERSION, encode, plain
 from thalweg.session.dump.questions import ABILITIES, SAMPLES, Answers, recording
 
@@ -26,9 +27,12 @@ if TYPE_CHECKING:
 
 
 def dump(planned: Planned, values: bool) -> str:
-    statement = planned.statement
-    if statement.open_pivots and not values:
+    if planned.statement.open_pivots and not values:
         raise QueryError("The columns of this PIVOT are values from the data: list them with IN")
+    kept: list[str] | None = None
+    if not values:
+        planned, kept = anonymized(planned)
+    statement = planned.statement
     listed = pivots.with_values(statement, planned.resolution.catalog)
     read = _fields_read(planned)
     engines = _engines(planned)
@@ -37,12 +41,15 @@ def dump(planned: Planned, values: bool) -> str:
         fields = tuple(_field(field, field in read, values) for field in table.fields)
         holds_values |= any(f.statistics.common or f.statistics.histogram for f in fields)
         seen = any(e.is_cluster and e.mirror(table) for e in planned.engines.values())
-        described = encode(plain(table, fields=fields, files=(f"/{name}",) if seen else ()))
+        files = (f"/{name}",) if seen else ()
+        reference = f"({name})" if schema == NATIVE and not values else table.reference
+        described = encode(plain(table, reference=reference, fields=fields, files=files))
         engines[engine]["tables"].append({"schema": schema, "name": name, "table": described})
     document = {
         "format": FORMAT,
         "version": VERSION,
         "holds_values_from_the_data": holds_values,
+        "constants_kept": "all" if kept is None else kept,
         "written_by": {name: version(name) for name in ("thalweg", "duckdb")},
         "sql": listed.text,
         "parameters": encode(planned.parameters),
