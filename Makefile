@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 EXTRAS ?= dev
 READY := $(VENV)/ready-$(EXTRAS)
 
-.PHONY: demo test lint corpus fuzz benchmark install-check clean
+.PHONY: demo test lint corpus fuzz soak benchmark install-check clean
 
 demo: $(READY)
 	$(BIN)/thalweg demo
@@ -27,6 +27,10 @@ corpus: $(READY)
 # Random queries and plans against DuckDB; `make test` runs a few hundred.
 fuzz: $(READY)
 	$(BIN)/python -m testbed.fuzzer $(ARGS)
+
+# Threads, another client and a faulty link, all at once; `make test` runs a few seconds.
+soak: $(READY)
+	$(BIN)/python -m testbed.soak $(ARGS)
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks $(or $(ARGS),run tpch everyday)

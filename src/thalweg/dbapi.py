@@ -165,11 +165,10 @@ class Cursor(_Closeable):
         return self
 
     def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> Self:
-        session, counts = self.connection.session, []
-        cancels = session.cancels
+        require_no_cancel, counts = self.connection.session.watch_for_cancel(), []
         for parameters in seq_of_parameters:
             with _translated():
-                session.require_no_cancel_since(cancels)
+                require_no_cancel()
             counts.append(self.execute(operation, parameters).rowcount)
         self.rowcount = -1 if -1 in counts else sum(counts)
         return self

@@ -4,6 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import rmtree
+from tempfile import mkdtemp
 from typing import Protocol
 from weakref import WeakSet
 
@@ -25,6 +30,16 @@ def notify_of_forks(owner: ForkAware) -> None:
 def never_free(inherited: object) -> None:
     """Keep its destructor from running, even at exit. That would act on the parent's state."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(inherited))
+
+
+@contextmanager
+def temporary_folder(prefix: str = "thalweg-", within: Path | None = None) -> Iterator[Path]:
+    """A `TemporaryDirectory` would be removed at the exit of a child that another thread forks."""
+    folder = mkdtemp(prefix=prefix, dir=within)
+    try:
+        yield Path(folder)
+    finally:
+        rmtree(folder, ignore_errors=True)
 
 
 def _before() -> None:

@@ -28,7 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has all that it wants
         _drop_output()
     except (Error, OSError) as error:
-        print(f"thalweg: {error}", file=sys.stderr)
+        from thalweg.session.failures import as_ours  # not before, since it imports DuckDB
+
+        print(f"thalweg: {as_ours(error)}", file=sys.stderr)
         return _FAILED
     except KeyboardInterrupt:
         print("thalweg: Interrupted", file=sys.stderr)

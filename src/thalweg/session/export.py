@@ -7,12 +7,12 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from thalweg.algebra.spelling import quote
 from thalweg.engines.duckdb.quoting import constant
-from thalweg.errors import Error
+from thalweg.errors import Error, QueryError
+from thalweg.forking import temporary_folder
 from thalweg.secrecy import hiding, shown
 from thalweg.session.formats import TEXT_FORMATS
 from thalweg.terminal import LAYOUT, printable
@@ -61,6 +61,8 @@ def write(result: Result, path: str | os.PathLike[str], format: str | None, **op
     if format == "xlsx":
         from thalweg.session.workbook import write_workbook
 
+        for name in options.keys() - {"header", "sheet"}:
+            raise QueryError(f"The option {shown(name)} does not apply to a workbook")
         with staged(path) as draft:
             return write_workbook(result, draft, **options)
     if format in ("json", "jsonl") and not options and Path(path).suffix not in _COMPRESSED:
@@ -95,7 +97,7 @@ def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
     descriptor = _STREAMS.get(str(path))
     try:
         if descriptor and os.isatty(descriptor):
-            with TemporaryDirectory(prefix="thalweg-") as folder:
+            with temporary_folder() as folder:
                 yield (draft := Path(folder, path.name))
                 _print_file(draft, descriptor)
             return
@@ -103,13 +105,13 @@ def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
             yield path  # a pipe or a device has no old contents, and must stay what it is
             return
         if descriptor:  # redirected to a file, which is not ours
-            with TemporaryDirectory(prefix="thalweg-") as folder:
+            with temporary_folder() as folder:
                 yield (draft := Path(folder, path.name))
                 with draft.open("rb") as rows, open(descriptor, "wb", closefd=False) as stream:
                     shutil.copyfileobj(rows, stream)
             return
         path = path.resolve()
-        with TemporaryDirectory(prefix=".thalweg-", dir=path.parent) as folder:
+        with temporary_folder(".thalweg-", path.parent) as folder:
             draft = Path(folder, path.name)
             yield draft
             if path.is_file():

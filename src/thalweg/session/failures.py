@@ -7,6 +7,7 @@ import re
 import duckdb
 
 from thalweg.errors import Cancelled, DataError, Error, QueryError, SourceError
+from thalweg.secrecy import shown
 
 _KINDS: list[tuple[type[Exception], type[Error]]] = [
     (duckdb.InterruptException, Cancelled),
@@ -15,7 +16,6 @@ _KINDS: list[tuple[type[Exception], type[Error]]] = [
     (duckdb.InvalidInputException, DataError),
     (duckdb.OperationalError, Error),
     (duckdb.Error, QueryError),
-    (OSError, Error),
 ]
 _WORKING_COLUMN = re.compile(r" when casting from source column (c\d+|\W*#\d+_\W*)$")
 
@@ -32,4 +32,7 @@ def as_ours(error: Exception, planned: bool = False) -> Exception:
         if issubclass(kind, theirs):
             message = str(error).split("\n\nLINE ")[0]
             return ours(_WORKING_COLUMN.sub("", message) if planned else message)
+    if isinstance(error, OSError):
+        place = f": {shown(error.filename)}" if error.filename else ""
+        return Error(f"{error.strerror or error}{place}")
     return error

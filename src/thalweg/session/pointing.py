@@ -107,7 +107,7 @@ def _asked_again(
     statement = Words(words.script, words.tokens)
     statement.take("explain analyze", "explain")
     try:
-        with catalog.local.cursor() as cursor:
+        with catalog.local.describing() as cursor:
             (home,) = cursor.execute("SELECT current_database()").fetchall()[0]
             path = ",".join(f"{quote(name)}.main" for name in (home, "memory", *catalog.engines))
             cursor.execute(f"SET search_path = {spell_string(path)}")

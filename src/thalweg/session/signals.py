@@ -8,12 +8,13 @@ A signal that the program handles or ignores is left to it, and all is put back 
 from __future__ import annotations
 
 import os
+import selectors
 import signal
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from threading import Thread, current_thread, main_thread
+from threading import RLock, Thread, current_thread, main_thread
 from typing import Any, Protocol
 from weakref import WeakSet
 
@@ -43,6 +44,8 @@ class _Listener:
         self.displaced = -1  # another wake-up descriptor, such as an event loop's
         self._receiver, self.sender = socket.socketpair()
         self.sender.setblocking(False)
+        self._receiver.setblocking(False)
+        self._acting = RLock()
         Thread(target=self._listen, name="signals", daemon=True).start()
 
     def __call__(self, number: int, _: object) -> None:
@@ -54,12 +57,20 @@ class _Listener:
         raise _Terminated
 
     def _listen(self) -> None:
-        while numbers := self._receiver.recv(64):
-            with suppress(OSError):
-                os.write(self.displaced, numbers)
-            if not self.caught.isdisjoint(numbers):
-                for stop in list(self.stops):
-                    stop()
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._receiver, selectors.EVENT_READ)
+            while selector.select():
+                self.catch_up()
+
+    def catch_up(self) -> None:
+        """Act on the signals so far, so that none is left over to stop a later statement."""
+        with self._acting, suppress(BlockingIOError):
+            while numbers := self._receiver.recv(64):
+                with suppress(OSError):
+                    os.write(self.displaced, numbers)
+                if not self.caught.isdisjoint(numbers):
+                    for stop in list(self.stops):
+                        stop()
 
 
 @cache
@@ -90,6 +101,8 @@ def stopped_by_signals(stop: Callable[[], None] = lambda: None) -> Iterator[None
             raise KeyboardInterrupt from None
         raise
     finally:
+        if listener.interrupts > interrupts:
+            listener.catch_up()
         listener.stops.pop()
         if listener.terminated and not listener.stops:
             _terminate()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import xlsxwriter
 from xlsxwriter.exceptions import XlsxWriterException
 
+from thalweg.cancellation import abandonable
 from thalweg.errors import DataError, Error
+from thalweg.forking import temporary_folder
 from thalweg.session.display import is_number
 
 if TYPE_CHECKING:
@@ -28,13 +29,13 @@ def write_workbook(result: Result, path: Path, sheet: str = "Sheet1", header: bo
     if len(result.columns) > MAX_COLUMNS:
         raise DataError(f"A worksheet holds at most {MAX_COLUMNS:,} columns")
     try:
-        with TemporaryDirectory(prefix="thalweg-") as folder:
-            options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        with temporary_folder() as folder:
+            options = {"constant_memory": True, "tmpdir": str(folder), "use_zip64": True}
             book = xlsxwriter.Workbook(path, options)
             page = book.add_worksheet(str(sheet))
             with page.row_data_fh:  # only a finished workbook would close it
                 _fill(book, page, result, header)
-                book.close()
+                abandonable(book.close)  # which compresses all the rows
     except XlsxWriterException as error:
         raise Error(f"Cannot write the workbook: {error}") from error
     return result.rows_read

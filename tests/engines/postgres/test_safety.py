@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import threading
-import time
 import traceback
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +13,9 @@ from contextlib import closing
 import pytest
 
 from testbed.databases import ADMIN, ADMIN_PASSWORD, READER, READER_PASSWORD
-from testbed.servers import SERVER_ACCOUNT, PostgresServer, find_program, free_port
+from testbed.proxy import pgbouncer
+from testbed.servers import SERVER_ACCOUNT, PostgresServer
+from tests.safety.waiting import eventually
 from thalweg.engines.interface import Request
 from thalweg.errors import Cancelled, SourceError, StaleCatalog
 
@@ -24,13 +25,6 @@ ACCOUNTS = (
 EVERY_WAY = [{}, {"cost": 1}, {"cost": 1, "rows": 1e6}]  # streamed, in ranges, and packed
 ENDLESS = "SELECT generate_series(1, 1e15::int8) AS x"
 SLEEP = "SELECT 1 AS x FROM pg_sleep(600)"
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 15
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def states(database):
@@ -219,25 +213,11 @@ def test_a_hot_standby(own_server, open_source):
 @pytest.mark.parametrize("size", [1, 3])
 def test_behind_pgbouncer(postgres_server, postgres, open_source, size):
     postgres.execute(ACCOUNTS)
-    port, folder = free_port(), postgres_server.folder
-    (folder / "users").write_text(f'"{READER}" "{READER_PASSWORD}"\n"{ADMIN}" "{ADMIN_PASSWORD}"')
-    (folder / "bouncer.ini").write_text(
-        f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
-        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
-        f"auth_file = users\npool_mode = transaction\ndefault_pool_size = {size}\n"
-    )
-    program = find_program("pgbouncer", "pgbouncer", None, ["/usr/sbin"])
-    bounced = type(postgres)(port, postgres.name)
-    with spawn(postgres_server, program, "bouncer.ini") as bouncer:
-        try:
-            ready = [postgres_server.program.with_name("pg_isready"), "-qh127.0.0.1", f"-p{port}"]
-            eventually(lambda: subprocess.run(ready).returncode == 0)
-            source = open_source(bounced.url, settings={"app.x": "1"}, time_zone="Asia/Tokyo")
-            assert [total(source), total(source)] == [400_000] * 2
-            assert [setting(source, "app.x"), setting(source, "TimeZone")] == ["1", "Asia/Tokyo"]
-            assert not setting(open_source(bounced.url), "app.x")
-        finally:
-            bouncer.terminate()
+    with pgbouncer(postgres_server, postgres, size) as url:
+        source = open_source(url, settings={"app.x": "1"}, time_zone="Asia/Tokyo")
+        assert [total(source), total(source)] == [400_000] * 2
+        assert [setting(source, "app.x"), setting(source, "TimeZone")] == ["1", "Asia/Tokyo"]
+        assert not setting(open_source(url), "app.x")
 
 
 def test_tls(own_server, open_source):

@@ -27,6 +27,7 @@ from thalweg.binder.syntax import (
     spliced,
 )
 from thalweg.errors import QueryError
+from thalweg.scratch import scratch_cursor
 
 _DIALECT = DuckDB()
 _SUMMARIES = frozenset({T.DESCRIBE, T.DESC, T.SHOW, T.SUMMARIZE})
@@ -70,7 +71,7 @@ def parse(sql: str, as_typed: bool = False) -> list[Statement]:
 
 def _require_valid(sql: str) -> None:
     try:
-        duckdb.extract_statements(sql)
+        scratch_cursor().extract_statements(sql)
     except duckdb.Error as error:
         raise QueryError(str(error)) from None
 

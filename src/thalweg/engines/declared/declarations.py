@@ -13,6 +13,7 @@ from thalweg.algebra.types import SqlType, sql_type
 from thalweg.engines.declared.kinds import Kind
 from thalweg.engines.interface import CostProfile, Visible
 from thalweg.errors import QueryError
+from thalweg.scratch import scratch_cursor
 
 Names = Sequence[str | Sequence[str]]
 """Lists of columns. A name alone is a list of one."""
@@ -77,7 +78,7 @@ class DeclaredDatabase:
 
 def type_named(name: str) -> SqlType:
     try:
-        return sql_type(str(duckdb.sqltype(name)))
+        return sql_type(str(scratch_cursor().sqltype(name)))
     except (duckdb.Error, TypeError):
         raise QueryError(f"{name!r} is not a DuckDB type") from None
 

@@ -15,7 +15,7 @@ import pymysql
 from pymysql.constants import ER
 
 from thalweg.cancellation import STOP_SECONDS, in_background
-from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions
+from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions, Unreachable
 from thalweg.engines.mysql.address import Address
 from thalweg.engines.mysql.driver import Driver, ResultColumn
 from thalweg.engines.mysql.literals import string
@@ -59,8 +59,7 @@ class MySqlConnection:
         self._limits_lock_waits = False
         self._ready = True  # no statement is under way
         self._cancelled = self._lost = False
-        with self._errors():
-            self._driver = Driver(address, options.connect_timeout)
+        self._driver = self._log_in(options.connect_timeout)
         try:
             [facts] = self.rows(f"SELECT version(), @@max_allowed_packet, {_IDENTITY}")
             self.server = Server.of(name, *facts)
@@ -69,6 +68,15 @@ class MySqlConnection:
             self._driver.close()
             raise
         self._driver.wait_for_ever()
+
+    def _log_in(self, timeout: float) -> Driver:
+        try:
+            with self._errors():
+                return Driver(self._address, timeout)
+        except SourceError as error:
+            kind = Unreachable if isinstance(error, Rejected) else type(error)
+            message = self._address.redact(str(error))
+        raise kind(message)  # out here, so that an error that quotes the address is not attached
 
     def _configure(self, time_zone: str) -> None:
         ours = ", ".join(f"{key} = {value}" for key, value in self.server.settings.items())
@@ -150,11 +158,13 @@ class MySqlConnection:
             self._kill("CONNECTION")
         except Refused:
             in_background(self._kill_in_turn)
-        except Rejected:
-            pass  # it has ended by itself
+        except Disconnected:
+            raise
+        except SourceError:
+            pass  # it has ended by itself, or the account can no longer log in
 
     def _kill(self, what: str) -> None:
-        with self._errors(), closing(Driver(self._address, STOP_SECONDS)) as killer:
+        with closing(self._log_in(STOP_SECONDS)) as killer, self._errors():
             self._send_kill(killer.rows, what)
 
     def _kill_in_turn(self) -> None:
@@ -195,8 +205,6 @@ class MySqlConnection:
     def _explained(self, error: pymysql.Error) -> Error:
         code = error.args[0] if isinstance(error.args[0], int) else 0
         message = f"{self.name}: {error.args[-1] or 'the connection is closed'}"
-        if not hasattr(self, "_driver"):  # the login failed
-            message = self._address.redact(message)
         if code in _FULL:
             return Refused(message)
         if code in _GONE:

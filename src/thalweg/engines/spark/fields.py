@@ -6,11 +6,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import duckdb
-
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import INTERVAL, JSON, VARCHAR, sql_type
 from thalweg.engines.sql.stored import StoredField
+from thalweg.scratch import scratch_cursor
 
 _PLAIN = {
     "boolean": "BOOLEAN",
@@ -42,7 +41,7 @@ def make_field(table: str, column: Any) -> StoredField:
         if stored.startswith("char("):
             read = f"rtrim({read})"
     elif name is not None:
-        type = sql_type(name if name in _PLAIN.values() else str(duckdb.sqltype(name)))
+        type = sql_type(name if name in _PLAIN.values() else str(scratch_cursor().sqltype(name)))
     elif re.match("interval (day|hour|minute|second)", stored):
         type = INTERVAL
     elif stored == "variant":

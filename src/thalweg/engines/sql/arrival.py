@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 
-import duckdb
 import pyarrow as pa
 
 from thalweg.algebra.scalars import Column
@@ -13,6 +12,7 @@ from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.sql.decimals import parse_decimals
 from thalweg.engines.sql.stored import StoredField, misfit, stored_field
 from thalweg.errors import DataError, Error
+from thalweg.scratch import scratch_cursor
 
 BATCH_BYTES = 4 << 20
 
@@ -89,7 +89,7 @@ def check_carried(values: pa.Array, field: StoredField, decoder: str = "") -> pa
         unfit += " AND v <> 'null'"  # JSON's
     elif type.family in (Family.INTEGER, Family.DECIMAL) and not _is_float(field):
         unfit += rf" OR regexp_matches(v, '\.\d{{{type.scale},}}[1-9]\d*\s*$')"  # a cast rounds
-    with _checker().cursor() as cursor:
+    with scratch_cursor() as cursor:
         texts = cursor.from_arrow(pa.table({"v": values}))
         found = texts.filter(f"v IS NOT NULL AND ({unfit})").limit(1).fetchall()
     if found:
@@ -99,11 +99,6 @@ def check_carried(values: pa.Array, field: StoredField, decoder: str = "") -> pa
 
 def _is_float(field: StoredField) -> bool:
     return field.stored_type.lower().startswith(("real", "float", "double"))
-
-
-@cache
-def _checker() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"threads": 1})
 
 
 def _culprit(values: pa.Array, column: Column, source: str) -> Error:

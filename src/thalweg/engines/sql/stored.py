@@ -13,6 +13,7 @@ from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import VARCHAR, Family, SqlType, sql_type
 from thalweg.engines.sampling import column_statistics
 from thalweg.errors import DataError, QueryError
+from thalweg.scratch import scratch_cursor
 
 SAMPLE_ROWS = 2_000  # few enough to read while the first query waits
 _SAMPLED_LENGTH = 256
@@ -62,7 +63,7 @@ def declared_type(
     for key in (".".join(path), ".".join(path[1:]), *type_names):
         if name := folded.get(key.lower()):
             try:
-                return sql_type(str(duckdb.sqltype(name)))
+                return sql_type(str(scratch_cursor().sqltype(name)))
             except duckdb.Error:
                 raise QueryError(f"{name!r}, declared for {key}, is not a DuckDB type") from None
     return None

@@ -52,6 +52,8 @@ def replay(
 
 
 def _read(dump: str | os.PathLike[str]) -> dict[str, Any]:
+    if not isinstance(dump, str | os.PathLike):
+        raise QueryError("A dump is given as its text, or as the path of its file")
     try:
         inline = isinstance(dump, str) and dump.lstrip().startswith("{")
         document = json.loads(str(dump) if inline else Path(dump).read_text("utf-8"))

@@ -8,6 +8,7 @@ import duckdb
 
 from thalweg.binder import parse
 from thalweg.errors import QueryError
+from thalweg.scratch import scratch_cursor
 from thalweg.session.result import Result
 from thalweg.session.statements import changes, copying, definitions, inspection, settings
 from thalweg.session.statements.call import Call
@@ -62,7 +63,7 @@ def prepare(words: Words) -> Handler:
         return _UNCHECKED[verb]
     if verb := words.take(*_CHECKED):
         try:
-            duckdb.extract_statements(str(words))
+            scratch_cursor().extract_statements(str(words))
         except duckdb.Error as error:
             raise QueryError(str(error)) from None
         return _CHECKED[verb]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from thalweg.errors import QueryError
 from thalweg.session import export
 from thalweg.session.result import Result
 from thalweg.session.statements import cluster_copy
@@ -36,8 +35,6 @@ def copy(call: Call) -> Result:
         if (format or export.format_of(destination)) != "xlsx":
             count = export.copy(rows, destination, {k: str(v) for k, v in options.items()})
         else:
-            for name in options.keys() - {"format", "header", "sheet"}:
-                raise QueryError(f"The option {name} does not apply to a workbook")
             chosen = {k: evaluate(v, call) for k, v in options.items() if k != "format"}
             count = export.write(rows, destination, "xlsx", **chosen)
     return call.done(count, rows.stats)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from thalweg.binder.functions import built_in
 from thalweg.engines.duckdb.instance import MEMORY
 from thalweg.engines.duckdb.quoting import constant, identifier
+from thalweg.engines.interface import Unreachable
 from thalweg.errors import Error, QueryError
 from thalweg.session.statements.call import Call
 
@@ -33,7 +34,7 @@ def existing_table(call: Call, path: Sequence[str], optional: bool = False) -> s
     _require_unattached(call, path)
     try:
         call.reads_database(f"FROM {identifier(*path)}")
-    except QueryError:
+    except (QueryError, Unreachable):
         if optional:
             return full_name
         raise

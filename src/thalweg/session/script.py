@@ -1,0 +1,67 @@
+"""The statements of one call to `sql`. All are checked before the first runs."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+from thalweg.binder import Parameters
+from thalweg.cancellation import checkpoint
+from thalweg.errors import QueryError
+from thalweg.session import statements
+from thalweg.session.hints import Hints
+from thalweg.session.logs import log_statement
+from thalweg.session.pipeline import Pipeline
+from thalweg.session.pointing import pointing
+from thalweg.session.result import Result
+from thalweg.session.statements.call import Call
+from thalweg.session.statements.parameters import plain, used
+from thalweg.session.statements.words import Words, split
+
+if TYPE_CHECKING:
+    from thalweg.session.session import Session
+
+
+class Script:
+    def __init__(
+        self, session: Session, pipeline: Pipeline, sql: str, parameters: Parameters, hints: Hints
+    ) -> None:
+        began = perf_counter()
+        self._session = session
+        self._pipeline = pipeline
+        self._hints = hints
+        self._parameters = plain(parameters)
+        self._waiting = deque(map(self._prepared, statements_in(sql)))
+        self._has_several = len(self._waiting) > 1
+        self._parsing_seconds = perf_counter() - began
+
+    def __bool__(self) -> bool:
+        """Whether a statement has yet to run."""
+        return bool(self._waiting)
+
+    def run_next(self) -> Result:
+        words, handler = self._waiting.popleft()
+        parameters, hints = self._parameters, self._hints
+        if self._waiting:  # a list of parameters, and the optimizer's hints, are for the last
+            parameters = parameters if isinstance(parameters, Mapping) else None
+            hints = {name: value for name, value in hints.items() if name == "timeout"}
+        if self._has_several:
+            parameters = used(parameters, str(words))
+        log_statement(words)
+        with pointing(words, self._session.catalog, parameters):
+            result = handler(Call(self._session, self._pipeline, words, parameters, hints))
+        result.stats.planning_seconds += self._parsing_seconds
+        return result
+
+    def _prepared(self, words: Words) -> tuple[Words, statements.Handler]:
+        checkpoint()
+        with pointing(words, self._session.catalog):
+            return words, statements.prepare(words)
+
+
+def statements_in(sql: str) -> list[Words]:
+    if found := split(sql):
+        return found
+    raise QueryError("There is no SQL to run")
