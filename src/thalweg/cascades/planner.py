@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from math import inf
@@ -51,6 +51,7 @@ class Planner(Generic[P]):
     """Finds the cheapest plan. Its memo, counts and trace are those of the latest search.
 
     Rules receive `context` as their first argument. `disabled` names rules that must not fire.
+    `checkpoint` is called before each rule firing and each goal, and may raise to end the search.
     """
 
     memo: Memo[P]
@@ -67,6 +68,7 @@ class Planner(Generic[P]):
         disabled: Collection[str] = (),
         prune: bool = True,
         trace: bool = False,
+        checkpoint: Callable[[], object] = lambda: None,
     ) -> None:
         if not stages:
             raise ValueError("a search needs at least one stage")
@@ -77,6 +79,7 @@ class Planner(Generic[P]):
         self._disabled = self._bits_named(disabled) if disabled else 0
         self._prune = prune
         self._tracing = trace
+        self._checkpoint = checkpoint
 
     def _bits_named(self, names: Collection[str]) -> int:
         rules = {*self._rules, EXPAND_CONVERSION}
@@ -90,8 +93,11 @@ class Planner(Generic[P]):
         self.memo = Memo(self._model)
         self.trace = Trace() if self._tracing else None
         scheduler = Scheduler() if self.trace is None else TracingScheduler(self.trace)
-        self._search = Search(self.memo, self._rules, self._context, scheduler, self._prune)
+        self._search = Search(
+            self.memo, self._rules, self._context, scheduler, self._prune, self._checkpoint
+        )
         self._stages_run = 0
+        self._all_costed = not self._prune
         group = self.memo.insert(tree)
         for stage in self._stages:
             self._run(stage, group, required)
@@ -117,11 +123,17 @@ class Planner(Generic[P]):
         """Up to `count` distinct plans from the memo, cheapest first, starting with the best."""
         if self.root.choice is None:
             return []
-        if self._search.prune:  # what was pruned cannot win, but may come second
+        if not self._all_costed:  # what was pruned cannot win, but may come second
             self._search.prune = False
+            self._search.abandon_jobs()
             reopen_goals(self.memo.groups)
             self._search.optimize(self.root)
-        return list(islice(cheapest_plans(self.root), count))
+            self._all_costed = True
+        plans = []
+        for plan in islice(cheapest_plans(self.root), count):
+            self._checkpoint()
+            plans.append(plan)
+        return plans
 
     @property
     def counts(self) -> Counts:

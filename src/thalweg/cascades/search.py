@@ -6,7 +6,7 @@ there were any.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import inf
 from typing import Any
 
@@ -30,13 +30,20 @@ from thalweg.cascades.traits import TraitSet
 
 class Search:
     def __init__(
-        self, memo: Memo[Any], rules: RuleSet, context: object, scheduler: Scheduler, prune: bool
+        self,
+        memo: Memo[Any],
+        rules: RuleSet,
+        context: object,
+        scheduler: Scheduler,
+        prune: bool,
+        checkpoint: Callable[[], object],
     ) -> None:
         self.memo = memo
         self.rules = rules
         self.context = context
         self.scheduler = scheduler
         self.prune = prune
+        self.checkpoint = checkpoint
         self.exploration = self.implementation = 0  # each phase's rules & the stage's
         self.expands = False
         self.budget = inf
@@ -97,8 +104,16 @@ class Search:
             reopen_goals(with_ancestors(stale))
             self._goals_read_early.clear()
 
+    def abandon_jobs(self) -> None:
+        """Forget the optimization jobs that were under way when a checkpoint raised."""
+        self.scheduler.waiting.clear()
+        for group in self.memo.groups:
+            for subset in group.subsets.values():
+                subset.optimizing = False
+
     def call(self, rule: Rule, *arguments: object) -> list[Any]:
         """All that a rule yields. It sees the memo at rest, since nothing is filed meanwhile."""
+        self.checkpoint()
         results = list(rule.function(*arguments))
         self.firings += 1
         self.results += len(results)
@@ -151,6 +166,7 @@ class Search:
         return self.scheduler.schedule(parent, jobs)
 
     def optimize_group(self, parent: Job | None, goal: Subset[Any]) -> bool:
+        self.checkpoint()
         if goal.optimizing:
             self._goals_read_early.append((goal, goal.cost))
             return False
@@ -160,7 +176,6 @@ class Search:
         jobs = []
         for converter in goal.converters:
             if self.expands and not converter.expanded:
-                converter.expanded = True
                 jobs.append(Transformation(EXPAND_CONVERSION, converter, []))
         return self.scheduler.schedule(parent, jobs)
 

@@ -51,6 +51,7 @@ class Transformation(Job):
         converter = self.member
         for route in search.call(self.rule, search.memo.model, converter):
             converter.chain, converter.chain_cost = route
+        converter.expanded = True
         return "fired"
 
     def _fire(self, search: Search, binding: Binding) -> list[Any]:
