@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from thalweg.algebra.properties import Properties
-from thalweg.algebra.relations import Operator, Relation
+from thalweg.algebra.relations import Operator, Relation, Scan
 from thalweg.algebra.scalars import Buffer, Column, KeySet
+from thalweg.algebra.tables import Table
 from thalweg.cascades import Unary
 
 
@@ -37,6 +38,19 @@ class Step:
         while pending:
             yield (step := pending.pop())
             pending.extend(reversed(step.inputs))
+
+    def tables_by_fragment(self) -> list[list[Table]]:
+        """The tables that are scanned between each transfer and the next."""
+        fragments: list[list[Table]] = [[]]
+        pending = [(self, fragments[0])]
+        while pending:
+            step, tables = pending.pop()
+            if isinstance(step.operator, Transfer):
+                fragments.append(tables := [])
+            elif isinstance(step.operator, Scan):
+                tables.append(step.operator.table)
+            pending += [(input, tables) for input in step.inputs]
+        return fragments
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,6 +50,7 @@ class Table:
     indexes: tuple[tuple[str, ...], ...] = ()  # the leading plain columns of each ordered index
     scan_factor: float = 1.0  # how many times dearer a scan is than the engine's profile says
     files: tuple[str, ...] = ()  # the Parquet files that it is, which a cluster may read too
+    transactional: bool = True  # every statement on one snapshot sees the same rows of it
 
     def __repr__(self) -> str:
         return self.name

@@ -20,6 +20,7 @@ from thalweg.algebra.relations import (
     walk,
 )
 from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, columns_of, in_order
+from thalweg.algebra.sharing import TableKey, merged, read_apart, reader, remote_scans, replaced
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.engines.interface import Request
 from thalweg.errors import SourceError
@@ -71,16 +72,31 @@ class Fragment:
 
         What meets a shipped input comes to it. With none, the last operator moves to DuckDB.
         """
+        fragments = self._localized(fetched_once=set())
+        apart = read_apart(fragment.tables for fragment in fragments)
+        return self._localized(fetched_once=apart) if apart else fragments
+
+    def _localized(self, fetched_once: set[TableKey]) -> list[Fragment]:
         fetches: list[Fragment] = []
         top = _loosened(self.relation) if isinstance(self.relation, Scan) else self.relation
+
+        def fetch(relation: Relation) -> Fragment:
+            columns = in_order(relation.props.columns)
+            buffer = Buffer(f"{self.buffer}.{len(fetches) + 1}")
+            fetches.append(Fragment(self.engine, relation, columns, buffer, self.rows, self.cost))
+            return fetches[-1]
+
+        for key, scans in remote_scans(top).items():
+            if key in fetched_once:
+                shared = merged(scans)
+                buffer = fetch(shared).buffer
+                top = replaced(top, {scan: reader(scan, shared, buffer) for scan in scans})
 
         def localize(relation: Relation) -> Relation:
             if relation is top or any(isinstance(node, Read) for node in walk(relation)):
                 return map_inputs(relation, localize)
-            columns = in_order(relation.props.columns)
-            buffer = Buffer(f"{self.buffer}.{len(fetches) + 1}")
-            fetches.append(Fragment(self.engine, relation, columns, buffer, self.rows, self.cost))
-            return Read(buffer, columns, columns)
+            fragment = fetch(relation)
+            return Read(fragment.buffer, fragment.columns, fragment.columns)
 
         local = localize(top)
         return [*fetches, Fragment(LOCAL, local, self.columns, self.buffer, self.rows, self.cost)]

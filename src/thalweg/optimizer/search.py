@@ -21,9 +21,11 @@ from thalweg.algebra.relations import (
     walk,
 )
 from thalweg.algebra.scalars import Column, KeyFilter, KeySet
+from thalweg.algebra.sharing import TableKey, read_apart, remote_scans
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
-from thalweg.cascades import NoPlanError, Ordering, Plan, Planner, Rule, RuleSet
+from thalweg.cancellation import checkpoint
+from thalweg.cascades import NoPlanError, Ordering, Plan, Planner, Rule, RuleSet, TraitSet
 from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError
 from thalweg.optimizer.context import Context
@@ -36,6 +38,7 @@ from thalweg.optimizer.rules import RULES
 from thalweg.optimizer.rules.clusters import CLUSTER_RULES
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows
 from thalweg.optimizer.rules.key_reduction import reduce_by_keys
+from thalweg.optimizer.rules.sharing import with_shared_scans
 from thalweg.optimizer.rules.subquery_reduction import (
     reduce_membership,
     reduce_opaque_join,
@@ -97,6 +100,18 @@ class Optimization:
         if isinstance(relation, Sort):
             required = required.replace(Ordering(relation.order))
             relation = relation.input
+        self.plan = self._search(relation, required)
+        # A table without transactions must be read by one statement. Most plans do that anyway.
+        fetched_once: set[TableKey] = set()
+        while apart := read_apart(self.plan.root.tables_by_fragment()):
+            assert fetched_once.isdisjoint(apart), "no rule copies a shared fetch"
+            fetched_once |= apart
+            groups = [scans for key, scans in remote_scans(relation).items() if key in fetched_once]
+            self.plan = self._search(with_shared_scans(self.context, relation, groups), required)
+
+    def _search(self, relation: Relation, required: TraitSet) -> PhysicalPlan:
+        _, engines, settings = self._given
+        sites = self.context.sites
         relation.props.is_query = True
         self.context.query = relation
         try:
@@ -107,11 +122,12 @@ class Optimization:
                 disabled=settings.disabled_rules,
                 prune=not settings.exhaustive,
                 trace=settings.trace,
+                checkpoint=checkpoint,
             )
         except ValueError as error:
             raise QueryError(str(error)) from None
         try:
-            self.plan = self._finished(self.planner.optimize(relation, required))
+            return self._finished(self.planner.optimize(relation, required))
         except NoPlanError as error:
             if to := settings.destination:
                 raise QueryError(
@@ -121,10 +137,12 @@ class Optimization:
             raise QueryError(str(error)) from None
 
     def alternatives(self, count: int) -> list[PhysicalPlan]:
-        """The cheapest few plans, the chosen one first."""
-        return [self._finished(plan) for plan in self.planner.alternatives(count)]
+        """The cheapest few plans, the chosen one first, less any that could see a table change."""
+        plans = map(self._finished, self.planner.alternatives(count))
+        return [plan for plan in plans if not read_apart(plan.root.tables_by_fragment())]
 
     def _finished(self, winner: Plan[Properties]) -> PhysicalPlan:
+        checkpoint()
         root = to_step(winner, self.context)
         stored = (step.operator for step in root.walk() if isinstance(step.operator, Materialize))
         minimums = {node.buffer: node.at_least for node in stored if node.at_least}

@@ -20,6 +20,9 @@ from thalweg.engines.sql.stored import StoredTable, declared_type
 
 _SYSTEM_SCHEMAS = "'information_schema', 'performance_schema', 'mysql', 'sys'"
 _ENFORCING = ("InnoDB", "MyISAM", "Aria", "MEMORY")  # others may declare keys and not check them
+# The engines that honour WITH CONSISTENT SNAPSHOT. Some others, such as FEDERATED, claim
+# transactions and keep no snapshot. A view has no engine, and may read tables of any.
+_TRANSACTIONAL = ("InnoDB", "ROCKSDB")
 _UNKNOWN_ROWS = 100_000
 
 
@@ -38,6 +41,7 @@ class IndexColumn(NamedTuple):
 class Definition(NamedTuple):
     columns: tuple[StoredColumn, ...]
     indexes: tuple[IndexColumn, ...]
+    storage: str | None  # the engine, which a view lacks
 
 
 def table_names(connection: MySqlConnection) -> list[tuple[str, str]]:
@@ -70,9 +74,13 @@ def _storable(name: str) -> bool:
 def _about(
     connection: MySqlConnection, view: str, columns: str, path: tuple[str, str], rest: str = ""
 ) -> list[Any]:
-    return connection.rows(
+    return connection.rows(f"{_select(view, columns, path)} {rest}")
+
+
+def _select(view: str, columns: str, path: tuple[str, str]) -> str:
+    return (
         f"SELECT {columns} FROM information_schema.{view}"
-        f" WHERE table_schema = {string(path[0])} AND table_name = {string(path[1])} {rest}"
+        f" WHERE table_schema = {string(path[0])} AND table_name = {string(path[1])}"
     )
 
 
@@ -81,7 +89,8 @@ def definition(connection: MySqlConnection, path: tuple[str, str]) -> Definition
     columns = _about(
         connection,
         "columns",
-        "column_name, data_type, column_type, is_nullable = 'YES', character_maximum_length,"
+        f"({_select('tables', 'max(engine)', path)}),"  # here, to save every query a round trip
+        " column_name, data_type, column_type, is_nullable = 'YES', character_maximum_length,"
         " numeric_precision, numeric_scale, character_set_name, collation_name",
         path,
         "AND privileges LIKE '%select%' AND extra NOT LIKE '%INVISIBLE%' ORDER BY ordinal_position",
@@ -94,7 +103,9 @@ def definition(connection: MySqlConnection, path: tuple[str, str]) -> Definition
         "ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index",
     )
     return Definition(
-        tuple(StoredColumn(*row) for row in columns), tuple(IndexColumn(*row) for row in indexes)
+        tuple(StoredColumn(*row[1:]) for row in columns),
+        tuple(IndexColumn(*row) for row in indexes),
+        storage=columns[0][0] if columns else None,
     )
 
 
@@ -109,10 +120,10 @@ class Catalog:
     def table(self, path: tuple[str, str], shown: str) -> MySqlTable | None:
         connection = self._connection
         defined = definition(connection, path)
-        about = _about(connection, "tables", "engine, table_rows", path)
+        about = _about(connection, "tables", "table_rows", path)
         if not (about and defined.columns):
             return None
-        storage, rows = about[0]
+        storage, (rows,) = defined.storage, about[0]
         fields = {c.name: self._field(shown, path, c, storage is None) for c in defined.columns}
         indexes: defaultdict[str, list[IndexColumn]] = defaultdict(list)
         for part in defined.indexes:
@@ -137,6 +148,7 @@ class Catalog:
             _UNKNOWN_ROWS if rows is None else rows,
             keys=tuple(keys) if storage in _ENFORCING else (),
             indexes=tuple(dict.fromkeys(filter(None, leading))),
+            transactional=storage in _TRANSACTIONAL,
             path=path,
             definition=defined,
             is_view=storage is None,
@@ -150,7 +162,7 @@ class Catalog:
         described = self._connection.describe(f"SELECT * FROM {query} AS t")
         shown, columns = f"{source}.native", map(StoredColumn.of_result, described)
         fields = tuple(self._field(shown, ("", "native"), column, True) for column in columns)
-        return MySqlTable(source, shown, query, fields, 1_000, is_view=True)
+        return MySqlTable(source, shown, query, fields, 1_000, transactional=False, is_view=True)
 
     def _field(
         self, shown: str, path: tuple[str, str], column: StoredColumn, in_view: bool

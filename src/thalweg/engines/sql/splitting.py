@@ -33,7 +33,10 @@ def shares(request: Request, engine: Engine, ways: int, ranges: Ranges, limit: i
     """Batches of a key set of more than `limit` values, or else `ways` shares to run at once.
 
     Only the leaf that drives the work is worth sharing out: each statement repeats the rest.
+    A table without transactions could change between two statements, so it allows no shares.
     """
+    if any(isinstance(leaf, Scan) and not leaf.table.transactional for leaf in request.leaves):
+        return []
     driver = _driver(request)
     best: list[Share] = []
     for leaf, grouped in _divisible_leaves(request.relation, None):

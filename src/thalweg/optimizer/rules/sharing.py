@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from thalweg.algebra.relations import (
-    Filter,
-    Operator,
-    Read,
-    Relation,
-    Scan,
-    With,
-    map_inputs,
-    walk,
-)
-from thalweg.algebra.scalars import Buffer, Column, all_of, any_of
-from thalweg.algebra.tables import LOCAL, Field, Table
+from thalweg.algebra.relations import Operator, Relation, Scan, With
+from thalweg.algebra.scalars import Buffer
+from thalweg.algebra.sharing import merged, reader, remote_scans, replaced
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.normalize.conditions import simplified
@@ -31,47 +22,38 @@ def share_scans(context: Context, _: Operator) -> Iterator[Relation]:
     query, context.query = context.query, None
     if query is None:
         return
-    scans: dict[Table, list[Scan]] = {}
-    for node in walk(query):
-        if isinstance(node, Scan) and node.table.engine != LOCAL:
-            scans.setdefault(node.table, []).append(node)
-    shared: dict[Buffer, Scan] = {}
-    readers: dict[Relation, Relation] = {}
-    for table, several in scans.items():
-        if len(several) > 1:
-            merged = _merged(several)
-            if context.rough_cost(merged) < sum(map(context.native_cost, several)):
-                shared[buffer := Buffer(table.name)] = merged
-                readers |= {scan: _reader(scan, merged, buffer) for scan in several}
-    for scan, reader in readers.items():  # its conditions have thinned the shared rows already
-        context.estimate.remember(reader, context.estimate(scan))
-    if shared:
-        query = _replaced(query, readers)
-        for buffer, merged in shared.items():
-            query = With(merged, query, buffer)
-            context.estimate.declare(buffer, context.estimate(merged))
-        yield query
-
-
-def _merged(scans: Sequence[Scan]) -> Scan:
-    columns: dict[Field | None, Column] = {}
-    for scan in scans:
-        for column in scan.columns:
-            columns.setdefault(column.field, Column(column.name, column.type, column.field))
-    wanted = [
-        all_of(scan.predicates).substitute({c: columns[c.field] for c in scan.columns})
-        for scan in scans
+    cheaper_shared = [
+        scans
+        for scans in remote_scans(query).values()
+        if len(scans) > 1
+        and context.rough_cost(_shared(context, scans)) < sum(map(context.native_cost, scans))
     ]
-    return Scan(scans[0].table, tuple(columns.values()), tuple(simplified([any_of(wanted)])))
+    if cheaper_shared:
+        yield with_shared_scans(context, query, cheaper_shared)
 
 
-def _reader(scan: Scan, merged: Scan, buffer: Buffer) -> Relation:
-    stored = {column.field: column for column in merged.columns}
-    read = Read(buffer, scan.columns, tuple([stored[column.field] for column in scan.columns]))
-    if not scan.predicates:
-        return read.replace(keep=scan.keep)
-    return Filter(read, scan.predicates, keep=scan.keep)
+def with_shared_scans(
+    context: Context, query: Relation, groups: Iterable[Sequence[Scan]]
+) -> Relation:
+    """The query with one fetch for each group of scans of a table."""
+    fetched: dict[Buffer, Scan] = {}
+    readers: dict[Relation, Relation] = {}
+    for scans in groups:
+        buffer = Buffer(scans[0].table.name)
+        shared = fetched[buffer] = _shared(context, scans)
+        for scan in scans:
+            readers[scan] = reader(scan, shared, buffer)
+            # Its conditions have thinned the shared rows already.
+            context.estimate.remember(readers[scan], context.estimate(scan))
+    query = replaced(query, readers)
+    for buffer, shared in fetched.items():
+        query = With(shared, query, buffer)
+        context.estimate.declare(buffer, context.estimate(shared))
+    return query
 
 
-def _replaced(relation: Relation, replacements: Mapping[Relation, Relation]) -> Relation:
-    return replacements.get(relation) or map_inputs(relation, lambda i: _replaced(i, replacements))
+def _shared(context: Context, scans: Sequence[Scan]) -> Scan:
+    scan = merged(scans)
+    conditions = simplified(scan.predicates)
+    pushed = [c for c in conditions if context.sites.evaluates(scan.table.engine, c)]
+    return scan.replace(predicates=tuple(pushed))
