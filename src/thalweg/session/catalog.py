@@ -118,6 +118,9 @@ class Catalog:
             return True
         return False
 
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        return self.local.cursor()
+
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         if self._rows is None:
             raise QueryError("This PIVOT needs its values listed with IN (...)")
