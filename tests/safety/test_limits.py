@@ -105,3 +105,49 @@ def test_a_condition_past_the_packet_size_stays_local(mysql, connect):
 def test_past_a_limit_comes_a_refusal(db, sql):
     with pytest.raises(thalweg.QueryError, match="past the limit"):
         db.sql(sql)
+
+
+CONSTANTS = {
+    "BOOLEAN": "# % 2 = 0",
+    "TINYINT": "# - 60",
+    "HUGEINT": "170141183460469231731687303715884105000 - #",
+    "DECIMAL(9,3)": "'-#.125'",
+    "FLOAT": "['#.1', 'nan', '-inf', '-0.0'][# % 4 + 1]",
+    "DOUBLE": "'#.1e-300'",
+    "VARCHAR": "['it''s #', 'NULL', 'a' || chr(0), ' [a, \"b\"] ', '', 'é😀\\'][# % 6 + 1]",
+    "DATE": "DATE '0099-12-01' + #",
+    "TIME": "'01:02:03.#'",
+    "TIMESTAMP": "'2024-01-01 01:02:03.#'",
+    "TIMESTAMPTZ": "'2024-01-01 01:02:03.#+05'",
+    "INTERVAL": "'-# months 2 days # seconds'",
+    "UUID": "md5('#')",
+    "BLOB": "'\\x00#'",
+}
+
+
+@pytest.mark.parametrize("type", CONSTANTS)
+def test_long_lists_of_constants_keep_their_values(db, type):
+    items = [f"CAST({CONSTANTS[type].replace('#', str(n))} AS {type})" for n in range(120)]
+    rows = ", ".join(f"({n}, {item})" for n, item in enumerate([f"NULL::{type}", *items]))
+    sql = (
+        f"SELECT n, x::VARCHAR, typeof(x), (x IN ({', '.join(items[10:])}))::VARCHAR,"
+        f" [{', '.join(items)}, NULL::{type}][n]::VARCHAR"
+        f" FROM (VALUES {rows}) v(n, x) LEFT JOIN {{t}} t ON t.id = n ORDER BY n"
+    )
+    as_typed = db.sql(sql.replace("{t}", "file")).fetchall()
+    assert db.sql(sql.replace("{t}", "sqlite.t")).fetchall() == as_typed
+
+
+def test_a_list_may_be_empty(db):
+    assert db.sql("SELECT count(*) FROM sqlite.t WHERE id IN ()").fetchall() == [(0,)]
+
+
+def test_long_lists_reach_duckdb_without_a_cast_for_each_value(db):
+    numbers = listed(", ", 500, "#")
+    sql = (
+        f"FROM sqlite.t JOIN (VALUES {listed(', ', 500, '(#)')}) v(n) ON hash(n) = hash(id::INT)"
+        f" WHERE hash(a)::HUGEINT NOT IN ({numbers}) AND [{numbers}][a + 1] > 0"
+    )
+    written = db.sql(f"SELECT count(*) {sql}")._run.sql
+    assert written.count("499") >= 3
+    assert written.count("CAST(") < 20

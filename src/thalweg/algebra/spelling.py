@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 
-from thalweg.algebra.scalars import COMPARISONS, Call, Interval, Literal, Verbatim
+from thalweg.algebra.scalars import COMPARISONS, Call, Interval, Literal, Scalar, Verbatim
 from thalweg.algebra.types import Family, SqlType
+from thalweg.cancellation import checkpoint
 
 _INFIX = frozenset(
     {*COMPARISONS, "is distinct from", "is not distinct from", "and", "or", "like", "ilike"}
@@ -20,6 +22,8 @@ _UNARY = {
 OPERATORS = frozenset({*_INFIX, *_UNARY, "cast", "try_cast", "in", "case"})
 """The calls that are not written as functions."""
 _KEYWORDS = frozenset({"coalesce", "grouping", "try"})
+_LONG_LIST = 100
+_NOT_READ_FROM_STRINGS = (Family.BLOB, Family.OTHER, Family.JSON, Family.NULL)
 
 
 def quote(name: str) -> str:
@@ -50,11 +54,41 @@ def spell_literal(literal: Literal) -> str:
         sql = str(value) if value >= 0 else f"({value})"
     elif isinstance(value, bytes):
         sql = f"from_hex('{value.hex()}')"
-    elif isinstance(value, Interval):
-        sql = "'{} months {} days {} microseconds'".format(*value)
     else:
-        sql = spell_string(format(value, "f") if type.family is Family.DECIMAL else str(value))
+        sql = spell_string(_text(literal))
     return sql if literal.bare else spell_cast(sql, type)
+
+
+def _text(literal: Literal) -> str:
+    """What gives the value when it is cast to the literal's type."""
+    value = literal.value
+    if isinstance(value, Interval):
+        return "{} months {} days {} microseconds".format(*value)
+    return format(value, "f") if literal.type.family is Family.DECIMAL else str(value)
+
+
+def _long_list_texts(values: Sequence[Scalar], type: SqlType) -> list[str | None] | None:
+    """The text of each value, if they are many literals of this type.
+
+    DuckDB takes several times as long over a list in which each value has a cast of its own.
+    """
+    if len(values) < _LONG_LIST or type.family in _NOT_READ_FROM_STRINGS:
+        return None
+    texts = []
+    for value in values:
+        checkpoint()
+        if not isinstance(value, Literal) or value.type is not type:
+            return None
+        texts.append(None if value.value is None else _text(value))
+    return texts
+
+
+def spell_long_list(values: Sequence[Scalar], type: SqlType) -> str | None:
+    """A list of many literals of this type, as one string for DuckDB to parse and bind."""
+    if (texts := _long_list_texts(values, type)) is None:
+        return None
+    array = spell_string(json.dumps(texts, ensure_ascii=False))
+    return f"""CAST(from_json({array}, '["VARCHAR"]') AS {type.name}[])"""
 
 
 def spell_call(call: Call, args: Sequence[str]) -> str:
@@ -68,7 +102,13 @@ def spell_call(call: Call, args: Sequence[str]) -> str:
     if name in ("cast", "try_cast"):
         return spell_cast(args[0], call.type, name.upper())
     if name == "in":
-        return f"({args[0]} IN ({', '.join(args[1:])}))"
+        operand, *items = args
+        if texts := _long_list_texts(call.args[1:], call.args[0].type):
+            # Bare strings take the type of the first item.
+            items[1:] = ["NULL" if text is None else spell_string(text) for text in texts[1:]]
+        return f"({operand} IN ({', '.join(items)}))"
+    if name == "list_value" and args and (sql := spell_long_list(call.args, call.args[0].type)):
+        return sql
     if name == "case":
         arms = " ".join(f"WHEN {args[i]} THEN {args[i + 1]}" for i in range(0, len(args) - 1, 2))
         return f"(CASE {arms} ELSE {args[-1]} END)"

@@ -31,6 +31,8 @@ from thalweg.algebra.relations import (
     With,
 )
 from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Scalar, SortKey, in_order
+from thalweg.algebra.spelling import spell_long_list
+from thalweg.cancellation import checkpoint
 from thalweg.engines.sql.block import Block, numbered
 from thalweg.engines.sql.dialect import Grammar, Scope
 
@@ -96,6 +98,7 @@ class Writer:
         return ""
 
     def _block(self, relation: Relation, outer: Scope) -> Block:
+        checkpoint()
         return _WRITERS[type(relation)](self, relation, outer)
 
     def _open(self, relation: Relation, outer: Scope) -> Block:
@@ -167,6 +170,15 @@ class Writer:
         return Block(item.aliased(alias), Scope(values))
 
     def _values(self, values: Values, outer: Scope) -> Block:
+        lists = [
+            spell_long_list([row[position] for row in values.rows], column.type)
+            for position, column in enumerate(values.columns)
+        ]
+        if lists and all(lists):
+            # Unlike unnest, range tells DuckDB how many rows there are.
+            items = ", ".join(f"({column})[range + 1]" for column in lists)
+            source = f"(SELECT {items} FROM range({len(values.rows)}))"
+            return self._derived(source, values.columns, declare=True)
         rows = [[self.dialect.scalar(value, outer) for value in row] for row in values.rows]
         nulls = [f"CAST(NULL AS {column.type.name})" for column in values.columns]
         listed = ", ".join(f"({', '.join(row) or 1})" for row in rows or [nulls])
