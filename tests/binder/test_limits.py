@@ -36,6 +36,7 @@ def test_chained_ctes_do_not_multiply(bound):
         ("SELECT " + "NOT " * 5_000 + "true", "nested expressions"),
         ("SELECT 1" + " + 1" * 5_000, "nested expressions"),
         ("FROM (" * 300 + "FROM t" + ")" * 300, "nested queries"),
+        ("WITH " + "c AS (FROM t), " * 5_001 + "FROM t", "5,000 CTEs"),
         ("FROM t" + ", t" * 300, "256 tables"),
         ("FROM t" + " JOIN t" * 40, "syntax error"),
         ("SELECT a\nFROM t WHERE WHERE", "LINE 2"),

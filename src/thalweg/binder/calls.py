@@ -13,6 +13,7 @@ from thalweg.binder.functions import COMPARING, Trait
 from thalweg.binder.literals import converted, hardened
 from thalweg.binder.oracle import Oracle, is_collated, is_constant
 from thalweg.binder.templates import escape
+from thalweg.cancellation import checkpoint
 
 C = TypeVar("C", bound=Call)
 
@@ -50,6 +51,7 @@ class Calls:
         return known
 
     def call(self, name: str, args: Sequence[Scalar]) -> Scalar:
+        checkpoint()
         if name in COMPARING:
             args = self.aligned(args)
         volatile = name not in _OPERATORS and Trait.VOLATILE in self.traits(name)
@@ -81,6 +83,7 @@ class Calls:
         return call.with_args(call.args)
 
     def cast(self, scalar: Scalar, target: SqlType, name: str = "cast") -> Scalar:
+        checkpoint()
         if scalar.type is target or (target is types.VARCHAR and is_collated(scalar.type)):
             return hardened(scalar)
         if type(scalar) is Literal and (exact := converted(scalar, target)):
@@ -114,6 +117,7 @@ class Calls:
 
     def adapted(self, scalar: Scalar, target: SqlType) -> Scalar:
         """A literal in the type of what it is compared with, if the outcome stays the same."""
+        checkpoint()
         if type(scalar) is not Literal:
             return scalar
         source, family = scalar.type.family, target.family

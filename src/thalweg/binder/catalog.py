@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
+import duckdb
+
 from thalweg.algebra.tables import Table
 from thalweg.binder import limits
 from thalweg.binder.parsing.statements import Statement
-from thalweg.binder.syntax import Reference, spliced
+from thalweg.binder.syntax import Edit, Reference, spliced
 
 SHAPES = "thalweg_shapes"
 
@@ -46,6 +48,9 @@ class Catalog(Protocol):
 
     def stores_rowid(self, table: Table) -> bool:
         """Whether it has a rowid of its own, as DuckDB's tables do, or a column of that name."""
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        """A new connection that sees the same tables, and is not closed along with the query's."""
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         """Run a query. A PIVOT needs this where the data decide its columns."""
@@ -104,8 +109,10 @@ class Resolution:
 
     def spelled(self, statement: Statement) -> str:
         """The statement's text, with each table named as DuckDB can find it."""
-        found = [(r, self.spelling(r)) for r in statement.references]
-        return spliced(statement.text, [(r.start, r.end, text) for r, text in found if text])
+        return spliced(statement.text, self.spellings(statement))
+
+    def spellings(self, statement: Statement) -> list[Edit]:
+        return [(r.start, r.end, text) for r in statement.references if (text := self.spelling(r))]
 
     @property
     def tables(self) -> list[Table]:

@@ -23,8 +23,12 @@ CHARACTERS = Ceiling(8_000_000, "characters")
 NESTING = Ceiling(1_200, "levels of nested expressions")
 QUERY_NESTING = Ceiling(200, "levels of nested queries")
 CHAIN = Ceiling(1_000, "levels of CTEs, views and subqueries that read each other")
+CTES = Ceiling(5_000, "CTEs in scope")
 JOINED_TABLES = Ceiling(256, "tables in one FROM clause")
 TABLE_REFERENCES = Ceiling(5_000, "table references, views and CTEs included")
+
+LONG_SQL = 100_000
+"""Characters, which DuckDB parses in about 0.1 seconds. It cannot be interrupted while it does."""
 
 _FRAMES = 20_000  # enough to walk any tree within the limits above
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,11 +10,13 @@ import duckdb
 
 from thalweg.algebra import types
 from thalweg.algebra.scalars import Call, Column, Interval, Literal, Scalar, in_order
-from thalweg.algebra.spelling import quote, spell_call, spell_cast
+from thalweg.algebra.spelling import quote, spell_call, spell_cast, spell_string
 from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.binder import functions
+from thalweg.binder.limits import LONG_SQL
 from thalweg.binder.literals import READERS
 from thalweg.binder.templates import spell
+from thalweg.cancellation import abandonable, checkpoint
 from thalweg.errors import Cancelled, Error, QueryError
 
 Heading = list[tuple[str, SqlType]]
@@ -95,14 +97,22 @@ def constant_sql(scalar: Scalar) -> str:
 
 
 class Oracle:
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        new_cursor: Callable[[], duckdb.DuckDBPyConnection],
+    ) -> None:
         self.connection = connection
+        self._new_cursor = new_cursor
         self._traits: dict[str, functions.Trait] | None = None
         self._folded: dict[Scalar, Literal | None] = {}
 
-    def describe(self, sql: str, parameters: Any = None) -> Heading:
+    def describe(self, sql: str, parameters: Any = None, large: bool = False) -> Heading:
         """The columns of a query, which is checked and not run."""
+        checkpoint()
         try:
+            if large or len(sql) > LONG_SQL:
+                return self._describe_large(sql, parameters)
             relation = self.connection.sql(sql, params=parameters)
             return [
                 (name, sql_type(str(type)))
@@ -110,6 +120,23 @@ class Oracle:
             ]
         except duckdb.Error as error:
             raise _error(error) from None
+
+    def _describe_large(self, sql: str, parameters: Any) -> Heading:
+        """DuckDB cannot be interrupted while it parses or binds, so this call may be abandoned.
+
+        It has a cursor of its own, since neither a busy one nor its parent can be closed. Unlike a
+        relation, DESCRIBE lets other threads run, and does not unnest subqueries in cubic time.
+        """
+        [(path,)] = self.rows("SELECT current_setting('search_path')")
+
+        def describe() -> Heading:
+            with self._new_cursor() as cursor:
+                if path:
+                    cursor.execute(f"SET search_path = {spell_string(path)}")
+                columns = cursor.execute(f"DESCRIBE {sql}", parameters).fetchall()
+            return [(name, sql_type(type)) for name, type, *_ in columns]
+
+        return abandonable(describe)
 
     def describe_over(self, sql: str, columns: Iterable[Column]) -> Heading:
         """The columns of a query that reads others from outside, each as `outer_name` has it."""
@@ -199,6 +226,7 @@ class Oracle:
         return Literal(value, call.type)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        checkpoint()
         try:
             return self.connection.execute(sql, parameters).fetchall()
         except duckdb.Error as error:

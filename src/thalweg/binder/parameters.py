@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
+from math import isfinite
 from typing import Any
+from uuid import UUID
 
 from thalweg.algebra import types
 from thalweg.algebra.scalars import Literal, Scalar
@@ -14,6 +16,7 @@ from thalweg.binder.calls import Calls
 from thalweg.binder.literals import BARE_NULL, holds, integer, string
 from thalweg.binder.syntax import folded
 from thalweg.binder.templates import escape
+from thalweg.cancellation import checkpoint
 
 Parameters = Mapping[str, Any] | Sequence[Any] | None
 
@@ -26,6 +29,8 @@ def by_key(parameters: Parameters) -> dict[str, Any]:
 
 
 def constant(value: Any, calls: Calls) -> Scalar:
+    """The commonest kinds of value are typed here, since a list may hold a million of them."""
+    checkpoint()
     if value is None:
         return BARE_NULL
     if type(value) is str:
@@ -34,6 +39,12 @@ def constant(value: Any, calls: Calls) -> Scalar:
         return integer(value)
     if type(value) is date and date.min < value < date.max:
         return Literal(value, types.DATE)
+    if type(value) is datetime and not value.tzinfo and datetime.min < value < datetime.max:
+        return Literal(value, types.TIMESTAMP)
+    if type(value) is float and isfinite(value):
+        return Literal(value, types.DOUBLE)
+    if type(value) is UUID:
+        return Literal(value, types.UUID)
     if isinstance(value, list | tuple) and value:
         return calls.call("list_value", [constant(item, calls) for item in value])
     name, text = calls.oracle.rows("SELECT typeof($1), CAST($1 AS VARCHAR)", [value])[0]

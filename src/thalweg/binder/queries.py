@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -15,7 +15,7 @@ from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder import ctes, limits, modifiers, pivots, rowids, subqueries, tables
 from thalweg.binder.calls import Calls
-from thalweg.binder.catalog import SHAPES, Catalog, Resolution
+from thalweg.binder.catalog import SHAPES, Catalog, Resolution, View
 from thalweg.binder.from_clause import bind_source
 from thalweg.binder.opaque import Builder
 from thalweg.binder.oracle import Heading, Oracle, nulls, refines
@@ -24,8 +24,11 @@ from thalweg.binder.parsing.statements import Statement
 from thalweg.binder.scope import Block, Bound, Context, Scope, default_name
 from thalweg.binder.selects import bind_select
 from thalweg.binder.set_operations import bind_set_operation, conformed
-from thalweg.binder.syntax import MODIFIERS, Name, Scoped, folded, node_of, spliced
+from thalweg.binder.syntax import MODIFIERS, Edit, Name, Scoped, folded, node_of, spliced
+from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
+
+_MANY_QUERIES = 50  # DuckDB takes 0.1 seconds to bind as many correlated subqueries
 
 
 def bind(
@@ -39,7 +42,7 @@ def bind(
         raise QueryError("Only a query can read a database")
     with limits.deep_recursion():
         statement = pivots.with_values(statement, catalog)
-        oracle, resolution = Oracle(connection), Resolution(statement, catalog)
+        oracle, resolution = Oracle(connection, catalog.cursor), Resolution(statement, catalog)
         heading = _check(statement, parameters, resolution, oracle)
         context = Context(
             Calls(oracle),
@@ -58,21 +61,41 @@ def _check(
     statement: Statement, parameters: Parameters, resolution: Resolution, oracle: Oracle
 ) -> Heading:
     """DuckDB binds the text to the tables' shadows, so what follows may assume that it is valid."""
+    views = [found.target.query for found in resolution if isinstance(found.target, View)]
+    large = sum(each.queries for each in (statement, *views)) > _MANY_QUERIES
+    describe = partial(oracle.describe, parameters=parameters, large=large)
     shapes = [
         (r.start, r.end, shape) for r in statement.references if (shape := resolution.shape(r))
     ]
-    if len(shapes) == len(statement.references):
-        # Errors, and columns that are named after a subquery's text, must not mention a shape.
-        with suppress(QueryError):
-            heading = oracle.describe(spliced(statement.text, shapes), parameters)
-            if not any(SHAPES in name for name, _ in heading):
-                return heading
+    all_shaped = len(shapes) == len(statement.references)
+    if all_shaped and (heading := _quick_check(statement, shapes, describe)):
+        return heading
     databases = dict.fromkeys(meaning.database for meaning in resolution if meaning.database)
     if databases:
         home = "coalesce(nullif(current_setting('search_path'), ''), 'memory.main')"
         others = "".join(f",{quote(database)}.main" for database in databases)
         oracle.rows(f"SET search_path = {home} || {spell_string(others)}")
-    return oracle.describe(resolution.spelled(statement), parameters)
+    spellings = resolution.spellings(statement)
+    if statement.surplus and (heading := _quick_check(statement, spellings, describe)):
+        return heading
+    return describe(spliced(statement.text, spellings))
+
+
+def _quick_check(
+    statement: Statement, tables: Sequence[Edit], describe: Callable[[str], Heading]
+) -> Heading | None:
+    """Checks the text with its long lists cut short, and gives nothing if an edit might show.
+
+    It would in an error, or in a column that is named after the text of its expression.
+    """
+    cuts = [(start, end, "") for start, end in statement.surplus]
+    try:
+        heading = describe(spliced(statement.text, [*tables, *cuts]))
+    except QueryError:
+        return None
+    names_shape = any(SHAPES in name for name, _ in heading)
+    names_list = bool(cuts) and any(" IN (" in name for name, _ in heading)
+    return None if names_shape or names_list else heading
 
 
 def _finished(bound: Bound, heading: Heading, root: Block) -> Query:
@@ -102,6 +125,7 @@ def bind_query(node: exp.Expr, outer: Block) -> Bound:
     context = outer.context
     if (binder := _BINDERS.get(type(node))) is None:
         raise QueryError(f"Unsupported syntax: {node.key.upper()} in place of a query")
+    checkpoint()
     context.depth += 1
     limits.CHAIN.check(context.depth)
     bound = binder(node, outer)

@@ -211,11 +211,17 @@ def folded(name: str) -> str:
     return name.lower() if name.isascii() else name.encode().lower().decode()
 
 
-def spliced(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
-    """The text with each span replaced."""
-    for start, end, replacement in sorted(edits, reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return text
+Edit = tuple[int, int, str]
+"""The start and end of a span, and what replaces it."""
+
+
+def spliced(text: str, edits: Sequence[Edit]) -> str:
+    """The text with each span replaced. None may overlap another."""
+    pieces, copied = [], 0
+    for start, end, replacement in sorted(edits):
+        pieces += [text[copied:start], replacement]
+        copied = end
+    return "".join([*pieces, text[copied:]])
 
 
 def node_of(leaf: exp.Expr) -> Node:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType as T
 
+from thalweg.binder import limits
 from thalweg.binder.parsing.joins import JoinParser
 from thalweg.binder.syntax import Cte, Scoped
+from thalweg.cancellation import checkpoint
 
 
 class CteParser(JoinParser):
@@ -27,9 +29,11 @@ class CteParser(JoinParser):
 
     def _forget(self, span: range) -> None:
         """DuckDB never looks at a CTE that nothing reads, so its tables need not exist."""
+        checkpoint()
         self.tables = {at: table for at, table in self.tables.items() if at not in span}
         for cte in self.visible:
-            cte.readers = {at for at in cte.readers if at not in span}
+            if cte.readers:
+                cte.readers = {at for at in cte.readers if at not in span}
 
     def _define(self, recursive: bool) -> None:
         start = self._curr.start
@@ -45,6 +49,7 @@ class CteParser(JoinParser):
         self.expect("(")
         cte.since = self._last_union() if recursive else len(self.sql)
         self.visible.append(cte)
+        limits.CTES.check(len(self.visible))
         cte.query = self._query()
         self.expect(")")
         cte.text, cte.span = self.text_from(start), range(start, self._prev.end)

@@ -9,11 +9,13 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType as T
 
 from thalweg.algebra.scalars import FALSE, TRUE, Literal
+from thalweg.algebra.types import SqlType
 from thalweg.binder import limits
 from thalweg.binder.literals import negated
 from thalweg.binder.parsing.words import WordParser
 from thalweg.binder.syntax import Cast, Form, Function, Nested, Node, Operation
 from thalweg.binder.templates import escape
+from thalweg.cancellation import checkpoint
 
 
 class Level(IntEnum):
@@ -72,6 +74,7 @@ _FUNCTIONS = {
     "similar to": "regexp_full_match",
 }
 _OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_SHORT_LIST = 1_000
 _SPLIT = frozenset({"<", ">", "!", "~"})  # sqlglot cuts some operators after these
 
 
@@ -87,6 +90,7 @@ class OperatorParser(WordParser):
     """Precedence climbing over sqlglot's tokens."""
 
     depth = 0
+    surplus: dict[int, int]  # the end of each span, by its start
 
     def operand(self) -> Node:
         raise NotImplementedError
@@ -104,6 +108,7 @@ class OperatorParser(WordParser):
 
     def climb(self, lowest: int = Level.OR, left: Node | None = None) -> Node:
         """An expression whose operators all bind at least as tightly as `lowest`."""
+        checkpoint()
         outside = self.depth
         try:
             self.deepen()
@@ -229,7 +234,7 @@ class OperatorParser(WordParser):
             if subquery := self.subquery():
                 return Nested("any", *subquery, left)
             if self.take("("):
-                return Operation("in", [left, *self.expressions_until(")")])
+                return Operation("in", [left, *self._in_list()])
             return Operation("in list", (left, self.climb(Level.OTHER)))
         if self.word() in ("any", "some", "all"):
             self.raise_error("ANY and ALL need a comparison")
@@ -241,6 +246,24 @@ class OperatorParser(WordParser):
         if symbol in _MODELLED and self.take("escape"):
             return Function(f"{_MODELLED[symbol]}_escape", (left, right, self.climb(Level.OTHER)))
         return self._binary(symbol, left, right)
+
+    def _in_list(self) -> list[Node]:
+        """Notes the literals at the end of a long list whose types have all been seen before."""
+        items: list[Node] = []
+        seen: set[SqlType] = set()
+        needed_until = last_end = 0
+        while not self.take(")"):
+            items.append(item := self.climb())
+            last_end = self._prev.end + 1
+            if type(item) is not Literal or item.type not in seen or len(items) <= _SHORT_LIST:
+                needed_until = last_end
+            if type(item) is Literal:
+                seen.add(item.type)
+            if self.word() != ")":
+                self.expect(",")
+        if needed_until < last_end:
+            self.surplus[needed_until] = last_end
+        return items
 
     def _quantified(self, left: Node, comparison: str) -> Node:
         """`x < ALL (...)` is `NOT x >= ANY (...)`."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, ClassVar
 
-import duckdb
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import ParseError, SqlglotError
@@ -17,6 +16,8 @@ from sqlglot.tokenizer_core import TokenType as T
 from thalweg.binder import limits
 from thalweg.binder.parsing.ctes import CteParser
 from thalweg.binder.parsing.operators import Level
+from thalweg.binder.parsing.tokenizing import sqlglot_tokens
+from thalweg.binder.parsing.validity import require_valid
 from thalweg.binder.syntax import (
     MODIFIERS,
     Leaf,
@@ -26,8 +27,8 @@ from thalweg.binder.syntax import (
     folded,
     spliced,
 )
+from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
-from thalweg.scratch import scratch_cursor
 
 _DIALECT = DuckDB()
 _SUMMARIES = frozenset({T.DESCRIBE, T.DESC, T.SHOW, T.SUMMARIZE})
@@ -48,6 +49,8 @@ class Statement:
     references: tuple[Reference, ...] = ()  # CTEs are not among them
     names: frozenset[str] = frozenset()  # a column that is not named here is unused, unless "*" is
     open_pivots: tuple[OpenPivot, ...] = ()  # innermost first
+    surplus: tuple[tuple[int, int], ...] = ()  # spans of long IN lists, which decide no type
+    queries: int = 0  # itself and those inside it
 
 
 def parse(sql: str, as_typed: bool = False) -> list[Statement]:
@@ -58,7 +61,7 @@ def parse(sql: str, as_typed: bool = False) -> list[Statement]:
         raise QueryError(f"The SQL holds a NUL character at offset {sql.index(chr(0))}")
     with limits.deep_recursion():
         try:
-            tokens = _DIALECT.tokenize(sql)
+            tokens = sqlglot_tokens(sql, _DIALECT)
             runs = groupby(tokens, lambda token: token.token_type is T.SEMICOLON)
             return [
                 _Parser(dialect=_DIALECT).read(list(run), sql, as_typed)
@@ -69,16 +72,9 @@ def parse(sql: str, as_typed: bool = False) -> list[Statement]:
             raise _refusal(sql, error) from None
 
 
-def _require_valid(sql: str) -> None:
-    try:
-        scratch_cursor().extract_statements(sql)
-    except duckdb.Error as error:
-        raise QueryError(str(error)) from None
-
-
 def _refusal(sql: str, error: SqlglotError) -> QueryError:
     """DuckDB explains bad SQL best. What it accepts, and we cannot read, is refused as such."""
-    _require_valid(sql)
+    require_valid(sql)
     if isinstance(error, ParseError) and error.errors:
         place = error.errors[0]
         return QueryError(
@@ -95,9 +91,10 @@ def _at(level: int) -> Callable[..., exp.Expr | None]:
 class _Parser(CteParser):
     MODIFIABLES: ClassVar[Any] = (*CteParser.MODIFIABLES, exp.Pivot, exp.Values, Scoped)
 
-    query_depth = 0
+    query_depth = queries = 0
 
     def read(self, tokens: list[Token], sql: str, as_typed: bool) -> Statement:
+        checkpoint()
         self.offset = tokens[0].start
         self.names, self.columns, self.stars = set(), [], []
         self.visible = []
@@ -105,13 +102,14 @@ class _Parser(CteParser):
         self.rowids = set()
         self.pivots = {}
         self.dynamic = {}
+        self.surplus = {}
         marks = [token.start for token in tokens if token.token_type is T.PLACEHOLDER]
         self.positions = {start: number for number, start in enumerate(marks, 1)}
         text = sql[self.offset : tokens[-1].end + 1]
         self.prepare(tokens)
         kind = _kind(tokens)
         if kind == "other":
-            _require_valid(text)
+            require_valid(text)
             return Statement(kind, text)
         (tree,) = self.parse(tokens, sql)
         if self.dynamic and not as_typed:
@@ -119,8 +117,10 @@ class _Parser(CteParser):
         limits.TABLE_REFERENCES.check(len(self.tables))
         references, pivots = tuple(self.references()), tuple(self.pivots.values())
         if pivots:
-            _require_valid(text)  # DuckDB allows no parameter in what decides the columns
-        return Statement(kind, text, tree, references, frozenset(self.names), pivots)
+            require_valid(text)  # DuckDB allows no parameter in what decides the columns
+        surplus = tuple((a - self.offset, b - self.offset) for a, b in self.surplus.items())
+        names = frozenset(self.names)
+        return Statement(kind, text, tree, references, names, pivots, surplus, self.queries)
 
     def as_query(self, sql: str) -> str | None:
         found = parse(sql)
@@ -246,6 +246,7 @@ class _Parser(CteParser):
         kind = self._curr.token_type
         outside = self.query_depth
         self.query_depth += kind is not T.L_PAREN
+        self.queries += kind is not T.L_PAREN
         limits.QUERY_NESTING.check(self.query_depth)
         query: exp.Expr | None
         if kind is T.WITH:

@@ -29,6 +29,7 @@ from thalweg.algebra.scalars import (
     SortKey,
 )
 from thalweg.algebra.types import Family, SqlType
+from thalweg.cancellation import checkpoint
 from thalweg.engines.sql.allowlist import AllowList, Families
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class Grammar(ABC):
     def scalar(self, scalar: Scalar, scope: Scope) -> str:
         if isinstance(scalar, Column):
             return scope.values[scalar]
+        checkpoint()
         if isinstance(scalar, Literal):
             return self.literal(scalar)
         assert isinstance(scalar, Call)
@@ -139,6 +141,7 @@ class Dialect(Grammar):
     def evaluates(self, scalar: Scalar) -> bool:
         if type(scalar) is Column:
             return True
+        checkpoint()
         if type(scalar) is Literal:
             return self.can_write(scalar)
         if scalar.depth > self.max_depth:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from thalweg.algebra.relations import Join, JoinKind, Operator, SetOperation
 from thalweg.algebra.scalars import AggregateCall, Call, Column, Literal, Scalar, SortKey, is_call
 from thalweg.algebra.types import Family, SqlType
+from thalweg.cancellation import checkpoint
 from thalweg.engines.sql.coercion import MOMENTS
 from thalweg.engines.sql.dialect import Scope
 from thalweg.engines.sql.entries import BOOLEANS, DOUBLES, EXACT_NUMBERS, TEXTS
@@ -95,6 +96,7 @@ class SqliteDialect(ProbingDialect):
         return field.probe if field and (joining or field.indexed) else None
 
     def probed_value(self, value: Scalar, column: Column, scope: Scope) -> str | None:
+        checkpoint()
         source, target = value.type, column.type
         if target.family in EXACT_NUMBERS:
             if source.family not in EXACT_NUMBERS:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from math import prod
 
 from thalweg.algebra.properties import Columns, Properties
@@ -25,6 +26,7 @@ from thalweg.algebra.relations import (
     With,
 )
 from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar
+from thalweg.cancellation import checkpoint
 from thalweg.engines.interface import Engine
 from thalweg.optimizer.estimates.domains import Domains
 from thalweg.optimizer.estimates.estimate import Estimate, Spread
@@ -35,6 +37,7 @@ from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.sites import original
 
 _OPAQUE_ROWS = 1000.0
+_MAX_SAMPLED_PARTS = 2_000  # DuckDB can take 20 s to plan an OR with ten times as many
 
 
 class Estimator:
@@ -74,6 +77,7 @@ class Estimator:
         return self._buffers[key_set.buffer].combinations(key_set.keys)
 
     def _estimate(self, relation: Relation) -> Estimate:
+        checkpoint()
         match relation:
             case Scan():
                 return self._scan(relation)
@@ -120,6 +124,8 @@ class Estimator:
     def _scan(self, scan: Scan) -> Estimate:
         table = self.whole_table(scan)
         if all(type(p) is KeyFilter or well_known(p) for p in scan.predicates):
+            return self.filtered(table, scan.predicates)
+        if _too_long_to_sample(scan.predicates):
             return self.filtered(table, scan.predicates)
         # Statistics say little of such conditions, so try them on a sample.
         if scan.predicates not in self._sampled:
@@ -200,6 +206,11 @@ class Estimator:
             for i, column in enumerate(operation.columns)
         }
         return Estimate(sum([operand.rows for operand in operands]), spreads)
+
+
+def _too_long_to_sample(conditions: Sequence[Scalar]) -> bool:
+    parts = (part for condition in conditions for part in condition.walk())
+    return any(True for _ in islice(parts, _MAX_SAMPLED_PARTS, None))
 
 
 def _narrow(estimate: Estimate, column: Column, values: float) -> None:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from decimal import Decimal
-from math import prod
+from math import ceil, prod
 from typing import Any
 
 from thalweg.algebra.scalars import Attempt, Call, Column, Literal, Recheck, Scalar, is_call
 from thalweg.algebra.tables import Statistics
+from thalweg.cancellation import checkpoint
 from thalweg.optimizer.estimates.estimate import Estimate
 
 _UNKNOWN = 0.3
@@ -21,6 +22,7 @@ _WATERMARK = 0.05  # so does a computed bound on a column that grows as rows are
 _FUNCTION_RESULTS = 200  # a function that is compared with a constant seldom keeps values apart
 _PATTERN = 0.05
 _NEARLY_ALL = 0.9
+_SAMPLED_VALUES = 10_000
 _BOUNDS = frozenset({"<", "<=", ">", ">="})
 _NO_STATISTICS = Statistics()
 
@@ -52,6 +54,7 @@ def selectivity(conditions: Iterable[Scalar], input: Estimate) -> float:
     share = 1.0
     intervals: dict[Column, tuple[float, float]] = {}
     for condition in conditions:
+        checkpoint()
         column = compared_column(condition)
         if column is None or (below := _share_below(column, condition)) is None:
             share *= _selectivity(condition, input)
@@ -84,7 +87,7 @@ def _selectivity(condition: Scalar, input: Estimate) -> float:
         case "not":
             return max(1 - selectivity(condition.args, input), 0.01)
         case "=" | "is not distinct from" | "in":
-            return min(1.0, sum([_equality(operand, other, input) for other in others]))
+            return _membership(operand, others, input)
         case "<>" | "is distinct from":
             return max(1 - _equality(operand, others[0], input), 0.01)
         case "is null":
@@ -106,6 +109,15 @@ def _selectivity(condition: Scalar, input: Estimate) -> float:
 
 def _statistics(scalar: Scalar) -> Statistics:
     return scalar.field.statistics if type(scalar) is Column and scalar.field else _NO_STATISTICS
+
+
+def _membership(operand: Scalar, values: Sequence[Scalar], input: Estimate) -> float:
+    """Of a long list, evenly spaced values stand for the rest."""
+    if not values:
+        return 0.0
+    sample = values[:: ceil(len(values) / _SAMPLED_VALUES)]
+    sampled_share = sum([_equality(operand, value, input) for value in sample])
+    return min(1.0, sampled_share * (len(values) / len(sample)))
 
 
 def _equality(operand: Scalar, value: Scalar, input: Estimate) -> float:

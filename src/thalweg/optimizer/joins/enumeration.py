@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
+from thalweg.cancellation import checkpoint
 from thalweg.optimizer.joins.connections import Connections
 from thalweg.optimizer.joins.graph import positions
 
@@ -19,6 +20,7 @@ def connected_pairs(connections: Connections) -> Iterator[Pair]:
         level: dict[int, int] = {}
         for smaller in range(1, size // 2 + 1):
             for first, reach in by_size[smaller].items():
+                checkpoint()
                 for second, other_reach in by_size[size - smaller].items():
                     if (
                         first & second

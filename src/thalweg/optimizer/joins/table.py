@@ -11,6 +11,7 @@ from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import Filter, Join, JoinKind, Relation, Scan
 from thalweg.algebra.scalars import columns_of
 from thalweg.algebra.tables import LOCAL
+from thalweg.cancellation import checkpoint
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.estimates.estimate import Estimate
 from thalweg.optimizer.joins.connections import Connections, Meeting
@@ -64,6 +65,7 @@ class JoinTable:
 
     def size_up(self, left: int, right: int) -> Entry:
         """The entry for the join of two sets, with its estimate."""
+        checkpoint()
         entry = self.entries.get(left | right)
         if entry is None:
             first, second = self.entries[left], self.entries[right]

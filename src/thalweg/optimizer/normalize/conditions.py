@@ -22,6 +22,7 @@ from thalweg.algebra.scalars import (
     predicate,
 )
 from thalweg.algebra.types import Family
+from thalweg.cancellation import checkpoint
 from thalweg.optimizer.normalize.respelling import respelled
 
 _NEGATIONS = {"=": "<>", "<": ">=", ">": "<=", "is null": "is not null"}
@@ -49,6 +50,7 @@ def simplified(conditions: Iterable[Scalar]) -> list[Scalar]:
 
 
 def _simplify(condition: Scalar) -> list[Scalar]:
+    checkpoint()
     if type(condition) is Literal:
         if condition.value is None or condition.value is False:
             return [FALSE]
@@ -98,8 +100,9 @@ def _simplify_alternatives(alternatives: Iterable[Scalar]) -> list[Scalar]:
     branches = [terms for terms in map(_simplify, alternatives) if terms != [FALSE]]
     if not branches:
         return [FALSE]
-    common = [term for term in branches[0] if all(term in branch for branch in branches[1:])]
-    remainders = [[term for term in branch if term not in common] for branch in branches]
+    shared = set(branches[0]).intersection(*branches[1:])
+    common = [term for term in branches[0] if term in shared]
+    remainders = [[term for term in branch if term not in shared] for branch in branches]
     if not all(remainders):
         return common
     return [*common, _either([all_of(terms) for terms in remainders])]

@@ -35,6 +35,7 @@ from thalweg.algebra.scalars import (
     any_of,
     is_call,
 )
+from thalweg.cancellation import checkpoint
 from thalweg.optimizer.normalize.conditions import (
     implied_on,
     movable,
@@ -59,6 +60,7 @@ class Pushdown:
         self._wanted: dict[Buffer, list[Scalar]] = {}  # what each reader keeps of a buffer
 
     def push(self, relation: Relation, conditions: Sequence[Scalar] = ()) -> Relation:
+        checkpoint()
         match relation:
             case Scan():
                 return self._into_scan(relation, conditions)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from thalweg.binder import Parameters
+from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
 from thalweg.session.statements.words import tokens
 
@@ -32,6 +33,7 @@ def used(parameters: Parameters, sql: str) -> Parameters:
 
 
 def _plain(value: Any) -> Any:
+    checkpoint()
     if type(value) is list:
         return list(map(_plain, value))
     numeric = type(value).__module__ == "numpy" and value.dtype.kind in "biuf"
