@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
-import duckdb
-
 from thalweg.binder import limits
+from thalweg.binder.parsing.tokenizing import duckdb_tokens
 from thalweg.errors import QueryError
 
 _NAME = re.compile(r'[^\W\d][\w$]*|"(?:[^"]|"")+"')
@@ -54,7 +53,7 @@ class Token(NamedTuple):
 def tokens(sql: str) -> Iterator[Token]:
     """Comments are among them. The SQL may be unfinished."""
     data, start = sql.encode(), 0
-    marks = [(0, None), *duckdb.tokenize(sql), (len(data), None)]
+    marks = chain([(0, None)], duckdb_tokens(data), [(len(data), None)])
     for (first, kind), (last, _) in pairwise(marks):  # DuckDB counts bytes
         text = data[first:last].decode()
         if kind is not None:
