@@ -56,7 +56,7 @@ SCHEMAS = {
 }
 TABLES = [
     *("postgres.plain", "postgres.split", "postgres.seen", "native('postgres', 'TABLE split')"),
-    *("mysql.plain", "mysql.seen", "sqlite.plain", "local", "frame", "file"),
+    *("mysql.plain", "mysql.old", "mysql.seen", "sqlite.plain", "local", "frame", "file"),
 ]
 """Every state of each has ids from 0, and amounts that add up to `TOTAL`."""
 

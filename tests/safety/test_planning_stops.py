@@ -162,4 +162,4 @@ def test_parsing_binding_and_writing_look_for_a_cancel_at_each_item(db, template
     [statement] = looks(lambda: parse(sql))
     looks(lambda: bound(db, statement))
     plan = db.explain(sql)
-    looks(lambda: plan.run().fetchall())
+    looks(plan.to_json)  # which writes the SQL of each fragment

@@ -2,12 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import count
 from threading import Event
 
 import pytest
 
 import thalweg
 from tests.safety.waiting import PATIENCE, until_blocked
+from thalweg.extend import CostModel
 
 ROWS = 1000
 FILL = f"SELECT g, 1 FROM generate_series(1, {ROWS}) g"
@@ -213,3 +215,19 @@ def test_a_sqlite_file_copied_over_in_mid_read_is_an_error(sqlite, connect):
         file.write(newer)
     with pytest.raises(thalweg.SourceError, match="overwritten"):
         result.to_arrow()
+
+
+def test_a_value_that_appears_while_a_pivot_is_planned_gets_its_column(database, connect):
+    database.execute(
+        "CREATE TABLE t (k INTEGER, amount INTEGER); INSERT INTO t VALUES (1, 5), (1, 5)"
+    )
+    plans = count()
+
+    class Meddling(CostModel):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            if next(plans) == 1:  # the values have been found, and the query is being planned
+                database.execute("UPDATE t SET k = 2")
+
+    result = connect({"db": database}, cost_model=Meddling).sql("PIVOT db.t ON k USING sum(amount)")
+    assert (result.columns, result.fetchall()) == (["2"], [(10,)])

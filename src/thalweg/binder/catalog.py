@@ -13,6 +13,7 @@ from thalweg.binder.parsing.statements import Statement
 from thalweg.binder.syntax import Edit, Reference, spliced
 
 SHAPES = "thalweg_shapes"
+_MANY_QUERIES = 50  # DuckDB takes 0.1 seconds to bind as many correlated subqueries
 
 
 class View(NamedTuple):
@@ -74,11 +75,22 @@ class Resolution:
                     self._found[key] = catalog.resolve(reference)
                 if isinstance(target := self._found[key].target, View):
                     pending.append(target.query)
+        self._statements = [
+            statement,
+            *(r.target.query for r in self if isinstance(r.target, View)),
+        ]
         self._numbered = {
             _key(reference): catalog.shape(table, reference.parts[-1], roughly=True)
             for reference in naming_rowid
             if (table := self.table(reference)) and not catalog.stores_rowid(table)
         }
+
+    @property
+    def is_large(self) -> bool:
+        """Whether DuckDB may take long to parse and bind it, which nothing can interrupt."""
+        queries = sum(statement.queries for statement in self._statements)
+        characters = sum(len(statement.text) for statement in self._statements)
+        return queries > _MANY_QUERIES or characters > limits.LONG_SQL
 
     @property
     def numbers_rows(self) -> bool:

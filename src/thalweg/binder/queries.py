@@ -15,7 +15,7 @@ from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder import ctes, limits, modifiers, pivots, rowids, subqueries, tables
 from thalweg.binder.calls import Calls
-from thalweg.binder.catalog import SHAPES, Catalog, Resolution, View
+from thalweg.binder.catalog import SHAPES, Catalog, Resolution
 from thalweg.binder.from_clause import bind_source
 from thalweg.binder.opaque import Builder
 from thalweg.binder.oracle import Heading, Oracle, nulls, refines
@@ -27,8 +27,6 @@ from thalweg.binder.set_operations import bind_set_operation, conformed
 from thalweg.binder.syntax import MODIFIERS, Edit, Name, Scoped, folded, node_of, spliced
 from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
-
-_MANY_QUERIES = 50  # DuckDB takes 0.1 seconds to bind as many correlated subqueries
 
 
 def bind(
@@ -61,9 +59,7 @@ def _check(
     statement: Statement, parameters: Parameters, resolution: Resolution, oracle: Oracle
 ) -> Heading:
     """DuckDB binds the text to the tables' shadows, so what follows may assume that it is valid."""
-    views = [found.target.query for found in resolution if isinstance(found.target, View)]
-    large = sum(each.queries for each in (statement, *views)) > _MANY_QUERIES
-    describe = partial(oracle.describe, parameters=parameters, large=large)
+    describe = partial(oracle.describe, parameters=parameters, large=resolution.is_large)
     shapes = [
         (r.start, r.end, shape) for r in statement.references if (shape := resolution.shape(r))
     ]

@@ -109,7 +109,7 @@ class LockWait(StaleCatalog):
 class OpenResult:
     """A result that is fetched only as fast as it is read, and so holds on to a connection."""
 
-    description: str  # by which its user knows it
+    query: str
     paused_since: float | None = None  # when the fetch began to wait for the reader
 
 

@@ -42,7 +42,6 @@ class CountingExecution(Execution):
     def count_in_sources(self) -> None:
         """Keep the snapshots open until the execution is stopped. Call it before `prepare`."""
         self.in_sources = self._fetcher.held = True
-        self._streamed = None  # a half-read fetch would keep the connection from the counts
 
     def counts(self) -> dict[Step, int]:
         """Rows by operator. One is left out if counting it again could give another answer."""

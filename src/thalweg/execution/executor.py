@@ -44,7 +44,10 @@ class Execution:
         engines: Mapping[str, Engine],
         transaction: LocalTransaction,
         memory: Memory,
+        streams: bool = True,
     ) -> None:
+        """Unless it `streams`, all rows are fetched before the last fragment runs."""
+        self._streams = streams
         self.fragments = Fragments(plan)
         self.records: list[Record] = []
         self._engines = engines
@@ -69,7 +72,7 @@ class Execution:
             self._workspace.buffers.pop(fragment.buffer, None)
         root = fragments.root
         alone = len(root.leaves) == len(root.reads) == 1 and not plan.minimums
-        self._streamed = root.reads[0].buffer if alone else None
+        self._streamed = root.reads[0].buffer if alone and self._streams else None
 
     def clock(self) -> float:
         return perf_counter() - self._began
@@ -79,13 +82,13 @@ class Execution:
         """Why the query stopped. DuckDB passes on only the text of an error in a stream."""
         return self._fetcher.failure
 
-    def prepare(self, description: str) -> str:
+    def prepare(self, query: str) -> str:
         """Run all but the last fragment, and return the SQL that gives the result on the cursor.
 
         A large fetch that the last fragment only reads through is still arriving. A query that it
-        holds up is told the `description`.
+        holds up is shown the text of this `query`.
         """
-        self._open_result = OpenResult(description)
+        self._open_result = OpenResult(query)
         # A fallback may turn to a cluster that this plan leaves idle.
         tables: dict[str, list[Table]] = {n: [] for n, e in self._engines.items() if e.is_cluster}
         for fragment in self._waiting:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Hashable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -43,6 +44,8 @@ class Origin(Protocol):
     def analyze(self, plan: PhysicalPlan, count_in_sources: bool) -> Analysis: ...
 
     def dump(self, values: bool) -> str: ...
+
+    def stoppable(self) -> AbstractContextManager[object]: ...
 
 
 class Plan:
@@ -101,13 +104,15 @@ class Plan:
         if not isinstance(count, int) or count < 1:
             raise QueryError("The number of alternatives must be at least 1")
         distinct: dict[Hashable, Plan] = {}
-        for physical in self._origin.optimization.alternatives(count * _DRAWS):
-            distinct.setdefault(_division(physical), Plan(self._origin, physical))
+        with self._origin.stoppable():
+            for physical in self._origin.optimization.alternatives(count * _DRAWS):
+                distinct.setdefault(_division(physical), Plan(self._origin, physical))
         return list(distinct.values())[:count]
 
     def why_local(self) -> list[Reason]:
         """For each operator that DuckDB runs on a source's rows, why the source does not."""
-        return list(self._reasons.values())
+        with self._origin.stoppable():
+            return list(self._reasons.values())
 
     @cached_property
     def _reasons(self) -> dict[Step, Reason]:

@@ -89,13 +89,23 @@ class AttachedSources:
         if first:
             self._require(first)
         names = self._catalog.views + [_dotted(*name) for name in self._local.table_names()]
-        for engine in self._catalog.engines.values():
-            if first not in ("", engine.name.lower()):
+        asked = [e for e in self._catalog.engines.values() if first in ("", e.name.lower())]
+        failures: dict[str, SourceError] = {}
+        for engine in asked:
+            try:
+                listed = engine.table_names()
+            except StaleCatalog:
+                raise
+            except SourceError as failure:
+                failures[engine.name] = failure
                 continue
-            listed = engine.table_names() if first else _names_if_reachable(engine)
             names += [_dotted(engine.name, *name) for name in listed]
             if schema and _is_default(engine, schema, listed):
                 return sorted(_dotted(engine.name, name) for s, name in listed if s is None)
+        for name, cause in failures.items():
+            if first or (len(failures) == len(asked) and not names):  # there is nothing to answer
+                raise cause
+            log.warning("The tables of %s are left out. %s", name, cause)
         prefix = f"{_dotted(first, schema)}." if first else ""
         return sorted(name for name in names if f"{name.lower()}.".startswith(prefix))
 
@@ -117,16 +127,6 @@ class AttachedSources:
 def _close(engine: Engine | None) -> None:
     if engine is not None:
         engine.close()
-
-
-def _names_if_reachable(engine: Engine) -> list[tuple[str | None, str]]:
-    try:
-        return engine.table_names()
-    except StaleCatalog:
-        raise
-    except SourceError as error:
-        log.warning("The tables of %s are left out. %s", engine.name, error)
-        return []
 
 
 def _is_default(engine: Engine, schema: str, listed: list[tuple[str | None, str]]) -> bool:

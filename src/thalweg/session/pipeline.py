@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from thalweg.algebra.relations import Destination
 from thalweg.algebra.tables import LOCAL, Table
-from thalweg.binder import Parameters, Statement, bind
+from thalweg.binder import Parameters, Statement, bind, pivots
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.limits import deep_recursion
 from thalweg.cancellation import checkpoint, current
@@ -81,7 +81,8 @@ class Pipeline:
                 settings,
                 optimization,
                 run.stats.planning_seconds,
-                partial(self.supervisor.task, hints.get("timeout", self._options.timeout)),
+                self.supervisor,
+                hints.get("timeout", self._options.timeout),
                 self._new_run,
                 lambda: self._memory,
             )
@@ -151,10 +152,21 @@ class Pipeline:
             if local and not _helpers(engines, tables, settings):
                 run.describe(resolution.spelled(statement), parameters)
                 return run
-            optimization = self._optimize(statement, parameters, tables, run, settings, engines)
+            listed = pivots.with_values(statement, self._catalog)
+            optimization = self._optimize(listed, parameters, tables, run, settings, engines)
             plan, used = optimization.plan, optimization.context.sites.engines
-            run.execute(Execution(plan, used, run.transaction, self._memory), plan, statement.text)
+            execution = Execution(
+                plan, used, run.transaction, self._memory, not statement.open_pivots
+            )
+            run.execute(execution, plan, statement.text)
+            if statement.open_pivots and not optimization.query.relation.props.volatile:
+                self._require_same_values(statement, listed)
         return run
+
+    def _require_same_values(self, statement: Statement, listed: Statement) -> None:
+        """A PIVOT's values were found by an earlier query. One added since would get no column."""
+        if pivots.with_values(statement, self._catalog).text != listed.text:
+            raise StaleCatalog("The values of a PIVOT keep changing. List them with IN (...)")
 
     def _new_run(self) -> Run:
         run = self.blank()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,6 +19,7 @@ from thalweg.explain.outline import Analysis
 from thalweg.optimizer import Optimization, Settings
 from thalweg.session.result import BATCH_ROWS, Result
 from thalweg.session.run import Run
+from thalweg.session.supervision import Supervisor
 
 
 @dataclass
@@ -30,7 +31,8 @@ class Planned:
     settings: Settings
     optimization: Optimization
     planning_seconds: float
-    task: Callable[[], AbstractContextManager[object]]
+    supervisor: Supervisor
+    timeout: float | None
     new_run: Callable[[], Run]
     memory: Callable[[], Memory]
 
@@ -43,7 +45,10 @@ class Planned:
 
     def analyze(self, plan: PhysicalPlan, count_in_sources: bool) -> Analysis:
         with self.task(), closing(self._fresh_run()) as run, deep_recursion(), run.guarded():
-            execution = CountingExecution(plan, self.engines, run.transaction, self.memory())
+            streams = not count_in_sources  # a half-read fetch would keep the counts' connection
+            execution = CountingExecution(
+                plan, self.engines, run.transaction, self.memory(), streams
+            )
             if count_in_sources:
                 execution.count_in_sources()
             run.execute(execution, plan, self.sql)
@@ -54,8 +59,15 @@ class Planned:
     def dump(self, values: bool) -> str:
         from thalweg.session.dump import dump
 
-        with deep_recursion():
+        with self.stoppable(), deep_recursion():
             return dump(self, values)
+
+    def stoppable(self) -> AbstractContextManager[object]:
+        """For more planning. A plan can still be looked into after its session has closed."""
+        return nullcontext() if self.supervisor.closed else self.task()
+
+    def task(self) -> AbstractContextManager[object]:
+        return self.supervisor.task(self.timeout)
 
     def _start(self, plan: PhysicalPlan) -> Run:
         with self.task():

@@ -11,6 +11,7 @@ import duckdb
 
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder import Parameters
+from thalweg.binder.limits import LONG_SQL
 from thalweg.errors import Cancelled, Error, QueryError
 from thalweg.secrecy import HIDDEN, hiding, hiding_secrets
 from thalweg.session.catalog import Catalog
@@ -104,6 +105,8 @@ def _asked_again(
     message: str, words: Words, catalog: Catalog, parameters: Parameters
 ) -> re.Match[str] | None:
     """DuckDB tells the place of a mistake only in a whole statement. EXPLAIN runs none of it."""
+    if len(words.script) > LONG_SQL:
+        return None
     statement = Words(words.script, words.tokens)
     statement.take("explain analyze", "explain")
     try:

@@ -151,7 +151,8 @@ class Result:
     def consume(self, statement: Callable[[Run], str]) -> int:
         """Run a statement that is written around the query's SQL, and give its count of rows."""
         with self._running() as run:
-            ((count,),) = run.cursor.execute(statement(run), run.parameters).fetchall()
+            run.start_rows(statement(run))
+            ((count,),) = run.cursor.fetchall()
         self._finish(run, count)
         return int(count)
 
@@ -159,7 +160,7 @@ class Result:
         """Batches of a select list over the rows, in which `#1` is the first column."""
         count, rest = 0, "" if limit is None else f" LIMIT {limit}"
         with self._running() as run:
-            run.cursor.execute(f"SELECT {select} FROM ({run.sql}){rest}", run.parameters)
+            run.start_rows(f"SELECT {select} FROM ({run.sql}){rest}")
         with closing(run):
             while rows := run.fetch_rows(run.rows_in_a_batch(_PYTHON_ROWS)):
                 count += len(rows)
@@ -221,7 +222,7 @@ class Result:
         """At least so many rows, unless the result ends. A call to DuckDB for each is slow."""
         if self._ahead is None:
             with self._running() as run:
-                run.cursor.execute(run.sql, run.parameters)
+                run.start_rows(run.sql)
             self._ahead = deque()
         ahead, run = self._ahead, self._started()
         if self._exhausted:
@@ -287,7 +288,7 @@ class Result:
 
     def _whole(self, read: Callable[[duckdb.DuckDBPyRelation], Rows]) -> Rows:
         with self._running() as run:
-            rows = read(run.relation)
+            rows = run.call(lambda: read(run.relation))
         self._finish(run, len(rows))
         return rows
 

@@ -7,7 +7,6 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from textwrap import shorten
 from threading import Event, RLock
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,6 +14,8 @@ import duckdb
 
 from thalweg.algebra.plan import PhysicalPlan
 from thalweg.binder.catalog import Resolution
+from thalweg.binder.limits import LONG_SQL
+from thalweg.cancellation import abandonable
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.duckdb.interrupting import interrupt_until
 from thalweg.engines.duckdb.transaction import LocalTransaction
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _BATCH_BYTES = 32 << 20
-_DESCRIBED_CHARACTERS = 100
 
 
 class Run:
@@ -46,7 +46,7 @@ class Run:
         self.execution: Execution | None = None
         self.stats = Stats()
         self._cause: Error | None = None
-        self._has_read = False
+        self._has_read = self._is_large = False
         self._lock = RLock()
         self._users = 0  # calls under way; DuckDB refuses to close a cursor that is in use
         self._closed = Event()
@@ -69,27 +69,57 @@ class Run:
         """Take note of the tables and files that it is planned on."""
         paths = [found.path for found in resolution if found.path]
         self.transaction.reads(resolution.tables, paths)
+        self._is_large |= resolution.is_large
 
     def describe(self, sql: str, parameters: object) -> None:
         """Take on a query that DuckDB can run by itself."""
         self.sql, self.parameters = sql, parameters
+        self.call(self._describe)
+
+    def _describe(self) -> None:
+        self.transaction.begin()
+        if self._is_large:  # unlike a relation, this lets other threads run meanwhile
+            rows = self.cursor.execute(f"DESCRIBE {self.sql}", self.parameters).fetchall()
+            self.columns, self.types = [row[0] for row in rows], [row[1] for row in rows]
+            return
+        relation = self.relation
+        self.columns, self.types = relation.columns, [str(type) for type in relation.types]
+        if relation.type == "MATERIALIZED_RELATION":  # it has run, as one that writes does
+            self.sql, self.parameters = relation.sql_query(), None
+            self.transaction.check_files()
+            self.transaction.commit()
+
+    def start_rows(self, sql: str) -> None:
+        """Run SQL that takes the run's parameters, for `fetch_rows` to read."""
+        self.call(partial(self.cursor.execute, sql, self.parameters), len(sql))
+
+    def call(self, work: Callable[[], T], sql_length: int = 0) -> T:
+        """Use the cursor. DuckDB hears no interrupt while it parses and binds.
+
+        So a large statement gets a thread of its own, which a cancel leaves behind.
+        """
+
+        def work_with_cursor() -> T:
+            with self._in_use():
+                self.check()
+                return work()
+
         with self.guarded():
-            self.transaction.begin()
-            relation = self.relation
-            self.columns, self.types = relation.columns, [str(type) for type in relation.types]
-            if relation.type == "MATERIALIZED_RELATION":  # it has run, as one that writes does
-                self.sql, self.parameters = relation.sql_query(), None
-                self.transaction.check_files()
-                self.transaction.commit()
+            if self._is_large or max(sql_length, len(self.sql)) > LONG_SQL:
+                return abandonable(work_with_cursor, check=self.check)
+            return work()
 
     @lazy_property
     def relation(self) -> duckdb.DuckDBPyRelation:
         return self.cursor.sql(self.sql, params=self.parameters)
 
     def reader(self, batch_rows: int) -> pa.RecordBatchReader:
-        reader: pa.RecordBatchReader = self.relation.to_arrow_reader(batch_rows)
-        self._cleanup.callback(reader.close)  # it would keep DuckDB open
-        return reader
+        def open_reader() -> pa.RecordBatchReader:
+            reader: pa.RecordBatchReader = self.relation.to_arrow_reader(batch_rows)
+            self._cleanup.callback(reader.close)  # it would keep DuckDB open
+            return reader
+
+        return self.call(open_reader)
 
     def read(self, next_batch: Callable[[], T]) -> T:
         """By its first rows DuckDB has opened its files, which might have been replaced."""
@@ -121,8 +151,7 @@ class Run:
         self.stats.records = execution.records
         with self.guarded():
             self.transaction.begin()
-            start = query[: 2 * _DESCRIBED_CHARACTERS]
-            self.sql = execution.prepare(shorten(start, _DESCRIBED_CHARACTERS, placeholder=" ..."))
+            self.sql = self.call(partial(execution.prepare, query))
 
     def check(self) -> None:
         if self._cause is not None:

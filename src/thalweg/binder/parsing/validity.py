@@ -9,6 +9,7 @@ import duckdb
 from thalweg.binder.limits import LONG_SQL
 from thalweg.cancellation import abandonable
 from thalweg.errors import QueryError
+from thalweg.scratch import scratch_cursor
 
 _PARSER_ERROR = """
     SELECT tree FROM (SELECT CAST(json_serialize_sql(CAST($1 AS VARCHAR)) AS VARCHAR) AS tree)
@@ -22,14 +23,14 @@ def require_valid(sql: str) -> None:
             raise QueryError(message)
         return
     try:
-        duckdb.extract_statements(sql)
+        scratch_cursor().extract_statements(sql)
     except duckdb.Error as error:
         raise QueryError(str(error)) from None
 
 
 def _syntax_error(sql: str) -> str | None:
     """Unlike `extract_statements`, this lets other threads run meanwhile."""
-    with duckdb.connect(config={"threads": 1}) as connection:
+    with scratch_cursor() as connection:
         found = connection.execute(_PARSER_ERROR, [sql]).fetchone()
     if found is None:
         return None

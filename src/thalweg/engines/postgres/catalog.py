@@ -90,6 +90,7 @@ class Catalog:
             tables.keys(fields, found),
             tables.indexes(found),
             factor,
+            transactional=not found["foreign"],
             oid=found["oid"],
             relation=relation,
             unchanged=_unchanged(found, name, schema),

@@ -22,11 +22,12 @@ from thalweg.algebra.scalars import (
     in_order,
     is_call,
 )
+from thalweg.algebra.tables import Field
 from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres import literals
 from thalweg.engines.postgres.allowlist import COMPARABLE, ORDERED, allow_list
-from thalweg.engines.postgres.fields import field_of
+from thalweg.engines.postgres.fields import PostgresField, field_of
 from thalweg.engines.postgres.folding import ServerFolding, folded
 from thalweg.engines.postgres.json_fields import AMBIGUOUS, json_field
 from thalweg.engines.postgres.lookups import Lookups, indexed, is_fold
@@ -72,6 +73,19 @@ class PostgresDialect(Dialect):
         if type(scalar) is Call and self._compares_partial(scalar):
             return all(map(self.evaluates, scalar.args[1:]))
         return super().evaluates(scalar)
+
+    def stored_column(self, alias: str, field: Field) -> str:
+        """A varchar or a domain borrows another type's operators, unless a user has given it some.
+
+        Naming that type makes the built-in operator an exact match. Indexes see through the cast.
+        """
+        sql = super().stored_column(alias, field)
+        if not isinstance(field, PostgresField) or field.stored.dimensions:
+            return sql
+        if field.stored.name == "varchar":
+            return f"{sql}::text"
+        is_built_in = field.stored.name not in ("enum", "citext", "other")
+        return f'{sql}::"{field.stored.name}"' if field.stored.domain and is_built_in else sql
 
     def can_write(self, literal: Literal) -> bool:
         if isinstance(literal.value, str):

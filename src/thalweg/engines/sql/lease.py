@@ -21,6 +21,7 @@ Begin = Callable[[C, bool], object]
 """Starts a transaction. If the flag is set, a long wait for a lock in it raises `LockWait`."""
 
 _SLOW_START = 0.2  # seconds, past which a pooler or a lock is taken to hold a query up
+_SHOWN_CHARACTERS = 120  # of the query of an open result
 _UNREAD = 1.0  # seconds, past which nobody is taken to be reading a result
 
 
@@ -253,7 +254,8 @@ class Lease(Generic[C]):
         ]
 
     def _held_up_by(self, unread: list[OpenResult]) -> SourceError:
-        listed = "".join(f"\n  {result.description}" for result in unread)
+        starts = (" ".join(result.query[:_SHOWN_CHARACTERS].split()) for result in unread)
+        listed = "".join(f"\n  {start}" for start in starts)
         return SourceError(
             f"The query cannot start on {self._pool.name} while open results hold its connections"
             " or locks. Read them to the end, close them, or allow more connections"

@@ -149,7 +149,7 @@ class Writer:
         block = Block(f"{scan.table.reference} AS {alias}", Scope())
         for column in scan.columns:
             assert column.field is not None
-            stored = block.scope.stored[column] = f"{alias}.{self.dialect.quote(column.field.name)}"
+            stored = block.scope.stored[column] = self.dialect.stored_column(alias, column.field)
             block.scope.values[column] = column.field.read.format(stored)
         scope = _within(outer, block)
         conditions = [

@@ -29,7 +29,7 @@ _BEFORE_COUNT_OR_POSITION = ("limit", "offset", "$", "?", "#")
 
 def anonymized(planned: Planned) -> tuple[Planned, list[str]]:
     """The new plan, and the constants that stay because the query does not bind without them."""
-    with cast(LocalEngine, planned.engines[LOCAL]).cursor() as cursor:
+    with cast(LocalEngine, planned.engines[LOCAL]).describing() as cursor:
         rewriter = _Rewriter(planned, cursor)
         if not rewriter.binds(()):
             raise QueryError(
@@ -139,6 +139,9 @@ class _RewrittenCatalog:
 
     def stores_rowid(self, table: Table) -> bool:
         return self._known.catalog.stores_rowid(table)
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        return self._known.catalog.cursor()
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self._known.catalog.rows(sql)

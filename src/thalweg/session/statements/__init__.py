@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import duckdb
-
 from thalweg.binder import parse
+from thalweg.binder.parsing.validity import require_valid
 from thalweg.errors import QueryError
-from thalweg.scratch import scratch_cursor
 from thalweg.session.result import Result
 from thalweg.session.statements import changes, copying, definitions, inspection, settings
 from thalweg.session.statements.call import Call
@@ -62,10 +60,7 @@ def prepare(words: Words) -> Handler:
     if verb := words.take(*_UNCHECKED):
         return _UNCHECKED[verb]
     if verb := words.take(*_CHECKED):
-        try:
-            scratch_cursor().extract_statements(str(words))
-        except duckdb.Error as error:
-            raise QueryError(str(error)) from None
+        require_valid(str(words))
         return _CHECKED[verb]
     statement, *others = parse(str(words))
     if others or statement.kind != "query":

@@ -118,13 +118,13 @@ class Call:
     def _outcome(self, run: Run, sql: str, parameters: object) -> Result:
         with closing(run), run.guarded():
             if self._returning:
-                rows = run.cursor.sql(sql, params=parameters)
+                rows = run.call(partial(run.cursor.sql, sql, params=parameters), len(sql))
                 heading = list(zip(rows.columns, map(str, rows.types), strict=True))
                 table = rows.to_arrow_table()
                 run.finish(len(table))
                 start = partial(self._returned, heading, table)
                 return Result(start, run.stats, rows_written=len(table), heading=heading)
-            run.cursor.execute(sql, parameters)
+            run.call(partial(run.cursor.execute, sql, parameters), len(sql))
             count = next((row[0] for row in run.cursor.fetchall()), None)
             run.finish(count or 0)
         log_outcome(run.stats, count or 0)

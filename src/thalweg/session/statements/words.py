@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from thalweg.binder import limits
 from thalweg.binder.parsing.tokenizing import duckdb_tokens
+from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
 
 _NAME = re.compile(r'[^\W\d][\w$]*|"(?:[^"]|"")+"')
@@ -150,7 +151,10 @@ class Words:
         """Read up to one of the phrases outside any brackets, or else to the end."""
         start, depth = self.position, 0
         firsts = {phrase.split()[0] for phrase in phrases}
+        if not phrases:
+            self.position = len(self.tokens)
         while word := self.peek():
+            checkpoint()
             if not depth and word in firsts and any(map(self.at, phrases)) and self._is_clause():
                 break
             depth += _DEPTH.get(word, 0)
