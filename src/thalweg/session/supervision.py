@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from threading import Condition, Timer, get_ident
 from weakref import WeakSet
 
@@ -48,7 +48,7 @@ class Task(Cancellation):
     def working(self) -> Iterator[None]:
         """This thread works for it. What goes wrong inside is raised as a `thalweg.Error`."""
         self.supervisor.require_own_process()
-        with stopped_by_signals(self._interrupt), self.supervisor.at_work(), self.in_force():
+        with nullcontext() if current() is self else self._taken_up():
             try:
                 yield
             except Exception as error:
@@ -56,6 +56,11 @@ class Task(Cancellation):
                 if cause is error:
                     raise
                 raise cause from None
+
+    @contextmanager
+    def _taken_up(self) -> Iterator[None]:
+        with stopped_by_signals(self._interrupt), self.supervisor.at_work(), self.in_force():
+            yield
 
     def _interrupt(self) -> None:
         self.cancel(Cancelled("The query was interrupted"))

@@ -151,8 +151,8 @@ class LocalEngine(Engine):
         """A connection for one query on one thread. It can read every table looked up so far."""
         return self._instance.cursor()
 
-    def begin(self, cursor: duckdb.DuckDBPyConnection, time_zone: str) -> None:
-        self._instance.begin(cursor, time_zone)
+    def begin(self, cursor: duckdb.DuckDBPyConnection, time_zone: str, attachments: bool) -> None:
+        self._instance.begin(cursor, time_zone, attachments)
 
     @contextmanager
     def describing(self) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -101,11 +101,12 @@ class Instance:
             cursor.execute(f"SET search_path = {self._search_path}")
         return cursor
 
-    def begin(self, cursor: duckdb.DuckDBPyConnection, time_zone: str) -> None:
+    def begin(self, cursor: duckdb.DuckDBPyConnection, time_zone: str, attachments: bool) -> None:
         """DuckDB takes a catalog's snapshot when a transaction first names it, as a path does."""
+        private = f"SET search_path = '{_PRIVATE}.main';" if attachments else ""
+        cursor.begin()
         cursor.execute(
-            f"BEGIN; SET TimeZone = {constant(time_zone)}; SET search_path = '{_PRIVATE}.main';"
-            f" SET search_path = {self._search_path}"
+            f"SET TimeZone = {constant(time_zone)}; {private} SET search_path = {self._search_path}"
         )
 
     @property

@@ -43,7 +43,7 @@ class LocalTransaction:
 
     def begin(self) -> None:
         """Take the snapshot. Raises `StaleCatalog` unless its tables are still as planned."""
-        self._local.begin(self.cursor, self.time_zone)
+        self._local.begin(self.cursor, self.time_zone, attachments=bool(self._tables))
         self._open = True
         redefined = self._local.definitions.changed_since(self._definitions)
         for table in self._tables:

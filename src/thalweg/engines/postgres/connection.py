@@ -71,6 +71,9 @@ class Connection:
         self._driver = driver
         self._libpq = driver.pgconn
         self._libpq.nonblocking = 1
+        self._socket = self._libpq.socket
+        self._selector = _Selector()
+        self._selector.register(self._socket, selectors.EVENT_READ)
         self._copying = False
         self._rolling_back = False
         self._cancelled = False
@@ -177,8 +180,11 @@ class Connection:
             self._results()
             self._rolling_back = False
         send(sql.encode())
-        while self._libpq.flush():
-            self._receive(self._check, selectors.EVENT_READ | selectors.EVENT_WRITE)
+        if self._libpq.flush():  # it has more to send
+            self._selector.modify(self._socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
+            while self._libpq.flush():
+                self._receive(self._check)
+            self._selector.modify(self._socket, selectors.EVENT_READ)
 
     def _results(self) -> list[PGresult]:
         """Those up to the end of the script, or to the start of a COPY's rows."""
@@ -235,12 +241,12 @@ class Connection:
                 else:
                     self._read_results(check_time)
 
-    def _receive(self, check: Callable[[], None], events: int = selectors.EVENT_READ) -> None:
-        with _Selector() as selector:
-            selector.register(self._libpq.socket, events)
+    def _receive(self, check: Callable[[], None]) -> None:
+        if self._libpq.status != ConnStatus.OK:  # libpq has closed the socket
+            raise psycopg.OperationalError(self._libpq.get_error_message())
+        check()
+        while not self._selector.select(POLL_SECONDS):
             check()
-            while not selector.select(POLL_SECONDS):
-                check()
         self._libpq.consume_input()
 
     @contextmanager

@@ -63,10 +63,8 @@ class Packing:
             elif pa.types.is_decimal(wire.type):
                 yield f"string_agg({value}, ',')"
             else:  # NUL is the one byte that no text holds
-                short = (
-                    f"CASE WHEN octet_length({value}) <= {_LONGEST_TEXT} THEN textsend({value}) END"
-                )
-                yield f"string_agg({short}, E'\\\\x00')"
+                short = f"octet_length({value}) <= {_LONGEST_TEXT}"
+                yield f"string_agg(textsend({value}), E'\\\\x00') FILTER (WHERE {short})"
 
 
 def _bytes(pack: pa.Scalar) -> pa.Buffer | bytes:

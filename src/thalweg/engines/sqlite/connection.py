@@ -102,12 +102,13 @@ class SqliteConnection:
             self._cursors.add(cursor := self.driver.cursor())
             return cursor.execute(sql, parameters)
 
-    def fetch(self, cursor: sqlite3.Cursor, count: int) -> list[Any]:
+    @contextmanager
+    def fetching(self) -> Iterator[None]:
         """Text comes as its bytes, so that Arrow checks it and an error can name its column."""
         with self.errors():
             self.driver.text_factory = bytes
             try:
-                return cursor.fetchmany(count)
+                yield
             finally:
                 self.driver.text_factory = str
 

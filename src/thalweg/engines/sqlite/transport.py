@@ -87,8 +87,8 @@ class Reader:
             cursor = connection.open_cursor(sql, parameters)
         try:
             while True:
-                with self._lease.turn():
-                    rows = self._batch_of_rows(connection, cursor)
+                with self._lease.turn(), connection.fetching():
+                    rows = self._batch_of_rows(cursor)
                 if not rows:
                     return
                 yield pa.record_batch(arrays_of(rows, self._columns, connection.name), self._names)
@@ -96,14 +96,14 @@ class Reader:
             with suppress(Error), self._lease.turn():
                 connection.close_cursor(cursor)
 
-    def _batch_of_rows(self, connection: SqliteConnection, cursor: sqlite3.Cursor) -> list[Any]:
+    def _batch_of_rows(self, cursor: sqlite3.Cursor) -> list[Any]:
         """Rows may grow at any point of a result, so their texts are measured as they come."""
         if not self._long:
-            return connection.fetch(cursor, min(_MAX_ROWS, BATCH_BYTES // (8 * len(self._columns))))
+            return cursor.fetchmany(min(_MAX_ROWS, BATCH_BYTES // (8 * len(self._columns))))
         rows: list[Any] = []
         size, step = 0, 1
         while size < BATCH_BYTES and len(rows) < _MAX_ROWS:
-            if not (more := connection.fetch(cursor, step)):
+            if not (more := cursor.fetchmany(step)):
                 break
             rows += more
             for value_of in self._long:
