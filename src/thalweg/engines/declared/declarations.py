@@ -50,7 +50,8 @@ class DeclaredTable:
         ]
         reference = ".".join(map(kind.quote, path))
         files = () if self.file is None else (self.file,)
-        return Table(engine, shown, reference, tuple(fields), self.rows, keys, indexes, files=files)
+        table = Table(engine, shown, reference, tuple(fields), self.rows, keys, indexes)
+        return replace(table, files=files, transactional=not kind.is_cluster)
 
     def _check(self, shown: str, indexed: Sequence[str]) -> None:
         if not self.columns:

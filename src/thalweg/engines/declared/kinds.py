@@ -35,6 +35,8 @@ _LOOPBACK = 1e-4, 1e9  # seconds for a round trip, and bytes per second
 class Kind:
     """DuckDB's own, of which the others are variations."""
 
+    is_cluster = False
+
     def quote(self, name: str) -> str:
         return quote(name)
 
@@ -46,7 +48,6 @@ class Kind:
 class SourceKind(Kind, ABC):
     name: str  # as the real engine gives it
     profile: CostProfile
-    is_cluster = False
 
     @abstractmethod
     def dialect(self, time_zone: str) -> Dialect: ...

@@ -39,7 +39,9 @@ def described(
     session: Session, engine: str, name: str, reference: str, paths: Sequence[str] = ()
 ) -> SparkTable:
     """A table with its columns, and no statistics."""
-    table = SparkTable(engine, name, reference, (), _NATIVE_ROWS, paths=tuple(paths))
+    table = SparkTable(
+        engine, name, reference, (), _NATIVE_ROWS, paths=tuple(paths), transactional=bool(paths)
+    )
     schema = _schema(session, table)
     fields = tuple(make_field(name, column) for column in schema.fields)
     return replace(table, fields=fields, definition=schema.json())
