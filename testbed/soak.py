@@ -90,7 +90,7 @@ IN_USE = {
 }
 EXCUSES = (  # for errors other than `Cancelled`
     *("lost", "Lost connection", "gone away", "Cannot connect", "Can't connect", "timed out"),
-    *("Open results", "changed while it was read"),
+    *("Open results", "changed while it was read", "replaced by one with other columns"),
 )
 
 

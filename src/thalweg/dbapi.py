@@ -165,6 +165,8 @@ class Cursor(_Closeable):
         return self
 
     def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> Self:
+        if not isinstance(seq_of_parameters, Iterable):
+            raise ProgrammingError("executemany takes a sequence of parameter lists")
         require_no_cancel, counts = self.connection.session.watch_for_cancel(), []
         for parameters in seq_of_parameters:
             with _translated():

@@ -63,3 +63,10 @@ def test_a_shared_query_is_counted_once():
     with thalweg.connect({"t": pa.table({"n": range(100)})}) as db:
         rows = actual(db.explain(sql, analyze=True))
     assert rows == {"With": 1, "Scan": 3, "Aggregate": 1, "Inner join": 6, "Read": 3}
+
+
+def test_a_native_query_is_analyzed(sqlite):
+    with thalweg.connect({"db": sqlite.url}) as db:
+        sqlite.execute("CREATE TABLE t (a INTEGER); INSERT INTO t VALUES (1), (2)")
+        plan = db.explain("FROM native('db', 'SELECT a FROM t')", analyze=True)
+    assert actual(plan)["Fetch"] == 2

@@ -141,3 +141,57 @@ def test_postgres_stops_when_its_client_is_killed(postgres, running, settles):
         )
         client.kill()
     settles(postgres)
+
+
+def test_terminating_a_worker_leaves_its_parents_query_running():
+    program = """
+        import threading, time
+
+        def start_and_terminate():
+            for _ in range(5):
+                worker = multiprocessing.get_context("fork").Process(target=time.sleep, args=[15])
+                worker.start()
+                worker.terminate()
+                worker.join()
+                statuses.append(worker.exitcode)
+
+        def meanwhile(n: int) -> int:
+            thread = threading.Thread(target=start_and_terminate)
+            thread.start()
+            thread.join()
+            return n
+
+        db, statuses = thalweg.connect(), []
+        db.create_function("meanwhile", meanwhile, side_effects=True)
+        assert db.sql("SELECT meanwhile(1)").fetchall() == [(1,)]
+        assert statuses == [-signal.SIGTERM] * 5, statuses
+    """
+    run(program)
+
+
+@pytest.mark.parametrize("raised", ["LookupError", "TimeoutError"])
+def test_what_a_programs_own_handler_raises_reaches_it(postgres, raised):
+    program = f"""
+        def handler(*_):
+            raise {raised}("mine")
+
+        db = thalweg.connect({{"db": sys.argv[1]}})
+        db.sql("FROM native('db', 'SELECT 1')").fetchall()
+        signal.signal(signal.SIGALRM, handler)
+        signal.alarm(1)
+        try:
+            db.sql("FROM native('db', 'SELECT pg_sleep(30)::text')").fetchall()
+        except {raised}:
+            sys.exit()
+        sys.exit("no error")
+    """
+    run(program, postgres.url)
+
+
+def test_a_child_is_told_that_macros_stayed_behind():
+    program = """
+        db = thalweg.connect()
+        db.sql("CREATE MACRO twice(n) AS 2 * n; CREATE VIEW v AS SELECT twice(1)")
+        in_child(lambda: refused(lambda: db.sql("FROM v"), "none of its parent's macros"))
+    """
+    run(program)

@@ -18,6 +18,7 @@ PARTITIONED = """
     CREATE TABLE p0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);
     CREATE TABLE p1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1)"""
 PLAIN = "CREATE TABLE t (id int, amount int)"
+CHILD = "CREATE TABLE parent (id int, amount int); CREATE TABLE t () INHERITS (parent)"
 RELOAD = f"TRUNCATE t; INSERT INTO t {FILL}"
 RELOAD_PARTITION = "CREATE TEMP TABLE kept AS TABLE p1; TRUNCATE p1; INSERT INTO p1 TABLE kept"
 RELOAD_PARTITION += "; DROP TABLE kept"
@@ -33,12 +34,7 @@ CASES = {  # the tables, what else is defined, what is read, and the reload
     "view, grant on columns": (PLAIN, f"{VIEW}; {ON_COLUMNS.format('v')}", "db.v", RELOAD),
     "view of partitions": (PARTITIONED, VIEW, "db.v", RELOAD_PARTITION),
     "partition": (PARTITIONED, "REVOKE ALL ON p0, p1 FROM reader", "db.t", RELOAD_PARTITION),
-    "child": (
-        "CREATE TABLE parent (id int, amount int); CREATE TABLE t () INHERITS (parent)",
-        "",
-        "db.parent",
-        RELOAD,
-    ),
+    "child": (CHILD, "", "db.parent", RELOAD),
     "policy": (
         PLAIN,
         "CREATE TABLE u AS TABLE t; ALTER TABLE u ENABLE ROW LEVEL SECURITY;"
@@ -83,6 +79,58 @@ def test_a_query_that_meets_a_reload_sees_every_row(postgres, connect, case, is_
             until_blocked(postgres)
             loader.execute("COMMIT")
             assert reading.result() == [(ROWS,)]
+
+
+RANGES = """
+    CREATE TABLE top (id int, amount int) PARTITION BY RANGE (id);
+    CREATE TABLE t PARTITION OF top FOR VALUES FROM (0) TO (9999) PARTITION BY RANGE (id);
+    CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (500);
+    CREATE TABLE rest PARTITION OF t DEFAULT"""
+MERGE = "ALTER TABLE t DETACH PARTITION low; INSERT INTO t TABLE low"
+MOVES = {  # the tables, what is read, and a change that moves its rows to another table
+    "partition": (RANGES, "t", MERGE),
+    "dropped subpartition": (RANGES, "top", f"{MERGE}; DROP TABLE low"),
+    "child": (CHILD, "parent", "INSERT INTO parent TABLE t; ALTER TABLE t NO INHERIT parent"),
+    "view under a view": (
+        f"{PLAIN}; {VIEW}; CREATE TABLE u (LIKE t); CREATE VIEW outer_view AS TABLE v",
+        "outer_view",
+        "INSERT INTO u TABLE t; CREATE OR REPLACE VIEW v AS TABLE u",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", MOVES)
+def test_rows_that_move_as_a_definition_changes_are_not_missed(postgres, connect, case):
+    tables, name, move = MOVES[case]
+    postgres.execute(f"{tables}; INSERT INTO t {FILL}")
+    db = connect({"db": postgres}, timeout=PATIENCE)
+
+    def total():
+        return db.sql(f"SELECT sum(amount) FROM db.{name}").fetchall()
+
+    with ThreadPoolExecutor() as threads, postgres.connect() as mover:
+        mover.execute(f"BEGIN; {move}; ROLLBACK")  # which leaves its mark on the catalog's rows
+        assert total() == [(ROWS,)]
+        mover.execute(f"BEGIN; {move}")
+        reading = threads.submit(total)
+        until_blocked(postgres)
+        mover.execute("COMMIT")
+        assert reading.result() == [(ROWS,)]
+
+
+def test_a_concurrent_detach_disturbs_no_reader(postgres, connect):
+    postgres.execute(f"""{PARTITIONED}; INSERT INTO t {FILL};
+        CREATE VIEW v AS SELECT * FROM p0 UNION ALL SELECT * FROM p1;
+        CREATE VIEW wide AS SELECT repeat('x', 100000) || id FROM t""")
+    db = connect({"db": postgres}, timeout=PATIENCE, memory_limit="200MB")
+    with ThreadPoolExecutor() as threads, db.sql("FROM db.wide") as half_read:
+        detaching = threads.submit(
+            postgres.execute, "ALTER TABLE t DETACH PARTITION p1 CONCURRENTLY"
+        )
+        until_blocked(postgres)
+        assert db.sql("SELECT sum(amount) FROM db.v").fetchall() == [(ROWS,)]
+        assert sum(1 for _ in half_read) == ROWS
+        detaching.result(PATIENCE)
 
 
 @pytest.mark.parametrize("case", ["table", "view", "view of partitions", "partition", "child"])
@@ -183,6 +231,21 @@ def test_two_names_for_one_server_do_not_wait_on_each_other(server, connect):
         holder.cursor().execute(unlock)
         assert reading.result() == [(1,)]
         altering.result(PATIENCE)
+
+
+def test_a_migration_of_two_servers_is_not_held_up(postgres, mysql, connect):
+    for database in postgres, mysql:
+        database.execute("CREATE TABLE t (id INTEGER); INSERT INTO t VALUES (1)")
+    db = connect({"a": postgres, "b": mysql}, timeout=PATIENCE)
+    sql = "SELECT count(*) FROM a.t, b.t AS other"
+    assert db.sql(sql).fetchall() == [(1,)]
+    with ThreadPoolExecutor() as threads, closing(mysql.connect()) as migration:
+        migration.cursor().execute("LOCK TABLES t WRITE")
+        reading = threads.submit(lambda: db.sql(sql).fetchall())
+        until_blocked(mysql)
+        postgres.execute("BEGIN; LOCK t; COMMIT")
+        migration.cursor().execute("UNLOCK TABLES")
+        assert reading.result() == [(1,)]
 
 
 @pytest.mark.parametrize("name", ["t", "v"])

@@ -52,6 +52,9 @@ def test_a_mistyped_address_is_not_repeated_wherever_it_is_given(connect, refusa
     refusal(lambda: db.attach("shop", "a.csv", **{location: 1}))
     refusal(lambda: db.detach(location))
     refusal(lambda: db.tables(location))
+    refusal(lambda: db.sql("FROM read_csv(?)", [location]).fetchall())
+    refusal(lambda: db.sql("SELECT 1", pin=location))
+    refusal(lambda: db.sql("SELECT 1", pushdown=location))
     refusal(lambda: db.set(location, 1))
     refusal(lambda: db.set("threads", location))
     refusal(lambda: db.set("time_zone", location))
@@ -111,6 +114,10 @@ def test_a_mistyped_address_in_sql(connect, refusal, sql, location):
         "PRAGMA add_parquet_key('k', '{}')",
         "FROM read_csv('a.csv', password = '{}')",
         "FROM read_parquet('a.parquet', storage_options := {{'secret_key': '{}'}})",
+        "FROM read_csv('a.csv', header = true password = '{}')",
+        "SELECT 1 LIMIT 1\nSET s3_secret_access_key = '{}'",
+        "SELECT 1\nATTACH DATABASE 'host=db password={}' AS x",
+        "SELECT 1\nATTACH OR REPLACE 'host=db password={}' AS x",
         "FROM mssql://me:{}@db/shop",
         "COPY (SELECT 1) TO 'a.csv' (FORMAT csv, password '{}')",
         "COPY (SELECT 1) TO 'a.csv' CREDENTIALS '{}'",
@@ -134,6 +141,8 @@ def test_a_plain_password_in_sql(connect, refusal, sql):
         "FROM native('shop', 'SELECT a FROM t WHERE b = ''c:d''')",
         "FROM (VALUES ('a=b')), unnest(['c:d']), (SELECT 'e@f')",
         "UPDATE t SET mail = 'a@b.c'; INSERT INTO t VALUES ('k=v')",
+        "INSERT INTO t VALUES (1) ON CONFLICT DO UPDATE SET mail = 'a@b.c'",
+        "ALTER TABLE t ALTER mail SET DEFAULT 'a@b.c'",
         "CREATE OR REPLACE TEMP TABLE t AS SELECT 'k=v'",
         "COPY (SELECT 'k=v') TO 'out.csv' (FORMAT csv, HEADER, DELIMITER ';')",
         "EXPLAIN ANALYZE SELECT 'k=v'; SET TimeZone = 'Asia/Tokyo'",

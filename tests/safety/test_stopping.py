@@ -151,3 +151,20 @@ def test_a_program_may_end_with_a_result_half_read(postgres, settles):
     )
     assert (ended.returncode, ended.stderr) == (0, b"")
     settles(postgres)
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_python_function_is_not_called_after_a_cancel(connect, threads):
+    db, calls = connect({}, threads=threads), []
+
+    def effect(n: int) -> int:
+        calls.append(n)
+        if len(calls) == 10:
+            db.cancel()
+        return n
+
+    db.create_function("effect", effect, side_effects=True)
+    with pytest.raises(thalweg.Cancelled):
+        db.sql("SELECT sum(effect(range)) FROM range(100000)").fetchall()
+    assert len(calls) == 10
+    assert db.sql("SELECT effect(1)").fetchall() == [(1,)]

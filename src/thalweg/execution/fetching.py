@@ -41,10 +41,8 @@ class Fetcher:
     def begin(self, engines: Mapping[str, Engine], tables: Mapping[str, Sequence[Table]]) -> None:
         """Open the snapshots in the background, while DuckDB finds the first keys."""
         snapshots = {name: engines[name].snapshot(read) for name, read in tables.items()}
-        kinds = [engines[name].kind for name in snapshots]
-        for name, snapshot in snapshots.items():
-            # Two names may be one server, where a change that waits for one holds up the other.
-            if kinds.count(engines[name].kind) > 1:
+        if len(snapshots) > 1:  # whoever holds up one may be waiting for the locks of another
+            for snapshot in snapshots.values():
                 snapshot.limit_lock_waits()
         with self.changed:  # so that `stop` comes before all of this, or after it
             self.check()

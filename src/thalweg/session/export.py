@@ -37,9 +37,8 @@ _COPY_OPTIONS: dict[str, dict[str, object]] = {
     "json": {"format": "json", "array": True},
     "jsonl": {"format": "json"},
 }
-# Each thread holds a whole row group, which cannot spill, beside the memory that a join takes.
 _CRAMPED_BYTES = 256 << 20
-_SMALL_ROW_GROUPS = {"row_group_size": "16384"}
+_SMALL_ROW_GROUP, _ROW_GROUP = 16_384, 122_880
 _STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
 _COMPRESSED = (".gz", ".zst")
 
@@ -78,8 +77,7 @@ def copy(result: Result, path: str | os.PathLike[str], options: Mapping[str, str
     _refuse_merging(path, options)
 
     def statement(run: Run) -> str:
-        cramped = format == "parquet" and run.memory_per_thread() < _CRAMPED_BYTES
-        chosen = {**(_SMALL_ROW_GROUPS if cramped else {}), **options}
+        chosen = {**(_row_groups(run) if format == "parquet" else {}), **options}
         listed = ", ".join(f"{quote(name)} {value}" for name, value in chosen.items())
         to = constant(draft) + f" ({listed})" * bool(listed)
         return f"COPY (SELECT {select} FROM ({run.sql})) TO {to}"
@@ -88,11 +86,20 @@ def copy(result: Result, path: str | os.PathLike[str], options: Mapping[str, str
         return result.consume(statement)
 
 
+def _row_groups(run: Run) -> dict[str, str]:
+    """Each thread holds a whole row group, which cannot spill, beside the memory of any join."""
+    memory = run.memory_per_thread()
+    most = _SMALL_ROW_GROUP if memory < _CRAMPED_BYTES else _ROW_GROUP
+    return {"row_group_size": str(run.rows_in_a_batch(most, memory / 8))}
+
+
 @contextmanager
 def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
     """A place to write to, with the destination's name, from which it is moved on success."""
     if "://" in os.fspath(destination):
         raise Error("Results can only be written to local files")
+    if "\0" in os.fspath(destination):
+        raise Error("A path cannot hold a NUL character")
     path = Path(destination).expanduser()
     descriptor = _STREAMS.get(str(path))
     try:

@@ -32,7 +32,7 @@ def as_ours(error: Exception, planned: bool = False) -> Exception:
         if issubclass(kind, theirs):
             message = str(error).split("\n\nLINE ")[0]
             return ours(_WORKING_COLUMN.sub("", message) if planned else message)
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and (error.errno or kind is OSError):  # not a handler's timeout
         place = f": {shown(error.filename)}" if error.filename else ""
         return Error(f"{error.strerror or error}{place}")
     return error

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, wraps
 from threading import RLock
 from typing import Any
 
@@ -12,11 +12,13 @@ import duckdb
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.errors import QueryError
 from thalweg.session.statements.targets import require_new_function
+from thalweg.session.supervision import Supervisor
 
 
 class Functions:
-    def __init__(self, local: LocalEngine) -> None:
+    def __init__(self, local: LocalEngine, supervisor: Supervisor) -> None:
         self._local = local
+        self._supervisor = supervisor
         self._made: dict[str, tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]] = {}
         self._lock = RLock()
 
@@ -34,10 +36,23 @@ class Functions:
             if name.lower() in self._made:
                 self.remove(name)
             try:
-                self._cursor.create_function(name.lower(), function, *signature, **options)
+                stoppable = self._stoppable(function) if callable(function) else function
+                self._cursor.create_function(name.lower(), stoppable, *signature, **options)
             except (duckdb.Error, TypeError, ValueError) as error:
                 raise QueryError(f"Cannot create the function {name}: {error}") from None
             self._made[name.lower()] = function, signature, options
+
+    def _stoppable(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """DuckDB looks for an interrupt only after 2,048 calls."""
+        supervisor = self._supervisor
+
+        @wraps(function)
+        def call(*arguments: Any) -> Any:
+            if supervisor.stopping:
+                supervisor.check_caller()
+            return function(*arguments)
+
+        return call
 
     def take_over(self, inherited: Functions) -> None:
         for name, (function, signature, options) in inherited._made.items():

@@ -10,6 +10,7 @@ from thalweg.algebra.tables import LOCAL
 from thalweg.errors import QueryError
 from thalweg.optimizer import Settings
 from thalweg.optimizer.pins import engines_by_kind
+from thalweg.secrecy import shown
 
 Hints = Mapping[str, Any]
 
@@ -21,7 +22,8 @@ def hinted(settings: Settings, hints: Hints, databases: Collection[str]) -> Sett
     for name in hints.keys() - _NAMES:
         raise QueryError(f"There is no hint named {name}. The hints are {', '.join(_NAMES)}")
     if hints.get("pushdown", "cost") not in ("cost", "most", "none"):
-        raise QueryError(f"pushdown must be 'cost', 'most' or 'none', not {hints['pushdown']!r}")
+        given = shown(hints["pushdown"])
+        raise QueryError(f"pushdown must be 'cost', 'most' or 'none', not {given!r}")
     if hints := {name: value for name, value in hints.items() if name != "timeout"}:
         named = hints.get("disabled_rules", ())
         if not isinstance(named, Collection) or not all(isinstance(n, str) for n in named):
@@ -31,5 +33,6 @@ def hinted(settings: Settings, hints: Hints, databases: Collection[str]) -> Sett
     for engine in engines_by_kind(settings.pin).values():
         engines = (LOCAL, *databases)
         if str(engine).lower() not in map(str.lower, engines):
-            raise QueryError(f"Work cannot be pinned to {engine}: choose {' or '.join(engines)}")
+            choices = " or ".join(engines)
+            raise QueryError(f"Work cannot be pinned to {shown(engine)}: choose {choices}")
     return settings

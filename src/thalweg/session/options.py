@@ -82,7 +82,7 @@ def _is_database_file(value: Any) -> bool:
 
 _SECONDS = "a number of seconds above 0", lambda v: type(v) in (int, float) and 0 < v < 1e9
 _COUNT = "a whole number, at least 1", lambda v: type(v) is int and v >= 1
-_PATH = "a path", lambda v: isinstance(v, str | os.PathLike)
+_PATH = "a path", lambda v: isinstance(v, str | os.PathLike) and "\0" not in os.fsdecode(v)
 _CHECKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     **dict.fromkeys(("timeout", "connect_timeout"), _SECONDS),
     **dict.fromkeys(("threads", "max_connections"), _COUNT),

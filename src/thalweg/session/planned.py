@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from thalweg.algebra.plan import PhysicalPlan
+from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Parameters, Statement
-from thalweg.binder.catalog import Resolution
+from thalweg.binder.catalog import Resolution, Resolved
 from thalweg.binder.limits import deep_recursion
 from thalweg.engines.interface import Engine
 from thalweg.errors import StaleCatalog
@@ -83,7 +84,15 @@ class Planned:
         run.stats.planning_seconds = self.planning_seconds
         with run.guarded():
             now = Resolution(self.statement, self.resolution.catalog)
-            if [found.target for found in now] != [found.target for found in self.resolution]:
+            if [*map(_identity, now)] != [*map(_identity, self.resolution)]:
                 raise StaleCatalog("A table or view has changed since this plan was made")
             run.reads(now)
         return run
+
+
+def _identity(found: Resolved) -> object:
+    """A native query is described anew each time, so it is known by its text and its columns."""
+    table = found.target
+    if isinstance(table, Table) and table.engine != LOCAL and found.spelling:
+        return table.engine, table.reference, [(field.name, field.type) for field in table.fields]
+    return table

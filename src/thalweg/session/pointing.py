@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -12,7 +12,7 @@ import duckdb
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder import Parameters
 from thalweg.binder.limits import LONG_SQL
-from thalweg.errors import Cancelled, Error, QueryError
+from thalweg.errors import Cancelled, DataError, Error, QueryError
 from thalweg.secrecy import HIDDEN, hiding, hiding_secrets
 from thalweg.session.catalog import Catalog
 from thalweg.session.display import width_of
@@ -29,6 +29,7 @@ _NO_STATEMENT = (
     "Parser Error: syntax error: this does not begin as a statement does. A database or a file is"
     " added with ATTACH 'url or path' AS name, or on the command line with -s NAME=SOURCE"
 )
+_NOT_INHERITED = "\nA forked process has none of its parent's macros, types and sequences"
 _CONTEXT = 50  # characters shown on each side
 
 
@@ -42,8 +43,12 @@ def pointing(words: Words, catalog: Catalog, parameters: Parameters = None) -> I
         spans = secret_spans(words.script)
         place = _place(error, words, catalog, parameters) if isinstance(error, QueryError) else None
         _conceal(error, words.script, spans)
+        if not isinstance(error, DataError):  # it is no value that failed, so perhaps a location
+            _conceal_parameters(error, parameters)
         if isinstance(error, QueryError):
             message = _EXCERPT.sub("", _raw(error))
+            if catalog.local.is_forked and message.startswith("Catalog Error"):
+                message += _NOT_INHERITED
             if any(span.start == words.tokens[0].start for span in spans):
                 message, place = _NO_STATEMENT, (words.tokens[0].start, 1)
             error.args = (message + (_pointer(words.script, spans, *place) if place else ""),)
@@ -76,6 +81,14 @@ def _conceal(error: Error, script: str, spans: Sequence[Span]) -> None:
 
     error.args = (concealed(_raw(error)),)
     if any(concealed(str(cause)) != str(cause) for cause in _causes(error)):
+        error.__cause__ = error.__context__ = None
+
+
+def _conceal_parameters(error: Error, parameters: Parameters) -> None:
+    values = parameters.values() if isinstance(parameters, Mapping) else parameters
+    texts = [v for v in values if isinstance(v, str)] if isinstance(values, Collection) else []
+    if (concealed := hiding(_raw(error), texts)) != _raw(error):
+        error.args = (concealed,)
         error.__cause__ = error.__context__ = None
 
 

@@ -11,13 +11,11 @@ from numbers import Integral
 from shutil import get_terminal_size
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-import duckdb
-
 from thalweg.engines.duckdb.transaction import FileChanged
 from thalweg.errors import Error
 from thalweg.execution import Stats
 from thalweg.lazy import lazy_property
-from thalweg.session import export
+from thalweg.session import converting, export
 from thalweg.session.display import Grid
 from thalweg.session.logs import log_outcome
 from thalweg.session.run import Run
@@ -79,7 +77,7 @@ class Result:
     def fetchall(self) -> list[Row]:
         """The rows that `fetchone` and `fetchmany` have not taken, as DuckDB's Python values."""
         if self._ahead is None:
-            return self._whole(duckdb.DuckDBPyRelation.fetchall)
+            return self._whole(converting.tuples)
         return list(self)
 
     def fetchmany(self, size: int = 1) -> list[Row]:
@@ -100,13 +98,13 @@ class Result:
             yield from rows
 
     def to_arrow(self) -> pa.Table:
-        return self._whole(duckdb.DuckDBPyRelation.to_arrow_table)
+        return self._whole(lambda run: run.relation.to_arrow_table())
 
     def to_pandas(self) -> pd.DataFrame:
-        return self._whole(duckdb.DuckDBPyRelation.df)
+        return self._whole(converting.pandas_frame)
 
     def to_polars(self) -> polars.DataFrame:
-        frame: polars.DataFrame = self._whole(duckdb.DuckDBPyRelation.pl)
+        frame: polars.DataFrame = self._whole(lambda run: run.relation.pl())
         return frame
 
     def to_reader(self, batch_rows: int | None = None) -> pa.RecordBatchReader:
@@ -162,9 +160,12 @@ class Result:
         with self._running() as run:
             run.start_rows(f"SELECT {select} FROM ({run.sql}){rest}")
         with closing(run):
-            while rows := run.fetch_rows(run.rows_in_a_batch(_PYTHON_ROWS)):
+            ended = False
+            while not ended:
+                rows, ended = run.fetch_rows(_PYTHON_ROWS)
                 count += len(rows)
-                yield rows
+                if rows:
+                    yield rows
             self._finish(run, count)
 
     def grid(self, max_rows: int | None = _SHOWN_ROWS) -> Grid:
@@ -228,11 +229,10 @@ class Result:
         if self._exhausted:
             return ahead
         run.check()
-        if len(ahead) < size:
-            as_many_again = min(self.rows_read + 2, run.rows_in_a_batch(_PYTHON_ROWS))
-            wanted = max(size - len(ahead), as_many_again)
-            rows = run.fetch_rows(wanted)
-            if len(rows) < wanted:
+        while len(ahead) < size and not self._exhausted:
+            wanted = max(size - len(ahead), self.rows_read + 2)  # as many again as were read
+            rows, ended = run.fetch_rows(min(wanted, _PYTHON_ROWS))
+            if ended:
                 run.finish(total := self.rows_read + len(ahead) + len(rows))
                 log_outcome(run.stats, total)
                 self._exhausted = True
@@ -286,9 +286,9 @@ class Result:
         self.rows_read = rows
         log_outcome(run.stats, rows)
 
-    def _whole(self, read: Callable[[duckdb.DuckDBPyRelation], Rows]) -> Rows:
+    def _whole(self, read: Callable[[Run], Rows]) -> Rows:
         with self._running() as run:
-            rows = run.call(lambda: read(run.relation))
+            rows = run.call(partial(read, run))
         self._finish(run, len(rows))
         return rows
 

@@ -19,6 +19,7 @@ from thalweg.cancellation import abandonable
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.duckdb.interrupting import interrupt_until
 from thalweg.engines.duckdb.transaction import LocalTransaction
+from thalweg.engines.sql.tuples import fetch_batch
 from thalweg.errors import Cancelled, Error
 from thalweg.execution import Execution, Stats
 from thalweg.forking import never_free
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _BATCH_BYTES = 32 << 20
+_UNBOUNDED = ("varchar", "blob", "list")
 
 
 class Run:
@@ -46,7 +48,9 @@ class Run:
         self.execution: Execution | None = None
         self.stats = Stats()
         self._cause: Error | None = None
+        self._raised: BaseException | None = None  # it may be one of the program's own
         self._has_read = self._is_large = False
+        self._unbounded_columns: list[int] = []
         self._lock = RLock()
         self._users = 0  # calls under way; DuckDB refuses to close a cursor that is in use
         self._closed = Event()
@@ -92,6 +96,9 @@ class Run:
     def start_rows(self, sql: str) -> None:
         """Run SQL that takes the run's parameters, for `fetch_rows` to read."""
         self.call(partial(self.cursor.execute, sql, self.parameters), len(sql))
+        with self.guarded():
+            types = [column[1].id for column in self.cursor.description]
+        self._unbounded_columns = [at for at, type in enumerate(types) if type in _UNBOUNDED]
 
     def call(self, work: Callable[[], T], sql_length: int = 0) -> T:
         """Use the cursor. DuckDB hears no interrupt while it parses and binds.
@@ -130,14 +137,16 @@ class Run:
                 self.transaction.check_files()
             return batch
 
-    def fetch_rows(self, count: int) -> list[tuple[Any, ...]]:
-        return self.read(partial(self.cursor.fetchmany, count))
+    def fetch_rows(self, most: int) -> tuple[list[tuple[Any, ...]], bool]:
+        """Fewer if they are wide, and whether they are the last."""
+        cursor, unbounded = self.cursor, self._unbounded_columns
+        return self.read(partial(fetch_batch, cursor.fetchmany, unbounded, most, _BATCH_BYTES))
 
-    def rows_in_a_batch(self, most: int) -> int:
+    def rows_in_a_batch(self, most: int, most_bytes: float = _BATCH_BYTES) -> int:
         """Fewer, where the rows that were fetched so far are wide."""
         fetched = [record for record in self.stats.transfers if record.rows]
         widest = max((record.bytes / record.rows for record in fetched), default=0)
-        return max(1, min(most, int(_BATCH_BYTES / max(widest, 1))))
+        return max(1, min(most, int(most_bytes / max(widest, 1))))
 
     def memory_per_thread(self) -> float:
         limit = "parse_formatted_bytes(current_setting('memory_limit'))"
@@ -168,7 +177,9 @@ class Run:
                 if not isinstance(error, Exception):
                     self.close(Cancelled("The query was interrupted"))
                     raise
-                cause = self._cause or self._first_cause(error)
+                if error is self._raised:
+                    raise
+                self._raised = cause = self._cause or self._first_cause(error)
                 self.close(cause if isinstance(cause, Error) else None)
                 if cause is error:
                     raise

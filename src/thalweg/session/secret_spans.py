@@ -161,12 +161,13 @@ class _Place(Enum):
 
     VALUES = auto()
     LOCATIONS = auto()  # tables, and the arguments of table functions
-    ITEM = auto()  # values up to the next comma: a join's condition, or a harmless option
+    CONDITION = auto()  # of a join, up to the next comma
+    OPTION = auto()  # the value of a harmless one
 
 
 _CLAUSES = {
     **dict.fromkeys(("from", "join"), _Place.LOCATIONS),
-    "on": _Place.ITEM,
+    "on": _Place.CONDITION,
     **dict.fromkeys(
         ("select", "values", "where", "by", "having", "qualify", "for", "then", "returning"),
         _Place.VALUES,
@@ -185,11 +186,14 @@ class _Bracket:
 
 def _in_query(words: Words) -> Iterator[Span]:
     brackets = [_Bracket(_Place.LOCATIONS if words.peek() in _BEFORE_TABLE else _Place.VALUES)]
+    may_assign = False  # whether SET is a clause of this statement
     while words:
         token, word, bracket = words.tokens[words.position], words.peek(), brackets[-1]
         before = words.peek(-1) if words.position else ""
         is_quoted_table = word.startswith('"') and before in ("from", "join", *_BEFORE_TABLE)
-        if _ends_query(words):
+        takes_options = bracket.place in (_Place.LOCATIONS, _Place.OPTION)
+        may_assign |= word == "update"
+        if _ends_query(words, may_assign):
             yield Span(words.tokens[words.position :])
             return
         words.position += 1
@@ -203,14 +207,14 @@ def _in_query(words: Words) -> Iterator[Span]:
             brackets.pop()
         elif word == "," and bracket.function == "native":  # what follows is a query
             bracket.place = _Place.VALUES
-        elif word == "," and bracket.place is _Place.ITEM:
+        elif word == "," and bracket.place in (_Place.CONDITION, _Place.OPTION):
             bracket.place = _Place.LOCATIONS
         elif word in _CLAUSES:
             if before not in (".", "distinct") and bracket.function not in _FUNCTIONS_WITH_FROM:
                 bracket.place = _CLAUSES[word]
-        elif bracket.place is _Place.LOCATIONS and words.take(*bracket.assignments):
+        elif takes_options and words.take(*bracket.assignments):
             if word in _harmless_options():
-                bracket.place = _Place.ITEM
+                bracket.place = _Place.OPTION
             elif unknown := words.until(")", "]", "}"):
                 yield Span(unknown.tokens)
         elif token.kind == "string_const":
@@ -220,12 +224,16 @@ def _in_query(words: Words) -> Iterator[Span]:
             yield from _location(token)
 
 
-def _ends_query(words: Words) -> bool:
+def _ends_query(words: Words, may_assign: bool) -> bool:
     """At a URL that lacks its quotes, or at a statement that lacks the semicolon before it."""
     word = words.peek()
     if word == ":":
         return words.peek(1).startswith("/")
-    return word == "create" or (word == "attach" and words.peek(1).startswith("'"))
+    if word in ("set", "pragma"):
+        return not may_assign and not {words.peek(2), words.peek(3)}.isdisjoint(("=", "to"))
+    if word == "attach":
+        return words.peek(1).startswith("'") or words.peek(1) in ("database", "or", "if")
+    return word == "create"
 
 
 def _location(token: Token) -> Iterator[Span]:

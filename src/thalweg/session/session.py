@@ -29,6 +29,7 @@ from thalweg.session.result import Result
 from thalweg.session.script import Script, statements_in
 from thalweg.session.signals import closed_on_sigterm
 from thalweg.session.statements.parameters import plain
+from thalweg.terminal import printable
 
 StrPath = str | os.PathLike[str]
 
@@ -82,8 +83,8 @@ class Session:
         self._local = local
         self.catalog = Catalog(local, lambda sql: self.sql(sql).fetchall())
         self._attached = AttachedSources(self.catalog, self.options)
-        self._functions = Functions(local)
         self._pipeline = Pipeline(self.catalog, self.options)
+        self._functions = Functions(local, self._pipeline.supervisor)
 
     @property
     def sources(self) -> dict[str, str]:
@@ -91,6 +92,7 @@ class Session:
         return self._attached.kinds
 
     def source_named(self, name: str) -> bool:
+        _require_name("A source", name)
         return name in self._attached
 
     def tables(self, source: str | None = None) -> list[str]:
@@ -231,7 +233,7 @@ class Session:
     def __repr__(self) -> str:
         listed = ", ".join(f"{name} ({kind})" for name, kind in self.sources.items())
         state = " (closed)" if self._pipeline.supervisor.closed else ""
-        return f"<thalweg.Session{state}: {listed or 'no sources'}>"
+        return f"<thalweg.Session{state}: {printable(listed) or 'no sources'}>"
 
     # Forks
 

@@ -14,7 +14,7 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from threading import RLock, Thread, current_thread, main_thread
+from threading import RLock, Thread, current_thread, local, main_thread
 from typing import Any, Protocol
 from weakref import WeakSet
 
@@ -130,6 +130,28 @@ def _catching(listener: _Listener) -> Iterator[None]:
         for number in taken:
             if signal.getsignal(number) is listener:
                 signal.signal(number, _USUAL_HANDLERS[number])
+
+
+def _before_fork() -> None:
+    """Until the child has let go of the listener, a signal sent to it would reach the parent's."""
+    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _USUAL_HANDLERS)
+
+
+def _after_fork() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, _forking.mask)
+
+
+def _in_child() -> None:
+    for number, usual in _USUAL_HANDLERS.items():
+        if isinstance(listener := signal.getsignal(number), _Listener):
+            signal.signal(number, usual)
+            signal.set_wakeup_fd(listener.displaced)
+    _after_fork()
+
+
+_forking = local()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
 
 
 def _terminate() -> None:

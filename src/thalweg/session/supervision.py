@@ -36,8 +36,16 @@ class Task(Cancellation):
         with self.supervisor.changed:
             self._holders -= 1
             self.ended = not self._holders
+            if self.ended:
+                self.supervisor.stopping.discard(self)
         if self.ended and self._timer is not None:
             self._timer.cancel()
+
+    def mark(self, cause: Error) -> bool:
+        with self.supervisor.changed:
+            if not self.ended:
+                self.supervisor.stopping.add(self)
+            return super().mark(cause)
 
     def confirm(self) -> None:
         """The last look before a write takes effect. It waits for a `cancel` that has begun."""
@@ -72,6 +80,7 @@ class Supervisor:
         self.closed = False
         self.inherited = False  # by a forked child, in which its statements are the parent's
         self.cancels = 0
+        self.stopping: set[Task] = set()  # cancelled, and not yet ended
         self._tasks: WeakSet[Task] = WeakSet()
         self._threads_at_work: list[int] = []
 
@@ -92,6 +101,14 @@ class Supervisor:
                 yield task
         finally:
             task.release()
+
+    def check_caller(self) -> None:
+        """Raise if this thread works for a cancelled task. One of DuckDB's may work for any."""
+        with self.changed:
+            own = current()
+            tasks = [own] if isinstance(own, Task) else [t for t in self._tasks if not t.ended]
+        if all(task.cause for task in tasks):
+            raise Cancelled("The query was cancelled")
 
     def require_own_process(self) -> None:
         if self.inherited:

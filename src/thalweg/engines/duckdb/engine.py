@@ -59,6 +59,7 @@ class LocalEngine(Engine):
         self._databases: dict[str, DatabaseFile] = {}
         self._by_path: Recent[tuple[Attachment, str]] = Recent(_RECENT_PATHS, self._drop_path)
         self._names_at_fork: set[tuple[str, str]] = set()
+        self.is_forked = False
         self._left_in_parent: set[tuple[str, str]] = set()
         self.definitions = Definitions()
         self._sequences = (0 if database is None else -1), False  # as of a version: are there any?
@@ -136,6 +137,9 @@ class LocalEngine(Engine):
         attachment, schema = dropped
         attachment.close()
         self._instance.tidy_up(f"DROP SCHEMA {schema}")
+
+    def stop_caching_footers(self) -> None:
+        self._instance.stop_caching_footers()
 
     def reconsider(self) -> None:
         """Take note that its threads or its memory limit may have changed."""
@@ -229,6 +233,7 @@ class LocalEngine(Engine):
 
     def take_over(self, inherited: LocalEngine) -> None:
         """Attach what a parent process had attached. No call reaches the parent's DuckDB."""
+        self.is_forked = True
         self._left_in_parent = inherited._names_at_fork | inherited._left_in_parent
         for key, attachment in inherited._attached.items():
             source = _RemoteInParent() if attachment.source.is_remote else attachment.source

@@ -68,6 +68,7 @@ class Instance:
         self._folder = mkdtemp(prefix="thalweg-", dir=temp_directory)
         self._remove_folder = weakref.finalize(self, rmtree, self._folder, ignore_errors=True)
         self._serial = count()
+        self._caches_footers = True
         self.home = MEMORY if database is None else _STORED  # where users' tables go
         limits = {"memory_limit": memory_limit, "threads": threads}
         self._root = duckdb.connect(
@@ -94,6 +95,12 @@ class Instance:
             self._root.execute(f"SET GLOBAL TimeZone = {constant(time_zone)}")
         if database is not None:
             self._root.execute(f"ATTACH {constant(os.fspath(database))} AS {_STORED} (TYPE duckdb)")
+
+    def stop_caching_footers(self) -> None:
+        """DuckDB can forget no Parquet file, so its cache is of use only until one has to go."""
+        if self._caches_footers:
+            self.tidy_up("SET GLOBAL parquet_metadata_cache = false")
+            self._caches_footers = False
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         cursor = self._root.cursor()

@@ -33,7 +33,7 @@ class Driver:
             port=address.port,
             unix_socket=address.socket,
             user=address.user,
-            password=address.password.encode(),
+            password=address.password.encode(errors="surrogateescape"),
             database=address.database,
             charset="utf8mb4",
             autocommit=None,

@@ -63,7 +63,7 @@ def listed(oids: Sequence[int]) -> str:
 
 
 def as_in_snapshot(relations: str) -> str:
-    """A condition: each of these relations has the file and the parent that the snapshot knows.
+    """A condition: these relations read the same files and other relations as the snapshot knows.
 
     Rows of the catalog are read through the snapshot, while its functions give the present state.
     """
@@ -71,7 +71,25 @@ def as_in_snapshot(relations: str) -> str:
   SELECT FROM ({relations}) AS used (oid) WHERE NOT EXISTS (
     SELECT FROM pg_class c WHERE c.oid = used.oid
       AND c.relfilenode IN (0, pg_relation_filenode(c.oid))
-      AND c.relispartition = coalesce(pg_partition_root(c.oid) <> c.oid, false) OFFSET 0))"""
+      AND (c.relispartition OR coalesce(pg_partition_root(c.oid) = c.oid, true)) OFFSET 0)
+  OR EXISTS (
+    SELECT FROM ({_LINKS}) AS link (deleter) WHERE deleter <> 0 AND {_committed("deleter")}))"""
+
+
+# The rows that say what else is read with a relation. A concurrent detach that is still pending
+# has rewritten its row, but an older snapshot goes on reading the partition.
+_LINKS = """
+  SELECT xmax FROM pg_rewrite WHERE ev_class = used.oid
+  UNION ALL SELECT xmax FROM pg_policy WHERE polrelid = used.oid
+  UNION ALL SELECT xmax FROM pg_inherits WHERE inhparent = used.oid
+    AND (pg_partition_root(inhrelid) = inhrelid AND pg_relation_filenode(inhrelid) > 0) IS NOT TRUE
+"""
+
+
+def _committed(xid: str) -> str:
+    """`txid_status` wants the id with its epoch, which is the one that puts it nearest to now."""
+    short, now = f"{xid}::text::int8", "txid_snapshot_xmax(txid_current_snapshot())"
+    return f"txid_status({short} + ({now} - {short} + {2**31} >> 32 << 32)) = 'committed'"
 
 
 def require(condition: str, failure: str) -> str:

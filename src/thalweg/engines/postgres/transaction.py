@@ -1,7 +1,8 @@
 """One query's transaction, on as many connections as share its snapshot.
 
 TRUNCATE and some forms of ALTER TABLE replace a table's file, and a snapshot from before that finds
-the table empty. So a table is locked before the snapshot is taken, where that is cheap.
+the table empty. It also misses rows that were moved as a view or a parent was redefined.
+So a table is locked before the snapshot is taken, where that is cheap.
 What a view, a parent or a native query reads is locked only as each statement is planned. Such a
 statement first checks that nothing it has locked is newer than the snapshot. If something is, the
 query starts again, and from then on takes every lock that it may need in advance.
@@ -25,6 +26,7 @@ from thalweg.errors import DataError, SourceError, StaleCatalog
 _SAVEPOINT = "SAVEPOINT statement"
 _ALTERED = "thalweg: a table has changed"
 _RELOADED = "thalweg: a table was reloaded"
+_ATTEMPTS = 10  # to begin between two reloads of what cannot be locked in advance
 _DENIED = "42501"
 _MISSING = ("42P01", "3F000", "42809", _DENIED)  # table, schema, kind of table, grant
 
@@ -84,15 +86,18 @@ class Transaction:
     def _begin(self, connection: Connection, limited: bool) -> None:
         self._limited = limited
         may_lock_beneath = True
-        while True:
+        for attempts_left in reversed(range(_ATTEMPTS)):
             script = self._opening(may_lock_beneath)
             try:
                 with self._changes():
-                    return connection.execute(script, _native_sql(self._tables))
+                    connection.execute(script, _native_sql(self._tables))
+                return
             except _Reloaded:
-                pass
+                if not attempts_left:
+                    raise
             except ServerError as error:
-                if error.sqlstate == _DENIED and may_lock_beneath and self._reloaded_tables():
+                can_retry = attempts_left and may_lock_beneath and self._reloaded_tables()
+                if error.sqlstate == _DENIED and can_retry:
                     may_lock_beneath = False  # a view's owner may have a grant only on columns
                 elif error.sqlstate in _MISSING:
                     raise StaleCatalog(str(error)) from None

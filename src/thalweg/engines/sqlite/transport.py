@@ -11,7 +11,6 @@ import sqlite3
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from operator import itemgetter, length_hint
 from typing import Any
 
 import pyarrow as pa
@@ -23,6 +22,7 @@ from thalweg.engines.sql.arrays import binaries
 from thalweg.engines.sql.arrival import BATCH_BYTES, arrow_type, is_carried, out_of_range, typed
 from thalweg.engines.sql.lease import Lease
 from thalweg.engines.sql.stored import SAMPLE_ROWS
+from thalweg.engines.sql.tuples import fetch_batch
 from thalweg.engines.sqlite.connection import SqliteConnection, TooBig
 from thalweg.errors import Error
 
@@ -30,7 +30,6 @@ Batches = Generator[pa.RecordBatch, None, None]
 
 PACKED_BYTES = 8 * BATCH_BYTES  # of all the columns of one packed result
 _SEPARATOR, _NULL = b"\xff", b"\xfe\xc0\xfe"  # UTF-8 has none of these bytes
-_STEP_ROWS = 32  # read between looks at how large they are
 _MAX_ROWS = 16_384
 _MAX_PACKED = 1_999  # columns, beside their count
 
@@ -44,7 +43,7 @@ class Reader:
         self._names = [f"c{position}" for position in range(len(self._columns))]
         self._separators = [_SEPARATOR if _is_text(c) else b"," for c in self._columns]
         self._long = [
-            itemgetter(position)
+            position
             for position, column in enumerate(self._columns)
             if _is_text(column) or column.type.family is Family.BLOB
         ]
@@ -85,31 +84,18 @@ class Reader:
     def _streamed(self, sql: str, parameters: Sequence[object]) -> Batches:
         with self._lease.turn() as connection:
             cursor = connection.open_cursor(sql, parameters)
+        most_rows = min(_MAX_ROWS, BATCH_BYTES // (8 * len(self._columns)))
         try:
-            while True:
+            ended = False
+            while not ended:
                 with self._lease.turn(), connection.fetching():
-                    rows = self._batch_of_rows(cursor)
-                if not rows:
-                    return
-                yield pa.record_batch(arrays_of(rows, self._columns, connection.name), self._names)
+                    rows, ended = fetch_batch(cursor.fetchmany, self._long, most_rows, BATCH_BYTES)
+                if rows:
+                    arrays = arrays_of(rows, self._columns, connection.name)
+                    yield pa.record_batch(arrays, self._names)
         finally:
             with suppress(Error), self._lease.turn():
                 connection.close_cursor(cursor)
-
-    def _batch_of_rows(self, cursor: sqlite3.Cursor) -> list[Any]:
-        """Rows may grow at any point of a result, so their texts are measured as they come."""
-        if not self._long:
-            return cursor.fetchmany(min(_MAX_ROWS, BATCH_BYTES // (8 * len(self._columns))))
-        rows: list[Any] = []
-        size, step = 0, 1
-        while size < BATCH_BYTES and len(rows) < _MAX_ROWS:
-            if not (more := cursor.fetchmany(step)):
-                break
-            rows += more
-            for value_of in self._long:
-                size += sum(map(length_hint, map(value_of, more)))
-            step = min(2 * step, _STEP_ROWS)
-        return rows
 
 
 def arrays_of(rows: Sequence[Any], columns: Sequence[Column], source: str) -> list[pa.Array]:

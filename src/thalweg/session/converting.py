@@ -1,0 +1,43 @@
+"""A whole result as Python objects. DuckDB's conversions hear no interrupt, so they go in steps."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from thalweg.session.run import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_STEP_VALUES = 65_536
+_STEP_VECTORS = 32  # of 2,048 rows
+_PANDAS_OBJECTS = {"list", "array", "struct", "map", "union", "variant", "uuid", "blob", "time"}
+
+
+def tuples(run: Run) -> list[tuple[Any, ...]]:
+    step = max(_STEP_VALUES // len(run.columns), 1)
+    run.cursor.execute(run.sql, run.parameters)
+    rows = more = run.cursor.fetchmany(step)
+    while len(more) == step:
+        run.check()
+        more = run.cursor.fetchmany(step)
+        rows += more
+    return rows
+
+
+def pandas_frame(run: Run) -> pd.DataFrame:
+    types = [type.id for type in run.relation.types]
+    if _PANDAS_OBJECTS.isdisjoint(types):
+        return run.relation.df()  # which only copies arrays
+    import pandas as pd
+
+    run.cursor.execute(run.sql, run.parameters)
+    pieces = [run.cursor.fetch_df_chunk(_STEP_VECTORS)]
+    while len(piece := run.cursor.fetch_df_chunk(_STEP_VECTORS)):
+        run.check()
+        pieces.append(piece)
+    frame = pd.concat(pieces, ignore_index=True)
+    for name, type in zip(frame.columns, types, strict=True):
+        if type == "varchar":  # a piece that is all NULL has made them objects
+            frame[name] = frame[name].infer_objects()
+    return frame
