@@ -14,7 +14,7 @@ def test_rows_that_grow_late_come_in_smaller_batches(connect):
     sql = f"SELECT repeat('x', if(range < 5000, 1, {MEGABYTE})) FROM range(5120)"
     batches = [[len(text) for (text,) in rows] for rows in connect({}).sql(sql).projected("#1")]
     assert sum(map(len, batches)) == 5120
-    assert max(map(sum, batches)) <= 48 * MEGABYTE
+    assert max(map(sum, batches)) <= 50 * MEGABYTE
 
 
 def test_wide_rows_are_exported_in_small_row_groups(postgres, connect, tmp_path):

@@ -49,8 +49,7 @@ class Run:
         self.stats = Stats()
         self._cause: Error | None = None
         self._raised: BaseException | None = None  # it may be one of the program's own
-        self._has_read = self._is_large = False
-        self._unbounded_columns: list[int] = []
+        self._has_read = self._is_large = self._may_be_wide = False
         self._lock = RLock()
         self._users = 0  # calls under way; DuckDB refuses to close a cursor that is in use
         self._closed = Event()
@@ -97,8 +96,7 @@ class Run:
         """Run SQL that takes the run's parameters, for `fetch_rows` to read."""
         self.call(partial(self.cursor.execute, sql, self.parameters), len(sql))
         with self.guarded():
-            types = [column[1].id for column in self.cursor.description]
-        self._unbounded_columns = [at for at, type in enumerate(types) if type in _UNBOUNDED]
+            self._may_be_wide = any(c[1].id in _UNBOUNDED for c in self.cursor.description)
 
     def call(self, work: Callable[[], T], sql_length: int = 0) -> T:
         """Use the cursor. DuckDB hears no interrupt while it parses and binds.
@@ -139,8 +137,8 @@ class Run:
 
     def fetch_rows(self, most: int) -> tuple[list[tuple[Any, ...]], bool]:
         """Fewer if they are wide, and whether they are the last."""
-        cursor, unbounded = self.cursor, self._unbounded_columns
-        return self.read(partial(fetch_batch, cursor.fetchmany, unbounded, most, _BATCH_BYTES))
+        fetchmany = self.cursor.fetchmany
+        return self.read(partial(fetch_batch, fetchmany, self._may_be_wide, most, _BATCH_BYTES))
 
     def rows_in_a_batch(self, most: int, most_bytes: float = _BATCH_BYTES) -> int:
         """Fewer, where the rows that were fetched so far are wide."""

@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from operator import itemgetter, length_hint
+from collections.abc import Callable
+from operator import length_hint
 from typing import Any
 
-_STEP_ROWS = 16  # read between looks at how large they are
+_STEP_ROWS = 17  # a prime, so that wide rows which come at regular intervals are met
 
 
 def fetch_batch(
-    fetchmany: Callable[[int], list[Any]], unbounded: Sequence[int], most_rows: int, most_bytes: int
+    fetchmany: Callable[[int], list[Any]], may_be_wide: bool, most_rows: int, most_bytes: int
 ) -> tuple[list[Any], bool]:
     """Some rows, and whether they are the last.
 
-    Rows may grow at any point of a result, so the `unbounded` columns are measured as they come.
+    Rows may grow at any point of a result, so they come in steps, and the last of each is measured.
     """
-    getters = [itemgetter(position) for position in unbounded]
     rows: list[Any] = []
-    size, step = 0, 1 if unbounded else most_rows
-    while step and size < most_bytes:
+    size, step = 0, 1 if may_be_wide else most_rows
+    while step > 0 and size < most_bytes:
         more = fetchmany(step)
         rows += more
         if len(more) < step:
             return rows, True
-        for value_of in getters:
-            size += sum(map(length_hint, map(value_of, more)))
+        size += step * sum(map(length_hint, more[-1]))
         step = min(2 * step, _STEP_ROWS, most_rows - len(rows))
     return rows, False

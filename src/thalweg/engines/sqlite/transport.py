@@ -42,11 +42,7 @@ class Reader:
         self._columns = columns or [Column("filler", BIGINT)]
         self._names = [f"c{position}" for position in range(len(self._columns))]
         self._separators = [_SEPARATOR if _is_text(c) else b"," for c in self._columns]
-        self._long = [
-            position
-            for position, column in enumerate(self._columns)
-            if _is_text(column) or column.type.family is Family.BLOB
-        ]
+        self._wide = any(_is_text(c) or c.type.family is Family.BLOB for c in self._columns)
         self.packs = (
             utf8
             and len(columns) <= _MAX_PACKED
@@ -89,7 +85,7 @@ class Reader:
             ended = False
             while not ended:
                 with self._lease.turn(), connection.fetching():
-                    rows, ended = fetch_batch(cursor.fetchmany, self._long, most_rows, BATCH_BYTES)
+                    rows, ended = fetch_batch(cursor.fetchmany, self._wide, most_rows, BATCH_BYTES)
                 if rows:
                     arrays = arrays_of(rows, self._columns, connection.name)
                     yield pa.record_batch(arrays, self._names)
