@@ -211,6 +211,20 @@ def test_a_partition_attached_between_two_reads_is_in_both_or_neither(postgres, 
         assert reading.result() in ([(1 + 1,)], [(10 + 1,)])  # and not the 12 of a mixture
 
 
+@pytest.mark.parametrize("name", ["parent", "t"])
+def test_a_child_added_between_two_reads_is_in_both_or_neither(postgres, connect, name):
+    postgres.execute(f"""{CHILD}; CREATE INDEX ON t (id);
+        INSERT INTO t SELECT g, 1 FROM generate_series(1, 100000) g;
+        CREATE TABLE late AS SELECT g AS id, 10 AS amount FROM generate_series(0, 1) g; ANALYZE""")
+    query, reached, released = gated(connect({"db": postgres}), [f"db.{name}"] * 2)
+    with ThreadPoolExecutor() as threads:
+        reading = threads.submit(query)
+        assert reached.wait(PATIENCE)
+        postgres.execute(f"ALTER TABLE late INHERIT {name}")
+        released.set()
+        assert reading.result() in ([(1 + 1,)], [(10 + 1,)])
+
+
 def test_two_names_for_one_server_do_not_wait_on_each_other(server, connect):
     server.execute(
         "CREATE TABLE t (id INTEGER); CREATE TABLE u (id INTEGER);"

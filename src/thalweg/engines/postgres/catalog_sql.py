@@ -76,10 +76,11 @@ def as_in_snapshot(relations: str) -> str:
     SELECT FROM ({_LINKS}) AS link (deleter) WHERE deleter <> 0 AND {_committed("deleter")}))"""
 
 
-# The rows that say what else is read with a relation. A concurrent detach that is still pending
-# has rewritten its row, but an older snapshot goes on reading the partition.
+# The rows that say what else is read with a relation. Becoming a child rewrites those of a table's
+# columns. A pending concurrent detach has rewritten its row, but older snapshots read on.
 _LINKS = """
   SELECT xmax FROM pg_rewrite WHERE ev_class = used.oid
+  UNION ALL SELECT xmax FROM pg_attribute WHERE attrelid = used.oid AND attnum = 1
   UNION ALL SELECT xmax FROM pg_policy WHERE polrelid = used.oid
   UNION ALL SELECT xmax FROM pg_inherits WHERE inhparent = used.oid
     AND (pg_partition_root(inhrelid) = inhrelid AND pg_relation_filenode(inhrelid) > 0) IS NOT TRUE

@@ -22,7 +22,7 @@ from thalweg.algebra.scalars import (
     in_order,
     is_call,
 )
-from thalweg.algebra.tables import Field
+from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres import literals
@@ -34,6 +34,7 @@ from thalweg.engines.postgres.lookups import Lookups, indexed, is_fold
 from thalweg.engines.postgres.misfits import Place, failure
 from thalweg.engines.postgres.numbers import unless_nan
 from thalweg.engines.postgres.strings import MATCHES, in_bytes
+from thalweg.engines.postgres.tables import PostgresTable
 from thalweg.engines.sql.allowlist import Families
 from thalweg.engines.sql.arrays import texts
 from thalweg.engines.sql.dialect import Dialect, Scope
@@ -73,6 +74,11 @@ class PostgresDialect(Dialect):
         if type(scalar) is Call and self._compares_partial(scalar):
             return all(map(self.evaluates, scalar.args[1:]))
         return super().evaluates(scalar)
+
+    def stored_table(self, table: Table) -> str:
+        """Another client may give a plain table a child between two statements of a query."""
+        is_plain = isinstance(table, PostgresTable) and table.pages > 0
+        return f"ONLY {table.reference}" if is_plain else table.reference
 
     def stored_column(self, alias: str, field: Field) -> str:
         """A varchar or a domain borrows another type's operators, unless a user has given it some.

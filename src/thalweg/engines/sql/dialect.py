@@ -28,7 +28,7 @@ from thalweg.algebra.scalars import (
     Scalar,
     SortKey,
 )
-from thalweg.algebra.tables import Field
+from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import Family, SqlType
 from thalweg.cancellation import checkpoint
 from thalweg.engines.sql.allowlist import AllowList, Families
@@ -63,6 +63,9 @@ class Grammar(ABC):
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
+
+    def stored_table(self, table: Table) -> str:
+        return table.reference
 
     def stored_column(self, alias: str, field: Field) -> str:
         return f"{alias}.{self.quote(field.name)}"

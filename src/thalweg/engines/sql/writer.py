@@ -146,7 +146,7 @@ class Writer:
 
     def _scan(self, scan: Scan, outer: Scope) -> Block:
         alias = self._alias()
-        block = Block(f"{scan.table.reference} AS {alias}", Scope())
+        block = Block(f"{self.dialect.stored_table(scan.table)} AS {alias}", Scope())
         for column in scan.columns:
             assert column.field is not None
             stored = block.scope.stored[column] = self.dialect.stored_column(alias, column.field)
