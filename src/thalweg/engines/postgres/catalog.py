@@ -95,7 +95,7 @@ class Catalog:
             relation=relation,
             unchanged=_unchanged(found, name, schema),
             lockable=found["whole"] and found["kind"] in "rpv",
-            self_contained=found["kind"] in "rm" and not (found["inherited"] or found["secured"]),
+            self_contained=plain and not found["secured"],
             pages=found["pages"] if plain and found["whole"] and found["heap"] else 0,
             toasted=found["toasted"],
         )

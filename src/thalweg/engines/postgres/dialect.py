@@ -77,7 +77,7 @@ class PostgresDialect(Dialect):
 
     def stored_table(self, table: Table) -> str:
         """Another client may give a plain table a child between two statements of a query."""
-        is_plain = isinstance(table, PostgresTable) and table.pages > 0
+        is_plain = isinstance(table, PostgresTable) and table.self_contained
         return f"ONLY {table.reference}" if is_plain else table.reference
 
     def stored_column(self, alias: str, field: Field) -> str:
