@@ -62,9 +62,10 @@ def test_odd_paths_name_one_file(load, write, name):
 NEED_AN_OPTION = [
     (CLEAN.encode("cp1252"), "not utf-8 text.*encoding=", {"encoding": "cp1252"}),
     (CLEAN + "Total,,21.75,\n", "line 4 .* total.*footer=1", {"footer": 1}),
+    (CLEAN + "Gesamtbetrag,,21.75,\n", "line 4 .* total.*footer=1", {"footer": 1}),
     (CLEAN + "\nSource: sales\n", "line 5 .* 1 fields.*footer=", {"footer": 1}),
     (HEADER + "# checked\n" + FIRST + SECOND, "line 2 .* 1 fields", {"comment": "#"}),
-    ("Item,,Sale\n" + CLEAN, "line 2 .* 4 fields.*skip=", {"skip": 1}),
+    ("Item,,Sale\n" + CLEAN, "line 2 .* another header.*skip=", {"skip": 1}),
 ]
 
 
@@ -96,7 +97,10 @@ def test_a_wrong_encoding_is_noticed_far_down(load, write):
     ("content", "options", "names", "rows"),
     [
         ("a,b\n#1,x\n#2,y\nz,w\n", {}, "a b", [("#1", "x"), ("#2", "y"), ("z", "w")]),
-        ("a,b\n'x',1\n'y',2\n", {}, "a b", [("'x'", 1), ("'y'", 2)]),
+        ("a,b\n'x',1\ny,2\n", {}, "a b", [("'x'", 1), ("y", 2)]),
+        ("a,b\nx,1\ny,2\nz,3\n", {}, "a b", [("x", 1), ("y", 2), ("z", 3)]),
+        ("a,b\nx,1\ny,2\nTotally,4\n", {}, "a b", [("x", 1), ("y", 2), ("Totally", 4)]),
+        ("a,b\nx,1,\ny,2,\n", {}, "a b", [("x", 1), ("y", 2)]),
         ('a,b\n5" nail,1\n"x,y",2\n', {}, "a b", [('5" nail', 1), ("x,y", 2)]),
         ('T\na,b\n"x\r\n\n""y""",1\n', {}, "a b", [('x\r\n\n"y"', 1)]),
         ('A Title\na,b\n"x\\"y",C:\\d\n', {}, "a b", [('x"y', "C:\\d")]),
@@ -131,6 +135,12 @@ def test_every_row_is_kept_as_written(load, write, content, options, names, rows
         ("price\n1,5\n2,5\n", "header=True or header=False"),
         ("a;b, eur\n1;2,5\n3;4,5\n", "delimiter="),
         ("name\nAnn\nSmith, J\n", "line 3 .* delimiter="),
+        ("a,b\nx,12.5\ny,-30\nz,41\nYhteensä,23.5\n", "line 5 .* total"),
+        ("a;b\nx;1.200,5\ny;30\nz;41\n;1.271,5\n", "line 5 .* total"),
+        ("a,b\nx,1\ny,2\n\nweek,visits\n1,5\n2,6\n", "line 5 .* another header"),
+        ("town,rain\n,mm\nx,1\ny,2\n", "line 2 .* another header"),
+        ("a,b,c\nx,1,\ny,1,500,\nz,2,n\n", "line 3 .* 4 fields"),
+        ('a,"b,"c"\nx,1,"p"\ny,2,"q"\n', "line 2"),
         ("", "is empty"),
     ],
 )

@@ -1,8 +1,9 @@
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import pytest
 
+import thalweg
 from thalweg import DataError, SourceError
 
 MARCH_4, MARCH_25 = date(2026, 3, 4), date(2026, 3, 25)
@@ -31,6 +32,16 @@ def column(load, write):
         (["1,234,567", "12"], "BIGINT", [1234567, 12]),
         (["1,234.50", "1'000.25", "2 000.5"], "DOUBLE", [1234.5, 1000.25, 2000.5]),
         (["(1,000.5)", "2.5-", "−3", "1e-2"], "DOUBLE", [-1000.5, -2.5, -3, 0.01]),
+        (["+1,000.5", "12,34,567.25"], "DOUBLE", [1000.5, 1234567.25]),
+        (["$7.25", "-$1,250.50", "($3)", "$-4"], "DOUBLE", [7.25, -1250.5, -3, -4]),
+        (["7.5 €", "80€"], "DOUBLE", [7.5, 80]),
+        (["7%", "-12.5 %", "100%"], "DOUBLE", [0.07, -0.125, 1]),
+        (["9:30:00", "38:00:05"], "INTERVAL", [timedelta(hours=9.5), timedelta(0, 136_805)]),
+        (
+            ["2026-03-04 10:00:00 -0500"],
+            "TIMESTAMP WITH TIME ZONE",
+            [datetime(2026, 3, 4, 15, tzinfo=UTC)],
+        ),
         (["TRUE", "false"], "BOOLEAN", [True, False]),
         (["9:30", "17:00:05"], "TIME", [time(9, 30), time(17, 0, 5)]),
         (
@@ -75,20 +86,46 @@ def test_dates(column, texts):
     [
         ["00123", "10115"],
         ["+4930123", "+441234"],
-        ["0.5", "12345678901234567"],
+        ["12E345678", "12E34"],
         ["192.168.100.200"],
         ["123 456 789"],
         ["(2019)", "1"],
         ["NA", "DE"],
         ["NA"],
-        ["2026-02-30"],
-        ["25/03/2026", "03/25/2026"],
-        ["10-11-12"],
+        ["20-45-77"],
+        ["1.2.3"],
+        ["7", "red", "blue"],
         [" padded "],
     ],
 )
 def test_text_stays_text(column, texts):
     assert column(texts) == ("VARCHAR", texts)
+
+
+@pytest.mark.parametrize(
+    ("texts", "advice"),
+    [
+        (["80", "?", "9"], "null='[?]'"),
+        (["7"] * 300 + ["unknown"], "null='unknown'"),
+        (["$5", "€4"], "no one spelling"),
+        (["0.5", "12345678901234567"], "no one spelling"),
+        (["2026-02-30"], "date_format="),
+        (["25/03/2026", "03/25/2026"], "date_format="),
+        (["10.11.12"], "date_format="),
+        (["2026-03-25 10:00 CET"], "date_format="),
+        (["'x'", "'y'"], "quote="),
+    ],
+)
+def test_numbers_and_times_do_not_become_text_in_silence(write, sqlite, texts, advice):
+    path = write("k,v\n" + "".join(f"1,{text}\n" for text in texts))
+    sqlite.execute("CREATE TABLE t (k INTEGER); INSERT INTO t VALUES (1)")
+    with thalweg.connect({"f": path, "db": sqlite.url}) as db:
+        for tables in "f", "f JOIN db.t USING (k)":
+            assert db.sql(f"SELECT sum(k) FROM {tables}").fetchall() == [(len(texts),)]
+            with pytest.raises(thalweg.Error, match=f"Column v holds .*{advice}"):
+                db.sql(f"SELECT max(v) FROM {tables}").fetchall()
+        db.attach("f", path, types={"v": "VARCHAR"})
+        assert db.sql("SELECT v FROM f").fetchall() == [(text,) for text in texts]
 
 
 def test_the_odd_value_may_come_after_a_million_rows(engine, write):

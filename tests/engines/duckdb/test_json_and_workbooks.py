@@ -1,6 +1,6 @@
 import gzip
 import json
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import openpyxl
 import pytest
@@ -52,6 +52,19 @@ def test_json_with_many_keys_has_a_column_for_each(load, write):
 )
 def test_json_keys_that_differ_in_case_keep_their_values(load, write, content, rows):
     assert load(write(content, "a.jsonl"))[1] == rows
+
+
+def test_json_integers_keep_every_digit(load, write):
+    lines = "".join(json.dumps({"id": 10**20 + n, "x": 1e300}) + "\n" for n in (1, 2))
+    assert load(write(lines, "a.jsonl"))[1] == [(10**20 + 1, 1e300), (10**20 + 2, 1e300)]
+
+
+def test_an_instant_inside_a_json_object_keeps_its_zone(load, write):
+    record = {"a": {"at": "2026-03-04T10:00:00.5Z"}, "b": {"at": "2026-03-04 10:00:00.5"}}
+    moment = datetime(2026, 3, 4, 10, 0, 0, 500_000)
+    assert load(write(json.dumps(record), "a.jsonl"))[1] == [
+        ({"at": moment.replace(tzinfo=UTC)}, {"at": moment})
+    ]
 
 
 def test_json_of_plain_values(load, write):
@@ -115,9 +128,27 @@ def test_workbooks_give_the_clean_answer(load, workbook, sheets):
     assert load(workbook(**sheets)) == TYPED
 
 
-@pytest.mark.parametrize("options", [{}, {"decimal_separator": ","}])
-def test_a_number_cell_is_not_reread_by_the_habits_of_text_cells(load, workbook, options):
-    assert load(workbook(a=[["x", "y"], [1.234, "2,5"]]), **options)[1] == [(1.234, 2.5)]
+def test_a_cell_has_the_type_that_the_workbook_gives_it(load, workbook):
+    long = timedelta(hours=30, seconds=1)
+    path = workbook(a=[["x", "y", "z"], [1.234, "2,50", long], [2, "3", timedelta(hours=1)]])
+    assert load(path)[1][0] == (1.234, "2,50", long)
+    assert load(path, decimal_separator=",")[1][0] == (1.234, 2.5, long)
+
+
+def test_a_merged_label_is_on_each_of_its_rows_and_an_amount_on_one(load, workbook):
+    path = workbook(a=[["team", "who", "bonus"], ["red", "a", 50], [None, "b", None]])
+    book = openpyxl.load_workbook(path)
+    for span in "A2:A3", "C2:C3":
+        book["a"].merge_cells(span)
+    book.save(path)
+    assert load(path)[1] == [("red", "a", 50), ("red", "b", None)]
+
+
+def test_a_formula_that_was_never_computed_is_refused(load, workbook):
+    path = workbook(plain=[["x", "y"], [1, 2]], derived=[["x", "y"], [1, "=A2+1"]])
+    assert load(path, sheet="plain")[1] == [(1, 2)]
+    with pytest.raises(SourceError, match=r"cell B2 .* no saved value"):
+        load(path, sheet="derived")
 
 
 def test_several_sheets_need_a_choice(load, workbook):

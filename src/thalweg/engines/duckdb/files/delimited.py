@@ -46,6 +46,10 @@ class DelimitedFile:
         self.dialect = sniff(instance, self.name, lines, options)
         head = list(islice((row for row in self._rows() if row.filled), _HEAD_ROWS))
         self.layout = find_layout(self.name, head, options)
+        table = [row for row in head if self.layout and row.line >= self.layout.first_line]
+        self._usual_lengths = {len(row.cells) for row in table[:2]}  # the header's, and a row's
+        self._is_ragged = len({len(row.cells) for row in table}) > 1
+        self.text_columns: set[str] = set()  # where the file's format tells text from numbers
 
     def shape(self, layout: Layout) -> Shape:
         header, delimiter = layout.header, self.dialect.delimiter
@@ -57,7 +61,7 @@ class DelimitedFile:
         """Whether DuckDB can begin on the file as it is. It may yet meet a ragged row."""
         return (
             duckdb_decodes(self.path, self._encoding.removesuffix("-sig"))
-            and not (self._options.comment or self._options.footer)
+            and not (self._options.comment or self._options.footer or self._is_ragged)
             and bool(self.layout and self.layout.first_line == 1)
         )
 
@@ -86,12 +90,13 @@ class DelimitedFile:
             return ""
         width = len(layout.names)
         text, missing = row.text.rstrip("\r\n"), width - len(row.cells)
-        if missing == 0 or (missing < 0 and row.extent <= width):
+        is_padded = row.extent <= width and len(row.cells) in self._usual_lengths
+        if missing == 0 or (missing < 0 and is_padded):
             return text
         if missing > 0 and self._options.null_padding:
             return text + self.dialect.delimiter * missing
         raise SourceError(
-            f"line {row.line} of {self.name} has {len(row.cells) if missing > 0 else row.extent}"
+            f"line {row.line} of {self.name} has {len(row.cells)}"
             f" fields, but line {layout.first_line} has {width}: {reprlib.repr(row.cells)}."
             f" Mend the line, or pass {_IF_SHORT if missing > 0 else _IF_LONG}"
         )

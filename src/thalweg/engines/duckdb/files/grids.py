@@ -12,7 +12,8 @@ from thalweg.engines.duckdb.files.inference import Inference, check_named_column
 from thalweg.engines.duckdb.files.layout import TOTAL, refuse_total
 from thalweg.engines.duckdb.files.listing import hive, literally
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.spellings import EVERY
+from thalweg.engines.duckdb.files.spellings import EVERY, TEMPORAL
+from thalweg.engines.duckdb.files.totals import refuse_sum
 from thalweg.engines.duckdb.instance import Instance, cause_of
 from thalweg.engines.duckdb.quoting import constant, identifier, table_function
 from thalweg.engines.duckdb.sources import Contents
@@ -39,7 +40,12 @@ def open_grids(
     check_named_columns(options, names := list(types))
     wanted = options.types if options.all_varchar else names
     inference = Inference(instance, text, options, files[0].dialect.delimiter)
-    typed = inference.conversions({name: EVERY for name in wanted if types[name] == "VARCHAR"})
+    texts = set.intersection(*(file.text_columns for file in files)) - options.types.keys()
+    typed = inference.conversions(
+        {name: TEMPORAL if name in texts else EVERY for name in wanted if types[name] == "VARCHAR"}
+    )
+    if options.footer is None and len(files) == 1:
+        refuse_sum(instance, files[0], text, inference.numbers)
     columns = ", ".join(f"{typed.get(n, identifier(n))} AS {identifier(n)}" for n in names)
     return Contents(instance, f"(SELECT {columns} FROM {text})", SCAN_FACTOR, rows)
 

@@ -11,17 +11,19 @@ from collections.abc import Mapping, Sequence
 
 from thalweg.algebra.types import Family, sql_type
 from thalweg.engines.duckdb.files import spellings
+from thalweg.engines.duckdb.files.doubts import refusal
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.spellings import ANYTHING, COMMA, PLAIN_REAL, POINT, Spelling
+from thalweg.engines.duckdb.files.spellings import (
+    ANYTHING,
+    COMMA,
+    MISSING,
+    PLAIN_REAL,
+    POINT,
+    Spelling,
+)
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.quoting import constant, identifier, identifiers
 from thalweg.errors import DataError, SourceError
-
-MISSING = (
-    *("", "NA", "N/A", "n/a", "NULL", "null", "None", "\\N"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"),
-)
-"""These stand for NULL among numbers and dates. Among text they are text."""
 
 _HEAD_ROWS = 200
 _SPACES = " \t\u00a0"
@@ -36,7 +38,9 @@ class _Column:
     def __init__(self, name: str, candidates: list[Spelling], declared: bool = False) -> None:
         self.name = name
         self.text = identifier(name)  # SQL for the value, cleaned if that proves necessary
-        self.candidates = candidates
+        self.offered = self.candidates = candidates
+        self.is_empty = False
+        self.head: list[str] = []  # its first distinct values
         self.proven: set[Spelling] = set()
         self.declared = candidates[0].type if declared else None  # text is then no fallback
 
@@ -74,6 +78,7 @@ class Inference:
         self._reference = reference
         self._options = options
         self._delimiter = delimiter  # it hints at the decimal separator
+        self.numbers: list[str] = []  # those of the conversions that give one
 
     def conversions(self, offered: Mapping[str, Sequence[Spelling]]) -> dict[str, str]:
         """SQL for the typed value of each of these columns that is not text."""
@@ -83,7 +88,18 @@ class Inference:
             self._try(trials)
         leaders = [(column, _leaders(column.candidates)) for column in columns if column.candidates]
         shown = {_habit(found[0]) for _, found in leaders if len(found) == 1}
-        return {c.name: self._choose(c, found, shown).read(c.text) for c, found in leaders}
+        chosen = {c: self._choose(c, found, shown) for c, found in leaders}
+        typed = {column.name: spelling.read(column.text) for column, spelling in chosen.items()}
+        self.numbers = [typed[c.name] for c, s in chosen.items() if _is_number(s.type)]
+        return typed | self._refusals([column for column in columns if column not in chosen])
+
+    def _refusals(self, texts: Sequence[_Column]) -> dict[str, str]:
+        found = {
+            c.name: refusal(self._instance, self._reference, c.name, c.offered, c.head)
+            for c in texts
+            if c.offered and not c.is_empty
+        }
+        return {name: failing for name, failing in found.items() if failing}
 
     def _column(self, name: str, offered: Sequence[Spelling]) -> _Column:
         options = self._options
@@ -106,7 +122,8 @@ class Inference:
         names = identifiers(column.name for column in columns)
         head = self._instance.run(f"SELECT {names} FROM {self._reference} LIMIT {_HEAD_ROWS}")
         for at, column in enumerate(columns):
-            for value in dict.fromkeys(row[at] for row in head if row[at] is not None):
+            column.head = [*dict.fromkeys(row[at] for row in head if row[at] is not None)]
+            for value in column.head:
                 column.observe(value)
 
     def _try(self, trials: Sequence[tuple[_Column, Spelling]]) -> None:
@@ -122,7 +139,7 @@ class Inference:
             elif values or column.declared:
                 column.proven.add(spelling)
             else:
-                column.candidates = []
+                column.candidates, column.is_empty = [], True
 
     def _choose(
         self, column: _Column, rivals: Sequence[Spelling], shown: set[tuple[str, str] | None]
@@ -170,6 +187,10 @@ def check_named_columns(options: Options, columns: Sequence[str]) -> None:
     for name in (*options.types, *formats):
         if name not in columns:
             raise SourceError(f"no column is named {name!r}. There are {', '.join(columns)}")
+
+
+def _is_number(type: str) -> bool:
+    return sql_type(type).family in (Family.INTEGER, *_FRACTIONAL)
 
 
 def _leaders(candidates: Sequence[Spelling]) -> list[Spelling]:

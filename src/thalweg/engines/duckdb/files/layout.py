@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import count, pairwise
 from typing import NamedTuple
 
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.spellings import NUMBERS, TEMPORAL
+from thalweg.engines.duckdb.files.spellings import MISSING, NUMBERS, TEMPORAL
 from thalweg.errors import SourceError
 
 _VALUE = re.compile("|".join(f"(?:{spelling.pattern})" for spelling in NUMBERS + TEMPORAL))
@@ -49,6 +50,8 @@ def find_layout(path: str, head: Sequence[Row], options: Options) -> Layout | No
     first = rows[0]
     if options.header is False or (options.header is None and not _is_header(path, first, head)):
         return Layout(tuple(f"column{at}" for at in range(len(first.cells))), None, first.line)
+    if options.header is None and options.footer is None:
+        _refuse_second_header(path, first, rows[1:])
     # A header that stops short of the data is more likely a line of the preamble.
     width = first.extent if options.skip is None else len(first.cells)
     return Layout(_unique([cell.strip() for cell in first.cells[:width]]), first, first.line)
@@ -99,10 +102,40 @@ def _is_header(path: str, row: Row, head: Sequence[Row]) -> bool:
 def refuse_total(path: str, last: Row) -> None:
     label, *others = last.filled
     if re.fullmatch(TOTAL, label) and others and all(map(_VALUE.fullmatch, others)):
-        raise SourceError(
-            f"line {last.line} of {path} looks like a total of the rows above it."
-            " Pass footer=1 to leave it out, or footer=0 to keep it as a row"
-        )
+        raise total_error(path, last)
+
+
+def total_error(path: str, last: Row) -> SourceError:
+    return SourceError(
+        f"line {last.line} of {path} looks like a total of the rows above it."
+        " Pass footer=1 to leave it out, or footer=0 to keep it as a row"
+    )
+
+
+def _refuse_second_header(path: str, header: Row, rows: Sequence[Row]) -> None:
+    """That is a row of words over columns of numbers or dates, at the top or after a gap."""
+    names = [name.lstrip("\ufeff") for name in header.filled]
+    are_values = [[_is_value(cell.strip()) for cell in row.cells] for row in rows]
+    counts = Counter(at for flags in are_values for at, is_value in enumerate(flags) if is_value)
+    typed = [at for at, values in counts.items() if values * 2 > len(rows)]
+    at_top = True
+    for above, row, flags in zip([header, *rows], rows, are_values, strict=False):
+        at_top = at_top and not any(flags)
+        follows_gap = row.line > above.line + max(above.text.count("\n"), 1)
+        if any(flags) or not (at_top or follows_gap) or row is rows[-1]:
+            continue
+        cells = [row.cells[at].strip() if at < len(row.cells) else "" for at in typed]
+        are_words = all(cell not in MISSING and any(map(str.isalpha, cell)) for cell in cells)
+        if cells and are_words and [c.lstrip("\ufeff") for c in row.filled] != names:
+            raise SourceError(
+                f"line {row.line} of {path} looks like another header than line {header.line}."
+                " Pass skip= or footer= to leave out what is above or below your table, or"
+                " header=True to keep it as a row"
+            )
+
+
+def _is_value(cell: str) -> bool:
+    return any(map(str.isdigit, cell)) and _VALUE.fullmatch(cell) is not None
 
 
 def _unique(names: Sequence[str]) -> tuple[str, ...]:

@@ -23,6 +23,12 @@ class Spelling(NamedTuple):
         return f"({shaped} AND {self.read(text, 'TRY_CAST')} IS NOT NULL)"
 
 
+MISSING = (
+    *("", "NA", "N/A", "n/a", "NULL", "null", "None", "\\N"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"),
+)
+"""These stand for NULL among numbers and dates. Among text they are text."""
+
 ANYTHING = "(?s).*"
 POINT = "decimal_separator", "."
 COMMA = "decimal_separator", ","
@@ -30,14 +36,16 @@ BOOLEAN = Spelling("BOOLEAN", "(?i)true|false")
 
 # A leading zero or plus sign makes an id or a phone number of it, and those stay text.
 _DIGITS = "(0|[1-9][0-9]*)"
-_EXPONENT = "[eE][+-]?[0-9]+"
+_POWER = "([0-2]?[0-9]{1,2}|30[0-7])"  # a greater one is past a DOUBLE
+_CURRENCIES = "$€£¥₹₩₽₺₪฿"
 _SEPARATORS = "'’\u00a0\u202f"
 
 
 def _real(point: str) -> str:
     exact = "-?(0|[1-9][0-9]{0,14})"  # a longer integer would lose digits
-    fraction = f"[+-]?{_DIGITS}?[{point}][0-9]+({_EXPONENT})?"
-    return f"{exact}|{fraction}|[+-]?{_DIGITS}{_EXPONENT}|nan|NaN|[+-]?(inf|Inf|Infinity)"
+    fraction = f"[+-]?{_DIGITS}?[{point}][0-9]+([eE][+-]?{_POWER})?"
+    power = f"[+-]?({_DIGITS}[eE][+-]{_POWER}|[1-9]e[0-9]{{1,2}})"  # 12E34 is a code
+    return f"{exact}|{fraction}|{power}|nan|NaN|[+-]?(inf|Inf|Infinity)"
 
 
 def _formatted(point: str, group: str) -> Iterator[Spelling]:
@@ -47,15 +55,23 @@ def _formatted(point: str, group: str) -> Iterator[Spelling]:
     digits = f"translate({{0}}, {constant(f'{point}−({marks} )')}, '.--')"
     value = f"regexp_replace({digits}, '^(.*)-$', '-\\1')"
     most = "{1,2}" if group == "." else "+"  # three dots make an IP address
-    grouped = f"[1-9][0-9]{{0,2}}([{marks}][0-9]{{3}}){most}"
-    fraction = f"({_DIGITS}|[1-9][0-9]{{0,2}}([{marks} ][0-9]{{3}})+)[{point}][0-9]+"
+    lakhs = "|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}" if group == "," else ""
+    grouped = f"[1-9][0-9]{{0,2}}([{marks}][0-9]{{3}}){most}{lakhs}"
+    fraction = f"({_DIGITS}|[1-9][0-9]{{0,2}}([{marks} ][0-9]{{3}})+{lakhs})[{point}][0-9]+"
 
     def signed(amount: str) -> str:
-        return rf"[-−]?({amount})|\(({amount})\)|({amount})-"
+        return rf"[-−+]?({amount})|\(({amount})\)|({amount})-"
 
     yield Spelling("BIGINT", f"[-−]?{_DIGITS}|{signed(grouped)}", value, convention)
     real = f"{_real(point)}|−{_DIGITS}|{signed(f'{grouped}|{fraction}')}"
     yield Spelling("DOUBLE", real, value, convention)
+    amount = f"[-−]?({_DIGITS}|{grouped}|{fraction})"
+    for sign in _CURRENCIES:  # one for the whole column, or its amounts could not be compared
+        priced = signed(f"[{sign}] ?{amount}|{amount}[ \u00a0]?[{sign}]")
+        bare = value.replace("{0}", f"replace({{0}}, '{sign}', '')")
+        yield Spelling("DOUBLE", f"{priced}|0", bare, convention)
+    hundredths = value.replace("{0}", "replace({0}, '%', '')") + " || 'e-2'"
+    yield Spelling("DOUBLE", f"[+]?{amount}[ \u00a0]?%", hundredths, convention)
 
 
 PLAIN_REAL = Spelling("DOUBLE", _real("."), convention=POINT)
@@ -112,7 +128,14 @@ TEMPORAL = (
     Spelling("DATE", _ISO_DATE),
     Spelling("TIMESTAMP", f"{_ISO_DATE}([T ]{_TIME})?"),
     Spelling("TIMESTAMPTZ", f"{_ISO_DATE}([T ]{_TIME}(Z| UTC|[+-][0-9]{{2}}(:?[0-9]{{2}})?)?)?"),
+    Spelling(
+        "TIMESTAMPTZ",
+        f"{_ISO_DATE}[T ]{_TIME} [+-][0-9]{{2}}:?[0-9]{{2}}",
+        r"regexp_replace({0}, ' ([+-])', '\1')",
+    ),
     Spelling("TIME", _TIME),
+    Spelling("INTERVAL", r"-?[0-9]+:[0-5][0-9]:[0-5][0-9](\.[0-9]+)?"),
+    Spelling("INTERVAL", r"PT-?[0-9]+(\.[0-9]+)?S", "substr({0}, 3)"),
     *(spelling for format in _PLAIN_FORMATS + _NAMED_FORMATS for spelling in _dates(format)),
     *(spelling for format in _RIVAL_FORMATS for spelling in _dates(format, rivalled=True)),
 )

@@ -6,13 +6,22 @@ import csv
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from thalweg.cancellation import abandonable, checkpoint
 from thalweg.engines.duckdb.files.delimited import DelimitedFile
+from thalweg.engines.duckdb.files.formulas import refuse_unsaved_formulas
 from thalweg.engines.duckdb.files.grids import open_grids
+from thalweg.engines.duckdb.files.layout import Layout
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.text import private_copy
 from thalweg.engines.duckdb.instance import Instance
@@ -28,23 +37,50 @@ def open_workbooks(
     written = replace(options, delimiter=_DELIMITER, escape='"', encoding="utf-8")
     files = []
     for path in paths:
+        rows = abandonable(partial(_cells, path, options.sheet))
         copy = private_copy(instance, path, "sheet.csv", cleanup)
         with copy.open("w", encoding="utf-8", newline="") as out:
             writer = csv.writer(out, delimiter=_DELIMITER)
-            for row in abandonable(partial(_cells, path, options.sheet)):
+            for row in rows:
                 checkpoint()
                 writer.writerow([_as_text(cell, options) for cell in row])
-        files.append(DelimitedFile(instance, str(copy), written, name=path))
+        files.append(file := DelimitedFile(instance, str(copy), written, name=path))
+        if file.layout and not options.decimal_separator:
+            file.text_columns = _text_columns(rows, file.layout)
     return open_grids(instance, files, options, cleanup)
 
 
 def _cells(path: str, sheet: str | int | None) -> Sequence[Sequence[object]]:
     try:
         with CalamineWorkbook.from_path(path) as workbook:
-            found = _load(workbook, _sheet_name(path, workbook, sheet))
-            return found.to_python(skip_empty_area=False)
+            refuse_unsaved_formulas(path, name := _sheet_name(path, workbook, sheet))
+            try:
+                return _with_merged_labels(workbook.get_sheet_by_name(name, load_merged_cells=True))
+            except MergedCellsNotSupported:  # as in .ods
+                return _load(workbook, name).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise SourceError(f"{path} is no workbook: {error}") from error
+
+
+def _with_merged_labels(sheet: CalamineSheet) -> Sequence[Sequence[object]]:
+    """A label that spans rows is that of each. An amount that does must count only once."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        label = rows[top][left] if top < len(rows) and left < len(rows[top]) else ""
+        if not isinstance(label, int | float):
+            for row in rows[top + 1 : bottom + 1]:
+                if left < len(row) and any(cell != "" for cell in row):
+                    row[left] = label
+    return rows
+
+
+def _text_columns(rows: Sequence[Sequence[object]], layout: Layout) -> set[str]:
+    data = rows[layout.first_line - 1 + bool(layout.header) :]
+    return {
+        name
+        for at, name in enumerate(layout.names)
+        if all(isinstance(row[at], str) for row in data)
+    }
 
 
 def _load(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
@@ -73,6 +109,8 @@ def _sheet_name(path: str, workbook: CalamineWorkbook, sheet: str | int | None) 
 
 def _as_text(cell: object, options: Options) -> object:
     """A workbook holds every number as a float, and the whole ones stand for integers."""
+    if isinstance(cell, timedelta):
+        return f"PT{cell.total_seconds():f}S"
     if not isinstance(cell, float):
         return cell
     if cell.is_integer() and abs(cell) < 1e15:
