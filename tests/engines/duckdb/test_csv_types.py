@@ -107,6 +107,7 @@ def test_text_stays_text(column, texts):
     [
         (["80", "?", "9"], "null='[?]'"),
         (["7"] * 300 + ["unknown"], "null='unknown'"),
+        (["9.5", "about 12", "100.25"], "holds 'about 12'"),
         (["$5", "€4"], "no one spelling"),
         (["0.5", "12345678901234567"], "no one spelling"),
         (["2026-02-30"], "date_format="),
@@ -122,7 +123,7 @@ def test_numbers_and_times_do_not_become_text_in_silence(write, sqlite, texts, a
     with thalweg.connect({"f": path, "db": sqlite.url}) as db:
         for tables in "f", "f JOIN db.t USING (k)":
             assert db.sql(f"SELECT sum(k) FROM {tables}").fetchall() == [(len(texts),)]
-            with pytest.raises(thalweg.Error, match=f"Column v holds .*{advice}"):
+            with pytest.raises(thalweg.Error, match=f"Column v .*{advice}"):
                 db.sql(f"SELECT max(v) FROM {tables}").fetchall()
         db.attach("f", path, types={"v": "VARCHAR"})
         assert db.sql("SELECT v FROM f").fetchall() == [(text,) for text in texts]

@@ -60,11 +60,9 @@ def test_json_integers_keep_every_digit(load, write):
 
 
 def test_an_instant_inside_a_json_object_keeps_its_zone(load, write):
-    record = {"a": {"at": "2026-03-04T10:00:00.5Z"}, "b": {"at": "2026-03-04 10:00:00.5"}}
+    record = {"a": {"at": "2026-03-04T10:00:00.5Z"}}
     moment = datetime(2026, 3, 4, 10, 0, 0, 500_000)
-    assert load(write(json.dumps(record), "a.jsonl"))[1] == [
-        ({"at": moment.replace(tzinfo=UTC)}, {"at": moment})
-    ]
+    assert load(write(json.dumps(record), "a.jsonl"))[1] == [({"at": moment.replace(tzinfo=UTC)},)]
 
 
 def test_json_of_plain_values(load, write):

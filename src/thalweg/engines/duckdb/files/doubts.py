@@ -15,47 +15,56 @@ from thalweg.engines.duckdb.quoting import constant, identifier
 _MONTH, _DAY = "(0[1-9]|1[0-2])", "(0[1-9]|[12][0-9]|3[01])"
 _SHORT_DATE = f"({_DAY}[-/.]{_MONTH}|{_MONTH}[-/.]{_DAY}|[0-9]{{2}}[-/.]{_MONTH})[-/.][0-9]{{2}}"
 _ANY_CLOCK = "([ T,]+[0-9]{1,2}[:.][0-9]{2}[^,]{0,24})?"
+_FRACTION = "-?[0-9]+[.,][0-9]+"
 _QUOTED = "'.*'"
 
 
 def refusal(
     instance: Instance, reference: str, name: str, offered: Sequence[Spelling], head: Sequence[str]
 ) -> str | None:
-    """SQL that fails in the column's place, unless it is plainly text. `head` is its first values.
-
-    It is text if most values are words, or if one is a code: digits that read as nothing.
-    """
-    readable = _readable(offered)
+    """SQL that fails in the column's place, unless it is text. `head` is its first values."""
     values = [text for value in head if (text := value.strip()) not in MISSING]
-    is_quoted = bool(values) and all(re.fullmatch(_QUOTED, value) for value in values)
-    with_digits = [value for value in values if re.search("[0-9]", value)]
-    if not is_quoted and not all(re.fullmatch(readable, value) for value in with_digits):
+    column = identifier(name)
+    texts = f"FROM (SELECT trim({column}) AS v FROM {reference}) WHERE v NOT IN {constant(MISSING)}"
+    cause = _quotes(instance, texts, values) or _misfit(instance, texts, values, _readable(offered))
+    if cause is None:
         return None
-    if not is_quoted and values and not with_digits:
+    message = f"Column {name} {cause}, or types={{{name!r}: 'VARCHAR'}} to read it as text"
+    return f"(CASE WHEN {column} IS NOT NULL THEN error({constant(message)})::VARCHAR END)"
+
+
+def _quotes(instance: Instance, texts: str, head: Sequence[str]) -> str | None:
+    if not head or not all(re.fullmatch(_QUOTED, value) for value in head):
         return None
-    fits = f"regexp_full_match(v, {constant(_QUOTED if is_quoted else readable)})"
-    trimmed = f"SELECT trim({identifier(name)}) AS v FROM {reference}"
-    [(count, fitting, codes, word, example)] = instance.run(
+    if instance.run(f"{texts} AND NOT regexp_full_match(v, {constant(_QUOTED)}) LIMIT 1"):
+        return None
+    return f'holds {head[0]}, and all its values are in single quotes. Pass quote="\'"'
+
+
+def _misfit(instance: Instance, texts: str, head: Sequence[str], readable: str) -> str | None:
+    """It is text if most values are words, or if it holds codes: digits that read as nothing.
+
+    A few of those among fractions are no codes, but slips.
+    """
+    with_digits = [value for value in head if re.search("[0-9]", value)]
+    reading = sum(bool(re.fullmatch(readable, value)) for value in with_digits)
+    if head and (not reading or reading * 2 < len(with_digits)):
+        return None
+    [(count, fitting, codes, fractions, odd, example)] = instance.run(
         "SELECT count(*), count(*) FILTER (fits),"
         " count(*) FILTER (NOT fits AND regexp_matches(v, '[0-9]')),"
+        f" count(*) FILTER (regexp_full_match(v, '{_FRACTION}')),"
         " min(v) FILTER (NOT fits), max(v) FILTER (fits)"
-        f" FROM (SELECT v, {fits} AS fits FROM ({trimmed}))"
-        f" WHERE v NOT IN {constant(MISSING)}"
+        f" FROM (SELECT v, regexp_full_match(v, {constant(readable)}) AS fits FROM ({texts}))"
     )
-    if codes or fitting * 2 <= count or (is_quoted and fitting < count):
+    if fitting * 2 <= count or (codes and fractions * 2 <= count):
         return None
-    if is_quoted:
-        cause = f'holds {example}, and all its values are in single quotes. Pass quote="\'"'
-    elif word is not None:
-        cause = f"holds {word!r} among values such as {example!r}. Pass null={word!r}"
-    else:
-        cause = (
-            f"holds values such as {example!r}, but no one spelling fits them all."
-            " Pass date_format= or decimal_separator="
-        )
-    message = f"Column {name} {cause}, or types={{{name!r}: 'VARCHAR'}} to read it as text"
-    failure = f"error({constant(message)})::VARCHAR"
-    return f"(CASE WHEN {identifier(name)} IS NOT NULL THEN {failure} END)"
+    if odd is not None:
+        return f"holds {odd!r} among values such as {example!r}. Mend it, or pass null={odd!r}"
+    return (
+        f"holds values such as {example!r}, but no one spelling fits them all."
+        " Pass date_format= or decimal_separator="
+    )
 
 
 def _readable(offered: Sequence[Spelling]) -> str:
