@@ -79,7 +79,12 @@ def test_an_option_settles_it(load, write, content, message, options):
 @pytest.mark.parametrize("rows", [2, 30_000])
 @pytest.mark.parametrize(
     ("last", "message"),
-    [("5,6,7\n", "has 3 fields"), ("5\n", "has 1 fields"), ('5,"6\n7,8\n', "unterminated quote")],
+    [
+        ("5,6,7\n", "has 3 fields"),
+        ("5,6,\n", "has 3 fields"),
+        ("5\n", "has 1 fields"),
+        ('5,"6\n7,8\n', "unterminated quote"),
+    ],
 )
 def test_a_ragged_row_is_refused(load, write, rows, last, message):
     with pytest.raises(SourceError, match=f"(?s){rows + 2}.*{message}"):

@@ -57,6 +57,11 @@ class DelimitedFile:
         return Shape(self.dialect, layout.names, bool(header) and not self._tidied, bool(spaced))
 
     @property
+    def is_padded(self) -> bool:
+        """Whether its lines, as a rule, have empty fields past the last column."""
+        return self.layout is not None and max(self._usual_lengths) > len(self.layout.names)
+
+    @property
     def readable(self) -> bool:
         """Whether DuckDB can begin on the file as it is. It may yet meet a ragged row."""
         return (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import duckdb
 
@@ -20,6 +21,7 @@ from thalweg.engines.duckdb.sources import Contents
 from thalweg.errors import SourceError
 
 SCAN_FACTOR = 8.0
+_NO_TEXT = "\x01\x02"
 
 
 def open_csv(
@@ -100,7 +102,8 @@ class _Part:
     ) -> None:
         self._shape, self._keys, self._options = shape, keys, options
         self._fields = [identifier(f"#{at}") for at in range(len(shape.names))]
-        self._source = table_function(
+        read = partial(
+            table_function,
             "read_csv",
             literally(file.path for file in files),
             auto_detect=False,
@@ -112,11 +115,15 @@ class _Part:
             max_line_size=options.max_line_size,
             **hive(keys),
         )
-        total = f"regexp_full_match(coalesce({', '.join(self._fields)}), {constant(TOTAL)})"
-        counts = ", ".join(f"count({field})" for field in self._fields)
+        self._source = read()
+        # DuckDB lets a row run over by a NULL, which hides a stray delimiter. Here none is NULL.
+        is_lenient = len(shape.names) == 1 or any(file.is_padded for file in files)
+        strict = self._source if is_lenient else read(nullstr=_NO_TEXT)
+        cells = [f"nullif({field}, '')" for field in self._fields]
+        total = f"regexp_full_match(coalesce({', '.join(cells)}), {constant(TOTAL)})"
+        counts = ", ".join(f"count({cell})" for cell in cells)
         [(rows, self._noisy, totals, *self._filled)] = instance.run(
-            f"SELECT count(*), count_if({self._noise()}), count_if({total}), {counts}"
-            f" FROM {self._source}"
+            f"SELECT count(*), count_if({self._noise()}), count_if({total}), {counts} FROM {strict}"
         )
         self.rows: int = rows - (self._noisy or 0)
         if totals and options.footer is None:
