@@ -46,13 +46,3 @@ def test_fetchall_stops_between_steps(connect, monkeypatch):
     with pytest.raises(thalweg.Cancelled):
         result.fetchall()
     assert 0 < len(made) < 100_000
-
-
-@pytest.mark.parametrize("how", ["by its path", "detached"])
-def test_footers_are_cached_only_until_a_parquet_file_may_be_gone(connect, tmp_path, how):
-    duckdb.sql("SELECT 1").write_parquet(path := str(tmp_path / "f.parquet"))
-    db = connect({"f": path})
-    caching = "SELECT current_setting('parquet_metadata_cache')"
-    assert db.sql(f"{caching} FROM f").fetchall() == [(True,)]
-    db.sql(f"FROM '{path}'" if how == "by its path" else "DETACH f")
-    assert db.sql(caching).fetchall() == [(False,)]

@@ -237,7 +237,6 @@ class Catalog:
     def _file(self, path: str) -> Resolved:
         """DuckDB's own defaults misread many text files in silence."""
         if path.lower().endswith(".parquet"):
-            self.local.stop_caching_footers()  # nothing would tell when this file has gone
             return Resolved(None, path=path)
         table = self.local.file(path)
         return Resolved(table, table.reference)

@@ -14,6 +14,7 @@ from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import Error, QueryError
 from thalweg.forking import temporary_folder
 from thalweg.secrecy import hiding, shown
+from thalweg.session.folders import merge
 from thalweg.session.formats import TEXT_FORMATS
 from thalweg.terminal import LAYOUT, printable
 
@@ -37,6 +38,9 @@ _COPY_OPTIONS: dict[str, dict[str, object]] = {
     "json": {"format": "json", "array": True},
     "jsonl": {"format": "json"},
 }
+_FOLDER_MODES = ("append", "overwrite", "overwrite_or_ignore")
+_MANY_FILES = ("partition_by", "per_thread_output", "file_size_bytes", "row_groups_per_file")
+_ON, _OFF = ("", "true", "'true'", "1"), ("false", "'false'", "0")
 _CRAMPED_BYTES = 256 << 20
 _SMALL_ROW_GROUP, _ROW_GROUP = 16_384, 122_880
 _STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
@@ -58,15 +62,18 @@ def require_format(path: str | os.PathLike[str], format: str | None) -> str:
 def write(result: Result, path: str | os.PathLike[str], format: str | None, **options: Any) -> int:
     format = require_format(path, format)
     if format == "xlsx":
-        from thalweg.session.workbook import write_workbook
+        from thalweg.session.workbook import refuse_losing_sheets, write_workbook
 
         for name in options.keys() - {"header", "sheet"}:
             raise QueryError(f"The option {shown(name)} does not apply to a workbook")
         with staged(path) as draft:
+            refuse_losing_sheets(Path(path).expanduser(), options.get("sheet"))
             return write_workbook(result, draft, **options)
     if format in ("json", "jsonl") and not options and Path(path).suffix not in _COMPRESSED:
         return _write_json(result, path, format)
-    chosen = {name: constant(value) for name, value in (_COPY_OPTIONS[format] | options).items()}
+    chosen = {
+        name.lower(): constant(value) for name, value in (_COPY_OPTIONS[format] | options).items()
+    }
     return copy(result, path, chosen)
 
 
@@ -74,7 +81,7 @@ def copy(result: Result, path: str | os.PathLike[str], options: Mapping[str, str
     """DuckDB's COPY. The value of each option is SQL."""
     format = options.get("format", format_of(path) or "").strip("'").lower()
     select = _exact_integers(result) if format == "parquet" else "*"
-    _refuse_merging(path, options)
+    mode = _folder_mode(path, options)
 
     def statement(run: Run) -> str:
         chosen = {**(_row_groups(run) if format == "parquet" else {}), **options}
@@ -82,7 +89,7 @@ def copy(result: Result, path: str | os.PathLike[str], options: Mapping[str, str
         to = constant(draft) + f" ({listed})" * bool(listed)
         return f"COPY (SELECT {select} FROM ({run.sql})) TO {to}"
 
-    with staged(path) as draft:
+    with staged(path, mode) as draft:
         return result.consume(statement)
 
 
@@ -94,8 +101,11 @@ def _row_groups(run: Run) -> dict[str, str]:
 
 
 @contextmanager
-def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
-    """A place to write to, with the destination's name, from which it is moved on success."""
+def staged(destination: str | os.PathLike[str], mode: str | None = None) -> Iterator[Path]:
+    """A place to write to, with the destination's name, from which it is moved on success.
+
+    With one of `_FOLDER_MODES`, the destination may be a folder that holds files.
+    """
     if "://" in os.fspath(destination):
         raise Error("Results can only be written to local files")
     if "\0" in os.fspath(destination):
@@ -121,6 +131,9 @@ def staged(destination: str | os.PathLike[str]) -> Iterator[Path]:
         with temporary_folder(".thalweg-", path.parent) as folder:
             draft = Path(folder, path.name)
             yield draft
+            if mode and path.is_dir():
+                merge(draft, path, emptying=mode == "overwrite")
+                return
             if path.is_file():
                 shutil.copymode(path, draft)
             draft.replace(path)
@@ -152,8 +165,28 @@ def _exact_integers(result: Result) -> str:
     )
 
 
-def _refuse_merging(path: str | os.PathLike[str], options: Mapping[str, str]) -> None:
-    if options.keys() & {"append", "return_files", "return_stats"}:
-        raise Error("APPEND, RETURN_FILES and RETURN_STATS are not supported")
-    if Path(path).is_dir() and any(Path(path).iterdir()):
-        raise Error(f"Cannot write {path}: it is a folder that already holds files")
+def _folder_mode(path: str | os.PathLike[str], options: Mapping[str, str]) -> str | None:
+    """What is to become of the files that the destination holds, if it is a folder."""
+    if options.keys() & {"return_files", "return_stats"}:
+        raise Error("RETURN_FILES and RETURN_STATS are not supported")
+    mode = next((name for name in _FOLDER_MODES if _is_on(name, options)), None)
+    if mode:  # DuckDB itself refuses more than one
+        if any(options.get(name, "false").lower() not in _OFF for name in _MANY_FILES):
+            return mode
+        if mode == "append":
+            raise Error("APPEND adds files to a folder, so it needs PARTITION_BY")
+    folder = Path(path).expanduser()
+    if os.path.isdir(folder) and any(folder.iterdir()):
+        raise Error(
+            f"Cannot write {shown(path)}: it is a folder that already holds files."
+            " With PARTITION_BY, APPEND adds to them and OVERWRITE replaces them"
+        )
+    return None
+
+
+def _is_on(name: str, options: Mapping[str, str]) -> bool:
+    """Files may be deleted on the answer, so it is never guessed."""
+    value = options.get(name, "false").lower()
+    if value not in (*_ON, *_OFF):
+        raise QueryError(f"The option {name} must be true or false")
+    return value in _ON

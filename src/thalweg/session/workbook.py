@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
+from zipfile import BadZipFile, ZipFile
 
 import xlsxwriter
 from xlsxwriter.exceptions import XlsxWriterException
@@ -11,6 +13,7 @@ from xlsxwriter.exceptions import XlsxWriterException
 from thalweg.cancellation import abandonable
 from thalweg.errors import DataError, Error
 from thalweg.forking import temporary_folder
+from thalweg.secrecy import shown
 from thalweg.session.display import is_number
 
 if TYPE_CHECKING:
@@ -23,6 +26,26 @@ _STYLES = {
     "TIMESTAMP": "yyyy-mm-dd hh:mm:ss",
     "TIMESTAMP WITH TIME ZONE": "yyyy-mm-dd hh:mm:ss",
 }
+
+
+def refuse_losing_sheets(path: Path, sheet: object) -> None:
+    """A workbook is written whole. With no name given, its only sheet is the one that is meant."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    advice = "Write to another file, or delete this one first"
+    try:
+        with ZipFile(path) as book:
+            listed = ElementTree.fromstring(book.read("xl/workbook.xml"))
+    except (BadZipFile, KeyError, ElementTree.ParseError):  # it may be encrypted
+        raise Error(f"Cannot write {shown(path)}: its sheets cannot be listed. {advice}") from None
+    names = [found.get("name", "") for found in listed.iterfind("{*}sheets/{*}sheet")]
+    if sheet is None and len(names) == 1:
+        return
+    if lost := [name for name in names if sheet is None or name.lower() != str(sheet).lower()]:
+        raise Error(
+            f"Cannot write {shown(path)}: it would lose the sheet{'s' * (len(lost) > 1)}"
+            f" {', '.join(map(repr, lost))}. {advice}"
+        )
 
 
 def write_workbook(result: Result, path: Path, sheet: str = "Sheet1", header: bool = True) -> int:

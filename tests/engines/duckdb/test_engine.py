@@ -128,7 +128,7 @@ def test_duckdb_files(engine, tmp_path):
 
 def test_settings_hold_on_every_cursor():
     engine = LocalEngine(time_zone="Asia/Tokyo", threads=3)
-    names = "TimeZone parquet_metadata_cache autoinstall_known_extensions autoload_known_extensions"
+    names = "TimeZone parquet_can_have_nan autoinstall_known_extensions autoload_known_extensions"
     settings = ", ".join(f"current_setting('{name}')" for name in names.split())
     assert run(engine, f"SELECT {settings}") == [("Asia/Tokyo", True, False, False)]
     assert (engine.time_zone, engine.profile.workers) == ("Asia/Tokyo", 3)

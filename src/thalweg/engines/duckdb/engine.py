@@ -138,9 +138,6 @@ class LocalEngine(Engine):
         attachment.close()
         self._instance.tidy_up(f"DROP SCHEMA {schema}")
 
-    def stop_caching_footers(self) -> None:
-        self._instance.stop_caching_footers()
-
     def reconsider(self) -> None:
         """Take note that its threads or its memory limit may have changed."""
         vars(self).pop("profile", None)

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from thalweg.engines.duckdb.frame_columns import expose_frame
 from thalweg.engines.duckdb.instance import Instance, kinds
 from thalweg.engines.duckdb.sources import Contents, Source, evenly
 from thalweg.errors import SourceError
 from thalweg.lazy import lazy_property
 
-_TABLES = {"pandas.DataFrame", "polars.DataFrame", "polars.LazyFrame", "pyarrow.Table"}
+_IN_MEMORY = {"pandas.DataFrame", "polars.DataFrame", "pyarrow.Table"}
+_TABLES = {*_IN_MEMORY, "polars.LazyFrame"}
 _SAMPLED_FILES = 8
 
 
@@ -32,6 +34,8 @@ class Frame(Source):
     def open(self, instance: Instance, cleanup: ExitStack) -> Contents:
         if "pyarrow.FileSystemDataset" in self._kinds:
             return Dataset(instance, self._frame, cleanup)
+        if not self._kinds.isdisjoint(_IN_MEMORY):
+            return Contents(instance, expose_frame(instance, self._frame, cleanup))
         if not self._kinds.isdisjoint({*_TABLES, "pyarrow.Dataset"}):
             return Contents(instance, instance.expose(self._frame, cleanup))
         # A stream can be read only once, so it is kept in a table that can spill.

@@ -68,7 +68,6 @@ class Instance:
         self._folder = mkdtemp(prefix="thalweg-", dir=temp_directory)
         self._remove_folder = weakref.finalize(self, rmtree, self._folder, ignore_errors=True)
         self._serial = count()
-        self._caches_footers = True
         self.home = MEMORY if database is None else _STORED  # where users' tables go
         limits = {"memory_limit": memory_limit, "threads": threads}
         self._root = duckdb.connect(
@@ -87,20 +86,17 @@ class Instance:
             raise
 
     def _prepare(self, database: StrPath | None, time_zone: str | None) -> None:
+        # parquet_metadata_cache stays off: it misses a rewrite that keeps the file's time.
         self._root.execute(
-            f"SET GLOBAL parquet_metadata_cache = true; ATTACH ':memory:' AS {_PRIVATE};"
+            f"ATTACH ':memory:' AS {_PRIVATE};"
+            " SET GLOBAL parquet_can_have_nan = true;"  # most writers' statistics leave NaN out
+            f" SET GLOBAL pandas_analyze_sample = {2**62};"  # a type must hold every value
             " SET GLOBAL max_expression_depth = 5000"  # our SQL is deeper than the user's
         )
         if time_zone is not None:
             self._root.execute(f"SET GLOBAL TimeZone = {constant(time_zone)}")
         if database is not None:
             self._root.execute(f"ATTACH {constant(os.fspath(database))} AS {_STORED} (TYPE duckdb)")
-
-    def stop_caching_footers(self) -> None:
-        """DuckDB can forget no Parquet file, so its cache is of use only until one has to go."""
-        if self._caches_footers:
-            self.tidy_up("SET GLOBAL parquet_metadata_cache = false")
-            self._caches_footers = False
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         cursor = self._root.cursor()

@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+
+from thalweg.errors import QueryError
 from thalweg.session import export
 from thalweg.session.result import Result
 from thalweg.session.statements import cluster_copy
@@ -23,7 +29,7 @@ def copy(call: Call) -> Result:
             result.has_written = True
             return result
     words.expect("to")
-    destination = words.string()
+    destination, call = _destination(call)
     words.take("with")
     listed = list(words.bracketed().items()) if words.at("(") else []
     words.expect_end()
@@ -38,3 +44,28 @@ def copy(call: Call) -> Result:
             chosen = {k: evaluate(v, call) for k, v in options.items() if k != "format"}
             count = export.write(rows, destination, "xlsx", **chosen)
     return call.done(count, rows.stats)
+
+
+def _destination(call: Call) -> tuple[str, Call]:
+    """The path after TO, and the call with only the parameters that are left for its query."""
+    words, given = call.words, call.parameters
+    earlier = [token.text for token in words.tokens[: words.position]]
+    if not (mark := words.take("$", "?")):
+        return words.string(), call
+    key = words.peek() if mark == "$" else str(earlier.count("?") + 1)
+    words.position += mark == "$"
+    is_shared = ("$", key) in pairwise(map(str.lower, earlier))
+    path: object = None
+    if isinstance(given, Mapping):
+        path = next((value for name, value in given.items() if str(name).lower() == key), None)
+        left = {n: value for n, value in given.items() if is_shared or str(n).lower() != key}
+        call = replace(call, parameters=left or None)
+    elif given and key.isdecimal() and 0 < int(key) <= len(given):
+        path = given[int(key) - 1]
+        if not is_shared:
+            if int(key) < len(given):
+                raise QueryError("The path after TO must be the last of the parameters")
+            call = replace(call, parameters=given[:-1] or None)
+    if not isinstance(path, str | os.PathLike):
+        raise QueryError("The parameter after TO needs a path as its value")
+    return os.fsdecode(path), call

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from thalweg.engines.duckdb.files.lakes import refuse_logged_on_disk
 from thalweg.errors import SourceError
 from thalweg.secrecy import URL_FORM, is_harmless
 
@@ -37,6 +38,8 @@ def list_files(pattern: str) -> list[Entry]:
             if not os.path.isdir(path):
                 stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
                 entries.append(Entry(path, stamp))
+    if paths != [pattern]:  # a file that is named is the user's own choice
+        refuse_logged_on_disk(entry.path for entry in entries)
     return matched(pattern, entries)
 
 

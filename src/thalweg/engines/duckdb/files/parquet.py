@@ -20,7 +20,6 @@ _POSITION = ("file_index", "file_row_number")
 def open_parquet(
     instance: Instance, paths: Sequence[str], options: Options, cleanup: ExitStack
 ) -> Contents:
-    cleanup.callback(instance.stop_caching_footers)
     return ParquetFiles(instance, paths, options.partitions(paths))
 
 

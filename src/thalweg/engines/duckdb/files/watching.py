@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
+from thalweg.engines.duckdb.files.lakes import LoggedFolder
 from thalweg.engines.duckdb.files.listing import Entry, list_files
 from thalweg.engines.duckdb.sources import Watch
 from thalweg.errors import SourceError
@@ -50,7 +52,9 @@ class StoredObjects(Watch):
 def watch_path(pattern: str) -> Watch:
     """For Parquet files that DuckDB reads unaided, and reports by itself if they are missing."""
     try:
-        return LocalFiles(pattern, list_files(pattern), may_grow=False)
+        return LocalFiles(pattern, list_files(os.path.expanduser(pattern)), may_grow=False)
+    except LoggedFolder:
+        raise
     except (SourceError, OSError):
         return LocalFiles(pattern, (), may_grow=False)
 
