@@ -8,9 +8,8 @@ import thalweg
 
 
 def night(db, folder, rows, mode):
-    db.sql(
-        f"COPY (FROM (VALUES {rows}) t(d, n)) TO '{folder}' (FORMAT parquet, PARTITION_BY d, {mode})"
-    )
+    query = f"FROM (VALUES {rows}) t(d, n)"
+    db.sql(f"COPY ({query}) TO '{folder}' (FORMAT parquet, PARTITION_BY d, {mode})")
 
 
 def contents(folder):

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import duckdb
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.fs as fs
 import pyarrow.parquet as pq
@@ -97,9 +98,11 @@ def objects(*values):
                 [1j, 2j],
                 objects(1, "n/a"),
                 objects(True, 2),
+                objects(2**200, 1),
                 objects(2**60 + 1, 0.5),
             )
         ),
+        pl.DataFrame({"odd": pl.Series([object(), 1], dtype=pl.Object), "n": [3, 4]}),
         pa.table({"odd": pa.array([1, 2], pa.decimal256(60, 0)), "n": [3, 4]}),
     ],
 )

@@ -12,6 +12,7 @@ from thalweg.errors import Error, QueryError, SourceError, StaleCatalog
 from thalweg.secrecy import shown
 from thalweg.session.catalog import Catalog
 from thalweg.session.logs import log
+from thalweg.session.naming import written
 from thalweg.session.options import Options, known_options, nearest
 from thalweg.session.sources import Attached, Database, require_attachable
 
@@ -88,7 +89,9 @@ class AttachedSources:
         first, _, schema = source.lower().partition(".")
         if first:
             self._require(first)
-        names = self._catalog.views + [_dotted(*name) for name in self._local.table_names()]
+        names = [written(view) for view in self._catalog.views]
+        for qualifier, name in self._local.table_names():  # it may be "file.schema"
+            names.append(written(*(qualifier or "").split(".", 1), name))
         asked = [e for e in self._catalog.engines.values() if first in ("", e.name.lower())]
         failures: dict[str, SourceError] = {}
         for engine in asked:
@@ -99,14 +102,14 @@ class AttachedSources:
             except SourceError as failure:
                 failures[engine.name] = failure
                 continue
-            names += [_dotted(engine.name, *name) for name in listed]
+            names += [written(engine.name, *name) for name in listed]
             if schema and _is_default(engine, schema, listed):
-                return sorted(_dotted(engine.name, name) for s, name in listed if s is None)
+                return sorted(written(engine.name, name) for s, name in listed if s is None)
         for name, cause in failures.items():
             if first or (len(failures) == len(asked) and not names):  # there is nothing to answer
                 raise cause
             log.warning("The tables of %s are left out. %s", name, cause)
-        prefix = f"{_dotted(first, schema)}." if first else ""
+        prefix = f"{written(first, schema)}." if first else ""
         return sorted(name for name in names if f"{name.lower()}.".startswith(prefix))
 
     def _require(self, name: str) -> None:
@@ -134,7 +137,3 @@ def _is_default(engine: Engine, schema: str, listed: list[tuple[str | None, str]
     if any(other and other.lower() == schema for other, _ in listed):
         return False
     return any(engine.table(name, schema) for name in [n for s, n in listed if s is None][:1])
-
-
-def _dotted(*parts: str | None) -> str:
-    return ".".join(filter(None, parts))

@@ -16,6 +16,7 @@ from thalweg.errors import Cancelled, DataError, Error, QueryError
 from thalweg.secrecy import HIDDEN, hiding, hiding_secrets
 from thalweg.session.catalog import Catalog
 from thalweg.session.display import width_of
+from thalweg.session.extensions import with_our_advice
 from thalweg.session.secret_spans import Span, masked_slice, secret_spans
 from thalweg.session.statements.words import Words
 from thalweg.terminal import LAYOUT, printable
@@ -43,6 +44,8 @@ def pointing(words: Words, catalog: Catalog, parameters: Parameters = None) -> I
         spans = secret_spans(words.script)
         place = _place(error, words, catalog, parameters) if isinstance(error, QueryError) else None
         _conceal(error, words.script, spans)
+        if (advised := with_our_advice(_raw(error))) != _raw(error):
+            error.args = (advised,)
         if not isinstance(error, DataError):  # it is no value that failed, so perhaps a location
             _conceal_parameters(error, parameters)
         if isinstance(error, QueryError):

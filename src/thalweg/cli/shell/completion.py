@@ -17,6 +17,7 @@ from thalweg.session.session import Session
 from thalweg.terminal import printable
 
 _NAME = r'(?:\w+|"[^"]+")'
+_PART = re.compile(r'"(?:[^"]|"")*"|[^.]+')
 _TYPED = re.compile(rf'((?:{_NAME}\.)*)("[^"]*|\w*)$')
 _BEFORE_TABLE = (
     r"(?:\b(?:from|join|into|update|table|describe|summarize|copy|detach)|^\.\w+|^\\\w+)"
@@ -66,10 +67,13 @@ class Names(Completer):
             return dict.fromkeys(self._listed(""), "table") | self._session.sources
         prefix = f"{qualifier}."
         names = self._listed(qualifier.partition(".")[0])
-        parts = (
-            name[len(prefix) :].partition(".") for name in names if name.lower().startswith(prefix)
-        )
-        return {first: "schema" if dot else "table" for first, dot, _ in parts}
+        paths = ([_unquoted(part) for part in _PART.findall(name)] for name in names)
+        depth = prefix.count(".")
+        return {
+            path[depth]: "schema" if path[depth + 1 :] else "table"
+            for path in paths
+            if f"{'.'.join(path[:depth]).lower()}." == prefix and path[depth:]
+        }
 
     def _listed(self, source: str) -> list[str]:
         """One source's tables, or the local ones."""
@@ -110,6 +114,10 @@ class Names(Completer):
                 " ORDER BY k DESC, 1"
             ).fetchall()
         )
+
+
+def _unquoted(part: str) -> str:
+    return part[1:-1].replace('""', '"') if part.startswith('"') else part
 
 
 def _plain(written: str) -> str:

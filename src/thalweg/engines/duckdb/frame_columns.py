@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from decimal import Decimal
-from numbers import Integral
+from numbers import Integral, Number
 from typing import Any
 
 import duckdb
@@ -33,6 +33,8 @@ def expose_frame(instance: Instance, frame: Any, cleanup: ExitStack) -> str:
             if at not in faults and (fault := _scan_fault(instance, _only(frame, at))):
                 faults[at] = fault
         view = instance.expose(_blanked(frame, faults), cleanup)
+    if "pandas.DataFrame" in kinds(frame) and any(dtype == "object" for dtype in frame.dtypes):
+        view = instance.keep(view, cleanup)  # or each query would infer their types again
     if not faults:
         return view
     names = list(instance.columns(view))
@@ -80,7 +82,8 @@ def _settle_objects(instance: Instance, frame: Any, at: int) -> str | None:
         for value in values:
             if isinstance(value, Integral | Decimal) and not _fits_double(value):
                 return f"it has floats, and {value} would be rounded as one"
-    return _scan_fault(instance, _only(frame, at)) if len(types) > 1 else None
+    numeric = bool(types) and all(issubclass(kind, Number) for kind in types)
+    return _scan_fault(instance, _only(frame, at), numeric)
 
 
 def _fits_double(value: Any) -> bool:
@@ -89,10 +92,13 @@ def _fits_double(value: Any) -> bool:
     return int(value).bit_length() < 1024 and float(value) == int(value)
 
 
-def _scan_fault(instance: Instance, column: Any) -> str | None:
+def _scan_fault(instance: Instance, column: Any, numeric: bool = False) -> str | None:
     try:
         with ExitStack() as cleanup:
-            instance.run(f"SELECT max(hash(#1)) FROM {instance.expose(column, cleanup)}")
+            view = instance.expose(column, cleanup)
+            instance.run(f"SELECT max(hash(#1)) FROM {view}")
+            if numeric and "VARCHAR" in instance.columns(view).values():
+                return "no numeric type holds all of its numbers"
     except duckdb.InterruptException:
         raise
     except _FAILURES as error:

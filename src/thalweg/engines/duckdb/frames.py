@@ -45,10 +45,7 @@ class Frame(Source):
                 "a stream can be read once, and that read failed or was another process's."
                 " Attach a new one"
             )
-        table = instance.private_table()
-        instance.run(f"CREATE TABLE {table} AS FROM {instance.expose(stream, cleanup)}")
-        cleanup.callback(instance.tidy_up, f"DROP TABLE {table}")
-        return Contents(instance, table)
+        return Contents(instance, instance.keep(instance.expose(stream, cleanup), cleanup))
 
 
 class Dataset(Contents):

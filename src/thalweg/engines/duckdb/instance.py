@@ -148,6 +148,13 @@ class Instance:
         cleanup.callback(self.tidy_up, f"DROP VIEW {view}")
         return view
 
+    def keep(self, reference: str, cleanup: ExitStack) -> str:
+        """A private table with a copy of these rows."""
+        table = self.private_table()
+        self.run(f"CREATE TABLE {table} AS FROM {reference}")
+        cleanup.callback(self.tidy_up, f"DROP TABLE {table}")
+        return table
+
     def private_table(self) -> str:
         """An unused name for a table that users never see, and that spills like any other."""
         return identifier(_PRIVATE, "main", f"table_{next(self._serial)}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -16,6 +17,7 @@ LOGS = {
     "_spark_metadata": "the output of a Spark stream",
     "metadata": "an Iceberg table",
 }
+_ICEBERG_VERSION = re.compile(r"(v\d+|\d+-[0-9a-f-]+)(\.gz)?\.metadata\.json")
 
 
 class LoggedFolder(SourceError):
@@ -24,7 +26,7 @@ class LoggedFolder(SourceError):
 
 def is_log(log: str, names: Iterable[str]) -> bool:
     """Anyone may call a folder `metadata`, so Iceberg's is known by what is in it."""
-    return log != "metadata" or any(".metadata.json" in name for name in names)
+    return log != "metadata" or any(map(_ICEBERG_VERSION.match, names))
 
 
 def refuse_logged(files: Iterable[str], has_log: Callable[[str, str], bool]) -> None:

@@ -14,6 +14,7 @@ from thalweg.engines.duckdb.files.watching import LocalFiles, StoredObjects
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents, Source, Watch
 from thalweg.errors import SourceError
+from thalweg.secrecy import URL_FORM
 
 if TYPE_CHECKING:
     from thalweg.engines.duckdb.files.remote import Store
@@ -87,10 +88,26 @@ def _patterns(file: File) -> list[str]:
     return [os.fspath(path) for path in paths]
 
 
+def _advice(scheme: str) -> str:
+    """For a URL that nothing opens. Its scheme may be that of a store or of a database."""
+    if scheme in ("http", "https"):
+        return "a web address cannot be attached. Download the file, and attach its path"
+    databases = (
+        f"The databases are PostgreSQL ({URL_FORM}), MySQL and MariaDB (mysql://), Spark (sc://)"
+        " and SQLite (a path). From any other, attach an exported file or a DataFrame"
+    )
+    if scheme.startswith("jdbc:"):
+        return f"this JDBC address is not understood. {databases}"
+    return (
+        f"no engine opens this kind of URL. {databases}."
+        " For files in a store other than s3://, pass a pyarrow or fsspec filesystem="
+    )
+
+
 def _check_url(url: str, options: Options) -> None:
     """The messages leave the URL out, since it may hold a secret."""
     scheme, _, rest = url.rpartition("://")
     if options.filesystem is None and scheme != "s3":
-        raise SourceError("only s3:// URLs are read as they are. For others, pass filesystem=")
+        raise SourceError(_advice(scheme.lower()))
     if scheme and (":" in rest.split("/")[0] or "@" in rest.split("/")[0]):
         raise SourceError("pass credentials and the endpoint in storage_options=, not in the URL")
