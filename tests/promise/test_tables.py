@@ -36,7 +36,7 @@ VALUES = {
         ("DATE", "'0000-00-00'", "NULL::DATE"),
         ("DATETIME", "'2024-00-10'", "NULL::TIMESTAMP"),
         ("DECIMAL(38,10)", WIDE, f"'{WIDE}'::DECIMAL(38,10)"),
-        ("DECIMAL(65,1)", "9" * 64, f"'{'9' * 64}.0'"),
+        ("DECIMAL(65,1)", "9" * 37, f"'{'9' * 37}'::DECIMAL(38,1)"),
         ("UUID", f"'{ID}'", f"'{ID}'::UUID"),
         ("TIME(6)", "'23:59:59.999999'", "TIME '23:59:59.999999'"),
         ("VARBINARY(4)", "x'00ff'", r"'\x00\xFF'::BLOB"),

@@ -10,13 +10,13 @@ import thalweg
 from tests.engines.fragments import engine_of
 
 ID = UUID("a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11")
-WIDE = "1" * 35 + "." + "2" * 30
+WIDE = "1" * 29 + "." + "2" * 9
 COLUMNS = [
     ("TINYINT(1)", "2", "TINYINT", 2),
     ("MEDIUMINT UNSIGNED ZEROFILL", "5", "UINTEGER", 5),
     ("BIGINT UNSIGNED", str(2**64 - 1), "UBIGINT", 2**64 - 1),
     ("DECIMAL(38,20)", "1e-20", "DECIMAL(38,20)", Decimal("1e-20")),
-    ("DECIMAL(65,30)", WIDE, "VARCHAR", WIDE),
+    ("DECIMAL(65,30)", WIDE, "DECIMAL(38,9)", Decimal(WIDE)),
     ("FLOAT", "1234567", "FLOAT", 1234567.0),
     ("DOUBLE", "0.1e0 + 0.2e0", "DOUBLE", 0.1 + 0.2),
     ("DOUBLE(8,2)", "1.25", "DOUBLE", 1.25),
@@ -52,8 +52,8 @@ def test_values_arrive_exact(mysql, connect):
     assert (result.types, result.fetchall()) == (types, [tuple(values)])
     tests = [f"c{i} IS NULL" for i, value in enumerate(values) if value is None]
     assert db.sql(f"SELECT count(*) FROM src.t WHERE {' AND '.join(tests)}").fetchall() == [(1,)]
-    native = db.sql("SELECT * EXCLUDE (c4) FROM native('src', 'SELECT * FROM t')")
-    assert native.fetchall() == [(*values[:4], *values[5:])]
+    native = db.sql("FROM native('src', 'SELECT * FROM t')")
+    assert native.fetchall() == [tuple(values)]
 
 
 def test_json_keeps_the_servers_text(mysql, connect):

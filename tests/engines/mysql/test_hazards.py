@@ -49,8 +49,7 @@ def test_a_sum_of_doubles_that_overflows_is_never_zero(mysql, connect, function)
     assert before.sql(query).fetchall() == [(1,)]
     mysql.execute("INSERT INTO t VALUES (1e308), (1e308)")
     assert connect(mysql.url).sql(query).fetchall() == [(inf,)]
-    with pytest.raises(thalweg.DataError, match="out of range"):
-        before.sql(query).fetchall()
+    assert before.sql(query).fetchall() == [(inf,)]
 
 
 def test_a_decimal_past_38_digits_does_not_wrap_around(mysql, connect):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import configparser
 import os
+import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +25,40 @@ _VARIABLES = {
 }
 _TLS_MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
 _TLS_OPTIONS = ("ssl-mode", "ssl-ca", "ssl-capath", "ssl-cert", "ssl-key", "ssl-verify-server-cert")
-_URL_OPTIONS = ("user", "password", "socket", "defaults-file", *_TLS_OPTIONS)
+_URL_OPTIONS = (
+    "user",
+    "password",
+    "host",
+    "port",
+    "database",
+    "socket",
+    "defaults-file",
+    *_TLS_OPTIONS,
+)
+# What the drivers behind SQLAlchemy's URLs call the same options.
+_SYNONYMS = {
+    "username": "user",
+    "passwd": "password",
+    "db": "database",
+    "unix-socket": "socket",
+    "read-default-file": "defaults-file",
+    "option-files": "defaults-file",
+}
+# Their switches for TLS, each with the mode that it asks for. The strictest comes first.
+_TLS_SWITCHES = {
+    "ssl-verify-identity": "verify_identity",
+    "ssl-check-hostname": "verify_identity",
+    "ssl-verify-cert": "verify_ca",
+    "ssl": "required",
+    "ssl-disabled": "disabled",
+}
+# These tune a driver, and change neither the server that is reached nor what it stores.
+_DRIVER_OPTIONS = re.compile(
+    r"charset|collation|use-(unicode|pure)|binary-prefix|(connect(ion)?|read|write)-timeout"
+    r"|autocommit|(allow-)?local-infile|client-flags?|compress|auth-plugin|buffered|sql-mode"
+    r"|(raise-on|get)-warnings|program-name|max-allowed-packet|pool-\w+"
+)
+_OFF = ("0", "off", "false", "no", "n", "f")
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,9 +113,6 @@ def _url_options(name: str, url: str) -> dict[str, str]:
             f"{name}: the URL is not of the form {_FORM}."
             " Percent-encode any / ? # @ [ or ] in the password"
         )
-    query = {key.replace("_", "-"): value for key, value in parse_qsl(parts.query)}
-    if query.keys() - _URL_OPTIONS:
-        raise SourceError(f"{name}: the URL's options may be {', '.join(_URL_OPTIONS)}")
     pieces = {
         "user": parts.username,
         "password": parts.password,
@@ -89,7 +120,20 @@ def _url_options(name: str, url: str) -> dict[str, str]:
         "port": port and str(port),
         "database": parts.path.lstrip("/"),
     }
-    return {key: unquote(value) for key, value in pieces.items() if value} | query
+    return {key: unquote(value) for key, value in pieces.items() if value} | _query(
+        name, parts.query
+    )
+
+
+def _query(name: str, query: str) -> dict[str, str]:
+    given = ((key.lower().replace("_", "-"), value) for key, value in parse_qsl(query))
+    options = {_SYNONYMS.get(k, k): v for k, v in given if not _DRIVER_OPTIONS.fullmatch(k)}
+    if options.keys() - _URL_OPTIONS - _TLS_SWITCHES.keys():
+        raise SourceError(
+            f"{name}: the URL's options may be {', '.join(_URL_OPTIONS)}."
+            " Give session variables in the source's settings"
+        )
+    return options
 
 
 def _file_options(name: str, chosen: str | None) -> dict[str, str]:
@@ -108,12 +152,14 @@ def _file_options(name: str, chosen: str | None) -> dict[str, str]:
 
 def _tls_mode(name: str, options: Mapping[str, str]) -> str:
     """As in MySQL's own client, naming an authority asks for the server to be verified."""
-    if options.get("ssl-verify-server-cert", "0").lower() not in ("0", "off", "false"):
-        implied = "verify_identity"
+    switches = {"ssl-verify-server-cert": "verify_identity", **_TLS_SWITCHES}
+    asked = [mode for key, mode in switches.items() if options.get(key, "0").lower() not in _OFF]
+    if asked and asked[0] != "required":
+        implied = asked[0]
     elif "ssl-ca" in options or "ssl-capath" in options:
         implied = "verify_ca"
     else:
-        implied = "required" if "ssl-cert" in options else "preferred"
+        implied = "required" if asked or "ssl-cert" in options else "preferred"
     mode = options.get("ssl-mode", implied).lower().replace("-", "_")
     if mode not in _TLS_MODES:
         raise SourceError(f"{name}: ssl-mode may be {', '.join(_TLS_MODES)}")

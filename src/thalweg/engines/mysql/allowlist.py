@@ -131,9 +131,9 @@ def _numbers() -> Iterator[Entry]:
     yield by_constant("//", (INTEGERS, INTEGERS), _quotient, result=INTEGERS)
     yield Entry("cast", (BOOLEANS,), "{0}", result=INTEGERS)
     yield Entry("cast", (_FLOATS,), "{0}", result=DOUBLES)
-    for name, spelling in ("sum", _sum), ("avg", _mean):
+    for name, spelling in ("sum", function("SUM")), ("avg", _mean):
         yield Entry(name, (EXACT_NUMBERS | _FLOATS,), spelling)
-        yield Entry(name, (DOUBLES,), spelling, when=_is_moderate, note="no sampled value is huge")
+        yield Entry(name, (DOUBLES,), spelling, when=_is_moderate, note="computed from other types")
     yield Entry("bool_and", (BOOLEANS,), "MIN({0})")
     yield Entry("bool_or", (BOOLEANS,), "MAX({0})")
 
@@ -163,22 +163,18 @@ def _quotient(call: Call, args: Sequence[str]) -> str:
     return f"CAST({multiple} / {args[1]} AS DECIMAL(65))"
 
 
-def _is_moderate(call: Call) -> bool:
-    """The largest double often stands in for infinity, which a sum of two of them is in DuckDB."""
-    samples = (column.field.statistics for column in call.columns if column.field)
-    seen = (value for sample in samples for value in (*sample.common, *sample.histogram))
-    return not any(isinstance(value, float) and abs(value) > _HUGE for value in seen)
-
-
-def _sum(call: Call, args: Sequence[str]) -> str:
-    """A sum of doubles that overflowed is sent as 0, but arithmetic on it fails."""
-    total = function("SUM")(call, args)
-    return f"({total} + 0)" if call.args[0].type is DOUBLE else total
+def _is_moderate(scalar: Scalar) -> bool:
+    """Whether a sum of it cannot overflow, to the infinity that these servers lack."""
+    if isinstance(scalar, Literal):
+        return not isinstance(scalar.value, float) or abs(scalar.value) < _HUGE
+    if isinstance(scalar, Call):
+        return all(map(_is_moderate, scalar.args))  # no function here makes a double larger
+    return scalar.type is not DOUBLE
 
 
 def _mean(call: Call, args: Sequence[str]) -> str:
     """AVG keeps only four more decimal places."""
-    return f"(CAST({_sum(call, args)} AS DOUBLE) / {function('COUNT')(call, args)})"
+    return f"(CAST({function('SUM')(call, args)} AS DOUBLE) / {function('COUNT')(call, args)})"
 
 
 def _text(collation: str) -> Iterator[Entry]:

@@ -93,7 +93,7 @@ def definition(connection: MySqlConnection, path: tuple[str, str]) -> Definition
         " column_name, data_type, column_type, is_nullable = 'YES', character_maximum_length,"
         " numeric_precision, numeric_scale, character_set_name, collation_name",
         path,
-        "AND privileges LIKE '%select%' AND extra NOT LIKE '%INVISIBLE%' ORDER BY ordinal_position",
+        "AND privileges LIKE '%select%' ORDER BY ordinal_position",
     )
     indexes = _about(
         connection,
@@ -115,12 +115,14 @@ class Catalog:
     def __init__(self, connection: MySqlConnection, options: SourceOptions) -> None:
         self._connection = connection
         self._types = options.types
-        self._maker = FieldMaker(connection.server.byte_collation, options.time_zone in UTC)
+        self._maker = FieldMaker(connection.server, options.time_zone in UTC)
 
     def table(self, path: tuple[str, str], shown: str) -> MySqlTable | None:
         connection = self._connection
         defined = definition(connection, path)
         about = _about(connection, "tables", "table_rows", path)
+        if about and not defined.columns:  # the server says why, as for a view of a dropped table
+            connection.describe(f"SELECT * FROM {'.'.join(map(quote, path))}")
         if not (about and defined.columns):
             return None
         storage, (rows,) = defined.storage, about[0]

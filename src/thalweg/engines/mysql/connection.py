@@ -20,7 +20,7 @@ from thalweg.engines.mysql.address import Address
 from thalweg.engines.mysql.driver import Driver, ResultColumn
 from thalweg.engines.mysql.literals import string
 from thalweg.engines.mysql.packets import RowStream, ServerError
-from thalweg.engines.mysql.server import UTC, Server, is_reserved
+from thalweg.engines.mysql.server import REPEATED_HOUR, UTC, Server, is_reserved
 from thalweg.engines.sql.pool import Disconnected, Refused
 from thalweg.errors import DataError, Error, QueryError, SourceError, StaleCatalog
 
@@ -211,6 +211,12 @@ class MySqlConnection:
             return Disconnected(message)
         if code == ER.LOCK_DEADLOCK or (code == ER.LOCK_WAIT_TIMEOUT and self._limits_lock_waits):
             return LockWait(message)
+        if repeated := re.search(rf"'{REPEATED_HOUR}(.*?)'", message):
+            return DataError(
+                f"{self.name}: the clocks showed {repeated[1]} twice, and through a view or a native"
+                " query MySQL does not tell which is meant. Read the table itself, or give the"
+                " session time_zone='UTC'"
+            )
         if code == _TABLE_CHANGED:
             return StaleCatalog(message)
         return DataError(message) if code == _OUT_OF_RANGE else Rejected(message, code)

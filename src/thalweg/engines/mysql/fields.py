@@ -11,7 +11,9 @@ from pymysql.constants import FIELD_TYPE
 from thalweg.algebra import types
 from thalweg.algebra.types import Family, SqlType, decimal, sql_type
 from thalweg.engines.mysql.driver import ResultColumn
+from thalweg.engines.mysql.server import REPEATED_HOUR, Server
 from thalweg.engines.sql.stored import Probe, StoredField
+from thalweg.engines.sql.wide import MAX_DIGITS, wide_decimal
 
 _INTEGERS = {
     "tinyint": "TINYINT",
@@ -44,6 +46,13 @@ _RESULT_TYPES = {
 # A server may hold 0000-00-00, 2024-00-10 and 2024-02-31.
 _IF_REAL_DATE = "IF(YEAR({{0}}) AND DAY({{0}}) BETWEEN 1 AND DAY(LAST_DAY({{0}})), {0}, NULL)"
 _IN_UTC = "TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({0}) * 1000000 MICROSECOND"
+# Oracle's MySQL passes a view's instants on as times on the clock, which forgets the pass through a
+# repeated hour. A read-only account can raise an error only by a bad argument.
+_UNLESS_REPEATED = (
+    "IF({0} IN (FROM_UNIXTIME(UNIX_TIMESTAMP({0}) + 1800),"
+    " FROM_UNIXTIME(UNIX_TIMESTAMP({0}) + 3600)),"
+    f" UUID_TO_BIN(CONCAT('{REPEATED_HOUR}', {{0}})) IS NULL, YEAR({{0}}))"
+)
 # A subquery keeps a test from being moved below a view's GROUP BY, where it would split a group.
 _AFTER_THE_VIEW = "IF(EXISTS(SELECT 1), {0}, NULL)"
 _QUOTIENT_PLACES = 4  # a quotient shows at least so many, and may hide more
@@ -72,7 +81,12 @@ class StoredColumn(NamedTuple):
         name = _RESULT_TYPES.get(column.type_code, "blob" if column.binary else "text")
         precision = column.length
         if name == "decimal":  # its length counts a sign and a point, and is generous for sums
-            precision = min(38, precision - (not column.unsigned) - bool(column.scale))
+            precision -= (not column.unsigned) + bool(column.scale)
+            if (
+                precision > MAX_DIGITS
+                and wide_decimal(precision, column.scale).scale == column.scale
+            ):
+                precision = MAX_DIGITS
         spelled = f"{name} unsigned" if column.unsigned else name
         return cls(column.name, name, spelled, True, column.length, precision, column.scale)
 
@@ -86,11 +100,13 @@ class Reading(NamedTuple):
     type: SqlType
     read: str = "{0}"
     probe: Probe | None = None
+    carried: bool = False
 
 
 class FieldMaker:
-    def __init__(self, collation: str, in_utc: bool) -> None:
-        self._collation = collation
+    def __init__(self, server: Server, in_utc: bool) -> None:
+        self._collation = collation = server.byte_collation
+        self._views_blur_instants = not (in_utc or server.is_mariadb)
         self._as_text = f"(CONVERT({{0}} USING utf8mb4) COLLATE {collation})"
         self._in_utc = in_utc
 
@@ -98,6 +114,8 @@ class FieldMaker:
         self, table: str, column: StoredColumn, chosen: SqlType | None, in_view: bool = False
     ) -> MySqlField:
         natural = _of_view(self._natural(column)) if in_view else self._natural(column)
+        if in_view and self._views_blur_instants and natural.type is types.TIMESTAMPTZ:
+            natural = natural._replace(read=f"IF({_UNLESS_REPEATED}, {_IN_UTC}, NULL)")
         dated = natural.type.family in (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ)
         field = MySqlField(
             column.name,
@@ -108,7 +126,7 @@ class FieldMaker:
             read=natural.read,
             table=table,
             probe=natural.probe,
-            carried=natural.type is types.TIME,  # MySQL's may be negative, or past 24 hours
+            carried=natural.carried,
             length=column.length or (2**32 if _is_unbounded(column) else 100),
         )
         return self._retyped(field, chosen) if chosen and chosen is not natural.type else field
@@ -136,8 +154,10 @@ class FieldMaker:
         if name in _BLOBS:
             return Reading(types.BLOB)
         match name:
-            case "decimal" if precision <= 38:
+            case "decimal" if precision <= MAX_DIGITS:
                 return Reading(decimal(precision, column.scale or 0))
+            case "decimal":  # the server's own cast would round or clamp what does not fit
+                return Reading(wide_decimal(precision, column.scale or 0), carried=True)
             case "float":  # sent as it is, it has six digits
                 return Reading(types.FLOAT, "CAST({0} AS DOUBLE)")
             case "double":  # with a scale, it is printed and compared rounded
@@ -150,8 +170,8 @@ class FieldMaker:
             case "timestamp":
                 read = f"IF(YEAR({{0}}), {_IN_UTC}, NULL)"
                 return Reading(types.TIMESTAMPTZ, read, _WITHIN_A_DAY)
-            case "time":
-                return Reading(types.TIME)
+            case "time":  # it may be negative, or past 24 hours
+                return Reading(types.TIME, carried=True)
             case "year":  # compared as it is, 24 means 2024
                 return Reading(sql_type("SMALLINT"), "({0} + 0)")
             case "bit":
@@ -178,10 +198,10 @@ class FieldMaker:
 
 
 def _of_view(reading: Reading) -> Reading:
-    type, read, _ = reading
+    type, read, _, carried = reading
     if type is types.VARCHAR and read != "{0}":
         return reading._replace(read=_AFTER_THE_VIEW.format(read))
-    if type.scale >= _QUOTIENT_PLACES:
+    if type.scale >= _QUOTIENT_PLACES and not carried:
         near = Probe(equal=(), bounds=("({0} - 0.0001)", "({0} + 0.0001)"))
         return Reading(type, f"CAST({{0}} AS DECIMAL(65, {type.scale}))", near)
     return reading

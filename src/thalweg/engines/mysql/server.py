@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from thalweg.errors import SourceError
 
 UTC = ("UTC", "Etc/UTC", "GMT")
+REPEATED_HOUR = "thalweg: repeated hour "  # comes before the time in an error that we provoke
 
 _SETTINGS = {
     "sql_mode": "'NO_UNSIGNED_SUBTRACTION'",  # others change quoting, padding and operators

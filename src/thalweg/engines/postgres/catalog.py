@@ -5,15 +5,16 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
-from thalweg.engines.postgres import catalog_sql, tables
+from thalweg.engines.postgres import catalog_sql, origins, tables
 from thalweg.engines.postgres.connection import Connection, ServerError
 from thalweg.engines.postgres.fields import UNKNOWN_COLLATION, PostgresField
 from thalweg.engines.postgres.literals import identifier, string
 from thalweg.engines.postgres.server import Server
 from thalweg.engines.postgres.tables import Json, PostgresTable
 from thalweg.engines.sql.stored import declared_type
-from thalweg.errors import QueryError, SourceError
+from thalweg.errors import DataError, QueryError, SourceError
 
 _COST_PER_ROW = 0.03  # what EXPLAIN charges for scanning a row of an ordinary table
 _LONG_NAME = 58  # bytes; the server cuts names at 63
@@ -28,8 +29,23 @@ class Catalog:
     def table(self, name: str, schema: str | None) -> PostgresTable | None:
         if any(part == "" or "\0" in part for part in (name, schema) if part is not None):
             return None
+        # A SQL_ASCII database may have bytes among its statistics that are not UTF-8.
+        with suppress(DataError):
+            return self._look_up(name, schema, with_values=True)
+        if not self._can_spell(name + (schema or "")):
+            return None
+        return self._look_up(name, schema, with_values=False)
+
+    def _can_spell(self, name: str) -> bool:
+        """Whether the database's encoding has all of its characters."""
+        with suppress(DataError), self._server.borrow() as connection:
+            connection.execute(f"SELECT {string(name)}")
+            return True
+        return False
+
+    def _look_up(self, name: str, schema: str | None, with_values: bool) -> PostgresTable | None:
         with self._server.borrow() as connection:
-            if not (found := connection.rows(catalog_sql.table(name, schema))):
+            if not (found := connection.rows(catalog_sql.table(name, schema, with_values))):
                 return None
             return self._table(connection, json.loads(found[0][0]), name, schema)
 
@@ -53,14 +69,13 @@ class Catalog:
         reference = f"(SELECT * FROM ({sql}\n) AS q({', '.join(map(identifier, names))}))"
         asking = catalog_sql.result_types(reference, [column.modifier for column in described])
         columns = json.loads(connection.value(asking, (reference,)))
-        fields = tuple(
-            self._field(
-                {**column, "name": name, "collation": (UNKNOWN_COLLATION, column["bytewise"])},
-                label,
-                ["", "native"],
-                in_view=True,
-            )
+        named = [
+            {**column, "name": name, "collation": (UNKNOWN_COLLATION, column["bytewise"])}
             for name, column in zip(names, columns, strict=True)
+        ]
+        fields = tuple(
+            self._field(column, label, ["", "native"], in_view=True)
+            for column in origins.traced(connection, reference, named)
         )
         rows, factor = _estimate(connection, reference, fields)
         return PostgresTable(self._server.name, label, reference, fields, rows, scan_factor=factor)
@@ -76,9 +91,12 @@ class Catalog:
         relation = f"{identifier(found['schema'])}.{identifier(found['name'])}"
         reference, found = _told_apart(relation, found)
         path = found["schema"], found["name"]
-        fields = [
-            self._field(column, label, path, found["kind"] == "v") for column in found["columns"]
-        ]
+        columns, is_view = found["columns"], found["kind"] == "v"
+        if is_view:
+            columns = origins.traced(connection, reference, columns)
+        elif found["foreign"]:
+            columns = [{**column, "foreign": True} for column in columns]
+        fields = [self._field(column, label, path, is_view) for column in columns]
         plain = found["kind"] in "rm" and not found["inherited"] and reference == relation
         rows, factor = _size(connection, found, plain, reference, fields)
         return PostgresTable(

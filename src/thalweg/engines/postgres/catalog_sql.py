@@ -17,6 +17,11 @@ WHERE {_READABLE} AND n.nspname !~ '^(pg_|information_schema$)' AND NOT c.relisp
 ORDER BY 1 NULLS FIRST, 2"""
 
 
+# Those of the `numeric` that holds every value. The places of `money` follow `lc_monetary`.
+_MONEY_MODIFIER = "(19 << 16) + scale(0::pg_catalog.money::numeric) + 4"
+_XID8_MODIFIER = "(20 << 16) + 4"
+
+
 def type_chain(type: str, modifier: str) -> str:
     """A type, then what it is a domain or an array of, and so on, as JSON."""
     return f"""(
@@ -33,7 +38,9 @@ SELECT json_agg((
          WHEN t.typnamespace = 'pg_catalog'::regnamespace THEN 'base'
          WHEN t.typname = 'citext' AND t.typtype = 'b' AND pg_type_is_visible(t.oid) THEN 'citext'
          ELSE 'other' END,
-    t.typname, modifier,
+    t.typname,
+    CASE t.oid WHEN 'pg_catalog.money'::regtype THEN {_MONEY_MODIFIER}
+               WHEN to_regtype('pg_catalog.xid8') THEN {_XID8_MODIFIER} ELSE modifier END,
     CASE WHEN t.typtype = 'e' THEN ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid) END)
   FROM pg_type t WHERE t.oid = chain.type) ORDER BY depth)
 FROM chain)"""
@@ -140,14 +147,14 @@ FROM pg_index i WHERE i.indrelid = c.oid AND i.indisvalid AND i.indpred IS NULL)
 _STATISTICS = """(
 SELECT json_object_agg(attname, json_build_object(
   'distinct', n_distinct, 'nulls', null_frac, 'width', avg_width, 'correlation', correlation,
-  'common', CASE WHEN avg_width < 256 THEN to_json(most_common_vals)::text END,
+  'common', CASE WHEN avg_width < {widest} THEN to_json(most_common_vals)::text END,
   'shares', most_common_freqs,
-  'histogram', CASE WHEN avg_width < 256 THEN to_json(histogram_bounds)::text END)
+  'histogram', CASE WHEN avg_width < {widest} THEN to_json(histogram_bounds)::text END)
   ORDER BY inherited)
 FROM pg_stats WHERE schemaname = n.nspname AND tablename = c.relname)"""
 
 
-def table(name: str, schema: str | None) -> str:
+def table(name: str, schema: str | None, with_values: bool = True) -> str:
     """All about a table, as one JSON value or no row. The exact spelling of a name comes first."""
     if schema is None:
         within = "n.nspname = ANY(current_schemas(false))"
@@ -163,6 +170,7 @@ def table(name: str, schema: str | None) -> str:
             f'lower(c.relname::text) = lower({string(name)} COLLATE "C")',
         )
     )
+    statistics = _STATISTICS.format(widest=256 if with_values else 0)
     return f"""
 SELECT json_build_object(
   'oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname, 'kind', c.relkind,
@@ -174,7 +182,7 @@ SELECT json_build_object(
   'toasted', coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)) > 0, false),
   'enums', {_ENUMS}::int8[],
   'fingerprint', {fingerprint("c.oid", name, schema, enum_labels(_ENUMS))},
-  'columns', {_COLUMNS}, 'indexes', {_INDEXES}, 'statistics', {_STATISTICS})::text
+  'columns', {_COLUMNS}, 'indexes', {_INDEXES}, 'statistics', {statistics})::text
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = coalesce({exact}, {folded})"""
 

@@ -86,8 +86,10 @@ class PostgresDialect(Dialect):
         Naming that type makes the built-in operator an exact match. Indexes see through the cast.
         """
         sql = super().stored_column(alias, field)
-        if not isinstance(field, PostgresField) or field.stored.dimensions:
+        if not isinstance(field, PostgresField):
             return sql
+        if field.prepare != "{0}" or field.stored.dimensions:
+            return field.prepare.format(sql)
         if field.stored.name == "varchar":
             return f"{sql}::text"
         is_built_in = field.stored.name not in ("enum", "citext", "other")

@@ -12,6 +12,7 @@ from thalweg.algebra.types import VARCHAR, Family, SqlType, decimal, sql_type
 from thalweg.engines.postgres.literals import type_name
 from thalweg.engines.postgres.misfits import Place, failure
 from thalweg.engines.sql.stored import StoredField
+from thalweg.engines.sql.wide import MAX_DIGITS, USUAL_SCALE, wide_decimal
 
 UNKNOWN_COLLATION = "unknown"  # that of a native query's column, or one that the role cannot name
 
@@ -38,8 +39,17 @@ _THROUGH_TEXT = {
     "timetz": sql_type("TIME WITH TIME ZONE"),
 }
 _EXACT_NUMBERS = ("int2", "int4", "int8", "numeric")
-_MAX_DIGITS = 38
-_MONEY = decimal(_MAX_DIGITS, 9)
+_UNSIZED = decimal(MAX_DIGITS, USUAL_SCALE)
+QUOTIENT = decimal(MAX_DIGITS, 16)  # the places that the server gives a mean
+# Rounding would leave too little of a smaller number, which must therefore fit as it is.
+ROUNDED = f"(CASE WHEN abs({{0}}) >= 1e-10 THEN round({{0}}, {QUOTIENT.scale}) ELSE {{0}} END)"
+_DISGUISED_NUMBERS = {  # the casts that lead from each to an ordinary number
+    "money": ("numeric",),
+    "oid": ("int8",),
+    "xid": ("text", "int8"),
+    "cid": ("text", "int8"),
+    "xid8": ("text", "numeric"),
+}
 
 
 class StoredType(NamedTuple):
@@ -55,6 +65,7 @@ class StoredType(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class PostgresField(StoredField):
     stored: StoredType = StoredType("other")  # noqa: RUF009
+    prepare: str = "{0}"  # makes a value of the `stored` type out of what the table holds
     bytewise: bool = True  # its collation holds only identical strings equal
     in_view: bool = False  # so that any index may lie beneath it
     # The indexes that it leads: "=" for its value, "@>", "lower", "upper", or a JSON path.
@@ -84,6 +95,15 @@ def stored_type(
     dimensions = max(dimensions, 1) if "array" in kinds else 0
     name = name if kind == "base" else kind
     return StoredType(name, modifier, dimensions, tuple(labels or ()), "domain" in kinds)
+
+
+def as_number(stored: StoredType) -> tuple[StoredType, str]:
+    """The ordinary type that stands in for one like `money`, and the SQL that converts to it."""
+    if not (casts := _DISGUISED_NUMBERS.get(stored.name)):
+        return stored, "{0}"
+    brackets = "[]" if stored.dimensions else ""
+    sql = "{0}" + "".join(f"::{name}{brackets}" for name in casts)
+    return stored._replace(name=casts[-1], domain=False), sql
 
 
 def copy_of(stored: StoredType, place: Place, declared: SqlType | None) -> Copy:
@@ -119,20 +139,22 @@ def _natural(stored: StoredType, place: Place) -> Copy:
         return Copy(same)
     if stored.name == "numeric":
         if stored.modifier < 0:
-            return _narrowed(_MONEY, place)
-        if type := _decimal(stored.modifier):
-            return Copy(type)
+            return _narrowed(_UNSIZED, place)
+        precision, scale = _digits(stored.modifier)
+        if precision > MAX_DIGITS:
+            return _narrowed(wide_decimal(precision, scale), place)
+        return Copy(decimal(precision, scale))
     type = _THROUGH_TEXT.get(stored.name, VARCHAR)
     return Copy(type, _as_text(stored), type.family is Family.OTHER)
 
 
 def _natural_array(stored: StoredType, place: Place) -> Copy:
-    element = _natural(stored, place).type
+    element, read, _ = _natural(stored, place)
     type = sql_type(element.name + "[]" * stored.dimensions)
     # PostgreSQL lets any array column hold any number of dimensions.
     unfit = f"array_ndims({{0}}) > {stored.dimensions}"
-    if element is _MONEY:
-        unfit += f" OR {{0}}::numeric[] <> {{0}}::numeric(1000,{_MONEY.scale})[]"
+    if element.family is Family.DECIMAL and read != "{0}":
+        unfit += f" OR {{0}}::numeric[] <> {{0}}::numeric(1000,{element.scale})[]"
     misfit = f"{failure(place, type, 'int4')}::text"
     if carried := stored.dimensions > 1 or element.family is Family.OTHER:
         values = _as_json(stored)
@@ -142,11 +164,10 @@ def _natural_array(stored: StoredType, place: Place) -> Copy:
     return Copy(type, f"(CASE WHEN {unfit} THEN {misfit} ELSE {values} END)", carried)
 
 
-def _decimal(modifier: int) -> SqlType | None:
+def _digits(modifier: int) -> tuple[int, int]:
     """PostgreSQL's scale may be negative, or exceed the precision."""
     precision, scale = (modifier - 4) >> 16, ((modifier - 4 & 0x7FF) ^ 0x400) - 0x400
-    precision = max(precision, scale, precision - scale)
-    return decimal(precision, max(scale, 0)) if precision <= _MAX_DIGITS else None
+    return max(precision, scale, precision - scale), max(scale, 0)
 
 
 def _narrowed(type: SqlType, place: Place) -> Copy:

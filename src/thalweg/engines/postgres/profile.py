@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from time import perf_counter
 
@@ -34,7 +33,7 @@ _LONG_ENOUGH = 0.02  # seconds
 
 
 def measure(server: Server, max_connections: int) -> CostProfile:
-    workers = min(max_connections, max(server.facts.helpers + 1, 2), os.cpu_count() or 1)
+    workers = min(max_connections, max(server.facts.helpers + 1, 2))
     with server.borrow() as connection:
         latency = min(_seconds(connection, "SELECT 1") for _ in range(3))
         return replace(

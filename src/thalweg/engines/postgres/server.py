@@ -12,6 +12,7 @@ from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions
 from thalweg.engines.postgres.address import Address
 from thalweg.engines.postgres.connection import Connection, ServerError, connect
 from thalweg.engines.postgres.literals import identifier, string
+from thalweg.engines.postgres.zones import known_name
 from thalweg.engines.sql.lease import borrow
 from thalweg.engines.sql.pool import Pool
 from thalweg.lazy import lazy_property
@@ -61,11 +62,8 @@ class Server:
         self.pool = Pool(name, log_in, options.max_connections, options.connect_timeout)
         self._given = {name.lower(): str(value) for name, value in options.settings.items()}
         path = self._given.pop("search_path", None)
-        self._opening = [
-            "BEGIN",
-            *_set(_DEFAULTS | self._given | _RELIED_ON | {"TimeZone": options.time_zone}),
-            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
-        ]
+        self._zone = options.time_zone
+        self._knows_zone = self._zone == "UTC"  # else the first look-up finds out
         # SET would take a list for one name. This form starts the snapshot, so it comes later.
         self._path = [f"SELECT set_config('search_path', {string(path)}, true)"] if path else []
         self._path.append(_OWN_OPERATORS_FIRST)
@@ -74,7 +72,12 @@ class Server:
     def begin(self, limited: bool, before: Sequence[str], after: Sequence[str]) -> str:
         """A script that opens a transaction, with statements before and after its snapshot."""
         limit = _set({"lock_timeout": f"{LOCK_WAIT_SECONDS}s"}) if self._limits(limited) else []
-        return "; ".join([*self._opening, *self._watching, *limit, *before, *self._path, *after])
+        opening = [
+            "BEGIN",
+            *_set(_DEFAULTS | self._given | _RELIED_ON | {"TimeZone": self._zone}),
+            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+        ]
+        return "; ".join([*opening, *self._watching, *limit, *before, *self._path, *after])
 
     def restoring(self, setting: str) -> str:
         """A statement that gives a setting the value that it has when a transaction begins."""
@@ -99,6 +102,9 @@ class Server:
         def begin(connection: Connection, limited: bool) -> None:
             nonlocal waits_are_limited
             waits_are_limited = limited
+            if not self._knows_zone:
+                self._zone = known_name(connection, self._zone)
+                self._knows_zone = True
             connection.execute(self.begin(limited, [], []))
 
         with borrow(self.pool, begin) as connection, self.lock_waits(waits_are_limited):

@@ -10,7 +10,14 @@ from typing import Any
 
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import Family, SqlType
-from thalweg.engines.postgres.fields import PostgresField, copy_of, stored_type
+from thalweg.engines.postgres.fields import (
+    QUOTIENT,
+    ROUNDED,
+    PostgresField,
+    as_number,
+    copy_of,
+    stored_type,
+)
 from thalweg.engines.postgres.misfits import Place
 from thalweg.engines.postgres.statistics import statistics
 
@@ -40,13 +47,22 @@ def make_field(
     column: Json, table: str, declared: SqlType | None, in_view: bool = False
 ) -> PostgresField:
     stored = stored_type(column["chain"], column.get("dimensions", 0))
+    prepare = "{0}"
+    if declared is None or declared.family is not Family.TEXT:
+        stored, prepare = as_number(stored)
+    if declared is None and column.get("inexact"):
+        declared, prepare = QUOTIENT, ROUNDED
     type, read, carried = copy_of(stored, Place(table, column["name"]), declared)
     collation, bytewise = column["collation"] or (None, True)
+    if column.get("foreign") and type.family is Family.TEXT:
+        # The other server compares by its own column's type, which may be anything.
+        in_view, bytewise = True, False
     if collation and (carried or type.family in (Family.TEXT, Family.JSON)):
         # The default collation tells all strings apart, and cannot clash with another column's.
         read = f'({read} COLLATE "default")'
     if in_view and (stored.name == "citext" or not bytewise) and type.family is Family.TEXT:
         # A subquery keeps a test from moving below the view's GROUP BY, to split a group there.
+        # Nor is a subquery ever passed on to a foreign server.
         read = f"(SELECT {read})"
     return PostgresField(
         column["name"],
@@ -55,6 +71,7 @@ def make_field(
         collation=collation,
         read=read,
         stored=stored,
+        prepare=prepare,
         table=table,
         carried=carried,
         bytewise=bytewise,
@@ -68,7 +85,8 @@ def completed(fields: Sequence[PostgresField], found: Json, rows: float) -> Iter
         if (row := (found["statistics"] or {}).get(field.name)) and not field.carried:
             padded = field.stored.name == "bpchar" and not field.stored.dimensions
             field = replace(field, statistics=statistics(row, field.type, padded, rows))
-        lookups = (_lookup(index, column) for index in found["indexes"] or ())
+        usable = found["indexes"] if field.prepare == "{0}" else None
+        lookups = (_lookup(index, column) for index in usable or ())
         yield replace(
             field,
             nullable=field.carried or not (column["required"] and _enforces(found)),

@@ -61,6 +61,10 @@ _ARROW_TYPES = {
 }
 _INTERVAL = pa.struct({"microseconds": pa.int64(), "days": pa.int32(), "months": pa.int32()})
 _INTERVAL_DECODER = f"({' + '.join(f'to_{part}({{0}}.{part})' for part in _INTERVAL.names)})"
+_ENDLESS_INTERVALS = {  # from PostgreSQL 17. DuckDB has none
+    "infinity": (2**63 - 1, 2**31 - 1, 2**31 - 1),
+    "-infinity": (-(2**63), -(2**31), -(2**31)),
+}
 
 _BC = r"regexp_replace({0}, '^(\S+)(.*) BC$', '\1 (BC)\2')"
 _RESPELLED = {  # types whose text DuckDB reads otherwise, or not at all
@@ -109,7 +113,7 @@ def _scalar(type: SqlType, unfit: Unfit) -> Wire:
         decoder = "{0}" if type.precision else _cast(type)
         return Wire("text", arrow, partial(parse_decimals, arrow, unfit), decoder)
     if name == "interval":  # Arrow's nanoseconds would overflow at 292 years
-        return Wire(name, _INTERVAL, _intervals, _INTERVAL_DECODER)
+        return Wire(name, _INTERVAL, partial(_intervals, unfit), _INTERVAL_DECODER)
     arrow = _ARROW_TYPES[name]
     if type.family in (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ):
         return Wire(name, arrow, partial(_moments, unfit))
@@ -150,9 +154,12 @@ def _moments(unfit: Unfit, values: pa.Array) -> pa.Array:
     return ticks.view(values.type)
 
 
-def _intervals(sent: pa.Array) -> pa.Array:
+def _intervals(unfit: Unfit, sent: pa.Array) -> pa.Array:
     filled = sent.fill_null(bytes(16)).cast(pa.binary(16))
     parts = np.frombuffer(filled.buffers()[1], ">i8, >i4, >i4", len(filled))
+    for name, extreme in _ENDLESS_INTERVALS.items():
+        if (parts == np.array(extreme, parts.dtype)).any():
+            raise unfit(name)
     native = [
         parts[name].astype(parts[name].dtype.newbyteorder("=")) for name in ("f0", "f1", "f2")
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -72,9 +73,11 @@ def declared_type(
 def misfit(table: str, column: str, type: str, value: object) -> DataError:
     """`table` is named as users write it, with its source."""
     key = f"{table.partition('.')[2]}.{column}"
+    is_number = type.startswith("DECIMAL") and re.fullmatch(r"-?\d+\.?\d*", str(value))
+    example = "DOUBLE" if is_number else "VARCHAR"  # as text, numbers would sort wrongly
     return DataError(
         f"Column {column} of {table} holds {value!r:.200}, which does not fit {type}. Declare"
-        f" another type in the source's options, such as types={{{key!r}: 'VARCHAR'}}; a key may"
+        f" another type in the source's options, such as types={{{key!r}: {example!r}}}; a key may"
         " also be the source's name for a type"
     )
 

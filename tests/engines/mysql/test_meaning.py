@@ -1,0 +1,93 @@
+"""Numbers stay numbers, and URLs work as SQLAlchemy's users write them."""
+
+from decimal import Decimal
+
+import pytest
+
+import thalweg
+from thalweg.engines.mysql.address import parse
+
+
+def test_a_wide_decimal_is_a_number(mysql, connect):
+    mysql.execute(
+        "CREATE TABLE t (x DECIMAL(65,30), y DECIMAL(30,2)); CREATE VIEW v AS SELECT * FROM t;"
+        "INSERT INTO t VALUES (7.25, 1), (3000000000, 2), (45, 0.5), (NULL, 0);"
+        "CREATE VIEW sums AS SELECT sum(y) AS total FROM t"
+    )
+    db = connect(mysql.url)
+    for table in "src.t", "src.v", "native('src', 'SELECT * FROM t')":
+        result = db.sql(f"SELECT min(x), max(x * x) FROM {table} WHERE x > 7")
+        assert result.fetchall() == [(Decimal("7.25"), 9 * 10**18)]
+    assert db.sql("FROM src.sums").fetchall() == [(Decimal("3.5"),)]
+
+
+@pytest.mark.parametrize("value", ["0.0000000001", "1" + "0" * 30])
+def test_a_wide_decimal_is_never_rounded(mysql, connect, value):
+    mysql.execute(
+        f"CREATE TABLE t (x DECIMAL(65,30)); INSERT INTO t VALUES ({value});"
+        "CREATE VIEW v AS SELECT * FROM t"
+    )
+    for table in "src.t", "src.v", "native('src', 'SELECT * FROM t')":
+        with pytest.raises(thalweg.DataError, match=rf"{value}.*types=.*DOUBLE"):
+            connect(mysql.url).sql(f"SELECT max(x) FROM {table}").fetchall()
+    declared = connect(mysql.url, types={"t.x": "DOUBLE"})
+    assert declared.sql("FROM src.t").fetchall() == [(float(value),)]
+
+
+def test_the_repeated_hour_is_never_the_wrong_instant(mysql, server, connect):
+    back = 1_698_541_200  # when Malta's clocks went back in 2023
+    server.admin.execute(f"""
+        INSERT INTO mysql.time_zone VALUES (900, 'N');
+        INSERT INTO mysql.time_zone_name VALUES ('Europe/Malta', 900);
+        INSERT INTO mysql.time_zone_transition_type
+        VALUES (900, 0, 3600, 0, 'CET'), (900, 1, 7200, 1, 'CEST');
+        INSERT INTO mysql.time_zone_transition VALUES (900, {back - 10**7}, 1), (900, {back}, 0)""")
+    instants = [back - 3601, back + 3600, back + 600]
+    rows = ", ".join(f"({i}, from_unixtime({instant}))" for i, instant in enumerate(instants))
+    mysql.execute(
+        "SET time_zone = '+00:00'; CREATE TABLE t (id INT, x TIMESTAMP NULL);"
+        f"INSERT INTO t VALUES {rows}, (-1, NULL); CREATE VIEW v AS SELECT * FROM t"
+    )
+    db = connect(mysql.url, session={"time_zone": "Europe/Malta"})
+
+    def read(table, count):
+        found = db.sql(f"SELECT epoch(x) FROM {table} WHERE id < {count} ORDER BY id").fetchall()
+        assert found == [(instant,) for instant in [None, *instants[:count]]]
+
+    read("src.t", 3)
+    for table in "src.v", "native('src', 'SELECT * FROM t')":
+        read(table, 3 if server.is_mariadb else 2)
+        if not server.is_mariadb:
+            with pytest.raises(thalweg.DataError, match=r"02:10:00 twice.*time_zone='UTC'"):
+                read(table, 3)
+
+
+def test_an_invisible_column_is_read(mysql, connect):
+    mysql.execute("CREATE TABLE t (a INT, b INT DEFAULT 2 INVISIBLE); INSERT INTO t VALUES (1)")
+    assert connect(mysql.url).sql("SELECT a, b FROM src.t").fetchall() == [(1, 2)]
+
+
+def test_a_broken_view_says_so(mysql, connect):
+    mysql.execute("CREATE TABLE t (a INT); CREATE VIEW v AS SELECT a FROM t; DROP TABLE t")
+    with pytest.raises(thalweg.SourceError, match="references invalid table"):
+        connect(mysql.url).sql("FROM src.v").fetchall()
+
+
+def test_a_drivers_options_change_no_value(mysql, connect):
+    mysql.execute("CREATE TABLE t (w VARCHAR(3) CHARSET utf8mb4); INSERT INTO t VALUES ('🍣')")
+    options = "charset=latin1&use_unicode=0&binary_prefix=true&connect_timeout=9&autocommit=true"
+    assert connect(f"{mysql.url}?{options}").sql("FROM src.t").fetchall() == [("🍣",)]
+
+
+def test_a_drivers_names_for_our_options():
+    def address(options):
+        return parse("src", f"mysql+pymysql://ann:sesame@/shop?{options}")
+
+    assert address("unix_socket=/run/my.sock").socket == "/run/my.sock"
+    assert address("ssl_disabled=True").tls is None
+    assert address("ssl=true").tls_required
+    assert address("ssl_verify_cert=true&ssl_verify_identity=true").tls.check_hostname
+    assert not address("ssl_verify_cert=true&ssl_check_hostname=false").tls.check_hostname
+    with pytest.raises(thalweg.SourceError, match="settings") as raised:
+        address("init_command=sesame")
+    assert "sesame" not in str(raised.value)

@@ -1,0 +1,128 @@
+"""Numbers stay numbers, and unusual servers give the same answers as usual ones."""
+
+from datetime import datetime
+from decimal import Decimal
+
+import psycopg
+import pytest
+
+import thalweg
+from tests.engines.fragments import engine_of
+
+
+@pytest.mark.parametrize("pushdown", ["most", "none"])
+@pytest.mark.parametrize("type", ["numeric(65,30)", "numeric(78)", "money", "cash", "oid", "xid"])
+def test_numbers_order_and_add_as_numbers(postgres, connect, type, pushdown):
+    postgres.execute(f"""
+        CREATE DOMAIN cash AS money; CREATE TABLE t (x {type}, xs {type}[]);
+        INSERT INTO t VALUES ('7', '{{7,NULL}}'), ('3000', NULL), ('45', NULL), (NULL, NULL);
+        CREATE VIEW v AS TABLE t; ANALYZE t""")
+    db = connect(postgres.url, session={"pushdown": pushdown})
+    for table in "src.t", "src.v", "native('src', 'TABLE t')":
+        assert db.sql(f"SELECT max(x), sum(x) FROM {table} WHERE x > 8").fetchall() == [
+            (3000, 3045)
+        ]
+        assert db.sql(f"SELECT xs FROM {table} WHERE x IN (7, 8)").fetchall() == [([7, None],)]
+
+
+def test_money_keeps_every_cent_and_can_be_declared(postgres, connect):
+    postgres.execute(
+        "CREATE TABLE t (x money UNIQUE); INSERT INTO t VALUES ('-92233720368547758.08')"
+    )
+    result = connect(postgres.url).sql("FROM src.t")
+    assert result.types == ["DECIMAL(19,2)"]
+    assert result.fetchall() == [(Decimal("-92233720368547758.08"),)]
+    postgres.execute("UPDATE t SET x = 1234.5")
+    for type, value in {"DOUBLE": 1234.5, "DECIMAL(6,1)": 1234.5, "VARCHAR": "$1,234.50"}.items():
+        assert connect(postgres.url, types={"money": type}).sql("FROM src.t").fetchall() == [
+            (value,)
+        ]
+
+
+@pytest.mark.parametrize("value", ["0.0000000001", "1" + "0" * 30])
+def test_a_wide_decimal_is_never_rounded(postgres, connect, value):
+    postgres.execute(f"CREATE TABLE t (x numeric(65,30)); INSERT INTO t VALUES ({value})")
+    with pytest.raises(thalweg.DataError, match=rf"{value}.*types=.*DOUBLE"):
+        connect(postgres.url).sql("SELECT max(x) FROM src.t").fetchall()
+    declared = connect(postgres.url, types={"t.x": "DOUBLE"})
+    assert declared.sql("FROM src.t").fetchall() == [(float(value),)]
+
+
+def test_a_views_quotients_are_rounded_and_nothing_else_is(postgres, connect):
+    query = (
+        "SELECT avg(x) AS mean, sum(x) AS total, min(x) / 3 AS third, max(tiny) AS tiny,"
+        " max(tiny) / 3 AS speck FROM t"
+    )
+    postgres.execute(f"""
+        CREATE TABLE t (x numeric(20,2), tiny numeric); CREATE VIEW v AS {query};
+        INSERT INTO t VALUES (0.10, 1e-12), (0.20, 0), (0.70, 0)""")
+    db = connect(postgres.url)
+    third = "0.0" + "3" * 15
+    for table in "src.v", f"native('src', '{query}')":
+        result = db.sql(f"SELECT mean, total FROM {table} WHERE third = {third}")
+        assert result.types == ["DECIMAL(38,16)", "DECIMAL(38,9)"]
+        assert result.fetchall() == [(Decimal("0." + "3" * 16), 1)]
+        for column in "tiny", "speck":
+            with pytest.raises(thalweg.DataError, match=column):
+                db.sql(f"SELECT {column} FROM {table}").fetchall()
+
+
+def test_an_endless_interval_does_not_fit(postgres, connect):
+    [(version,)] = postgres.execute("SHOW server_version_num")
+    # Older servers send the same bytes for their longest interval.
+    longest = f"{2**31 - 1} months {2**31 - 1} days {2**63 - 1} microseconds"
+    value = "infinity" if int(version) >= 170_000 else longest
+    postgres.execute(
+        f"CREATE TABLE t AS SELECT '{value}'::interval x, '{{{value}}}'::interval[] xs"
+    )
+    for column in "x", "xs":
+        with pytest.raises(thalweg.DataError, match=rf"{column} of src\.t holds 'infinity'"):
+            connect(postgres.url).sql(f"SELECT {column} FROM src.t").fetchall()
+
+
+def test_a_foreign_server_does_not_compare_text(postgres, connect):
+    [(port, user)] = postgres.execute("SELECT current_setting('port'), current_user")
+    postgres.execute(f"""
+        CREATE EXTENSION citext; CREATE EXTENSION postgres_fdw;
+        CREATE TABLE far (w citext); INSERT INTO far VALUES ('q'), ('Q'), ('q'); ANALYZE far;
+        CREATE SERVER own FOREIGN DATA WRAPPER postgres_fdw OPTIONS (
+            host '127.0.0.1', port '{port}', dbname '{postgres.name}', fdw_tuple_cost '100');
+        CREATE USER MAPPING FOR PUBLIC SERVER own OPTIONS (user '{user}', password_required 'false');
+        CREATE FOREIGN TABLE t (w text) SERVER own OPTIONS (table_name 'far');
+        CREATE VIEW v AS TABLE t""")
+    db = connect(postgres.url)
+    for table in "src.t", "src.v":
+        groups = db.sql(f"SELECT w, count(*) FROM {table} GROUP BY w").fetchall()
+        assert sorted(groups) == [("Q", 1), ("q", 2)]
+        for test in "w = 'Q'", "w <> 'q'", "w LIKE 'Q%'", "w IN ('Q', 'z')":
+            assert db.sql(f"FROM {table} WHERE {test}").fetchall() == [("Q",)]
+        pairs = db.sql(f"SELECT count(*) FROM {table} a JOIN {table} b USING (w)")
+        assert pairs.fetchall() == [(5,)]
+
+
+def test_a_zone_that_the_server_knows_by_another_name(postgres, open_source):
+    postgres.execute("CREATE VIEW v AS SELECT timestamptz '2024-07-01 07:30+00'::timestamp")
+    source = open_source(postgres.url, time_zone="US/Pacific-New")
+    assert source.rows("v") == [(datetime(2024, 7, 1, 0, 30),)]
+    with pytest.raises(thalweg.SourceError, match="time_zone="):
+        open_source(postgres.url, time_zone="Nowhere/Town").table("v")
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_an_encoding_does_not_stop_a_look_up(postgres, connect, encoding):
+    name = f"{postgres.name}_{encoding.lower()}"
+    options = f"ENCODING '{encoding}' LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0"
+    postgres.execute(f"CREATE DATABASE {name} {options}")
+    url = postgres.url.replace(postgres.name, name)
+    with psycopg.connect(postgres.admin_url, dbname=name, autocommit=True) as owner:
+        owner.execute(r"CREATE TABLE t AS SELECT 1 AS n, E'\xe9' AS w FROM generate_series(1, 9)")
+        owner.execute("GRANT SELECT ON t TO PUBLIC; ANALYZE t")
+    db = connect(url)
+    assert db.sql("SELECT sum(n) FROM src.t").fetchall() == [(9,)]
+    assert engine_of(db).table("订单") is None
+
+
+def test_the_clients_cores_do_not_limit_the_servers(postgres, open_source, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    source = open_source(postgres.url, settings={"max_parallel_workers_per_gather": "3"})
+    assert source.profile.workers == 4
