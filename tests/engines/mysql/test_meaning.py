@@ -67,6 +67,23 @@ def test_an_invisible_column_is_read(mysql, connect):
     assert connect(mysql.url).sql("SELECT a, b FROM src.t").fetchall() == [(1, 2)]
 
 
+def test_a_merge_tables_key_may_repeat(mysql, connect):
+    columns = "(k INT PRIMARY KEY, v INT)"
+    mysql.execute(
+        f"CREATE TABLE jan {columns} ENGINE MyISAM; INSERT INTO jan VALUES (5, 1), (6, 2);"
+        f"CREATE TABLE feb {columns} ENGINE MyISAM; INSERT INTO feb VALUES (5, 4);"
+        f"CREATE TABLE t {columns} ENGINE MERGE UNION (jan, feb)"
+    )
+    db = connect(mysql.url)
+    answers = {
+        "SELECT DISTINCT k FROM src.t": [(5,), (6,)],
+        "SELECT k, sum(v) FROM src.t GROUP BY k": [(5, 5), (6, 2)],
+        "SELECT v FROM src.t WHERE k = 5": [(1,), (4,)],
+        "SELECT t.v FROM src.feb JOIN src.t USING (k)": [(1,), (4,)],
+    }
+    assert {query: sorted(db.sql(query).fetchall()) for query in answers} == answers
+
+
 def test_a_broken_view_says_so(mysql, connect):
     mysql.execute("CREATE TABLE t (a INT); CREATE VIEW v AS SELECT a FROM t; DROP TABLE t")
     with pytest.raises(thalweg.SourceError, match="references invalid table"):

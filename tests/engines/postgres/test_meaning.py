@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -81,13 +82,14 @@ def test_an_endless_interval_does_not_fit(postgres, connect):
 
 
 def test_a_foreign_server_does_not_compare_text(postgres, connect):
-    [(port, user)] = postgres.execute("SELECT current_setting('port'), current_user")
+    own = urlsplit(postgres.url)
     postgres.execute(f"""
         CREATE EXTENSION citext; CREATE EXTENSION postgres_fdw;
         CREATE TABLE far (w citext); INSERT INTO far VALUES ('q'), ('Q'), ('q'); ANALYZE far;
         CREATE SERVER own FOREIGN DATA WRAPPER postgres_fdw OPTIONS (
-            host '127.0.0.1', port '{port}', dbname '{postgres.name}', fdw_tuple_cost '100');
-        CREATE USER MAPPING FOR PUBLIC SERVER own OPTIONS (user '{user}', password_required 'false');
+            host '127.0.0.1', port '{own.port}', dbname '{postgres.name}', fdw_tuple_cost '100');
+        CREATE USER MAPPING FOR PUBLIC SERVER own
+        OPTIONS (user '{own.username}', password '{own.password}');
         CREATE FOREIGN TABLE t (w text) SERVER own OPTIONS (table_name 'far');
         CREATE VIEW v AS TABLE t""")
     db = connect(postgres.url)

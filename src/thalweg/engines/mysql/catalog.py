@@ -6,7 +6,7 @@ Each query names one table, so that the server opens no other.
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -115,7 +115,8 @@ class Catalog:
     def __init__(self, connection: MySqlConnection, options: SourceOptions) -> None:
         self._connection = connection
         self._types = options.types
-        self._maker = FieldMaker(connection.server, options.time_zone in UTC)
+        server = connection.server
+        self._maker = FieldMaker(server.byte_collation, options.time_zone in UTC, server.is_mariadb)
 
     def table(self, path: tuple[str, str], shown: str) -> MySqlTable | None:
         connection = self._connection
@@ -127,6 +128,10 @@ class Catalog:
             return None
         storage, (rows,) = defined.storage, about[0]
         fields = {c.name: self._field(shown, path, c, storage is None) for c in defined.columns}
+        # The server trusts a MERGE table's keys, though each holds only within one of its parts.
+        merged = (storage or "").upper() == "MRG_MYISAM"
+        hidden = {part.column for part in defined.indexes if merged and part.unique}
+        fields |= {name: _unkeyed(field) for name, field in fields.items() if name in hidden}
         indexes: defaultdict[str, list[IndexColumn]] = defaultdict(list)
         for part in defined.indexes:
             indexes[part.name].append(part)
@@ -134,7 +139,7 @@ class Catalog:
         leading = (
             tuple(takewhile(fields.__contains__, names[index]))
             for index, parts in indexes.items()
-            if parts[0].ordered
+            if parts[0].ordered and parts[0].column not in hidden
         )
         keys = (
             tuple(names[index])
@@ -172,6 +177,11 @@ class Catalog:
         names = (column.column_type, column.data_type)
         chosen = declared_type(self._types, (*path, column.name), names)
         return self._maker.field(shown, column, chosen, in_view)
+
+
+def _unkeyed(field: MySqlField) -> MySqlField:
+    """The field, read through an expression that the server links with no index."""
+    return replace(field, read=f"COALESCE({field.read})", probe=None)
 
 
 def _stays_distinct(field: MySqlField | None) -> bool:

@@ -213,9 +213,9 @@ class MySqlConnection:
             return LockWait(message)
         if repeated := re.search(rf"'{REPEATED_HOUR}(.*?)'", message):
             return DataError(
-                f"{self.name}: the clocks showed {repeated[1]} twice, and through a view or a native"
-                " query MySQL does not tell which is meant. Read the table itself, or give the"
-                " session time_zone='UTC'"
+                f"{self.name}: the clocks showed {repeated[1]} twice, and through a view or a"
+                " native query MySQL does not tell which is meant. Read the table itself, or give"
+                " the session time_zone='UTC'"
             )
         if code == _TABLE_CHANGED:
             return StaleCatalog(message)

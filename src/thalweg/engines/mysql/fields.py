@@ -11,7 +11,7 @@ from pymysql.constants import FIELD_TYPE
 from thalweg.algebra import types
 from thalweg.algebra.types import Family, SqlType, decimal, sql_type
 from thalweg.engines.mysql.driver import ResultColumn
-from thalweg.engines.mysql.server import REPEATED_HOUR, Server
+from thalweg.engines.mysql.server import REPEATED_HOUR
 from thalweg.engines.sql.stored import Probe, StoredField
 from thalweg.engines.sql.wide import MAX_DIGITS, wide_decimal
 
@@ -104,9 +104,9 @@ class Reading(NamedTuple):
 
 
 class FieldMaker:
-    def __init__(self, server: Server, in_utc: bool) -> None:
-        self._collation = collation = server.byte_collation
-        self._views_blur_instants = not (in_utc or server.is_mariadb)
+    def __init__(self, collation: str, in_utc: bool, is_mariadb: bool = True) -> None:
+        self._collation = collation
+        self._views_blur_instants = not (in_utc or is_mariadb)
         self._as_text = f"(CONVERT({{0}} USING utf8mb4) COLLATE {collation})"
         self._in_utc = in_utc
 
