@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import sqlite3
 from collections.abc import Callable
+from contextlib import closing, suppress
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 
 from thalweg.engines.interface import Engine, SourceOptions
 
@@ -17,6 +20,18 @@ _SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3")
 @cache
 def _registered() -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group="thalweg.engines")}
+
+
+def _is_sqlite(location: str) -> bool:
+    """SQLite reads the header, since closing the file ourselves would drop its locks."""
+    if location.lower().endswith(_SQLITE_SUFFIXES):
+        return True
+    path = os.path.abspath(os.path.expanduser(location))
+    if os.path.isfile(path) and os.path.getsize(path) >= 512:  # the smallest page
+        uri = f"{Path(path).as_uri()}?mode=ro&immutable=1"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as file:
+            return bool(file.execute("PRAGMA schema_version").fetchall())
+    return False
 
 
 def open_engine(name: str, source: object, options: Callable[[], SourceOptions]) -> Engine | None:
@@ -31,6 +46,6 @@ def open_engine(name: str, source: object, options: Callable[[], SourceOptions])
     if match := _SCHEME.match(location):
         scheme = match[1].lower()
     else:
-        scheme = "sqlite" if location.lower().endswith(_SQLITE_SUFFIXES) else ""
+        scheme = "sqlite" if _is_sqlite(location) else ""
     point = _registered().get(scheme) if scheme else None
     return None if point is None else point.load()(name, location, options())

@@ -73,7 +73,8 @@ def test_an_exact_filter_uses_the_index(people, connect, condition, count):
 def test_an_exact_join_uses_an_index(people, connect, column):
     db = connect(people.url)
     [sql] = sent(db, f"SELECT max(b.pay) FROM src.p a JOIN src.p b USING ({column}) WHERE a.id < 3")
-    assert [step.split()[0] for step in steps(engine_of(db), sql)] == ["SEARCH", "SEARCH"]
+    kinds = [step.split()[0] for step in steps(engine_of(db), sql)]
+    assert [kind for kind in kinds if kind != "BLOOM"] == ["SEARCH", "SEARCH"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """What a SQLite column becomes, and what happens to a value that does not fit it."""
 
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
 
@@ -25,19 +25,35 @@ NOON = datetime(2024, 2, 29, 12)
         ("DECIMAL(10, 2)", "100.1 - 100", "DECIMAL(10,2)", Decimal("0.10")),
         ("NUMERIC", "9007199254740993", "DECIMAL(38,9)", Decimal(9007199254740993)),
         ("NUMERIC", "123456789.1 + 0.2", "DECIMAL(38,9)", Decimal("123456789.3")),
-        ("DECIMAL(65,30)", "1.5", "VARCHAR", "1.5"),
+        ("DECIMAL(65,30)", "1.5", "DECIMAL(38,9)", Decimal("1.5")),
+        ("DECIMAL(65,30)", "1e-18", "DOUBLE", 1e-18),
+        ("NUMBER", "1 / 3.0", "DOUBLE", 1 / 3),
+        ("NUMBER(5)", "12", "DECIMAL(5,0)", Decimal(12)),
+        ("smallmoney", "2.25", "DECIMAL(38,9)", Decimal("2.25")),
+        ("DEC(6,1)", "2.5", "DECIMAL(6,1)", Decimal("2.5")),
+        ("UNSIGNED DECIMAL(6,1)", "2.5", "DECIMAL(6,1)", Decimal("2.5")),
+        ("SERIAL", "12", "BIGINT", 12),
+        ("PERCENT", "0.5", "DOUBLE", 0.5),
+        ("STRING", "'12'", "VARCHAR", "12"),
+        ("INTERVAL", "90", "BIGINT", 90),
+        ("INTERVAL", "'36 hours'", "INTERVAL", timedelta(hours=36)),
+        ("DATETIME2(7)", "'2024-02-29 12:00:00.0000000'", "TIMESTAMP", NOON),
+        ("DATETIME", "'2024-02-29 12:00:00.000 +00:00'", "TIMESTAMP", NOON),
+        ("DATETIME", "'2024-02-29 12:00:00 +0000 UTC m=+0.51'", "TIMESTAMP", NOON),
+        ("TIMESTAMP_NTZ", "'2024-02-29 12:00:00 UTC'", "TIMESTAMP", NOON),
         ("BOOLEAN", "'t'", "BOOLEAN", True),
         ("DATE", "'2024-02-29 00:00:00'", "DATE", date(2024, 2, 29)),
         ("DATE", "''", "DATE", None),
         ("DATETIME", "'2024-02-29T12:00'", "TIMESTAMP", NOON),
         ("TIMESTAMP", "'2024-02-29 12:00:00.000Z'", "TIMESTAMP", NOON),
         ("TIMESTAMP", "'2024-02-29'", "TIMESTAMP", datetime(2024, 2, 29)),
+        ("TIMETZ", "'12:30:00+00'", "TIME WITH TIME ZONE", time(12, 30, tzinfo=UTC)),
         ("TIME", "'12:30'", "TIME", time(12, 30)),
         ("UUID", f"'{ID.hex.upper()}'", "UUID", ID),
         ("UUID", f"x'{ID.hex}'", "UUID", ID),
         ("JSON", "'{\"a\":  1}'", "JSON", '{"a":  1}'),
         ("BLOB", "x'00ff'", "BLOB", b"\0\xff"),
-        ("GEOGRAPHY", "12", "VARCHAR", "12"),
+        ("GEOGRAPHY", "'POINT(1 2)'", "VARCHAR", "POINT(1 2)"),
         ("", "12", "BIGINT", 12),
         ("", "1.5", "DOUBLE", 1.5),
         ("", "'007'", "VARCHAR", "007"),
@@ -72,6 +88,8 @@ def test_an_instant_with_no_offset_is_in_the_sessions_zone(sqlite, connect):
         ("DECIMAL(4,2)", "1.005"),
         ("DECIMAL(4,2)", "100"),
         ("BOOLEAN", "2"),
+        ("BLOB", "2"),
+        ("MONEY", "'free'"),
         ("DATE", "'2023-02-30'"),
         ("DATE", "'2023-02-03 10:00:00'"),
         ("TIMESTAMP", "1700000000"),
@@ -149,9 +167,73 @@ def test_the_widest_table(sqlite, connect):
 def test_a_union_of_integers_and_text_loses_no_row(sqlite, connect, view):
     sqlite.execute(
         "CREATE TABLE texts (x TEXT); CREATE TABLE loose (x);"
-        "INSERT INTO texts VALUES ('1'); INSERT INTO loose VALUES (1), (2);"
+        "INSERT INTO texts VALUES ('1'), ('a'); INSERT INTO loose VALUES (1), (2);"
         "CREATE VIEW mixed AS SELECT x FROM texts UNION ALL SELECT x FROM loose;"
         'CREATE VIEW "over it" AS SELECT * FROM mixed'
     )
     found = connect(sqlite.url).sql(f"FROM {view} WHERE x IN ('1', '3')", pushdown="most")
     assert found.fetchall() == [("1",), ("1",)]
+
+
+@pytest.mark.parametrize("source", ["src.plain", "src.both", "native('src', 'SELECT x FROM t')"])
+def test_numbers_with_no_type_stay_numbers_through_a_view(sqlite, connect, source):
+    sqlite.execute(
+        "CREATE TABLE t (x); INSERT INTO t VALUES (7), (30); CREATE VIEW plain AS SELECT x FROM t;"
+        "CREATE VIEW both AS SELECT x FROM t UNION SELECT 8"
+    )
+    assert connect(sqlite.url).sql(f"SELECT max(x) FROM {source}").fetchall() == [(30,)]
+
+
+def test_blobs_stay_blobs_through_a_view(sqlite, connect):
+    sqlite.execute(
+        "CREATE TABLE t (x BLOB); INSERT INTO t VALUES (x'ff'), ('a');"
+        "CREATE VIEW v AS SELECT x FROM t"
+    )
+    assert connect(sqlite.url).sql("FROM src.v").fetchall() == [(b"\xff",), (b"a",)]
+
+
+def test_a_word_among_numbers_is_named(sqlite, connect):
+    sqlite.execute("CREATE TABLE t (x); INSERT INTO t VALUES (7), ('n/a'), (30)")
+    with pytest.raises(thalweg.DataError, match=r"'n/a'.*types="):
+        connect(sqlite.url).sql("SELECT max(x) FROM src.t").fetchall()
+
+
+def test_an_empty_column_is_typed_again_once_it_holds_numbers(sqlite, connect):
+    sqlite.execute("CREATE TABLE t (x)")
+    db = connect(sqlite.url)
+    assert db.sql("SELECT max(x) FROM src.t").fetchall() == [(None,)]
+    sqlite.execute("INSERT INTO t VALUES (7), (30)")
+    assert db.sql("SELECT max(x) FROM src.t").fetchall() == [(30,)]
+
+
+def test_an_integer_among_doubles_is_rounded_only_on_request(sqlite, connect):
+    odd, query = 2**53 + 1, "SELECT max(x) FROM src.t"
+    sqlite.execute(f"CREATE TABLE t (x); INSERT INTO t VALUES {'(0.5), ' * 1_100}({odd})")
+    with pytest.raises(thalweg.DataError, match=f"{odd}.*types="):
+        connect(sqlite.url).sql(query).fetchall()
+    assert connect(sqlite.url, types={"t.x": "DOUBLE"}).sql(query).fetchall() == [(2.0**53,)]
+    sqlite.execute("DELETE FROM t WHERE rowid > 1 AND x < 1")
+    assert connect(sqlite.url).sql(query).fetchall() == [(Decimal(odd),)]
+
+
+@pytest.mark.parametrize("stored", ["1709208000", "2460370.5", "'02/29/2024'", "'Feb 29, 2024'"])
+@pytest.mark.parametrize(
+    ("index", "source"), [("at", "t"), ("at DESC", "t"), ("id, at", "t"), ("at", "v")]
+)
+def test_an_index_hides_no_time_in_another_form(sqlite, connect, stored, index, source):
+    sqlite.execute(
+        f"CREATE TABLE t (id INT, at DATETIME); CREATE INDEX i ON t ({index});"
+        f"INSERT INTO t VALUES (1, '2024-03-01'), (2, {stored}); CREATE VIEW v AS SELECT * FROM t"
+    )
+    query = f"""SELECT id FROM src.{source} WHERE "at" BETWEEN '2024-01-01' AND '2024-12-31'"""
+    with pytest.raises(thalweg.DataError, match=f"holds {stored}"):
+        connect(sqlite.url).sql(query).fetchall()
+
+
+def test_an_index_hides_no_epoch_that_is_added_later(sqlite, connect):
+    sqlite.execute("CREATE TABLE t (x DATE UNIQUE); INSERT INTO t VALUES ('2024-03-01'), ('')")
+    db, query = connect(sqlite.url), "SELECT count(*) FROM src.t WHERE x > '2024-01-01'"
+    assert db.sql(query).fetchall() == [(1,)]
+    sqlite.execute("INSERT INTO t VALUES (1709208000)")
+    with pytest.raises(thalweg.DataError, match="1709208000"):
+        db.sql(query).fetchall()

@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import re
+import sqlite3
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from thalweg.algebra.types import BIGINT, UUID, VARCHAR, SqlType
+from thalweg.algebra.types import BIGINT, BLOB, DATE, TIMESTAMP, TIMESTAMPTZ, UUID, VARCHAR
 from thalweg.engines.sql.stored import StoredField, StoredTable, declared_type
 from thalweg.engines.sqlite import fields
-from thalweg.engines.sqlite.connection import SqliteConnection
+from thalweg.engines.sqlite.connection import COLLATIONS, SqliteConnection
+from thalweg.engines.sqlite.functions import Stored
+from thalweg.errors import DataError, SourceError
 from thalweg.lazy import lazy_property
 
 _INFERENCE_ROWS = 1_000
 # Merged into a join or an aggregate, a full-text search is refused. A guard repeats what it reads.
 _IN_PLACE = re.compile(r"\b(match|bm25|highlight|snippet|matchinfo|offsets|random\w*)\b", re.I)
 _COMPOUND = re.compile(r"\b(union|intersect|except|values)\b", re.I)
+# Since 3.41, a view says BLOB of a column that has no type, or several.
+_VIEWS_SAY_BLOB = sqlite3.sqlite_version_info >= (3, 41)
 _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SqliteTable(StoredTable):
     rowid: str | None = None  # a name for it that no column hides
+    dated: tuple[str, ...] = ()  # dates and timestamps that lead an index, and have a probe
 
 
 class _Column(NamedTuple):
@@ -38,6 +44,12 @@ class _Index(NamedTuple):
     collations: tuple[str, ...]
     unique: bool
     primary: bool
+
+    @property
+    def searchable(self) -> tuple[str, ...]:
+        """Its columns, up to an expression or an application's collation."""
+        pairs = zip(self.columns, self.collations, strict=True)
+        return tuple(str(c) for c, _ in takewhile(lambda p: p[0] and p[1] in COLLATIONS, pairs))
 
 
 def quote(name: str) -> str:
@@ -59,6 +71,22 @@ def definition(connection: SqliteConnection, name: str) -> Hashable:
     """A view's columns can change while its own text does not."""
     texts = connection.rows("SELECT sql FROM sqlite_master WHERE tbl_name = ?", [name])
     return connection.file[0], tuple(texts), tuple(_columns(connection, name))
+
+
+def ends_fit(connection: SqliteConnection, table: StoredTable, field: StoredField) -> bool:
+    """Whether the first and last value in a column's index are of its type.
+
+    A probe for dates would skip epochs and dates in other spellings, which sort before or after.
+    """
+    value = field.read.format(f"t.{quote(field.name)}")
+    stored = f"t.{quote(field.name)} COLLATE BINARY"
+    select = f"SELECT {value} FROM {table.reference} AS t WHERE {stored}"
+    ends = (f"< '' ORDER BY {stored}", f"> '' ORDER BY {stored}", f"> '' ORDER BY {stored} DESC")
+    try:
+        connection.rows("SELECT " + ", ".join(f"({select} {end} LIMIT 1)" for end in ends))
+    except (DataError, SourceError):  # the second for text that is not UTF-8
+        return False
+    return True
 
 
 class Catalog:
@@ -87,9 +115,19 @@ class Catalog:
         }
         for column_name in alias:
             described[column_name] = replace(described[column_name], nullable=False)
+        dated = []
+        for first in {
+            i.columns[0] for i in indexes if i.searchable and i.collations[0] == "BINARY"
+        }:
+            field = described[str(first)]
+            if field.probe and field.type in (DATE, TIMESTAMP, TIMESTAMPTZ):
+                if ends_fit(connection, table, field):
+                    dated.append(field.name)
+                else:
+                    described[field.name] = replace(field, probe=None)
         hidden = {column.name.lower() for column in columns}
         rowids = [word for word in ("rowid", "_rowid_", "oid") if word not in hidden]
-        leading = (tuple(map(str, takewhile(bool, index.columns))) for index in indexes)
+        leading = (index.searchable for index in indexes)
         return replace(
             table,
             fields=tuple(described.values()),
@@ -101,6 +139,7 @@ class Catalog:
             ),
             indexes=tuple(dict.fromkeys(filter(None, leading))),
             definition=definition(connection, name),
+            dated=tuple(sorted(dated)),
             rowid=rowids[0] if ordinary and rowids and not no_rowid else None,
         )
 
@@ -124,7 +163,10 @@ class Catalog:
         path = (*(table.path or ("main", "native")), name)
         chosen = declared_type(self._types, path, (declared, fields.base_name(declared)))
         natural = fields.type_of(declared)
-        type = chosen or natural or self._inferred(table, name)
+        if natural is BLOB and table.is_view and _VIEWS_SAY_BLOB:
+            natural = None
+        values = [] if chosen or natural else self._first_values(table, name)
+        type = chosen or natural or fields.inferred_type(declared, values)
         nullable = not (column.required and (type is VARCHAR or (enforced and type is natural)))
         field = StoredField(name, type, nullable, stored_type=declared, table=table.name)
         if not fields.is_guarded(type):
@@ -133,7 +175,7 @@ class Catalog:
             collation
             for index in indexes
             for indexed, collation in zip(index.columns, index.collations, strict=True)
-            if indexed == name
+            if indexed == name and collation in COLLATIONS
         ]
         collation = min(collations, default="BINARY")
         loose = fields.loose_probe(type, collation) if collations else None
@@ -142,11 +184,21 @@ class Catalog:
         elif enforced and type is natural is BIGINT:
             read, probe = "{0}", None
         else:
-            read = fields.guard(type, table.name, name)
-            probe = fields.probe(type, collation) if type in (natural, UUID) else loose
+            read = fields.guard(type, table.name, name, rounds=bool(chosen or natural))
+            as_declared = type in (natural, UUID) or (type is fields.ANY_DECIMAL and not chosen)
+            probe = fields.probe(type, collation) if as_declared else loose
+        if probe and "BINARY" in collations and self._is_binary_by_default(table):
+            probe = replace(probe, column="{0}")  # newer SQLites search no OR that has a COLLATE
+        if type in (VARCHAR, BLOB) and not (chosen or natural or values):
+            read = fields.until_filled(read)
         if table.is_view and self._mixes_affinities(table.reference):
             probe = None
         return replace(field, read=read, probe=probe, indexed=bool(collations) or table.is_view)
+
+    def _is_binary_by_default(self, table: SqliteTable) -> bool:
+        """Whether an index of the table can be BINARY only because its column is."""
+        query = "SELECT 1 FROM sqlite_master WHERE tbl_name = ? AND sql LIKE '%collate%binary%'"
+        return table.path is not None and not self._connection.rows(query, table.path[1:])
 
     def _mixes_affinities(self, sql: str) -> bool:
         """Whether it may read a compound query, whose column can hold each branch's kind of value.
@@ -164,11 +216,13 @@ class Catalog:
         listed = self._connection.rows("SELECT name, sql FROM sqlite_master WHERE type = 'view'")
         return [(_words(name), sql) for name, sql in listed]
 
-    def _inferred(self, table: SqliteTable, column: str) -> SqlType:
+    def _first_values(self, table: SqliteTable, column: str) -> list[Stored]:
+        """Text and blobs come empty, since only their kind matters."""
         stored = f"t.{quote(column)}"
-        values = f"SELECT {stored} AS v FROM {table.reference} AS t WHERE {stored} <> ''"
-        classes = f"SELECT DISTINCT typeof(v) FROM ({values} LIMIT {_INFERENCE_ROWS})"
-        return fields.inferred_type({storage for (storage,) in self._connection.rows(classes)})
+        value = f"CASE typeof({stored}) WHEN 'text' THEN '' WHEN 'blob' THEN x'' ELSE {stored} END"
+        filled = f"{table.reference} AS t WHERE {stored} COLLATE BINARY <> ''"
+        rows = self._connection.rows(f"SELECT {value} FROM {filled} LIMIT {_INFERENCE_ROWS}")
+        return [found for (found,) in rows]
 
 
 def _words(text: str) -> set[str]:

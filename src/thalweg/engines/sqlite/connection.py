@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -15,8 +16,10 @@ from thalweg.algebra.types import sql_type
 from thalweg.engines.interface import Unreachable
 from thalweg.engines.sql.pool import Disconnected
 from thalweg.engines.sql.stored import misfit
-from thalweg.engines.sqlite import functions
+from thalweg.engines.sqlite import functions, journal
 from thalweg.errors import Cancelled, SourceError, StaleCatalog
+
+COLLATIONS = ("BINARY", "NOCASE", "RTRIM")  # SQLite's own
 
 _UNREADABLE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOTADB)
 _BUSY_STEP = 0.05  # seconds; SQLite cannot be interrupted while it waits for a lock
@@ -36,10 +39,15 @@ class TooBig(Exception):
     """A value that a statement made is past the connection's length limit."""
 
 
+class Retype(Exception):
+    """A column that was empty when its type was chosen now holds a number."""
+
+
 class SqliteConnection:
     def __init__(self, name: str, path: Path, zone: str, patience: float) -> None:
         self.name = name
         self.lenient = False  # read values that do not fit as null
+        self.misfits: set[str] = set()  # the columns that had such values
         self.verified: WeakKeyDictionary[Table, int] = WeakKeyDictionary()  # at a schema version
         self.schema_version = 0
         self._path = path
@@ -47,11 +55,14 @@ class SqliteConnection:
         self._patience = patience
         self._failure: Exception | None = None  # the driver drops what a function raises
         self._cancelled = self._used = False
+        self._collations = {*COLLATIONS, "THALWEG_NUMBER"}
+        self._collated_at: int | None = None  # a schema version
         self._cursors: set[sqlite3.Cursor] = set()
         self.file = self._locked_version = self._file_version()
         with self.errors():
+            self._alone = journal.must_read_alone(name, path)
             self.driver = sqlite3.connect(
-                f"{path.as_uri()}?mode=ro",
+                f"{path.as_uri()}?mode=ro&immutable={self._alone:d}",
                 uri=True,
                 timeout=_BUSY_STEP,
                 isolation_level=None,
@@ -62,6 +73,7 @@ class SqliteConnection:
             self.driver.create_function(function_name, -1, function, deterministic=True)
         self.driver.create_function("thalweg_read", 4, self._read, deterministic=True)
         self.driver.create_function("thalweg_overflow", 0, self._overflow)
+        self.driver.create_function("thalweg_retype", 1, self._retype, deterministic=True)
         self.driver.create_aggregate("thalweg_sum", 1, functions.ExactSum)
         self.driver.create_collation("thalweg_number", functions.compare)
 
@@ -76,12 +88,34 @@ class SqliteConnection:
             while True:
                 try:
                     [(self.schema_version,)] = self.driver.execute("PRAGMA schema_version")
-                    self._locked_version = self._file_version()
+                    self._locked_version = self.file if self._alone else self._file_version()
+                    self._stand_in_for_collations()
                     return
                 except sqlite3.OperationalError as error:
                     busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
                     if not busy or self._cancelled or time.monotonic() > deadline:
                         raise
+
+    def _stand_in_for_collations(self) -> None:
+        """SQLite wants an application's collations even to count rows, which compares nothing."""
+        if self._collated_at == self.schema_version:
+            return
+        self.driver.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall()  # loads the schema
+        for _, name in self.driver.execute("PRAGMA collation_list").fetchall():
+            if name.upper() not in self._collations:
+                self._collations.add(name.upper())
+                self.driver.create_collation(name, partial(self._collate, name))
+        self._collated_at = self.schema_version
+
+    def _collate(self, name: str, left: str, right: str) -> int:
+        """A collation cannot raise, so `errors` does it afterwards."""
+        if left != right and self._failure is None:
+            self._failure = SourceError(
+                f"{self.name}: this query compares text by the collation {name}, which only the"
+                " database's own application has. Read the table itself, or write COLLATE BINARY"
+                " or COLLATE NOCASE in the view or native query"
+            )
+        return (left > right) - (left < right)
 
     def check_not_overwritten(self) -> None:
         """A copy over the file ignores its lock. In WAL mode, SQLite too writes under a reader."""
@@ -90,7 +124,7 @@ class SqliteConnection:
         except SourceError:
             return  # a file that is deleted stays whole for those who have it open
         written = now != self._locked_version and now.inode == self._locked_version.inode
-        if written and self.rows("PRAGMA journal_mode") != [("wal",)]:
+        if written and (self._alone or self.rows("PRAGMA journal_mode") != [("wal",)]):
             raise StaleCatalog(f"{self.name}: {self._path} was overwritten while it was read")
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
@@ -123,6 +157,9 @@ class SqliteConnection:
         except sqlite3.Error as error:
             failure, self._failure = self._failure, None
             raise failure or self._explained(error) from None
+        if self._failure is not None:
+            failure, self._failure = self._failure, None
+            raise failure
 
     def rollback(self) -> None:
         self._close_cursors()
@@ -132,8 +169,10 @@ class SqliteConnection:
 
     def cancel(self) -> None:
         self._cancelled = True
-        with self.errors():
+        try:  # not through `errors`, whose failure belongs to the thread that is reading
             self.driver.interrupt()
+        except sqlite3.Error as error:
+            raise self._explained(error) from None
 
     def close(self) -> None:
         self._close_cursors()
@@ -153,7 +192,8 @@ class SqliteConnection:
 
     def _check_file(self) -> None:
         """SQLite would go on reading a replaced file, or its cached pages of an overwritten one."""
-        if self._cancelled or self._file_version() != self.file:
+        joined = self._alone and (journal.is_shared(self._path) or journal.has_log(self._path))
+        if self._cancelled or joined or self._file_version() != self.file:
             raise Disconnected(f"{self.name}: {self._path} has changed")
 
     def _explained(self, error: sqlite3.Error) -> Exception:
@@ -172,9 +212,15 @@ class SqliteConnection:
             return functions.copied(value, sql_type(type), self._zone)
         except (ValueError, ArithmeticError, KeyError):
             if self.lenient:
+                self.misfits.add(column)
                 return None
             self._failure = misfit(table, column, type, value)
             raise
+
+    def _retype(self, value: float) -> None:
+        if not self.lenient:
+            self._failure = Retype()
+            raise self._failure
 
     def _overflow(self) -> None:
         self._failure = SumOverflow()

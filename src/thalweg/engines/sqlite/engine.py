@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+import sqlite3
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, SourceOptions
@@ -21,6 +23,8 @@ from thalweg.engines.sqlite.snapshot import SqliteSnapshot
 from thalweg.errors import QueryError, SourceError, StaleCatalog
 from thalweg.lazy import lazy_property
 from thalweg.secrecy import URL_FORM, is_harmless
+
+_OLDEST = (3, 37)  # the first with pragma_table_list
 
 PROFILE = CostProfile(  # from timings of SQLite 3.40 on TPC-H's customer, guards included
     statement=2e-4,
@@ -44,6 +48,12 @@ class SqliteEngine(CachingEngine):
         self, name: str, location: str | os.PathLike[str], options: SourceOptions | None = None
     ) -> None:
         super().__init__(name, options)
+        if sqlite3.sqlite_version_info < _OLDEST:
+            raise SourceError(
+                f"{name}: Thalweg needs SQLite {_OLDEST[0]}.{_OLDEST[1]} or later, and this"
+                f" Python's sqlite3 module has {sqlite3.sqlite_version}. Upgrade the system's"
+                " SQLite library, or use a Python that brings its own, as conda's and uv's do"
+            )
         if self.options.settings:
             raise QueryError(f"{name} is a SQLite database, which takes no settings")
         path = _path(name, os.fspath(location))
@@ -93,6 +103,10 @@ def _path(name: str, location: str) -> Path:
     """As in SQLAlchemy's URLs, sqlite:///app.db is relative and sqlite:////app.db is absolute."""
     if url := re.fullmatch(r"sqlite(?:\+\w+)?:///?(.*)", location, re.IGNORECASE):
         location = url[1]
+        if not os.path.exists(location):  # else "?" and "file:" are part of its name
+            location = location.partition("?")[0]  # options for a driver, and we only read
+            if location.startswith("file:"):
+                location = unquote(urlsplit(location).path)
     if not location:
         raise SourceError(f"{name}: the URL names no file")
     if not is_harmless(location):  # later errors name the file

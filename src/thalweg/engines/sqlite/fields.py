@@ -3,28 +3,35 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from thalweg.algebra import types
 from thalweg.algebra.types import Family, SqlType, decimal
 from thalweg.engines.sql.stored import Probe
+from thalweg.engines.sqlite.functions import Stored, keeps
 from thalweg.engines.sqlite.literals import double, string
 
+ANY_DECIMAL = decimal(38, 9)  # for a declaration whose digits are missing, or too many
+
+_TIMETZ = types.sql_type("TIME WITH TIME ZONE")
 _NAMED = {
     "BOOL": types.BOOLEAN,
     "BOOLEAN": types.BOOLEAN,
     "DATE": types.DATE,
-    "DATETIME": types.TIMESTAMP,
-    "TIMESTAMP": types.TIMESTAMP,
-    "TIMESTAMP WITHOUT TIME ZONE": types.TIMESTAMP,
-    "TIMESTAMP WITH TIME ZONE": types.TIMESTAMPTZ,
-    "TIMESTAMPTZ": types.TIMESTAMPTZ,
     "TIME": types.TIME,
+    "TIME WITHOUT TIME ZONE": types.TIME,
+    "TIME WITH TIME ZONE": _TIMETZ,
+    "TIMETZ": _TIMETZ,
     "UUID": types.UUID,
     "JSON": types.JSON,
-    "INTERVAL": types.VARCHAR,
     "POINT": types.VARCHAR,
+    "STRING": types.VARCHAR,
 }
+_DECIMAL = re.compile(r"\b(DEC|NUMBER|(BIG)?(DECIMAL|NUMERIC)|(SMALL)?MONEY)\b")
+_MOMENT = re.compile("DATETIME|TIMESTAMP")
+_ZONED = re.compile(r"WITH (LOCAL )?TIME ?ZONE|(?<!N)TZ|OFFSET")
+_DURATION = re.compile(r"INTERVAL\b")
 _AFFINITIES = (  # SQLite's own rules, in its order
     ("INT", types.BIGINT),
     ("CHAR|CLOB|TEXT", types.VARCHAR),
@@ -73,16 +80,19 @@ def base_name(declared: str) -> str:
 
 
 def type_of(declared: str) -> SqlType | None:
-    """The type that a declaration names. None if it names none."""
+    """The type that a declaration names. None if only the values can tell."""
     name = base_name(declared)
-    if name in ("", "ANY", "NUM"):
+    if _DURATION.match(name):
         return None
-    if name in ("DECIMAL", "NUMERIC"):
+    if known := _NAMED.get(name) or _affinity(name):
+        return known
+    if _MOMENT.search(name):
+        return types.TIMESTAMPTZ if _ZONED.search(name) else types.TIMESTAMP
+    if _DECIMAL.search(name):
         precision, scale, *_ = [*map(int, re.findall(r"\d+", declared)), 0, 0]
-        if not precision:
-            return decimal(38, 9)
-        return decimal(precision, scale) if scale <= precision <= 38 else types.VARCHAR
-    return _NAMED.get(name) or _affinity(name) or types.VARCHAR
+        if precision and scale <= precision <= 38:
+            return decimal(precision, scale)
+    return None
 
 
 def _affinity(name: str) -> SqlType | None:
@@ -94,16 +104,34 @@ def holds_text(declared: str) -> bool:
     return _affinity(base_name(declared)) is types.VARCHAR
 
 
-def inferred_type(storage_classes: set[str]) -> SqlType:
-    """The type of a column that declares none, from the kinds of value in its first rows."""
-    for allowed, type in (
-        ({"integer"}, types.BIGINT),
-        ({"integer", "real"}, types.DOUBLE),
-        ({"blob"}, types.BLOB),
-    ):
-        if storage_classes and storage_classes <= allowed:
-            return type
-    return types.VARCHAR
+def inferred_type(declared: str, values: Sequence[Stored]) -> SqlType:
+    """The type of a column whose declaration settles none, from its first values.
+
+    A few words among numbers do not make it text. The guard names them instead.
+    """
+    name = base_name(declared)
+    numbers = [value for value in values if isinstance(value, int | float)]
+    blobs = sum(isinstance(value, bytes) for value in values)
+    if _DECIMAL.search(name):
+        return _first_to_keep(numbers, ANY_DECIMAL, types.DOUBLE)
+    if 2 * len(numbers) > len(values):
+        if all(isinstance(number, int) for number in numbers):
+            return types.BIGINT
+        return _first_to_keep(numbers, types.DOUBLE, ANY_DECIMAL)
+    if _DURATION.match(name):
+        return types.INTERVAL
+    if name == "BLOB":
+        return types.BLOB if blobs or not values else types.VARCHAR
+    return types.BLOB if values and blobs == len(values) else types.VARCHAR
+
+
+def _first_to_keep(numbers: Sequence[float], *choices: SqlType) -> SqlType:
+    return next((type for type in choices if all(keeps(type, n) for n in numbers)), choices[0])
+
+
+def until_filled(read: str) -> str:
+    """The guard of a column that had no value to tell its type from."""
+    return f"(CASE WHEN +{{0}} <= 9e999 THEN thalweg_retype({{0}}) ELSE {read} END)"
 
 
 def is_guarded(type: SqlType) -> bool:
@@ -112,12 +140,19 @@ def is_guarded(type: SqlType) -> bool:
     return not huge and type.family not in (Family.FLOAT, Family.INTERVAL, Family.OTHER)
 
 
-def guard(type: SqlType, table: str, column: str) -> str:
-    """The `Field.read` that gives a value of the type, or an error."""
+def guard(type: SqlType, table: str, column: str, rounds: bool = True) -> str:
+    """The `Field.read` that gives a value of the type, or an error.
+
+    With `rounds`, any integer passes for a double.
+    """
     names = ", ".join(map(string, (type.name, table, column)))
     slow = "thalweg_read({0}, " + names.replace("{", "{{").replace("}", "}}") + ")"
     if (storage := _STORAGE_CLASSES.get(type.family)) and (not type.bounds or type is types.BIGINT):
-        whole = " WHEN 'integer' THEN CAST({0} AS REAL)" if type is types.DOUBLE else ""
+        whole = ""
+        if type is types.DOUBLE:
+            real = "CAST({0} AS REAL)"
+            exact = f"iif({{0}} + 0.0 = +{{0}}, {real}, {slow})"
+            whole = f" WHEN 'integer' THEN {real if rounds else exact}"
         usual = f"typeof({{0}}) WHEN '{storage}' THEN {{0}}{whole} WHEN 'null' THEN NULL"
         return f"(CASE {usual} ELSE {slow} END)"
     return f"(CASE {_usual(type)}WHEN {{0}} IS NOT NULL THEN {slow} END)"

@@ -24,7 +24,9 @@ _TRUTHS = {
     for truth, words in enumerate(["0 f false n no", "1 t true y yes"])
     for word in words.split()
 }
-_ZONE_NAME = re.compile(r"(?<=[-+]\d{4}) [A-Z]+$")  # Go writes one after the offset
+# Sequelize puts a space before the offset. Go adds the zone's name and a monotonic clock.
+_OFFSET = re.compile(r" ([-+]\d\d(?::?\d\d)?)(?: [-+\w]+)?(?: m=\S+)?$")
+_UTC = re.compile(r" (UTC|GMT|Z)$")
 _UUID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -41,6 +43,8 @@ def copied(value: Stored, type: SqlType, zone: str) -> Stored | None:
         case Family.INTEGER | Family.DECIMAL:
             return number(_units(value, type))
         case Family.DOUBLE:
+            if isinstance(value, int) and float(value) != value:
+                raise ValueError(value)
             return "NaN" if (real := float(_text(value))) != real else real
         case Family.BOOLEAN:
             return _TRUTHS[_text(value).lower()]
@@ -56,9 +60,17 @@ def copied(value: Stored, type: SqlType, zone: str) -> Stored | None:
             return text
         case Family.TEXT:
             return _text(value)
-        case Family.BLOB:
-            return _text(value).encode()
+        case Family.BLOB if isinstance(value, str):
+            return value.encode()
     raise ValueError(value)
+
+
+def keeps(type: SqlType, value: float) -> bool:
+    """Whether a numeric type holds a number, without taking a tiny one for zero."""
+    try:
+        return bool(copied(value, type, "UTC")) == bool(value)
+    except (ValueError, ArithmeticError):
+        return False
 
 
 def _text(value: Stored) -> str:
@@ -84,7 +96,7 @@ def _moment(value: Stored, type: SqlType, zone: str) -> str:
     # A number could count seconds, milliseconds or Julian days, and probes rely on the date.
     if not (isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d($|[ T])", value)):
         raise ValueError(value)
-    moment = datetime.fromisoformat(_ZONE_NAME.sub("", value).replace(" UTC", "Z"))
+    moment = datetime.fromisoformat(_UTC.sub("Z", _OFFSET.sub(r"\1", value)))
     if type.family is Family.TIMESTAMPTZ:
         if moment.tzinfo is None:  # DuckDB takes the later instant where clocks change
             readings = [moment.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1)]

@@ -17,10 +17,10 @@ from thalweg.engines.sql.lease import Lease
 from thalweg.engines.sql.leased import StoredSnapshot
 from thalweg.engines.sql.pool import Pool
 from thalweg.engines.sql.statements import RequestWriter, Share
-from thalweg.engines.sql.stored import StoredTable
+from thalweg.engines.sql.stored import StoredField, StoredTable
 from thalweg.engines.sqlite import catalog
 from thalweg.engines.sqlite.catalog import SqliteTable
-from thalweg.engines.sqlite.connection import SqliteConnection, SumOverflow, TooBig
+from thalweg.engines.sqlite.connection import Retype, SqliteConnection, SumOverflow, TooBig
 from thalweg.engines.sqlite.depth import check_depth
 from thalweg.engines.sqlite.dialect import SqliteDialect, Utf16Dialect
 from thalweg.engines.sqlite.transport import PACKED_BYTES, Batches, Reader
@@ -53,7 +53,12 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
             if catalog.definition(connection, table.path[1]) != table.definition:
                 return False
             connection.verified[table] = connection.schema_version
-        return True
+        dated = table.dated if isinstance(table, SqliteTable) else ()
+        return all(
+            catalog.ends_fit(connection, table, field)
+            for field in table.fields
+            if field.name in dated and isinstance(field, StoredField)
+        )
 
     def fetch(self, request: Request) -> Fetch:
         """Keys never go in batches, since only memory limits a statement."""
@@ -97,6 +102,8 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
         except DataError:
             self.engine.forget(self.tables)  # a type that was inferred may be out of date
             raise
+        except Retype:
+            raise self.engine.forget(self.tables) from None
         except (TooBig, SumOverflow):
             raise SourceError(f"{self.engine.name}: a value is too large for SQLite") from None
 

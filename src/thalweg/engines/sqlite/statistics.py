@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from thalweg.algebra.types import Family
 from thalweg.engines.sql.stored import (
     SAMPLE_ROWS,
     StoredField,
@@ -24,18 +25,26 @@ from thalweg.errors import Error
 
 _BUDGET = 0.04  # seconds for a sample, since a view may be any amount of work
 _UNKNOWN_ROWS = 100_000
+_SPELLED = (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ, Family.UUID)
 
 
 def analyzed(connection: SqliteConnection, table: SqliteTable) -> SqliteTable:
     fields = [field for field in table.fields if isinstance(field, StoredField)]
     rows, condition = _size(connection, table)
     sample = _sample(connection, table, fields, condition)
+    # A probe would skip the values that do not fit, where the guard names them.
+    fields = [replace(f, probe=None) if _hides_misfits(connection, f) else f for f in fields]
     if rows is None:
         whole = sample is not None and len(sample[0]) < SAMPLE_ROWS
         rows = len(sample[0]) if sample and whole else _UNKNOWN_ROWS
     distinct = _analyzed_distinct(connection, table, rows)
     distinct |= {key[0]: rows for key in table.keys if len(key) == 1}
     return replace(table, rows=rows, fields=with_statistics(fields, sample, rows, distinct))
+
+
+def _hides_misfits(connection: SqliteConnection, field: StoredField) -> bool:
+    """Other probes lose nothing: SQLite stores as a number whatever spells one."""
+    return field.name in connection.misfits and field.type.family in _SPELLED
 
 
 def _size(connection: SqliteConnection, table: SqliteTable) -> tuple[float | None, str]:
@@ -73,6 +82,7 @@ def _sampling(connection: SqliteConnection) -> Iterator[None]:
     deadline = time.thread_time() + _BUDGET
     connection.driver.set_progress_handler(lambda: time.thread_time() > deadline, 20_000)
     connection.lenient = True
+    connection.misfits.clear()
     try:
         yield
     finally:
