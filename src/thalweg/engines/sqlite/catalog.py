@@ -188,7 +188,8 @@ class Catalog:
             as_declared = type in (natural, UUID) or (type is fields.ANY_DECIMAL and not chosen)
             probe = fields.probe(type, collation) if as_declared else loose
         if probe and "BINARY" in collations and self._is_binary_by_default(table):
-            probe = replace(probe, column="{0}")  # newer SQLites search no OR that has a COLLATE
+            # Newer SQLites use no index for an OR that has a COLLATE.
+            probe = replace(probe, column="{0}", strays=probe.strays.replace(probe.column, "{0}"))
         if type in (VARCHAR, BLOB) and not (chosen or natural or values):
             read = fields.until_filled(read)
         if table.is_view and self._mixes_affinities(table.reference):

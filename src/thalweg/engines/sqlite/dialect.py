@@ -85,7 +85,9 @@ class SqliteDialect(ProbingDialect):
         if not len(rows):
             return f"(SELECT {', '.join(f'NULL AS c{i}' for i in positions)} WHERE 0) AS {alias}"
         columns = ", ".join(f"column{i + 1} AS c{i}" for i in positions)
-        return f"(SELECT {columns} FROM (VALUES {self.row_constants(rows, types)})) AS {alias}"
+        values = f"VALUES {self.row_constants(rows, types)}"
+        # The limit tells newer SQLites how few the rows are, or they scan the other side of a join.
+        return f"(SELECT {columns} FROM ({values}) LIMIT {len(rows)}) AS {alias}"
 
     def probe(self, column: Column, joining: bool) -> Probe | None:
         """A probe hides ill-typed values from the guard, so it is sent only where it pays.

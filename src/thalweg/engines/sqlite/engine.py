@@ -103,10 +103,11 @@ def _path(name: str, location: str) -> Path:
     """As in SQLAlchemy's URLs, sqlite:///app.db is relative and sqlite:////app.db is absolute."""
     if url := re.fullmatch(r"sqlite(?:\+\w+)?:///?(.*)", location, re.IGNORECASE):
         location = url[1]
-        if not os.path.exists(location):  # else "?" and "file:" are part of its name
-            location = location.partition("?")[0]  # options for a driver, and we only read
-            if location.startswith("file:"):
-                location = unquote(urlsplit(location).path)
+        file = location.partition("?")[0]  # the rest is for a driver, and we only read
+        if file.startswith("file:"):
+            file = unquote(urlsplit(file).path)
+        if os.path.exists(os.path.expanduser(file)) and not os.path.exists(location):
+            location = file
     if not location:
         raise SourceError(f"{name}: the URL names no file")
     if not is_harmless(location):  # later errors name the file
