@@ -47,6 +47,9 @@ class RequestWriter(Writer):
     def text(self) -> str:
         return self.statement(self._request.relation, self._request.columns)
 
+    def table(self, scan: Scan) -> str:
+        return self.dialect.stored_table(scan.table)
+
     def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
         if scan in self._request.probed and len(filter.args) > 1 and not self._batch(scan, filter):
             return None  # it would be a subquery, run again for each probe

@@ -144,9 +144,12 @@ class Writer:
     def _conditions(self, predicates: Iterable[Scalar], scope: Scope) -> list[str]:
         return [self.dialect.condition(predicate, scope) for predicate in predicates]
 
+    def table(self, scan: Scan) -> str:
+        return scan.table.reference
+
     def _scan(self, scan: Scan, outer: Scope) -> Block:
         alias = self._alias()
-        block = Block(f"{self.dialect.stored_table(scan.table)} AS {alias}", Scope())
+        block = Block(f"{self.table(scan)} AS {alias}", Scope())
         for column in scan.columns:
             assert column.field is not None
             stored = block.scope.stored[column] = self.dialect.stored_column(alias, column.field)
