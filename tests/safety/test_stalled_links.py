@@ -62,7 +62,7 @@ def test_every_wait_can_be_stopped(server, proxy, connect, settles, phase, how):
 
 
 def test_timeouts_cost_no_connection_of_the_pool(proxy, connect):
-    db = connect({"db": proxy}, max_connections=2, connect_timeout=600)
+    db = connect({"db": proxy}, max_connections=1, connect_timeout=600)
     for _ in range(4):
         assert db.sql("FROM db.t", timeout=PATIENCE).fetchall() == [(1,)]
         proxy.lose()
