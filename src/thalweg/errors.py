@@ -23,6 +23,10 @@ class DataError(Error):
     """A value does not fit its type, or an expression failed on it."""
 
 
+class UnreadableColumn(SourceError, DataError):
+    """A query uses a column of a file whose values can be read in two ways, or in none."""
+
+
 class Cancelled(Error):
     """The query was interrupted or ran out of time."""
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from thalweg.algebra.spelling import quote
+from thalweg.engines.duckdb.files.signature import DELIMITERS
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import Error, QueryError
 from thalweg.forking import temporary_folder
@@ -40,6 +41,9 @@ _COPY_OPTIONS: dict[str, dict[str, object]] = {
 }
 _FOLDER_MODES = ("append", "overwrite", "overwrite_or_ignore")
 _MANY_FILES = ("partition_by", "per_thread_output", "file_size_bytes", "row_groups_per_file")
+_DELIMITER = ("delimiter", "delim", "sep")
+# With any other option, a CSV file is meant for another reader, and stays as DuckDB wrote it.
+_READ_BACK = {"format", "header", *_DELIMITER, *_FOLDER_MODES, *_MANY_FILES}
 _ON, _OFF = ("", "true", "'true'", "1"), ("false", "'false'", "0")
 _CRAMPED_BYTES = 256 << 20
 _SMALL_ROW_GROUP, _ROW_GROUP = 16_384, 122_880
@@ -90,7 +94,21 @@ def copy(result: Result, path: str | os.PathLike[str], options: Mapping[str, str
         return f"COPY (SELECT {select} FROM ({run.sql})) TO {to}"
 
     with staged(path, mode) as draft:
-        return result.consume(statement)
+        rows = result.consume(statement)
+        if format in ("csv", "tsv") and options.keys() <= _READ_BACK:
+            _sign(draft, options)
+        return rows
+
+
+def _sign(draft: Path, options: Mapping[str, str]) -> None:
+    from thalweg.session.csv_signing import sign_if_needed
+
+    written = next((options[name] for name in _DELIMITER if name in options), "','")
+    delimiter = written.strip("'").replace("\\t", "\t")
+    if delimiter in list(DELIMITERS) and options.get("header", "").lower() in _ON:
+        for file in sorted(draft.rglob("*")) if draft.is_dir() else [draft]:
+            if file.is_file():
+                sign_if_needed(file, delimiter)
 
 
 def _row_groups(run: Run) -> dict[str, str]:

@@ -6,7 +6,7 @@ import re
 
 import duckdb
 
-from thalweg.errors import Cancelled, DataError, Error, QueryError, SourceError
+from thalweg.errors import Cancelled, DataError, Error, QueryError, SourceError, UnreadableColumn
 from thalweg.secrecy import shown
 
 _KINDS: list[tuple[type[Exception], type[Error]]] = [
@@ -17,6 +17,7 @@ _KINDS: list[tuple[type[Exception], type[Error]]] = [
     (duckdb.OperationalError, Error),
     (duckdb.Error, QueryError),
 ]
+_UNREADABLE = re.compile(r"Invalid Input Error: (Column .+ holds .+ [Pp]ass .+)", re.DOTALL)
 _WORKING_COLUMN = re.compile(r" when casting from source column (c\d+|\W*#\d+_\W*)$")
 
 
@@ -31,6 +32,8 @@ def as_ours(error: Exception, planned: bool = False) -> Exception:
     for theirs, ours in _KINDS:
         if issubclass(kind, theirs):
             message = str(error).split("\n\nLINE ")[0]
+            if unreadable := _UNREADABLE.fullmatch(message):
+                return UnreadableColumn(unreadable[1])
             return ours(_WORKING_COLUMN.sub("", message) if planned else message)
     if isinstance(error, OSError) and (error.errno or kind is OSError):  # not a handler's timeout
         place = f": {shown(error.filename)}" if error.filename else ""

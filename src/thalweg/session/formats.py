@@ -16,12 +16,13 @@ _NOT_JSON = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)')
 
 def csv(result: Result) -> Iterator[str]:
     """As DuckDB writes it: NULL is an empty field, and the empty string is quoted."""
-    header = ",".join(map(_csv_name, result.columns)) + "\n"  # held until the query has rows
+    from thalweg.session.csv_signing import first_lines  # which needs the whole reader
+
     fields = (_csv_field(f"#{n}::VARCHAR") for n in range(1, len(result.columns) + 1))
-    for rows in result.projected(" || ',' || ".join(fields)):
-        yield header + "".join([f"{line}\n" for (line,) in rows])
-        header = ""
-    yield header
+    batches = result.projected(" || ',' || ".join(fields))
+    texts = ("".join([f"{line}\n" for (line,) in rows]) for rows in batches)
+    yield first_lines(result.columns, next(texts, ""))
+    yield from texts
 
 
 def json_lines(result: Result) -> Iterator[str]:
@@ -38,10 +39,6 @@ def json(result: Result) -> Iterator[str]:
 
 
 TEXT_FORMATS = {"csv": csv, "json": json, "jsonl": json_lines}
-
-
-def _csv_name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"' if re.search(r'[,"\r\n]', name) else name
 
 
 def _csv_field(text: str) -> str:

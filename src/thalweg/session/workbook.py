@@ -11,6 +11,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import XlsxWriterException
 
 from thalweg.cancellation import abandonable
+from thalweg.engines.duckdb.files.signature import sign_workbook
 from thalweg.errors import DataError, Error
 from thalweg.forking import temporary_folder
 from thalweg.secrecy import shown
@@ -59,6 +60,8 @@ def write_workbook(result: Result, path: Path, sheet: str = "Sheet1", header: bo
             with page.row_data_fh:  # only a finished workbook would close it
                 _fill(book, page, result, header)
                 abandonable(book.close)  # which compresses all the rows
+        if header and path.is_file():
+            sign_workbook(path, result.rows_read)
     except XlsxWriterException as error:
         raise Error(f"Cannot write the workbook: {error}") from error
     return result.rows_read

@@ -1,6 +1,7 @@
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
+import duckdb
 import pytest
 
 import thalweg
@@ -167,7 +168,7 @@ def test_a_column_that_starts_empty(column):
     ],
 )
 def test_ambiguity_names_the_value_and_the_option(column, text, separator, message, option, value):
-    with pytest.raises(SourceError, match=f"column v holds '{text}'.*{message}"):
+    with pytest.raises(duckdb.Error, match=f"Column v holds '{text}'.*{message}"):
         column([text], separator)
     assert column([text], separator, **option)[1] == [value]
 

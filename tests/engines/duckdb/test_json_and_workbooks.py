@@ -2,6 +2,7 @@ import gzip
 import json
 from datetime import UTC, date, datetime, timedelta
 
+import duckdb
 import openpyxl
 import pytest
 
@@ -73,7 +74,7 @@ def test_json_options(load, write):
     path = write('{"day": "04-03-2026", "n": "7", "s": "é"}'.encode("cp1252"), "a.json")
     with pytest.raises(SourceError, match="encoding="):
         load(path)
-    with pytest.raises(SourceError, match="date_format='%d-%m-%Y'"):
+    with pytest.raises(duckdb.Error, match="date_format='%d-%m-%Y'"):
         load(path, encoding="cp1252")
     _, rows = load(path, encoding="cp1252", date_format="%d-%m-%Y", types={"n": "INTEGER"})
     assert rows == [(date(2026, 3, 4), 7, "é")]

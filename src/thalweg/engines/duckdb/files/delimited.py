@@ -11,14 +11,21 @@ from itertools import islice, takewhile
 from typing import NamedTuple, TextIO
 
 from thalweg.cancellation import checkpoint
-from thalweg.engines.duckdb.files.layout import Layout, Row, find_layout
+from thalweg.engines.duckdb.files.layout import (
+    HEAD_ROWS,
+    Layout,
+    columns_of_values,
+    find_layout,
+    refuse_second_header,
+)
 from thalweg.engines.duckdb.files.options import Options
+from thalweg.engines.duckdb.files.rows import Row
+from thalweg.engines.duckdb.files.signature import DELIMITERS, has_needless_quotes, signed_delimiter
 from thalweg.engines.duckdb.files.sniffing import Dialect, sniff
 from thalweg.engines.duckdb.files.text import duckdb_decodes, encoding_of, open_text, private_copy
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.errors import SourceError
 
-_HEAD_ROWS = 200
 _LONGEST_FIELD = 1 << 26
 _IF_SHORT = "null_padding=True to fill short rows with NULL, or footer= to leave out the last rows"
 _IF_LONG = "skip= with the number of lines above the header, or the right delimiter="
@@ -31,6 +38,8 @@ class Shape(NamedTuple):
     names: tuple[str, ...]
     header: bool
     spaced: bool  # a space follows each delimiter
+    is_signed: bool  # every line is a row
+    has_empty_strings: bool  # `""` is one, and not NULL
 
 
 class DelimitedFile:
@@ -42,11 +51,22 @@ class DelimitedFile:
         self._options = options
         self._encoding = encoding_of(path, options.encoding)
         with open_text(path, self._encoding) as text:
-            lines = list(islice(filter(str.strip, self._lines(text)), _HEAD_ROWS))
-        self.dialect = sniff(instance, self.name, lines, options)
-        head = list(islice((row for row in self._rows() if row.filled), _HEAD_ROWS))
-        self.layout = find_layout(self.name, head, options)
+            lines = list(islice(filter(str.strip, self._lines(text)), HEAD_ROWS))
+        delimiters = options.delimiter or DELIMITERS
+        signed = signed_delimiter(lines, delimiters) if _leaves_layout_open(options) else None
+        self.is_signed = signed is not None
+        if signed:
+            self.dialect = Dialect(signed, quote='"', escape='"')
+            head = [next(self._rows())]
+            self.layout: Layout | None = Layout(tuple(head[0].cells), head[0], first_line=1)
+        else:
+            self.dialect = sniff(instance, self.name, lines, options)
+            head = list(islice(self._filled_rows(), HEAD_ROWS))
+            self.layout = find_layout(self.name, head, options)
+        quotes_by_habit = has_needless_quotes("".join(lines), self.dialect.delimiter)
+        self._has_empty_strings = self.is_signed or not quotes_by_habit
         table = [row for row in head if self.layout and row.line >= self.layout.first_line]
+        self._first_rows = table[1:] if self.layout and self.layout.header else table
         self._usual_lengths = {len(row.cells) for row in table[:2]}  # the header's, and a row's
         self._is_ragged = len({len(row.cells) for row in table}) > 1
         self.text_columns: set[str] = set()  # where the file's format tells text from numbers
@@ -54,7 +74,14 @@ class DelimitedFile:
     def shape(self, layout: Layout) -> Shape:
         header, delimiter = layout.header, self.dialect.delimiter
         spaced = header and header.text.count(f"{delimiter} ") >= len(layout.names) - 1 > 0
-        return Shape(self.dialect, layout.names, bool(header) and not self._tidied, bool(spaced))
+        return Shape(
+            self.dialect,
+            layout.names,
+            header=bool(header) and not self._tidied,
+            spaced=bool(spaced) and not self.is_signed,
+            is_signed=self.is_signed and not self._tidied,
+            has_empty_strings=self._has_empty_strings,
+        )
 
     @property
     def is_padded(self) -> bool:
@@ -70,8 +97,18 @@ class DelimitedFile:
             and bool(self.layout and self.layout.first_line == 1)
         )
 
+    @property
+    def first_row(self) -> Row:
+        return self._first_rows[0]
+
+    def refuse_late_header(self) -> None:
+        """Look through the whole file for what `find_layout` seeks in its first rows."""
+        if self.layout and (header := self.layout.header):
+            rows = (row for row in self._filled_rows() if row.line > header.line)
+            refuse_second_header(self.name, header, rows, columns_of_values(self._first_rows))
+
     def last_rows(self, count: int) -> deque[Row]:
-        return deque((row for row in self._rows() if "".join(row.cells).strip()), maxlen=count)
+        return deque(self._filled_rows(), maxlen=count)
 
     def tidy(self, cleanup: ExitStack) -> None:
         """Stand a copy in for it: UTF-8, one kind of line end, and blank lines for all but data."""
@@ -112,6 +149,9 @@ class DelimitedFile:
             yield "\n"
         yield from text
 
+    def _filled_rows(self) -> Iterator[Row]:
+        return (row for row in self._rows() if "".join(row.cells).strip())
+
     def _rows(self) -> Iterator[Row]:
         lines: list[str] = []
         comment = self._options.comment or ()
@@ -129,7 +169,7 @@ class DelimitedFile:
             quotechar=quote or None,
             quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
             escapechar=None if escape == quote else escape,
-            skipinitialspace=delimiter != " ",
+            skipinitialspace=delimiter != " " and not self.is_signed,
         )
         try:
             for cells in reader:
@@ -139,3 +179,8 @@ class DelimitedFile:
         except csv.Error as error:
             line = reader.line_num - len(lines) + 1
             raise SourceError(f"line {line} of {self.name}: {error}") from error
+
+
+def _leaves_layout_open(options: Options) -> bool:
+    overrules = options.skip or options.footer or options.comment or options.header is False
+    return not overrules and options.quote == '"' and options.escape in (None, '"')

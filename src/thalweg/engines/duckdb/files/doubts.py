@@ -17,6 +17,7 @@ _SHORT_DATE = f"({_DAY}[-/.]{_MONTH}|{_MONTH}[-/.]{_DAY}|[0-9]{{2}}[-/.]{_MONTH}
 _ANY_CLOCK = "([ T,]+[0-9]{1,2}[:.][0-9]{2}[^,]{0,24})?"
 _FRACTION = "-?[0-9]+[.,][0-9]+"
 _QUOTED = "'.*'"
+_CODES_ONE_IN = 10  # fewer codes than this among whole numbers are slips
 
 
 def refusal(
@@ -30,7 +31,21 @@ def refusal(
     if cause is None:
         return None
     message = f"Column {name} {cause}, or types={{{name!r}: 'VARCHAR'}} to read it as text"
-    return f"(CASE WHEN {column} IS NOT NULL THEN error({constant(message)})::VARCHAR END)"
+    return failing(column, _apparent_type(offered, values), message)
+
+
+def failing(column: str, type: str, message: str) -> str:
+    """SQL that fails on any value. It has a type, so that a query gets as far as that error."""
+    return f"(CASE WHEN {column} IS NOT NULL THEN error({constant(message)})::{type} END)"
+
+
+def _apparent_type(offered: Sequence[Spelling], values: Sequence[str]) -> str:
+    known = [spelling for spelling in offered if spelling.pattern != ANYTHING]
+    fitting = (s for value in values for s in known if re.fullmatch(s.pattern, value))
+    if spelling := next(fitting, None):
+        return spelling.type
+    is_dated = any(re.match(_SHORT_DATE, value) for value in values)
+    return "TIMESTAMP" if is_dated else "VARCHAR"
 
 
 def _quotes(instance: Instance, texts: str, head: Sequence[str]) -> str | None:
@@ -44,20 +59,25 @@ def _quotes(instance: Instance, texts: str, head: Sequence[str]) -> str | None:
 def _misfit(instance: Instance, texts: str, head: Sequence[str], readable: str) -> str | None:
     """It is text if most values are words, or if it holds codes: digits that read as nothing.
 
-    A few of those among fractions are no codes, but slips.
+    Among fractions those are slips. So are a few among whole numbers, unless all the numbers have
+    one length, as ids do, and so sort alike as text.
     """
     with_digits = [value for value in head if re.search("[0-9]", value)]
     reading = sum(bool(re.fullmatch(readable, value)) for value in with_digits)
     if head and (not reading or reading * 2 < len(with_digits)):
         return None
-    [(count, fitting, codes, fractions, odd, example)] = instance.run(
+    [(count, fitting, codes, fractions, lengths, distinct_codes, odd, example)] = instance.run(
         "SELECT count(*), count(*) FILTER (fits),"
         " count(*) FILTER (NOT fits AND regexp_matches(v, '[0-9]')),"
         f" count(*) FILTER (regexp_full_match(v, '{_FRACTION}')),"
+        " count(DISTINCT length(v)) FILTER (fits),"
+        " count(DISTINCT v) FILTER (NOT fits AND regexp_matches(v, '[0-9]')),"
         " min(v) FILTER (NOT fits), max(v) FILTER (fits)"
         f" FROM (SELECT v, regexp_full_match(v, {constant(readable)}) AS fits FROM ({texts}))"
     )
-    if fitting * 2 <= count or (codes and fractions * 2 <= count):
+    are_many = distinct_codes > 1 and codes * _CODES_ONE_IN >= count
+    holds_codes = codes and fractions * 2 <= count and (lengths == 1 or are_many)
+    if fitting * 2 <= count or holds_codes:
         return None
     if odd is not None:
         return f"holds {odd!r} among values such as {example!r}. Mend it, or pass null={odd!r}"

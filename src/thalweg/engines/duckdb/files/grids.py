@@ -5,16 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
+from math import isclose, isfinite
 
 import duckdb
 
 from thalweg.engines.duckdb.files.delimited import DelimitedFile, Shape
 from thalweg.engines.duckdb.files.inference import Inference, check_named_columns
-from thalweg.engines.duckdb.files.layout import TOTAL, refuse_total
 from thalweg.engines.duckdb.files.listing import hive, literally
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.spellings import EVERY, TEMPORAL
-from thalweg.engines.duckdb.files.totals import refuse_sum
+from thalweg.engines.duckdb.files.totals import (
+    COLUMNS_CHECKED,
+    LABEL_COLUMNS,
+    TOTAL,
+    refuse_grand_total,
+    refuse_labelled_total,
+)
 from thalweg.engines.duckdb.instance import Instance, cause_of
 from thalweg.engines.duckdb.quoting import constant, identifier, table_function
 from thalweg.engines.duckdb.sources import Contents
@@ -22,6 +28,7 @@ from thalweg.errors import SourceError
 
 SCAN_FACTOR = 8.0
 _NO_TEXT = "\x01\x02"
+_FILE = "#file"  # a working column: the path that a row came from
 
 
 def open_csv(
@@ -39,6 +46,7 @@ def open_grids(
     keys = options.partitions([file.path for file in files])
     text, rows = _checked(instance, files, keys, options, cleanup)
     types = instance.columns(text)
+    del types[_FILE]
     check_named_columns(options, names := list(types))
     wanted = options.types if options.all_varchar else names
     inference = Inference(instance, text, options, files[0].dialect.delimiter)
@@ -46,10 +54,39 @@ def open_grids(
     typed = inference.conversions(
         {name: TEMPORAL if name in texts else EVERY for name in wanted if types[name] == "VARCHAR"}
     )
-    if options.footer is None and len(files) == 1:
-        refuse_sum(instance, files[0], text, inference.numbers)
+    by_hand = [file for file in files if not file.is_signed] if options.footer is None else []
+    if inference.has_late_misfit and options.header is None:
+        for file in by_hand:
+            file.refuse_late_header()
+    if by_hand and inference.numbers:
+        _refuse_sums(instance, by_hand, text, inference.numbers[:COLUMNS_CHECKED])
     columns = ", ".join(f"{typed.get(n, identifier(n))} AS {identifier(n)}" for n in names)
     return Contents(instance, f"(SELECT {columns} FROM {text})", SCAN_FACTOR, rows)
+
+
+def _refuse_sums(
+    instance: Instance, files: Sequence[DelimitedFile], text: str, numbers: Sequence[str]
+) -> None:
+    """With its total, a column adds up to twice that. `numbers` is SQL for each column's value."""
+    names = [f"n{position}" for position in range(len(numbers))]
+    values = ", ".join(f"{sql}::DOUBLE AS {n}" for sql, n in zip(numbers, names, strict=True))
+    # A parallel scan may not know which row is last, but a total is mostly an extreme.
+    facts = ", ".join(
+        f"[sum({n}) / 2, count(nullif({n}, 0)) - 1, first({n}), last({n}), min({n}), max({n})]"
+        for n in names
+    )
+    rows = f"SELECT {identifier(_FILE)} AS path, {values} FROM {text}"
+    by_path = {file.path: file for file in files}
+    for path, *columns in instance.run(f"SELECT path, {facts} FROM ({rows}) GROUP BY path"):
+        sums = [
+            (total, int(terms))
+            for total, terms, *ends in columns
+            if terms > 1 and total and isfinite(total) and any(isclose(total, e or 0) for e in ends)
+        ]
+        if sums and (file := by_path.get(path)):
+            [last] = file.last_rows(1)
+            for total, terms in sums:
+                refuse_grand_total(file.name, file.first_row, last, total, terms)
 
 
 def _checked(
@@ -112,6 +149,8 @@ class _Part:
             delim=shape.dialect.delimiter,
             quote=shape.dialect.quote,
             escape=shape.dialect.escape,
+            allow_quoted_nulls=not shape.has_empty_strings,
+            filename=_FILE,
             max_line_size=options.max_line_size,
             **hive(keys),
         )
@@ -120,27 +159,34 @@ class _Part:
         is_lenient = len(shape.names) == 1 or any(file.is_padded for file in files)
         strict = self._source if is_lenient else read(nullstr=_NO_TEXT)
         cells = [f"nullif({field}, '')" for field in self._fields]
-        total = f"regexp_full_match(coalesce({', '.join(cells)}), {constant(TOTAL)})"
-        counts = ", ".join(f"count({cell})" for cell in cells)
-        [(rows, self._noisy, totals, *self._filled)] = instance.run(
-            f"SELECT count(*), count_if({self._noise()}), count_if({total}), {counts} FROM {strict}"
+        label = f"coalesce({', '.join(cells[:LABEL_COLUMNS])})"
+        nameless = [at for at, name in enumerate(shape.names) if not name]
+        counts = [
+            "count(*)",
+            f"count_if({self._noise()})",
+            f"count_if(regexp_full_match({label}, {constant(TOTAL)}))",
+            *(f"count({cells[at]})" for at in nameless),
+        ]
+        [(rows, self._noisy, totals, *filled)] = instance.run(
+            f"SELECT {', '.join(counts)} FROM {strict}"
         )
+        self._margins = {at for at, values in zip(nameless, filled, strict=True) if not values}
         self.rows: int = rows - (self._noisy or 0)
-        if totals and options.footer is None:
+        if totals and options.footer is None and not shape.is_signed:
             for file in files:
-                refuse_total(file.name, *file.last_rows(1))
+                refuse_labelled_total(file.name, *file.last_rows(1))
 
     def query(self) -> str:
         columns = {
             name or f"column{at}": f"nullif(ltrim({field}), '')" if self._shape.spaced else field
             for at, (name, field) in enumerate(zip(self._shape.names, self._fields, strict=True))
-            if name or self._filled[at]  # a margin has neither name nor values
+            if at not in self._margins
         }
         taken = {name.lower() for name in columns}
         columns |= {key: identifier(key) for key in self._keys if key.lower() not in taken}
         selected = (f"{self._nulled(sql)} AS {identifier(name)}" for name, sql in columns.items())
         where = f" WHERE NOT {self._noise()}" if self._noisy else ""
-        return f"SELECT {', '.join(selected)} FROM {self._source}{where}"
+        return f"SELECT {', '.join(selected)}, {identifier(_FILE)} FROM {self._source}{where}"
 
     def _nulled(self, text: str) -> str:
         null = self._options.null
@@ -149,12 +195,18 @@ class _Part:
 
     def _noise(self) -> str:
         """True of empty rows, and of the header again where files were joined end to end."""
-        cells = [f"coalesce(trim({field}, ' \t\ufeff'), '')" for field in self._fields]
-        rows = [[""] * len(cells), self._shape.names][: len(cells)]  # one name may be a value
-        tests = (
-            " AND ".join(
-                f"{cell} = {constant(text)}" for cell, text in zip(cells, row, strict=True)
-            )
-            for row in rows
+        names, first = self._shape.names, self._fields[0]
+        if self._shape.is_signed:
+            return "false"
+        if len(names) == 1:  # its name may be a value, and `""` is one
+            return f"({first} IS NULL OR ({first} <> '' AND {_trimmed(first)} = ''))"
+        empty = [""] * len(names)
+        cells = f"list_transform([{', '.join(self._fields)}], lambda cell: {_trimmed('cell')})"
+        return (
+            f"CASE WHEN {_trimmed(first)} IN ('', {constant(names[0])})"  # seldom, so this is quick
+            f" THEN {cells} IN ({constant(empty)}, {constant(names)}) ELSE false END"
         )
-        return f"CASE {' '.join(f'WHEN {test} THEN true' for test in tests)} ELSE false END"
+
+
+def _trimmed(cell: str) -> str:
+    return f"coalesce(trim({cell}, ' \t\ufeff'), '')"

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 
 from thalweg.algebra.types import Family, sql_type
 from thalweg.engines.duckdb.files import spellings
-from thalweg.engines.duckdb.files.doubts import refusal
+from thalweg.engines.duckdb.files.doubts import failing, refusal
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.spellings import (
     ANYTHING,
@@ -79,6 +79,7 @@ class Inference:
         self._options = options
         self._delimiter = delimiter  # it hints at the decimal separator
         self.numbers: list[str] = []  # those of the conversions that give one
+        self.has_late_misfit = False  # past the first rows, a value ruled out a column's last type
 
     def conversions(self, offered: Mapping[str, Sequence[Spelling]]) -> dict[str, str]:
         """SQL for the typed value of each of these columns that is not text."""
@@ -88,10 +89,16 @@ class Inference:
             self._try(trials)
         leaders = [(column, _leaders(column.candidates)) for column in columns if column.candidates]
         shown = {_habit(found[0]) for _, found in leaders if len(found) == 1}
-        chosen = {c: self._choose(c, found, shown) for c, found in leaders}
-        typed = {column.name: spelling.read(column.text) for column, spelling in chosen.items()}
-        self.numbers = [typed[c.name] for c, s in chosen.items() if _is_number(s.type)]
-        return typed | self._refusals([column for column in columns if column not in chosen])
+        typed = {}
+        for column, found in leaders:
+            chosen, doubt = self._choose(column, found, shown)
+            if doubt:
+                typed[column.name] = failing(column.text, chosen.type, doubt)
+                continue
+            typed[column.name] = chosen.read(column.text)
+            if _is_number(chosen.type):
+                self.numbers.append(typed[column.name])
+        return typed | self._refusals([column for column in columns if not column.candidates])
 
     def _refusals(self, texts: Sequence[_Column]) -> dict[str, str]:
         found = {
@@ -99,7 +106,7 @@ class Inference:
             for c in texts
             if c.offered and not c.is_empty
         }
-        return {name: failing for name, failing in found.items() if failing}
+        return {name: sql for name, sql in found.items() if sql}
 
     def _column(self, name: str, offered: Sequence[Spelling]) -> _Column:
         options = self._options
@@ -128,51 +135,66 @@ class Inference:
 
     def _try(self, trials: Sequence[tuple[_Column, Spelling]]) -> None:
         """Read every row, to prove each spelling or to find a value that contradicts it."""
-        tests = ", ".join(
-            f"count({c.text}), min(CASE WHEN NOT {spelling.fits(c.text)} THEN {c.text} END)"
-            for c, spelling in trials
-        )
-        [found] = self._instance.run(f"SELECT {tests} FROM {self._reference}")
-        for (column, spelling), values, misfit in zip(trials, found[::2], found[1::2], strict=True):
+        for (column, spelling), (values, misfit) in zip(trials, self._tried(trials), strict=True):
             if misfit is not None:
                 column.observe(misfit, spelling)
+                self.has_late_misfit |= not column.candidates
             elif values or column.declared:
                 column.proven.add(spelling)
             else:
                 column.candidates, column.is_empty = [], True
 
+    def _tried(self, trials: Sequence[tuple[_Column, Spelling]]) -> list[tuple[int, str | None]]:
+        """For each trial, how many values there are, and one that does not fit.
+
+        The columns are stacked, so that DuckDB plans a test for each spelling, not for each column.
+        """
+        distinct = list(dict.fromkeys(spelling for _, spelling in trials))
+        stacked = (
+            f"SELECT unnest(range({len(trials)})) AS trial,"
+            f" unnest({[distinct.index(spelling) for _, spelling in trials]}) AS spelling,"
+            f" unnest([{', '.join(column.text for column, _ in trials)}]) AS value"
+            f" FROM {self._reference}"
+        )
+        fits = " ".join(f"WHEN {at} THEN {s.fits('value')}" for at, s in enumerate(distinct))
+        found = self._instance.run(
+            f"SELECT count(value), min(value) FILTER (NOT CASE spelling {fits} END)"
+            f" FROM ({stacked}) GROUP BY trial ORDER BY trial"
+        )
+        return [(values, misfit) for values, misfit in found] or [(0, None)] * len(trials)
+
     def _choose(
         self, column: _Column, rivals: Sequence[Spelling], shown: set[tuple[str, str] | None]
-    ) -> Spelling:
+    ) -> tuple[Spelling, str | None]:
+        """The likeliest spelling, and the reason why the user must confirm it, if there is one."""
         plain = next((s for s in rivals if s.pattern == PLAIN_REAL.pattern), None)
         if plain and self._delimiter not in _BESIDE_DECIMAL_COMMAS:
-            return plain
+            return plain, None
         rivals = [spelling for spelling in rivals if _habit(spelling) in shown] or rivals
         if plain and plain in rivals and self._delimiter != ";":
-            return plain
+            return plain, None
         chosen, *others = rivals
         for other in others:
-            self._refuse_if_they_differ(column, chosen, other)
-        if chosen.convention == COMMA and self._delimiter == ",":
-            self._refuse_unless_asked(column)
-        return chosen
-
-    def _refuse_unless_asked(self, column: _Column) -> None:
-        if not self._options.decimal_separator:
+            if doubt := self._disagreement(column, chosen, other):
+                return chosen, doubt
+        may_be_list = chosen.convention == COMMA and self._delimiter == ","
+        if may_be_list and not self._options.decimal_separator:
             value = self._example(column, f"regexp_matches({column.text}, '[.,]')")
-            raise SourceError(
-                f"column {column.name} holds {value!r}, which may be a number or a list. Pass"
+            return chosen, (
+                f"Column {column.name} holds {value!r}, which may be a number or a list. Pass"
                 " decimal_separator=',' to read it as a number, or '.' to keep it as text"
             )
+        return chosen, None
 
-    def _refuse_if_they_differ(self, column: _Column, one: Spelling, other: Spelling) -> None:
+    def _disagreement(self, column: _Column, one: Spelling, other: Spelling) -> str | None:
         value = self._example(column, f"{one.read(column.text)} <> {other.read(column.text)}")
-        if value is not None:
-            choices = ["{}={!r}".format(*s.convention) for s in (one, other) if s.convention]
-            raise SourceError(
-                f"column {column.name} holds {value!r}, which can be read in two ways."
-                f" Pass {' or '.join(choices)}"
-            )
+        if value is None:
+            return None
+        choices = ["{}={!r}".format(*s.convention) for s in (one, other) if s.convention]
+        return (
+            f"Column {column.name} holds {value!r}, which can be read in two ways."
+            f" Pass {' or '.join(choices)}"
+        )
 
     def _example(self, column: _Column, condition: str) -> str | None:
         found = self._instance.run(

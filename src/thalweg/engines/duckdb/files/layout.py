@@ -2,34 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count, pairwise
 from typing import NamedTuple
 
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.spellings import MISSING, NUMBERS, TEMPORAL
+from thalweg.engines.duckdb.files.rows import Row, is_value
+from thalweg.engines.duckdb.files.spellings import MISSING
+from thalweg.engines.duckdb.files.totals import refuse_totals
 from thalweg.errors import SourceError
 
-_VALUE = re.compile("|".join(f"(?:{spelling.pattern})" for spelling in NUMBERS + TEMPORAL))
-
-TOTAL = "(?i) *((grand )?totals?|sum):? *"
-
-
-class Row(NamedTuple):
-    line: int  # where it starts, from 1
-    cells: list[str]
-    text: str = ""  # as it stands in a delimited file
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell.strip() for cell in self.cells if cell.strip()]
-
-    @property
-    def extent(self) -> int:
-        """How many cells it has, up to its last filled one."""
-        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1].strip()), 0)
+HEAD_ROWS = 200
+_COLUMNS_CHECKED = 100  # for a second header
 
 
 class Layout(NamedTuple):
@@ -50,8 +35,11 @@ def find_layout(path: str, head: Sequence[Row], options: Options) -> Layout | No
     first = rows[0]
     if options.header is False or (options.header is None and not _is_header(path, first, head)):
         return Layout(tuple(f"column{at}" for at in range(len(first.cells))), None, first.line)
+    data = rows[1:]
     if options.header is None and options.footer is None:
-        _refuse_second_header(path, first, rows[1:])
+        refuse_second_header(path, first, data, columns_of_values(data))
+    if options.footer is None and data:
+        refuse_totals(path, data, are_all=len(head) < HEAD_ROWS)
     # A header that stops short of the data is more likely a line of the preamble.
     width = first.extent if options.skip is None else len(first.cells)
     return Layout(_unique([cell.strip() for cell in first.cells[:width]]), first, first.line)
@@ -78,9 +66,9 @@ def _refuse_lone_name(path: str, title: Row, below: Row, *rest: Row) -> None:
     """Numbers or dates under words show which row is the header. Text alone does not."""
     name = title.filled[0]
     like_a_name = len(title.filled) == 1 and (" " not in name or name.islower())
-    values = (cell for row in rest for cell in row.filled if not cell.isalpha())
+    values = (cell for row in rest for cell in row.filled)
     directly_above = below.line == title.line + 1 and below.extent > 1
-    if like_a_name and directly_above and not any(map(_VALUE.fullmatch, values)):
+    if like_a_name and directly_above and not any(map(is_value, values)):
         raise SourceError(
             f"line {title.line} of {path} holds only {name!r}, so line {below.line} may be a header"
             f" or a row of data. Pass skip={title.line}, with header=False if it is data"
@@ -88,7 +76,7 @@ def _refuse_lone_name(path: str, title: Row, below: Row, *rest: Row) -> None:
 
 
 def _is_header(path: str, row: Row, head: Sequence[Row]) -> bool:
-    values = [cell for cell in row.filled if _VALUE.fullmatch(cell) and not cell.isalpha()]
+    values = [cell for cell in row.filled if is_value(cell)]
     if not values:
         return True
     if len(values) == len(row.filled) and not any(r.filled for r in head if r.line < row.line):
@@ -99,34 +87,34 @@ def _is_header(path: str, row: Row, head: Sequence[Row]) -> bool:
     )
 
 
-def refuse_total(path: str, last: Row) -> None:
-    label, *others = last.filled
-    if re.fullmatch(TOTAL, label) and others and all(map(_VALUE.fullmatch, others)):
-        raise total_error(path, last)
-
-
-def total_error(path: str, last: Row) -> SourceError:
-    return SourceError(
-        f"line {last.line} of {path} looks like a total of the rows above it."
-        " Pass footer=1 to leave it out, or footer=0 to keep it as a row"
+def columns_of_values(rows: Sequence[Row]) -> list[int]:
+    """The positions at which most of these rows have a number or a date."""
+    counts = Counter(
+        at
+        for row in rows
+        for at, cell in enumerate(row.cells[:_COLUMNS_CHECKED])
+        if is_value(cell.strip())
     )
+    return [at for at, values in counts.items() if values * 2 > len(rows)]
 
 
-def _refuse_second_header(path: str, header: Row, rows: Sequence[Row]) -> None:
-    """That is a row of words over columns of numbers or dates, at the top or after a gap."""
+def refuse_second_header(path: str, header: Row, rows: Iterable[Row], typed: Sequence[int]) -> None:
+    """That is a row of words in all the `typed` columns, with more rows below it.
+
+    It may be data, with a word for "unknown". So it must stand at the top or after a gap, or have
+    several different words.
+    """
     names = [name.lstrip("\ufeff") for name in header.filled]
-    are_values = [[_is_value(cell.strip()) for cell in row.cells] for row in rows]
-    counts = Counter(at for flags in are_values for at, is_value in enumerate(flags) if is_value)
-    typed = [at for at, values in counts.items() if values * 2 > len(rows)]
-    at_top = True
-    for above, row, flags in zip([header, *rows], rows, are_values, strict=False):
-        at_top = at_top and not any(flags)
+    above, at_top = header, True
+    for row, _below in pairwise(rows) if typed else ():
         follows_gap = row.line > above.line + max(above.text.count("\n"), 1)
-        if any(flags) or not (at_top or follows_gap) or row is rows[-1]:
-            continue
+        above = row
         cells = [row.cells[at].strip() if at < len(row.cells) else "" for at in typed]
-        are_words = all(cell not in MISSING and any(map(str.isalpha, cell)) for cell in cells)
-        if cells and are_words and [c.lstrip("\ufeff") for c in row.filled] != names:
+        if not all(_is_word(cell) for cell in cells) or any(map(is_value, row.filled)):
+            at_top = at_top and not any(map(is_value, row.filled))
+            continue
+        is_repeat = [cell.lstrip("\ufeff") for cell in row.filled] == names
+        if (at_top or follows_gap or len(set(cells)) > 1) and not is_repeat:
             raise SourceError(
                 f"line {row.line} of {path} looks like another header than line {header.line}."
                 " Pass skip= or footer= to leave out what is above or below your table, or"
@@ -134,8 +122,8 @@ def _refuse_second_header(path: str, header: Row, rows: Sequence[Row]) -> None:
             )
 
 
-def _is_value(cell: str) -> bool:
-    return any(map(str.isdigit, cell)) and _VALUE.fullmatch(cell) is not None
+def _is_word(cell: str) -> bool:
+    return cell not in MISSING and any(map(str.isalpha, cell))
 
 
 def _unique(names: Sequence[str]) -> tuple[str, ...]:

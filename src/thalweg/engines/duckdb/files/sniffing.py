@@ -15,11 +15,11 @@ import duckdb
 
 from thalweg.engines.duckdb.files.listing import literally
 from thalweg.engines.duckdb.files.options import Options
+from thalweg.engines.duckdb.files.signature import DELIMITERS
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.quoting import table_function
 from thalweg.errors import SourceError
 
-_DELIMITERS = ",;\t|"  # those that the sniffer tries
 _TITLE_LINES = 10
 
 
@@ -34,7 +34,7 @@ def sniff(instance: Instance, path: str, head: Sequence[str], options: Options) 
     if not given and ".tsv" in os.path.basename(path).lower() and "\t" in "".join(head):
         given = "\t"
     default = Dialect(given or ",", options.quote, options.escape or options.quote)
-    lines = _telling(head, given or _DELIMITERS, options)
+    lines = _telling(head, given or DELIMITERS, options)
     if not lines or (given and options.escape):
         return default
     ask = partial(_ask, instance, options)

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from typing import TextIO
 
 from python_calamine import (
     CalamineError,
@@ -23,6 +24,7 @@ from thalweg.engines.duckdb.files.formulas import refuse_unsaved_formulas
 from thalweg.engines.duckdb.files.grids import open_grids
 from thalweg.engines.duckdb.files.layout import Layout
 from thalweg.engines.duckdb.files.options import Options
+from thalweg.engines.duckdb.files.signature import header_line, signed_rows
 from thalweg.engines.duckdb.files.text import private_copy
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents
@@ -40,14 +42,25 @@ def open_workbooks(
         rows = abandonable(partial(_cells, path, options.sheet))
         copy = private_copy(instance, path, "sheet.csv", cleanup)
         with copy.open("w", encoding="utf-8", newline="") as out:
-            writer = csv.writer(out, delimiter=_DELIMITER)
-            for row in rows:
-                checkpoint()
-                writer.writerow([_as_text(cell, options) for cell in row])
+            _write_csv(out, rows, signed_rows(path), options)
         files.append(file := DelimitedFile(instance, str(copy), written, name=path))
         if file.layout and not options.decimal_separator:
             file.text_columns = _text_columns(rows, file.layout)
     return open_grids(instance, files, options, cleanup)
+
+
+def _write_csv(
+    out: TextIO, rows: Sequence[Sequence[object]], signed: int | None, options: Options
+) -> None:
+    if signed is not None and rows:  # a sheet does not store its last rows if they are empty
+        names, *rows = rows
+        out.write(header_line(list(map(str, names)), _DELIMITER, signed=True))
+        rows += [[""] * len(names)] * (signed - len(rows))
+    writer = csv.writer(out, delimiter=_DELIMITER, lineterminator="\n")
+    for row in rows:
+        checkpoint()
+        cells = [_as_text(cell, options) for cell in row]
+        writer.writerow([] if cells == [""] else cells)  # which would be an empty string
 
 
 def _cells(path: str, sheet: str | int | None) -> Sequence[Sequence[object]]:

@@ -1,0 +1,82 @@
+"""Signing the header of a CSV export whose rows the reader would otherwise take for clutter."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import shutil
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+
+from thalweg.cancellation import checkpoint
+from thalweg.engines.duckdb.files.layout import HEAD_ROWS, find_layout
+from thalweg.engines.duckdb.files.options import Options
+from thalweg.engines.duckdb.files.rows import Row
+from thalweg.engines.duckdb.files.signature import DELIMITERS, header_line
+from thalweg.engines.duckdb.files.text import open_text
+from thalweg.engines.duckdb.files.totals import TOTAL
+from thalweg.errors import SourceError
+
+_CHUNK_CHARACTERS = 1 << 22
+
+
+def sign_if_needed(path: Path, delimiter: str) -> None:
+    with open_text(str(path), "utf-8") as text:
+        names = next(csv.reader(text, delimiter=delimiter), [])
+        lines = _whole_lines(text)
+        is_needed = _is_misread(names, lines, delimiter)
+        while not is_needed and (lines := _whole_lines(text)):
+            checkpoint()
+            is_needed = _has_clutter(names, lines, delimiter)
+    if is_needed:
+        _sign(path, names, delimiter)
+
+
+def first_lines(names: Sequence[str], rows: str) -> str:
+    """The start of a stream, which cannot come back to its header."""
+    return header_line(names, ",", signed=_is_misread(names, rows, ",")) + rows
+
+
+def _is_misread(names: Sequence[str], lines: str, delimiter: str) -> bool:
+    """Whether the reader would drop one of these lines, or doubt their layout."""
+    if _has_clutter(names, lines, delimiter):
+        return True
+    cells = islice(csv.reader(io.StringIO(lines, newline=""), delimiter=delimiter), HEAD_ROWS)
+    try:
+        head = [Row(line, row) for line, row in enumerate([list(names), *cells], 1)]
+        layout = find_layout("", head[:HEAD_ROWS], Options())
+    except (SourceError, csv.Error):
+        return True
+    telling = head if len(names) == 1 else head[:1]
+    rivals = set(DELIMITERS) - {delimiter}
+    has_rival = any(rivals.intersection(cell) for row in telling for cell in row.cells)
+    return has_rival or layout is None or layout.names != tuple(names) or not layout.header
+
+
+def _has_clutter(names: Sequence[str], lines: str, delimiter: str) -> bool:
+    blank = f"[ \t{re.escape(delimiter)}]*"
+    empty = f'(?:{blank}"")*{blank}' if len(names) > 1 else blank
+    repeat = re.escape(header_line(names, delimiter, signed=False).removesuffix("\n"))
+    if re.search(f"\n(?:{empty}|{repeat})\n", "\n" + lines):
+        return True
+    last_line = lines.removesuffix("\n").rpartition("\n")[2]
+    return any(re.fullmatch(TOTAL, cell) for cell in last_line.split(delimiter))
+
+
+def _whole_lines(text: TextIO) -> str:
+    return text.read(_CHUNK_CHARACTERS) + text.readline()
+
+
+def _sign(path: Path, names: Sequence[str], delimiter: str) -> None:
+    unsigned = path.replace(path.with_name(f"unsigned-{path.name}"))
+    with open_text(str(unsigned), "utf-8") as old, pa.output_stream(str(path)) as stream:
+        next(csv.reader(old, delimiter=delimiter))
+        with io.TextIOWrapper(stream, "utf-8", newline="") as new:
+            new.write(header_line(names, delimiter, signed=True))
+            shutil.copyfileobj(old, new, _CHUNK_CHARACTERS)
+    unsigned.unlink()

@@ -1,0 +1,82 @@
+"""A CSV file or a workbook that Thalweg wrote reads back with the rows that it was given."""
+
+import random
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+import thalweg
+from thalweg.session.formats import csv
+
+PLAIN = [("w", 1)] * 300
+TABLES = {
+    "one column": (["x"], [("a",), (None,), ("",), ("b",), (None,)]),
+    "a name in quotes": (["round(x, 2)"], [(1.5,), (None,), (2.5,)]),
+    "other delimiters": (["x"], [("a;b",), ("c;d",)]),
+    "rows of NULLs": (["a", "b"], [(None, None), ("x", 1), (None, None)]),
+    "a late row of NULLs": (["a", "b"], [*PLAIN, (None, None), ("x", 2)]),
+    "empty strings": (["a", "b"], [("", None), ("x", ""), (" ", " "), ("y", "z")]),
+    "the header again": (["a", "b"], [("x", "y"), ("a", "b")]),
+    "years as names": (["region", "2025", "2026"], [("north", 1, 2)]),
+    "numbers as names": (["1", "2"], [(3, 4), (5, 6)]),
+    "a sum by chance": (["a", "n"], [("w", 10), ("x", 20), ("y", 30), ("z", 60)]),
+    "a company named Total": (["a", "n"], [("Shell", 5), ("Total", 9)]),
+    "a late company named Total": (["a", "n"], [*PLAIN, ("Total", 9)]),
+    "spaces in names": (["a", " b"], [("x", " y"), ("z", "w")]),
+}
+
+
+def read_back(tmp_path, names, rows, suffix, **options):
+    path = tmp_path / f"out.{suffix}"
+    table = pa.table(list(map(list, zip(*rows, strict=True))), names=names)
+    with thalweg.connect({"t": table}) as db:
+        if suffix == "stream.csv":
+            path.write_text("".join(csv(db.sql("FROM t"))), newline="")
+        else:
+            db.sql("FROM t").write(path, **options)
+        db.attach("back", path)
+        result = db.sql("FROM back")
+        return result.columns, result.fetchall()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "csv.gz", "stream.csv", "xlsx"])
+@pytest.mark.parametrize("case", TABLES)
+def test_rows_come_back(tmp_path, case, suffix):
+    names, rows = TABLES[case]
+    found = read_back(tmp_path, names, rows, suffix)
+    if suffix == "xlsx":  # a cell has no way to tell the empty string from NULL
+        rows = [tuple(None if value == "" else value for value in row) for row in rows]
+    assert found == (names, rows)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_text_comes_back(tmp_path, seed):
+    dice = random.Random(seed)
+    words = [None, None, "", " ", "a", "b", "x,y", 'q"', "l\nm", "#", "p;q", "Total", "t\tu"]
+    names = dice.sample(["a", "b", "Total", "p;q", "x,y"], dice.randint(1, 3))
+    rows = [tuple(dice.choice(words) for _ in names) for _ in range(dice.randint(1, 8))]
+    rows.insert(dice.randint(0, len(rows)), ("word",) * len(names))
+    assert read_back(tmp_path, names, rows, "csv") == (names, rows)
+
+
+def test_an_ordinary_export_is_as_duckdb_writes_it(tmp_path):
+    read_back(tmp_path, ["a", "b"], [("x", None), ("", 2)], "csv")
+    assert (tmp_path / "out.csv").read_text() == 'a,b\nx,\n"",2\n'
+
+
+def test_other_readers_ignore_the_signature(tmp_path):
+    names, rows = TABLES["rows of NULLs"]
+    read_back(tmp_path, names, rows, "csv")
+    assert (tmp_path / "out.csv").read_text() == '"a",b\n,\nx,1\n,\n'
+    theirs = duckdb.read_csv(str(tmp_path / "out.csv"))
+    assert (theirs.columns, theirs.fetchall()) == (names, rows)
+
+
+def test_each_file_of_a_partitioned_export_is_signed_for_itself(tmp_path):
+    with thalweg.connect() as db:
+        values = "FROM (VALUES (1, NULL), (1, 'x'), (2, 'y')) AS t(k, v)"
+        db.sql(f"COPY ({values}) TO '{tmp_path / 'out'}' (FORMAT csv, PARTITION_BY k)")
+        db.attach("back", tmp_path / "out")
+        rows = db.sql("SELECT k, v FROM back ORDER BY ALL").fetchall()
+    assert rows == [(1, "x"), (1, None), (2, "y")]
