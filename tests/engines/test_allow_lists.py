@@ -5,9 +5,10 @@ Nothing here names a function, so an entry cannot be added to an allow-list unte
 
 import os
 import random
+from collections import defaultdict
 from contextlib import closing, contextmanager, suppress
 from itertools import product
-from math import ceil
+from math import ceil, isfinite, ulp
 
 import duckdb
 import pytest
@@ -28,7 +29,7 @@ from thalweg.algebra.relations import (
     SetOperation,
 )
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, SortKey, Verbatim, predicate
-from thalweg.algebra.types import BIGINT, BOOLEAN, Family
+from thalweg.algebra.types import BIGINT, BOOLEAN, DOUBLE, Family
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.sql.writer import FromItem
 
@@ -120,12 +121,36 @@ def check_call(edges, call):
             expected = rows_of(edges.local(relation, [bunch, value]))
         except duckdb.OutOfRangeException:
             return False
-        compare(edges, relation, [bunch, value], expected)
+        if call.name in ("sum", "avg") and call.args[0].type is DOUBLE:
+            check_float_sums(edges, relation, [bunch, value], expected)
+        else:
+            compare(edges, relation, [bunch, value], expected)
         return True
     compare(edges, Project(scan, ((value, call),)), [id, value])
     if call.type is BOOLEAN:
         compare(edges, scan.replace(predicates=(*scan.predicates, call)), [id])
     return True
+
+
+def check_float_sums(edges, aggregate, columns, expected):
+    """A sum is rounded at the size of its terms, however far they cancel.
+
+    Of 1e300, -1 and -1e300, DuckDB's is 0. SQLite compensates since 3.43, and gives the true -1.
+    """
+    (bunch, value), wanted = columns, dict(expected)
+    terms = Project(aggregate.input, ((value, dict(aggregate.aggregates)[value].args[0]),))
+    sizes = defaultdict(list)
+    for key, term in rows_of(edges.local(terms, [bunch, value])):
+        sizes[key].append(abs(term) if term and isfinite(term) else 0)
+
+    def unrounded(key, total):
+        if total is None or wanted.get(key) is None:
+            return total
+        rounding = len(sizes[key]) * ulp(max(sizes[key]))
+        return wanted[key] if abs(total - wanted[key]) <= rounding else total
+
+    rows = run(edges.engine, aggregate, columns)
+    check_rows([(key, unrounded(key, total)) for key, total in rows], expected)
 
 
 def check_together(edges, calls):

@@ -1,5 +1,6 @@
 """What a SQLite column becomes, and what happens to a value that does not fit it."""
 
+import re
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -27,6 +28,8 @@ NOON = datetime(2024, 2, 29, 12)
         ("NUMERIC", "123456789.1 + 0.2", "DECIMAL(38,9)", Decimal("123456789.3")),
         ("DECIMAL(65,30)", "1.5", "DECIMAL(38,9)", Decimal("1.5")),
         ("DECIMAL(65,30)", "1e-18", "DOUBLE", 1e-18),
+        ("DECIMAL(50,2)", "1.5", "DECIMAL(38,2)", Decimal("1.5")),
+        ("DECIMAL(40,20)", "1e-18", "DECIMAL(38,18)", Decimal("1e-18")),
         ("NUMBER", "1 / 3.0", "DOUBLE", 1 / 3),
         ("NUMBER(5)", "12", "DECIMAL(5,0)", Decimal(12)),
         ("smallmoney", "2.25", "DECIMAL(38,9)", Decimal("2.25")),
@@ -84,6 +87,8 @@ def test_an_instant_with_no_offset_is_in_the_sessions_zone(sqlite, connect):
     [
         ("INTEGER", "'abc'"),
         ("INTEGER", "1.5"),
+        ("INTEGER", "'1_000'"),
+        ("TIME", "'12:30:00-07:00'"),
         ("REAL", "'abc'"),
         ("DECIMAL(4,2)", "1.005"),
         ("DECIMAL(4,2)", "100"),
@@ -237,3 +242,83 @@ def test_an_index_hides_no_epoch_that_is_added_later(sqlite, connect):
     sqlite.execute("INSERT INTO t VALUES (1709208000)")
     with pytest.raises(thalweg.DataError, match="1709208000"):
         db.sql(query).fetchall()
+
+
+@pytest.mark.parametrize("late", [1e-14, -1e-300, 1.00001e-9, 1.00000000000005])
+@pytest.mark.parametrize("declared", ["NUMERIC", "DECIMAL(65,30)"])
+def test_a_late_small_digit_is_never_dropped(sqlite, connect, declared, late):
+    sqlite.execute(f"CREATE TABLE t (x {declared}); INSERT INTO t VALUES {'(2), ' * 1_100}({late})")
+    query = "SELECT min(x) FROM src.t"
+    with pytest.raises(thalweg.DataError, match=rf"holds {late}.*types=.'t\.x': 'DOUBLE'"):
+        connect(sqlite.url).sql(query).fetchall()
+    assert connect(sqlite.url, types={"t.x": "DOUBLE"}).sql(query).fetchall() == [(late,)]
+
+
+@pytest.mark.parametrize(
+    ("stored", "microsecond"),
+    [
+        ("2024-02-29 12:00:00.123456", 123_456),  # SQLAlchemy, Django and Rails
+        ("2024-02-29 12:00:00.1234567", 123_456),  # .NET
+        ("2024-02-29T12:00:00.1234567Z", 123_456),
+        ("2024-02-29T12:00:00.123+00:00", 123_000),
+        ("2024-02-29 12:00:00.123456789+00:00", 123_456),  # Go
+        ("2024-02-29 12:00:00.123456789 +0000 UTC", 123_456),
+    ],
+)
+def test_times_as_orms_write_them(sqlite, connect, stored, microsecond):
+    sqlite.execute(f"CREATE TABLE t (x datetime(6) UNIQUE); INSERT INTO t VALUES ('{stored}')")
+    found = connect(sqlite.url).sql("FROM src.t WHERE x::DATE = '2024-02-29'").fetchall()
+    assert found == [(NOON.replace(microsecond=microsecond),)]
+
+
+@pytest.mark.parametrize(
+    ("stored", "remedy", "value"),
+    [
+        (1709208000000, "BIGINT", 1709208000000),  # Prisma
+        (2460370.5, "DOUBLE", 2460370.5),
+        ("2024-02-29 05:00:00.000000001-07:00", "TIMESTAMPTZ", NOON.replace(tzinfo=UTC)),
+        ("2024-02-29 13:00:00 +0100 CET m=+0.51", "TIMESTAMPTZ", NOON.replace(tzinfo=UTC)),
+        ("02/29/2024", "VARCHAR", "02/29/2024"),
+    ],
+)
+def test_the_type_that_an_error_suggests_works(sqlite, connect, stored, remedy, value):
+    sqlite.execute(f"CREATE TABLE t (x DATETIME UNIQUE); INSERT INTO t VALUES ({stored!r})")
+    with pytest.raises(thalweg.DataError, match=rf"{re.escape(repr(stored))}.*: '{remedy}'"):
+        connect(sqlite.url).sql("FROM src.t").fetchall()
+    for type, expected in ((remedy, value), ("VARCHAR", str(stored))):
+        db = connect(sqlite.url, types={"datetime": type})
+        assert db.sql("FROM src.t WHERE x = ?", [expected]).fetchall() == [(expected,)]
+
+
+def test_an_offset_is_dropped_on_request(sqlite, connect):
+    sqlite.execute("CREATE TABLE t (x DATETIME); INSERT INTO t VALUES ('2024-02-29 12:00-07:00')")
+    assert connect(sqlite.url, types={"t.x": "TIMESTAMP"}).sql("FROM src.t").fetchall() == [(NOON,)]
+
+
+@pytest.mark.parametrize("declared", ["", "INSTANT"])
+@pytest.mark.parametrize(
+    ("earlier", "later", "greatest"),
+    [
+        ("2024-02-09", "2024-02-29", "2024-02-29"),
+        ("2024-02-29T09:00:00Z", "2024-02-29T12:00:00Z", "2024-02-29T12:00:00Z"),
+        ("2024-02-29T09:00:00", "2024-02-29 12:00:00", NOON),
+        ("2024-02-29T12:00:00Z", "2024-02-29T12:00:00.5Z", NOON.replace(microsecond=500_000)),
+        ("2024-02-29 13:00:00+02:00", "2024-02-29 12:00:00+00:00", NOON.replace(tzinfo=UTC)),
+    ],
+)
+def test_times_with_no_type_sort_as_times(sqlite, connect, declared, earlier, later, greatest):
+    sqlite.execute(
+        f"CREATE TABLE t (x {declared}); INSERT INTO t VALUES ('{earlier}'), ('{later}')"
+    )
+    assert connect(sqlite.url).sql("SELECT max(x) FROM src.t").fetchall() == [(greatest,)]
+
+
+def test_an_epoch_among_times_with_no_type_is_named(sqlite, connect):
+    sqlite.execute("CREATE TABLE t (x); INSERT INTO t VALUES ('2020-01-01'), (1709208000)")
+    with pytest.raises(thalweg.DataError, match="1709208000"):
+        connect(sqlite.url).sql("SELECT max(x) FROM src.t").fetchall()
+
+
+def test_a_file_may_have_any_name(tmp_path, connect):
+    SqliteDatabase(path := tmp_path / "History").execute("CREATE TABLE t AS SELECT 1 AS x")
+    assert connect(str(path)).sql("FROM src.t").fetchall() == [(1,)]

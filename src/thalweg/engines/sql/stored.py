@@ -70,11 +70,13 @@ def declared_type(
     return None
 
 
-def misfit(table: str, column: str, type: str, value: object) -> DataError:
-    """`table` is named as users write it, with its source."""
+def misfit(
+    table: str, column: str, type: str, value: object, example: str | None = None
+) -> DataError:
+    """`table` is named as users write it, with its source. `example` is a type to suggest."""
     key = f"{table.partition('.')[2]}.{column}"
     is_number = type.startswith("DECIMAL") and re.fullmatch(r"-?\d+\.?\d*", str(value))
-    example = "DOUBLE" if is_number else "VARCHAR"  # as text, numbers would sort wrongly
+    example = example or ("DOUBLE" if is_number else "VARCHAR")  # as text, numbers sort wrongly
     return DataError(
         f"Column {column} of {table} holds {value!r:.200}, which does not fit {type}. Declare"
         f" another type in the source's options, such as types={{{key!r}: {example!r}}}; a key may"

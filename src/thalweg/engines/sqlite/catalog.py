@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from thalweg.algebra.types import BIGINT, BLOB, DATE, TIMESTAMP, TIMESTAMPTZ, UUID, VARCHAR
+from thalweg.algebra.types import BIGINT, BLOB, DATE, TIMESTAMP, TIMESTAMPTZ, UUID, VARCHAR, Family
 from thalweg.engines.sql.stored import StoredField, StoredTable, declared_type
 from thalweg.engines.sqlite import fields
 from thalweg.engines.sqlite.connection import COLLATIONS, SqliteConnection
 from thalweg.engines.sqlite.functions import Stored
-from thalweg.errors import DataError, SourceError
 from thalweg.lazy import lazy_property
 
 _INFERENCE_ROWS = 1_000
+_LONGEST_MOMENT = 100  # characters
 # Merged into a join or an aggregate, a full-text search is refused. A guard repeats what it reads.
 _IN_PLACE = re.compile(r"\b(match|bm25|highlight|snippet|matchinfo|offsets|random\w*)\b", re.I)
 _COMPOUND = re.compile(r"\b(union|intersect|except|values)\b", re.I)
@@ -29,7 +29,6 @@ _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
 @dataclass(frozen=True, eq=False, repr=False)
 class SqliteTable(StoredTable):
     rowid: str | None = None  # a name for it that no column hides
-    dated: tuple[str, ...] = ()  # dates and timestamps that lead an index, and have a probe
 
 
 class _Column(NamedTuple):
@@ -73,22 +72,6 @@ def definition(connection: SqliteConnection, name: str) -> Hashable:
     return connection.file[0], tuple(texts), tuple(_columns(connection, name))
 
 
-def ends_fit(connection: SqliteConnection, table: StoredTable, field: StoredField) -> bool:
-    """Whether the first and last value in a column's index are of its type.
-
-    A probe for dates would skip epochs and dates in other spellings, which sort before or after.
-    """
-    value = field.read.format(f"t.{quote(field.name)}")
-    stored = f"t.{quote(field.name)} COLLATE BINARY"
-    select = f"SELECT {value} FROM {table.reference} AS t WHERE {stored}"
-    ends = (f"< '' ORDER BY {stored}", f"> '' ORDER BY {stored}", f"> '' ORDER BY {stored} DESC")
-    try:
-        connection.rows("SELECT " + ", ".join(f"({select} {end} LIMIT 1)" for end in ends))
-    except (DataError, SourceError):  # the second for text that is not UTF-8
-        return False
-    return True
-
-
 class Catalog:
     """Describes tables, without their statistics."""
 
@@ -115,16 +98,6 @@ class Catalog:
         }
         for column_name in alias:
             described[column_name] = replace(described[column_name], nullable=False)
-        dated = []
-        for first in {
-            i.columns[0] for i in indexes if i.searchable and i.collations[0] == "BINARY"
-        }:
-            field = described[str(first)]
-            if field.probe and field.type in (DATE, TIMESTAMP, TIMESTAMPTZ):
-                if ends_fit(connection, table, field):
-                    dated.append(field.name)
-                else:
-                    described[field.name] = replace(field, probe=None)
         hidden = {column.name.lower() for column in columns}
         rowids = [word for word in ("rowid", "_rowid_", "oid") if word not in hidden]
         leading = (index.searchable for index in indexes)
@@ -139,7 +112,6 @@ class Catalog:
             ),
             indexes=tuple(dict.fromkeys(filter(None, leading))),
             definition=definition(connection, name),
-            dated=tuple(sorted(dated)),
             rowid=rowids[0] if ordinary and rowids and not no_rowid else None,
         )
 
@@ -184,9 +156,11 @@ class Catalog:
         elif enforced and type is natural is BIGINT:
             read, probe = "{0}", None
         else:
-            read = fields.guard(type, table.name, name, rounds=bool(chosen or natural))
-            as_declared = type in (natural, UUID) or (type is fields.ANY_DECIMAL and not chosen)
-            probe = fields.probe(type, collation) if as_declared else loose
+            read = fields.guard(type, table.name, name, bool(chosen or natural), bool(chosen))
+            # Numbers are stored as numbers only where the declaration has SQLite convert them.
+            spelled = type in (UUID, DATE, TIMESTAMP, TIMESTAMPTZ)
+            as_declared = type is natural or (type.family is Family.DECIMAL and not chosen)
+            probe = fields.probe(type, collation) if spelled or as_declared else loose
         if probe and "BINARY" in collations and self._is_binary_by_default(table):
             # Newer SQLites use no index for an OR that has a COLLATE.
             probe = replace(probe, column="{0}", strays=probe.strays.replace(probe.column, "{0}"))
@@ -218,9 +192,13 @@ class Catalog:
         return [(_words(name), sql) for name, sql in listed]
 
     def _first_values(self, table: SqliteTable, column: str) -> list[Stored]:
-        """Text and blobs come empty, since only their kind matters."""
+        """Blobs, and text that is no date, come empty, since only their kind matters."""
         stored = f"t.{quote(column)}"
-        value = f"CASE typeof({stored}) WHEN 'text' THEN '' WHEN 'blob' THEN x'' ELSE {stored} END"
+        dated = f"{stored} GLOB '{fields.DATED}' AND {stored} NOT GLOB '*[^ -~]*'"
+        text = f"iif({dated}, substr({stored}, 1, {_LONGEST_MOMENT}), '')"
+        value = (
+            f"CASE typeof({stored}) WHEN 'text' THEN {text} WHEN 'blob' THEN x'' ELSE {stored} END"
+        )
         filled = f"{table.reference} AS t WHERE {stored} COLLATE BINARY <> ''"
         rows = self._connection.rows(f"SELECT {value} FROM {filled} LIMIT {_INFERENCE_ROWS}")
         return [found for (found,) in rows]

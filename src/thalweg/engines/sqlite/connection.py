@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from thalweg.algebra.tables import Table
-from thalweg.algebra.types import sql_type
+from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.engines.interface import Unreachable
 from thalweg.engines.sql.pool import Disconnected
 from thalweg.engines.sql.stored import misfit
@@ -22,6 +22,7 @@ from thalweg.errors import Cancelled, SourceError, StaleCatalog
 COLLATIONS = ("BINARY", "NOCASE", "RTRIM")  # SQLite's own
 
 _UNREADABLE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOTADB)
+_REMEMBERED_SEARCHES = 256
 _BUSY_STEP = 0.05  # seconds; SQLite cannot be interrupted while it waits for a lock
 
 
@@ -57,6 +58,8 @@ class SqliteConnection:
         self._cancelled = self._used = False
         self._collations = {*COLLATIONS, "THALWEG_NUMBER"}
         self._collated_at: int | None = None  # a schema version
+        self._found: dict[str, bool | None] = {}  # by query
+        self._found_at: int | None = None  # a data version
         self._cursors: set[sqlite3.Cursor] = set()
         self.file = self._locked_version = self._file_version()
         with self.errors():
@@ -71,7 +74,7 @@ class SqliteConnection:
             )
         for function_name, function in functions.FUNCTIONS.items():
             self.driver.create_function(function_name, -1, function, deterministic=True)
-        self.driver.create_function("thalweg_read", 4, self._read, deterministic=True)
+        self.driver.create_function("thalweg_read", 5, self._read, deterministic=True)
         self.driver.create_function("thalweg_overflow", 0, self._overflow)
         self.driver.create_function("thalweg_retype", 1, self._retype, deterministic=True)
         self.driver.create_aggregate("thalweg_sum", 1, functions.ExactSum)
@@ -130,6 +133,24 @@ class SqliteConnection:
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         with self.errors():
             return self.driver.execute(sql, parameters).fetchall()
+
+    def finds(self, sql: str, budget: int) -> bool | None:
+        """Whether a query has a row. None if it fails, or takes more instructions than the budget.
+
+        The answer is remembered until the database is written.
+        """
+        [(version,)] = self.rows("PRAGMA data_version")
+        if version != self._found_at or len(self._found) >= _REMEMBERED_SEARCHES:
+            self._found, self._found_at = {}, version
+        if sql not in self._found:
+            self.driver.set_progress_handler(lambda: True, budget)
+            try:
+                self._found[sql] = bool(self.rows(sql))
+            except (SourceError, SumOverflow, TooBig):
+                self._found[sql] = None
+            finally:
+                self.driver.set_progress_handler(None, 0)
+        return self._found[sql]
 
     def open_cursor(self, sql: str, parameters: Sequence[object]) -> sqlite3.Cursor:
         with self.errors():
@@ -207,14 +228,18 @@ class SqliteConnection:
         kind = Unreachable if (code or 0) & 0xFF in _UNREADABLE else SourceError
         return kind(f"{self.name} ({self._path}): {error}")
 
-    def _read(self, value: functions.Stored, type: str, table: str, column: str) -> Any:
+    def _read(
+        self, value: functions.Stored, type: str, table: str, column: str, chosen: bool
+    ) -> Any:
         try:
-            return functions.copied(value, sql_type(type), self._zone)
-        except (ValueError, ArithmeticError, KeyError):
+            return functions.copied(value, sql_type(type), self._zone, chosen)
+        except (ValueError, ArithmeticError, KeyError) as error:
             if self.lenient:
                 self.misfits.add(column)
                 return None
-            self._failure = misfit(table, column, type, value)
+            self._failure = misfit(
+                table, column, type, value, _remedy(value, sql_type(type), error)
+            )
             raise
 
     def _retype(self, value: float) -> None:
@@ -225,3 +250,12 @@ class SqliteConnection:
     def _overflow(self) -> None:
         self._failure = SumOverflow()
         raise self._failure
+
+
+def _remedy(value: functions.Stored, type: SqlType, error: Exception) -> str | None:
+    """A type that holds a misfit, and sorts it rightly."""
+    if isinstance(error, functions.HasOffset):
+        return "TIMETZ" if type.family is Family.TIME else "TIMESTAMPTZ"
+    if isinstance(value, float):
+        return "DOUBLE"
+    return "BIGINT" if isinstance(value, int) and not type.precision else None

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
+from typing import Self
 
 import pyarrow as pa
 
@@ -35,6 +37,13 @@ class SqliteDialect(ProbingDialect):
     def __init__(self, python_sums: bool = False) -> None:
         self.allow_list = allow_list(True, python_sums)
         self._python_sums = python_sums
+        self._is_safe: Callable[[Column, Probe], bool] = lambda column, probe: True
+
+    def probing(self, is_safe: Callable[[Column, Probe], bool]) -> Self:
+        """This dialect, with only the probes that lose no row of one snapshot."""
+        dialect = copy(self)
+        dialect._is_safe = is_safe
+        return dialect
 
     def runs(self, operator: Operator) -> bool:
         if isinstance(operator, SetOperation) and len(operator.branches) > _MAX_BRANCHES:
@@ -95,7 +104,8 @@ class SqliteDialect(ProbingDialect):
         SQLite builds an index for a join that has none.
         """
         field = stored_field(column)
-        return field.probe if field and (joining or field.indexed) else None
+        probe = field.probe if field and (joining or field.indexed) else None
+        return probe if probe and self._is_safe(column, probe) else None
 
     def probed_value(self, value: Scalar, column: Column, scope: Scope) -> str | None:
         checkpoint()

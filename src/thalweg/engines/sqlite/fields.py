@@ -9,10 +9,12 @@ from dataclasses import replace
 from thalweg.algebra import types
 from thalweg.algebra.types import Family, SqlType, decimal
 from thalweg.engines.sql.stored import Probe
-from thalweg.engines.sqlite.functions import Stored, keeps
+from thalweg.engines.sql.wide import MAX_DIGITS, USUAL_SCALE, wide_decimal
+from thalweg.engines.sqlite.functions import Stored, keeps, parse_moment
 from thalweg.engines.sqlite.literals import double, string
 
-ANY_DECIMAL = decimal(38, 9)  # for a declaration whose digits are missing, or too many
+ANY_DECIMAL = decimal(MAX_DIGITS, USUAL_SCALE)  # for numbers whose digits are not declared
+DATED = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*"  # a GLOB for text that starts with a date
 
 _TIMETZ = types.sql_type("TIME WITH TIME ZONE")
 _NAMED = {
@@ -89,10 +91,15 @@ def type_of(declared: str) -> SqlType | None:
     if _MOMENT.search(name):
         return types.TIMESTAMPTZ if _ZONED.search(name) else types.TIMESTAMP
     if _DECIMAL.search(name):
-        precision, scale, *_ = [*map(int, re.findall(r"\d+", declared)), 0, 0]
-        if precision and scale <= precision <= 38:
+        precision, scale = _digits(declared)
+        if precision and scale <= precision <= MAX_DIGITS:
             return decimal(precision, scale)
     return None
+
+
+def _digits(declared: str) -> tuple[int, int]:
+    precision, scale, *_ = [*map(int, re.findall(r"\d+", declared)), 0, 0]
+    return precision, scale
 
 
 def _affinity(name: str) -> SqlType | None:
@@ -113,7 +120,9 @@ def inferred_type(declared: str, values: Sequence[Stored]) -> SqlType:
     numbers = [value for value in values if isinstance(value, int | float)]
     blobs = sum(isinstance(value, bytes) for value in values)
     if _DECIMAL.search(name):
-        return _first_to_keep(numbers, ANY_DECIMAL, types.DOUBLE)
+        precision, scale = _digits(declared)
+        widest = wide_decimal(precision, scale) if scale < precision else ANY_DECIMAL
+        return _first_to_keep(numbers, widest, ANY_DECIMAL, types.DOUBLE)
     if 2 * len(numbers) > len(values):
         if all(isinstance(number, int) for number in numbers):
             return types.BIGINT
@@ -122,7 +131,22 @@ def inferred_type(declared: str, values: Sequence[Stored]) -> SqlType:
         return types.INTERVAL
     if name == "BLOB":
         return types.BLOB if blobs or not values else types.VARCHAR
-    return types.BLOB if values and blobs == len(values) else types.VARCHAR
+    return types.BLOB if values and blobs == len(values) else _type_of_text(values)
+
+
+def _type_of_text(values: Sequence[Stored]) -> SqlType:
+    """Times that are all written alike sort rightly as text, and stay text."""
+    texts = sorted(value for value in values if isinstance(value, str))
+    try:
+        moments = [*map(parse_moment, texts)]
+    except ValueError:
+        return types.VARCHAR
+    separators = {text[10] for text in texts if text[10:]}
+    offsets = {moment.utcoffset() for moment in moments}
+    alike = len(separators) <= 1 and len(offsets) <= 1 and len(texts) == len(values)
+    if not texts or (alike and moments == sorted(moments)):
+        return types.VARCHAR
+    return types.TIMESTAMPTZ if any(offsets) else types.TIMESTAMP
 
 
 def _first_to_keep(numbers: Sequence[float], *choices: SqlType) -> SqlType:
@@ -140,13 +164,14 @@ def is_guarded(type: SqlType) -> bool:
     return not huge and type.family not in (Family.FLOAT, Family.INTERVAL, Family.OTHER)
 
 
-def guard(type: SqlType, table: str, column: str, rounds: bool = True) -> str:
+def guard(type: SqlType, table: str, column: str, rounds: bool = True, chosen: bool = False) -> str:
     """The `Field.read` that gives a value of the type, or an error.
 
-    With `rounds`, any integer passes for a double.
+    With `rounds`, any integer passes for a double. A type that the user has `chosen` may drop a
+    UTC offset.
     """
     names = ", ".join(map(string, (type.name, table, column)))
-    slow = "thalweg_read({0}, " + names.replace("{", "{{").replace("}", "}}") + ")"
+    slow = "thalweg_read({0}, " + names.replace("{", "{{").replace("}", "}}") + f", {chosen:d})"
     if (storage := _STORAGE_CLASSES.get(type.family)) and (not type.bounds or type is types.BIGINT):
         whole = ""
         if type is types.DOUBLE:

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.sql.probing import moment_text
+from thalweg.engines.sql.wide import MAX_DIGITS, USUAL_SCALE
 
 Stored = int | float | str | bytes
 
@@ -30,12 +31,16 @@ _UTC = re.compile(r" (UTC|GMT|Z)$")
 _UUID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
+class HasOffset(ValueError):
+    """A time is not in UTC, and its type has no zone."""
+
+
 def number(value: int) -> int | str:
     """An integer as statements hold it."""
     return value if -(2**63) <= value < 2**63 else str(value)
 
 
-def copied(value: Stored, type: SqlType, zone: str) -> Stored | None:
+def copied(value: Stored, type: SqlType, zone: str, drops_offset: bool = False) -> Stored | None:
     """A stored value as statements hold its type. One that does not fit raises."""
     if value == "" and type.family is not Family.TEXT:
         return None
@@ -49,9 +54,9 @@ def copied(value: Stored, type: SqlType, zone: str) -> Stored | None:
         case Family.BOOLEAN:
             return _TRUTHS[_text(value).lower()]
         case Family.DATE | Family.TIMESTAMP | Family.TIMESTAMPTZ:
-            return _moment(value, type, zone)
+            return _moment(value, type, zone, drops_offset)
         case Family.TIME if isinstance(value, str) and value[2:3] == ":":
-            return moment_text(time.fromisoformat(value).replace(tzinfo=None))
+            return _clock_text(time.fromisoformat(value), drops_offset)
         case Family.UUID:
             return _uuid(value)
         case Family.JSON:
@@ -66,11 +71,12 @@ def copied(value: Stored, type: SqlType, zone: str) -> Stored | None:
 
 
 def keeps(type: SqlType, value: float) -> bool:
-    """Whether a numeric type holds a number, without taking a tiny one for zero."""
+    """Whether a numeric type holds a number."""
     try:
-        return bool(copied(value, type, "UTC")) == bool(value)
+        copied(value, type, "UTC")
     except (ValueError, ArithmeticError):
         return False
+    return True
 
 
 def _text(value: Stored) -> str:
@@ -80,10 +86,14 @@ def _text(value: Stored) -> str:
 
 
 def _units(value: Stored, type: SqlType) -> int:
+    if isinstance(value, str) and ("_" in value or not value.isascii()):
+        raise ValueError(value)  # Python reads these as numbers, but no probe would find them
     exact = Decimal(_text(value)).scaleb(type.scale, EXACT)
     units = int(exact.to_integral_value())
     rounded = isinstance(value, float) and type.family is Family.DECIMAL
-    if abs(EXACT.subtract(exact, units)) > (_NOISE if rounded else 0):
+    # The widest decimals stand in for numbers of any scale, whose small digits are no noise.
+    any_scale = type.precision == MAX_DIGITS and type.scale >= USUAL_SCALE
+    if abs(EXACT.subtract(exact, units)) > (_NOISE if rounded and not any_scale else 0):
         if not rounded or (short := format(value, ".15g")) == _text(value):
             raise ValueError(value)
         return _units(short, type)
@@ -92,21 +102,32 @@ def _units(value: Stored, type: SqlType) -> int:
     return units
 
 
-def _moment(value: Stored, type: SqlType, zone: str) -> str:
+def parse_moment(value: Stored) -> datetime:
     # A number could count seconds, milliseconds or Julian days, and probes rely on the date.
     if not (isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d($|[ T])", value)):
         raise ValueError(value)
-    moment = datetime.fromisoformat(_UTC.sub("Z", _OFFSET.sub(r"\1", value)))
+    return datetime.fromisoformat(_UTC.sub("Z", _OFFSET.sub(r"\1", value)))
+
+
+def _clock_text(moment: datetime | time, drops_offset: bool) -> str:
+    """Without their offsets, times from two zones or two seasons would sort wrongly."""
+    if moment.utcoffset() and not drops_offset:
+        raise HasOffset(moment)
+    return moment_text(moment.replace(tzinfo=None))
+
+
+def _moment(value: Stored, type: SqlType, zone: str, drops_offset: bool) -> str:
+    moment = parse_moment(value)
     if type.family is Family.TIMESTAMPTZ:
         if moment.tzinfo is None:  # DuckDB takes the later instant where clocks change
             readings = [moment.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1)]
             moment = max(readings, key=datetime.timestamp)
         return moment_text(moment)
     if type.family is Family.TIMESTAMP:
-        return moment_text(moment.replace(tzinfo=None))
+        return _clock_text(moment, drops_offset)
     if moment.time() != time():
         raise ValueError(value)
-    return value[:10]
+    return str(moment.date())
 
 
 def _uuid(value: Stored) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from thalweg.algebra.relations import Filter, Project, Scan
 from thalweg.algebra.scalars import KeyFilter
@@ -17,8 +17,8 @@ from thalweg.engines.sql.lease import Lease
 from thalweg.engines.sql.leased import StoredSnapshot
 from thalweg.engines.sql.pool import Pool
 from thalweg.engines.sql.statements import RequestWriter, Share
-from thalweg.engines.sql.stored import StoredField, StoredTable
-from thalweg.engines.sqlite import catalog
+from thalweg.engines.sql.stored import StoredTable
+from thalweg.engines.sqlite import catalog, strays
 from thalweg.engines.sqlite.catalog import SqliteTable
 from thalweg.engines.sqlite.connection import Retype, SqliteConnection, SumOverflow, TooBig
 from thalweg.engines.sqlite.depth import check_depth
@@ -37,6 +37,7 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
         self, engine: CachingEngine, pool: Pool[SqliteConnection], tables: Sequence[Table]
     ) -> None:
         super().__init__(engine, Lease(pool, SqliteConnection.begin), tables)
+        assert isinstance(engine.dialect, SqliteDialect)
         self._dialect = engine.dialect  # now, since finding it out takes a connection
 
     @property
@@ -53,24 +54,23 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
             if catalog.definition(connection, table.path[1]) != table.definition:
                 return False
             connection.verified[table] = connection.schema_version
-        dated = table.dated if isinstance(table, SqliteTable) else ()
-        return all(
-            catalog.ends_fit(connection, table, field)
-            for field in table.fields
-            if field.name in dated and isinstance(field, StoredField)
-        )
+        return True
 
     def fetch(self, request: Request) -> Fetch:
         """Keys never go in batches, since only memory limits a statement."""
-        sql = RequestWriter(self._dialect, request).text()
+        dialect = self._probing(self._dialect, request)
+        sql = RequestWriter(dialect, request).text()
         # Keys and shipped rows add no depth, and would take long to parse twice.
         keys = {key_set: rows[:1] for key_set, rows in request.keys.items()}
         shipped = {buffer: rows[:1] for buffer, rows in request.shipped.items()}
         bare = replace(request, keys=keys, shipped=shipped)
-        check_depth(RequestWriter(self._dialect, bare).text() if keys or shipped else sql)
+        check_depth(RequestWriter(dialect, bare).text() if keys or shipped else sql)
         scan = self._large_scan(request)
         read = partial(self._read_runs, request, scan) if scan else partial(self.read, sql, request)
         return Fetch(*self.wire(request), [Part(sql, read)])
+
+    def _probing(self, dialect: SqliteDialect, request: Request) -> SqliteDialect:
+        return dialect.probing(cache(partial(strays.is_safe, self.lease, request.relation)))
 
     def read(self, sql: str, request: Request) -> Batches:
         reader = self._reader(request)
@@ -82,8 +82,8 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
                     yield batch
             except SumOverflow:
                 # The same plan on the same snapshot gives its rows in the same order.
-                dialect = Utf16Dialect if self._is_utf16 else SqliteDialect
-                sql = RequestWriter(dialect(python_sums=True), request).text()
+                dialect = self._probing(type(self._dialect)(python_sums=True), request)
+                sql = RequestWriter(dialect, request).text()
                 yield from reader.read(f"SELECT * FROM ({sql}) LIMIT -1 OFFSET {done}", (), False)
 
     @property
@@ -126,7 +126,8 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
         table = scan.table
         assert isinstance(table, SqliteTable)
         share = Share(scan, f"{{0}}.{table.rowid} BETWEEN ? AND ?")
-        sql, reader = RequestWriter(self._dialect, request, share).text(), self._reader(request)
+        sql = RequestWriter(self._probing(self._dialect, request), request, share).text()
+        reader = self._reader(request)
         with self._failures():
             for bounds in self._runs(table, arrival.BATCH_BYTES // _width(request)):
                 yield from reader.read(sql, bounds, True)
