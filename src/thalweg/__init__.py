@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from thalweg.engines.declared import DeclaredDatabase, DeclaredTable
     from thalweg.engines.duckdb import File
     from thalweg.explain import Plan
+    from thalweg.session.catalog.sources import Database
     from thalweg.session.declared import declare
     from thalweg.session.dump import replay
-    from thalweg.session.result import Result
+    from thalweg.session.output.result import Result
     from thalweg.session.session import Session, connect
-    from thalweg.session.sources import Database
 
 __all__ = [
     "Cancelled",
@@ -37,12 +37,12 @@ __all__ = [
 
 # Loaded on first use, so that `thalweg --help` and the kernel alone do not wait for DuckDB.
 _HOMES = {
-    "Database": "thalweg.session.sources",
+    "Database": "thalweg.session.catalog.sources",
     "DeclaredDatabase": "thalweg.engines.declared",
     "DeclaredTable": "thalweg.engines.declared",
     "File": "thalweg.engines.duckdb",
     "Plan": "thalweg.explain",
-    "Result": "thalweg.session.result",
+    "Result": "thalweg.session.output.result",
     "Session": "thalweg.session.session",
     "Statistics": "thalweg.algebra.tables",
     "connect": "thalweg.session.session",

@@ -11,8 +11,8 @@ from thalweg import errors
 from thalweg.binder import Parameters
 from thalweg.errors import Error
 from thalweg.session import session as sessions
-from thalweg.session.display import is_number
-from thalweg.session.result import Column, Result, Row
+from thalweg.session.output.display import is_number
+from thalweg.session.output.result import Column, Result, Row
 
 __all__ = ["Connection", "Cursor", "Error", "connect"]
 

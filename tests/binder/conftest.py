@@ -4,7 +4,7 @@ import pytest
 
 from thalweg.binder import bind, parse
 from thalweg.engines.duckdb import LocalEngine
-from thalweg.session.catalog import Catalog
+from thalweg.session.catalog.session_catalog import SessionCatalog
 
 
 @pytest.fixture(scope="package")
@@ -18,7 +18,7 @@ def local():
 @pytest.fixture(scope="package")
 def bound(local):
     """Binds a query to the tables of tables.sql."""
-    catalog = Catalog(local, lambda sql: local.cursor().execute(sql).fetchall())
+    catalog = SessionCatalog(local, lambda sql: local.cursor().execute(sql).fetchall())
 
     def bound(sql, parameters=None):
         (statement,) = parse(sql)

@@ -9,7 +9,7 @@ from thalweg.binder import bind, parse
 from thalweg.binder.catalog import Resolution
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.errors import QueryError
-from thalweg.session.catalog import Catalog
+from thalweg.session.catalog.session_catalog import SessionCatalog
 
 
 class Database:
@@ -39,7 +39,7 @@ class Database:
 def catalog(request, tmp_path):
     local = LocalEngine(request.param and tmp_path / request.param, threads=1)
     local.cursor().execute("CREATE TABLE notes (id INTEGER)")
-    catalog = Catalog(local)
+    catalog = SessionCatalog(local)
     catalog.attach(Database("shop", "orders", "people", "notes"))
     catalog.attach(Database("crm", "people"))
     yield catalog

@@ -15,8 +15,8 @@ from thalweg.binder.parsing.validity import require_valid
 from thalweg.cancellation import Cancellation
 from thalweg.errors import Cancelled
 from thalweg.optimizer import Optimization, Settings
+from thalweg.session.sql_text.words import split
 from thalweg.session.statements.parameters import plain
-from thalweg.session.statements.words import split
 
 PROMISED_SECONDS = 2
 MILLION = f"SELECT count(*) FROM db.t WHERE id IN ({','.join(map(str, range(1_000_000)))})"

@@ -8,7 +8,7 @@ import pytest
 
 import thalweg
 from testbed.databases import READER, READER_PASSWORD
-from thalweg.session.secret_spans import without_secrets
+from thalweg.session.sql_text.secret_spans import without_secrets
 
 SECRET = "hunter2"
 MISTYPED = [

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 import thalweg
-from thalweg.session import workbook
+from thalweg.session.output import workbook
 
 FIRST = "SELECT id, note FROM shop.orders WHERE id < 3 ORDER BY id"
 NAMES = ["r.parquet", "r.csv", "r.csv.gz", "r.tsv", "r.json", "r.jsonl", "r.xlsx"]

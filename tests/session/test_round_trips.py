@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import thalweg
-from thalweg.session.formats import csv
+from thalweg.session.output.text_formats import csv
 
 PLAIN = [("w", 1)] * 300
 TABLES = {

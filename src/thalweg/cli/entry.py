@@ -12,7 +12,7 @@ from types import ModuleType
 from thalweg.cli import startup
 from thalweg.cli.arguments import parser
 from thalweg.errors import Error
-from thalweg.session.signals import stopped_by_signals
+from thalweg.session.running.signals import stopped_by_signals
 
 _FAILED, _INTERRUPTED = 1, 130
 
@@ -28,7 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has all that it wants
         _drop_output()
     except (Error, OSError) as error:
-        from thalweg.session.failures import as_ours  # not before, since it imports DuckDB
+        from thalweg.session.running.error_translation import (
+            as_ours,  # not before, since it imports DuckDB
+        )
 
         print(f"thalweg: {as_ours(error)}", file=sys.stderr)
         return _FAILED

@@ -11,7 +11,7 @@ from thalweg.cli.opening import hints, open_session, read_sql, read_text
 from thalweg.cli.progress import Progress
 from thalweg.errors import Error
 from thalweg.explain import Plan
-from thalweg.session.export import staged
+from thalweg.session.output.export import staged
 from thalweg.terminal import LAYOUT, printable
 
 

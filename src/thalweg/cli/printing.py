@@ -10,9 +10,9 @@ from shutil import get_terminal_size
 from thalweg.binder import Parameters
 from thalweg.cli.arguments import TERMINAL_ROWS
 from thalweg.cli.progress import Progress
-from thalweg.session.display import counted
-from thalweg.session.formats import TEXT_FORMATS
-from thalweg.session.result import Result
+from thalweg.session.output.display import counted
+from thalweg.session.output.result import Result
+from thalweg.session.output.text_formats import TEXT_FORMATS
 from thalweg.session.session import Session
 from thalweg.session.statements.inspection import PLAN_COLUMNS
 from thalweg.terminal import LAYOUT, printable

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from thalweg.execution import Stats
 from thalweg.execution.records import Movement
-from thalweg.session.display import counted
+from thalweg.session.output.display import counted
 from thalweg.session.session import Session
 from thalweg.terminal import printable
 

@@ -10,8 +10,8 @@ from thalweg.cli.printing import Printer
 from thalweg.cli.progress import Progress
 from thalweg.errors import Error
 from thalweg.secrecy import shown
-from thalweg.session.display import counted
-from thalweg.session.export import require_format
+from thalweg.session.output.display import counted
+from thalweg.session.output.export import require_format
 from thalweg.terminal import printable
 
 

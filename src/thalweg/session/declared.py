@@ -11,9 +11,9 @@ from thalweg.engines.declared import DeclaredDatabase, DeclaredEngine, DeclaredL
 from thalweg.engines.declared.engine import folded, no_rows
 from thalweg.engines.declared.kinds import Kind
 from thalweg.engines.interface import CostProfile
-from thalweg.session.options import Options, known_options
+from thalweg.session.catalog.shadows import run, shadow_query
+from thalweg.session.config.options import Options, known_options
 from thalweg.session.session import Session
-from thalweg.session.shadows import run, shadow_query
 
 # Not the machine's, so that a plan is the same everywhere.
 _DEFAULTS = {"time_zone": "UTC", "threads": 2, "memory_limit": "16GB"}

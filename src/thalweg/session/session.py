@@ -17,18 +17,18 @@ from thalweg.errors import Cancelled, Error, QueryError
 from thalweg.execution import Stats
 from thalweg.explain import Plan
 from thalweg.forking import never_free, notify_of_forks
-from thalweg.session import local_settings
-from thalweg.session.attached import AttachedSources
-from thalweg.session.catalog import Catalog
-from thalweg.session.failures import as_ours
-from thalweg.session.functions import Functions
-from thalweg.session.options import Options, known_options
-from thalweg.session.pipeline import Pipeline
-from thalweg.session.pointing import pointing
-from thalweg.session.result import Result
-from thalweg.session.script import Script, statements_in
-from thalweg.session.signals import closed_on_sigterm
+from thalweg.session.catalog.attached import AttachedSources
+from thalweg.session.catalog.functions import Functions
+from thalweg.session.catalog.session_catalog import SessionCatalog
+from thalweg.session.config import settings
+from thalweg.session.config.options import Options, known_options
+from thalweg.session.output.result import Result
+from thalweg.session.planning.pipeline import Pipeline
+from thalweg.session.running.error_translation import as_ours
+from thalweg.session.running.signals import closed_on_sigterm
+from thalweg.session.sql_text.error_positions import locating_errors
 from thalweg.session.statements.parameters import plain
+from thalweg.session.statements.script import Script, statements_in
 from thalweg.terminal import printable
 
 StrPath = str | os.PathLike[str]
@@ -51,7 +51,7 @@ def connect(
     if config is not None:
         if not isinstance(config, str | os.PathLike):
             raise Error("config must be the path of a thalweg.toml")
-        from thalweg.session.project import Project
+        from thalweg.session.config.project import Project
 
         project = Project(config)
         options = project.options() | options
@@ -81,7 +81,7 @@ class Session:
 
     def _open(self, local: LocalEngine) -> None:
         self._local = local
-        self.catalog = Catalog(local, lambda sql: self.sql(sql).fetchall())
+        self.catalog = SessionCatalog(local, lambda sql: self.sql(sql).fetchall())
         self._attached = AttachedSources(self.catalog, self.options)
         self._pipeline = Pipeline(self.catalog, self.options)
         self._functions = Functions(local, self._pipeline.supervisor)
@@ -129,7 +129,7 @@ class Session:
         with self._task(), self.catalog.changing():
             _require_name("A setting", name)
             with Cancellation().in_force():  # half done, it would leave sources in the old zone
-                name, value = local_settings.assign(self._local, name, value)
+                name, value = settings.assign(self._local, name, value)
                 self.options = replace(self.options, **dict[str, Any]({name: value}))
                 self._pipeline.reconsider()
                 self._local.reconsider()
@@ -189,7 +189,7 @@ class Session:
         with self._task(hints):
             parameters = plain(parameters)
             words, *others = statements_in(sql)
-            with pointing(words, self.catalog, parameters):
+            with locating_errors(words, self.catalog, parameters):
                 (statement,) = parse(str(words))
                 if others or statement.kind != "query":
                     raise QueryError("Only a single query can be explained")

@@ -10,9 +10,9 @@ from thalweg.cli.opening import read_text
 from thalweg.cli.printing import Printer
 from thalweg.errors import Error
 from thalweg.secrecy import HIDDEN, is_harmless, shown
-from thalweg.session.options import nearest
-from thalweg.session.secret_spans import without_secrets
-from thalweg.session.statements.words import split, tokens
+from thalweg.session.config.options import nearest
+from thalweg.session.sql_text.secret_spans import without_secrets
+from thalweg.session.sql_text.words import split, tokens
 
 _QUIT = (".quit", ".exit", "\\q", "quit", "exit")
 _HELP = """\

@@ -17,7 +17,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import Lexer
 
 from thalweg.cli.shell.commands import for_history, is_complete
-from thalweg.session.statements.words import tokens
+from thalweg.session.sql_text.words import tokens
 from thalweg.terminal import printable
 
 _STYLES = {

@@ -24,7 +24,7 @@ from thalweg.engines.duckdb.instance import MEMORY, Instance, StrPath, reading
 from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.engines.duckdb.sources import Contents, Source
-from thalweg.engines.duckdb.stored import Catalog, DatabaseFile, Definitions
+from thalweg.engines.duckdb.stored import DatabaseFile, Definitions, StoredCatalog
 from thalweg.engines.duckdb.tables import LocalTable
 from thalweg.engines.interface import CostProfile, Engine, Snapshot
 from thalweg.engines.sql.dialect import Scope
@@ -53,7 +53,8 @@ class LocalEngine(Engine):
             raise SourceError(f"Cannot start the local engine: {error}") from error
         # DuckDB's TEMP tables end with their cursor, so ours are ordinary tables in memory.
         self._stored = [
-            Catalog(self._instance, name) for name in dict.fromkeys((MEMORY, self._instance.home))
+            StoredCatalog(self._instance, name)
+            for name in dict.fromkeys((MEMORY, self._instance.home))
         ]
         self._attached: dict[str, Attachment] = {}
         self._databases: dict[str, DatabaseFile] = {}

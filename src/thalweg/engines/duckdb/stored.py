@@ -21,7 +21,7 @@ from thalweg.errors import Cancelled
 _COLLATED = re.compile(r'(thalweg_\d+) (VARCHAR COLLATE [\w."]+)(?=,|\);)')
 
 
-class Catalog:
+class StoredCatalog:
     """One DuckDB catalog. It is listed once, and again after `forget`."""
 
     def __init__(self, instance: Instance, name: str, *, attached: bool = False) -> None:
@@ -112,7 +112,7 @@ class Definitions:
         return self.version != version or version % 2 == 1
 
 
-class DatabaseFile(Catalog):
+class DatabaseFile(StoredCatalog):
     """A `.duckdb` file, attached read-only, and attached again once it has been replaced."""
 
     def __init__(self, instance: Instance, name: str, file: Files) -> None:

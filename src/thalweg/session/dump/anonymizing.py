@@ -18,10 +18,10 @@ from thalweg.engines.duckdb import LocalEngine
 from thalweg.errors import DataError, QueryError, SourceError
 from thalweg.optimizer import Optimization
 from thalweg.session.dump.stand_ins import StandIns
-from thalweg.session.statements.words import Token, tokens
+from thalweg.session.sql_text.words import Token, tokens
 
 if TYPE_CHECKING:
-    from thalweg.session.planned import Planned
+    from thalweg.session.planning.planned import Planned
 
 _REFUSALS = (QueryError, DataError, SourceError)
 _BEFORE_COUNT_OR_POSITION = ("limit", "offset", "$", "?", "#")

@@ -23,7 +23,7 @@ from thalweg.session.dump.codec import FORMAT, VERSION, encode, plain
 from thalweg.session.dump.questions import ABILITIES, SAMPLES, Answers, recording
 
 if TYPE_CHECKING:
-    from thalweg.session.planned import Planned
+    from thalweg.session.planning.planned import Planned
 
 
 def dump(planned: Planned, values: bool) -> str:

@@ -18,10 +18,10 @@ from thalweg.errors import QueryError
 from thalweg.explain import Plan
 from thalweg.optimizer import CostModel
 from thalweg.secrecy import shown
+from thalweg.session.config.options import Options
 from thalweg.session.declared import add_local
 from thalweg.session.dump.codec import FORMAT, VERSION, decode
 from thalweg.session.dump.questions import ABILITIES, SAMPLES, answer_from
-from thalweg.session.options import Options
 from thalweg.session.session import Session
 
 

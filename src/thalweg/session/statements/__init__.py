@@ -7,10 +7,10 @@ from collections.abc import Callable
 from thalweg.binder import parse
 from thalweg.binder.parsing.validity import require_valid
 from thalweg.errors import QueryError
-from thalweg.session.result import Result
+from thalweg.session.output.result import Result
+from thalweg.session.sql_text.words import Words
 from thalweg.session.statements import changes, copying, definitions, inspection, settings
 from thalweg.session.statements.call import Call
-from thalweg.session.statements.words import Words
 
 Handler = Callable[[Call], Result]
 

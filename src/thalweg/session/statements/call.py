@@ -19,13 +19,13 @@ from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import QueryError
 from thalweg.execution import Stats
-from thalweg.session.hints import Hints
-from thalweg.session.logs import log_outcome
-from thalweg.session.pipeline import Pipeline
-from thalweg.session.result import Result
-from thalweg.session.run import Run
+from thalweg.session.config.hints import Hints
+from thalweg.session.output.result import Result
+from thalweg.session.planning.pipeline import Pipeline
+from thalweg.session.running.logs import log_outcome
+from thalweg.session.running.run import Run
+from thalweg.session.sql_text.words import Words
 from thalweg.session.statements.parameters import used
-from thalweg.session.statements.words import Words
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from thalweg.algebra.spelling import quote
 from thalweg.errors import QueryError
-from thalweg.session.result import Result
+from thalweg.session.output.result import Result
+from thalweg.session.sql_text.words import Words
 from thalweg.session.statements.call import Call
 from thalweg.session.statements.targets import existing_table
-from thalweg.session.statements.words import Words
 
 VERBS = ("insert", "update", "delete", "merge")
 _QUERY_STARTS = ("select", "from", "with", "values", "table", "pivot", "unpivot", "(")

@@ -8,10 +8,10 @@ from functools import partial
 from thalweg.algebra.relations import Destination
 from thalweg.binder import parse
 from thalweg.errors import QueryError
-from thalweg.session import export
-from thalweg.session.result import Result
+from thalweg.session.output import export
+from thalweg.session.output.result import Result
+from thalweg.session.sql_text.words import Words
 from thalweg.session.statements.call import Call, evaluate
-from thalweg.session.statements.words import Words
 
 _OPTIONS = {"parquet": (), "csv": ("header", "delimiter"), "json": ()}
 _BY_SUFFIX = {"tsv": ("csv", {"delimiter": "\t"}), "jsonl": ("json", {})}

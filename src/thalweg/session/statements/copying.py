@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from thalweg.errors import QueryError
-from thalweg.session import export
-from thalweg.session.result import Result
+from thalweg.session.output import export
+from thalweg.session.output.result import Result
 from thalweg.session.statements import cluster_copy
 from thalweg.session.statements.call import Call, evaluate
 from thalweg.session.statements.targets import existing_table

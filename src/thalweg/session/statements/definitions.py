@@ -6,7 +6,7 @@ from thalweg.algebra.spelling import quote
 from thalweg.binder import parse
 from thalweg.engines.duckdb.instance import MEMORY
 from thalweg.errors import QueryError
-from thalweg.session.result import Result
+from thalweg.session.output.result import Result
 from thalweg.session.statements import targets
 from thalweg.session.statements.call import Call
 

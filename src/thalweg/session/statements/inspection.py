@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import parse
 from thalweg.errors import QueryError
-from thalweg.session.result import Result
+from thalweg.session.output.result import Result
 from thalweg.session.statements.call import Call
 
 PLAN_COLUMNS = ["explain_key", "explain_value"]

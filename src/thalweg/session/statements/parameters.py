@@ -9,7 +9,7 @@ from typing import Any
 from thalweg.binder import Parameters
 from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
-from thalweg.session.statements.words import tokens
+from thalweg.session.sql_text.words import tokens
 
 
 def plain(parameters: object) -> Parameters:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from thalweg.errors import QueryError
-from thalweg.session.result import Result
-from thalweg.session.sources import default_name
+from thalweg.session.catalog.sources import default_name
+from thalweg.session.output.result import Result
+from thalweg.session.sql_text.words import Words
 from thalweg.session.statements.call import Call, evaluate
-from thalweg.session.statements.words import Words
 
 _TYPES = {"postgres": "postgresql", "postgresql": "postgresql", "mysql": "mysql"}
 

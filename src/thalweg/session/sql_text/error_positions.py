@@ -14,11 +14,11 @@ from thalweg.binder import Parameters
 from thalweg.binder.limits import LONG_SQL
 from thalweg.errors import Cancelled, DataError, Error, QueryError
 from thalweg.secrecy import HIDDEN, hiding, hiding_secrets
-from thalweg.session.catalog import Catalog
-from thalweg.session.display import width_of
-from thalweg.session.extensions import with_our_advice
-from thalweg.session.secret_spans import Span, masked_slice, secret_spans
-from thalweg.session.statements.words import Words
+from thalweg.session.catalog.session_catalog import SessionCatalog
+from thalweg.session.output.display import width_of
+from thalweg.session.sql_text.extension_advice import with_our_advice
+from thalweg.session.sql_text.secret_spans import Span, masked_slice, secret_spans
+from thalweg.session.sql_text.words import Words
 from thalweg.terminal import LAYOUT, printable
 
 _EXCERPT = re.compile(r"\n+(LINE (\d+): )([^\n]*)\n( *)(\^+)\s*$")
@@ -35,7 +35,9 @@ _CONTEXT = 50  # characters shown on each side
 
 
 @contextmanager
-def pointing(words: Words, catalog: Catalog, parameters: Parameters = None) -> Iterator[None]:
+def locating_errors(
+    words: Words, catalog: SessionCatalog, parameters: Parameters = None
+) -> Iterator[None]:
     try:
         yield
     except Cancelled:
@@ -107,7 +109,7 @@ def _raw(error: BaseException | None) -> str:
 
 
 def _place(
-    error: QueryError, words: Words, catalog: Catalog, parameters: Parameters
+    error: QueryError, words: Words, catalog: SessionCatalog, parameters: Parameters
 ) -> tuple[int, int] | None:
     """Where the mistake starts in the script, and its length."""
     message = _EXCERPT.sub("", _raw(error))
@@ -118,7 +120,7 @@ def _place(
 
 
 def _asked_again(
-    message: str, words: Words, catalog: Catalog, parameters: Parameters
+    message: str, words: Words, catalog: SessionCatalog, parameters: Parameters
 ) -> re.Match[str] | None:
     """DuckDB tells the place of a mistake only in a whole statement. EXPLAIN runs none of it."""
     if len(words.script) > LONG_SQL:

@@ -16,10 +16,10 @@ from thalweg.binder import Statement, parse
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.errors import Error
 from thalweg.secrecy import shown
-from thalweg.session import local_settings
-from thalweg.session.catalog import Deferred
-from thalweg.session.options import Options, known_options, nearest
-from thalweg.session.pointing import concealing
+from thalweg.session.catalog.session_catalog import Deferred
+from thalweg.session.config import settings
+from thalweg.session.config.options import Options, known_options, nearest
+from thalweg.session.sql_text.error_positions import concealing
 
 if TYPE_CHECKING:
     from thalweg.session.session import Session
@@ -69,7 +69,7 @@ class Project:
                     found[name] = self._located(found[name])
                 Options(**found)
                 if name in ("time_zone", "memory_limit"):
-                    local_settings.check(name, found[name])
+                    settings.check(name, found[name])
         return found
 
     def apply(self, session: Session) -> None:

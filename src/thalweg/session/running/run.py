@@ -24,8 +24,8 @@ from thalweg.errors import Cancelled, Error
 from thalweg.execution import Execution, Stats
 from thalweg.forking import never_free
 from thalweg.lazy import lazy_property
-from thalweg.session.failures import as_ours
-from thalweg.session.supervision import Task
+from thalweg.session.running.error_translation import as_ours
+from thalweg.session.running.supervision import Task
 
 if TYPE_CHECKING:
     import pyarrow as pa

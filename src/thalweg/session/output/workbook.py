@@ -15,10 +15,10 @@ from thalweg.engines.duckdb.files.signature import sign_workbook
 from thalweg.errors import DataError, Error
 from thalweg.forking import temporary_folder
 from thalweg.secrecy import shown
-from thalweg.session.display import is_number
+from thalweg.session.output.display import is_number
 
 if TYPE_CHECKING:
-    from thalweg.session.result import Result
+    from thalweg.session.output.result import Result
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 _STYLES = {

@@ -18,9 +18,9 @@ from thalweg.execution.counting import CountingExecution
 from thalweg.execution.executor import Execution, Memory
 from thalweg.explain.outline import Analysis
 from thalweg.optimizer import Optimization, Settings
-from thalweg.session.result import BATCH_ROWS, Result
-from thalweg.session.run import Run
-from thalweg.session.supervision import Supervisor
+from thalweg.session.output.result import BATCH_ROWS, Result
+from thalweg.session.running.run import Run
+from thalweg.session.running.supervision import Supervisor
 
 
 @dataclass

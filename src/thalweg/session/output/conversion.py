@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from thalweg.session.run import Run
+from thalweg.session.running.run import Run
 
 if TYPE_CHECKING:
     import pandas as pd

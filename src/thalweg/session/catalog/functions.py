@@ -11,8 +11,8 @@ import duckdb
 
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.errors import QueryError
+from thalweg.session.running.supervision import Supervisor
 from thalweg.session.statements.targets import require_new_function
-from thalweg.session.supervision import Supervisor
 
 
 class Functions:

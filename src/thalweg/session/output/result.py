@@ -15,10 +15,10 @@ from thalweg.engines.duckdb.transaction import FileChanged
 from thalweg.errors import Error
 from thalweg.execution import Stats
 from thalweg.lazy import lazy_property
-from thalweg.session import converting, export
-from thalweg.session.display import Grid
-from thalweg.session.logs import log_outcome
-from thalweg.session.run import Run
+from thalweg.session.output import conversion, export
+from thalweg.session.output.display import Grid
+from thalweg.session.running.logs import log_outcome
+from thalweg.session.running.run import Run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,7 +77,7 @@ class Result:
     def fetchall(self) -> list[Row]:
         """The rows that `fetchone` and `fetchmany` have not taken, as DuckDB's Python values."""
         if self._ahead is None:
-            return self._whole(converting.tuples)
+            return self._whole(conversion.tuples)
         return list(self)
 
     def fetchmany(self, size: int = 1) -> list[Row]:
@@ -101,7 +101,7 @@ class Result:
         return self._whole(lambda run: run.relation.to_arrow_table())
 
     def to_pandas(self) -> pd.DataFrame:
-        return self._whole(converting.pandas_frame)
+        return self._whole(conversion.pandas_frame)
 
     def to_polars(self) -> polars.DataFrame:
         frame: polars.DataFrame = self._whole(lambda run: run.relation.pl())

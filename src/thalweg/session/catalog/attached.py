@@ -10,17 +10,17 @@ from thalweg.engines.interface import Engine, SourceOptions
 from thalweg.engines.registry import open_engine
 from thalweg.errors import Error, QueryError, SourceError, StaleCatalog
 from thalweg.secrecy import shown
-from thalweg.session.catalog import Catalog
-from thalweg.session.logs import log
-from thalweg.session.naming import written
-from thalweg.session.options import Options, known_options, nearest
-from thalweg.session.sources import Attached, Database, require_attachable
+from thalweg.session.catalog.identifiers import written
+from thalweg.session.catalog.session_catalog import SessionCatalog
+from thalweg.session.catalog.sources import Attached, Database, require_attachable
+from thalweg.session.config.options import Options, known_options, nearest
+from thalweg.session.running.logs import log
 
 
 class AttachedSources:
     """A running query keeps the source that it began with. One being planned starts again."""
 
-    def __init__(self, catalog: Catalog, options: Options) -> None:
+    def __init__(self, catalog: SessionCatalog, options: Options) -> None:
         self._catalog = catalog
         self._local = catalog.local
         self._options = options

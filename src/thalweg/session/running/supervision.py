@@ -9,8 +9,8 @@ from weakref import WeakSet
 
 from thalweg.cancellation import STOP_SECONDS, Cancellation, current
 from thalweg.errors import Cancelled, Error
-from thalweg.session.failures import as_ours
-from thalweg.session.signals import stopped_by_signals
+from thalweg.session.running.error_translation import as_ours
+from thalweg.session.running.signals import stopped_by_signals
 
 
 class Task(Cancellation):

@@ -11,14 +11,14 @@ from thalweg.binder import Parameters
 from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
 from thalweg.session import statements
-from thalweg.session.hints import Hints
-from thalweg.session.logs import log_statement
-from thalweg.session.pipeline import Pipeline
-from thalweg.session.pointing import pointing
-from thalweg.session.result import Result
+from thalweg.session.config.hints import Hints
+from thalweg.session.output.result import Result
+from thalweg.session.planning.pipeline import Pipeline
+from thalweg.session.running.logs import log_statement
+from thalweg.session.sql_text.error_positions import locating_errors
+from thalweg.session.sql_text.words import Words, split
 from thalweg.session.statements.call import Call
 from thalweg.session.statements.parameters import plain, used
-from thalweg.session.statements.words import Words, split
 
 if TYPE_CHECKING:
     from thalweg.session.session import Session
@@ -50,14 +50,14 @@ class Script:
         if self._has_several:
             parameters = used(parameters, str(words))
         log_statement(words)
-        with pointing(words, self._session.catalog, parameters):
+        with locating_errors(words, self._session.catalog, parameters):
             result = handler(Call(self._session, self._pipeline, words, parameters, hints))
         result.stats.planning_seconds += self._parsing_seconds
         return result
 
     def _prepared(self, words: Words) -> tuple[Words, statements.Handler]:
         checkpoint()
-        with pointing(words, self._session.catalog):
+        with locating_errors(words, self._session.catalog):
             return words, statements.prepare(words)
 
 

@@ -15,13 +15,13 @@ from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import Error, QueryError
 from thalweg.forking import temporary_folder
 from thalweg.secrecy import hiding, shown
-from thalweg.session.folders import merge
-from thalweg.session.formats import TEXT_FORMATS
+from thalweg.session.output.folder_merge import merge
+from thalweg.session.output.text_formats import TEXT_FORMATS
 from thalweg.terminal import LAYOUT, printable
 
 if TYPE_CHECKING:
-    from thalweg.session.result import Result
-    from thalweg.session.run import Run
+    from thalweg.session.output.result import Result
+    from thalweg.session.running.run import Run
 
 _BY_SUFFIX = {
     ".parquet": "parquet",
@@ -66,7 +66,7 @@ def require_format(path: str | os.PathLike[str], format: str | None) -> str:
 def write(result: Result, path: str | os.PathLike[str], format: str | None, **options: Any) -> int:
     format = require_format(path, format)
     if format == "xlsx":
-        from thalweg.session.workbook import refuse_losing_sheets, write_workbook
+        from thalweg.session.output.workbook import refuse_losing_sheets, write_workbook
 
         for name in options.keys() - {"header", "sheet"}:
             raise QueryError(f"The option {shown(name)} does not apply to a workbook")
@@ -101,7 +101,7 @@ def copy(result: Result, path: str | os.PathLike[str], options: Mapping[str, str
 
 
 def _sign(draft: Path, options: Mapping[str, str]) -> None:
-    from thalweg.session.csv_signing import sign_if_needed
+    from thalweg.session.output.csv_signing import sign_if_needed
 
     written = next((options[name] for name in _DELIMITER if name in options), "','")
     delimiter = written.strip("'").replace("\\t", "\t")

@@ -21,8 +21,8 @@ from thalweg.cancellation import holding
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.interface import Engine, Unreachable
 from thalweg.errors import QueryError, SourceError
-from thalweg.session.shadows import Shadows, run
-from thalweg.session.shapes import Shapes
+from thalweg.session.catalog.shadows import Shadows, run
+from thalweg.session.catalog.shapes import Shapes
 
 Rows = Callable[[str], list[tuple[Any, ...]]]
 
@@ -41,7 +41,7 @@ class Deferred(NamedTuple):
     blaming: Callable[[], AbstractContextManager[None]]  # tells where it was written
 
 
-class Catalog:
+class SessionCatalog:
     """Safe to share between threads. Only a deferred view holds a lock while a source answers."""
 
     def __init__(self, local: LocalEngine, rows: Rows | None = None) -> None:
@@ -97,7 +97,7 @@ class Catalog:
         with holding(self._changing):
             return self.version
 
-    def take_over(self, inherited: Catalog) -> None:
+    def take_over(self, inherited: SessionCatalog) -> None:
         """Have the databases and views that a parent process had."""
         for engine in inherited.engines.values():
             self.attach(engine)

@@ -20,7 +20,7 @@ log.addFilter(_make_printable)
 
 def log_statement(sql: object) -> None:
     if log.isEnabledFor(logging.DEBUG):
-        from thalweg.session.secret_spans import without_secrets  # whose imports log
+        from thalweg.session.sql_text.secret_spans import without_secrets  # whose imports log
 
         log.debug("Running: %s", without_secrets(str(sql)))
 

@@ -24,14 +24,14 @@ from thalweg.execution.executor import Memory
 from thalweg.explain import Plan
 from thalweg.lazy import lazy_property
 from thalweg.optimizer import RULES, Optimization, Settings
-from thalweg.session.catalog import Catalog
-from thalweg.session.clusters import helping
-from thalweg.session.hints import Hints, hinted
-from thalweg.session.local_settings import zone_named
-from thalweg.session.options import Options
-from thalweg.session.planned import Planned
-from thalweg.session.run import Run
-from thalweg.session.supervision import Supervisor
+from thalweg.session.catalog.session_catalog import SessionCatalog
+from thalweg.session.config.hints import Hints, hinted
+from thalweg.session.config.options import Options
+from thalweg.session.config.settings import zone_named
+from thalweg.session.planning.clusters import helping
+from thalweg.session.planning.planned import Planned
+from thalweg.session.running.run import Run
+from thalweg.session.running.supervision import Supervisor
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ _ATTEMPTS = 10  # arbitrary; a table that changes under each of them is changing
 class Pipeline:
     """Safe to share between threads: each query has its own cursor and its own snapshots."""
 
-    def __init__(self, catalog: Catalog, options: Options) -> None:
+    def __init__(self, catalog: SessionCatalog, options: Options) -> None:
         self._catalog = catalog
         self._options = options
         self.supervisor = Supervisor()

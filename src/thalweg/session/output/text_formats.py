@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from thalweg.algebra.spelling import spell_string
 
 if TYPE_CHECKING:
-    from thalweg.session.result import Result
+    from thalweg.session.output.result import Result
 
 _NOT_JSON = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)')
 
 
 def csv(result: Result) -> Iterator[str]:
     """As DuckDB writes it: NULL is an empty field, and the empty string is quoted."""
-    from thalweg.session.csv_signing import first_lines  # which needs the whole reader
+    from thalweg.session.output.csv_signing import first_lines  # which needs the whole reader
 
     fields = (_csv_field(f"#{n}::VARCHAR") for n in range(1, len(result.columns) + 1))
     batches = result.projected(" || ',' || ".join(fields))

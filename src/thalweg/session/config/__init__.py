@@ -1,0 +1,1 @@
+"""Options, settings, per-query hints, and thalweg.toml."""

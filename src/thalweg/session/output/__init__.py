@@ -1,0 +1,1 @@
+"""A query's result, and the formats in which it is shown and exported."""

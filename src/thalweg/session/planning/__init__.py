@@ -1,0 +1,1 @@
+"""How a query is bound, optimized and started."""
