@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
-from decimal import Decimal
-from numbers import Integral, Number
 from typing import Any
 
 import duckdb
+from duckdb.sqltypes import DuckDBPyType
 
 from thalweg.cancellation import checkpoint
+from thalweg.engines.duckdb.frame_objects import loss
 from thalweg.engines.duckdb.instance import Instance, cause_of, kinds
 from thalweg.engines.duckdb.quoting import constant, identifier
 
 _FAILURES = (duckdb.Error, ValueError, TypeError, NotImplementedError)
+_ABSENT = " (thalweg placeholder)"
 
 
 def expose_frame(instance: Instance, frame: Any, cleanup: ExitStack) -> str:
-    """What follows FROM to read a pandas, Polars or Arrow table."""
+    """What follows FROM to read a pandas, Polars or Arrow table, a LazyFrame or a dataset."""
     faults: dict[int, str] = {}
     if "pandas.DataFrame" in kinds(frame):
         frame = _with_named_index(frame)
@@ -29,17 +30,46 @@ def expose_frame(instance: Instance, frame: Any, cleanup: ExitStack) -> str:
     except duckdb.InterruptException:
         raise
     except _FAILURES:
-        for at in range(frame.shape[1]):
-            if at not in faults and (fault := _scan_fault(instance, _only(frame, at))):
-                faults[at] = fault
+        faults = _scan_faults(instance, _at_hand(frame)) | faults
         view = instance.expose(_blanked(frame, faults), cleanup)
     if "pandas.DataFrame" in kinds(frame) and any(dtype == "object" for dtype in frame.dtypes):
         view = instance.keep(view, cleanup)  # or each query would infer their types again
+    return _with_failing(instance, view, faults)
+
+
+def keep_stream(instance: Instance, stream: Any, cleanup: ExitStack) -> str:
+    """What follows FROM to read a copy of an Arrow stream."""
+    import pyarrow as pa
+
+    batches = pa.RecordBatchReader.from_stream(stream)
+    empty = _at_hand(batches)
+    faults = _scan_faults(instance, empty) if _scan_fault(instance, empty) else {}
+    if faults:
+        blanked = (_blanked(batch, faults) for batch in batches)
+        batches = pa.RecordBatchReader.from_batches(_blanked(empty, faults).schema, blanked)
+    table = instance.keep(instance.expose(batches, cleanup), cleanup)
+    return _with_failing(instance, table, faults)
+
+
+def _at_hand(frame: Any) -> Any:
+    """A table to try the columns of. It is empty if the rows would have to be fetched."""
+    if "polars.LazyFrame" in kinds(frame):
+        return frame.collect_schema().to_frame()
+    if kinds(frame) & {"pyarrow.Dataset", "pyarrow.RecordBatchReader"}:
+        import pyarrow as pa
+
+        return pa.Table.from_batches([], frame.schema)
+    return frame
+
+
+def _with_failing(instance: Instance, view: str, faults: dict[int, str]) -> str:
     if not faults:
         return view
-    names = list(instance.columns(view))
-    failing = ", ".join(_failing(names[at], fault) for at, fault in faults.items())
-    return f"(SELECT * REPLACE ({failing}) FROM {view})"
+    columns = (
+        _failing(name.removesuffix(_ABSENT), faults[at]) if at in faults else identifier(name)
+        for at, name in enumerate(instance.columns(view))
+    )
+    return f"(SELECT {', '.join(columns)} FROM {view})"
 
 
 def _failing(name: str, fault: str) -> str:
@@ -66,44 +96,41 @@ def _settle_objects(instance: Instance, frame: Any, at: int) -> str | None:
     checkpoint()
     column = frame.iloc[:, at]
     values = column.dropna().tolist()
-    types = set(map(type, values))
-    if types == {str}:  # or DuckDB would look at every value again for each query
+    if set(map(type, values)) == {str}:  # or DuckDB would look at every value again for each query
         try:
             frame.isetitem(at, column.astype(pd.ArrowDtype(pa.large_string())))
         except _FAILURES as error:
             return cause_of(error)
         return None
-    texts = {kind for kind in types if issubclass(kind, str)}
-    if texts and texts != types:
-        text = next(value for value in values if type(value) in texts)
-        other = next(value for value in values if type(value) not in texts)
-        return f"it mixes text, such as {text!r:.40}, with values such as {other!r:.40}"
-    if any(issubclass(kind, float) for kind in types):
-        for value in values:
-            if isinstance(value, Integral | Decimal) and not _fits_double(value):
-                return f"it has floats, and {value} would be rounded as one"
-    numeric = bool(types) and all(issubclass(kind, Number) for kind in types)
-    return _scan_fault(instance, _only(frame, at), numeric)
-
-
-def _fits_double(value: Any) -> bool:
-    if isinstance(value, Decimal):
-        return Decimal(repr(float(value))) == value
-    return int(value).bit_length() < 1024 and float(value) == int(value)
-
-
-def _scan_fault(instance: Instance, column: Any, numeric: bool = False) -> str | None:
     try:
-        with ExitStack() as cleanup:
-            view = instance.expose(column, cleanup)
-            instance.run(f"SELECT max(hash(#1)) FROM {view}")
-            if numeric and "VARCHAR" in instance.columns(view).values():
-                return "no numeric type holds all of its numbers"
+        return loss(values, _scanned_types(instance, _only(frame, at))[0])
+    except duckdb.InterruptException:
+        raise
+    except _FAILURES as error:
+        return cause_of(error)
+
+
+def _scan_faults(instance: Instance, frame: Any) -> dict[int, str]:
+    found = {at: _scan_fault(instance, _only(frame, at)) for at in range(frame.shape[1])}
+    return {at: fault for at, fault in found.items() if fault}
+
+
+def _scan_fault(instance: Instance, frame: Any) -> str | None:
+    try:
+        _scanned_types(instance, frame)
     except duckdb.InterruptException:
         raise
     except _FAILURES as error:
         return cause_of(error)
     return None
+
+
+def _scanned_types(instance: Instance, frame: Any) -> list[DuckDBPyType]:
+    """Raises whatever reading all of its values does."""
+    with ExitStack() as cleanup:
+        view = instance.expose(frame, cleanup)
+        instance.run(f"SELECT max(hash(*COLUMNS(*))) FROM {view}")
+        return list(instance.types(view).values())
 
 
 def _only(frame: Any, at: int) -> Any:
@@ -117,10 +144,15 @@ def _blanked(frame: Any, faults: dict[int, str]) -> Any:
     for at in faults:
         if "pandas.DataFrame" in kinds(frame):
             frame.isetitem(at, False)
-        elif "pyarrow.Table" in kinds(frame):
+        elif kinds(frame) & {"polars.DataFrame", "polars.LazyFrame"}:
+            frame = frame.with_columns(**{frame.collect_schema().names()[at]: False})
+        else:
             import pyarrow as pa
 
-            frame = frame.set_column(at, frame.column_names[at], pa.nulls(len(frame)))
-        else:
-            frame = frame.with_columns(**{frame.columns[at]: False})
+            name = frame.schema.names[at]
+            if "pyarrow.Dataset" in kinds(frame):  # which fills a field that it lacks with NULL
+                absent = pa.field(name + _ABSENT, pa.null())
+                frame = frame.replace_schema(frame.schema.set(at, absent))
+            else:
+                frame = frame.set_column(at, name, pa.nulls(len(frame)))
     return frame

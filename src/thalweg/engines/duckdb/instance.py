@@ -16,6 +16,7 @@ from threading import Timer
 from typing import Any
 
 import duckdb
+from duckdb.sqltypes import DuckDBPyType
 
 from thalweg.cancellation import POLL_SECONDS
 from thalweg.engines.duckdb.interrupting import interruptible
@@ -131,6 +132,12 @@ class Instance:
     def columns(self, reference: str) -> dict[str, str]:
         """The name and type of each column of what follows FROM."""
         return {name: type for name, type, *_ in self.run(f"DESCRIBE FROM {reference}")}
+
+    def types(self, reference: str) -> dict[str, DuckDBPyType]:
+        """The same, as objects that give the parts of a nested type."""
+        with interruptible(self._root.cursor()) as cursor:
+            described = cursor.execute(f"FROM {reference} LIMIT 0").description
+            return {name: type for name, type, *_ in described}
 
     def type_named(self, name: str) -> str:
         """A type as DuckDB prints it, from the way that a user wrote it."""
