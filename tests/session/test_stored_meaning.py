@@ -7,11 +7,13 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.fs as fs
 import pyarrow.parquet as pq
 import pytest
 
 import thalweg
+from thalweg.engines.duckdb.files import stamps
 
 PLACES = pytest.mark.parametrize("place", [{}, {"filesystem": fs.LocalFileSystem()}])
 
@@ -40,8 +42,13 @@ def test_a_folder_with_a_log_is_refused(db, tmp_path, place, log, kind):
     for pattern in "lake", "lake/t", "lake/t/data", "lake/t/data/*.parquet", "lake/**/*.parquet":
         with pytest.raises(thalweg.SourceError, match=kind):
             rows(db, tmp_path / pattern, **place)
-    with pytest.raises(thalweg.SourceError, match=kind):
-        db.sql(f"FROM '{file.parent}/*.parquet'").fetchall()
+    pq.write_table(pa.table({"n": [2]}), plain := tmp_path / "plain.parquet")
+    for glob in f"{file.parent}/*.parquet", f"{tmp_path}/lake/t/**/*.parquet":
+        with pytest.raises(thalweg.SourceError, match=kind):
+            db.sql(f"FROM '{glob}'").fetchall()
+        with pytest.raises(thalweg.SourceError, match=kind):
+            rows(db, [plain, glob], **place)
+        assert db.sql(f"FROM read_parquet('{glob}')").fetchall() == [(1,)]
     assert rows(db, [file], **place) == [(1,)]
 
 
@@ -84,6 +91,25 @@ def test_a_store_reads_as_a_disk(db, tmp_path, files):
     assert rows(db, *query, filesystem=fs.LocalFileSystem()) == rows(db, *query)
 
 
+def test_a_rewrite_within_one_step_of_a_clock(db, tmp_path, monkeypatch):
+    path, second = tmp_path / "a.csv", 1_000_000_000
+
+    def seen_after(n, seconds):
+        path.write_text(f"n\n{n}\n")
+        os.utime(path, (second, second))
+        monkeypatch.setattr(stamps, "time_ns", lambda: (second + seconds) * 10**9)
+        if n == 1:
+            db.attach("s", path, filesystem=fs.LocalFileSystem())
+        return db.sql("FROM s").fetchall()
+
+    assert [seen_after(1, 0), seen_after(2, 0), seen_after(3, 60)] == [[(1,)], [(2,)], [(3,)]]
+    monkeypatch.delattr(stamps.Stamps, "_contents")  # an old file is known by its listing
+    assert db.sql("FROM s").fetchall() == [(3,)]
+
+
+WIDE = pa.table({"odd": pa.array([1, 2], pa.decimal256(60, 0)), "n": [3, 4]})
+
+
 def objects(*values):
     return pd.Series(values, dtype=object)
 
@@ -100,10 +126,19 @@ def objects(*values):
                 objects(True, 2),
                 objects(2**200, 1),
                 objects(2**60 + 1, 0.5),
+                objects([1, "a"], []),
+                objects([[1]], [["a"]]),
+                objects([1], 2),
+                objects([2**60 + 1], [0.5]),
+                objects({"a": 1}, {"a": "x"}),
+                objects({"a": 1}, {"b": "x"}),
             )
         ),
         pl.DataFrame({"odd": pl.Series([object(), 1], dtype=pl.Object), "n": [3, 4]}),
-        pa.table({"odd": pa.array([1, 2], pa.decimal256(60, 0)), "n": [3, 4]}),
+        pl.LazyFrame({"odd": pl.Series([1, 2], dtype=pl.Int128), "n": [3, 4]}),
+        WIDE,
+        ds.dataset(WIDE),
+        WIDE.to_reader(max_chunksize=1),
     ],
 )
 def test_an_unreadable_column_fails_alone(db, frame):
@@ -118,6 +153,26 @@ def test_an_unreadable_column_fails_alone(db, frame):
     ):
         with pytest.raises(thalweg.Error, match="column odd"):
             db.sql(sql).fetchall()
+
+
+def test_an_unreadable_column_of_a_dataset_of_files(db, tmp_path):
+    ds.write_dataset(WIDE, tmp_path / "wide", format="parquet")
+    assert rows(db, ds.dataset(tmp_path / "wide"), "SELECT n FROM s WHERE n > 3") == [(4,)]
+    with pytest.raises(thalweg.Error, match="column odd:"):
+        db.sql("SELECT odd FROM s").fetchall()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ([1, 2.5, None], []),
+        ({"a": 1, "b": ["x"]}, {"a": None, "b": []}),
+        ({"a": "x"}, {"b": "y"}),
+        ([{"key": [], "n": 1}], [{"key": ["k"], "n": 2}]),
+    ],
+)
+def test_nested_objects_of_one_type_are_read(db, values):
+    assert rows(db, pd.DataFrame({"x": objects(*values)})) == [(value,) for value in values]
 
 
 def test_an_object_column_is_typed_by_every_value(db):

@@ -12,6 +12,7 @@ from moto.server import create_backend_app
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from thalweg import SourceError
+from thalweg.engines.duckdb.files import stamps
 
 SECRET = "dummy-secret"
 
@@ -114,3 +115,26 @@ def test_an_fsspec_file_system(load):
     with files.open("/bucket/k=1/a.parquet", "wb") as out:
         pq.write_table(pa.table({"x": [7]}), out)
     assert load("memory:///bucket", filesystem=files)[1] == [(7, 1)]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_rewrite_of_the_same_size_is_seen_at_once(engine, s3, name, monkeypatch):
+    monkeypatch.delattr(stamps, "file_digest")  # the ETag tells
+    for n in range(4):
+        s3.put(f"lake/racy/{name}", f"n\n{n}\n".encode() if "csv" in name else pa.table({"n": [n]}))
+        if n == 0:
+            engine.attach("t", f"s3://lake/racy/{name}", storage_options=s3.options)
+        assert engine.table("t") is engine.table("t")
+        assert engine.cursor().execute(f"FROM t WHERE n = {n}").fetchall() == [(n,)]
+
+
+def test_a_rewrite_in_a_file_system_that_gives_arrow_no_times(engine):
+    from fsspec.implementations.memory import MemoryFileSystem
+
+    files = MemoryFileSystem()
+    for n in range(2):
+        files.pipe("/racy/a.csv", f"n\n{n}\n".encode())
+        if n == 0:
+            engine.attach("t", "memory:///racy", filesystem=files)
+        assert engine.table("t") is engine.table("t")
+        assert engine.cursor().execute("FROM t").fetchall() == [(n,)]

@@ -19,6 +19,7 @@ from thalweg.engines.duckdb.files.lakes import LOGS, is_log, refuse_logged
 from thalweg.engines.duckdb.files.listing import Entry, is_data, matched
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.parquet import ParquetFiles
+from thalweg.engines.duckdb.files.stamps import Stamps
 from thalweg.engines.duckdb.files.text import private_copy
 from thalweg.engines.duckdb.frames import Dataset
 from thalweg.engines.duckdb.instance import Instance
@@ -43,6 +44,7 @@ class Store:
                 self._files = fs.S3FileSystem(**options.storage_options)
             except (TypeError, ValueError) as error:
                 raise SourceError(f"wrong storage_options: {self._redact(error)}") from None
+        self._stamps = Stamps(self._files)
 
     def _redact(self, error: Exception, *locations: str) -> str:
         """Arrow quotes the options, the bucket and the key that it was given."""
@@ -54,10 +56,14 @@ class Store:
     def list(self, url: str) -> list[Entry]:
         pattern = url.split("://")[-1].rstrip("/")
         try:
-            found = self._matching(pattern)
+            self._stamps.forget_listings()
+            entries = []
+            for info in self._matching(pattern):
+                with suppress(FileNotFoundError):  # a writer's temporary file
+                    entries.append(Entry(info.path, self._stamps.of(info)))
         except (OSError, ValueError) as error:
             raise SourceError(self._redact(error, pattern, *pattern.split("/"))) from None
-        return matched(url, sorted(Entry(info.path, (info.size, info.mtime_ns)) for info in found))
+        return matched(url, sorted(entries))
 
     def _matching(self, pattern: str) -> Sequence[fs.FileInfo]:
         parts = pattern.split("/")
