@@ -66,6 +66,72 @@ def test_an_instant_inside_a_json_object_keeps_its_zone(load, write):
     assert load(write(json.dumps(record), "a.jsonl"))[1] == [({"at": moment.replace(tzinfo=UTC)},)]
 
 
+NESTINGS = [
+    lambda value: value,
+    lambda value: {"it's": value, "other": "2026-03"},
+    lambda value: [None, value],
+    lambda value: {"a": [{"b": [[value], None]}, None]},
+]
+INSTANT = datetime(2026, 3, 4, 8, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("nest", NESTINGS)
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ([10**20 + 1, 1], [10**20 + 1, 1]),
+        (["25/03/2026", "01/04/2026"], [date(2026, 3, 25), date(2026, 4, 1)]),
+        (["2026-03-04 10:00:00 +0200"], [INSTANT]),
+        (["2026-03-04T10:00+02:00", "2026-03-04T08:00:00Z"], [INSTANT, INSTANT]),
+        (["1-2-3"], ["1-2-3"]),
+        ([1.5, "-Infinity"], [1.5, float("-inf")]),
+        ([1, "a", "b"], ["1", '"a"', '"b"']),
+    ],
+)
+def test_json_values_read_alike_at_any_depth(load, write, nest, written, read):
+    records = [{"x": nest(value), "x_1": 1} for value in written] + [{"x_1": 1}]
+    _, rows = load(write(json.dumps(records), "a.json"))
+    assert rows == [*((nest(value), 1) for value in read), (None, 1)]
+
+
+def test_strings_among_json_numbers(load, write):
+    records = [{"x": x, "o": {"x": x}, "row": [1, 2, "a"]} for x in (1.5, "n/a", "2")]
+    _, rows = load(write(json.dumps(records), "a.json"))
+    assert rows == [(x, {"x": x}, ["1", "2", '"a"']) for x in (1.5, None, 2)]
+
+
+def test_values_in_a_json_map(load, write):
+    records = [{"x": {f"k{n}": 10**20 + n}} for n in range(300)]
+    types, rows = load(write(json.dumps(records), "a.json"))
+    assert (types, rows) == ({"x": "MAP(VARCHAR, HUGEINT)"}, [(r["x"],) for r in records])
+
+
+@pytest.mark.parametrize("values", [[2**53 + 1, 0.5], [10**40 + 1], ["03/04/2026"]])
+def test_an_unclear_nested_value_fails_only_its_column(engine, load, write, values):
+    path = write(json.dumps({"x": {"v": values}, "y": {"d": "2026-03-25"}}), "a.json")
+    engine.attach("t", path)
+    cursor = engine.cursor([engine.table("t")])
+    assert cursor.execute("SELECT y.d FROM t").fetchall() == [(date(2026, 3, 25),)]
+    with pytest.raises(duckdb.Error, match=rf"{values[0]}.*types=\{{'x.v\[\]': 'VARCHAR'"):
+        cursor.execute("SELECT x FROM t").fetchall()
+    assert load(path, types={"x.v[]": "VARCHAR"})[1][0][0] == {"v": [*map(str, values)]}
+
+
+def test_json_keys_that_differ_in_case_lose_no_zone_or_digit(engine, write):
+    record = {"a": 1, "A": 2, "at": ["2026-03-04T08:00:00Z"], "id": 10**20 + 1}
+    engine.attach("t", write(json.dumps(record), "a.json"))
+    cursor = engine.cursor([engine.table("t")])
+    assert cursor.execute('SELECT "at" FROM t').fetchall() == [([INSTANT],)]
+    with pytest.raises(duckdb.Error, match="may be rounded"):
+        cursor.execute("SELECT id FROM t").fetchall()
+
+
+def test_json_keys_that_look_like_paths(load, write):
+    record = {"a.b": "x", "a": {"b": "25.03.2026", "[]": "26.03.2026", "c": {}}}
+    [(dotted, inner)] = load(write(json.dumps(record), "a.json"))[1]
+    assert (dotted, *inner.values()) == ("x", date(2026, 3, 25), date(2026, 3, 26), {})
+
+
 def test_json_of_plain_values(load, write):
     assert load(write("[1, 2]", "a.json"))[1] == [(1,), (2,)]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import compress
@@ -13,25 +13,28 @@ import duckdb
 from thalweg.cancellation import checkpoint
 from thalweg.engines.duckdb.files.inference import Inference, check_named_columns
 from thalweg.engines.duckdb.files.listing import hive, literally
+from thalweg.engines.duckdb.files.nesting import Field, flattened
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.spellings import NUMBERS, TEMPORAL, Spelling
+from thalweg.engines.duckdb.files.spellings import NUMBERS, TEMPORAL
 from thalweg.engines.duckdb.files.text import duckdb_decodes, encoding_of, open_text, private_copy
 from thalweg.engines.duckdb.instance import Instance
-from thalweg.engines.duckdb.quoting import identifier, table_function
+from thalweg.engines.duckdb.quoting import constant, identifier, table_function
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.errors import SourceError
 
 SCAN_FACTOR = 12.0
-_DETECTION = {  # from every record of every file, knowing only ISO dates so that none is misread
+_NO_DATE = "no date %Y"  # a format that nothing fits, so that strings reach `Inference` as written
+_DETECTION = {  # from every record of every file
     "sample_size": -1,
     "maximum_sample_files": -1,
-    "dateformat": "%Y-%m-%d",
-    "timestampformat": "iso",
+    "dateformat": _NO_DATE,
+    "timestampformat": _NO_DATE,
 }
 _NO_MAPS = {"map_inference_threshold": -1, "field_appearance_threshold": 0}
-_NAIVE = re.compile(r"\bTIMESTAMP(?=[,)\[])")
-_ZONED = r':\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)"'
 _FROM_TEXT = {"VARCHAR", "DATE", "TIME", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"}
+_ROUNDED = f"regexp_full_match({{0}}, '-?[0-9]+') AND abs(TRY_CAST({{0}} AS DOUBLE)) >= {2**53}"
+_CONTAINER = "regexp_matches({0}, '^[[{]')"
+_NO_NUMBER = "NOT regexp_full_match({0}, '-?[0-9].*|\"?(NaN|-?Infinity)\"?')"
 
 
 def open_json(
@@ -46,69 +49,149 @@ def open_json(
     )
     try:
         source = read(**_DETECTION)
-        types = instance.columns(source)
+        types = instance.types(source)
     except duckdb.InvalidInputException as error:
         if "maximum_object_size" in str(error):
             raise SourceError("a record is too long. Pass max_line_size= in bytes") from None
         _decode(paths, options)  # a wrong encoding has a better message than DuckDB's
         raise
-    if types.get("json", "").startswith("MAP(") and types.keys() - keys == {"json"}:
+    if str(types.get("json")).startswith("MAP(") and types.keys() - keys == {"json"}:
         source = read(**_DETECTION, **_NO_MAPS)  # the records have many keys, or rare ones
-        types = instance.columns(source)
+        types = instance.types(source)
 
-    check_named_columns(options, list(types))
-    stored = {name: type for name, type in types.items() if name not in keys}
-    texts = [n for n, type in stored.items() if n in options.types or type in _FROM_TEXT]
-    offered: dict[str, Sequence[Spelling]] = dict.fromkeys([*texts, *options.types], TEMPORAL)
-    if _has_renamed_keys(stored):
-        source = _replacing(source, {name: f"{identifier(name)}::VARCHAR" for name in texts})
-    else:  # so that no query detects them again
-        records = "auto" if list(stored) == ["json"] else "true"
-        read = partial(read, format="auto", records=records)
-        long_numbers = _with_long_numbers(instance, read(columns=stored), stored)
-        stored |= dict.fromkeys([*texts, *long_numbers], "VARCHAR")
-        source = read(columns=stored | _with_nested_zones(instance, read, stored))
-        offered |= dict.fromkeys(long_numbers, NUMBERS)
-    typed = Inference(instance, source, options).conversions(offered)
-    return Contents(instance, _replacing(source, typed), SCAN_FACTOR)
+    taken = {name.lower() for name in types}
+    columns = [Field(name, type, taken) for name, type in types.items() if name not in keys]
+    fields = [f for c in columns for f in ([c] if c.name in options.types else c.leaves())]
+    check_named_columns(options, list(dict.fromkeys([*types, *(field.name for field in fields)])))
+    records = "auto" if [column.name for column in columns] == ["json"] else "true"
+
+    def read_as(types: Mapping[str, str]) -> str:
+        """With its columns given, so that no query detects them again."""
+        given = {column.name: column.type_with(types) for column in columns}
+        return read(format="auto", records=records, columns=given)
+
+    def cast_to(types: Mapping[str, str]) -> str:
+        casts = {c.name: f"{identifier(c.name)}::{c.type_with(types)}" for c in columns}
+        return _replacing(source, casts)
+
+    declared = [field for field in fields if field.name in options.types]
+    texts = [field for field in fields if field.type in _FROM_TEXT or field in declared]
+    others = [field for field in fields if field not in texts]
+    numbers: list[Field]
+    if _may_have_renamed_keys(types) and _differ(instance, source, read_as({})):
+        reread, settled, numbers = cast_to, {}, []
+        typed = _refusing_long_numbers(instance, source, others)
+    else:
+        reread, typed = read_as, {}
+        settled = _declared_decimals(instance, declared, options)
+        reals, numbers = _numbers(instance, read_as, others)
+        texts = [field for field in texts if field.name not in settled]
+        settled |= _typed(reals, "DOUBLE")
+    partitions = [Field(key, types[key], taken) for key in keys if key in options.types]
+    source = reread(settled | _typed([*texts, *numbers], "VARCHAR"))
+    typed |= _conversions(instance, source, options, [*texts, *partitions], numbers)
+    # A mix that turned out to be no numbers stays JSON.
+    numbers = [field for field in numbers if field.name in typed or field.type != "JSON"]
+    source = reread(settled | _typed([*texts, *numbers], "VARCHAR"))
+    values = {c.name: c.converted(identifier(c.name), typed) for c in [*columns, *partitions]}
+    return Contents(instance, _replacing(source, values), SCAN_FACTOR)
 
 
-def _with_long_numbers(instance: Instance, source: str, types: dict[str, str]) -> list[str]:
-    """DuckDB reads an integer past 64 bits as a DOUBLE, which rounds it."""
-    doubles = [name for name, type in types.items() if type == "DOUBLE"]
-    return _where_any(instance, source, doubles, f"abs({{0}}) >= {2**53}")
+def _declared_decimals(instance: Instance, fields: list[Field], options: Options) -> dict[str, str]:
+    """DuckDB keeps every digit of a fraction only if it reads it straight into a DECIMAL."""
+    types = {
+        f.name: instance.type_named(options.types[f.name]) for f in fields if f.type == "DOUBLE"
+    }
+    return {name: type for name, type in types.items() if type.startswith("DECIMAL")}
 
 
-def _with_nested_zones(
-    instance: Instance, read: Callable[..., str], types: dict[str, str]
+def _refusing_long_numbers(instance: Instance, source: str, fields: list[Field]) -> dict[str, str]:
+    """For files whose columns cannot be given, so that DuckDB has rounded them already."""
+    doubles = [field for field in fields if field.type == "DOUBLE"]
+    cause = "column {} has numbers that may be rounded, since keys differ only in case. Rename one"
+    return {
+        field.name: _failing(field, cause.format(field.name), "DOUBLE")
+        for field in _where_any(instance, source, doubles, f"abs({{0}}) >= {2**53}")
+    }
+
+
+def _numbers(
+    instance: Instance, read_as: Callable[[Mapping[str, str]], str], fields: list[Field]
+) -> tuple[list[Field], list[Field]]:
+    """The fields of real numbers, and those that have to be read as text to find their numbers.
+
+    JSON has no NaN or infinity, so writers put them among the numbers as strings. Other strings
+    may be there too, and DuckDB rounds an integer past 64 bits or beside a fraction.
+    """
+    mixed = [field for field in fields if field.type == "JSON"]
+    with_words = _where_any(instance, read_as({}), mixed, _NO_NUMBER)
+    keyed = [field for field in with_words if not field.is_item]  # items may differ by design
+    containers = _where_any(instance, read_as({}), keyed, _CONTAINER)
+    reals = [f for f in fields if f.type in ("DOUBLE", "JSON") and f not in with_words]
+    rounded = _where_any(instance, read_as(_typed(reals, "VARCHAR")), reals, _ROUNDED)
+    return reals, [*rounded, *(field for field in keyed if field not in containers)]
+
+
+def _conversions(
+    instance: Instance, source: str, options: Options, texts: list[Field], numbers: list[Field]
 ) -> dict[str, str]:
-    """Other types for the columns inside which DuckDB would drop the zone of an instant."""
-    nested = [name for name, type in types.items() if _NAIVE.search(type)]
-    as_text = read(columns=types | dict.fromkeys(nested, "JSON"))
-    zoned = _where_any(instance, as_text, nested, f"regexp_matches({{0}}, '{_ZONED}')")
-    return {name: _NAIVE.sub("TIMESTAMPTZ", types[name]) for name in zoned}
+    def infer(fields: list[Field]) -> dict[str, str]:
+        offered = {field.name: NUMBERS if field in numbers else TEMPORAL for field in fields}
+        return Inference(instance, flattened(source, fields), options).conversions(offered)
+
+    typed = infer([field for field in texts if not field.parent])
+    pending = [[*(field for field in texts if field.parent), *numbers]]
+    while pending:  # in halves, until each unclear field is alone and can fail only its column
+        fields = pending.pop()
+        try:
+            typed |= infer(fields)
+        except SourceError as error:
+            if half := len(fields) // 2:
+                pending += fields[:half], fields[half:]
+            else:
+                typed[fields[0].name] = _failing(fields[0], str(error), "VARCHAR")
+    return typed
 
 
-def _where_any(instance: Instance, source: str, names: list[str], test: str) -> list[str]:
-    """The columns that have a value, {0}, which passes the test."""
-    if not names:
+def _failing(field: Field, cause: str, type: str) -> str:
+    message = f"{cause[0].upper()}{cause[1:]}, or pass types={{{field.name!r}: {type!r}}}"
+    value = identifier(field.name)
+    return f"(CASE WHEN {value} IS NOT NULL THEN error({constant(message)})::{type} END)"
+
+
+def _typed(fields: list[Field], type: str) -> dict[str, str]:
+    return {field.name: type for field in fields}
+
+
+def _where_any(instance: Instance, source: str, fields: list[Field], test: str) -> list[Field]:
+    """The fields that have a value, {0}, which passes the test."""
+    if not fields:
         return []
-    tests = ", ".join(f"bool_or({test.replace('{0}', identifier(name))})" for name in names)
-    [passed] = instance.run(f"SELECT {tests} FROM {source}")
-    return [*compress(names, passed)]
+    tests = ", ".join(f"bool_or({test.replace('{0}', identifier(f.name))})" for f in fields)
+    [passed] = instance.run(f"SELECT {tests} FROM {flattened(source, fields)}")
+    return [*compress(fields, passed)]
 
 
 def _replacing(source: str, values: dict[str, str]) -> str:
-    replaced = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in values.items())
-    return f"(SELECT * REPLACE ({replaced}) FROM {source})" if values else source
+    replaced = ", ".join(
+        f"{sql} AS {identifier(name)}" for name, sql in values.items() if sql != identifier(name)
+    )
+    return f"(SELECT * REPLACE ({replaced}) FROM {source})" if replaced else source
 
 
-def _has_renamed_keys(types: dict[str, str]) -> bool:
+def _differ(instance: Instance, one: str, other: str) -> bool:
+    digest = "SELECT sum(hash(*COLUMNS(*))) FROM "
+    return instance.run(digest + one) != instance.run(digest + other)
+
+
+def _may_have_renamed_keys(types: Mapping[str, object]) -> bool:
     """Whether detection may have renamed a key: "A" beside "a" becomes A_1.
 
     Under its new name, a reader that is given the columns would not find it.
     """
-    names = " ".join([*types, *types.values()]).replace('"', " ").replace("(", " ").split()
+    names = (
+        " ".join([*types, *map(str, types.values())]).replace('"', " ").replace("(", " ").split()
+    )
     stems = {found[1].lower() for name in names if (found := re.fullmatch(r"(.+)_\d+", name))}
     return any(name.lower() in stems for name in names)
 
