@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -48,6 +49,7 @@ _ON, _OFF = ("", "true", "'true'", "1"), ("false", "'false'", "0")
 _CRAMPED_BYTES = 256 << 20
 _SMALL_ROW_GROUP, _ROW_GROUP = 16_384, 122_880
 _STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
+_HUGE = re.compile(r"\bU?HUGEINT(?=$|[,)\[])")  # also inside a list, a struct or a map
 _COMPRESSED = (".gz", ".zst")
 
 
@@ -177,9 +179,10 @@ def _write_json(result: Result, path: str | os.PathLike[str], format: str) -> in
 
 def _exact_integers(result: Result) -> str:
     """DuckDB would store a HUGEINT, which any sum of integers is, as a DOUBLE."""
+    casts = (f"::{_HUGE.sub('DECIMAL(38, 0)', t)}" if _HUGE.search(t) else "" for t in result.types)
     return ", ".join(
-        f"#{n}{'::DECIMAL(38, 0)' if type in ('HUGEINT', 'UHUGEINT') else ''} AS {quote(name)}"
-        for n, (name, type) in enumerate(zip(result.columns, result.types, strict=True), 1)
+        f"#{n}{cast} AS {quote(name)}"
+        for n, (name, cast) in enumerate(zip(result.columns, casts, strict=True), 1)
     )
 
 

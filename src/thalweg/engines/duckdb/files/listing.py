@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import date
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -14,7 +15,7 @@ from thalweg.engines.duckdb.files.lakes import refuse_logged_on_disk
 from thalweg.errors import SourceError
 from thalweg.secrecy import URL_FORM, is_harmless
 
-_PARTITION_TYPES = {"BIGINT": "0|-?[1-9][0-9]{0,17}", "DATE": "[0-9]{4}-[0-9]{2}-[0-9]{2}"}
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 
 
 class Entry(NamedTuple):
@@ -83,10 +84,16 @@ def partition_types(paths: Sequence[str]) -> dict[str, str]:
 
 def _type_of(values: set[str | None]) -> str:
     present = [value for value in values if value is not None]
-    for type, pattern in _PARTITION_TYPES.items():
-        if present and all(re.fullmatch(pattern, value) for value in present):
+    for type, fits in ("BIGINT", _INTEGER.fullmatch), ("DATE", _is_date):
+        if present and all(map(fits, present)):
             return type
     return "VARCHAR"
+
+
+def _is_date(text: str) -> bool:
+    with suppress(ValueError):
+        return date.fromisoformat(text).isoformat() == text
+    return False
 
 
 def literally(paths: Iterable[str]) -> list[str]:
