@@ -75,3 +75,8 @@ def test_a_doubtful_column_names_its_value_and_spares_the_rest(tmp_path, values,
 def test_codes_among_whole_numbers_are_text(tmp_path, codes):
     lines = ["n,v", *(f"1,{code}" for code in codes)]
     assert answer(tmp_path, lines, "SELECT v FROM t") == [(code,) for code in codes]
+
+
+def test_durations_sort_by_length(tmp_path):
+    lines = ["n,v", "1,9 days 01:00:00", "2,10 days", "3,-1 days +23:00:00", "4,1 mon 2 days"]
+    assert answer(tmp_path, lines, "SELECT n FROM t ORDER BY v") == [(3,), (1,), (2,), (4,)]

@@ -11,6 +11,7 @@ from itertools import compress
 import duckdb
 
 from thalweg.cancellation import checkpoint
+from thalweg.engines.duckdb.files.doubts import failing
 from thalweg.engines.duckdb.files.inference import Inference, check_named_columns
 from thalweg.engines.duckdb.files.listing import hive, literally
 from thalweg.engines.duckdb.files.nesting import Field, flattened
@@ -18,7 +19,7 @@ from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.spellings import NUMBERS, TEMPORAL
 from thalweg.engines.duckdb.files.text import duckdb_decodes, encoding_of, open_text, private_copy
 from thalweg.engines.duckdb.instance import Instance
-from thalweg.engines.duckdb.quoting import constant, identifier, table_function
+from thalweg.engines.duckdb.quoting import identifier, table_function
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.errors import SourceError
 
@@ -108,9 +109,9 @@ def _declared_decimals(instance: Instance, fields: list[Field], options: Options
 def _refusing_long_numbers(instance: Instance, source: str, fields: list[Field]) -> dict[str, str]:
     """For files whose columns cannot be given, so that DuckDB has rounded them already."""
     doubles = [field for field in fields if field.type == "DOUBLE"]
-    cause = "column {} has numbers that may be rounded, since keys differ only in case. Rename one"
+    cause = "holds numbers that may be rounded, since keys differ only in case. Rename one"
     return {
-        field.name: _failing(field, cause.format(field.name), "DOUBLE")
+        field.name: failing(field.name, "DOUBLE", cause, instead="DOUBLE")
         for field in _where_any(instance, source, doubles, f"abs({{0}}) >= {2**53}")
     }
 
@@ -139,24 +140,8 @@ def _conversions(
         offered = {field.name: NUMBERS if field in numbers else TEMPORAL for field in fields}
         return Inference(instance, flattened(source, fields), options).conversions(offered)
 
-    typed = infer([field for field in texts if not field.parent])
-    pending = [[*(field for field in texts if field.parent), *numbers]]
-    while pending:  # in halves, until each unclear field is alone and can fail only its column
-        fields = pending.pop()
-        try:
-            typed |= infer(fields)
-        except SourceError as error:
-            if half := len(fields) // 2:
-                pending += fields[:half], fields[half:]
-            else:
-                typed[fields[0].name] = _failing(fields[0], str(error), "VARCHAR")
-    return typed
-
-
-def _failing(field: Field, cause: str, type: str) -> str:
-    message = f"{cause[0].upper()}{cause[1:]}, or pass types={{{field.name!r}: {type!r}}}"
-    value = identifier(field.name)
-    return f"(CASE WHEN {value} IS NOT NULL THEN error({constant(message)})::{type} END)"
+    top_level = [field for field in texts if not field.parent]  # which need no flattening
+    return infer(top_level) | infer([*(field for field in texts if field.parent), *numbers])
 
 
 def _typed(fields: list[Field], type: str) -> dict[str, str]:

@@ -30,13 +30,13 @@ def refusal(
     cause = _quotes(instance, texts, values) or _misfit(instance, texts, values, _readable(offered))
     if cause is None:
         return None
-    message = f"Column {name} {cause}, or types={{{name!r}: 'VARCHAR'}} to read it as text"
-    return failing(column, _apparent_type(offered, values), message)
+    return failing(name, _apparent_type(offered, values), cause)
 
 
-def failing(column: str, type: str, message: str) -> str:
+def failing(name: str, type: str, cause: str, instead: str = "VARCHAR") -> str:
     """SQL that fails on any value. It has a type, so that a query gets as far as that error."""
-    return f"(CASE WHEN {column} IS NOT NULL THEN error({constant(message)})::{type} END)"
+    message = f"Column {name} {cause}, or pass types={{{name!r}: {instead!r}}}"
+    return f"(CASE WHEN {identifier(name)} IS NOT NULL THEN error({constant(message)})::{type} END)"
 
 
 def _apparent_type(offered: Sequence[Spelling], values: Sequence[str]) -> str:
@@ -82,8 +82,8 @@ def _misfit(instance: Instance, texts: str, head: Sequence[str], readable: str) 
     if odd is not None:
         return f"holds {odd!r} among values such as {example!r}. Mend it, or pass null={odd!r}"
     return (
-        f"holds values such as {example!r}, but no one spelling fits them all."
-        " Pass date_format= or decimal_separator="
+        f"holds values such as {example!r}, but no one spelling and type fit them all exactly."
+        " Pass date_format=, decimal_separator= or a type in types="
     )
 
 

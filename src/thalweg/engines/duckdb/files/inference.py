@@ -93,7 +93,7 @@ class Inference:
         for column, found in leaders:
             chosen, doubt = self._choose(column, found, shown)
             if doubt:
-                typed[column.name] = failing(column.text, chosen.type, doubt)
+                typed[column.name] = failing(column.name, chosen.type, doubt)
                 continue
             typed[column.name] = chosen.read(column.text)
             if _is_number(chosen.type):
@@ -181,8 +181,8 @@ class Inference:
         if may_be_list and not self._options.decimal_separator:
             value = self._example(column, f"regexp_matches({column.text}, '[.,]')")
             return chosen, (
-                f"Column {column.name} holds {value!r}, which may be a number or a list. Pass"
-                " decimal_separator=',' to read it as a number, or '.' to keep it as text"
+                f"holds {value!r}, which may be a number or a list. Pass"
+                " decimal_separator=',' to read it as a number"
             )
         return chosen, None
 
@@ -191,10 +191,7 @@ class Inference:
         if value is None:
             return None
         choices = ["{}={!r}".format(*s.convention) for s in (one, other) if s.convention]
-        return (
-            f"Column {column.name} holds {value!r}, which can be read in two ways."
-            f" Pass {' or '.join(choices)}"
-        )
+        return f"holds {value!r}, which can be read in two ways. Pass {' or '.join(choices)}"
 
     def _example(self, column: _Column, condition: str) -> str | None:
         found = self._instance.run(

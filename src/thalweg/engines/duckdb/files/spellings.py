@@ -85,6 +85,8 @@ NUMBERS = (
 
 _ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _TIME = r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?"
+_PERIOD = "-?[0-9]+ (year|month|mon|day)s?"
+_DURATION = r"[-+]?[0-9]+:[0-5][0-9]:[0-5][0-9](\.[0-9]+)?"
 _CLOCKS = (" %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _FIELDS = {
     "%d": "[0-9]{1,2}",
@@ -134,7 +136,8 @@ TEMPORAL = (
         r"regexp_replace({0}, ' ([+-])', '\1')",
     ),
     Spelling("TIME", _TIME),
-    Spelling("INTERVAL", r"-?[0-9]+:[0-5][0-9]:[0-5][0-9](\.[0-9]+)?"),
+    Spelling("TIMETZ", r"[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?[+-][0-9]{2}(:[0-9]{2})?"),
+    Spelling("INTERVAL", f"({_PERIOD} ){{0,3}}({_PERIOD}|{_DURATION})", "replace({0}, '+', '')"),
     Spelling("INTERVAL", r"PT-?[0-9]+(\.[0-9]+)?S", "substr({0}, 3)"),
     *(spelling for format in _PLAIN_FORMATS + _NAMED_FORMATS for spelling in _dates(format)),
     *(spelling for format in _RIVAL_FORMATS for spelling in _dates(format, rivalled=True)),
