@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -12,8 +11,8 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from thalweg.engines.interface import Engine, SourceOptions
+from thalweg.engines.locations import has_keywords, scheme_of
 
-_SCHEME = re.compile(r"([a-z][a-z0-9]*)(?:\+\w+)?://", re.IGNORECASE)
 _SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3")
 
 
@@ -34,6 +33,14 @@ def _is_sqlite(location: str) -> bool:
     return False
 
 
+def _scheme(location: str) -> str:
+    if scheme := scheme_of(location):
+        return scheme
+    if has_keywords(location) and not os.path.exists(location):
+        return "postgresql"
+    return "sqlite" if _is_sqlite(location) else ""
+
+
 def open_engine(name: str, source: object, options: Callable[[], SourceOptions]) -> Engine | None:
     """The engine for a URL's scheme, or for a client object's class. DuckDB reads the rest."""
     if isinstance(source, Engine):
@@ -43,9 +50,5 @@ def open_engine(name: str, source: object, options: Callable[[], SourceOptions])
         known = next(filter(None, map(_registered().get, classes)), None)
         return None if known is None else known.load()(name, source, options())
     location = os.fsdecode(source)
-    if match := _SCHEME.match(location):
-        scheme = match[1].lower()
-    else:
-        scheme = "sqlite" if _is_sqlite(location) else ""
-    point = _registered().get(scheme) if scheme else None
+    point = _registered().get(_scheme(location))
     return None if point is None else point.load()(name, location, options())

@@ -8,6 +8,7 @@ import psycopg
 import pytest
 
 import thalweg
+from testbed.databases import READER
 from tests.engines.fragments import engine_of
 
 
@@ -128,3 +129,107 @@ def test_the_clients_cores_do_not_limit_the_servers(postgres, open_source, monke
     monkeypatch.setattr("os.cpu_count", lambda: 1)
     source = open_source(postgres.url, settings={"max_parallel_workers_per_gather": "3"})
     assert source.profile.workers == 4
+
+
+MEANS = "SELECT g, avg(x) AS mean, sum(x) AS total FROM t GROUP BY g"
+THIRDS = """
+    CREATE TABLE t (g int, x numeric(20,2));
+    INSERT INTO t VALUES (1, 0.1), (1, 0.2), (1, 0.7), (2, 1), (2, 2), (2, 4)"""
+
+
+@pytest.mark.parametrize("may_read_beneath", [True, False])
+def test_a_materialized_view_reads_as_its_view_does(postgres, connect, may_read_beneath):
+    postgres.execute(f"""{THIRDS};
+        CREATE VIEW v AS {MEANS}; CREATE MATERIALIZED VIEW m AS {MEANS};
+        CREATE VIEW above AS TABLE m; CREATE MATERIALIZED VIEW stacked AS TABLE m;
+        CREATE MATERIALIZED VIEW unfilled AS {MEANS} WITH NO DATA""")
+    if not may_read_beneath:
+        postgres.execute(f"REVOKE ALL ON t FROM PUBLIC, {READER}")
+    db = connect(postgres.url)
+    for name in ("v", "m", "above", "stacked") if may_read_beneath else ("v", "m"):
+        result = db.sql(f"SELECT mean, total FROM src.{name} WHERE mean < 1")
+        assert result.types == ["DECIMAL(38,16)", "DECIMAL(38,9)"]
+        assert result.fetchall() == [(Decimal("0." + "3" * 16), 1)]
+    assert len(db.sql("DESCRIBE src.unfilled").fetchall()) == 3
+
+
+def test_a_tables_quotients_are_read_exactly_or_not_at_all(postgres, connect):
+    postgres.execute(f"{THIRDS}; CREATE TABLE kept AS {MEANS}")
+    db, query = connect(postgres.url), "SELECT mean, total FROM {}kept ORDER BY g"
+    result = db.sql(query.format("src."))
+    assert result.types == ["DECIMAL(38,20)", "DECIMAL(38,9)"]
+    assert result.fetchall() == postgres.execute(query.format(""))
+    value = "0." + "7" * 40
+    postgres.execute(f"INSERT INTO kept VALUES (3, {value}, 0)")
+    for session in db, connect(postgres.url):
+        with pytest.raises(thalweg.DataError, match=r"types=\{'kept.mean': 'DOUBLE'\}"):
+            session.sql(query.format("src.")).fetchall()
+    declared = connect(postgres.url, types={"kept.mean": "DOUBLE"})
+    assert declared.sql(query.format("src.")).fetchall()[-1] == (float(value), 0)
+
+
+def test_statistics_show_places_that_the_first_rows_lack(postgres, connect):
+    postgres.execute("""
+        CREATE TABLE t AS SELECT n::numeric AS x FROM generate_series(1, 2000) n;
+        INSERT INTO t VALUES (1e-12); ANALYZE t""")
+    assert connect(postgres.url).sql("SELECT min(x) FROM src.t").fetchall() == [(Decimal("1e-12"),)]
+
+
+WITH_NAN = """
+    CREATE TABLE t (id int, x numeric(5,2)); CREATE INDEX ON t (x);
+    INSERT INTO t VALUES (1, 'NaN'), (2, 1), (3, 5), (4, 5)"""
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT id FROM src.t ORDER BY x DESC LIMIT 1",
+        "SELECT x FROM src.t ORDER BY x DESC LIMIT 1",
+        "SELECT x FROM src.t ORDER BY x DESC LIMIT 1 OFFSET 1",
+        "SELECT id FROM src.t ORDER BY -x DESC LIMIT 1",
+        "SELECT count(*) FROM src.t GROUP BY x ORDER BY x DESC LIMIT 1",
+        "SELECT id FROM (FROM src.t UNION ALL FROM src.t) ORDER BY x DESC LIMIT 1",
+        "SELECT sum(id) FROM (FROM src.t ORDER BY x DESC LIMIT 2)",
+        "SELECT id FROM (FROM src.t ORDER BY id LIMIT 2) WHERE x > 2",
+        "SELECT a.id FROM src.t a JOIN src.t b USING (x)",
+    ],
+)
+def test_nan_wins_no_place_as_a_large_number(postgres, connect, query):
+    postgres.execute(WITH_NAN)
+    with pytest.raises(thalweg.DataError, match=r"x of src\.t holds 'NaN'.*DOUBLE"):
+        connect(postgres.url).sql(query).fetchall()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT id FROM src.t ORDER BY x, id DESC LIMIT 2 OFFSET 1",
+        "SELECT id FROM src.t WHERE x < 9 ORDER BY x DESC, id OFFSET 1",
+        "SELECT count(x), count(DISTINCT x) FROM src.t",
+        "SELECT count(*) FROM src.t GROUP BY x ORDER BY 1",
+    ],
+)
+def test_an_answer_beside_a_nan_is_that_for_doubles(postgres, connect, query):
+    postgres.execute(WITH_NAN)
+    doubles = connect(postgres.url, session={"pushdown": "none"}, types={"t.x": "DOUBLE"})
+    assert connect(postgres.url).sql(query).fetchall() == doubles.sql(query).fetchall()
+
+
+def test_names_that_are_not_utf8_stop_nothing_else(postgres, connect, caplog):
+    name = f"{postgres.name}_names"
+    options = "ENCODING 'SQL_ASCII' LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0"
+    postgres.execute(f"CREATE DATABASE {name} {options}")
+    with psycopg.connect(postgres.admin_url, dbname=name, autocommit=True) as owner:
+        owner.execute(b"""
+            CREATE TABLE "caf\xe9" AS SELECT 1 AS n; CREATE VIEW v AS TABLE "caf\xe9";
+            CREATE TABLE "th\xc3\xa9" AS SELECT 0 AS gone, 1 AS n, 2 AS "\xe9", 3 AS "\xe8";
+            ALTER TABLE "th\xc3\xa9" DROP gone;
+            GRANT SELECT ON ALL TABLES IN SCHEMA public TO PUBLIC""")
+    db = connect(postgres.url.replace(postgres.name, name))
+    assert [table.replace('"', "") for table in db.tables()] == ["src.thé", "src.v"]
+    assert "not UTF-8" in caplog.text
+    assert db.sql("FROM v").fetchall() == [(1,)]
+    for table in "src.thé", "native('src', 'TABLE thé')":
+        assert db.sql(f"FROM {table} WHERE n = 1").fetchall() == [(1, 2, 3)]
+    with pytest.raises(thalweg.QueryError, match="absent"):
+        db.sql("FROM src.absent")

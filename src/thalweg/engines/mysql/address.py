@@ -13,6 +13,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pymysql.optionfile import Parser
 
+from thalweg.engines.locations import JDBC
+from thalweg.engines.mysql import jdbc
 from thalweg.errors import SourceError
 from thalweg.secrecy import hiding, hiding_secrets, is_host, shown
 
@@ -57,7 +59,9 @@ _DRIVER_OPTIONS = re.compile(
     r"charset|collation|use-(unicode|pure)|binary-prefix|(connect(ion)?|read|write)-timeout"
     r"|autocommit|(allow-)?local-infile|client-flags?|compress|auth-plugin|buffered|sql-mode"
     r"|(raise-on|get)-warnings|program-name|max-allowed-packet|pool-\w+"
+    r"|connection-limit|socket-timeout"
 )
+_WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 _OFF = ("0", "off", "false", "no", "n", "f")
 
 
@@ -103,12 +107,17 @@ def parse(name: str, url: str) -> Address:
 
 
 def _url_options(name: str, url: str) -> dict[str, str]:
+    is_jdbc = url.startswith(JDBC)  # its password is an option, in which @ and # are plain
     try:
-        parts = urlsplit(url)
+        parts = urlsplit(url.removeprefix(JDBC), allow_fragments=not is_jdbc)
         port = parts.port
     except ValueError:
         parts = None
-    if parts is None or "@" in parts.path + parts.query + parts.fragment:
+    if (
+        parts is None
+        or parts.path[:1] not in ("", "/")  # as in jdbc:mysql:replication://
+        or "@" in parts.path + parts.fragment + ("" if is_jdbc else parts.query)
+    ):
         raise SourceError(
             f"{name}: the URL is not of the form {_FORM}."
             " Percent-encode any / ? # @ [ or ] in the password"
@@ -120,18 +129,18 @@ def _url_options(name: str, url: str) -> dict[str, str]:
         "port": port and str(port),
         "database": parts.path.lstrip("/"),
     }
-    return {key: unquote(value) for key, value in pieces.items() if value} | _query(
-        name, parts.query
-    )
+    given = {_WORD_BREAK.sub("-", key).lower(): value for key, value in parse_qsl(parts.query)}
+    if is_jdbc:
+        given = jdbc.translated(given, parts.scheme == "mariadb")
+    return {key: unquote(value) for key, value in pieces.items() if value} | _known(name, given)
 
 
-def _query(name: str, query: str) -> dict[str, str]:
-    given = ((key.lower().replace("_", "-"), value) for key, value in parse_qsl(query))
-    options = {_SYNONYMS.get(k, k): v for k, v in given if not _DRIVER_OPTIONS.fullmatch(k)}
+def _known(name: str, given: Mapping[str, str]) -> dict[str, str]:
+    options = {_SYNONYMS.get(k, k): v for k, v in given.items() if not _DRIVER_OPTIONS.fullmatch(k)}
     if options.keys() - _URL_OPTIONS - _TLS_SWITCHES.keys():
         raise SourceError(
             f"{name}: the URL's options may be {', '.join(_URL_OPTIONS)}."
-            " Give session variables in the source's settings"
+            " Remove any other, and give session variables in the source's settings"
         )
     return options
 

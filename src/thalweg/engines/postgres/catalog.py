@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
-from thalweg.engines.postgres import catalog_sql, origins, tables
+from thalweg.engines.postgres import catalog_sql, origins, scales, tables
 from thalweg.engines.postgres.connection import Connection, ServerError
 from thalweg.engines.postgres.fields import UNKNOWN_COLLATION, PostgresField
 from thalweg.engines.postgres.literals import identifier, string
@@ -19,6 +20,9 @@ from thalweg.errors import DataError, QueryError, SourceError
 _COST_PER_ROW = 0.03  # what EXPLAIN charges for scanning a row of an ordinary table
 _LONG_NAME = 58  # bytes; the server cuts names at 63
 _UNVACUUMED_PAGES = 10  # the least that EXPLAIN assumes of a table that was never counted
+_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+
+_log = logging.getLogger("thalweg")
 
 
 class Catalog:
@@ -29,12 +33,20 @@ class Catalog:
     def table(self, name: str, schema: str | None) -> PostgresTable | None:
         if any(part == "" or "\0" in part for part in (name, schema) if part is not None):
             return None
-        # A SQL_ASCII database may have bytes among its statistics that are not UTF-8.
-        with suppress(DataError):
-            return self._look_up(name, schema, with_values=True)
-        if not self._can_spell(name + (schema or "")):
+        try:
+            return self._look_up(name, schema)
+        except DataError:
+            if self._can_spell(name + (schema or "")):
+                raise
             return None
-        return self._look_up(name, schema, with_values=False)
+
+    @contextmanager
+    def _borrow(self) -> Iterator[Connection]:
+        """One on which bytes that are not UTF-8 arrive as `_UNREADABLE`, and are no error."""
+        with self._server.borrow() as connection:
+            if not connection.checks_text:
+                connection.execute("SET LOCAL client_encoding = 'SQL_ASCII'")
+            yield connection
 
     def _can_spell(self, name: str) -> bool:
         """Whether the database's encoding has all of its characters."""
@@ -43,20 +55,27 @@ class Catalog:
             return True
         return False
 
-    def _look_up(self, name: str, schema: str | None, with_values: bool) -> PostgresTable | None:
-        with self._server.borrow() as connection:
-            if not (found := connection.rows(catalog_sql.table(name, schema, with_values))):
+    def _look_up(self, name: str, schema: str | None) -> PostgresTable | None:
+        with self._borrow() as connection:
+            if not (found := connection.rows(catalog_sql.table(name, schema))):
                 return None
             return self._table(connection, json.loads(found[0][0]), name, schema)
 
     def table_names(self) -> list[tuple[str | None, str]]:
-        with self._server.borrow() as connection:
-            return connection.rows(catalog_sql.TABLE_NAMES)
+        with self._borrow() as connection:
+            paths, are_text = connection.rows(catalog_sql.TABLE_NAMES), connection.checks_text
+        listed = []
+        for schema, name in paths:
+            if are_text or _UNREADABLE not in f"{schema}{name}":
+                listed.append((schema, name))
+            else:  # no query could name it
+                _log.warning("%s: %r is left out: its name is not UTF-8", self._server.name, name)
+        return listed
 
     def native(self, sql: str) -> PostgresTable:
         sql = sql.rstrip("; \t\r\n")
         try:
-            with self._server.borrow() as connection:
+            with self._borrow() as connection:
                 return self._native(connection, sql)
         except ServerError as error:
             raise QueryError(f"A native query must be one valid SELECT. {error}") from None
@@ -96,6 +115,10 @@ class Catalog:
             columns = origins.traced(connection, reference, columns)
         elif found["foreign"]:
             columns = [{**column, "foreign": True} for column in columns]
+        else:
+            columns = scales.sampled(connection, reference, columns, found["statistics"] or {})
+            if found["kind"] == "m":
+                columns = origins.materialized(connection, path, columns)
         fields = [self._field(column, label, path, is_view) for column in columns]
         plain = found["kind"] in "rm" and not found["inherited"] and reference == relation
         rows, factor = _size(connection, found, plain, reference, fields)
@@ -139,11 +162,16 @@ def _distinct(names: Iterable[str]) -> list[str]:
 def _told_apart(relation: str, found: Json) -> tuple[str, Json]:
     """A FROM item and a description in which no two columns differ only in case, as in DuckDB."""
     stored = [column["name"] for column in found["columns"]]
-    if (names := _distinct(stored)) == stored:
+    if (names := _distinct(stored)) == stored and _UNREADABLE not in "".join(stored):
         return relation, found
-    listed = ", ".join(map("{} AS {}".format, map(identifier, stored), map(identifier, names)))
+    # By position, since a statement cannot spell a name that is not UTF-8.
+    aliases = ", ".join(f"c{number}" for number in found["numbers"])
+    listed = ", ".join(
+        f"c{column['number']} AS {identifier(name)}"
+        for column, name in zip(found["columns"], names, strict=True)
+    )
     columns = [{**column, "name": n} for column, n in zip(found["columns"], names, strict=True)]
-    return f"(SELECT {listed} FROM {relation})", {**found, "columns": columns}
+    return f"(SELECT {listed} FROM {relation} AS t ({aliases}))", {**found, "columns": columns}
 
 
 def _unchanged(found: Json, name: str, schema: str | None) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from thalweg.engines.postgres.fields import UNKNOWN_COLLATION
 from thalweg.engines.postgres.literals import identifier, string
@@ -147,14 +147,14 @@ FROM pg_index i WHERE i.indrelid = c.oid AND i.indisvalid AND i.indpred IS NULL)
 _STATISTICS = """(
 SELECT json_object_agg(attname, json_build_object(
   'distinct', n_distinct, 'nulls', null_frac, 'width', avg_width, 'correlation', correlation,
-  'common', CASE WHEN avg_width < {widest} THEN to_json(most_common_vals)::text END,
+  'common', CASE WHEN avg_width < 256 THEN to_json(most_common_vals)::text END,
   'shares', most_common_freqs,
-  'histogram', CASE WHEN avg_width < {widest} THEN to_json(histogram_bounds)::text END)
+  'histogram', CASE WHEN avg_width < 256 THEN to_json(histogram_bounds)::text END)
   ORDER BY inherited)
 FROM pg_stats WHERE schemaname = n.nspname AND tablename = c.relname)"""
 
 
-def table(name: str, schema: str | None, with_values: bool = True) -> str:
+def table(name: str, schema: str | None) -> str:
     """All about a table, as one JSON value or no row. The exact spelling of a name comes first."""
     if schema is None:
         within = "n.nspname = ANY(current_schemas(false))"
@@ -170,7 +170,6 @@ def table(name: str, schema: str | None, with_values: bool = True) -> str:
             f'lower(c.relname::text) = lower({string(name)} COLLATE "C")',
         )
     )
-    statistics = _STATISTICS.format(widest=256 if with_values else 0)
     return f"""
 SELECT json_build_object(
   'oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname, 'kind', c.relkind,
@@ -181,10 +180,24 @@ SELECT json_build_object(
   'heap', c.relam = 2, 'pages', {pages("c.oid")},
   'toasted', coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)) > 0, false),
   'enums', {_ENUMS}::int8[],
+  'numbers', ARRAY(
+    SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+    ORDER BY attnum),
   'fingerprint', {fingerprint("c.oid", name, schema, enum_labels(_ENUMS))},
-  'columns', {_COLUMNS}, 'indexes', {_INDEXES}, 'statistics', {statistics})::text
+  'columns', {_COLUMNS}, 'indexes', {_INDEXES}, 'statistics', {_STATISTICS})::text
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = coalesce({exact}, {folded})"""
+
+
+def materialized_views(paths: Iterable[tuple[str, str]]) -> str:
+    """The schema, name, query and unsized `numeric` columns of each such view among the tables."""
+    listed = ", ".join(f"({string(schema)}, {string(name)})" for schema, name in paths)
+    return f"""
+SELECT n.nspname, c.relname, rtrim(pg_get_viewdef(c.oid), ';'), to_json(ARRAY(
+  SELECT attname FROM pg_attribute
+  WHERE attrelid = c.oid AND format_type(atttypid, atttypmod) = 'numeric'))
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind = 'm' AND (n.nspname, c.relname) IN ({listed})"""
 
 
 def pages(oid: str) -> str:

@@ -24,6 +24,7 @@ from thalweg.errors import Cancelled, DataError, Error, SourceError
 _BATCH_BYTES = 2 << 20
 _FULL = re.compile(r"too many (connections|clients)|connection slots|no more connections")
 _DATA_EXCEPTION = "22"  # the class of an SQLSTATE
+_DENIED, _NOT_POPULATED = "42501", "55000"
 _NO_WAIT = 1
 _END_OF_COPY = -1
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # these hold no descriptor
@@ -98,6 +99,16 @@ class Connection:
     def value(self, script: str, verbatim: tuple[str, ...] = ()) -> str:
         return str(self.rows(script, verbatim)[0][0])
 
+    def value_if_allowed(self, select: str, verbatim: tuple[str, ...] = ()) -> str | None:
+        """None if the role may not run it, or it reads a materialized view that is not filled."""
+        try:
+            return self.value(f"SAVEPOINT attempt; {select}", verbatim)
+        except ServerError as error:
+            if error.sqlstate not in (_DENIED, _NOT_POPULATED):
+                raise
+        self.execute("ROLLBACK TO attempt")
+        return None
+
     def copy(self, script: str, verbatim: tuple[str, ...] = ()) -> Generator[CopyRows, None, None]:
         """The rows of a script's one COPY. The last come only once the whole script has passed.
 
@@ -158,6 +169,11 @@ class Connection:
                 self.stop_statement()
         finally:
             self._driver.close()
+
+    @property
+    def checks_text(self) -> bool:
+        """A SQL_ASCII database takes any bytes for text, and for names."""
+        return self._libpq.parameter_status(b"server_encoding") != b"SQL_ASCII"
 
     @property
     def failed(self) -> bool:
@@ -273,4 +289,4 @@ class Connection:
 
 
 def _text(value: bytes | None) -> str | None:
-    return None if value is None else value.decode()
+    return None if value is None else value.decode(errors="replace")

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from thalweg.algebra.equality import join_keys
-from thalweg.algebra.relations import Join, JoinKind, Operator, SetKind
+from thalweg.algebra.relations import Join, JoinKind, Limit, Operator, SetKind
 from thalweg.algebra.scalars import (
     COMPARISONS,
     Call,
@@ -19,7 +19,6 @@ from thalweg.algebra.scalars import (
     Literal,
     Scalar,
     SortKey,
-    in_order,
     is_call,
 )
 from thalweg.algebra.tables import Field, Table
@@ -31,8 +30,7 @@ from thalweg.engines.postgres.fields import PostgresField, field_of
 from thalweg.engines.postgres.folding import ServerFolding, folded
 from thalweg.engines.postgres.json_fields import AMBIGUOUS, json_field
 from thalweg.engines.postgres.lookups import Lookups, indexed, is_fold
-from thalweg.engines.postgres.misfits import Place, failure
-from thalweg.engines.postgres.numbers import unless_nan
+from thalweg.engines.postgres.nans import nan_guards, sort_guards, unless_nan
 from thalweg.engines.postgres.strings import MATCHES, in_bytes
 from thalweg.engines.postgres.tables import PostgresTable
 from thalweg.engines.sql.allowlist import Families
@@ -116,11 +114,14 @@ class PostgresDialect(Dialect):
         return super().scalar(scalar, scope)
 
     def condition(self, predicate: Scalar, scope: Scope) -> str:
-        tests = [self._test(predicate, scope), *_nan_guards(predicate, scope)]
+        tests = [self._test(predicate, scope), *nan_guards(predicate, scope)]
         return tests[0] if len(tests) == 1 else f"({' AND '.join(tests)})"
 
     def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
         return super().sort_key(key, in_bytes(sql) if key.column.type is VARCHAR else sql, nullable)
+
+    def sort_checks(self, limit: Limit) -> dict[Column, str]:
+        return sort_guards(limit)
 
     def limit(self, count: int | None, offset: int) -> str:
         return f"OFFSET {offset}" if count is None else super().limit(count, offset)
@@ -182,7 +183,7 @@ class PostgresDialect(Dialect):
         return " AND ".join([*self._stored_bounds(predicate, scope), self._bare(predicate, scope)])
 
     def _bare(self, predicate: Scalar, scope: Scope) -> str:
-        """A test of numbers as an index or a hash join needs it. `_nan_guards` go beside it."""
+        """A test of numbers as an index or a hash join needs it. `nan_guards` go beside it."""
         if type(predicate) is Call and any(a.type.family is Family.DECIMAL for a in predicate.args):
             return super().scalar(predicate, scope)
         return self.scalar(predicate, scope)
@@ -255,16 +256,3 @@ def _in_view(scalar: Scalar) -> bool:
 def _is_plain(scalar: Scalar, scope: Scope) -> bool:
     """Whether it is a column that is written just as it is stored."""
     return isinstance(scalar, Column) and scope.stored.get(scalar) in (None, scope.values[scalar])
-
-
-def _nan_guards(predicate: Scalar, scope: Scope) -> Iterator[str]:
-    """Any NUMERIC may be NaN, which passes for the largest number. Fail on a row so let by."""
-    if type(predicate) is Call and predicate.name in ("<", "<=", "=", "in", "is null"):
-        operand, *others = predicate.args
-        if type(operand) is Column and not any(other.columns for other in others):
-            return
-    for column in in_order(predicate.columns):
-        field, stored = field_of(column), scope.stored.get(column)
-        if field and stored and column.type.family is Family.DECIMAL and field.read == "{0}":
-            misfit = failure(Place(field.table, field.name), column.type, "bool").format(stored)
-            yield f"({stored} IS DISTINCT FROM 'NaN' OR {misfit})"

@@ -9,11 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from thalweg.algebra.scalars import Call, Literal, Scalar, in_order
+from thalweg.algebra.scalars import Call, Literal, Scalar
 from thalweg.algebra.types import HUGEINT, Family, SqlType
-from thalweg.engines.postgres.fields import field_of
 from thalweg.engines.postgres.literals import type_name
-from thalweg.engines.postgres.misfits import Place, failure
+from thalweg.engines.postgres.nans import unless_nan
 from thalweg.engines.sql.allowlist import Entry, Spelling
 from thalweg.engines.sql.coercion import (
     KEEPS_DIGITS,
@@ -184,14 +183,3 @@ def _average(call: Call, args: Sequence[str]) -> str:
 def _least(call: Call, args: Sequence[str]) -> str:
     """NaN sorts last, so the least value alone would hide it."""
     return unless_nan(call.args[0], f"max({args[0]})", f"min({args[0]})")
-
-
-def unless_nan(operand: Scalar, witness: str, value: str) -> str:
-    """A NUMERIC of any precision may be NaN, which no DECIMAL holds."""
-    fields = filter(None, map(field_of, in_order(operand.columns)))
-    suspects = [f for f in fields if f.type.family is Family.DECIMAL and f.read == "{0}"]
-    if not suspects or operand.type.family is not Family.DECIMAL:
-        return value
-    place = Place(suspects[0].table, " or ".join(field.name for field in suspects))
-    misfit = failure(place, suspects[0].type, "numeric").format(witness)
-    return f"(CASE WHEN {witness} = 'NaN' THEN {misfit} ELSE {value} END)"

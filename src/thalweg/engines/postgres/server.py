@@ -58,10 +58,11 @@ class Server:
     def __init__(self, name: str, location: str, options: SourceOptions) -> None:
         self.name = name
         self.reloaded: set[str] = set()  # the references of tables that a reload has caught out
-        log_in = partial(connect, name, Address(name, location, options.connect_timeout))
+        address = Address(name, location, options.connect_timeout)
+        log_in = partial(connect, name, address)
         self.pool = Pool(name, log_in, options.max_connections, options.connect_timeout)
         self._given = {name.lower(): str(value) for name, value in options.settings.items()}
-        path = self._given.pop("search_path", None)
+        path = self._given.pop("search_path", address.search_path)
         self._zone = options.time_zone
         self._knows_zone = self._zone == "UTC"  # else the first look-up finds out
         # SET would take a list for one name. This form starts the snapshot, so it comes later.

@@ -52,6 +52,7 @@ def make_field(
         stored, prepare = as_number(stored)
     if declared is None and column.get("inexact"):
         declared, prepare = QUOTIENT, ROUNDED
+    declared = declared or column.get("sampled")
     type, read, carried = copy_of(stored, Place(table, column["name"]), declared)
     collation, bytewise = column["collation"] or (None, True)
     if column.get("foreign") and type.family is Family.TEXT:
@@ -99,7 +100,7 @@ def keys(fields: Sequence[PostgresField], found: Json) -> tuple[tuple[str, ...],
     names = {
         column["number"]: field.name
         for field, column in zip(fields, found["columns"], strict=True)
-        if not (field.carried or field.read.endswith("::float8"))
+        if not (field.carried or field.read.endswith("::float8") or field.prepare == ROUNDED)
     }
     return tuple(
         tuple(names[number] for number in index["columns"])

@@ -97,6 +97,10 @@ class Grammar(ABC):
         nulls = (" NULLS FIRST" if key.nulls_first else " NULLS LAST") if nullable else ""
         return f"{sql}{' DESC' if key.descending else ''}{nulls}"
 
+    def sort_checks(self, limit: Limit) -> dict[Column, str]:
+        """For each sort key that may hold a misfit, a template of a condition that fails on one."""
+        return {}
+
     def limit(self, count: int | None, offset: int) -> str:
         clause = f"LIMIT {2**63 - 1 - offset if count is None else count}"
         return f"{clause} OFFSET {offset}" if offset else clause

@@ -75,7 +75,9 @@ def misfit(
 ) -> DataError:
     """`table` is named as users write it, with its source. `example` is a type to suggest."""
     key = f"{table.partition('.')[2]}.{column}"
-    is_number = type.startswith("DECIMAL") and re.fullmatch(r"-?\d+\.?\d*", str(value))
+    is_number = type.startswith("DECIMAL") and re.fullmatch(
+        r"-?(\d+\.?\d*|Infinity)|NaN", str(value)
+    )
     example = example or ("DOUBLE" if is_number else "VARCHAR")  # as text, numbers sort wrongly
     return DataError(
         f"Column {column} of {table} holds {value!r:.200}, which does not fit {type}. Declare"

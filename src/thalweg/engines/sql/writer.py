@@ -38,6 +38,7 @@ from thalweg.engines.sql.dialect import Grammar, Scope
 
 _MAX_INLINED = 2_000  # characters; past this a value is named, so that copies cannot multiply
 _MAX_COPIES = 200  # nor may they in a source's planner, which would run out of memory
+_MAX_ROWS = 2**63 - 1
 
 
 class FromItem(NamedTuple):
@@ -77,11 +78,16 @@ class Writer:
         self._buffers = dict(buffers or {})
         self._definitions: list[str] = []
         self._aliases = count()
+        self._fetched: tuple[Relation | None, Sequence[Column]] = None, ()
 
     def statement(
         self, relation: Relation, columns: Sequence[Column], names: Sequence[str] | None = None
     ) -> str:
         quoted = numbered(len(columns)) if names is None else [*map(self.dialect.quote, names)]
+        top = relation
+        while isinstance(top, Project | Sort):
+            top = top.input
+        self._fetched = top, columns
         sql = self._block(relation, Scope()).select(columns, quoted)
         return f"WITH {', '.join(self._definitions)} {sql}" if self._definitions else sql
 
@@ -299,11 +305,31 @@ class Writer:
 
     def _limit(self, limit: Limit, outer: Scope) -> Block:
         block = self._ordered(limit.input, limit.order, outer)
+        if checks := self._sort_checks(limit):
+            # Only the rows that the limit reaches are checked, so an index still finds them.
+            if limit.count is not None:
+                reached = min(limit.count + limit.offset, _MAX_ROWS)
+                block.tail += f" {self.dialect.limit(reached, 0)}"
+            block = self._nested(block, limit.input)
+            values = _within(outer, block).values
+            block.where += [check.format(values[key]) for key, check in checks.items()]
+            self._order(block, limit.input, limit.order, outer)
         block.tail += f" {self.dialect.limit(limit.count, limit.offset)}"
         return block
 
+    def _sort_checks(self, limit: Limit) -> dict[Column, str]:
+        """A value that is fetched is checked as it arrives."""
+        top, columns = self._fetched
+        arriving = columns if limit is top and not limit.offset else ()
+        checks = self.dialect.sort_checks(limit)
+        return {key: check for key, check in checks.items() if key not in arriving}
+
     def _ordered(self, input: Relation, order: Sequence[SortKey], outer: Scope) -> Block:
-        block = self._open(input, outer)
+        return self._order(self._open(input, outer), input, order, outer)
+
+    def _order(
+        self, block: Block, input: Relation, order: Sequence[SortKey], outer: Scope
+    ) -> Block:
         values, not_null = _within(outer, block).values, input.props.not_null
         keys = [self.dialect.sort_key(k, values[k.column], k.column not in not_null) for k in order]
         block.tail = f" ORDER BY {', '.join(keys)}" if keys else ""

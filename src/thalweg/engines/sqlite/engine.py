@@ -101,7 +101,7 @@ class SqliteEngine(CachingEngine):
 
 def _path(name: str, location: str) -> Path:
     """As in SQLAlchemy's URLs, sqlite:///app.db is relative and sqlite:////app.db is absolute."""
-    if url := re.fullmatch(r"sqlite(?:\+\w+)?:///?(.*)", location, re.IGNORECASE):
+    if url := re.fullmatch(r"(?:jdbc:sqlite:|sqlite(?:\+\w+)?:///?)(.*)", location, re.IGNORECASE):
         location = url[1]
         file = location.partition("?")[0]  # the rest is for a driver, and we only read
         if file.startswith("file:"):

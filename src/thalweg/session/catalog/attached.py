@@ -12,7 +12,7 @@ from thalweg.errors import Error, QueryError, SourceError, StaleCatalog
 from thalweg.secrecy import shown
 from thalweg.session.catalog.identifiers import written
 from thalweg.session.catalog.session_catalog import SessionCatalog
-from thalweg.session.catalog.sources import Attached, Database, require_attachable
+from thalweg.session.catalog.sources import Attached, Database, require_attachable, unwrapped
 from thalweg.session.config.options import Options, known_options, nearest
 from thalweg.session.running.logs import log
 
@@ -40,6 +40,7 @@ class AttachedSources:
         is_database = isinstance(source, Database)
         if isinstance(source, Database):
             options, source = source.options | options, source.location
+        source = unwrapped(source)
         if not self._attach_database(name, source, options):
             if is_database:
                 raise Error(f"{name} is neither the URL of a known database nor a SQLite file")

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from thalweg.algebra.tables import LOCAL
 from thalweg.engines.duckdb import File
 from thalweg.engines.interface import Engine
+from thalweg.engines.locations import JDBC
 from thalweg.errors import Error
 from thalweg.secrecy import is_harmless, shown, shown_in_repr
 
@@ -50,6 +51,14 @@ class Attached(NamedTuple):
         return cls(name, engine.kind, again)
 
 
+def unwrapped(source: object) -> object:
+    """The text of a SQLAlchemy `URL`, whose `str` lacks the password. Any other source as it is."""
+    if not (render := getattr(type(source), "render_as_string", None)):
+        return source
+    start, mark, query = render(source, hide_password=False).partition("?")
+    return start + mark + query.replace("+", "%20")
+
+
 def require_attachable(name: object, source: object) -> None:
     if not isinstance(name, str) or not name or "\0" in name:
         raise Error("A source's name must be a string that is not empty")
@@ -65,7 +74,7 @@ def _is_bare_name(source: object) -> bool:
 
 def default_name(location: str) -> str:
     """A file's name with no suffix, or a URL's database."""
-    address = location.partition("?")[0]
+    address = location.removeprefix(JDBC).partition("?")[0]
     name = PurePath(address).name.partition(".")[0]
     # In a mistyped URL, what looks like the database may be a part of the password.
     ends_with_database = _ENDS_WITH_DATABASE.fullmatch(address)

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from thalweg.binder import Statement, parse
 from thalweg.engines.duckdb.quoting import identifier
+from thalweg.engines.locations import JDBC, has_keywords
 from thalweg.errors import Error
 from thalweg.secrecy import shown
 from thalweg.session.catalog.session_catalog import Deferred
@@ -112,9 +113,10 @@ class Project:
             return [self._located(item) for item in location]
         if not isinstance(location, str):
             raise Error('It needs a URL or a path in quotes, alone or as location = "..."')
-        if "://" in location:
+        if "://" in location or location.startswith(JDBC):
             return location
-        return str(self._path.absolute().parent / os.path.expanduser(location))
+        path = str(self._path.absolute().parent / os.path.expanduser(location))
+        return location if has_keywords(location) and not os.path.exists(path) else path
 
 
 def _expanded(value: Any) -> Any:
@@ -133,6 +135,9 @@ def _variable(found: re.Match[str]) -> str:
     if value is None:
         raise Error(f"The environment variable {name} is not set")
     before, after = found.string[: found.start()], found.string[found.end() :]
+    if has_keywords(found.string) and before.endswith(("=", "='")):
+        escaped = re.sub(r"[\s'\\]", r"\\\g<0>", value)
+        return escaped or ("''" if before.endswith("=") else "")
     in_login = "://" in before and "@" not in before and "@" in after
     in_query = "://" in before and "?" in before and before.endswith("=")
     return quote(value, safe="") if in_login or in_query else value

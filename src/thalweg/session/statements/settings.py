@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from thalweg.engines.locations import has_keywords, scheme_of
 from thalweg.errors import QueryError
 from thalweg.session.catalog.sources import default_name
 from thalweg.session.output.result import Result
@@ -28,11 +29,13 @@ def attach(call: Call) -> Result:
         raise QueryError(f"A source named {name} is already attached. Use ATTACH OR REPLACE")
     given.pop("read_only", None)  # every source is
     kind = str(given.pop("type", "")).lower()
-    if "://" not in location and kind in _TYPES:
+    is_url = scheme_of(location) is not None
+    is_libpq = _TYPES.get(kind) == "postgresql" and has_keywords(location)
+    if kind in _TYPES and not (is_url or is_libpq):
         raise QueryError(
             f"Write the address as a URL: {_TYPES[kind]}://user:password@host/database"
         )
-    if "://" not in location and kind == "sqlite":
+    if kind == "sqlite" and not is_url:
         location = f"sqlite:///{location}"
     call.session.attach(name, location, **given)
     return call.done()
