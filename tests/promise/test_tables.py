@@ -34,7 +34,7 @@ VALUES = {
         ("TINYINT(1)", "5", "5::TINYINT"),
         ("BIGINT UNSIGNED", "18446744073709551615", "18446744073709551615::UBIGINT"),
         ("DATE", "'0000-00-00'", "NULL::DATE"),
-        ("DATETIME", "'2024-00-10'", "NULL::TIMESTAMP"),
+        ("DATETIME", "'0000-00-00 00:00:00'", "NULL::TIMESTAMP"),
         ("DECIMAL(38,10)", WIDE, f"'{WIDE}'::DECIMAL(38,10)"),
         ("DECIMAL(65,1)", "9" * 37, f"'{'9' * 37}'::DECIMAL(38,1)"),
         ("UUID", f"'{ID}'", f"'{ID}'::UUID"),

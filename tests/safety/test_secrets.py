@@ -18,7 +18,7 @@ MISTYPED = [
     f"me:{SECRET}@db/shop",
     f"Host=db;Username=me;Password={SECRET}",
     f"sslmode=require password={SECRET}",
-    f"jdbc:postgresql://db/shop?user=me&password={SECRET}",
+    f"jdbc:postgres://db/shop?user=me&password={SECRET}",
     f"mssql://me@corp:{SECRET}@db/shop",
     f"sqlite:///absent.db?key={SECRET}",
 ]

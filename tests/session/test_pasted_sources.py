@@ -82,7 +82,15 @@ def test_the_command_line_and_a_variable_among_keywords(postgres, tmp_path):
         f'[sources]\np = "application_name=${{WHO}} options=${{UNSET:-}} {location}"'
     )
     sql = "FROM s.t, native('p', 'SELECT current_setting(''application_name'')')"
-    command = [sys.executable, "-m", "thalweg", "query", "-s", f"s={location}", sql]
+    command = [
+        sys.executable,
+        "-c",
+        "from thalweg.cli import main; main()",
+        "query",
+        "-s",
+        f"s={location}",
+        sql,
+    ]
     environment = os.environ | {"WHO": "it's a \\"}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert "it's a \\" in done.stdout, done.stderr
@@ -125,7 +133,7 @@ def test_a_partitions_folder_is_no_server(tmp_path, monkeypatch, path):
         ("jdbc:postgresql://db/shop?ssl=true", "verify-full"),
         ("jdbc:postgresql:shop?ssl", "verify-full"),
         (
-            "jdbc:postgresql://db/?ssl=true&sslfactory=org.postgresql.ssl.NonValidatingFactory",
+            "jdbc:postgresql:/?ssl&sslfactory=org.postgresql.ssl.NonValidatingFactory",
             "require",
         ),
         ("jdbc:postgresql://db/shop?sslmode=verify-ca&ssl=true", "verify-ca"),

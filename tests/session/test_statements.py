@@ -84,7 +84,7 @@ def test_settings_and_connections_are_chosen_per_source(postgres):
         ("USE shop", "USE is not supported"),
         ("INSTALL httpfs", "INSTALL is not supported"),
         ("INSERT INTO peple VALUES (1)", "Did you mean people"),
-        ("ATTACH 'host=db' AS x (TYPE postgres)", "as a URL"),
+        ("ATTACH 'host=db' AS x (TYPE mysql)", "as a URL"),
         ("ATTACH shop", "Expected a string"),
         ("-- only this", "no SQL"),
         ("CREATE TABLE t (a INT)\0", "NUL"),
@@ -141,7 +141,7 @@ def test_an_error_points_at_its_place(db, sql, line, marked, suggestion):
         "ATACH 'postgresql://me:hunter2@127.0.0.1:1/x' AS x",
         "ATACH 's3://lake' AS x (storage_options {'secret_key': 'hunter2'})",
         "ATACH 'postgresql:///x?user=me&password=hunter2' AS x",
-        "ATTACH 'host=x password=hunter2' AS x",
+        "ATTACH 'host=x pasword=hunter2' AS x",
         "ATTACH 'unknown://me:hunter2@127.0.0.1:1/x' AS x; FROM x",
     ],
 )

@@ -32,9 +32,7 @@ COLUMNS = [
     ("POINT", "point(1, 2)", "VARCHAR", "POINT(1 2)"),
     ("DATE", "'2024-02-29'", "DATE", date(2024, 2, 29)),
     ("DATE NOT NULL", "'0000-00-00'", "DATE", None),
-    ("DATE", "'2024-00-10'", "DATE", None),
-    ("DATE", "'2023-02-31'", "DATE", None),
-    ("DATETIME", "'2024-03-00 10:00:00'", "TIMESTAMP", None),
+    ("DATETIME", "'0000-00-00 00:00:00'", "TIMESTAMP", None),
     ("TIMESTAMP NULL", "'0000-00-00'", "TIMESTAMP WITH TIME ZONE", None),
     ("TIME(3)", "'12:30:01.5'", "TIME", time(12, 30, 1, 500_000)),
 ]

@@ -108,3 +108,21 @@ def test_a_drivers_names_for_our_options():
     with pytest.raises(thalweg.SourceError, match="settings") as raised:
         address("init_command=sesame")
     assert "sesame" not in str(raised.value)
+
+
+@pytest.mark.parametrize("type", ["DATE", "DATETIME"])
+@pytest.mark.parametrize("value", ["2024-00-10", "2024-03-00", "2023-02-31", "0000-05-06"])
+def test_only_the_zero_date_is_null(mysql, connect, type, value):
+    mysql.execute(
+        f"SET sql_mode = 'ALLOW_INVALID_DATES'; CREATE TABLE t (id INT PRIMARY KEY, d {type});"
+        f"INSERT INTO t VALUES (1, '0000-00-00'), (2, NULL), (3, '2024-02-29'), (4, '{value}');"
+        "CREATE VIEW v AS SELECT * FROM t"
+    )
+    db = connect(mysql.url)
+    for name in "t", "v":
+        assert db.sql(f"SELECT count(d) FROM src.{name} WHERE id < 4").fetchall() == [(1,)]
+        for query in "SELECT d FROM {}", "SELECT id FROM {} WHERE d IS NULL":
+            with pytest.raises(thalweg.DataError, match=rf"d of src\.{name} .*'VARCHAR'"):
+                db.sql(query.format(f"src.{name}")).fetchall()
+    as_text = connect(mysql.url, types={"t.d": "VARCHAR"})
+    assert as_text.sql("SELECT d[:10] FROM src.t WHERE id = 4").fetchall() == [(value,)]

@@ -186,7 +186,7 @@ WITH_NAN = """
         "SELECT id FROM src.t ORDER BY x DESC LIMIT 1",
         "SELECT x FROM src.t ORDER BY x DESC LIMIT 1",
         "SELECT x FROM src.t ORDER BY x DESC LIMIT 1 OFFSET 1",
-        "SELECT id FROM src.t ORDER BY -x DESC LIMIT 1",
+        "SELECT id FROM src.t ORDER BY -x DESC LIMIT 1 OFFSET 1",
         "SELECT count(*) FROM src.t GROUP BY x ORDER BY x DESC LIMIT 1",
         "SELECT id FROM (FROM src.t UNION ALL FROM src.t) ORDER BY x DESC LIMIT 1",
         "SELECT sum(id) FROM (FROM src.t ORDER BY x DESC LIMIT 2)",
@@ -233,3 +233,13 @@ def test_names_that_are_not_utf8_stop_nothing_else(postgres, connect, caplog):
         assert db.sql(f"FROM {table} WHERE n = 1").fetchall() == [(1, 2, 3)]
     with pytest.raises(thalweg.QueryError, match="absent"):
         db.sql("FROM src.absent")
+
+
+def test_a_top_n_that_is_checked_for_nan_reads_only_its_rows(postgres, connect):
+    postgres.execute("""
+        CREATE TABLE t AS SELECT n::numeric(9,2) AS x FROM generate_series(1, 50000) n;
+        CREATE INDEX ON t (x); ANALYZE t""")
+    [(_, plan)] = connect(postgres.url).sql("EXPLAIN FROM t ORDER BY x LIMIT 2 OFFSET 1").fetchall()
+    sent = plan.partition("sent to src:")[2]
+    steps = str(postgres.execute(f"EXPLAIN ANALYZE {sent}"))
+    assert "'NaN'" in sent and "Index" in steps and "Sort" not in steps

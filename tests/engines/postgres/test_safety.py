@@ -260,7 +260,7 @@ def test_passwords_work_unescaped_and_are_never_shown(postgres, open_source):
         f"postgresql://{READER}:{simple}@{server}?nonsense",
         f"postgresql://{READER}@{server}?password=sEcr%zzTail",
     ]:
-        with pytest.raises(SourceError, match=r"Cannot connect to src|src: the URL") as raised:
+        with pytest.raises(SourceError, match=r"Cannot connect to src|src: .*the URL") as raised:
             open_source(url).table("t")
         shown = "".join(traceback.format_exception(raised.value))
         assert "sEcr" not in shown and "Tail" not in shown and not raised.value.__context__

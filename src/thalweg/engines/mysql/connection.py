@@ -17,6 +17,7 @@ from pymysql.constants import ER
 from thalweg.cancellation import STOP_SECONDS, in_background
 from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions, Unreachable
 from thalweg.engines.mysql.address import Address
+from thalweg.engines.mysql.dates import bad_date_in
 from thalweg.engines.mysql.driver import Driver, ResultColumn
 from thalweg.engines.mysql.literals import string
 from thalweg.engines.mysql.packets import RowStream, ServerError
@@ -219,7 +220,9 @@ class MySqlConnection:
             )
         if code == _TABLE_CHANGED:
             return StaleCatalog(message)
-        return DataError(message) if code == _OUT_OF_RANGE else Rejected(message, code)
+        if code == _OUT_OF_RANGE:
+            return bad_date_in(message) or DataError(message)
+        return Rejected(message, code)
 
 
 def check_settings(name: str, settings: Mapping[str, str]) -> None:

@@ -10,6 +10,7 @@ from pymysql.constants import FIELD_TYPE
 
 from thalweg.algebra import types
 from thalweg.algebra.types import Family, SqlType, decimal, sql_type
+from thalweg.engines.mysql.dates import checked_date
 from thalweg.engines.mysql.driver import ResultColumn
 from thalweg.engines.mysql.server import REPEATED_HOUR
 from thalweg.engines.sql.stored import Probe, StoredField
@@ -43,8 +44,6 @@ _RESULT_TYPES = {
     FIELD_TYPE.JSON: "json",
     FIELD_TYPE.GEOMETRY: "geometry",
 }
-# A server may hold 0000-00-00, 2024-00-10 and 2024-02-31.
-_IF_REAL_DATE = "IF(YEAR({{0}}) AND DAY({{0}}) BETWEEN 1 AND DAY(LAST_DAY({{0}})), {0}, NULL)"
 _IN_UTC = "TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({0}) * 1000000 MICROSECOND"
 # Oracle's MySQL passes a view's instants on as times on the clock, which forgets the pass through a
 # repeated hour. A read-only account can raise an error only by a bad argument.
@@ -113,7 +112,9 @@ class FieldMaker:
     def field(
         self, table: str, column: StoredColumn, chosen: SqlType | None, in_view: bool = False
     ) -> MySqlField:
-        natural = _of_view(self._natural(column)) if in_view else self._natural(column)
+        natural = self._natural(table, column)
+        if in_view:
+            natural = _of_view(natural)
         if in_view and self._views_blur_instants and natural.type is types.TIMESTAMPTZ:
             natural = natural._replace(read=f"IF({_UNLESS_REPEATED}, {_IN_UTC}, NULL)")
         dated = natural.type.family in (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ)
@@ -144,7 +145,7 @@ class FieldMaker:
             return replace(retyped, read=self._as_text.replace("{0}", stored))
         return replace(retyped, carried=True)
 
-    def _natural(self, column: StoredColumn) -> Reading:
+    def _natural(self, table: str, column: StoredColumn) -> Reading:
         name, precision = column.data_type, column.precision or 0
         if name in _INTEGERS:
             unsigned = "unsigned" in column.column_type
@@ -164,7 +165,7 @@ class FieldMaker:
                 return Reading(types.DOUBLE, "CAST({0} AS DOUBLE)" if column.scale else "{0}")
             case "date" | "datetime":
                 type = types.DATE if name == "date" else types.TIMESTAMP
-                return Reading(type, _IF_REAL_DATE.format("{0}"), Probe())
+                return Reading(type, checked_date(table, column.name), Probe())
             case "timestamp" if self._in_utc:
                 return Reading(types.TIMESTAMPTZ, "IF(YEAR({0}), {0}, NULL)", Probe())
             case "timestamp":

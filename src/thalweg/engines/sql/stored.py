@@ -19,6 +19,7 @@ from thalweg.scratch import scratch_cursor
 SAMPLE_ROWS = 2_000  # few enough to read while the first query waits
 _SAMPLED_LENGTH = 256
 _SAMPLED_AS_TEXT = (Family.UUID, Family.TIME)  # unlike their literals
+_NUMBER = re.compile(r"-?(\d+\.?\d*|Infinity)|NaN")
 _LONG = (Family.TEXT, Family.JSON, Family.BLOB)
 
 
@@ -74,15 +75,19 @@ def misfit(
     table: str, column: str, type: str, value: object, example: str | None = None
 ) -> DataError:
     """`table` is named as users write it, with its source. `example` is a type to suggest."""
-    key = f"{table.partition('.')[2]}.{column}"
-    is_number = type.startswith("DECIMAL") and re.fullmatch(
-        r"-?(\d+\.?\d*|Infinity)|NaN", str(value)
-    )
+    is_number = type.startswith("DECIMAL") and _NUMBER.fullmatch(str(value))
     example = example or ("DOUBLE" if is_number else "VARCHAR")  # as text, numbers sort wrongly
     return DataError(
-        f"Column {column} of {table} holds {value!r:.200}, which does not fit {type}. Declare"
-        f" another type in the source's options, such as types={{{key!r}: {example!r}}}; a key may"
-        " also be the source's name for a type"
+        f"Column {column} of {table} holds {value!r:.200}, which does not fit {type}."
+        f" {advice(table, column, example)}"
+    )
+
+
+def advice(table: str, column: str, example: str) -> str:
+    key = f"{table.partition('.')[2]}.{column}"
+    return (
+        f"Declare another type in the source's options, such as types={{{key!r}: {example!r}}}; a"
+        " key may also be the source's name for a type"
     )
 
 
