@@ -195,6 +195,13 @@ class Engine(ABC):
     def snapshot(self, tables: Sequence[Table]) -> Snapshot:
         """Begin a query that reads these tables."""
 
+    def in_time_zone(self, time_zone: str) -> Engine | None:
+        """The same source, on the same connections, for sessions in another time zone.
+
+        With None, the source is opened once more for each zone.
+        """
+        return None
+
     def accepts(self, type: SqlType) -> bool:
         """Whether values of this type can be shipped to it."""
         return False

@@ -19,6 +19,7 @@ from thalweg.execution.fragments import Fragment
 from thalweg.execution.spool import Spool
 
 _DIALECT = DuckDbDialect()
+_serial = count()  # of buffers. The queries of one explicit transaction share a connection.
 _MOST_BYTES_SENT = 64 << 20  # as keys or shipped rows, which become the text of a statement
 _LENGTHS = {Family.TEXT: "strlen", Family.JSON: "strlen", Family.BLOB: "octet_length"}
 
@@ -28,7 +29,6 @@ class Workspace:
         self.cursor = cursor
         self.buffers: dict[Buffer, FromItem] = {}
         self.streams: set[Buffer] = set()  # those that can be read only once
-        self._serial = count()
 
     def sql(self, fragment: Fragment, names: Sequence[str] | None = None) -> str:
         return write(
@@ -107,4 +107,4 @@ class Workspace:
         return table if len(table) <= limit else None
 
     def _name(self) -> str:
-        return f"thalweg_buffer_{next(self._serial)}"
+        return f"thalweg_buffer_{next(_serial)}"

@@ -70,6 +70,11 @@ class DeclaredEngine(CachingEngine):
         profile = replace(profile, workers=database.workers or profile.workers)
         return cls(name, database.kind, tables, profile, time_zone, database.visible)
 
+    def in_time_zone(self, time_zone: str) -> Self:
+        other = self._copy_for_time_zone(time_zone)
+        other._dialect = self._kind.dialect(time_zone)
+        return other
+
     @property
     def dialect(self) -> Dialect:
         return self._dialect

@@ -64,7 +64,8 @@ class MySqlConnection:
         try:
             [facts] = self.rows(f"SELECT version(), @@max_allowed_packet, {_IDENTITY}")
             self.server = Server.of(name, *facts)
-            self._configure(options.time_zone)
+            self._configure()
+            self._set_time_zone(options.time_zone)
         except BaseException:
             self._driver.close()
             raise
@@ -79,20 +80,25 @@ class MySqlConnection:
             message = self._address.redact(str(error))
         raise kind(message)  # out here, so that an error that quotes the address is not attached
 
-    def _configure(self, time_zone: str) -> None:
+    def _configure(self) -> None:
         ours = ", ".join(f"{key} = {value}" for key, value in self.server.settings.items())
         self.rows(f"SET NAMES utf8mb4 COLLATE {self.server.byte_collation}, {ours}")
         self.rows("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+
+    def _set_time_zone(self, time_zone: str) -> None:
         try:
             self.rows(f"SET time_zone = {string('+00:00' if time_zone in UTC else time_zone)}")
         except Rejected:  # many servers know no zone by name; only views and native queries care
             self.rows(f"SET time_zone = '{_offset_now(time_zone, self.server)}'")
+        self._time_zone: str = time_zone
 
-    def begin(self, limits_lock_waits: bool = False) -> None:
+    def begin(self, limits_lock_waits: bool = False, time_zone: str | None = None) -> None:
         """The snapshot is taken by the first read, and so after that statement's locks.
 
         One from before a lock was granted could miss the rows of a table that was swapped in.
         """
+        if time_zone is not None and time_zone != self._time_zone:
+            self._set_time_zone(time_zone)
         own_limit = _LOCK_LIMIT in map(str.lower, self._settings)
         self._limits_lock_waits = limits_lock_waits and not own_limit
         self._set = dict(self._settings)

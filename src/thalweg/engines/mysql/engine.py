@@ -18,7 +18,7 @@ from thalweg.engines.mysql import address, catalog, statistics
 from thalweg.engines.mysql.catalog import Catalog
 from thalweg.engines.mysql.connection import MySqlConnection, Rejected, check_settings
 from thalweg.engines.mysql.dialect import MySqlDialect
-from thalweg.engines.mysql.server import Server
+from thalweg.engines.mysql.server import UTC, Server
 from thalweg.engines.sql import arrival
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.lease import Lease, borrow
@@ -52,9 +52,25 @@ class MySqlEngine(CachingEngine):
         connect = partial(MySqlConnection, name, where, self.options, self._borrow)
         limit, patience = self.options.max_connections, self.options.connect_timeout
         self.pool: Pool[MySqlConnection] = Pool(name, connect, limit, patience)
+        # A TIMESTAMP column is read one way in UTC and another way in all other zones.
+        self._tables_in_utc: dict[tuple[str | None, str], Table] = {}
+        self._tables_elsewhere: dict[tuple[str | None, str], Table] = {}
+        self._choose_tables()
+
+    def _choose_tables(self) -> None:
+        in_utc = self.options.time_zone in UTC
+        self._tables = self._tables_in_utc if in_utc else self._tables_elsewhere
+
+    def in_time_zone(self, time_zone: str) -> MySqlEngine:
+        other = self._copy_for_time_zone(time_zone)
+        other._choose_tables()
+        return other
+
+    def begin(self, connection: MySqlConnection, limits_lock_waits: bool) -> None:
+        connection.begin(limits_lock_waits, self.options.time_zone)
 
     def _borrow(self) -> AbstractContextManager[MySqlConnection]:
-        return borrow(self.pool, MySqlConnection.begin)
+        return borrow(self.pool, self.begin)
 
     @lazy_property
     def server(self) -> Server:
@@ -103,7 +119,7 @@ class MySqlSnapshot(StoredSnapshot[MySqlConnection]):
     """One transaction on one connection, since MySQL cannot share a snapshot."""
 
     def __init__(self, engine: MySqlEngine, tables: Sequence[Table]) -> None:
-        super().__init__(engine, Lease(engine.pool, MySqlConnection.begin), tables)
+        super().__init__(engine, Lease(engine.pool, engine.begin), tables)
         # Asked for now, since finding them out takes a connection.
         self.max_statement_bytes, _ = engine.server.max_packet - 1024, engine.profile
 

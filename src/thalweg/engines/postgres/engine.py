@@ -39,6 +39,12 @@ class PostgresEngine(CachingEngine):
     def profile(self) -> CostProfile:
         return measure(self._server, self.options.max_connections)
 
+    def in_time_zone(self, time_zone: str) -> PostgresEngine:
+        other = self._copy_for_time_zone(time_zone)
+        other._server = self._server.in_time_zone(time_zone)
+        other._catalog = Catalog(other._server, self.options.types)
+        return other
+
     def look_up(self, name: str, schema: str | None) -> Table | None:
         table = self._catalog.table(name, schema)
         # All that the search will ask of the server is found out here.

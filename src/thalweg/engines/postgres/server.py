@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from typing import NamedTuple
 
@@ -69,6 +70,13 @@ class Server:
         self._path = [f"SELECT set_config('search_path', {string(path)}, true)"] if path else []
         self._path.append(_OWN_OPERATORS_FIRST)
         self._watching: list[str] = []
+
+    def in_time_zone(self, time_zone: str) -> Server:
+        """Each transaction sets its own zone, so the copy shares the pool."""
+        other = copy(self)
+        other._zone, other._knows_zone = time_zone, time_zone == "UTC"
+        vars(other).pop("facts", None)  # asking again also finds the server's name for the zone
+        return other
 
     def begin(self, limited: bool, before: Sequence[str], after: Sequence[str]) -> str:
         """A script that opens a transaction, with statements before and after its snapshot."""

@@ -12,6 +12,7 @@ import re
 import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from copy import copy
 from itertools import count
 from threading import Event, Lock, local
 from time import monotonic
@@ -94,6 +95,11 @@ class Cluster:
                 f"{name} is a classic SparkSession. Give one that uses Spark Connect, from"
                 " SparkSession.builder.remote(...), or its sc:// URL"
             )
+
+    def in_time_zone(self, time_zone: str) -> Cluster:
+        other = copy(self)
+        other.settings = {**self.settings, "spark.sql.session.timeZone": time_zone}
+        return other
 
     def new_client(self) -> SparkConnectClient:
         if os.getpid() != self._process:

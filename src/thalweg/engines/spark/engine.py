@@ -75,6 +75,11 @@ class SparkEngine(CachingEngine):
     def profile(self) -> CostProfile:
         return self._ask(_measured_profile)
 
+    def in_time_zone(self, time_zone: str) -> SparkEngine:
+        other = self._copy_for_time_zone(time_zone)
+        other._cluster = self._cluster.in_time_zone(time_zone)
+        return other
+
     def session(self) -> Session:
         return self._connection.Session(self._cluster)
 

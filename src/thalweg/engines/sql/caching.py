@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
+from typing import Self
 
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
@@ -31,6 +34,13 @@ class CachingEngine(SqlEngine):
             table = self._tables.setdefault((schema, name), table)
         return table
 
+    def _copy_for_time_zone(self, time_zone: str) -> Self:
+        """A start for `in_time_zone`: a copy that shares the pool and the tables looked up."""
+        other = copy(self)
+        other.options = replace(self.options, time_zone=time_zone)
+        vars(other).pop("dialect", None)  # its allow-list may depend on the zone
+        return other
+
     def indexed(self, table: Table, scalar: Scalar) -> bool:
         scalar = printed_column(scalar) or scalar
         field = stored_field(scalar)
@@ -43,6 +53,8 @@ class CachingEngine(SqlEngine):
     def forget(self, tables: Iterable[Table]) -> StaleCatalog:
         """Drop tables from the cache, and return the error that has the query planned again."""
         stale = set(tables)
-        self._tables = {key: table for key, table in [*self._tables.items()] if table not in stale}
+        for key, table in list(self._tables.items()):
+            if table in stale:
+                self._tables.pop(key, None)
         names = ", ".join(sorted({table.name for table in stale}))
         return StaleCatalog(f"{names} changed while the query was being planned")

@@ -80,11 +80,14 @@ class SqliteConnection:
         self.driver.create_aggregate("thalweg_sum", 1, functions.ExactSum)
         self.driver.create_collation("thalweg_number", functions.compare)
 
-    def begin(self, limits_lock_waits: bool = False) -> None:
+    def begin(self, limits_lock_waits: bool = False, time_zone: str | None = None) -> None:
         """Take a snapshot, once no writer has the file locked. None of ours makes it wait."""
         if self._used:
             self._check_file()
         self._used = True
+        if time_zone is not None and time_zone != self._zone:
+            self._zone = time_zone
+            self._found = {}  # whether a value fits its type may depend on the zone
         deadline = time.monotonic() + self._patience
         with self.errors():
             self.driver.execute("BEGIN")

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, SourceOptions
 from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.lease import borrow
+from thalweg.engines.sql.lease import Lease, borrow
 from thalweg.engines.sqlite import catalog, statistics
 from thalweg.engines.sqlite.catalog import Catalog
 from thalweg.engines.sqlite.connection import SqliteConnection
@@ -41,6 +41,19 @@ PROFILE = CostProfile(  # from timings of SQLite 3.40 on TPC-H's customer, guard
 )
 
 
+class _FileFacts:
+    """What is learnt from the file itself, and so holds for every time zone."""
+
+    def __init__(self, pool: FilePool) -> None:
+        self._pool = pool
+
+    @lazy_property
+    def dialect(self) -> SqliteDialect:
+        with borrow(self._pool, SqliteConnection.begin) as connection:
+            utf8 = connection.rows("PRAGMA encoding") == [("UTF-8",)]
+        return SqliteDialect() if utf8 else Utf16Dialect()
+
+
 class SqliteEngine(CachingEngine):
     kind = "sqlite"
 
@@ -60,40 +73,45 @@ class SqliteEngine(CachingEngine):
         patience = self.options.connect_timeout
         connect = partial(SqliteConnection, name, path, self.options.time_zone, patience)
         self.pool = FilePool(name, connect)
+        self._file = _FileFacts(self.pool)
+
+    def in_time_zone(self, time_zone: str) -> SqliteEngine:
+        return self._copy_for_time_zone(time_zone)
+
+    def _begin(self, connection: SqliteConnection, limits_lock_waits: bool) -> None:
+        connection.begin(limits_lock_waits, self.options.time_zone)
 
     @property
     def profile(self) -> CostProfile:
         return PROFILE
 
-    @lazy_property
+    @property
     def dialect(self) -> SqliteDialect:
-        with borrow(self.pool, SqliteConnection.begin) as connection:
-            utf8 = connection.rows("PRAGMA encoding") == [("UTF-8",)]
-        return SqliteDialect() if utf8 else Utf16Dialect()
+        return self._file.dialect
 
     def look_up(self, name: str, schema: str | None) -> Table | None:
         if schema is not None and schema.lower() != "main":
             return None
-        with borrow(self.pool, SqliteConnection.begin) as connection:
+        with borrow(self.pool, self._begin) as connection:
             if (found := catalog.find(connection, name)) is None:
                 return None
             table = Catalog(connection, self.options.types).table(found)
             return statistics.analyzed(connection, table)
 
     def table_names(self) -> list[tuple[str | None, str]]:
-        with borrow(self.pool, SqliteConnection.begin) as connection:
+        with borrow(self.pool, self._begin) as connection:
             return [(None, name) for name in sorted(catalog.table_names(connection))]
 
     def native(self, sql: str) -> Table:
-        with borrow(self.pool, SqliteConnection.begin) as connection:
+        with borrow(self.pool, self._begin) as connection:
             return Catalog(connection, self.options.types).native(sql)
 
     def forget(self, tables: Iterable[Table]) -> StaleCatalog:
-        vars(self).pop("dialect", None)  # a new file may have another encoding
+        vars(self._file).pop("dialect", None)  # a new file may have another encoding
         return super().forget(tables)
 
     def snapshot(self, tables: Sequence[Table]) -> SqliteSnapshot:
-        return SqliteSnapshot(self, self.pool, tables)
+        return SqliteSnapshot(self, Lease(self.pool, self._begin), tables)
 
     def close(self) -> None:
         self.pool.close()

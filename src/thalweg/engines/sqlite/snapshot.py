@@ -15,7 +15,6 @@ from thalweg.engines.sql import arrival
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.lease import Lease
 from thalweg.engines.sql.leased import StoredSnapshot
-from thalweg.engines.sql.pool import Pool
 from thalweg.engines.sql.statements import RequestWriter, Share
 from thalweg.engines.sql.stored import StoredTable
 from thalweg.engines.sqlite import catalog, strays
@@ -34,9 +33,9 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
     """
 
     def __init__(
-        self, engine: CachingEngine, pool: Pool[SqliteConnection], tables: Sequence[Table]
+        self, engine: CachingEngine, lease: Lease[SqliteConnection], tables: Sequence[Table]
     ) -> None:
-        super().__init__(engine, Lease(pool, SqliteConnection.begin), tables)
+        super().__init__(engine, lease, tables)
         assert isinstance(engine.dialect, SqliteDialect)
         self._dialect = engine.dialect  # now, since finding it out takes a connection
 
