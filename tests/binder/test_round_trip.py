@@ -9,7 +9,7 @@ import pytest
 
 from thalweg.algebra.relations import Sort
 from thalweg.engines.duckdb.dialect import DuckDbDialect
-from thalweg.engines.sql.writer import write
+from thalweg.engines.sql.writing.writer import write
 
 QUERIES = [
     pytest.param(sql, id=f"{path.stem}:{line}")

@@ -31,7 +31,7 @@ from thalweg.algebra.relations import (
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, SortKey, Verbatim, predicate
 from thalweg.algebra.types import BIGINT, BOOLEAN, DOUBLE, Family
 from thalweg.engines.interface import Unshippable
-from thalweg.engines.sql.writer import FromItem
+from thalweg.engines.sql.writing.writer import FromItem
 
 CALLS_PER_ENTRY = int(os.environ.get("THALWEG_CALLS_PER_ENTRY", "6"))
 SLOW_SHARE = float(os.environ.get("THALWEG_SLOW_SHARE", "0.2"))

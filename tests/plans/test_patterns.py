@@ -9,7 +9,7 @@ import pytest
 from thalweg.algebra.scalars import Column, Literal, Verbatim, all_of, predicate
 from thalweg.algebra.types import BOOLEAN, VARCHAR
 from thalweg.engines.duckdb.dialect import DuckDbDialect
-from thalweg.engines.sql.dialect import Scope
+from thalweg.engines.sql.dialect.dialect import Scope
 from thalweg.optimizer.normalize.patterns import implied_text
 
 TEXT = Column("s", VARCHAR)

@@ -6,11 +6,11 @@ from itertools import chain
 
 from testbed import REPOSITORY
 from thalweg.algebra.types import Family
-from thalweg.engines.mysql.dialect import MySqlDialect
-from thalweg.engines.mysql.server import Server
-from thalweg.engines.postgres.dialect import PostgresDialect
-from thalweg.engines.spark.dialect import SparkDialect
-from thalweg.engines.sqlite.dialect import SqliteDialect
+from thalweg.engines.mysql.dialect.dialect import MySqlDialect
+from thalweg.engines.mysql.driver.server import Server
+from thalweg.engines.postgres.dialect.dialect import PostgresDialect
+from thalweg.engines.spark.dialect.dialect import SparkDialect
+from thalweg.engines.sqlite.dialect.dialect import SqliteDialect
 
 PAGE = REPOSITORY / "docs" / "semantics.md"
 MARK = "<!-- The rest is generated: pytest tests/promise/test_documented.py --rewrite -->\n"

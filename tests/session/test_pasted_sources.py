@@ -12,8 +12,8 @@ import pytest
 
 import thalweg
 from testbed.databases import READER, READER_PASSWORD
-from thalweg.engines.mysql.address import parse
-from thalweg.engines.postgres.address import Address
+from thalweg.engines.mysql.driver.address import parse
+from thalweg.engines.postgres.driver.address import Address
 
 SECRET = "hunter2"
 LOGIN = f"user={READER}&password={READER_PASSWORD}"

@@ -13,7 +13,7 @@ from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation
 from thalweg.algebra.scalars import Buffer, Column, KeySet, any_of, predicate
 from thalweg.algebra.types import Family
 from thalweg.engines.duckdb.dialect import DuckDbDialect
-from thalweg.engines.sql.writer import FromItem, write
+from thalweg.engines.sql.writing.writer import FromItem, write
 from thalweg.execution.barriers import with_barriers
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.spool import Spool

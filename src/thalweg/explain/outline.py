@@ -13,7 +13,7 @@ from thalweg.algebra.scalars import Buffer, KeySet
 from thalweg.algebra.tables import LOCAL
 from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.interface import Engine
-from thalweg.engines.sql.writer import FromItem, write
+from thalweg.engines.sql.writing.writer import FromItem, write
 from thalweg.execution import Fragments, Record, Stats
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.records import Movement

@@ -10,7 +10,7 @@ from thalweg.algebra.scalars import AggregateCall, Call, Interval, Literal
 from thalweg.algebra.spelling import spell_string
 from thalweg.algebra.types import HUGEINT, NULL, Family, sql_type
 from thalweg.engines.duckdb.dialect import DuckDbDialect
-from thalweg.engines.sql.dialect import Scope
+from thalweg.engines.sql.dialect.dialect import Scope
 
 TRIES = 3_000
 CAST_TARGETS = [*map(sql_type, [*VALUES, "HUGEINT", "DECIMAL(18,4)", "DECIMAL(25,4)"])]

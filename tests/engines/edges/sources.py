@@ -16,9 +16,9 @@ from thalweg.engines.interface import SourceOptions
 from thalweg.engines.mysql import MySqlEngine
 from thalweg.engines.postgres import PostgresEngine
 from thalweg.engines.spark import SparkEngine
-from thalweg.engines.sql.block import Block
-from thalweg.engines.sql.dialect import Scope
-from thalweg.engines.sql.writer import Writer
+from thalweg.engines.sql.dialect.dialect import Scope
+from thalweg.engines.sql.writing.block import Block
+from thalweg.engines.sql.writing.writer import Writer
 from thalweg.engines.sqlite import SqliteEngine
 
 SIDE = max(map(len, VALUES.values())) + 1  # with null

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 import thalweg
-from thalweg.engines.mysql.address import parse
+from thalweg.engines.mysql.driver.address import parse
 
 
 def test_a_wide_decimal_is_a_number(mysql, connect):

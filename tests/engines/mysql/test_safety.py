@@ -15,8 +15,8 @@ from testbed.databases import ADMIN, READER_PASSWORD
 from testbed.servers import MySqlServer
 from tests.engines.fragments import engine_of, run, scan_of
 from thalweg.engines.interface import Request
-from thalweg.engines.mysql.connection import MySqlConnection
-from thalweg.engines.sql.lease import borrow
+from thalweg.engines.mysql.driver.connection import MySqlConnection
+from thalweg.engines.sql.driver.lease import borrow
 
 ENDLESS = "SELECT a.name, b.id FROM p a, p b"
 SLOW = "SELECT count(*) AS n FROM p a, p b, p c WHERE a.n + b.n + c.n = 0"

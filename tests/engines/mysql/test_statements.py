@@ -8,8 +8,8 @@ import pytest
 from tests.engines.fragments import engine_of, key_filter, read_of, run, scan_of, sent, statement
 from thalweg.algebra.types import VARCHAR
 from thalweg.engines.interface import Request, Unshippable
-from thalweg.engines.mysql.connection import MySqlConnection
-from thalweg.engines.sql.lease import borrow
+from thalweg.engines.mysql.driver.connection import MySqlConnection
+from thalweg.engines.sql.driver.lease import borrow
 
 UUIDS = [f"0000000{i}-0000-4000-8000-000000000000" for i in (1, 2)]
 SEEKS = {"const", "eq_ref", "ref", "range", "index_merge"}

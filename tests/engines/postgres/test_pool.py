@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from thalweg.engines.sql.lease import Lease, borrow
-from thalweg.engines.sql.pool import Disconnected, Pool, Refused
+from thalweg.engines.sql.driver.lease import Lease, borrow
+from thalweg.engines.sql.driver.pool import Disconnected, Pool, Refused
 from thalweg.errors import Cancelled, SourceError
 
 

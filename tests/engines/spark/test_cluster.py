@@ -59,7 +59,7 @@ def test_a_users_session_is_left_as_it_was(spark, connect):
 
 
 def test_every_session_is_released(spark, numbers, connect, monkeypatch):
-    from thalweg.engines.spark.connection import Cluster
+    from thalweg.engines.spark.driver.connection import Cluster
 
     clients, new_client = [], Cluster.new_client
     monkeypatch.setattr(

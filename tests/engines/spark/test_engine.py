@@ -13,7 +13,7 @@ import thalweg
 from testbed.fuzzer.runner import Tally, run_seeds
 from testbed.fuzzer.trials import FAULTS
 from tests.engines.fragments import engine_of, sent
-from thalweg.engines import spark as spark_package
+from thalweg.engines.spark import driver as spark_driver
 
 TYPES = [  # a value in Spark, and the type and value that it is copied as
     ("1Y", "TINYINT", 1),
@@ -133,8 +133,8 @@ def test_an_absent_cluster_fails_only_the_queries_that_need_it(spark_server, con
 
 
 def test_without_the_extra(monkeypatch):
-    monkeypatch.delattr(spark_package, "connection", raising=False)
-    monkeypatch.setitem(sys.modules, "thalweg.engines.spark.connection", None)
+    monkeypatch.delattr(spark_driver, "connection", raising=False)
+    monkeypatch.setitem(sys.modules, "thalweg.engines.spark.driver.connection", None)
     with pytest.raises(thalweg.SourceError, match=r"lake needs pip install 'thalweg\[spark\]'"):
         thalweg.connect({"lake": "sc://127.0.0.1"})
 

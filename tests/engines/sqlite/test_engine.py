@@ -14,11 +14,11 @@ import thalweg
 from testbed.servers import SqliteDatabase
 from tests.engines.fragments import engine_of, key_filter, run, scan_of, sent, statement
 from thalweg.engines.interface import Request
-from thalweg.engines.sql.arrival import BATCH_BYTES
-from thalweg.engines.sql.lease import borrow
+from thalweg.engines.sql.driver.arrow_decoding import BATCH_BYTES
+from thalweg.engines.sql.driver.lease import borrow
 from thalweg.engines.sqlite import SqliteEngine
-from thalweg.engines.sqlite.connection import SqliteConnection
-from thalweg.engines.sqlite.transport import PACKED_BYTES
+from thalweg.engines.sqlite.driver.arrow_decoding import PACKED_BYTES
+from thalweg.engines.sqlite.driver.connection import SqliteConnection
 
 ENDLESS = "WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r)"
 

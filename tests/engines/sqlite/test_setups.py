@@ -9,8 +9,8 @@ import pytest
 import thalweg
 from testbed.servers import SqliteDatabase
 from tests.engines.fragments import engine_of
-from thalweg.engines.sql.lease import borrow
-from thalweg.engines.sqlite.connection import SqliteConnection
+from thalweg.engines.sql.driver.lease import borrow
+from thalweg.engines.sqlite.driver.connection import SqliteConnection
 from thalweg.errors import StaleCatalog
 
 

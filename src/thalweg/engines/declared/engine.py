@@ -13,7 +13,7 @@ from thalweg.engines.declared.kinds import KINDS, kind_named
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.interface import CostProfile, Engine, Snapshot, SourceOptions, Visible
 from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.dialect import Dialect
+from thalweg.engines.sql.dialect.dialect import Dialect
 from thalweg.engines.sql.engine import SqlEngine
 from thalweg.errors import SourceError
 

@@ -11,22 +11,22 @@ from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import BIGINT, VARCHAR, Family, SqlType
 from thalweg.engines.interface import CostProfile
 from thalweg.engines.mysql import engine as mysql
-from thalweg.engines.mysql import literals as mysql_literals
-from thalweg.engines.mysql.dialect import MySqlDialect
-from thalweg.engines.mysql.fields import FieldMaker, StoredColumn
-from thalweg.engines.mysql.server import Server
-from thalweg.engines.postgres import lookups
+from thalweg.engines.mysql.catalog.fields import FieldMaker, StoredColumn
+from thalweg.engines.mysql.dialect import literals as mysql_literals
+from thalweg.engines.mysql.dialect.dialect import MySqlDialect
+from thalweg.engines.mysql.driver.server import Server
 from thalweg.engines.postgres import profile as postgres
-from thalweg.engines.postgres.dialect import AsciiDialect, PostgresDialect
-from thalweg.engines.postgres.literals import type_name
-from thalweg.engines.postgres.tables import make_field
+from thalweg.engines.postgres.catalog.tables import make_field
+from thalweg.engines.postgres.dialect import index_conditions
+from thalweg.engines.postgres.dialect.dialect import AsciiDialect, PostgresDialect
+from thalweg.engines.postgres.dialect.literals import type_name
 from thalweg.engines.spark import engine as spark
-from thalweg.engines.spark.dialect import SparkDialect
-from thalweg.engines.sql.dialect import Dialect
-from thalweg.engines.sql.stored import StoredField
+from thalweg.engines.spark.dialect.dialect import SparkDialect
+from thalweg.engines.sql.catalog.tables import StoredField
+from thalweg.engines.sql.dialect.dialect import Dialect
 from thalweg.engines.sqlite import engine as sqlite
-from thalweg.engines.sqlite import fields as sqlite_fields
-from thalweg.engines.sqlite.dialect import SqliteDialect, Utf16Dialect
+from thalweg.engines.sqlite.catalog import fields as sqlite_fields
+from thalweg.engines.sqlite.dialect.dialect import SqliteDialect, Utf16Dialect
 from thalweg.errors import QueryError
 
 _LOOPBACK = 1e-4, 1e9  # seconds for a round trip, and bytes per second
@@ -78,7 +78,7 @@ class Postgres(SourceKind):
         return replace(make_field(column, table, type), lookups=frozenset("=" * indexed))
 
     def indexed(self, table: Table, scalar: Scalar) -> bool:
-        return lookups.indexed(scalar)
+        return index_conditions.indexed(scalar)
 
 
 class MySql(SourceKind):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from thalweg.algebra.scalars import Call, Literal
 from thalweg.algebra.spelling import spell_call, spell_literal
-from thalweg.engines.sql.dialect import Grammar
+from thalweg.engines.sql.dialect.dialect import Grammar
 
 
 class DuckDbDialect(Grammar):

@@ -27,7 +27,7 @@ from thalweg.engines.duckdb.sources import Contents, Source
 from thalweg.engines.duckdb.stored import DatabaseFile, Definitions, StoredCatalog
 from thalweg.engines.duckdb.tables import LocalTable
 from thalweg.engines.interface import CostProfile, Engine, Snapshot
-from thalweg.engines.sql.dialect import Scope
+from thalweg.engines.sql.dialect.dialect import Scope
 from thalweg.errors import QueryError, SourceError
 from thalweg.lazy import lazy_property
 from thalweg.recent import Recent

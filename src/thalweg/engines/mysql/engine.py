@@ -14,17 +14,18 @@ from thalweg.algebra.scalars import Column
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import BIGINT
 from thalweg.engines.interface import CostProfile, Request, SourceOptions
-from thalweg.engines.mysql import address, catalog, statistics
-from thalweg.engines.mysql.catalog import Catalog
-from thalweg.engines.mysql.connection import MySqlConnection, Rejected, check_settings
-from thalweg.engines.mysql.dialect import MySqlDialect
-from thalweg.engines.mysql.server import UTC, Server
-from thalweg.engines.sql import arrival
+from thalweg.engines.mysql.catalog import catalog, statistics
+from thalweg.engines.mysql.catalog.catalog import Catalog
+from thalweg.engines.mysql.dialect.dialect import MySqlDialect
+from thalweg.engines.mysql.driver import address
+from thalweg.engines.mysql.driver.connection import MySqlConnection, Rejected, check_settings
+from thalweg.engines.mysql.driver.server import UTC, Server
 from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.lease import Lease, borrow
+from thalweg.engines.sql.catalog.tables import StoredTable
+from thalweg.engines.sql.driver import arrow_decoding
+from thalweg.engines.sql.driver.lease import Lease, borrow
+from thalweg.engines.sql.driver.pool import Pool
 from thalweg.engines.sql.leased import StoredSnapshot
-from thalweg.engines.sql.pool import Pool
-from thalweg.engines.sql.stored import StoredTable
 from thalweg.lazy import lazy_property
 
 PROFILE = CostProfile(  # from timings of MariaDB 10.11 on TPC-H's part
@@ -141,12 +142,12 @@ class MySqlSnapshot(StoredSnapshot[MySqlConnection]):
 
     def read(self, sql: str, request: Request) -> Generator[pa.RecordBatch, None, None]:
         columns = request.columns or (Column("filler", BIGINT),)
-        schema, _ = arrival.wire(columns)
+        schema, _ = arrow_decoding.wire(columns)
         with self.lease.turn() as connection, closing(connection.stream(sql)) as batches:
             for batch in batches:
                 self.lease.check()
                 pairs = zip(batch, columns, strict=True)
-                arrays = [arrival.typed(*pair, self.engine.name) for pair in pairs]
+                arrays = [arrow_decoding.typed(*pair, self.engine.name) for pair in pairs]
                 yield pa.record_batch(arrays, schema=schema)
 
 

@@ -8,15 +8,15 @@ from functools import partial
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, Snapshot, SourceOptions
-from thalweg.engines.postgres.catalog import Catalog
-from thalweg.engines.postgres.dialect import AsciiDialect, PostgresDialect
-from thalweg.engines.postgres.fields import PostgresField
-from thalweg.engines.postgres.folding import ServerFolding
-from thalweg.engines.postgres.lookups import indexed
+from thalweg.engines.postgres.catalog.catalog import Catalog
+from thalweg.engines.postgres.catalog.fields import PostgresField
+from thalweg.engines.postgres.catalog.tables import PostgresTable
+from thalweg.engines.postgres.dialect.case_folding import ServerFolding
+from thalweg.engines.postgres.dialect.dialect import AsciiDialect, PostgresDialect
+from thalweg.engines.postgres.dialect.index_conditions import indexed
 from thalweg.engines.postgres.profile import measure
 from thalweg.engines.postgres.server import Server
 from thalweg.engines.postgres.snapshot import PostgresSnapshot
-from thalweg.engines.postgres.tables import PostgresTable
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.lazy import lazy_property
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from time import perf_counter
 
 from thalweg.engines.interface import CostProfile
-from thalweg.engines.postgres.connection import Connection
+from thalweg.engines.postgres.driver.connection import Connection
 from thalweg.engines.postgres.server import Server
 
 # Measured on PostgreSQL 15, with its tables in memory.

@@ -13,19 +13,19 @@ import pyarrow as pa
 from thalweg.algebra.relations import Aggregate, Filter, Project, Scan, walk
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import WORTH_SHARING, Detached, Fetch, LockWait, Part, Request
-from thalweg.engines.postgres.binary_copy import decoded
-from thalweg.engines.postgres.connection import Connection
-from thalweg.engines.postgres.packing import Packing, can_pack
+from thalweg.engines.postgres.catalog.tables import PostgresTable
+from thalweg.engines.postgres.driver.arrow_decoding import FILLER, Wire, wire
+from thalweg.engines.postgres.driver.binary_copy import decoded
+from thalweg.engines.postgres.driver.column_packing import Packing, can_pack
+from thalweg.engines.postgres.driver.connection import Connection
+from thalweg.engines.postgres.driver.planner_settings import join_settings
+from thalweg.engines.postgres.driver.transaction import Transaction
 from thalweg.engines.postgres.server import Server
-from thalweg.engines.postgres.steering import join_settings
-from thalweg.engines.postgres.tables import PostgresTable
-from thalweg.engines.postgres.transaction import Transaction
-from thalweg.engines.postgres.wire import FILLER, Wire, wire
-from thalweg.engines.sql.block import numbered
 from thalweg.engines.sql.engine import SqlEngine
 from thalweg.engines.sql.leased import LeasedSnapshot
-from thalweg.engines.sql.splitting import seeks
-from thalweg.engines.sql.statements import RequestWriter, Share
+from thalweg.engines.sql.writing.block import numbered
+from thalweg.engines.sql.writing.requests import RequestWriter, Share
+from thalweg.engines.sql.writing.splitting import seeks
 from thalweg.errors import StaleCatalog
 
 Batches = Generator[pa.RecordBatch, None, None]

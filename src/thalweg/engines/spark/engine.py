@@ -14,10 +14,10 @@ from weakref import WeakKeyDictionary
 from thalweg.algebra.tables import Table
 from thalweg.cancellation import abandonable
 from thalweg.engines.interface import CostProfile, SourceOptions
-from thalweg.engines.spark import catalog
-from thalweg.engines.spark.address import require_url
-from thalweg.engines.spark.dialect import SparkDialect
-from thalweg.engines.spark.literals import quote
+from thalweg.engines.spark.catalog import catalog
+from thalweg.engines.spark.dialect.dialect import SparkDialect
+from thalweg.engines.spark.dialect.literals import quote
+from thalweg.engines.spark.driver.address import require_url
 from thalweg.engines.spark.snapshot import SparkSnapshot
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.visibility import seen_as
@@ -25,7 +25,7 @@ from thalweg.errors import DataError, QueryError, SourceError
 from thalweg.lazy import lazy_property
 
 if TYPE_CHECKING:
-    from thalweg.engines.spark.connection import Session
+    from thalweg.engines.spark.driver.connection import Session
 
 T = TypeVar("T")
 
@@ -60,7 +60,7 @@ class SparkEngine(CachingEngine):
         if isinstance(source, str):
             require_url(name, source)
         try:
-            from thalweg.engines.spark import connection
+            from thalweg.engines.spark.driver import connection
         except ImportError as error:
             raise SourceError(f"{name} needs pip install 'thalweg[spark]': {error}") from None
         self._connection = connection

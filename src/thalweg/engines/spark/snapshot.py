@@ -14,11 +14,13 @@ from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
 from thalweg.cancellation import abandonable
 from thalweg.engines.interface import Fetch, Part, Request, Snapshot
-from thalweg.engines.spark import catalog, literals, transport
-from thalweg.engines.spark.catalog import SparkTable
-from thalweg.engines.spark.dialect import SparkDialect
-from thalweg.engines.sql import arrival
-from thalweg.engines.sql.statements import RequestWriter
+from thalweg.engines.spark.catalog import catalog
+from thalweg.engines.spark.catalog.catalog import SparkTable
+from thalweg.engines.spark.dialect import literals
+from thalweg.engines.spark.dialect.dialect import SparkDialect
+from thalweg.engines.spark.driver import arrow_conversion
+from thalweg.engines.sql.driver import arrow_decoding
+from thalweg.engines.sql.writing.requests import RequestWriter
 from thalweg.errors import DataError, QueryError
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ class SparkSnapshot(Snapshot):
     def fetch(self, request: Request) -> Fetch:
         request = replace(request, relation=self._with_files_named(request.relation))
         writer = RequestWriter(self._dialect, request)
-        schema = transport.schema_of([column.type for column in request.columns])
+        schema = arrow_conversion.schema_of([column.type for column in request.columns])
         if isinstance(write := request.relation, Write):
             rows = Sort(write.input, write.order) if write.order else write.input
             sql = _typed(writer.statement(rows, write.columns), write)
@@ -68,7 +70,7 @@ class SparkSnapshot(Snapshot):
         else:
             sql = writer.text()
             batches = partial(self._read, sql, schema)
-        return Fetch(schema, arrival.wire(request.columns)[1], [Part(sql, batches)])
+        return Fetch(schema, arrow_decoding.wire(request.columns)[1], [Part(sql, batches)])
 
     def cancel(self) -> None:
         self._session.close()
@@ -89,12 +91,12 @@ class SparkSnapshot(Snapshot):
         return map_inputs(node, self._with_files_named)
 
     def _upload(self, rows: pa.Table, types: Sequence[SqlType]) -> str:
-        return abandonable(partial(self._session.upload, transport.outgoing(rows, types)))
+        return abandonable(partial(self._session.upload, arrow_conversion.outgoing(rows, types)))
 
     def _read(self, sql: str, schema: pa.Schema) -> Batches:
         try:
             for rows in self._session.stream(sql):
-                yield from transport.conformed(rows, schema).to_batches()
+                yield from arrow_conversion.conformed(rows, schema).to_batches()
         except pa.ArrowInvalid as error:
             message = f"{self._engine.name} gave a value that does not fit its type: {error}"
             raise DataError(message) from None

@@ -11,9 +11,9 @@ from typing import Self
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import SourceOptions
+from thalweg.engines.sql.catalog.tables import stored_field
+from thalweg.engines.sql.dialect.text_casts import printed_column
 from thalweg.engines.sql.engine import SqlEngine
-from thalweg.engines.sql.printed import printed_column
-from thalweg.engines.sql.stored import stored_field
 from thalweg.engines.visibility import seen_as
 from thalweg.errors import StaleCatalog
 

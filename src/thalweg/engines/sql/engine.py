@@ -21,9 +21,9 @@ from thalweg.engines.interface import (
     Snapshot,
     Unshippable,
 )
-from thalweg.engines.sql.dialect import Dialect
-from thalweg.engines.sql.splitting import shares
-from thalweg.engines.sql.statements import OutlineWriter, RequestWriter, Share
+from thalweg.engines.sql.dialect.dialect import Dialect
+from thalweg.engines.sql.writing.requests import OutlineWriter, RequestWriter, Share
+from thalweg.engines.sql.writing.splitting import shares
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import OpenResult, Request
-from thalweg.engines.sql import arrival
 from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.sql.catalog.tables import StoredTable
+from thalweg.engines.sql.driver import arrow_decoding
+from thalweg.engines.sql.driver.lease import Lease
+from thalweg.engines.sql.driver.pool import C
 from thalweg.engines.sql.engine import SqlEngine, SqlSnapshot
-from thalweg.engines.sql.lease import Lease
-from thalweg.engines.sql.pool import C
-from thalweg.engines.sql.stored import StoredTable
 
 
 class LeasedSnapshot(SqlSnapshot, Generic[C]):
@@ -60,4 +60,4 @@ class StoredSnapshot(LeasedSnapshot[C]):
             raise self.engine.forget(stale)
 
     def wire(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
-        return arrival.wire(request.columns)
+        return arrow_decoding.wire(request.columns)

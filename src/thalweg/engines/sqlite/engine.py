@@ -13,12 +13,12 @@ from urllib.parse import unquote, urlsplit
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, SourceOptions
 from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.lease import Lease, borrow
-from thalweg.engines.sqlite import catalog, statistics
-from thalweg.engines.sqlite.catalog import Catalog
-from thalweg.engines.sqlite.connection import SqliteConnection
-from thalweg.engines.sqlite.dialect import SqliteDialect, Utf16Dialect
-from thalweg.engines.sqlite.pool import FilePool
+from thalweg.engines.sql.driver.lease import Lease, borrow
+from thalweg.engines.sqlite.catalog import catalog, statistics
+from thalweg.engines.sqlite.catalog.catalog import Catalog
+from thalweg.engines.sqlite.dialect.dialect import SqliteDialect, Utf16Dialect
+from thalweg.engines.sqlite.driver.connection import SqliteConnection
+from thalweg.engines.sqlite.driver.pool import FilePool
 from thalweg.engines.sqlite.snapshot import SqliteSnapshot
 from thalweg.errors import QueryError, SourceError, StaleCatalog
 from thalweg.lazy import lazy_property

@@ -11,18 +11,18 @@ from thalweg.algebra.relations import Filter, Project, Scan
 from thalweg.algebra.scalars import KeyFilter
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import Fetch, OpenResult, Part, Request
-from thalweg.engines.sql import arrival
 from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.lease import Lease
+from thalweg.engines.sql.catalog.tables import StoredTable
+from thalweg.engines.sql.driver import arrow_decoding
+from thalweg.engines.sql.driver.lease import Lease
 from thalweg.engines.sql.leased import StoredSnapshot
-from thalweg.engines.sql.statements import RequestWriter, Share
-from thalweg.engines.sql.stored import StoredTable
-from thalweg.engines.sqlite import catalog, strays
-from thalweg.engines.sqlite.catalog import SqliteTable
-from thalweg.engines.sqlite.connection import Retype, SqliteConnection, SumOverflow, TooBig
-from thalweg.engines.sqlite.depth import check_depth
-from thalweg.engines.sqlite.dialect import SqliteDialect, Utf16Dialect
-from thalweg.engines.sqlite.transport import PACKED_BYTES, Batches, Reader
+from thalweg.engines.sql.writing.requests import RequestWriter, Share
+from thalweg.engines.sqlite.catalog import catalog, probe_safety
+from thalweg.engines.sqlite.catalog.catalog import SqliteTable
+from thalweg.engines.sqlite.dialect.depth_limit import check_depth
+from thalweg.engines.sqlite.dialect.dialect import SqliteDialect, Utf16Dialect
+from thalweg.engines.sqlite.driver.arrow_decoding import PACKED_BYTES, Batches, Reader
+from thalweg.engines.sqlite.driver.connection import Retype, SqliteConnection, SumOverflow, TooBig
 from thalweg.errors import DataError, SourceError
 
 
@@ -69,7 +69,7 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
         return Fetch(*self.wire(request), [Part(sql, read)])
 
     def _probing(self, dialect: SqliteDialect, request: Request) -> SqliteDialect:
-        return dialect.probing(cache(partial(strays.is_safe, self.lease, request.relation)))
+        return dialect.probing(cache(partial(probe_safety.is_safe, self.lease, request.relation)))
 
     def read(self, sql: str, request: Request) -> Batches:
         reader = self._reader(request)
@@ -118,7 +118,7 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
             for predicate in node.predicates
             for part in predicate.walk()
         )
-        large = node.table.rowid and node.table.rows * _width(request) > arrival.BATCH_BYTES
+        large = node.table.rowid and node.table.rows * _width(request) > arrow_decoding.BATCH_BYTES
         return node if large and not narrowed and self._reader(request).packs else None
 
     def _read_runs(self, request: Request, scan: Scan) -> Batches:
@@ -128,7 +128,7 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
         sql = RequestWriter(self._probing(self._dialect, request), request, share).text()
         reader = self._reader(request)
         with self._failures():
-            for bounds in self._runs(table, arrival.BATCH_BYTES // _width(request)):
+            for bounds in self._runs(table, arrow_decoding.BATCH_BYTES // _width(request)):
                 yield from reader.read(sql, bounds, True)
 
     def _runs(self, table: SqliteTable, size: int) -> Iterator[tuple[int, int]]:

@@ -16,9 +16,9 @@ from thalweg.algebra.tables import Field, Statistics, Table
 from thalweg.algebra.types import NULL, SqlType, sql_type
 from thalweg.engines.declared.declarations import type_named
 from thalweg.engines.interface import CostProfile
-from thalweg.engines.mysql.fields import MySqlField
-from thalweg.engines.postgres.fields import PostgresField, StoredType
-from thalweg.engines.sql.stored import Probe, StoredField
+from thalweg.engines.mysql.catalog.fields import MySqlField
+from thalweg.engines.postgres.catalog.fields import PostgresField, StoredType
+from thalweg.engines.sql.catalog.tables import Probe, StoredField
 from thalweg.errors import QueryError
 
 FORMAT, VERSION = "thalweg-dump", 1

@@ -19,7 +19,7 @@ from thalweg.cancellation import abandonable
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.duckdb.interrupting import interrupt_until
 from thalweg.engines.duckdb.transaction import LocalTransaction
-from thalweg.engines.sql.tuples import fetch_batch
+from thalweg.engines.sql.driver.row_batches import fetch_batch
 from thalweg.errors import Cancelled, Error
 from thalweg.execution import Execution, Stats
 from thalweg.forking import never_free

@@ -1,0 +1,1 @@
+"""MySQL's tables: their column types, keys, indexes and statistics."""

@@ -1,0 +1,190 @@
+"""Tables as information_schema describes them.
+
+Each query names one table, so that the server opens no other.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from thalweg.algebra.types import Family
+from thalweg.engines.interface import SourceOptions
+from thalweg.engines.mysql.catalog.fields import FieldMaker, MySqlField, StoredColumn
+from thalweg.engines.mysql.dialect.literals import quote, string
+from thalweg.engines.mysql.driver.connection import MySqlConnection
+from thalweg.engines.mysql.driver.server import UTC
+from thalweg.engines.sql.catalog.tables import StoredTable, declared_type
+
+_SYSTEM_SCHEMAS = "'information_schema', 'performance_schema', 'mysql', 'sys'"
+_ENFORCING = ("InnoDB", "MyISAM", "Aria", "MEMORY")  # others may declare keys and not check them
+# The engines that honour WITH CONSISTENT SNAPSHOT. Some others, such as FEDERATED, claim
+# transactions and keep no snapshot. A view has no engine, and may read tables of any.
+_TRANSACTIONAL = ("InnoDB", "ROCKSDB")
+_UNKNOWN_ROWS = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MySqlTable(StoredTable):
+    cardinalities: tuple[tuple[str, float], ...] = ()  # of the first column of each index
+
+
+class IndexColumn(NamedTuple):
+    name: str  # of the index
+    column: str | None  # None for an expression
+    unique: bool
+    ordered: bool
+
+
+class Definition(NamedTuple):
+    columns: tuple[StoredColumn, ...]
+    indexes: tuple[IndexColumn, ...]
+    storage: str | None  # the engine, which a view lacks
+
+
+def table_names(connection: MySqlConnection) -> list[tuple[str, str]]:
+    return connection.rows(
+        "SELECT table_schema, table_name FROM information_schema.tables"
+        f" WHERE table_schema NOT IN ({_SYSTEM_SCHEMAS}) OR table_schema = database()"
+    )
+
+
+def find(connection: MySqlConnection, schema: str, name: str) -> tuple[str, str] | None:
+    """The stored spelling of a path. An exact match wins over one that differs in case."""
+    if _storable(schema + name):
+        exact = _about(connection, "tables", "table_schema, table_name", (schema, name))
+        if (schema, name) in exact:
+            return schema, name
+    listed = connection.rows("SELECT schema_name FROM information_schema.schemata")
+    schemas = [other for (other,) in listed if other.lower() == schema.lower()]
+    for stored in sorted(schemas, key=lambda other: other != schema):
+        names = "SELECT table_name FROM information_schema.tables WHERE table_schema ="
+        for (other,) in sorted(connection.rows(f"{names} {string(stored)}")):
+            if other.lower() == name.lower():
+                return stored, other
+    return None
+
+
+def _storable(name: str) -> bool:
+    return all(0 < ord(character) <= 0xFFFF for character in name)
+
+
+def _about(
+    connection: MySqlConnection, view: str, columns: str, path: tuple[str, str], rest: str = ""
+) -> list[Any]:
+    return connection.rows(f"{_select(view, columns, path)} {rest}")
+
+
+def _select(view: str, columns: str, path: tuple[str, str]) -> str:
+    return (
+        f"SELECT {columns} FROM information_schema.{view}"
+        f" WHERE table_schema = {string(path[0])} AND table_name = {string(path[1])}"
+    )
+
+
+def definition(connection: MySqlConnection, path: tuple[str, str]) -> Definition:
+    """What plans rely on, among the columns that the account may select."""
+    columns = _about(
+        connection,
+        "columns",
+        f"({_select('tables', 'max(engine)', path)}),"  # here, to save every query a round trip
+        " column_name, data_type, column_type, is_nullable = 'YES', character_maximum_length,"
+        " numeric_precision, numeric_scale, character_set_name, collation_name",
+        path,
+        "AND privileges LIKE '%select%' ORDER BY ordinal_position",
+    )
+    indexes = _about(
+        connection,
+        "statistics",
+        "index_name, column_name, NOT non_unique, index_type = 'BTREE'",
+        path,
+        "ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index",
+    )
+    return Definition(
+        tuple(StoredColumn(*row[1:]) for row in columns),
+        tuple(IndexColumn(*row) for row in indexes),
+        storage=columns[0][0] if columns else None,
+    )
+
+
+class Catalog:
+    """Describes tables, without a sample."""
+
+    def __init__(self, connection: MySqlConnection, options: SourceOptions) -> None:
+        self._connection = connection
+        self._types = options.types
+        server = connection.server
+        self._maker = FieldMaker(server.byte_collation, options.time_zone in UTC, server.is_mariadb)
+
+    def table(self, path: tuple[str, str], shown: str) -> MySqlTable | None:
+        connection = self._connection
+        defined = definition(connection, path)
+        about = _about(connection, "tables", "table_rows", path)
+        if about and not defined.columns:  # the server says why, as for a view of a dropped table
+            connection.describe(f"SELECT * FROM {'.'.join(map(quote, path))}")
+        if not (about and defined.columns):
+            return None
+        storage, (rows,) = defined.storage, about[0]
+        fields = {c.name: self._field(shown, path, c, storage is None) for c in defined.columns}
+        # The server trusts a MERGE table's keys, though each holds only within one of its parts.
+        merged = (storage or "").upper() == "MRG_MYISAM"
+        hidden = {part.column for part in defined.indexes if merged and part.unique}
+        fields |= {name: _unkeyed(field) for name, field in fields.items() if name in hidden}
+        indexes: defaultdict[str, list[IndexColumn]] = defaultdict(list)
+        for part in defined.indexes:
+            indexes[part.name].append(part)
+        names = {index: [part.column or "" for part in parts] for index, parts in indexes.items()}
+        leading = (
+            tuple(takewhile(fields.__contains__, names[index]))
+            for index, parts in indexes.items()
+            if parts[0].ordered and parts[0].column not in hidden
+        )
+        keys = (
+            tuple(names[index])
+            for index, parts in indexes.items()
+            if parts[0].unique and all(_stays_distinct(fields.get(name)) for name in names[index])
+        )
+        counted = "AND seq_in_index = 1 AND cardinality > 0 AND sub_part IS NULL"
+        return MySqlTable(
+            connection.name,
+            shown,
+            ".".join(map(quote, path)),
+            tuple(fields.values()),
+            _UNKNOWN_ROWS if rows is None else rows,
+            keys=tuple(keys) if storage in _ENFORCING else (),
+            indexes=tuple(dict.fromkeys(filter(None, leading))),
+            transactional=storage in _TRANSACTIONAL,
+            path=path,
+            definition=defined,
+            is_view=storage is None,
+            cardinalities=tuple(
+                _about(connection, "statistics", "column_name, cardinality", path, counted)
+            ),
+        )
+
+    def native(self, sql: str) -> MySqlTable:
+        source, query = self._connection.name, f"(\n{sql.strip().rstrip(';')}\n)"
+        described = self._connection.describe(f"SELECT * FROM {query} AS t")
+        shown, columns = f"{source}.native", map(StoredColumn.of_result, described)
+        fields = tuple(self._field(shown, ("", "native"), column, True) for column in columns)
+        return MySqlTable(source, shown, query, fields, 1_000, transactional=False, is_view=True)
+
+    def _field(
+        self, shown: str, path: tuple[str, str], column: StoredColumn, in_view: bool
+    ) -> MySqlField:
+        names = (column.column_type, column.data_type)
+        chosen = declared_type(self._types, (*path, column.name), names)
+        return self._maker.field(shown, column, chosen, in_view)
+
+
+def _unkeyed(field: MySqlField) -> MySqlField:
+    """The field, read through an expression that the server links with no index."""
+    return replace(field, read=f"COALESCE({field.read})", probe=None)
+
+
+def _stays_distinct(field: MySqlField | None) -> bool:
+    if field is None or field.carried or field.type.family in (Family.FLOAT, Family.DOUBLE):
+        return False
+    return field.read == "{0}" or field.probe is not None

@@ -1,0 +1,1 @@
+"""What MySQL may be sent, and how that is written."""

@@ -1,0 +1,219 @@
+"""What MySQL and MariaDB compute exactly as DuckDB does.
+
+They have no infinity and no year past 9999, so arithmetic on doubles, division by a column and
+the shifting of dates stay local.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import partial
+
+from thalweg.algebra.scalars import Call, Literal, Scalar
+from thalweg.algebra.types import DOUBLE, TIMESTAMP, Family, SqlType
+from thalweg.engines.mysql.catalog.fields import MySqlField
+from thalweg.engines.sql.catalog.tables import stored_field
+from thalweg.engines.sql.dialect import coercion, standard_calls
+from thalweg.engines.sql.dialect.allowlist import AllowList, Entry
+from thalweg.engines.sql.dialect.coercion import MOMENTS, NUMBERS, coerced, value_of
+from thalweg.engines.sql.dialect.standard_calls import (
+    BOOLEANS,
+    DOUBLES,
+    EXACT_NUMBERS,
+    INTEGERS,
+    NULLS,
+    TEXTS,
+    function,
+    infix,
+)
+
+SHORT_TEXT = 1_024
+"""Characters. Servers sort and group by a prefix, so no longer text is computed or compared so."""
+
+_FLOATS = frozenset({Family.FLOAT})
+_ALONE = [BOOLEANS, _FLOATS, frozenset({Family.TIMESTAMPTZ}), frozenset({Family.UUID})]
+_MAX_SCALE = 30
+_HUGE = 1e290
+_DATE_PARTS = {
+    **{name: f"{name.upper()}({{0}})" for name in ("year", "quarter", "month", "day", "dayofyear")},
+    **{name: f"{name.upper()}({{0}})" for name in ("hour", "minute", "second")},
+    "dayofweek": "(DAYOFWEEK({0}) - 1)",
+    "isodow": "(WEEKDAY({0}) + 1)",
+    "week": "WEEK({0}, 3)",
+}
+_TRUNCATIONS = {
+    "year": "%Y-01-01",
+    "month": "%Y-%m-01",
+    "day": "%Y-%m-%d",
+    "hour": "%Y-%m-%d %H:00:00",
+    "minute": "%Y-%m-%d %H:%i:00",
+}
+
+
+def longest(scalar: Scalar) -> int:
+    """The most characters that a text may have. Computed and shipped columns are all short."""
+    if scalar.type.family not in (Family.TEXT, Family.JSON, Family.BLOB):
+        return 0
+    if isinstance(scalar, Literal):
+        return len(scalar.value or "")
+    if not isinstance(scalar, Call):
+        field = stored_field(scalar)
+        return field.length if isinstance(field, MySqlField) else SHORT_TEXT
+    lengths = [*map(longest, scalar.args)]
+    if scalar.name in ("||", "concat"):
+        return sum(lengths)
+    if (scalar.name, len(lengths)) in (("substring", 3), ("substr", 3), ("left", 2)):
+        count = value_of(scalar.args[-1])
+        return min(lengths[0], count) if isinstance(count, int) else lengths[0]
+    return max(lengths, default=0)
+
+
+def _convert(scalar: Scalar, sql: str, target: SqlType) -> str:
+    if scalar.type is not target and target is DOUBLE:
+        return f"CAST({sql} AS DOUBLE)"
+    if scalar.type is not target and target is TIMESTAMP:
+        return f"CAST({sql} AS DATETIME)"
+    return sql
+
+
+def _convert_equated(scalar: Scalar, sql: str, target: SqlType) -> str:
+    """Both servers take unequal numbers of different scales for equal.
+
+    MariaDB rounds a value to an indexed column's scale. MySQL's hash join clamps both to one type.
+    """
+    if scalar.columns and scalar.type.scale < target.scale:
+        return f"CAST({sql} AS DECIMAL(65, {target.scale}))"
+    return _convert(scalar, sql, target)
+
+
+def _among(call: Call, args: Sequence[str]) -> str:
+    """In a list of columns, MySQL mistakes an unsigned value for a negative one."""
+    if any(arg.columns for arg in call.args[1:]):
+        return f"({' OR '.join(f'{args[0]} = {other}' for other in args[1:])})"
+    return standard_calls.spell_in(call, args)
+
+
+def _comparisons(collation: str) -> Iterator[Entry]:
+    for families in (NUMBERS, MOMENTS, TEXTS, *_ALONE):
+        pair = (families, families)
+        equalities = [
+            Entry("=", pair, infix("=")),
+            Entry("<>", pair, infix("<>")),
+            Entry("in", (families, families | NULLS), _among, repeats=1),
+            Entry("is distinct from", pair, "(NOT ({0} <=> {1}))"),
+            Entry("is not distinct from", pair, infix("<=>")),
+        ]
+        yield from coerced(equalities, _convert_equated, coercion.common_type)
+        yield from coerced(standard_calls.orderings(families), _convert, coercion.common_type)
+        yield from coerced(standard_calls.choices(families), _convert, coercion.result_type)
+        if families is not TEXTS:
+            yield from standard_calls.extremes(families)
+    for name in ("min", "max"):  # over text, MySQL would convert a latin1 column twice
+        extreme = f"{name.upper()}(CAST({{0}} AS BINARY))"
+        yield Entry(name, (TEXTS,), f"(CONVERT({extreme} USING utf8mb4) COLLATE {collation})")
+    yield from standard_calls.equalities(frozenset({Family.BLOB}))
+    yield from coercion.widening_casts(_convert_equated)
+
+
+def _numbers() -> Iterator[Entry]:
+    exact = (EXACT_NUMBERS, EXACT_NUMBERS)
+    for name in ("+", "-", "*"):
+        yield Entry(
+            name, exact, _in_decimal, 0, EXACT_NUMBERS, _keeps_digits, coercion.KEEPS_DIGITS
+        )
+    yield Entry("negate", (EXACT_NUMBERS,), lambda call, args: f"(- {_widened(call, args)})")
+    yield Entry("abs", (EXACT_NUMBERS,), lambda call, args: f"ABS({_widened(call, args)})")
+    yield Entry("abs", (DOUBLES,), function("ABS"))
+    by_constant = partial(Entry, when=_shrinks, note="by a constant from 1 up")
+    yield by_constant("/", (NUMBERS, NUMBERS), "(CAST({0} AS DOUBLE) / {1})", result=DOUBLES)
+    yield by_constant("%", (INTEGERS, INTEGERS), infix("%"), result=INTEGERS)
+    yield by_constant("//", (INTEGERS, INTEGERS), _quotient, result=INTEGERS)
+    yield Entry("cast", (BOOLEANS,), "{0}", result=INTEGERS)
+    yield Entry("cast", (_FLOATS,), "{0}", result=DOUBLES)
+    for name, spelling in ("sum", function("SUM")), ("avg", _mean):
+        yield Entry(name, (EXACT_NUMBERS | _FLOATS,), spelling)
+        yield Entry(name, (DOUBLES,), spelling, when=_is_moderate, note="computed from other types")
+    yield Entry("bool_and", (BOOLEANS,), "MIN({0})")
+    yield Entry("bool_or", (BOOLEANS,), "MAX({0})")
+
+
+def _keeps_digits(call: Call) -> bool:
+    return coercion.keeps_digits(call) and call.type.scale <= _MAX_SCALE
+
+
+def _shrinks(call: Call) -> bool:
+    divisor = value_of(call.args[1])
+    return isinstance(divisor, int | Decimal | float) and divisor >= 1
+
+
+def _widened(call: Call, args: Sequence[str]) -> str:
+    """The first argument as a decimal, since integers overflow, and may be unsigned."""
+    integers = all(arg.type.family is Family.INTEGER for arg in call.args)
+    return f"CAST({args[0]} AS DECIMAL(65))" if integers else args[0]
+
+
+def _in_decimal(call: Call, args: Sequence[str]) -> str:
+    return f"({_widened(call, args)} {call.name} {args[1]})"
+
+
+def _quotient(call: Call, args: Sequence[str]) -> str:
+    """DIV fails past 64 bits."""
+    multiple = f"({_widened(call, args)} - {args[0]} % {args[1]})"
+    return f"CAST({multiple} / {args[1]} AS DECIMAL(65))"
+
+
+def _is_moderate(scalar: Scalar) -> bool:
+    """Whether a sum of it cannot overflow, to the infinity that these servers lack."""
+    if isinstance(scalar, Literal):
+        return not isinstance(scalar.value, float) or abs(scalar.value) < _HUGE
+    if isinstance(scalar, Call):
+        return all(map(_is_moderate, scalar.args))  # no function here makes a double larger
+    return scalar.type is not DOUBLE
+
+
+def _mean(call: Call, args: Sequence[str]) -> str:
+    """AVG keeps only four more decimal places."""
+    return f"(CAST({function('SUM')(call, args)} AS DOUBLE) / {function('COUNT')(call, args)})"
+
+
+def _text(collation: str) -> Iterator[Entry]:
+    unpadded = f"(CAST(CAST({{0}} AS DECIMAL(65)) AS CHAR) COLLATE {collation})"  # of ZEROFILL
+    yield Entry("cast", (INTEGERS,), unpadded, result=TEXTS)
+    yield Entry("cast", (frozenset({Family.UUID}),), "{0}", result=TEXTS)
+    short = partial(Entry, when=lambda call: longest(call) <= SHORT_TEXT, note="of short text")
+    yield short("||", (TEXTS, TEXTS), function("CONCAT"))
+    yield short("concat", (TEXTS,), lambda _, args: f"CONCAT_WS('', {', '.join(args)})", repeats=1)
+    yield Entry("length", (TEXTS,), function("CHAR_LENGTH"))
+    yield Entry("like", (TEXTS, TEXTS), "({0} LIKE REPLACE({1}, '!', '!!') ESCAPE '!')")
+    yield Entry("contains", (TEXTS, TEXTS), "(INSTR({0}, {1}) > 0)")
+    yield Entry("starts_with", (TEXTS, TEXTS), "(LEFT({0}, CHAR_LENGTH({1})) = {1})")
+    yield Entry("ends_with", (TEXTS, TEXTS), "(RIGHT({0}, CHAR_LENGTH({1})) = {1})")
+    for name in ("strpos", "instr"):
+        yield Entry(name, (TEXTS, TEXTS), function("INSTR"))
+    forward = partial(Entry, when=coercion.forward_slice, note="forward, by constants")
+    for name in ("substring", "substr"):
+        yield forward(name, (TEXTS, INTEGERS), function("SUBSTRING"))
+        yield forward(name, (TEXTS, INTEGERS, INTEGERS), function("SUBSTRING"))
+    yield forward("left", (TEXTS, INTEGERS), function("LEFT"))
+
+
+def _dates() -> Iterator[Entry]:
+    truncations = {
+        unit: f"CAST(DATE_FORMAT({{1}}, '{pattern}') AS DATETIME)"
+        for unit, pattern in _TRUNCATIONS.items()
+    }
+    return standard_calls.calendar(_DATE_PARTS, function("DATEDIFF"), "DATE({0})", truncations)
+
+
+def allow_list(collation: str) -> AllowList:
+    """`collation` is the server's name for the order of bytes."""
+    return AllowList(
+        [
+            *standard_calls.logic(),
+            *_comparisons(collation),
+            *_numbers(),
+            *_text(collation),
+            *_dates(),
+        ]
+    )

@@ -1,0 +1,101 @@
+"""The SQL of MySQL and MariaDB."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from thalweg.algebra.relations import Operator
+from thalweg.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
+from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.interface import Unshippable
+from thalweg.engines.mysql.dialect import literals
+from thalweg.engines.mysql.dialect.allowlist import SHORT_TEXT, allow_list, longest
+from thalweg.engines.mysql.driver.server import Server
+from thalweg.engines.sql.dialect.coercion import MOMENTS
+from thalweg.engines.sql.dialect.index_probes import ProbingDialect
+from thalweg.engines.sql.dialect.standard_calls import BOOLEANS, DOUBLES, EXACT_NUMBERS, TEXTS
+
+_PLAIN = BOOLEANS | EXACT_NUMBERS | TEXTS | MOMENTS | {Family.TIMESTAMPTZ, Family.UUID}
+_MAX_SCALE = 30
+
+
+class MySqlDialect(ProbingDialect):
+    shippable = _PLAIN | {Family.BLOB}
+    comparable = sortable = _PLAIN | DOUBLES | {Family.FLOAT}
+    writable = shippable | comparable
+    row_list = "{0}"
+    integer_of_text = "CAST({0} AS DECIMAL(20))"
+    barrier = f" LIMIT {2**63 - 1}"
+    confuses_names = True  # MariaDB moves a condition into HAVING by the names of its columns
+
+    def __init__(self, server: Server) -> None:
+        self._collation = server.byte_collation
+        self.allow_list = allow_list(self._collation)
+        self._row = "(" if server.is_mariadb else "ROW("
+
+    def runs(self, operator: Operator) -> bool:
+        return super().runs(operator) and all(longest(s) <= SHORT_TEXT for s in operator.scalars())
+
+    def evaluates(self, scalar: Scalar) -> bool:
+        distinct = isinstance(scalar, AggregateCall) and scalar.distinct
+        if distinct and any(longest(arg) > SHORT_TEXT for arg in scalar.args):
+            return False
+        return super().evaluates(scalar)
+
+    def accepts(self, type: SqlType) -> bool:
+        return super().accepts(type) and type.scale <= _MAX_SCALE
+
+    def can_write(self, literal: Literal) -> bool:
+        return super().can_write(literal) and literal.type.scale <= _MAX_SCALE
+
+    def quote(self, name: str) -> str:
+        return literals.quote(name)
+
+    def literal(self, literal: Literal) -> str:
+        if literal.value is None and literal.type.family is Family.TEXT:
+            return "CAST(NULL AS CHAR)"  # a bare one is binary, and takes no collation
+        return literals.constant(literal.value, self._collation)
+
+    def constants(self, values: pa.Array, type: SqlType) -> pa.Array:
+        return literals.constants(values, type, self._collation)
+
+    def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
+        """Null is the least value, and no clause says otherwise."""
+        ordered = f"{sql} DESC" if key.descending else sql
+        if not nullable or key.nulls_first != key.descending:
+            return ordered
+        return f"{sql} IS {'NOT ' if key.nulls_first else ''}NULL, {ordered}"
+
+    def inline_table(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
+        """An empty first branch names the columns, and types those that hold only nulls."""
+        for values, type in zip(rows.columns, types, strict=False):
+            if (
+                type.family is Family.TEXT
+                and (pc.max(pc.utf8_length(values)).as_py() or 0) > SHORT_TEXT
+            ):
+                raise Unshippable
+        heading = ", ".join(f"{self._example(type)} AS c{i}" for i, type in enumerate(types))
+        select = f"SELECT {heading or '1 AS c0'} FROM DUAL WHERE FALSE"
+        if len(rows):
+            select += f" UNION ALL VALUES {self.row_constants(rows, types, self._row)}"
+        return f"({select}) AS {alias}"
+
+    def _example(self, type: SqlType) -> str:
+        match type.family:
+            case Family.TEXT | Family.UUID:
+                return f"'' COLLATE {self._collation}"
+            case Family.BLOB:
+                return "_binary ''"
+            case Family.DATE:
+                return "DATE '2000-01-01'"
+            case Family.TIMESTAMP | Family.TIMESTAMPTZ:
+                return "TIMESTAMP '2000-01-01 00:00:00'"
+        return "0"
+
+    def prefix_probe(self, column: Column, stored: str, prefix: str) -> str | None:
+        if self.probe(column, joining=False) is None:
+            return None
+        return f"{stored} LIKE {literals.string(prefix + '%')}"

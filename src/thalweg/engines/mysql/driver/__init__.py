@@ -1,0 +1,1 @@
+"""Connecting to MySQL, running statements, and turning their rows into Arrow."""

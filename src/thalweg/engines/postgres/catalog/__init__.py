@@ -1,0 +1,1 @@
+"""PostgreSQL's tables: their column types, keys, indexes and statistics."""

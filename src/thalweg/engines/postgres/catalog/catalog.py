@@ -1,0 +1,206 @@
+"""Tables and native queries, described by the server one at a time."""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+from thalweg.engines.postgres.catalog import catalog_sql, column_lineage, numeric_scales, tables
+from thalweg.engines.postgres.catalog.fields import UNKNOWN_COLLATION, PostgresField
+from thalweg.engines.postgres.catalog.tables import Json, PostgresTable
+from thalweg.engines.postgres.dialect.literals import identifier, string
+from thalweg.engines.postgres.driver.connection import Connection, ServerError
+from thalweg.engines.postgres.server import Server
+from thalweg.engines.sql.catalog.tables import declared_type
+from thalweg.errors import DataError, QueryError, SourceError
+
+_COST_PER_ROW = 0.03  # what EXPLAIN charges for scanning a row of an ordinary table
+_LONG_NAME = 58  # bytes; the server cuts names at 63
+_UNVACUUMED_PAGES = 10  # the least that EXPLAIN assumes of a table that was never counted
+_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+
+_log = logging.getLogger("thalweg")
+
+
+class Catalog:
+    def __init__(self, server: Server, declared: Mapping[str, str]) -> None:
+        self._server = server
+        self._declared = declared
+
+    def table(self, name: str, schema: str | None) -> PostgresTable | None:
+        if any(part == "" or "\0" in part for part in (name, schema) if part is not None):
+            return None
+        try:
+            return self._look_up(name, schema)
+        except DataError:
+            if self._can_spell(name + (schema or "")):
+                raise
+            return None
+
+    @contextmanager
+    def _borrow(self) -> Iterator[Connection]:
+        """One on which bytes that are not UTF-8 arrive as `_UNREADABLE`, and are no error."""
+        with self._server.borrow() as connection:
+            if not connection.checks_text:
+                connection.execute("SET LOCAL client_encoding = 'SQL_ASCII'")
+            yield connection
+
+    def _can_spell(self, name: str) -> bool:
+        """Whether the database's encoding has all of its characters."""
+        with suppress(DataError), self._server.borrow() as connection:
+            connection.execute(f"SELECT {string(name)}")
+            return True
+        return False
+
+    def _look_up(self, name: str, schema: str | None) -> PostgresTable | None:
+        with self._borrow() as connection:
+            if not (found := connection.rows(catalog_sql.table(name, schema))):
+                return None
+            return self._table(connection, json.loads(found[0][0]), name, schema)
+
+    def table_names(self) -> list[tuple[str | None, str]]:
+        with self._borrow() as connection:
+            paths, are_text = connection.rows(catalog_sql.TABLE_NAMES), connection.checks_text
+        listed = []
+        for schema, name in paths:
+            if are_text or _UNREADABLE not in f"{schema}{name}":
+                listed.append((schema, name))
+            else:  # no query could name it
+                _log.warning("%s: %r is left out: its name is not UTF-8", self._server.name, name)
+        return listed
+
+    def native(self, sql: str) -> PostgresTable:
+        sql = sql.rstrip("; \t\r\n")
+        try:
+            with self._borrow() as connection:
+                return self._native(connection, sql)
+        except ServerError as error:
+            raise QueryError(f"A native query must be one valid SELECT. {error}") from None
+
+    def _native(self, connection: Connection, sql: str) -> PostgresTable:
+        # What parses alone as one statement cannot close the parentheses that are put around it.
+        if not (described := connection.describe(sql)):
+            raise ServerError(f"{self._server.name}: it returns no columns")
+        names, label = _distinct(c.name for c in described), f"{self._server.name}.native"
+        reference = f"(SELECT * FROM ({sql}\n) AS q({', '.join(map(identifier, names))}))"
+        asking = catalog_sql.result_types(reference, [column.modifier for column in described])
+        columns = json.loads(connection.value(asking, (reference,)))
+        named = [
+            {**column, "name": name, "collation": (UNKNOWN_COLLATION, column["bytewise"])}
+            for name, column in zip(names, columns, strict=True)
+        ]
+        fields = tuple(
+            self._field(column, label, ["", "native"], in_view=True)
+            for column in column_lineage.traced(connection, reference, named)
+        )
+        rows, factor = _estimate(connection, reference, fields)
+        return PostgresTable(self._server.name, label, reference, fields, rows, scan_factor=factor)
+
+    def _table(
+        self, connection: Connection, found: Json, name: str, schema: str | None
+    ) -> PostgresTable:
+        label = ".".join(
+            filter(None, [self._server.name, schema and found["schema"], found["name"]])
+        )
+        if not found["columns"]:
+            raise SourceError(f"{label} has no column that this role has permission to read")
+        relation = f"{identifier(found['schema'])}.{identifier(found['name'])}"
+        reference, found = _told_apart(relation, found)
+        path = found["schema"], found["name"]
+        columns, is_view = found["columns"], found["kind"] == "v"
+        if is_view:
+            columns = column_lineage.traced(connection, reference, columns)
+        elif found["foreign"]:
+            columns = [{**column, "foreign": True} for column in columns]
+        else:
+            columns = numeric_scales.sampled(
+                connection, reference, columns, found["statistics"] or {}
+            )
+            if found["kind"] == "m":
+                columns = column_lineage.materialized(connection, path, columns)
+        fields = [self._field(column, label, path, is_view) for column in columns]
+        plain = found["kind"] in "rm" and not found["inherited"] and reference == relation
+        rows, factor = _size(connection, found, plain, reference, fields)
+        return PostgresTable(
+            self._server.name,
+            label,
+            reference,
+            tuple(tables.completed(fields, found, rows)),
+            rows,
+            tables.keys(fields, found),
+            tables.indexes(found),
+            factor,
+            transactional=not found["foreign"],
+            oid=found["oid"],
+            relation=relation,
+            unchanged=_unchanged(found, name, schema),
+            lockable=found["whole"] and found["kind"] in "rpv",
+            self_contained=plain and not found["secured"],
+            pages=found["pages"] if plain and found["whole"] and found["heap"] else 0,
+            toasted=found["toasted"],
+        )
+
+    def _field(self, column: Json, label: str, path: Sequence[str], in_view: bool) -> PostgresField:
+        """A type may be named without its size, but plain `numeric` is a type of its own."""
+        names = [column["declared"]]
+        if not column["declared"].startswith("numeric("):
+            names += [re.sub(r"\(.*\)", "", column["declared"]), column["chain"][0][1]]
+        declared = declared_type(self._declared, [*path, column["name"]], names)
+        return tables.make_field(column, label, declared, in_view)
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    chosen: dict[str, str] = {}
+    for position, name in enumerate(names):
+        while name.lower() in chosen:
+            name = f"{name if len(name.encode()) < _LONG_NAME else name[-12:]}_{position}"
+        chosen[name.lower()] = name
+    return list(chosen.values())
+
+
+def _told_apart(relation: str, found: Json) -> tuple[str, Json]:
+    """A FROM item and a description in which no two columns differ only in case, as in DuckDB."""
+    stored = [column["name"] for column in found["columns"]]
+    if (names := _distinct(stored)) == stored and _UNREADABLE not in "".join(stored):
+        return relation, found
+    # By position, since a statement cannot spell a name that is not UTF-8.
+    aliases = ", ".join(f"c{number}" for number in found["numbers"])
+    listed = ", ".join(
+        f"c{column['number']} AS {identifier(name)}"
+        for column, name in zip(found["columns"], names, strict=True)
+    )
+    columns = [{**column, "name": n} for column, n in zip(found["columns"], names, strict=True)]
+    return f"(SELECT {listed} FROM {relation} AS t ({aliases}))", {**found, "columns": columns}
+
+
+def _unchanged(found: Json, name: str, schema: str | None) -> str:
+    """A table that has outgrown its statistics counts as changed."""
+    oid, enums = str(found["oid"]), ",".join(map(str, found["enums"]))
+    labels = catalog_sql.enum_labels(f"'{{{enums}}}'") if enums else catalog_sql.NO_ENUMS
+    same = f"{catalog_sql.fingerprint(oid, name, schema, labels)} = {string(found['fingerprint'])}"
+    return f"{same} AND {catalog_sql.pages(oid)} <= {4 * found['pages'] + 128}"
+
+
+def _size(
+    connection: Connection, found: Json, plain: bool, reference: str, fields: list[PostgresField]
+) -> tuple[float, float]:
+    """A table's rows, and how much dearer they are to scan than is usual."""
+    if plain and found["counted_pages"] > 0 and found["tuples"] > 0 and not found["secured"]:
+        return max(found["tuples"] * found["pages"] / found["counted_pages"], 1.0), 1.0
+    rows, factor = _estimate(connection, reference, fields)
+    if plain and found["tuples"] < 0:
+        rows *= min(found["pages"] / _UNVACUUMED_PAGES, 1)
+    return max(rows, 1.0), factor
+
+
+def _estimate(
+    connection: Connection, reference: str, fields: Iterable[PostgresField]
+) -> tuple[float, float]:
+    listed = ", ".join(identifier(field.name) for field in fields)
+    explain = f"EXPLAIN (FORMAT JSON) SELECT {listed} FROM {reference} AS t"
+    plan = json.loads(connection.value(explain, (reference,)))[0]["Plan"]
+    rows = max(float(plan["Plan Rows"]), 1.0)
+    return rows, max(plan["Total Cost"] / (rows * _COST_PER_ROW), 1.0)

@@ -1,0 +1,147 @@
+"""What the catalog says of a table, as the optimizer wants it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any
+
+from thalweg.algebra.tables import Table
+from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.postgres.catalog.fields import (
+    QUOTIENT,
+    ROUNDED,
+    PostgresField,
+    as_number,
+    copy_of,
+    stored_type,
+)
+from thalweg.engines.postgres.catalog.statistics import statistics
+from thalweg.engines.postgres.dialect.conversion_errors import Place
+
+Json = Mapping[str, Any]
+
+_NAME = r'("(?:[^"]|"")+"|\w+)'
+_FOLDED = re.compile(rf"(lower|upper)\(\(?{_NAME}(?:\)::text)?\)")
+_JSON_FIELD = re.compile(rf"\(+{_NAME}((?: ->>? '[^']*'::text\))+)\)*")
+
+_JSON_PATH = re.compile(rf"\(+{_NAME} #>> '\{{([\w,]+)\}}'::text\[\]\)+")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PostgresTable(Table):
+    oid: int = 0  # zero for a native query
+    relation: str = ""  # its quoted name, which the reference may wrap
+    unchanged: str = "TRUE"  # a condition that holds while the table is as described here
+    lockable: bool = False  # by LOCK TABLE, which needs a grant on the whole table
+    self_contained: bool = False  # reading it reads no other table, as a view or a parent does
+    pages: int = 0  # zero unless its rows can be selected by `ctid`
+    toasted: bool = False  # some values are stored outside its pages
+
+    __repr__ = Table.__repr__
+
+
+def make_field(
+    column: Json, table: str, declared: SqlType | None, in_view: bool = False
+) -> PostgresField:
+    stored = stored_type(column["chain"], column.get("dimensions", 0))
+    prepare = "{0}"
+    if declared is None or declared.family is not Family.TEXT:
+        stored, prepare = as_number(stored)
+    if declared is None and column.get("inexact"):
+        declared, prepare = QUOTIENT, ROUNDED
+    declared = declared or column.get("sampled")
+    type, read, carried = copy_of(stored, Place(table, column["name"]), declared)
+    collation, bytewise = column["collation"] or (None, True)
+    if column.get("foreign") and type.family is Family.TEXT:
+        # The other server compares by its own column's type, which may be anything.
+        in_view, bytewise = True, False
+    if collation and (carried or type.family in (Family.TEXT, Family.JSON)):
+        # The default collation tells all strings apart, and cannot clash with another column's.
+        read = f'({read} COLLATE "default")'
+    if in_view and (stored.name == "citext" or not bytewise) and type.family is Family.TEXT:
+        # A subquery keeps a test from moving below the view's GROUP BY, to split a group there.
+        # Nor is a subquery ever passed on to a foreign server.
+        read = f"(SELECT {read})"
+    return PostgresField(
+        column["name"],
+        type,
+        stored_type=column["declared"],
+        collation=collation,
+        read=read,
+        stored=stored,
+        prepare=prepare,
+        table=table,
+        carried=carried,
+        bytewise=bytewise,
+        in_view=in_view,
+    )
+
+
+def completed(fields: Sequence[PostgresField], found: Json, rows: float) -> Iterator[PostgresField]:
+    """The fields with their constraints, statistics and indexes."""
+    for field, column in zip(fields, found["columns"], strict=True):
+        if (row := (found["statistics"] or {}).get(field.name)) and not field.carried:
+            padded = field.stored.name == "bpchar" and not field.stored.dimensions
+            field = replace(field, statistics=statistics(row, field.type, padded, rows))
+        usable = found["indexes"] if field.prepare == "{0}" else None
+        lookups = (_lookup(index, column) for index in usable or ())
+        yield replace(
+            field,
+            nullable=field.carried or not (column["required"] and _enforces(found)),
+            lookups=frozenset(filter(None, lookups)),
+        )
+
+
+def keys(fields: Sequence[PostgresField], found: Json) -> tuple[tuple[str, ...], ...]:
+    """Copying can tell more values apart than the source does, but only a lossy cast fewer."""
+    names = {
+        column["number"]: field.name
+        for field, column in zip(fields, found["columns"], strict=True)
+        if not (field.carried or field.read.endswith("::float8") or field.prepare == ROUNDED)
+    }
+    return tuple(
+        tuple(names[number] for number in index["columns"])
+        for index in found["indexes"] or ()
+        if index["unique"] and _enforces(found) and all(n in names for n in index["columns"])
+    )
+
+
+def indexes(found: Json) -> tuple[tuple[str, ...], ...]:
+    names = {column["number"]: column["name"] for column in found["columns"]}
+    leading = (
+        tuple(names[number] for number in takewhile(names.__contains__, index["columns"]))
+        for index in found["indexes"] or ()
+        if index["method"] == "btree" and not index["collated"]
+    )
+    return tuple(dict.fromkeys(filter(None, leading)))
+
+
+def _enforces(found: Json) -> bool:
+    """A parent's constraints do not bind tables that inherit from it, nor foreign rows."""
+    return not (found["foreign"] or (found["inherited"] and found["kind"] == "r"))
+
+
+def _lookup(index: Json, column: Json) -> str | None:
+    if index["columns"][0] == column["number"] and not index["collated"]:
+        return {"btree": "=", "hash": "=", "gin": "@>"}.get(index["method"])
+    expression = index["expression"] or ""
+    if index["method"] not in ("btree", "hash"):
+        return None
+    if (folded := _FOLDED.fullmatch(expression)) and _unquoted(folded[2]) == column["name"]:
+        return folded[1]
+    if (path := _JSON_FIELD.fullmatch(expression)) and _unquoted(path[1]) == column["name"]:
+        return path_lookup(re.findall(r"'([^']*)'", path[2]))
+    if (path := _JSON_PATH.fullmatch(expression)) and _unquoted(path[1]) == column["name"]:
+        return path_lookup(path[2].split(","), "#>>")
+    return None
+
+
+def path_lookup(path: Sequence[str], operator: str = "->>") -> str:
+    return ".".join([operator, *path])
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace('""', '"') if name.startswith('"') else name

@@ -1,0 +1,1 @@
+"""What PostgreSQL may be sent, and how that is written."""

@@ -1,0 +1,31 @@
+"""How a statement fails on meeting a value that does not fit its column's type."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from thalweg.algebra.types import SqlType
+from thalweg.engines.postgres.dialect.literals import string
+from thalweg.engines.sql.catalog.tables import misfit
+from thalweg.errors import DataError
+
+_REPORT = re.compile(r"<misfit (.*?), (.*?) as (.*?): (.*)>", re.DOTALL)
+
+
+class Place(NamedTuple):
+    table: str
+    column: str
+
+
+def failure(place: Place, type: SqlType, result: str) -> str:
+    """A template that fails on its value, {0}. A read-only role can only raise by a bad cast."""
+    report = string(f"<misfit {place.table}, {place.column} as {type.name}: ")
+    escaped = report.replace("{", "{{").replace("}", "}}")
+    return f"({escaped} || left({{0}}::text, 200) || '>')::{result}"
+
+
+def misfit_in(message: str) -> DataError | None:
+    """The error that a `failure` stands for, given the server's message."""
+    report = _REPORT.search(message)
+    return misfit(*report.groups()) if report else None

@@ -1,0 +1,258 @@
+"""PostgreSQL's SQL."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from thalweg.algebra.equality import join_keys
+from thalweg.algebra.relations import Join, JoinKind, Limit, Operator, SetKind
+from thalweg.algebra.scalars import (
+    COMPARISONS,
+    Call,
+    Column,
+    KeyFilter,
+    Literal,
+    Scalar,
+    SortKey,
+    is_call,
+)
+from thalweg.algebra.tables import Field, Table
+from thalweg.algebra.types import VARCHAR, Family, SqlType
+from thalweg.engines.interface import Unshippable
+from thalweg.engines.postgres.catalog.fields import PostgresField, field_of
+from thalweg.engines.postgres.catalog.tables import PostgresTable
+from thalweg.engines.postgres.dialect import literals
+from thalweg.engines.postgres.dialect.allowlist import COMPARABLE, ORDERED, allow_list
+from thalweg.engines.postgres.dialect.case_folding import ServerFolding, folded
+from thalweg.engines.postgres.dialect.index_conditions import Lookups, indexed, is_fold
+from thalweg.engines.postgres.dialect.json_fields import AMBIGUOUS, json_field
+from thalweg.engines.postgres.dialect.nan_guards import nan_guards, sort_guards, unless_nan
+from thalweg.engines.postgres.dialect.strings import MATCHES, in_bytes
+from thalweg.engines.sql.dialect.allowlist import Families
+from thalweg.engines.sql.dialect.dialect import Dialect, Scope
+from thalweg.engines.sql.dialect.standard_calls import TEXTS, constant
+from thalweg.engines.sql.driver.arrays import texts
+
+_EQUALITIES = ("=", "<>", "in", "is null", "is not null")
+_HIDING_NAN = {*COMPARISONS, "in", "is distinct from", "is not distinct from", "least"}
+
+
+class PostgresDialect(Dialect):
+    comparable = COMPARABLE
+    sortable: ClassVar[Families] = ORDERED | TEXTS
+    shippable = (ORDERED | TEXTS) - {Family.BLOB}
+    join_kinds = frozenset(JoinKind)
+    set_kinds = frozenset(SetKind)
+    fence = barrier = " OFFSET 0"
+    max_columns = 1_600
+    unicode: ClassVar[bool] = True
+
+    def __init__(self, time_zone: str = "UTC", folding: ServerFolding | None = None) -> None:
+        self.allow_list = allow_list(self.unicode, time_zone in ("UTC", "Etc/UTC", "GMT"))
+        self._folding = folding or ServerFolding()
+
+    def runs(self, operator: Operator) -> bool:
+        if isinstance(operator, Join) and operator.kind is JoinKind.FULL:
+            sides = operator.left.props.columns, operator.right.props.columns
+            pairs = join_keys(operator.conditions, *sides)
+            if not any(type(left) is type(right) is Column for left, right in pairs):
+                return False  # it has no plan for one that it cannot hash
+        return super().runs(operator)
+
+    def evaluates(self, scalar: Scalar) -> bool:
+        if type(scalar) is Column:
+            return not ((field := field_of(scalar)) and field.carried)
+        if type(scalar) is KeyFilter and len(scalar.args) == 1 and self._is_partial(scalar.args[0]):
+            return scalar.key_set.keys[0].type is VARCHAR
+        if type(scalar) is Call and self._compares_partial(scalar):
+            return all(map(self.evaluates, scalar.args[1:]))
+        return super().evaluates(scalar)
+
+    def stored_table(self, table: Table) -> str:
+        """Another client may give a plain table a child between two statements of a query."""
+        is_plain = isinstance(table, PostgresTable) and table.self_contained
+        return f"ONLY {table.reference}" if is_plain else table.reference
+
+    def stored_column(self, alias: str, field: Field) -> str:
+        """A varchar or a domain borrows another type's operators, unless a user has given it some.
+
+        Naming that type makes the built-in operator an exact match. Indexes see through the cast.
+        """
+        sql = super().stored_column(alias, field)
+        if not isinstance(field, PostgresField):
+            return sql
+        if field.prepare != "{0}" or field.stored.dimensions:
+            return field.prepare.format(sql)
+        if field.stored.name == "varchar":
+            return f"{sql}::text"
+        is_built_in = field.stored.name not in ("enum", "citext", "other")
+        return f'{sql}::"{field.stored.name}"' if field.stored.domain and is_built_in else sql
+
+    def can_write(self, literal: Literal) -> bool:
+        if isinstance(literal.value, str):
+            return literal.type.family in (Family.TEXT, Family.JSON) and "\0" not in literal.value
+        return literal.type.family is not Family.OTHER
+
+    def literal(self, literal: Literal) -> str:
+        return literals.constant(literal)
+
+    def scalar(self, scalar: Scalar, scope: Scope) -> str:
+        if type(scalar) is Call and self._compares_partial(scalar):
+            operand, *others = scalar.args
+            sql = self._partial(operand, scope, set("".join(_texts(others))))
+            return self.call(scalar, [sql, *(self.scalar(other, scope) for other in others)])
+        if self._is_partial(scalar):  # a plan shows it as the operand of a key filter
+            return self._partial(scalar, scope, set())
+        if type(scalar) is Call and scalar.name in _HIDING_NAN:
+            args = [(arg, self.scalar(arg, scope)) for arg in scalar.args]
+            return self.call(scalar, [unless_nan(arg, sql, sql) for arg, sql in args])
+        return super().scalar(scalar, scope)
+
+    def condition(self, predicate: Scalar, scope: Scope) -> str:
+        tests = [self._test(predicate, scope), *nan_guards(predicate, scope)]
+        return tests[0] if len(tests) == 1 else f"({' AND '.join(tests)})"
+
+    def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
+        return super().sort_key(key, in_bytes(sql) if key.column.type is VARCHAR else sql, nullable)
+
+    def sort_checks(self, limit: Limit) -> dict[Column, str]:
+        return sort_guards(limit)
+
+    def limit(self, count: int | None, offset: int) -> str:
+        return f"OFFSET {offset}" if count is None else super().limit(count, offset)
+
+    def inline_table(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
+        if not types:
+            return f"generate_series(1, {len(rows)}) AS {alias}"
+        return f"({self._rows(rows, types)}) AS {alias}"
+
+    def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
+        """One column is tested against an array, which an index or a hash table serves well."""
+        lookups = Lookups(self.scalar, scope, self._folding)
+        types = [key.type for key in filter.key_set.keys]
+        for position, type in enumerate(types):
+            if type is VARCHAR:
+                keys = keys.filter(
+                    pc.invert(pc.match_substring(keys[position].cast(pa.string()), "\0"))
+                )
+        if len(types) == 1:
+            return lookups.among(filter.args[0], keys[0].combine_chunks(), types[0])
+        values = [self.scalar(arg, scope) for arg in filter.args]
+        tests = [
+            lookups.among(arg, pc.unique(column), type)
+            for arg, value, column, type in zip(
+                filter.args, values, keys.columns, types, strict=True
+            )
+            if indexed(arg) and value not in scope.stored.values()
+        ]
+        return " AND ".join([*tests, f"({', '.join(values)}) IN ({self._rows(keys, types)})"])
+
+    def _rows(self, rows: pa.Table, types: Sequence[SqlType]) -> str:
+        """The server counts the elements of a constant array, and so knows the number of rows.
+
+        A single row becomes constants, which its statistics and range scans can use.
+        """
+        form = "({})[1] AS c{}" if len(rows) == 1 else "unnest({}) AS c{}"
+        arrays = (
+            f"{literals.array(values.combine_chunks(), type)}::{literals.type_name(type)}[]"
+            for values, type in zip(rows.columns, types, strict=True)
+        )
+        return f"SELECT {', '.join(map(form.format, arrays, range(len(types))))}"
+
+    def _test(self, predicate: Scalar, scope: Scope) -> str:
+        if is_call(predicate, "and") or is_call(predicate, "or"):
+            assert isinstance(predicate, Call)
+            return self.call(predicate, [self._test(term, scope) for term in predicate.args])
+        if (is_call(predicate, "=") or is_call(predicate, "in")) and predicate.args[
+            0
+        ].type is VARCHAR:
+            operand, *others = predicate.args
+            if isinstance(operand, Literal) and len(others) == 1:
+                operand, others = others[0], [operand]
+            lookups = Lookups(self.scalar, scope, self._folding)
+            if not all(isinstance(other, Literal) for other in others):
+                if len(others) == 1 and (better := lookups.equal(operand, others[0])):
+                    return better
+            elif not _is_plain(operand, scope):
+                return lookups.among(operand, texts(_texts(others)), VARCHAR)
+        return " AND ".join([*self._stored_bounds(predicate, scope), self._bare(predicate, scope)])
+
+    def _bare(self, predicate: Scalar, scope: Scope) -> str:
+        """A test of numbers as an index or a hash join needs it. `nan_guards` go beside it."""
+        if type(predicate) is Call and any(a.type.family is Family.DECIMAL for a in predicate.args):
+            return super().scalar(predicate, scope)
+        return self.scalar(predicate, scope)
+
+    def _stored_bounds(self, predicate: Scalar, scope: Scope) -> Iterator[str]:
+        """The same comparison of a number as it is stored, before the check that it fits."""
+        if type(predicate) is Call and predicate.name in (*COMPARISONS, "in"):
+            exact = all(
+                arg.type.family in (Family.INTEGER, Family.DECIMAL) for arg in predicate.args
+            )
+            checked = [a for a in predicate.args if a in scope.stored and not _is_plain(a, scope)]
+            if exact and any(indexed(a) or _in_view(a) for a in checked):
+                yield self._bare(predicate, Scope(scope.values | scope.stored))
+
+    def _is_partial(self, scalar: Scalar) -> bool:
+        """Whether a text can be compared with constants, though it cannot itself be computed."""
+        if is_fold(scalar):
+            return self.unicode and self.evaluates(scalar.args[0])
+        return self.unicode and json_field(scalar) is not None
+
+    def _partial(self, scalar: Scalar, scope: Scope, alphabet: set[str]) -> str:
+        if found := json_field(scalar):
+            return found.text(scope)
+        assert isinstance(scalar, Call)
+        return folded(scalar.name, self.scalar(scalar.args[0], scope), alphabet)
+
+    def _compares_partial(self, call: Call) -> bool:
+        if call.name not in _EQUALITIES and call.name not in MATCHES:
+            return False
+        operand, *others = call.args
+        if not (
+            self._is_partial(operand) and all(constant(o) and o.type is VARCHAR for o in others)
+        ):
+            return False
+        return is_fold(operand) or (
+            call.name in _EQUALITIES and not any(re.match(AMBIGUOUS, t) for t in _texts(others))
+        )
+
+
+class AsciiDialect(PostgresDialect):
+    """For a database that is not in UTF-8: it may lack a character, and orders bytes otherwise."""
+
+    sortable = ORDERED
+    unicode = False
+
+    def can_write(self, literal: Literal) -> bool:
+        return super().can_write(literal) and str(literal.value).isascii()
+
+    def inline_table(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
+        return _ascii(super().inline_table(rows, types, alias))
+
+    def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
+        return _ascii(super().key_filter(filter, keys, scope))
+
+
+def _ascii(sql: str) -> str:
+    if not sql.isascii():
+        raise Unshippable
+    return sql
+
+
+def _texts(scalars: Sequence[Scalar]) -> list[str]:
+    return [s.value for s in scalars if isinstance(s, Literal) and s.value is not None]
+
+
+def _in_view(scalar: Scalar) -> bool:
+    return (field := field_of(scalar)) is not None and field.in_view
+
+
+def _is_plain(scalar: Scalar, scope: Scope) -> bool:
+    """Whether it is a column that is written just as it is stored."""
+    return isinstance(scalar, Column) and scope.stored.get(scalar) in (None, scope.values[scalar])

@@ -1,0 +1,1 @@
+"""Connecting to PostgreSQL, running statements, and turning their rows into Arrow."""

@@ -1,0 +1,1 @@
+"""Spark's tables: their column types, keys, indexes and statistics."""

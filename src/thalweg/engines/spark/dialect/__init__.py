@@ -1,0 +1,1 @@
+"""What Spark may be sent, and how that is written."""

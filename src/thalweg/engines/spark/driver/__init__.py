@@ -1,0 +1,1 @@
+"""Connecting to Spark, running statements, and turning their rows into Arrow."""

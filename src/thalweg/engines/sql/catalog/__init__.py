@@ -1,0 +1,1 @@
+"""What every catalog builds on: tables, fields, their types and their samples."""

@@ -1,0 +1,1 @@
+"""What every dialect builds on: its base classes, allow-lists and standard SQL's calls."""

@@ -1,0 +1,202 @@
+"""What the SQL writer needs to know of one engine's SQL."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
+
+from thalweg.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Limit,
+    Operator,
+    Project,
+    Scan,
+    SetKind,
+    SetOperation,
+)
+from thalweg.algebra.scalars import (
+    AggregateCall,
+    Call,
+    Column,
+    KeyFilter,
+    Literal,
+    Scalar,
+    SortKey,
+)
+from thalweg.algebra.tables import Field, Table
+from thalweg.algebra.types import Family, SqlType
+from thalweg.cancellation import checkpoint
+from thalweg.engines.sql.dialect.allowlist import AllowList, Families
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# Servers refuse about twice as many tables or levels, and take seconds to plan them well before.
+_MAX_JOINED = _MAX_HEIGHT = 30
+# A spelling may repeat its arguments, so the text can double with each level of calls.
+_SHALLOW = 8
+_MAX_DEEP_TEXT = 100_000
+
+
+@dataclass
+class Scope:
+    """How columns are written at one place in a statement."""
+
+    values: dict[Column, str] = field(default_factory=dict)  # the value as DuckDB would hold it
+    stored: dict[Column, str] = field(default_factory=dict)  # a table's own column, for its indexes
+
+    def __or__(self, other: Scope) -> Scope:
+        return Scope(self.values | other.values, self.stored | other.stored)
+
+
+class Grammar(ABC):
+    """How an engine spells things. Each is parenthesized or atomic, so precedence never matters."""
+
+    semi_join_syntax: ClassVar[bool] = False  # SEMI JOIN and ANTI JOIN, in place of EXISTS
+    barrier: ClassVar[str] = ""  # ends a subquery, to keep its values from being copied upwards
+    confuses_names: ClassVar[bool] = False  # a grouped subquery's outputs with its inputs' columns
+
+    def quote(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def stored_table(self, table: Table) -> str:
+        return table.reference
+
+    def stored_column(self, alias: str, field: Field) -> str:
+        return f"{alias}.{self.quote(field.name)}"
+
+    def scalar(self, scalar: Scalar, scope: Scope) -> str:
+        if isinstance(scalar, Column):
+            return scope.values[scalar]
+        checkpoint()
+        if isinstance(scalar, Literal):
+            return self.literal(scalar)
+        assert isinstance(scalar, Call)
+        return self.call(scalar, [self.scalar(arg, scope) for arg in scalar.args])
+
+    @abstractmethod
+    def call(self, call: Call, args: Sequence[str]) -> str: ...
+
+    def condition(self, predicate: Scalar, scope: Scope) -> str:
+        """One conjunct of WHERE or ON, where null means false.
+
+        A dialect adds here what lets an index serve it: a looser test of the stored column.
+        """
+        return self.scalar(predicate, scope)
+
+    def any_of(self, operand: str, comparison: str, subquery: str) -> str:
+        return f"({operand} {comparison} ANY {subquery})"
+
+    def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
+        """Null placement is left out where it cannot matter, since it can cost the index."""
+        nulls = (" NULLS FIRST" if key.nulls_first else " NULLS LAST") if nullable else ""
+        return f"{sql}{' DESC' if key.descending else ''}{nulls}"
+
+    def sort_checks(self, limit: Limit) -> dict[Column, str]:
+        """For each sort key that may hold a misfit, a template of a condition that fails on one."""
+        return {}
+
+    def limit(self, count: int | None, offset: int) -> str:
+        clause = f"LIMIT {2**63 - 1 - offset if count is None else count}"
+        return f"{clause} OFFSET {offset}" if offset else clause
+
+    @abstractmethod
+    def literal(self, literal: Literal) -> str:
+        """The value as data, whatever the server's settings."""
+
+
+class Dialect(Grammar):
+    """A source's SQL: its grammar, what it may be sent, and how rows travel in a statement."""
+
+    allow_list: AllowList
+    comparable: ClassVar[Families]  # grouped, and told apart, as DuckDB does
+    sortable: ClassVar[Families]
+    shippable: ClassVar[Families]
+    join_kinds: ClassVar[frozenset[JoinKind]] = frozenset(JoinKind) - {JoinKind.FULL}
+    fence: ClassVar[str] = ""  # ends a lateral subquery, to keep it from being merged into a join
+    set_kinds: ClassVar[frozenset[SetKind]] = frozenset({SetKind.UNION_ALL})
+    max_columns: ClassVar[int] = 1_000  # that an operator may output
+    max_depth: ClassVar[int] = 64  # of calls
+
+    def runs(self, operator: Operator) -> bool:
+        props = operator.props
+        if props.joined > _MAX_JOINED or props.height > _MAX_HEIGHT:
+            return False
+        if len(props.columns) > self.max_columns and not isinstance(operator, Scan):
+            return False
+        match operator:
+            case Scan() | Filter() | Project():
+                allowed = True
+            case Join():
+                allowed = operator.kind in self.join_kinds and not operator.lateral
+            case Aggregate():
+                allowed = operator.sets is None and all(
+                    key.type.family in self.comparable and bool(key.columns)
+                    for _, key in operator.keys
+                )
+            case Limit():
+                allowed = all(key.column.type.family in self.sortable for key in operator.order)
+            case SetOperation():
+                allowed = operator.kind in self.set_kinds and all(
+                    column.type.family in self.comparable for column in operator.columns
+                )
+            case _:
+                return False
+        return allowed and all(map(self.evaluates, operator.scalars()))
+
+    def evaluates(self, scalar: Scalar) -> bool:
+        if type(scalar) is Column:
+            return True
+        checkpoint()
+        if type(scalar) is Literal:
+            return self.can_write(scalar)
+        if scalar.depth > self.max_depth:
+            return False
+        if type(scalar) is KeyFilter:
+            known = all(self.accepts(key.type) for key in scalar.key_set.keys)
+        elif type(scalar) is AggregateCall:
+            known = self.allow_list.find(scalar) is not None and (
+                not scalar.distinct or all(a.type.family in self.comparable for a in scalar.args)
+            )
+        else:
+            known = type(scalar) is Call and self.allow_list.find(scalar) is not None
+        return known and all(map(self.evaluates, scalar.args)) and self._is_short(scalar)
+
+    def _is_short(self, scalar: Scalar) -> bool:
+        if scalar.depth <= _SHALLOW or type(scalar) is KeyFilter:
+            return True
+        names = dict.fromkeys(scalar.columns, "t0.c0")
+        return len(self.scalar(scalar, Scope(names, names))) <= _MAX_DEEP_TEXT
+
+    def accepts(self, type: SqlType) -> bool:
+        """Whether `inline_table` and `key_filter` can write values of this type."""
+        return type.family in self.shippable
+
+    def can_write(self, literal: Literal) -> bool:
+        return literal.type.family is Family.NULL or self.accepts(literal.type)
+
+    def call(self, call: Call, args: Sequence[str]) -> str:
+        """An aggregate's entry writes DISTINCT itself, where `call.distinct` asks for it."""
+        entry = self.allow_list.find(call)
+        assert entry is not None, f"{call} is not on the allow-list"
+        return entry.spell(call, args)
+
+    @abstractmethod
+    def inline_table(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
+        """A FROM item that holds these rows, perhaps none, as columns c0, c1 and so on.
+
+        Raises `Unshippable` if the engine cannot hold one of the values.
+        """
+
+    @abstractmethod
+    def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
+        """A condition that holds exactly where the filter's args equal a row of `keys`.
+
+        Keys that no stored value can equal are left out. Raises `Unshippable` if it cannot be
+        written, and the filter is then dropped.
+        """

@@ -1,0 +1,116 @@
+"""Allow-list entries that standard SQL spells as DuckDB does, for dialects to build on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from thalweg.algebra.scalars import AggregateCall, Call, Literal, Scalar
+from thalweg.algebra.types import Family
+from thalweg.engines.sql.dialect.allowlist import Entry, Families, Spelling
+
+BOOLEANS = frozenset({Family.BOOLEAN})
+INTEGERS = frozenset({Family.INTEGER})
+DECIMALS = frozenset({Family.DECIMAL})
+EXACT_NUMBERS = INTEGERS | DECIMALS
+DOUBLES = frozenset({Family.DOUBLE})
+TEXTS = frozenset({Family.TEXT})
+DATES = frozenset({Family.DATE})
+TIMESTAMPS = frozenset({Family.TIMESTAMP})
+NULLS = frozenset({Family.NULL})
+ANYTHING = frozenset(Family)
+
+
+def infix(operator: str) -> Spelling:
+    return lambda _, args: f"({f' {operator} '.join(args)})"
+
+
+def function(name: str) -> Callable[[Call, Sequence[str]], str]:
+    """`name(a, b)`, with DISTINCT for an aggregate that asks for it."""
+
+    def spell(call: Call, args: Sequence[str]) -> str:
+        distinct = "DISTINCT " if isinstance(call, AggregateCall) and call.distinct else ""
+        return f"{name}({distinct}{', '.join(args)})"
+
+    return spell
+
+
+def spell_in(call: Call, args: Sequence[str]) -> str:
+    return f"({args[0]} IN ({', '.join(args[1:])}))"
+
+
+def spell_case(call: Call, args: Sequence[str]) -> str:
+    whens = (f"WHEN {when} THEN {then}" for when, then in zip(args[:-1:2], args[1::2], strict=True))
+    return f"(CASE {' '.join(whens)} ELSE {args[-1]} END)"
+
+
+def constant(scalar: Scalar) -> bool:
+    return isinstance(scalar, Literal) and scalar.value is not None
+
+
+def logic() -> Iterator[Entry]:
+    """Three-valued logic, null tests and counting."""
+    yield Entry("and", (BOOLEANS, BOOLEANS), infix("AND"), repeats=1)
+    yield Entry("or", (BOOLEANS, BOOLEANS), infix("OR"), repeats=1)
+    yield Entry("not", (BOOLEANS,), "(NOT {0})")
+    yield Entry("is null", (ANYTHING,), "({0} IS NULL)")
+    yield Entry("is not null", (ANYTHING,), "({0} IS NOT NULL)")
+    yield Entry("count", (), "count(*)")
+    yield Entry("count", (ANYTHING,), function("count"))
+
+
+def equalities(families: Families) -> Iterator[Entry]:
+    """For families whose values the engine tells apart, among themselves, as DuckDB does."""
+    yield Entry("=", (families, families), infix("="))
+    yield Entry("<>", (families, families), infix("<>"))
+    yield Entry("in", (families, families | NULLS), spell_in, repeats=1)
+
+
+def orderings(families: Families) -> Iterator[Entry]:
+    """For families that the engine orders as DuckDB does."""
+    for operator in ("<", "<=", ">", ">="):
+        yield Entry(operator, (families, families), infix(operator))
+
+
+def extremes(families: Families) -> Iterator[Entry]:
+    for name in ("min", "max"):
+        yield Entry(name, (families,), function(name))
+
+
+def choices(families: Families) -> Iterator[Entry]:
+    """CASE and coalesce, whose results are all of these families."""
+    values = families | NULLS
+
+    def well_formed(call: Call) -> bool:
+        results = (*call.args[1::2], call.args[-1])
+        return all(when.type.family is Family.BOOLEAN for when in call.args[:-1:2]) and all(
+            result.type.family in values for result in results
+        )
+
+    arguments = (BOOLEANS, values, values | BOOLEANS)
+    yield Entry("case", arguments, spell_case, repeats=2, result=families, when=well_formed)
+    yield Entry("coalesce", (values, values), function("coalesce"), repeats=1, result=families)
+
+
+def calendar(
+    parts: Mapping[str, str], difference: Spelling, to_date: str, truncations: Mapping[str, str]
+) -> Iterator[Entry]:
+    """Of dates and timestamps. `truncations` has a template over the moment, {1}, for each unit."""
+    moments = DATES | TIMESTAMPS
+
+    def truncation(call: Call) -> str | None:
+        unit = call.args[0]
+        return truncations.get(unit.value) if isinstance(unit, Literal) else None
+
+    for name, spelling in parts.items():
+        yield Entry(name, (moments,), spelling)
+    yield Entry("-", (DATES, DATES), difference)
+    yield Entry("cast", (TIMESTAMPS,), to_date, result=DATES)
+    *larger, smallest = truncations
+    yield Entry(
+        "date_trunc",
+        (TEXTS, moments),
+        lambda call, args: str(truncation(call)).format(*args),
+        result=TIMESTAMPS,
+        when=lambda call: truncation(call) is not None,
+        note=f"to a {', '.join(larger)} or {smallest}",
+    )

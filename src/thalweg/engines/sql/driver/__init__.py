@@ -1,0 +1,1 @@
+"""What every driver builds on: the connection pool, and decoding values into Arrow."""

@@ -1,0 +1,118 @@
+"""Values as a driver gives them, turned into Arrow columns of DuckDB's types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import pyarrow as pa
+
+from thalweg.algebra.scalars import Column
+from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.sql.catalog.tables import StoredField, misfit, stored_field
+from thalweg.engines.sql.driver.decimals import parse_decimals
+from thalweg.errors import DataError, Error
+from thalweg.scratch import scratch_cursor
+
+BATCH_BYTES = 4 << 20
+
+_ARROW_TYPES = {
+    Family.BOOLEAN: pa.bool_(),
+    Family.FLOAT: pa.float32(),
+    Family.DOUBLE: pa.float64(),
+    Family.DATE: pa.date32(),
+    Family.TIMESTAMP: pa.timestamp("us"),
+    Family.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
+    Family.BLOB: pa.binary(),
+}
+_ROUTES = {  # where text does not cast straight to the type
+    Family.BOOLEAN: pa.int8(),
+    Family.FLOAT: pa.float64(),
+    Family.TIMESTAMPTZ: pa.timestamp("us"),
+}
+
+
+def is_carried(column: Column) -> bool:
+    field = stored_field(column)
+    return field is not None and field.carried
+
+
+def arrow_type(column: Column) -> pa.DataType:
+    type = column.type
+    if is_carried(column):
+        return pa.string()
+    if type.family is Family.DECIMAL:
+        return pa.decimal128(type.precision, type.scale)
+    if type.bounds is None:
+        return _ARROW_TYPES.get(type.family, pa.string())
+    if type.width > 8:  # Arrow has no integer so wide
+        return pa.string()
+    return pa.type_for_alias(f"{'int' if type.bounds.start else 'uint'}{type.width * 8}")
+
+
+def wire(columns: Sequence[Column]) -> tuple[pa.Schema, tuple[str, ...]]:
+    """The schema of a result, and the casts that finish it in DuckDB."""
+    types = [*map(arrow_type, columns)] or [pa.int64()]
+    decoders = tuple(_decoder(column.type) for column in columns)
+    return pa.schema([(f"c{position}", type) for position, type in enumerate(types)]), decoders
+
+
+def _decoder(type: SqlType) -> str:
+    return "NULL" if type.family is Family.NULL else f"CAST({{0}} AS {type.name})"
+
+
+def typed(values: pa.Array, column: Column, source: str) -> pa.Array:
+    """`values` are numbers, or the bytes of their text. Instants are written in UTC."""
+    target = arrow_type(column)
+    if values.type == target and not is_carried(column):
+        return values
+    try:
+        if pa.types.is_binary(values.type):
+            values = values.cast(pa.string())
+        if (field := stored_field(column)) and field.carried:
+            return check_carried(values.cast(target), field)  # a run of nulls comes with no type
+        if pa.types.is_decimal(target):
+            unfit = partial(out_of_range, column=column, source=source)
+            return parse_decimals(target, unfit, values)
+        if route := _ROUTES.get(column.type.family):
+            values = values.cast(route)
+        return values.cast(target)
+    except pa.ArrowInvalid:
+        raise _culprit(values, column, source) from None
+
+
+def check_carried(values: pa.Array, field: StoredField, decoder: str = "") -> pa.Array:
+    """The same texts, once the decoder is known to read each as the field's type."""
+    type = field.type
+    unfit = f"TRY({(decoder or _decoder(type)).replace('{0}', 'v')}) IS NULL"
+    if type.family is Family.OTHER:
+        unfit += " AND v <> 'null'"  # JSON's
+    elif type.family in (Family.INTEGER, Family.DECIMAL) and not _is_float(field):
+        unfit += rf" OR regexp_matches(v, '\.\d{{{type.scale},}}[1-9]\d*\s*$')"  # a cast rounds
+    with scratch_cursor() as cursor:
+        texts = cursor.from_arrow(pa.table({"v": values}))
+        found = texts.filter(f"v IS NOT NULL AND ({unfit})").limit(1).fetchall()
+    if found:
+        raise misfit(field.table, field.name, type.name, found[0][0])
+    return values
+
+
+def _is_float(field: StoredField) -> bool:
+    return field.stored_type.lower().startswith(("real", "float", "double"))
+
+
+def _culprit(values: pa.Array, column: Column, source: str) -> Error:
+    """The error for the first value that does not convert, found by halving."""
+    if len(values) > 1:
+        try:
+            typed(values[: len(values) // 2], column, source)
+            typed(values[len(values) // 2 :], column, source)
+        except DataError as error:
+            return error
+    return out_of_range(values[0].as_py(), column, source)
+
+
+def out_of_range(value: object, column: Column, source: str) -> DataError:
+    if field := stored_field(column):
+        return misfit(field.table, field.name, column.type.name, value)
+    return DataError(f"{source} computed {value!r:.200}, which is out of range for {column.type}")

@@ -1,0 +1,274 @@
+"""One query's connections to one server.
+
+Only a query's first connection is ever waited for. It takes more where they are free and makes do
+where they are not, so no query holds one connection while it waits for another query's.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Generic
+
+from thalweg.cancellation import POLL_SECONDS, current, in_background
+from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, OpenResult
+from thalweg.engines.sql.driver.pool import C, Pool
+from thalweg.errors import Cancelled, Error, SourceError
+
+Begin = Callable[[C, bool], object]
+"""Starts a transaction. If the flag is set, a long wait for a lock in it raises `LockWait`."""
+
+_SLOW_START = 0.2  # seconds, past which a pooler or a lock is taken to hold a query up
+_SHOWN_CHARACTERS = 120  # of the query of an open result
+_UNREAD = 1.0  # seconds, past which nobody is taken to be reading a result
+
+
+class Lease(Generic[C]):
+    """The connections are all on one snapshot. The first is taken on first use."""
+
+    def __init__(self, pool: Pool[C], begin: Begin[C]) -> None:
+        self.open_result: OpenResult | None = None
+        self.limits_lock_waits = False
+        self._pool = pool
+        self._changed = pool.changed
+        self._begin = begin
+        self._join: Callable[[C], object] | None = None
+        self._most = 1  # connections
+        self._spares = 0  # in use, or being asked for
+        self._first: C | None = None  # holds the snapshot, so it is kept until the end
+        self._starting = False
+        self._free: list[C] = []
+        self._busy: list[C] = []
+        self._waiting = 0  # turns that any connection can serve
+        self._failure: Error | None = None
+        self._cancelled = False
+
+    @property
+    def wanted(self) -> bool:
+        """Whether another query waits for a connection."""
+        return self._pool.wanted
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled
+
+    def fail(self, error: Error) -> None:
+        """The transaction may be lost, so no later part can be right."""
+        with self._changed:
+            self._failure = self._failure or error
+            self._changed.notify_all()
+
+    def share(self, join: Callable[[C], object], most: int) -> None:
+        """Allow so many connections. `join` puts each further one on the snapshot of the first."""
+        with self._changed:
+            self._join, self._most = join, most
+            self._changed.notify_all()
+
+    def check(self) -> None:
+        if self._failure is not None:
+            raise self._failure
+
+    @contextmanager
+    def turn(self, first_only: bool = False) -> Iterator[C]:
+        """A connection, as soon as one is free. Leave it with no statement running."""
+        with self._failing():
+            connection = self._take(first_only)
+        try:
+            with self._failing():
+                yield connection
+        finally:
+            self._put_back(connection)
+
+    def cancel(self, cause: Error | None = None) -> None:
+        """Stop the running statements, without waiting. Later turns raise the cause."""
+        with self._changed:
+            self.fail(cause or Cancelled(f"The query on {self._pool.name} was cancelled"))
+            first, self._cancelled = not self._cancelled, True
+            if not (first and self._busy):
+                return
+        in_background(self._interrupt)
+
+    def close(self) -> None:
+        """Give the connections back. One in use is cancelled, and follows when its turn ends."""
+        self.cancel()
+        with self._changed:
+            free, self._free = self._free, []
+        for connection in free:
+            self._pool.release(connection)
+
+    @contextmanager
+    def _failing(self) -> Iterator[None]:
+        """The first error is the lease's, and is raised in place of any that follow from it."""
+        try:
+            yield
+        except Error as error:
+            unread = self._unread_results(time.monotonic()) if isinstance(error, LockWait) else []
+            self.fail(self._held_up_by(unread) if unread else error)
+            if self._failure is error:
+                raise
+            self.check()
+
+    # Taking and giving back
+
+    def _take(self, first_only: bool) -> C:
+        asked = False
+        with self._changed:
+            while True:
+                self.check()
+                for connection in self._free:
+                    if connection is self._first or not first_only:
+                        self._free.remove(connection)
+                        self._busy.append(connection)
+                        return connection
+                if self._first is None and not self._starting:
+                    self._starting = True
+                    break
+                if not (first_only or asked) and self._spares + 1 < self._most:
+                    asked = True
+                    self._spares += 1
+                    in_background(self._add_spare)
+                self._waiting += not first_only
+                try:
+                    self._changed.wait()
+                finally:
+                    self._waiting -= not first_only
+        return self._take_first()
+
+    def _take_first(self) -> C:
+        def begin(connection: C) -> None:
+            # The lock may be queued behind one that an open result holds until it is read.
+            limited = self.limits_lock_waits or bool(self._open_results())
+            self._begin_busily(connection, lambda: self._begin(connection, limited))
+
+        try:
+            with self._watching_for_open_results():
+                self._first = self._pool.acquire(self, begin)
+            return self._first
+        finally:
+            with self._changed:
+                self._starting = False
+                self._changed.notify_all()
+
+    def _begin_busily(self, connection: C, begin: Callable[[], object]) -> None:
+        """Beginning may wait for a lock or a pooler, so it too is within reach of `cancel`."""
+        with self._changed:
+            self.check()
+            self._busy.append(connection)
+        try:
+            begin()
+            self.check()
+        except BaseException:
+            with self._changed:
+                self._busy.remove(connection)
+            self.check()
+            raise
+
+    def _add_spare(self) -> None:
+        """In a thread of its own, since a pooler may hold it up until the query has ended."""
+
+        def join_if_needed(connection: C) -> None:
+            join = self._join
+            if join is None or not self._waiting:
+                raise SourceError("The connection came too late")
+            self._begin_busily(connection, lambda: join(connection))
+
+        if (spare := self._pool.acquire_spare(self, join_if_needed)) is not None:
+            self._put_back(spare)
+            return
+        with self._changed:
+            self._spares -= 1
+            if not self._pool.wanted:  # the server refused, and would again
+                self._most = self._spares + 1
+
+    def _put_back(self, connection: C) -> None:
+        with self._changed:
+            self._busy.remove(connection)
+            self._changed.notify_all()
+            cancelled = self._cancelled
+            needed = self._waiting > len(self._free) and not self._pool.wanted
+            if not cancelled and (needed or connection is self._first):
+                self._free.append(connection)
+                return
+            self._spares -= connection is not self._first
+        if cancelled:
+            self._pool.discard(connection)  # a cancel still on its way must not hit the next query
+        else:
+            self._pool.release(connection)
+
+    def _interrupt(self) -> None:
+        """A cancel that arrives just before its statement is lost, so it is repeated."""
+        for _ in range(round(2 / POLL_SECONDS)):
+            with self._changed:
+                if not self._busy:
+                    return
+                for connection in self._busy:
+                    with suppress(Error):
+                        connection.cancel()
+            time.sleep(POLL_SECONDS)
+
+    # Waiting for results that nobody reads
+
+    @contextmanager
+    def _watching_for_open_results(self) -> Iterator[None]:
+        """Their reader may be this very thread, so waiting for them might never end."""
+        started = threading.Event()
+        if self._open_results():
+            in_background(self._watch, started)
+        try:
+            yield
+        finally:
+            started.set()
+
+    def _watch(self, started: threading.Event) -> None:
+        began = time.monotonic()
+        try:
+            while not started.wait(_SLOW_START):
+                self._pool.held_up.add(self)  # which has them fetch ahead, and perhaps finish
+                if unread := self._blocking_results(began):
+                    self.cancel(self._held_up_by(unread))
+                    return
+        finally:
+            self._pool.held_up.discard(self)
+
+    def _blocking_results(self, waiting_since: float) -> list[OpenResult]:
+        now = time.monotonic()
+        unread = self._unread_results(now)
+        if self._pool.is_queued(self):
+            all_unread = all(holder.open_result in unread for holder in self._pool.holders)
+            return unread if all_unread and now - waiting_since > _UNREAD else []
+        # A wait for a lock would have ended by now, so a pooler has no connection to give.
+        at_server = bool(self._busy) and now - waiting_since > LOCK_WAIT_SECONDS + _UNREAD
+        return unread if at_server else []
+
+    def _open_results(self) -> list[OpenResult]:
+        found = (holder.open_result for holder in self._pool.holders if holder is not self)
+        return [result for result in dict.fromkeys(found) if result is not None]
+
+    def _unread_results(self, now: float) -> list[OpenResult]:
+        return [
+            result
+            for result in self._open_results()
+            if (since := result.paused_since) is not None and now - since > _UNREAD
+        ]
+
+    def _held_up_by(self, unread: list[OpenResult]) -> SourceError:
+        starts = (" ".join(result.query[:_SHOWN_CHARACTERS].split()) for result in unread)
+        listed = "".join(f"\n  {start}" for start in starts)
+        return SourceError(
+            f"The query cannot start on {self._pool.name} while open results hold its connections"
+            " or locks. Read them to the end, close them, or allow more connections"
+            f" (max_connections, or the pooler's size). Open results:{listed}"
+        )
+
+
+@contextmanager
+def borrow(pool: Pool[C], begin: Begin[C]) -> Iterator[C]:
+    """A connection for a look-up, which stops when the current statement is cancelled."""
+    lease, cancellation = Lease(pool, begin), current()
+    try:
+        with cancellation.on_cancel(lambda: lease.cancel(cancellation.cause)), lease.turn() as lent:
+            yield lent
+    finally:
+        lease.close()

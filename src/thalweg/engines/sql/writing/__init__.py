@@ -1,0 +1,1 @@
+"""Turning operators into SQL statements, in any dialect."""

@@ -1,0 +1,117 @@
+"""Cut a request into statements whose results, put together, are its result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from math import ceil
+from typing import TYPE_CHECKING
+
+from thalweg.algebra.properties import Columns
+from thalweg.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Project,
+    Read,
+    Relation,
+    Scan,
+)
+from thalweg.algebra.scalars import Column, KeyFilter
+from thalweg.algebra.tables import Table
+from thalweg.engines.interface import Engine, Request
+from thalweg.engines.sql.writing.requests import Share
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_TINY_ROWS = 200  # so few that each statement may as well read them all
+Ranges = Callable[[Table, int], Sequence[str]]
+
+
+def shares(request: Request, engine: Engine, ways: int, ranges: Ranges, limit: int) -> list[Share]:
+    """Batches of a key set of more than `limit` values, or else `ways` shares to run at once.
+
+    Only the leaf that drives the work is worth sharing out: each statement repeats the rest.
+    A table without transactions could change between two statements, so it allows no shares.
+    """
+    if any(isinstance(leaf, Scan) and not leaf.table.transactional for leaf in request.leaves):
+        return []
+    driver = _driver(request)
+    best: list[Share] = []
+    for leaf, grouped in _divisible_leaves(request.relation, None):
+        wanted = ways if leaf is driver else 1
+        found = _key_batches(request, engine, leaf, grouped, wanted, limit)
+        if not found and grouped is None and wanted > 1:
+            if isinstance(leaf, Read):
+                found = [Share(leaf, rows=r) for r in _slices(request.shipped[leaf.buffer], ways)]
+            elif isinstance(leaf, Scan) and not seeks(engine, leaf):
+                found = [Share(leaf, range) for range in ranges(leaf.table, ways)]
+        best = max(best, found, key=len)
+    return best if len(best) > 1 else []
+
+
+def _driver(request: Request) -> Relation | None:
+    """The first leaf of any size, if all that come after it are only probed."""
+    sizable = [leaf for leaf in _in_probe_order(request.relation, request) if not _is_tiny(leaf)]
+    return sizable[0] if sizable and request.probed.issuperset(sizable[1:]) else None
+
+
+def _in_probe_order(relation: Relation, request: Request) -> list[Relation]:
+    sides = [_in_probe_order(input, request) for input in relation.inputs]
+    sides.sort(key=lambda leaves: (-len(leaves), leaves[0] in request.probed))
+    return [leaf for leaves in sides for leaf in leaves] or [relation]
+
+
+def _is_tiny(leaf: Relation) -> bool:
+    return isinstance(leaf, Scan) and leaf.table.rows < _TINY_ROWS
+
+
+def seeks(engine: Engine, scan: Scan) -> bool:
+    """Whether the source may prefer an index to reading the table."""
+    operands = (arg for predicate in scan.predicates for arg in predicate.args)
+    return any(isinstance(arg, Column) and engine.indexed(scan.table, arg) for arg in operands)
+
+
+def _divisible_leaves(
+    relation: Relation, grouped: Columns | None
+) -> Iterator[tuple[Relation, Columns | None]]:
+    """Each leaf whose rows may be dealt out, and the columns to deal them by (None: any way)."""
+    match relation:
+        case Scan() | Read():
+            yield relation, grouped
+        case Filter() | Project() | Aggregate(partial=True):
+            yield from _divisible_leaves(relation.input, grouped)
+        case Aggregate(sets=None):
+            keys = frozenset(column for column, key in relation.keys if key is column)
+            yield from _divisible_leaves(
+                relation.input, keys if grouped is None else keys & grouped
+            )
+        case Join() if relation.kind is not JoinKind.FULL:
+            yield from _divisible_leaves(relation.left, grouped)
+            if relation.kind is JoinKind.INNER:
+                yield from _divisible_leaves(relation.right, grouped)
+
+
+def _key_batches(
+    request: Request, engine: Engine, leaf: Relation, grouped: Columns | None, ways: int, limit: int
+) -> list[Share]:
+    best: list[Share] = []
+    if not isinstance(leaf, Scan):
+        return best
+    for filter in leaf.predicates:
+        if not isinstance(filter, KeyFilter) or not (keys := request.keys.get(filter.key_set)):
+            continue
+        # Groups stay whole only if they are dealt out by their own keys.
+        if grouped is None or filter.columns <= grouped:
+            needed = ceil(len(keys) * len(filter.args) / limit)
+            indexed = any(engine.indexed(leaf.table, arg) for arg in filter.args)
+            count = max(needed, ways if indexed else 1)
+            if count > max(len(best), 1):
+                best = [Share(leaf, None, filter, batch) for batch in _slices(keys, count)]
+    return best
+
+
+def _slices(rows: pa.Table, count: int) -> list[pa.Table]:
+    size = ceil(len(rows) / count) or 1
+    return [rows.slice(start, size) for start in range(0, len(rows), size)]

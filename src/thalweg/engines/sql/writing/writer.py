@@ -1,0 +1,398 @@
+"""The one SQL writer: a tree of operators to a statement, in any dialect.
+
+Scans, filters, projections and joins share one SELECT, so that a source's planner sees its own
+columns and can use its indexes. Anything else starts a subquery.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
+from typing import Any, NamedTuple
+
+from thalweg.algebra.relations import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Limit,
+    Opaque,
+    Project,
+    Read,
+    Relation,
+    Repeat,
+    Scan,
+    SetOperation,
+    Sort,
+    Subquery,
+    SubqueryKind,
+    Values,
+    Window,
+    With,
+)
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Scalar, SortKey, in_order
+from thalweg.algebra.spelling import spell_long_list
+from thalweg.cancellation import checkpoint
+from thalweg.engines.sql.dialect.dialect import Grammar, Scope
+from thalweg.engines.sql.writing.block import Block, numbered
+
+_MAX_INLINED = 2_000  # characters; past this a value is named, so that copies cannot multiply
+_MAX_COPIES = 200  # nor may they in a source's planner, which would run out of memory
+_MAX_ROWS = 2**63 - 1
+
+
+class FromItem(NamedTuple):
+    """Where a buffer's rows are, for a statement to read them."""
+
+    aliased: Callable[[str], str]  # the FROM item, given its alias
+    columns: Mapping[Column, str]  # templates over that alias
+
+    @classmethod
+    def named(cls, name: str, columns: Sequence[Column], decoders: Sequence[str] = ()) -> FromItem:
+        """A table whose columns are c0, c1 and so on."""
+        return cls(lambda alias: f"{name} AS {alias}", cls.positions(columns, decoders))
+
+    @staticmethod
+    def positions(columns: Sequence[Column], decoders: Sequence[str] = ()) -> dict[Column, str]:
+        return {
+            column: (decoders[i] if decoders else "{0}").replace("{0}", f"{{0}}.c{i}")
+            for i, column in enumerate(columns)
+        }
+
+
+def write(
+    relation: Relation,
+    columns: Sequence[Column],
+    dialect: Grammar,
+    buffers: Mapping[Buffer, FromItem] | None = None,
+    names: Sequence[str] | None = None,
+) -> str:
+    return Writer(dialect, buffers).statement(relation, columns, names)
+
+
+class Writer:
+    """Writes one statement."""
+
+    def __init__(self, dialect: Grammar, buffers: Mapping[Buffer, FromItem] | None = None) -> None:
+        self.dialect = dialect
+        self._buffers = dict(buffers or {})
+        self._definitions: list[str] = []
+        self._aliases = count()
+        self._fetched: tuple[Relation | None, Sequence[Column]] = None, ()
+
+    def statement(
+        self, relation: Relation, columns: Sequence[Column], names: Sequence[str] | None = None
+    ) -> str:
+        quoted = numbered(len(columns)) if names is None else [*map(self.dialect.quote, names)]
+        top = relation
+        while isinstance(top, Project | Sort):
+            top = top.input
+        self._fetched = top, columns
+        sql = self._block(relation, Scope()).select(columns, quoted)
+        return f"WITH {', '.join(self._definitions)} {sql}" if self._definitions else sql
+
+    def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
+        """The condition for a key filter, or None to drop it."""
+        return None
+
+    def restriction(self, scan: Scan, alias: str) -> str | None:
+        """A further condition, when the statement reads only a share of a table."""
+        return None
+
+    def fence(self, input: Relation) -> str:
+        """A clause that makes the engine look this input of a join up once per row of the other."""
+        return ""
+
+    def _block(self, relation: Relation, outer: Scope) -> Block:
+        checkpoint()
+        return _WRITERS[type(relation)](self, relation, outer)
+
+    def _open(self, relation: Relation, outer: Scope) -> Block:
+        """A block for the relation that can take more clauses."""
+        block = self._block(relation, outer)
+        return self._nested(block, relation) if block.sealed else block
+
+    def _nested(self, block: Block, relation: Relation) -> Block:
+        columns = in_order(relation.props.columns)
+        copies = 1 if block.tail else block.copies_in(columns)
+        if copies > _MAX_COPIES:
+            block.tail, copies = self.dialect.barrier, 1
+        apart = self.dialect.confuses_names and block.tail.startswith(" GROUP BY")
+        names = numbered(len(columns), f"{self._alias()}_" if apart else "c")
+        nested = self._derived(f"({block.select(columns, names)})", columns, names)
+        nested.copies = copies
+        return nested
+
+    def _derived(
+        self,
+        source: str,
+        columns: Sequence[Column],
+        names: Sequence[str] = (),
+        declare: bool = False,
+    ) -> Block:
+        alias, names = self._alias(), names or numbered(len(columns))
+        declared = f"({', '.join(names)})" if declare and names else ""
+        values = {column: f"{alias}.{name}" for column, name in zip(columns, names, strict=True)}
+        return Block(f"{source} AS {alias}{declared}", Scope(values))
+
+    def _alias(self) -> str:
+        return f"t{next(self._aliases)}"
+
+    def _select(self, relation: Relation, columns: Sequence[Column], outer: Scope) -> str:
+        return self._visible(relation, outer).select(columns, numbered(len(columns)))
+
+    def _visible(self, relation: Relation, outer: Scope) -> Block:
+        """A block whose select list may also name columns of enclosing queries."""
+        block = self._block(relation, outer)
+        block.scope = _within(outer, block)
+        return block
+
+    def _conditions(self, predicates: Iterable[Scalar], scope: Scope) -> list[str]:
+        return [self.dialect.condition(predicate, scope) for predicate in predicates]
+
+    def table(self, scan: Scan) -> str:
+        return scan.table.reference
+
+    def _scan(self, scan: Scan, outer: Scope) -> Block:
+        alias = self._alias()
+        block = Block(f"{self.table(scan)} AS {alias}", Scope())
+        for column in scan.columns:
+            assert column.field is not None
+            stored = block.scope.stored[column] = self.dialect.stored_column(alias, column.field)
+            block.scope.values[column] = column.field.read.format(stored)
+        scope = _within(outer, block)
+        conditions = [
+            self.key_filter(scan, predicate, scope)
+            if isinstance(predicate, KeyFilter)
+            else self.dialect.condition(predicate, scope)
+            for predicate in scan.predicates
+        ]
+        block.where += filter(None, [self.restriction(scan, alias), *conditions])
+        return block
+
+    def _read(self, read: Read, outer: Scope) -> Block:
+        alias, item = self._alias(), self._buffers[read.buffer]
+        values = {
+            column: item.columns[stored].replace("{0}", alias)
+            for column, stored in zip(read.columns, read.stored, strict=True)
+        }
+        return Block(item.aliased(alias), Scope(values))
+
+    def _values(self, values: Values, outer: Scope) -> Block:
+        lists = [
+            spell_long_list([row[position] for row in values.rows], column.type)
+            for position, column in enumerate(values.columns)
+        ]
+        if lists and all(lists):
+            # Unlike unnest, range tells DuckDB how many rows there are.
+            items = ", ".join(f"({column})[range + 1]" for column in lists)
+            source = f"(SELECT {items} FROM range({len(values.rows)}))"
+            return self._derived(source, values.columns, declare=True)
+        rows = [[self.dialect.scalar(value, outer) for value in row] for row in values.rows]
+        nulls = [f"CAST(NULL AS {column.type.name})" for column in values.columns]
+        listed = ", ".join(f"({', '.join(row) or 1})" for row in rows or [nulls])
+        block = self._derived(f"(VALUES {listed})", values.columns, declare=True)
+        if not rows:
+            block.where.append("FALSE")
+        return block
+
+    def _filter(self, filter: Filter, outer: Scope) -> Block:
+        block = self._open(filter.input, outer)
+        volatile = any(predicate.volatile for predicate in filter.predicates)
+        # Within one WHERE, DuckDB may try a condition before those that guard it.
+        guarded = block.where and any(predicate.fallible for predicate in filter.predicates)
+        joins = block.joined or filter.props.outer  # which may need the condition as a key
+        if (guarded and not joins) or (volatile and block.joined):
+            block = self._nested(block, filter.input)
+        block.where += self._conditions(filter.predicates, _within(outer, block))
+        block.sealed = volatile
+        return block
+
+    def _project(self, project: Project | Window, outer: Scope) -> Block:
+        block = self._open(project.input, outer)
+        scope = _within(outer, block)
+        available = project.input.props.columns
+        for column, scalar in project.assignments:
+            sql = block.scope.values[column] = self.dialect.scalar(scalar, scope)
+            block.computed |= scalar not in available
+            # In GROUP BY a constant is a position, and in an aggregate an outer value is outer.
+            constant = scalar.columns.isdisjoint(available)
+            block.sealed |= constant or scalar.volatile or len(sql) > _MAX_INLINED
+        block.sealed |= isinstance(project, Window)
+        return block
+
+    def _join(self, join: Join, outer: Scope) -> Block:
+        if join.kind is JoinKind.INNER and self.fence(join.left):
+            join = join.with_inputs((join.right, join.left))
+        kind, fence = join.kind, self.fence(join.right)
+        lateral, conditions = join.lateral or bool(fence), join.conditions
+        left = self._open(join.left, outer)
+        if kind is JoinKind.FULL and (left.where or left.computed):
+            left = self._nested(left, join.left)
+        right = self._open(join.right, _within(outer, left) if lateral else outer)
+        filtering = kind is JoinKind.SEMI or kind is JoinKind.ANTI
+        exists = filtering and (lateral or not self.dialect.semi_join_syntax)
+        if exists or fence:
+            right.where += self._conditions(conditions, _within(outer, left) | right.scope)
+            right.tail, conditions = fence, ()
+        if exists:
+            negation = "NOT " if kind is JoinKind.ANTI else ""
+            left.where.append(f"{negation}EXISTS ({right.select((), ())})")
+            return left
+        if lateral or (kind is not JoinKind.INNER and _needs_nesting(right, kind)):
+            right = self._nested(right, join.right)
+        elif kind is JoinKind.INNER and right.joined and not left.joined:
+            left, right = right, left  # SQLite cannot reorder across parentheses
+        on = self._conditions(conditions, _within(outer, left) | right.scope)
+        (left.where if kind is JoinKind.INNER else on).extend(right.where)
+        keyword = "JOIN" if kind is JoinKind.INNER else f"{kind.name} JOIN"
+        item = f"LATERAL {right.item}" if lateral else right.item
+        left.source += f" {keyword} {item} ON {' AND '.join(on) or 'TRUE'}"
+        left.scope |= right.scope
+        left.computed |= right.computed
+        left.copies = max(left.copies, right.copies)
+        left.joined = True
+        return left
+
+    def _subquery(self, subquery: Subquery, outer: Scope) -> Block:
+        block = self._open(subquery.left, outer)
+        scope = _within(outer, block)
+        selected = () if subquery.value is None else (subquery.value,)
+        sql = f"({self._select(subquery.right, selected, scope)})"
+        if subquery.fields:  # compared as one value, two null fields would be equal
+            fields = ", ".join(f"c0[{number + 1}]" for number in range(subquery.fields))
+            sql = f"(SELECT {fields} FROM {sql})"
+        if subquery.kind is SubqueryKind.EXISTS:
+            sql = f"(EXISTS {sql})"
+        elif subquery.operand is not None:
+            operand = self.dialect.scalar(subquery.operand, scope)
+            sql = self.dialect.any_of(operand, subquery.comparison, sql)
+        block.scope.values[subquery.column] = sql
+        block.sealed = True
+        return block
+
+    def _aggregate(self, aggregate: Aggregate, outer: Scope) -> Block:
+        block = self._open(aggregate.input, outer)
+        if aggregate.sets is not None and len({*block.scope.values.values()}) < len(
+            block.scope.values
+        ):
+            block = self._nested(block, aggregate.input)  # keys spelled alike would count as one
+        scope = _within(outer, block)
+        assignments = aggregate.keys + aggregate.aggregates
+        values = {column: self.dialect.scalar(scalar, scope) for column, scalar in assignments}
+        keys = [values[column] for column, _ in aggregate.keys]
+        if aggregate.sets is not None:
+            sets = (f"({', '.join(keys[i] for i in chosen)})" for chosen in aggregate.sets)
+            block.tail = f" GROUP BY GROUPING SETS ({', '.join(sets)})"
+        elif keys:
+            block.tail = f" GROUP BY {', '.join(keys)}"
+        else:
+            block.filler = "max(1)"  # DuckDB fails on an unread count in a correlated subquery
+        block.scope = Scope(values)
+        block.sealed = True
+        return block
+
+    def _repeat(self, repeat: Repeat, outer: Scope) -> Block:
+        block = self._open(repeat.input, outer)
+        block.source += f" CROSS JOIN range({block.scope.values[repeat.times]})"
+        block.sealed = True
+        return block
+
+    def _sort(self, sort: Sort, outer: Scope) -> Block:
+        if isinstance(sort.input, Limit) and sort.input.order == sort.order:
+            return self._block(sort.input, outer)
+        return self._ordered(sort.input, sort.order, outer)
+
+    def _limit(self, limit: Limit, outer: Scope) -> Block:
+        block = self._ordered(limit.input, limit.order, outer)
+        if checks := self._sort_checks(limit):
+            # Only the rows that the limit reaches are checked, so an index still finds them.
+            if limit.count is not None:
+                reached = min(limit.count + limit.offset, _MAX_ROWS)
+                block.tail += f" {self.dialect.limit(reached, 0)}"
+            block = self._nested(block, limit.input)
+            values = _within(outer, block).values
+            block.where += [check.format(values[key]) for key, check in checks.items()]
+            self._order(block, limit.input, limit.order, outer)
+        block.tail += f" {self.dialect.limit(limit.count, limit.offset)}"
+        return block
+
+    def _sort_checks(self, limit: Limit) -> dict[Column, str]:
+        """A value that is fetched is checked as it arrives."""
+        top, columns = self._fetched
+        arriving = columns if limit is top and not limit.offset else ()
+        checks = self.dialect.sort_checks(limit)
+        return {key: check for key, check in checks.items() if key not in arriving}
+
+    def _ordered(self, input: Relation, order: Sequence[SortKey], outer: Scope) -> Block:
+        return self._order(self._open(input, outer), input, order, outer)
+
+    def _order(
+        self, block: Block, input: Relation, order: Sequence[SortKey], outer: Scope
+    ) -> Block:
+        values, not_null = _within(outer, block).values, input.props.not_null
+        keys = [self.dialect.sort_key(k, values[k.column], k.column not in not_null) for k in order]
+        block.tail = f" ORDER BY {', '.join(keys)}" if keys else ""
+        block.sealed = True
+        return block
+
+    def _set_operation(self, operation: SetOperation, outer: Scope) -> Block:
+        selects, copies = [], 1
+        for operand, columns in zip(operation.operands, operation.branches, strict=True):
+            block = self._open(operand, outer)  # not every engine allows a LIMIT on a branch
+            if block.copies > 1 and block.copies_in(in_order(operand.props.columns)) > _MAX_COPIES:
+                block = self._nested(block, operand)
+            block.scope = _within(outer, block)
+            copies = max(copies, block.copies_in(columns))
+            selects.append(block.select(columns, numbered(len(columns))))
+        block = self._derived(f"({f' {operation.kind.value} '.join(selects)})", operation.columns)
+        block.copies = copies
+        return block
+
+    def _with(self, shared: With, outer: Scope) -> Block:
+        columns = in_order(shared.left.props.columns)
+        sql = self._select(shared.left, columns, Scope())
+        name = f"shared_{self._alias()}"
+        self._definitions.append(f"{name} AS MATERIALIZED ({sql})")
+        self._buffers[shared.buffer] = FromItem.named(name, columns)
+        return self._block(shared.right, outer)
+
+    def _opaque(self, opaque: Opaque, outer: Scope) -> Block:
+        operands = []
+        for operand, named in zip(opaque.operands, opaque.arguments, strict=True):
+            names = [self.dialect.quote(name) for name, _ in named]
+            block = self._visible(operand, outer)
+            operands.append(f"({block.select([column for _, column in named], names)})")
+        references = [self.dialect.scalar(scalar, outer) for scalar in opaque.references]
+        sql = opaque.template.format(*operands, *references)
+        return self._derived(f"({sql})", opaque.columns, declare=True)
+
+
+def _within(outer: Scope, block: Block) -> Scope:
+    return outer | block.scope if outer.values else block.scope
+
+
+def _needs_nesting(right: Block, kind: JoinKind) -> bool:
+    """Whether the right side of a join that is not inner must become a subquery."""
+    if kind is JoinKind.LEFT:  # its filters can move into ON, but a subquery there is seldom quick
+        return right.computed or any("EXISTS (" in condition for condition in right.where)
+    return right.computed or right.joined or bool(right.where)
+
+
+_WRITERS: dict[type[Relation], Callable[[Writer, Any, Scope], Block]] = {
+    Scan: Writer._scan,
+    Read: Writer._read,
+    Values: Writer._values,
+    Filter: Writer._filter,
+    Project: Writer._project,
+    Window: Writer._project,
+    Join: Writer._join,
+    Subquery: Writer._subquery,
+    Aggregate: Writer._aggregate,
+    Repeat: Writer._repeat,
+    Sort: Writer._sort,
+    Limit: Writer._limit,
+    SetOperation: Writer._set_operation,
+    With: Writer._with,
+    Opaque: Writer._opaque,
+}

@@ -1,0 +1,1 @@
+"""SQLite's tables: their column types, keys, indexes and statistics."""

@@ -1,0 +1,230 @@
+"""Tables as SQLite's schema describes them."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from thalweg.algebra.types import BIGINT, BLOB, DATE, TIMESTAMP, TIMESTAMPTZ, UUID, VARCHAR, Family
+from thalweg.engines.sql.catalog.tables import StoredField, StoredTable, declared_type
+from thalweg.engines.sqlite.catalog import fields
+from thalweg.engines.sqlite.driver.connection import COLLATIONS, SqliteConnection
+from thalweg.engines.sqlite.driver.python_functions import Stored
+from thalweg.lazy import lazy_property
+
+_INFERENCE_ROWS = 1_000
+_LONGEST_MOMENT = 100  # characters
+# Merged into a join or an aggregate, a full-text search is refused. A guard repeats what it reads.
+_IN_PLACE = re.compile(r"\b(match|bm25|highlight|snippet|matchinfo|offsets|random\w*)\b", re.I)
+_COMPOUND = re.compile(r"\b(union|intersect|except|values)\b", re.I)
+# Since 3.41, a view says BLOB of a column that has no type, or several.
+_VIEWS_SAY_BLOB = sqlite3.sqlite_version_info >= (3, 41)
+_TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SqliteTable(StoredTable):
+    rowid: str | None = None  # a name for it that no column hides
+
+
+class _Column(NamedTuple):
+    name: str
+    declared: str
+    required: bool
+    key_position: int
+
+
+class _Index(NamedTuple):
+    columns: tuple[str | None, ...]  # None for an expression
+    collations: tuple[str, ...]
+    unique: bool
+    primary: bool
+
+    @property
+    def searchable(self) -> tuple[str, ...]:
+        """Its columns, up to an expression or an application's collation."""
+        pairs = zip(self.columns, self.collations, strict=True)
+        return tuple(str(c) for c, _ in takewhile(lambda p: p[0] and p[1] in COLLATIONS, pairs))
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def table_names(connection: SqliteConnection) -> list[str]:
+    return [name for (name,) in connection.rows(_TABLES) if not name.startswith("sqlite_")]
+
+
+def find(connection: SqliteConnection, name: str) -> str | None:
+    """The stored spelling of a name. SQLite itself folds only ASCII."""
+    if found := connection.rows(f"{_TABLES} AND name = ? COLLATE NOCASE", [name]):
+        return str(found[0][0])
+    return next((other for other in table_names(connection) if other.lower() == name.lower()), None)
+
+
+def definition(connection: SqliteConnection, name: str) -> Hashable:
+    """A view's columns can change while its own text does not."""
+    texts = connection.rows("SELECT sql FROM sqlite_master WHERE tbl_name = ?", [name])
+    return connection.file[0], tuple(texts), tuple(_columns(connection, name))
+
+
+class Catalog:
+    """Describes tables, without their statistics."""
+
+    def __init__(self, connection: SqliteConnection, types: Mapping[str, str]) -> None:
+        self._connection = connection
+        self._types = types
+
+    def table(self, name: str) -> SqliteTable:
+        connection = self._connection
+        [(kind, no_rowid, strict)] = connection.rows(
+            "SELECT type, wr, strict FROM pragma_table_list(?) WHERE schema = 'main'", [name]
+        )
+        columns, indexes = _columns(connection, name), _indexes(connection, name)
+        primary = [column.name for column in columns if column.key_position]
+        ordinary = kind in ("table", "shadow")
+        # Any other primary key has an index of its own.
+        alias = primary if ordinary and not any(index.primary for index in indexes) else []
+        indexes += [_Index((column,), ("BINARY",), True, True) for column in alias]
+        table = SqliteTable(connection.name, f"{connection.name}.{name}", quote(name), (), 0)
+        table = replace(table, path=("main", name), is_view=not ordinary)
+        described = {
+            column.name: self._field(table, column, indexes, strict or column.name in alias)
+            for column in columns
+        }
+        for column_name in alias:
+            described[column_name] = replace(described[column_name], nullable=False)
+        hidden = {column.name.lower() for column in columns}
+        rowids = [word for word in ("rowid", "_rowid_", "oid") if word not in hidden]
+        leading = (index.searchable for index in indexes)
+        return replace(
+            table,
+            fields=tuple(described.values()),
+            keys=tuple(
+                tuple(map(str, index.columns))
+                for index in indexes
+                if index.unique
+                and all(_stays_distinct(described.get(c or "")) for c in index.columns)
+            ),
+            indexes=tuple(dict.fromkeys(filter(None, leading))),
+            definition=definition(connection, name),
+            rowid=rowids[0] if ordinary and rowids and not no_rowid else None,
+        )
+
+    def native(self, sql: str) -> SqliteTable:
+        """The driver hides the types of a query's columns, but not those of a view's.
+
+        The view lives in the connection's memory, until the transaction ends.
+        """
+        name, query = self._connection.name, f"(\n{sql.strip().rstrip(';')}\n)"
+        if _IN_PLACE.search(sql):
+            query = f"(SELECT * FROM {query} LIMIT -1 OFFSET 0)"
+        self._connection.rows(f"CREATE TEMP VIEW thalweg_native AS SELECT * FROM {query}")
+        table = SqliteTable(name, f"{name}.native", query, (), 1_000, is_view=True)
+        columns = _columns(self._connection, "thalweg_native")
+        return replace(table, fields=tuple(self._field(table, c, [], False) for c in columns))
+
+    def _field(
+        self, table: SqliteTable, column: _Column, indexes: list[_Index], enforced: bool
+    ) -> StoredField:
+        name, declared = column.name, column.declared
+        path = (*(table.path or ("main", "native")), name)
+        chosen = declared_type(self._types, path, (declared, fields.base_name(declared)))
+        natural = fields.type_of(declared)
+        if natural is BLOB and table.is_view and _VIEWS_SAY_BLOB:
+            natural = None
+        values = [] if chosen or natural else self._first_values(table, name)
+        type = chosen or natural or fields.inferred_type(declared, values)
+        nullable = not (column.required and (type is VARCHAR or (enforced and type is natural)))
+        field = StoredField(name, type, nullable, stored_type=declared, table=table.name)
+        if not fields.is_guarded(type):
+            return replace(field, read="nullif(CAST({0} AS TEXT), '')", carried=True)
+        collations = [
+            collation
+            for index in indexes
+            for indexed, collation in zip(index.columns, index.collations, strict=True)
+            if indexed == name and collation in COLLATIONS
+        ]
+        collation = min(collations, default="BINARY")
+        loose = fields.loose_probe(type, collation) if collations else None
+        if type is VARCHAR and (chosen or not fields.holds_text(declared)):
+            read, probe = "(CAST({0} AS TEXT) || '')", loose  # with no collation
+        elif enforced and type is natural is BIGINT:
+            read, probe = "{0}", None
+        else:
+            read = fields.guard(type, table.name, name, bool(chosen or natural), bool(chosen))
+            # Numbers are stored as numbers only where the declaration has SQLite convert them.
+            spelled = type in (UUID, DATE, TIMESTAMP, TIMESTAMPTZ)
+            as_declared = type is natural or (type.family is Family.DECIMAL and not chosen)
+            probe = fields.probe(type, collation) if spelled or as_declared else loose
+        if probe and "BINARY" in collations and self._is_binary_by_default(table):
+            # Newer SQLites use no index for an OR that has a COLLATE.
+            probe = replace(probe, column="{0}", strays=probe.strays.replace(probe.column, "{0}"))
+        if type in (VARCHAR, BLOB) and not (chosen or natural or values):
+            read = fields.until_filled(read)
+        if table.is_view and self._mixes_affinities(table.reference):
+            probe = None
+        return replace(field, read=read, probe=probe, indexed=bool(collations) or table.is_view)
+
+    def _is_binary_by_default(self, table: SqliteTable) -> bool:
+        """Whether an index of the table can be BINARY only because its column is."""
+        query = "SELECT 1 FROM sqlite_master WHERE tbl_name = ? AND sql LIKE '%collate%binary%'"
+        return table.path is not None and not self._connection.rows(query, table.path[1:])
+
+    def _mixes_affinities(self, sql: str) -> bool:
+        """Whether it may read a compound query, whose column can hold each branch's kind of value.
+
+        A test of the stored value would then miss rows.
+        """
+        texts = [sql]
+        for text in texts:
+            words = _words(text)
+            texts += [view for name, view in self._views if name <= words and view not in texts]
+        return any(map(_COMPOUND.search, texts))
+
+    @lazy_property
+    def _views(self) -> list[tuple[set[str], str]]:
+        listed = self._connection.rows("SELECT name, sql FROM sqlite_master WHERE type = 'view'")
+        return [(_words(name), sql) for name, sql in listed]
+
+    def _first_values(self, table: SqliteTable, column: str) -> list[Stored]:
+        """Blobs, and text that is no date, come empty, since only their kind matters."""
+        stored = f"t.{quote(column)}"
+        dated = f"{stored} GLOB '{fields.DATED}' AND {stored} NOT GLOB '*[^ -~]*'"
+        text = f"iif({dated}, substr({stored}, 1, {_LONGEST_MOMENT}), '')"
+        value = (
+            f"CASE typeof({stored}) WHEN 'text' THEN {text} WHEN 'blob' THEN x'' ELSE {stored} END"
+        )
+        filled = f"{table.reference} AS t WHERE {stored} COLLATE BINARY <> ''"
+        rows = self._connection.rows(f"SELECT {value} FROM {filled} LIMIT {_INFERENCE_ROWS}")
+        return [found for (found,) in rows]
+
+
+def _words(text: str) -> set[str]:
+    return {*re.findall(r"\w+", text.lower())}
+
+
+def _stays_distinct(field: StoredField | None) -> bool:
+    """Other types have several spellings of one value."""
+    if field is None or field.probe is None:
+        return field is not None and field.read == "{0}"
+    return field.type in (BIGINT, VARCHAR) and not field.probe.strays
+
+
+def _columns(connection: SqliteConnection, table: str) -> list[_Column]:
+    query = 'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden <> 1'
+    return [_Column(*row) for row in connection.rows(query, [table])]
+
+
+def _indexes(connection: SqliteConnection, table: str) -> list[_Index]:
+    listed = 'SELECT name, "unique", origin FROM pragma_index_list(?) WHERE NOT partial'
+    keyed = "SELECT name, upper(coll) FROM pragma_index_xinfo(?) WHERE key ORDER BY seqno"
+    indexes = []
+    for name, unique, origin in connection.rows(listed, [table]):
+        columns, collations = zip(*connection.rows(keyed, [name]), strict=True)
+        indexes.append(_Index(columns, collations, bool(unique), origin == "pk"))
+    return indexes

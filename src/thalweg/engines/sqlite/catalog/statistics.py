@@ -1,0 +1,105 @@
+"""A table's size and a sample of its rows, at a cost that does not grow with the table."""
+
+from __future__ import annotations
+
+import random
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import pyarrow as pa
+
+from thalweg.algebra.types import Family
+from thalweg.engines.sql.catalog.tables import (
+    SAMPLE_ROWS,
+    StoredField,
+    sampled_columns,
+    sampled_value,
+    with_statistics,
+)
+from thalweg.engines.sqlite.catalog.catalog import SqliteTable, quote
+from thalweg.engines.sqlite.driver.arrow_decoding import arrays_of
+from thalweg.engines.sqlite.driver.connection import SqliteConnection, SumOverflow
+from thalweg.errors import Error
+
+_BUDGET = 0.04  # seconds for a sample, since a view may be any amount of work
+_UNKNOWN_ROWS = 100_000
+_SPELLED = (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ, Family.UUID)
+
+
+def analyzed(connection: SqliteConnection, table: SqliteTable) -> SqliteTable:
+    fields = [field for field in table.fields if isinstance(field, StoredField)]
+    rows, condition = _size(connection, table)
+    sample = _sample(connection, table, fields, condition)
+    # A probe would skip the values that do not fit, where the guard names them.
+    fields = [replace(f, probe=None) if _hides_misfits(connection, f) else f for f in fields]
+    if rows is None:
+        whole = sample is not None and len(sample[0]) < SAMPLE_ROWS
+        rows = len(sample[0]) if sample and whole else _UNKNOWN_ROWS
+    distinct = _analyzed_distinct(connection, table, rows)
+    distinct |= {key[0]: rows for key in table.keys if len(key) == 1}
+    return replace(table, rows=rows, fields=with_statistics(fields, sample, rows, distinct))
+
+
+def _hides_misfits(connection: SqliteConnection, field: StoredField) -> bool:
+    """Other probes lose nothing: SQLite stores as a number whatever spells one."""
+    return field.name in connection.misfits and field.type.family in _SPELLED
+
+
+def _size(connection: SqliteConnection, table: SqliteTable) -> tuple[float | None, str]:
+    """The number of rows, and a condition that picks some of them at random."""
+    if table.is_view:
+        return None, "1"
+    if table.rowid and len(span := rowids(connection, table)[: 2**62]) > SAMPLE_ROWS:
+        picked = sorted(random.Random(0).sample(span, SAMPLE_ROWS))
+        condition = f"t.{table.rowid} IN ({','.join(map(str, picked))})"
+        [(hits,)] = connection.rows(f"SELECT count(*) FROM {table.reference} t WHERE {condition}")
+        if hits > SAMPLE_ROWS / 10:
+            return len(span) * hits / SAMPLE_ROWS, condition
+    return connection.rows(f"SELECT count(*) FROM {table.reference}")[0][0], "1"
+
+
+def rowids(connection: SqliteConnection, table: SqliteTable) -> range:
+    ends = (f"(SELECT {end}({table.rowid}) FROM {table.reference})" for end in ("min", "max"))
+    [(first, last)] = connection.rows(f"SELECT {', '.join(ends)}")
+    return range(0) if first is None else range(first, last + 1)
+
+
+def _sample(
+    connection: SqliteConnection, table: SqliteTable, fields: list[StoredField], condition: str
+) -> list[pa.Array] | None:
+    values = ", ".join(sampled_value(f, f"t.{quote(f.name)}") for f in fields)
+    sql = f"SELECT {values} FROM {table.reference} AS t WHERE {condition} LIMIT {SAMPLE_ROWS}"
+    with suppress(Error, SumOverflow), _sampling(connection):
+        rows = connection.rows(sql)
+        return arrays_of(rows, sampled_columns(fields), connection.name)
+    return None
+
+
+@contextmanager
+def _sampling(connection: SqliteConnection) -> Iterator[None]:
+    deadline = time.thread_time() + _BUDGET
+    connection.driver.set_progress_handler(lambda: time.thread_time() > deadline, 20_000)
+    connection.lenient = True
+    connection.misfits.clear()
+    try:
+        yield
+    finally:
+        connection.lenient = False
+        connection.driver.set_progress_handler(None, 0)
+
+
+def _analyzed_distinct(
+    connection: SqliteConnection, table: SqliteTable, rows: float
+) -> dict[str, float]:
+    """What ANALYZE found of the first column of each index."""
+    if table.path is None or not connection.rows("SELECT 1 FROM pragma_table_list('sqlite_stat1')"):
+        return {}
+    found = connection.rows(
+        "SELECT i.name, s.stat FROM sqlite_stat1 s, pragma_index_info(s.idx) i"
+        " WHERE s.tbl = ? AND i.seqno = 0",
+        table.path[1:],
+    )
+    counts = {name: str(stat).split()[1:2] for name, stat in found}
+    return {n: rows / int(c[0]) for n, c in counts.items() if c and c[0].isdigit() and int(c[0])}

@@ -1,0 +1,1 @@
+"""What SQLite may be sent, and how that is written."""

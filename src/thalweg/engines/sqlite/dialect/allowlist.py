@@ -1,0 +1,197 @@
+"""What SQLite computes exactly as DuckDB does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from thalweg.algebra.scalars import Call, Literal, Scalar
+from thalweg.algebra.types import DOUBLE, Family, decimal
+from thalweg.engines.sql.dialect import coercion, standard_calls
+from thalweg.engines.sql.dialect.allowlist import AllowList, Entry
+from thalweg.engines.sql.dialect.coercion import MOMENTS, NUMBERS, coerced, value_of
+from thalweg.engines.sql.dialect.standard_calls import (
+    BOOLEANS,
+    DOUBLES,
+    EXACT_NUMBERS,
+    INTEGERS,
+    TEXTS,
+    function,
+    infix,
+)
+from thalweg.engines.sqlite.dialect.arithmetic import (
+    convert,
+    formula,
+    is_formula,
+    is_wide,
+    or_nan,
+    to_double,
+)
+from thalweg.engines.sqlite.dialect.literals import string
+
+_ALONE = [  # compared only with their own kind
+    frozenset({family}) for family in (Family.BOOLEAN, Family.TIME, Family.TIMESTAMPTZ, Family.UUID)
+]
+_GLOB = {"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"}
+_DATE_PARTS = {
+    "year": "CAST(substr({0}, 1, 4) AS INTEGER)",
+    "quarter": "((substr({0}, 6, 2) + 2) / 3)",
+    "month": "CAST(substr({0}, 6, 2) AS INTEGER)",
+    "day": "CAST(substr({0}, 9, 2) AS INTEGER)",
+    "dayofweek": "CAST(strftime('%w', substr({0}, 1, 10)) AS INTEGER)",
+    "dayofyear": "CAST(strftime('%j', substr({0}, 1, 10)) AS INTEGER)",
+    "hour": "CAST(substr({0}, 12, 2) AS INTEGER)",
+    "minute": "CAST(substr({0}, 15, 2) AS INTEGER)",
+    "second": "CAST(substr({0}, 18, 2) AS INTEGER)",
+}
+_TRUNCATIONS = {
+    "year": "(substr({1}, 1, 4) || '-01-01 00:00:00')",
+    "month": "(substr({1}, 1, 7) || '-01 00:00:00')",
+    "day": "(substr({1}, 1, 10) || ' 00:00:00')",
+}
+
+
+def allow_list(orders_text: bool, python_sums: bool) -> AllowList:
+    """A UTF-16 database orders text by other bytes. Python's sums are slow, but never overflow."""
+    return AllowList(
+        [
+            *standard_calls.logic(),
+            *_comparisons(orders_text),
+            *_numbers(),
+            *_sums(python_sums),
+            *_text(),
+            *_dates(),
+        ]
+    )
+
+
+def _comparisons(orders_text: bool) -> Iterator[Entry]:
+    for families in (NUMBERS, MOMENTS, TEXTS, *_ALONE):
+        tests = [
+            *standard_calls.equalities(families),
+            Entry("is distinct from", (families, families), infix("IS NOT")),
+            Entry("is not distinct from", (families, families), infix("IS")),
+        ]
+        if families is NUMBERS:
+            tests += [Entry(name, (NUMBERS, NUMBERS), _order) for name in ("<", "<=", ">", ">=")]
+        elif orders_text or families is not TEXTS:
+            tests += standard_calls.orderings(families)
+        if orders_text or families is not TEXTS:
+            for name in ("min", "max"):
+                yield Entry(name, (families,), function(name), when=_narrow, note="up to 18 digits")
+        yield from coerced(tests, convert, coercion.common_type)
+        yield from coerced(standard_calls.choices(families), convert, coercion.result_type)
+    yield from coercion.widening_casts(convert)
+
+
+def _narrow(call: Call) -> bool:
+    return not is_wide(call.type)
+
+
+def _order(call: Call, args: Sequence[str]) -> str:
+    common = coercion.common_type(call)
+    wide = [
+        f"typeof({sql}) = 'text'"
+        for arg, sql in zip(call.args, args, strict=True)
+        if common is not DOUBLE and not _fits(arg, sql, common.scale)
+    ]
+    plain = f"({args[0]} {call.name} {args[1]})"
+    slow = f"thalweg_compare({args[0]}, {args[1]}) {call.name} 0"
+    return f"(CASE WHEN {' OR '.join(wide)} THEN {slow} ELSE {plain} END)" if wide else plain
+
+
+def _fits(arg: Scalar, sql: str, scale: int) -> bool:
+    """Whether a number, brought to a scale, is never held as text."""
+    if isinstance(arg, Literal):
+        return not sql.startswith("'")
+    if scale == arg.type.scale:
+        return not (is_wide(arg.type) or is_formula(arg))
+    return coercion.digits(arg.type) + scale - arg.type.scale <= 18
+
+
+def _numbers() -> Iterator[Entry]:
+    for name in ("+", "-", "*"):
+        yield Entry(
+            name,
+            (NUMBERS, NUMBERS),
+            _formula,
+            when=coercion.keeps_digits,
+            note=coercion.KEEPS_DIGITS,
+        )
+    yield Entry("negate", (NUMBERS,), _formula)
+    yield Entry("/", (NUMBERS, EXACT_NUMBERS), _formula, result=DOUBLES)
+    by_constant = partial(Entry, when=coercion.nonzero_divisor, note="by a constant other than 0")
+    yield by_constant("/", (NUMBERS, DOUBLES), _formula)
+    for name in ("//", "%"):
+        yield by_constant(name, (INTEGERS, INTEGERS), _formula, result=INTEGERS)
+    yield Entry("cast", (BOOLEANS,), "{0}", result=INTEGERS)
+
+
+def _formula(call: Call, args: Sequence[str]) -> str:
+    return formula(call, dict(zip(call.args, args, strict=True)).__getitem__)
+
+
+def _sums(python: bool) -> Iterator[Entry]:
+    def exact(call: Call, args: Sequence[str]) -> str:
+        if python:
+            return function("thalweg_sum")(call, args)
+        total = function("sum")(call, args)
+        return f"(CASE typeof({total}) WHEN 'real' THEN thalweg_overflow() ELSE {total} END)"
+
+    def mean(call: Call, args: Sequence[str]) -> str:
+        total = to_double(exact(call, args), decimal(38, call.args[0].type.scale))
+        return f"({total} / {function('count')(call, args)})"
+
+    def inexact(call: Call, args: Sequence[str]) -> str:
+        return or_nan(function(call.name)(call, args), f"max({args[0]})")
+
+    yield Entry("sum", (EXACT_NUMBERS,), exact)
+    yield Entry("avg", (EXACT_NUMBERS,), mean)
+    yield Entry("sum", (DOUBLES,), inexact)
+    yield Entry("avg", (DOUBLES,), inexact)
+    yield Entry("bool_and", (BOOLEANS,), "min({0})")
+    yield Entry("bool_or", (BOOLEANS,), "max({0})")
+
+
+def _text() -> Iterator[Entry]:
+    yield Entry("cast", (INTEGERS | {Family.UUID},), "({0} || '')", result=TEXTS)
+    yield Entry("||", (TEXTS, TEXTS), infix("||"))
+    yield Entry("contains", (TEXTS, TEXTS), "(instr({0}, {1}) > 0)")
+    yield Entry("starts_with", (TEXTS, TEXTS), "(instr({0}, {1}) = 1)")
+    for name in ("strpos", "instr"):
+        yield Entry(name, (TEXTS, TEXTS), function("instr"))
+    yield Entry("length", (TEXTS,), _past_nul("length({0})", "thalweg_length({0})"))
+    yield Entry("like", (TEXTS, TEXTS), _like, when=_short_pattern, note="with a constant pattern")
+    forward = partial(Entry, when=coercion.forward_slice, note="forward, by constants")
+    for name in ("substring", "substr"):
+        for numbers, args in (((INTEGERS,), "{0}, {1}"), ((INTEGERS, INTEGERS), "{0}, {1}, {2}")):
+            spelling = _past_nul(f"substr({args})", f"thalweg_substring({args})")
+            yield forward(name, (TEXTS, *numbers), spelling)
+    spelling = _past_nul("substr({0}, 1, {1})", "thalweg_substring({0}, 1, {1})")
+    yield forward("left", (TEXTS, INTEGERS), spelling)
+
+
+def _past_nul(fast: str, slow: str, text: str = "{0}") -> str:
+    """SQLite's functions on characters stop at the first NUL."""
+    return f"(CASE WHEN instr({text}, char(0)) THEN {slow} ELSE {fast} END)"
+
+
+def _short_pattern(call: Call) -> bool:
+    pattern = value_of(call.args[1])
+    return isinstance(pattern, str) and len(pattern) < 10_000  # SQLite refuses 50,000 bytes
+
+
+def _like(call: Call, args: Sequence[str]) -> str:
+    pattern, slow = str(value_of(call.args[1])), f"thalweg_like({args[0]}, {args[1]})"
+    if plain := re.fullmatch("(%?)([^%_]+)%", pattern):
+        return f"(instr({args[0]}, {string(plain[2])}) {'> 0' if plain[1] else '= 1'})"
+    if "\0" in pattern:
+        return slow
+    glob = string("".join(_GLOB.get(character, character) for character in pattern))
+    return _past_nul(f"{args[0]} GLOB {glob}", slow, args[0])
+
+
+def _dates() -> Iterator[Entry]:
+    difference = "CAST(julianday({0}) - julianday({1}) AS INTEGER)"
+    return standard_calls.calendar(_DATE_PARTS, difference, "substr({0}, 1, 10)", _TRUNCATIONS)

@@ -1,0 +1,1 @@
+"""Connecting to SQLite, running statements, and turning their rows into Arrow."""

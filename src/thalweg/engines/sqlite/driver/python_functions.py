@@ -1,0 +1,203 @@
+"""The slow paths of statements: Python functions that SQLite calls on unusual values."""
+
+from __future__ import annotations
+
+import json
+import operator
+import re
+from collections.abc import Callable
+from datetime import datetime, time
+from decimal import Context, Decimal
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.sql.catalog.wide_decimals import MAX_DIGITS, USUAL_SCALE
+from thalweg.engines.sql.dialect.index_probes import moment_text
+
+Stored = int | float | str | bytes
+
+EXACT = Context(prec=400)  # digits enough for any double
+_NOISE = Decimal("0.0001")  # of the last place: what arithmetic on doubles leaves behind
+_TRUTHS = {
+    word: truth
+    for truth, words in enumerate(["0 f false n no", "1 t true y yes"])
+    for word in words.split()
+}
+# Sequelize puts a space before the offset. Go adds the zone's name and a monotonic clock.
+_OFFSET = re.compile(r" ([-+]\d\d(?::?\d\d)?)(?: [-+\w]+)?(?: m=\S+)?$")
+_UTC = re.compile(r" (UTC|GMT|Z)$")
+_UUID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class HasOffset(ValueError):
+    """A time is not in UTC, and its type has no zone."""
+
+
+def number(value: int) -> int | str:
+    """An integer as statements hold it."""
+    return value if -(2**63) <= value < 2**63 else str(value)
+
+
+def copied(value: Stored, type: SqlType, zone: str, drops_offset: bool = False) -> Stored | None:
+    """A stored value as statements hold its type. One that does not fit raises."""
+    if value == "" and type.family is not Family.TEXT:
+        return None
+    match type.family:
+        case Family.INTEGER | Family.DECIMAL:
+            return number(_units(value, type))
+        case Family.DOUBLE:
+            if isinstance(value, int) and float(value) != value:
+                raise ValueError(value)
+            return "NaN" if (real := float(_text(value))) != real else real
+        case Family.BOOLEAN:
+            return _TRUTHS[_text(value).lower()]
+        case Family.DATE | Family.TIMESTAMP | Family.TIMESTAMPTZ:
+            return _moment(value, type, zone, drops_offset)
+        case Family.TIME if isinstance(value, str) and value[2:3] == ":":
+            return _clock_text(time.fromisoformat(value), drops_offset)
+        case Family.UUID:
+            return _uuid(value)
+        case Family.JSON:
+            text = value.decode() if isinstance(value, bytes) else _text(value)
+            json.loads(text)
+            return text
+        case Family.TEXT:
+            return _text(value)
+        case Family.BLOB if isinstance(value, str):
+            return value.encode()
+    raise ValueError(value)
+
+
+def keeps(type: SqlType, value: float) -> bool:
+    """Whether a numeric type holds a number."""
+    try:
+        copied(value, type, "UTC")
+    except (ValueError, ArithmeticError):
+        return False
+    return True
+
+
+def _text(value: Stored) -> str:
+    if isinstance(value, bytes):
+        raise ValueError(value)
+    return str(value)
+
+
+def _units(value: Stored, type: SqlType) -> int:
+    if isinstance(value, str) and ("_" in value or not value.isascii()):
+        raise ValueError(value)  # Python reads these as numbers, but no probe would find them
+    exact = Decimal(_text(value)).scaleb(type.scale, EXACT)
+    units = int(exact.to_integral_value())
+    rounded = isinstance(value, float) and type.family is Family.DECIMAL
+    # The widest decimals stand in for numbers of any scale, whose small digits are no noise.
+    any_scale = type.precision == MAX_DIGITS and type.scale >= USUAL_SCALE
+    if abs(EXACT.subtract(exact, units)) > (_NOISE if rounded and not any_scale else 0):
+        if not rounded or (short := format(value, ".15g")) == _text(value):
+            raise ValueError(value)
+        return _units(short, type)
+    if units not in (type.bounds or range(1 - 10**type.precision, 10**type.precision)):
+        raise ValueError(value)
+    return units
+
+
+def parse_moment(value: Stored) -> datetime:
+    # A number could count seconds, milliseconds or Julian days, and probes rely on the date.
+    if not (isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d($|[ T])", value)):
+        raise ValueError(value)
+    return datetime.fromisoformat(_UTC.sub("Z", _OFFSET.sub(r"\1", value)))
+
+
+def _clock_text(moment: datetime | time, drops_offset: bool) -> str:
+    """Without their offsets, times from two zones or two seasons would sort wrongly."""
+    if moment.utcoffset() and not drops_offset:
+        raise HasOffset(moment)
+    return moment_text(moment.replace(tzinfo=None))
+
+
+def _moment(value: Stored, type: SqlType, zone: str, drops_offset: bool) -> str:
+    moment = parse_moment(value)
+    if type.family is Family.TIMESTAMPTZ:
+        if moment.tzinfo is None:  # DuckDB takes the later instant where clocks change
+            readings = [moment.replace(tzinfo=ZoneInfo(zone), fold=fold) for fold in (0, 1)]
+            moment = max(readings, key=datetime.timestamp)
+        return moment_text(moment)
+    if type.family is Family.TIMESTAMP:
+        return _clock_text(moment, drops_offset)
+    if moment.time() != time():
+        raise ValueError(value)
+    return str(moment.date())
+
+
+def _uuid(value: Stored) -> str:
+    """Only the spellings that a probe looks for are taken."""
+    if isinstance(value, bytes):
+        return str(UUID(bytes=value))
+    text = str(value)
+    if not _UUID.fullmatch(text.lower()) or text not in (text.lower(), text.upper()):
+        raise ValueError(value)
+    return str(UUID(text))
+
+
+def _uuid_bytes(text: str) -> bytes | None:
+    return UUID(text).bytes if _UUID.fullmatch(text) else None
+
+
+def _quotient(dividend: int, divisor: int) -> int:
+    return abs(dividend) // abs(divisor) * (1 if (dividend < 0) == (divisor < 0) else -1)
+
+
+_OPERATORS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": _quotient,
+}
+
+
+def _arithmetic(left: int | str, name: str, right: int | str) -> int | str:
+    return number(_OPERATORS[name](int(left), int(right)))
+
+
+def compare(left: int | str, right: int | str) -> int:
+    return (int(left) > int(right)) - (int(left) < int(right))
+
+
+def _like(text: str, pattern: str) -> bool:
+    """Each piece between two % is matched as early as it can be, so nothing backtracks."""
+    first, *others = (re.escape(piece).replace("_", ".") for piece in pattern.split("%"))
+    middle = "".join(f"(?>.*?{piece})" for piece in others[:-1])
+    last = f".*{others[-1]}" if others else ""
+    return re.fullmatch(first + middle + last, text, re.DOTALL) is not None
+
+
+def _substring(text: str, start: int, length: int | None = None) -> str:
+    return text[start - 1 :][:length]
+
+
+def _strict(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args: None if None in args else function(*args)
+
+
+class ExactSum:
+    def __init__(self) -> None:
+        self._total: int | None = None
+
+    def step(self, value: int | str | None) -> None:
+        if value is not None:
+            self._total = (self._total or 0) + int(value)
+
+    def finalize(self) -> Any:
+        return None if self._total is None else number(self._total)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "thalweg_arithmetic": _strict(_arithmetic),
+    "thalweg_compare": _strict(compare),
+    "thalweg_double": _strict(float),
+    "thalweg_length": _strict(len),
+    "thalweg_like": _strict(_like),
+    "thalweg_substring": _strict(_substring),
+    "thalweg_uuid_bytes": _strict(_uuid_bytes),
+}
