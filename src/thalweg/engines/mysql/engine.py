@@ -15,7 +15,7 @@ from thalweg.algebra.tables import Table
 from thalweg.algebra.types import BIGINT
 from thalweg.engines.interface import CostProfile, Request, SourceOptions
 from thalweg.engines.mysql.catalog import catalog, statistics
-from thalweg.engines.mysql.catalog.catalog import Catalog
+from thalweg.engines.mysql.catalog.catalog import MySqlCatalog
 from thalweg.engines.mysql.dialect.dialect import MySqlDialect
 from thalweg.engines.mysql.driver import address
 from thalweg.engines.mysql.driver.connection import MySqlConnection, Rejected, check_settings
@@ -97,7 +97,7 @@ class MySqlEngine(CachingEngine):
             if (path := catalog.find(connection, schema, name)) is None:
                 return None
             shown = ".".join((self.name, *path[path[0] == self._database :]))
-            table = Catalog(connection, self.options).table(path, shown)
+            table = MySqlCatalog(connection, self.options).table(path, shown)
             return table and statistics.analyzed(connection, table)
 
     def table_names(self) -> list[tuple[str | None, str]]:
@@ -107,7 +107,7 @@ class MySqlEngine(CachingEngine):
 
     def native(self, sql: str) -> Table:
         with self._borrow() as connection:
-            return Catalog(connection, self.options).native(sql)
+            return MySqlCatalog(connection, self.options).native(sql)
 
     def snapshot(self, tables: Sequence[Table]) -> MySqlSnapshot:
         return MySqlSnapshot(self, tables)

@@ -8,7 +8,7 @@ from functools import partial
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, Snapshot, SourceOptions
-from thalweg.engines.postgres.catalog.catalog import Catalog
+from thalweg.engines.postgres.catalog.catalog import PostgresCatalog
 from thalweg.engines.postgres.catalog.fields import PostgresField
 from thalweg.engines.postgres.catalog.tables import PostgresTable
 from thalweg.engines.postgres.dialect.case_folding import ServerFolding
@@ -27,7 +27,7 @@ class PostgresEngine(CachingEngine):
     def __init__(self, name: str, location: str, options: SourceOptions | None = None) -> None:
         super().__init__(name, options)
         self._server = Server(name, location, self.options)
-        self._catalog = Catalog(self._server, self.options.types)
+        self._catalog = PostgresCatalog(self._server, self.options.types)
         self._folding = ServerFolding()
 
     @lazy_property
@@ -42,7 +42,7 @@ class PostgresEngine(CachingEngine):
     def in_time_zone(self, time_zone: str) -> PostgresEngine:
         other = self._copy_for_time_zone(time_zone)
         other._server = self._server.in_time_zone(time_zone)
-        other._catalog = Catalog(other._server, self.options.types)
+        other._catalog = PostgresCatalog(other._server, self.options.types)
         return other
 
     def look_up(self, name: str, schema: str | None) -> Table | None:

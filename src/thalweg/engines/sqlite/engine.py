@@ -15,7 +15,7 @@ from thalweg.engines.interface import CostProfile, SourceOptions
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.driver.lease import Lease, borrow
 from thalweg.engines.sqlite.catalog import catalog, statistics
-from thalweg.engines.sqlite.catalog.catalog import Catalog
+from thalweg.engines.sqlite.catalog.catalog import SqliteCatalog
 from thalweg.engines.sqlite.dialect.dialect import SqliteDialect, Utf16Dialect
 from thalweg.engines.sqlite.driver.connection import SqliteConnection
 from thalweg.engines.sqlite.driver.pool import FilePool
@@ -95,7 +95,7 @@ class SqliteEngine(CachingEngine):
         with borrow(self.pool, self._begin) as connection:
             if (found := catalog.find(connection, name)) is None:
                 return None
-            table = Catalog(connection, self.options.types).table(found)
+            table = SqliteCatalog(connection, self.options.types).table(found)
             return statistics.analyzed(connection, table)
 
     def table_names(self) -> list[tuple[str | None, str]]:
@@ -104,7 +104,7 @@ class SqliteEngine(CachingEngine):
 
     def native(self, sql: str) -> Table:
         with borrow(self.pool, self._begin) as connection:
-            return Catalog(connection, self.options.types).native(sql)
+            return SqliteCatalog(connection, self.options.types).native(sql)
 
     def forget(self, tables: Iterable[Table]) -> StaleCatalog:
         vars(self._file).pop("dialect", None)  # a new file may have another encoding

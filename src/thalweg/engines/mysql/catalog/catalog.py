@@ -109,7 +109,7 @@ def definition(connection: MySqlConnection, path: tuple[str, str]) -> Definition
     )
 
 
-class Catalog:
+class MySqlCatalog:
     """Describes tables, without a sample."""
 
     def __init__(self, connection: MySqlConnection, options: SourceOptions) -> None:

@@ -15,7 +15,7 @@ from thalweg.algebra.types import DOUBLE, TIMESTAMP, Family, SqlType
 from thalweg.engines.mysql.catalog.fields import MySqlField
 from thalweg.engines.sql.catalog.tables import stored_field
 from thalweg.engines.sql.dialect import coercion, standard_calls
-from thalweg.engines.sql.dialect.allowlist import AllowList, Entry
+from thalweg.engines.sql.dialect.allowlist import AllowedCall, AllowList
 from thalweg.engines.sql.dialect.coercion import MOMENTS, NUMBERS, coerced, value_of
 from thalweg.engines.sql.dialect.standard_calls import (
     BOOLEANS,
@@ -94,15 +94,15 @@ def _among(call: Call, args: Sequence[str]) -> str:
     return standard_calls.spell_in(call, args)
 
 
-def _comparisons(collation: str) -> Iterator[Entry]:
+def _comparisons(collation: str) -> Iterator[AllowedCall]:
     for families in (NUMBERS, MOMENTS, TEXTS, *_ALONE):
         pair = (families, families)
         equalities = [
-            Entry("=", pair, infix("=")),
-            Entry("<>", pair, infix("<>")),
-            Entry("in", (families, families | NULLS), _among, repeats=1),
-            Entry("is distinct from", pair, "(NOT ({0} <=> {1}))"),
-            Entry("is not distinct from", pair, infix("<=>")),
+            AllowedCall("=", pair, infix("=")),
+            AllowedCall("<>", pair, infix("<>")),
+            AllowedCall("in", (families, families | NULLS), _among, repeats=1),
+            AllowedCall("is distinct from", pair, "(NOT ({0} <=> {1}))"),
+            AllowedCall("is not distinct from", pair, infix("<=>")),
         ]
         yield from coerced(equalities, _convert_equated, coercion.common_type)
         yield from coerced(standard_calls.orderings(families), _convert, coercion.common_type)
@@ -111,31 +111,33 @@ def _comparisons(collation: str) -> Iterator[Entry]:
             yield from standard_calls.extremes(families)
     for name in ("min", "max"):  # over text, MySQL would convert a latin1 column twice
         extreme = f"{name.upper()}(CAST({{0}} AS BINARY))"
-        yield Entry(name, (TEXTS,), f"(CONVERT({extreme} USING utf8mb4) COLLATE {collation})")
+        yield AllowedCall(name, (TEXTS,), f"(CONVERT({extreme} USING utf8mb4) COLLATE {collation})")
     yield from standard_calls.equalities(frozenset({Family.BLOB}))
     yield from coercion.widening_casts(_convert_equated)
 
 
-def _numbers() -> Iterator[Entry]:
+def _numbers() -> Iterator[AllowedCall]:
     exact = (EXACT_NUMBERS, EXACT_NUMBERS)
     for name in ("+", "-", "*"):
-        yield Entry(
+        yield AllowedCall(
             name, exact, _in_decimal, 0, EXACT_NUMBERS, _keeps_digits, coercion.KEEPS_DIGITS
         )
-    yield Entry("negate", (EXACT_NUMBERS,), lambda call, args: f"(- {_widened(call, args)})")
-    yield Entry("abs", (EXACT_NUMBERS,), lambda call, args: f"ABS({_widened(call, args)})")
-    yield Entry("abs", (DOUBLES,), function("ABS"))
-    by_constant = partial(Entry, when=_shrinks, note="by a constant from 1 up")
+    yield AllowedCall("negate", (EXACT_NUMBERS,), lambda call, args: f"(- {_widened(call, args)})")
+    yield AllowedCall("abs", (EXACT_NUMBERS,), lambda call, args: f"ABS({_widened(call, args)})")
+    yield AllowedCall("abs", (DOUBLES,), function("ABS"))
+    by_constant = partial(AllowedCall, when=_shrinks, note="by a constant from 1 up")
     yield by_constant("/", (NUMBERS, NUMBERS), "(CAST({0} AS DOUBLE) / {1})", result=DOUBLES)
     yield by_constant("%", (INTEGERS, INTEGERS), infix("%"), result=INTEGERS)
     yield by_constant("//", (INTEGERS, INTEGERS), _quotient, result=INTEGERS)
-    yield Entry("cast", (BOOLEANS,), "{0}", result=INTEGERS)
-    yield Entry("cast", (_FLOATS,), "{0}", result=DOUBLES)
+    yield AllowedCall("cast", (BOOLEANS,), "{0}", result=INTEGERS)
+    yield AllowedCall("cast", (_FLOATS,), "{0}", result=DOUBLES)
     for name, spelling in ("sum", function("SUM")), ("avg", _mean):
-        yield Entry(name, (EXACT_NUMBERS | _FLOATS,), spelling)
-        yield Entry(name, (DOUBLES,), spelling, when=_is_moderate, note="computed from other types")
-    yield Entry("bool_and", (BOOLEANS,), "MIN({0})")
-    yield Entry("bool_or", (BOOLEANS,), "MAX({0})")
+        yield AllowedCall(name, (EXACT_NUMBERS | _FLOATS,), spelling)
+        yield AllowedCall(
+            name, (DOUBLES,), spelling, when=_is_moderate, note="computed from other types"
+        )
+    yield AllowedCall("bool_and", (BOOLEANS,), "MIN({0})")
+    yield AllowedCall("bool_or", (BOOLEANS,), "MAX({0})")
 
 
 def _keeps_digits(call: Call) -> bool:
@@ -177,28 +179,30 @@ def _mean(call: Call, args: Sequence[str]) -> str:
     return f"(CAST({function('SUM')(call, args)} AS DOUBLE) / {function('COUNT')(call, args)})"
 
 
-def _text(collation: str) -> Iterator[Entry]:
+def _text(collation: str) -> Iterator[AllowedCall]:
     unpadded = f"(CAST(CAST({{0}} AS DECIMAL(65)) AS CHAR) COLLATE {collation})"  # of ZEROFILL
-    yield Entry("cast", (INTEGERS,), unpadded, result=TEXTS)
-    yield Entry("cast", (frozenset({Family.UUID}),), "{0}", result=TEXTS)
-    short = partial(Entry, when=lambda call: longest(call) <= SHORT_TEXT, note="of short text")
+    yield AllowedCall("cast", (INTEGERS,), unpadded, result=TEXTS)
+    yield AllowedCall("cast", (frozenset({Family.UUID}),), "{0}", result=TEXTS)
+    short = partial(
+        AllowedCall, when=lambda call: longest(call) <= SHORT_TEXT, note="of short text"
+    )
     yield short("||", (TEXTS, TEXTS), function("CONCAT"))
     yield short("concat", (TEXTS,), lambda _, args: f"CONCAT_WS('', {', '.join(args)})", repeats=1)
-    yield Entry("length", (TEXTS,), function("CHAR_LENGTH"))
-    yield Entry("like", (TEXTS, TEXTS), "({0} LIKE REPLACE({1}, '!', '!!') ESCAPE '!')")
-    yield Entry("contains", (TEXTS, TEXTS), "(INSTR({0}, {1}) > 0)")
-    yield Entry("starts_with", (TEXTS, TEXTS), "(LEFT({0}, CHAR_LENGTH({1})) = {1})")
-    yield Entry("ends_with", (TEXTS, TEXTS), "(RIGHT({0}, CHAR_LENGTH({1})) = {1})")
+    yield AllowedCall("length", (TEXTS,), function("CHAR_LENGTH"))
+    yield AllowedCall("like", (TEXTS, TEXTS), "({0} LIKE REPLACE({1}, '!', '!!') ESCAPE '!')")
+    yield AllowedCall("contains", (TEXTS, TEXTS), "(INSTR({0}, {1}) > 0)")
+    yield AllowedCall("starts_with", (TEXTS, TEXTS), "(LEFT({0}, CHAR_LENGTH({1})) = {1})")
+    yield AllowedCall("ends_with", (TEXTS, TEXTS), "(RIGHT({0}, CHAR_LENGTH({1})) = {1})")
     for name in ("strpos", "instr"):
-        yield Entry(name, (TEXTS, TEXTS), function("INSTR"))
-    forward = partial(Entry, when=coercion.forward_slice, note="forward, by constants")
+        yield AllowedCall(name, (TEXTS, TEXTS), function("INSTR"))
+    forward = partial(AllowedCall, when=coercion.forward_slice, note="forward, by constants")
     for name in ("substring", "substr"):
         yield forward(name, (TEXTS, INTEGERS), function("SUBSTRING"))
         yield forward(name, (TEXTS, INTEGERS, INTEGERS), function("SUBSTRING"))
     yield forward("left", (TEXTS, INTEGERS), function("LEFT"))
 
 
-def _dates() -> Iterator[Entry]:
+def _dates() -> Iterator[AllowedCall]:
     truncations = {
         unit: f"CAST(DATE_FORMAT({{1}}, '{pattern}') AS DATETIME)"
         for unit, pattern in _TRUNCATIONS.items()

@@ -25,7 +25,7 @@ _UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 _log = logging.getLogger("thalweg")
 
 
-class Catalog:
+class PostgresCatalog:
     def __init__(self, server: Server, declared: Mapping[str, str]) -> None:
         self._server = server
         self._declared = declared

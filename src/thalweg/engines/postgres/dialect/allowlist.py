@@ -13,7 +13,7 @@ from thalweg.engines.postgres.dialect.dates import INSTANTS, TIMES
 from thalweg.engines.postgres.dialect.floats import NUMBERS
 from thalweg.engines.postgres.dialect.numbers import converted, converts
 from thalweg.engines.sql.dialect import standard_calls as common
-from thalweg.engines.sql.dialect.allowlist import AllowList, Entry, Families
+from thalweg.engines.sql.dialect.allowlist import AllowedCall, AllowList, Families
 from thalweg.engines.sql.dialect.standard_calls import (
     BOOLEANS,
     DATES,
@@ -47,7 +47,7 @@ def allow_list(unicode: bool, utc: bool) -> AllowList:
     )
 
 
-def _comparisons(moments: Families) -> Iterator[Entry]:
+def _comparisons(moments: Families) -> Iterator[AllowedCall]:
     kinds = [NUMBERS, moments, BOOLEANS, TIMES, *_BINARY] + (
         [] if moments >= INSTANTS else [INSTANTS]
     )
@@ -55,13 +55,13 @@ def _comparisons(moments: Families) -> Iterator[Entry]:
         yield from map(_between_numbers, common.orderings(families))
     for families in (*kinds, TEXTS):
         distinctions = [
-            Entry(name, (families, families), common.infix(name.upper()))
+            AllowedCall(name, (families, families), common.infix(name.upper()))
             for name in ("is distinct from", "is not distinct from")
         ]
         yield from map(_between_numbers, [*common.equalities(families), *distinctions])
 
 
-def _between_numbers(entry: Entry) -> Entry:
+def _between_numbers(entry: AllowedCall) -> AllowedCall:
     """DuckDB compares numbers as the widest kind among them, where PostgreSQL has its own rules."""
 
     def spell(call: Call, args: Sequence[str]) -> str:
@@ -92,18 +92,18 @@ def _typed_null(call: Call, args: Sequence[str]) -> str:
     return converted(call.args[0], args[0], call.type)
 
 
-def _choices() -> Iterator[Entry]:
-    yield Entry("cast", (common.NULLS,), _typed_null, result=ORDERED | TEXTS)
+def _choices() -> Iterator[AllowedCall]:
+    yield AllowedCall("cast", (common.NULLS,), _typed_null, result=ORDERED | TEXTS)
     for families in (ORDERED, TEXTS):
         yield from map(_of_one_type, common.choices(families))
     for families in (EXACT_NUMBERS, TEXTS, DATES, TIMESTAMPS):
-        yield Entry("nullif", (families, families), common.function("nullif"))
-    yield _of_one_type(Entry("nullif", (DOUBLES, NUMBERS), common.function("nullif")))
+        yield AllowedCall("nullif", (families, families), common.function("nullif"))
+    yield _of_one_type(AllowedCall("nullif", (DOUBLES, NUMBERS), common.function("nullif")))
     for name in ("greatest", "least"):
-        yield _of_one_type(Entry(name, (ORDERED, ORDERED), common.function(name), 1, ORDERED))
+        yield _of_one_type(AllowedCall(name, (ORDERED, ORDERED), common.function(name), 1, ORDERED))
 
 
-def _of_one_type(entry: Entry) -> Entry:
+def _of_one_type(entry: AllowedCall) -> AllowedCall:
     """Every result is converted to the type of the whole."""
 
     def is_result(call: Call, position: int) -> bool:
@@ -120,8 +120,8 @@ def _of_one_type(entry: Entry) -> Entry:
     return replace(entry, spelling=spell, when=exact, note="no result loses digits")
 
 
-def _aggregates() -> Iterator[Entry]:
+def _aggregates() -> Iterator[AllowedCall]:
     yield from common.extremes(NUMBERS - {Family.DECIMAL} | DATES | TIMESTAMPS | INSTANTS | TIMES)
     functions = {"min": "bool_and", "max": "bool_or", "bool_and": "bool_and", "bool_or": "bool_or"}
     for name, spelled in functions.items():
-        yield Entry(name, (BOOLEANS,), common.function(spelled))
+        yield AllowedCall(name, (BOOLEANS,), common.function(spelled))

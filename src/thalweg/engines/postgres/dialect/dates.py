@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from thalweg.algebra.scalars import Call, Interval, Literal, Scalar
 from thalweg.algebra.types import Family
-from thalweg.engines.sql.dialect.allowlist import Entry, Families
+from thalweg.engines.sql.dialect.allowlist import AllowedCall, Families
 from thalweg.engines.sql.dialect.coercion import value_of
 from thalweg.engines.sql.dialect.standard_calls import DATES, INTEGERS, TEXTS, TIMESTAMPS
 
@@ -76,29 +76,33 @@ def _boundaries(call: Call, args: Sequence[str]) -> str:
     return f"({ordinal.format(args[2])} - {ordinal.format(args[1])})"
 
 
-def entries(moments: Families) -> Iterator[Entry]:
+def entries(moments: Families) -> Iterator[AllowedCall]:
     """`moments` are the families that both engines place on the calendar alike."""
     timed = moments - DATES
-    yield Entry("year", (moments,), _YEAR)
+    yield AllowedCall("year", (moments,), _YEAR)
     for name, part in _DAY_PARTS.items():
-        yield Entry(name, (moments,), f"extract({part} FROM {{0}})::int8")
+        yield AllowedCall(name, (moments,), f"extract({part} FROM {{0}})::int8")
     for part in ("hour", "minute", "second"):
-        yield Entry(part, (timed | TIMES,), f"floor(date_part('{part}', {{0}}))::int8")
+        yield AllowedCall(part, (timed | TIMES,), f"floor(date_part('{part}', {{0}}))::int8")
     units = f"the unit is one of {', '.join(_UNITS)}"
     for name in ("date_trunc", "datetrunc"):
         truncated = "date_trunc({0}, {1}::timestamp)"
-        yield Entry(name, (TEXTS, DATES), truncated, 0, TIMESTAMPS, _has_unit, units)
-        yield Entry(name, (TEXTS, timed), "date_trunc({0}, {1})", 0, timed, _has_unit, units)
+        yield AllowedCall(name, (TEXTS, DATES), truncated, 0, TIMESTAMPS, _has_unit, units)
+        yield AllowedCall(name, (TEXTS, timed), "date_trunc({0}, {1})", 0, timed, _has_unit, units)
     short = "the step is a constant of at most 1,000 years, or a SMALLINT"
     for operator in "+-":
         days, step = f"({{0}} {operator} {{1}}::int4)", f"({{0}} {operator} {{1}})"
-        yield Entry(operator, (DATES, INTEGERS), days, 0, DATES, _steps_are_short, short)
-        yield Entry(operator, (moments, INTERVALS), step, 0, timed, _steps_are_short, short)
-    yield Entry("+", (INTEGERS, DATES), "({0}::int4 + {1})", 0, DATES, _steps_are_short, short)
-    yield Entry("-", (DATES, DATES), _difference, result=INTEGERS)
+        yield AllowedCall(operator, (DATES, INTEGERS), days, 0, DATES, _steps_are_short, short)
+        yield AllowedCall(operator, (moments, INTERVALS), step, 0, timed, _steps_are_short, short)
+    yield AllowedCall(
+        "+", (INTEGERS, DATES), "({0}::int4 + {1})", 0, DATES, _steps_are_short, short
+    )
+    yield AllowedCall("-", (DATES, DATES), _difference, result=INTEGERS)
     counted = f"the unit is one of {', '.join(map(str, _ORDINALS))}"
     for name in ("date_diff", "datediff"):
-        yield Entry(name, (TEXTS, DATES, DATES), _boundaries, when=_counts_boundaries, note=counted)
-    yield Entry("cast", (timed,), "{0}::date", result=DATES)
-    yield Entry("cast", (moments - TIMESTAMPS,), "{0}::timestamp", result=TIMESTAMPS)
-    yield Entry("isfinite", (moments | INSTANTS,), "isfinite({0})")
+        yield AllowedCall(
+            name, (TEXTS, DATES, DATES), _boundaries, when=_counts_boundaries, note=counted
+        )
+    yield AllowedCall("cast", (timed,), "{0}::date", result=DATES)
+    yield AllowedCall("cast", (moments - TIMESTAMPS,), "{0}::timestamp", result=TIMESTAMPS)
+    yield AllowedCall("isfinite", (moments | INSTANTS,), "isfinite({0})")

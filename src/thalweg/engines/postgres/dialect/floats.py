@@ -12,7 +12,7 @@ from math import inf, isfinite, log2
 from thalweg.algebra.scalars import Call, Literal, Scalar
 from thalweg.algebra.types import DOUBLE, Family
 from thalweg.engines.postgres.dialect.numbers import aggregate, converted, converts
-from thalweg.engines.sql.dialect.allowlist import Entry
+from thalweg.engines.sql.dialect.allowlist import AllowedCall
 from thalweg.engines.sql.dialect.coercion import nonzero_divisor
 from thalweg.engines.sql.dialect.standard_calls import DOUBLES, EXACT_NUMBERS
 
@@ -121,9 +121,9 @@ def _summable(call: Call) -> bool:
     return _copies(call) <= 10
 
 
-def entries() -> Iterator[Entry]:
+def entries() -> Iterator[AllowedCall]:
     for operator in _OPERATORS:
-        yield Entry(
+        yield AllowedCall(
             operator,
             (NUMBERS, NUMBERS),
             lambda call, args: _template(call).format(*_doubles(call, args)),
@@ -131,11 +131,11 @@ def entries() -> Iterator[Entry]:
             when=_computable,
             note="decimals have at most 18 digits, and few such operators are nested",
         )
-    yield Entry("negate", (FLOATS,), "(- {0})")
-    yield Entry("abs", (FLOATS,), "abs({0})")
+    yield AllowedCall("negate", (FLOATS,), "(- {0})")
+    yield AllowedCall("abs", (FLOATS,), "abs({0})")
     for name in ("floor", "ceil", "ceiling", "trunc"):
-        yield Entry(name, (DOUBLES,), f"{name}({{0}})", result=DOUBLES)
-    yield Entry("cast", (frozenset({Family.FLOAT}),), "{0}::float8", result=DOUBLES)
+        yield AllowedCall(name, (DOUBLES,), f"{name}({{0}})", result=DOUBLES)
+    yield AllowedCall("cast", (frozenset({Family.FLOAT}),), "{0}::float8", result=DOUBLES)
     shallow = "few operators are nested in the operand"
-    yield Entry("sum", (FLOATS,), _sum, result=DOUBLES, when=_summable, note=shallow)
-    yield Entry("avg", (FLOATS,), _average, result=DOUBLES, when=_summable, note=shallow)
+    yield AllowedCall("sum", (FLOATS,), _sum, result=DOUBLES, when=_summable, note=shallow)
+    yield AllowedCall("avg", (FLOATS,), _average, result=DOUBLES, when=_summable, note=shallow)

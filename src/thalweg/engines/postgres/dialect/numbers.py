@@ -13,7 +13,7 @@ from thalweg.algebra.scalars import Call, Literal, Scalar
 from thalweg.algebra.types import HUGEINT, Family, SqlType
 from thalweg.engines.postgres.dialect.literals import type_name
 from thalweg.engines.postgres.dialect.nan_guards import unless_nan
-from thalweg.engines.sql.dialect.allowlist import Entry, Spelling
+from thalweg.engines.sql.dialect.allowlist import AllowedCall, Spelling
 from thalweg.engines.sql.dialect.coercion import (
     KEEPS_DIGITS,
     holds,
@@ -118,25 +118,25 @@ def _rounds_to_fraction(call: Call) -> bool:
     return value_of(call.args[1]) in range(39)
 
 
-def entries() -> Iterator[Entry]:
+def entries() -> Iterator[AllowedCall]:
     two = (EXACT_NUMBERS, EXACT_NUMBERS)
     for operator in "+-*":
         template = f"({{0}} {operator} {{1}})"
-        yield Entry(operator, (INTEGERS, INTEGERS), _widened(template), result=INTEGERS)
-        yield Entry(operator, two, template, 0, DECIMALS, keeps_digits, KEEPS_DIGITS)
+        yield AllowedCall(operator, (INTEGERS, INTEGERS), _widened(template), result=INTEGERS)
+        yield AllowedCall(operator, two, template, 0, DECIMALS, keeps_digits, KEEPS_DIGITS)
     for name, template in ("negate", "(- {0})"), ("abs", "abs({0})"):
-        yield Entry(name, (INTEGERS,), _widened(template), when=_is_signed, note="signed")
-        yield Entry(name, (DECIMALS,), template)
+        yield AllowedCall(name, (INTEGERS,), _widened(template), when=_is_signed, note="signed")
+        yield AllowedCall(name, (DECIMALS,), template)
     divisor = "the divisor is a constant other than 0"
-    yield Entry("//", (INTEGERS, INTEGERS), _quotient, 0, INTEGERS, nonzero_divisor, divisor)
-    yield Entry("%", two, "({0} % {1})", 0, EXACT_NUMBERS, nonzero_divisor, divisor)
+    yield AllowedCall("//", (INTEGERS, INTEGERS), _quotient, 0, INTEGERS, nonzero_divisor, divisor)
+    yield AllowedCall("%", two, "({0} % {1})", 0, EXACT_NUMBERS, nonzero_divisor, divisor)
     for name in ("round", "floor", "ceil", "ceiling", "trunc"):
-        yield Entry(name, (DECIMALS,), function(name), result=DECIMALS)
+        yield AllowedCall(name, (DECIMALS,), function(name), result=DECIMALS)
     places = "the places are a constant, 0 or more"
-    yield Entry(
+    yield AllowedCall(
         "round", (DECIMALS, INTEGERS), "round({0}, {1})", 0, DECIMALS, _rounds_to_fraction, places
     )
-    yield Entry(
+    yield AllowedCall(
         "cast",
         (EXACT_NUMBERS,),
         lambda call, args: converted(call.args[0], args[0], call.type),
@@ -144,14 +144,16 @@ def entries() -> Iterator[Entry]:
         when=_is_widening,
         note="the type holds every value",
     )
-    yield Entry("cast", (INTEGERS,), "{0}::numeric", 0, DECIMALS, _is_huge, "from a HUGEINT")
-    yield Entry("cast", (BOOLEANS,), "{0}::int4", result=INTEGERS)
-    yield Entry("cast", (INTEGERS,), "({0} <> 0)", result=BOOLEANS)
-    yield Entry("sum", (EXACT_NUMBERS,), _own_witness)
-    yield Entry("sum", (BOOLEANS,), lambda call, args: aggregate("sum", call, f"{args[0]}::int4"))
-    yield Entry("avg", (EXACT_NUMBERS,), _average)
-    yield Entry("min", (DECIMALS,), _least)
-    yield Entry("max", (DECIMALS,), _own_witness)
+    yield AllowedCall("cast", (INTEGERS,), "{0}::numeric", 0, DECIMALS, _is_huge, "from a HUGEINT")
+    yield AllowedCall("cast", (BOOLEANS,), "{0}::int4", result=INTEGERS)
+    yield AllowedCall("cast", (INTEGERS,), "({0} <> 0)", result=BOOLEANS)
+    yield AllowedCall("sum", (EXACT_NUMBERS,), _own_witness)
+    yield AllowedCall(
+        "sum", (BOOLEANS,), lambda call, args: aggregate("sum", call, f"{args[0]}::int4")
+    )
+    yield AllowedCall("avg", (EXACT_NUMBERS,), _average)
+    yield AllowedCall("min", (DECIMALS,), _least)
+    yield AllowedCall("max", (DECIMALS,), _own_witness)
 
 
 def _is_huge(call: Call) -> bool:

@@ -9,7 +9,7 @@ from thalweg.algebra.types import Family
 from thalweg.engines.postgres.dialect.case_folding import folded, lowered
 from thalweg.engines.postgres.dialect.literals import string
 from thalweg.engines.postgres.dialect.numbers import aggregate
-from thalweg.engines.sql.dialect.allowlist import Entry
+from thalweg.engines.sql.dialect.allowlist import AllowedCall
 from thalweg.engines.sql.dialect.coercion import forward_slice
 from thalweg.engines.sql.dialect.standard_calls import BOOLEANS, INTEGERS, TEXTS, constant, function
 
@@ -62,34 +62,34 @@ def _extreme(call: Call, args: Sequence[str]) -> str:
     return f'({aggregate(call.name, call, in_bytes(args[0]))} COLLATE "default")'
 
 
-def entries() -> Iterator[Entry]:
+def entries() -> Iterator[AllowedCall]:
     """What holds in any encoding."""
-    yield Entry("||", (TEXTS, TEXTS), "({0} || {1})")
-    yield Entry("concat", (TEXTS,), function("concat"), repeats=1)
+    yield AllowedCall("||", (TEXTS, TEXTS), "({0} || {1})")
+    yield AllowedCall("concat", (TEXTS,), function("concat"), repeats=1)
     printable = INTEGERS | BOOLEANS | {Family.UUID, Family.JSON, Family.TEXT}
-    yield Entry("cast", (printable,), "{0}::text", result=TEXTS)
+    yield AllowedCall("cast", (printable,), "{0}::text", result=TEXTS)
 
 
-def unicode_entries() -> Iterator[Entry]:
+def unicode_entries() -> Iterator[AllowedCall]:
     """What needs the server to store UTF-8."""
     two, known = (TEXTS, TEXTS), "the pattern is a constant"
     for operator in ("<", "<=", ">", ">="):
-        yield Entry(operator, two, f"({in_bytes('{0}')} {operator} {in_bytes('{1}')})")
+        yield AllowedCall(operator, two, f"({in_bytes('{0}')} {operator} {in_bytes('{1}')})")
     for name in ("min", "max"):
-        yield Entry(name, (TEXTS,), _extreme)
-    yield Entry("like", two, _spell_like)
-    yield Entry("ilike", two, _spell_ilike, when=_has_pattern, note=known)
+        yield AllowedCall(name, (TEXTS,), _extreme)
+    yield AllowedCall("like", two, _spell_like)
+    yield AllowedCall("ilike", two, _spell_ilike, when=_has_pattern, note=known)
     for name in _SEARCHES:
-        yield Entry(name, two, _spell_search, when=_has_pattern, note=known)
+        yield AllowedCall(name, two, _spell_search, when=_has_pattern, note=known)
     for name in ("length", "len", "char_length", "character_length"):
-        yield Entry(name, (TEXTS,), "length({0})")
-    yield Entry("strlen", (TEXTS,), "octet_length({0})")
+        yield AllowedCall(name, (TEXTS,), "length({0})")
+    yield AllowedCall("strlen", (TEXTS,), "octet_length({0})")
     for name in ("strpos", "instr", "position"):
-        yield Entry(name, two, "strpos({0}, {1})")
-    yield Entry("replace", (TEXTS, TEXTS, TEXTS), function("replace"))
+        yield AllowedCall(name, two, "strpos({0}, {1})")
+    yield AllowedCall("replace", (TEXTS, TEXTS, TEXTS), function("replace"))
     forward = "the start is a constant from 1, and the length a constant from 0"
     for name in ("substring", "substr"):
         for arguments in (TEXTS, INTEGERS), (TEXTS, INTEGERS, INTEGERS):
-            yield Entry(name, arguments, function("substr"), when=forward_slice, note=forward)
+            yield AllowedCall(name, arguments, function("substr"), when=forward_slice, note=forward)
     for name in ("left", "right"):
-        yield Entry(name, (TEXTS, INTEGERS), function(name), when=forward_slice, note=forward)
+        yield AllowedCall(name, (TEXTS, INTEGERS), function(name), when=forward_slice, note=forward)

@@ -11,7 +11,7 @@ from thalweg.algebra.types import DATE, TIMESTAMP, Family
 from thalweg.engines.spark.dialect import numbers
 from thalweg.engines.spark.dialect.literals import literal, string
 from thalweg.engines.sql.dialect import coercion, standard_calls
-from thalweg.engines.sql.dialect.allowlist import AllowList, Entry, Families, Spelling
+from thalweg.engines.sql.dialect.allowlist import AllowedCall, AllowList, Families, Spelling
 from thalweg.engines.sql.dialect.coercion import MOMENTS, NUMBERS, coerced, value_of
 from thalweg.engines.sql.dialect.standard_calls import (
     BOOLEANS,
@@ -36,26 +36,26 @@ _DATE_PARTS = {
 }
 
 
-def _tests(families: Families) -> list[Entry]:
+def _tests(families: Families) -> list[AllowedCall]:
     return [
         *standard_calls.equalities(families),
         *standard_calls.orderings(families),
-        Entry("is distinct from", (families, families), "(NOT ({0} <=> {1}))"),
-        Entry("is not distinct from", (families, families), "({0} <=> {1})"),
+        AllowedCall("is distinct from", (families, families), "(NOT ({0} <=> {1}))"),
+        AllowedCall("is not distinct from", (families, families), "({0} <=> {1})"),
     ]
 
 
-def _comparisons() -> Iterator[Entry]:
+def _comparisons() -> Iterator[AllowedCall]:
     for families in (NUMBERS, *_ALONE):
         yield from coerced(_tests(families), numbers.compared, coercion.common_type)
         yield from coerced(standard_calls.choices(families), numbers.convert, coercion.result_type)
     yield from map(_with_a_day, standard_calls.orderings(MOMENTS))
     yield from standard_calls.extremes(ORDERED)
     for name in ("bool_and", "bool_or"):
-        yield Entry(name, (BOOLEANS,), function(name))
+        yield AllowedCall(name, (BOOLEANS,), function(name))
 
 
-def _with_a_day(entry: Entry) -> Entry:
+def _with_a_day(entry: AllowedCall) -> AllowedCall:
     """The constant takes the other side's type, since Spark cannot convert an infinite date."""
 
     def day(call: Call) -> Literal | None:
@@ -73,19 +73,19 @@ def _with_a_day(entry: Entry) -> Entry:
     return replace(entry, spelling=spell, when=lambda call: day(call) is not None, note=note)
 
 
-def _text() -> Iterator[Entry]:
+def _text() -> Iterator[AllowedCall]:
     two = (TEXTS, TEXTS)
-    yield Entry("||", two, standard_calls.infix("||"))
-    yield Entry("contains", two, function("contains"))
+    yield AllowedCall("||", two, standard_calls.infix("||"))
+    yield AllowedCall("contains", two, function("contains"))
     for name, spelled in ("starts_with", "startswith"), ("ends_with", "endswith"):
-        yield Entry(name, two, function(spelled))
-    yield Entry("length", (TEXTS,), function("length"))
-    yield Entry("like", two, _like, when=_has_pattern, note="with a constant pattern")
+        yield AllowedCall(name, two, function(spelled))
+    yield AllowedCall("length", (TEXTS,), function("length"))
+    yield AllowedCall("like", two, _like, when=_has_pattern, note="with a constant pattern")
     slices = [("left", 1), ("substring", 1), ("substring", 2), ("substr", 1), ("substr", 2)]
     for name, count in slices:
         arguments = (TEXTS, *[INTEGERS] * count)
         forward, note = coercion.forward_slice, "forward, by constants"
-        yield Entry(name, arguments, function(name), when=forward, note=note)
+        yield AllowedCall(name, arguments, function(name), when=forward, note=note)
 
 
 def _has_pattern(call: Call) -> bool:
@@ -109,15 +109,17 @@ def _if_finite(value: str, otherwise: str = "NULL") -> Spelling:
     return spell
 
 
-def _dates() -> Iterator[Entry]:
+def _dates() -> Iterator[AllowedCall]:
     for name, value in _DATE_PARTS.items():
-        yield Entry(name, (MOMENTS,), _if_finite(value))
+        yield AllowedCall(name, (MOMENTS,), _if_finite(value))
     for name in ("hour", "minute", "second"):
-        yield Entry(name, (TIMESTAMPS,), _if_finite(f"{name}({{0}})"))
+        yield AllowedCall(name, (TIMESTAMPS,), _if_finite(f"{name}({{0}})"))
     infinity = f"date_from_unix_date(CAST(sign({_DAY}) AS INT) * {_INFINITE_DAY[DATE]})"
-    yield Entry("cast", (TIMESTAMPS,), _if_finite("CAST({0} AS DATE)", infinity), result=DATES)
+    yield AllowedCall(
+        "cast", (TIMESTAMPS,), _if_finite("CAST({0} AS DATE)", infinity), result=DATES
+    )
     first_day = "coalesce(trunc(CAST({0} AS DATE), {1}), CAST({0} AS DATE))"  # null for 'day'
-    yield Entry(
+    yield AllowedCall(
         "date_trunc",
         (TEXTS, TIMESTAMPS),
         _if_finite(f"CAST({first_day} AS TIMESTAMP_NTZ)", "{0}"),

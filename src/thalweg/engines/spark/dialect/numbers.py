@@ -15,7 +15,7 @@ from thalweg.algebra.scalars import Call, Column, Literal, Scalar
 from thalweg.algebra.types import DOUBLE, Family, SqlType, decimal
 from thalweg.engines.spark.dialect.literals import fits_bigint, literal
 from thalweg.engines.sql.dialect import coercion
-from thalweg.engines.sql.dialect.allowlist import Entry
+from thalweg.engines.sql.dialect.allowlist import AllowedCall
 from thalweg.engines.sql.dialect.coercion import NUMBERS, coerced, result_type, value_of
 from thalweg.engines.sql.dialect.standard_calls import (
     BOOLEANS,
@@ -102,28 +102,34 @@ def _average(call: Call, args: Sequence[str]) -> str:
     return f"try_divide({total}, {count})"
 
 
-def entries() -> Iterator[Entry]:
+def entries() -> Iterator[AllowedCall]:
     two = (EXACT_NUMBERS, EXACT_NUMBERS)
     for operator in "+-*":
         template = f"({{0}} {operator} {{1}})"
-        yield Entry(operator, (INTEGERS, INTEGERS), partial(_widened, template), result=INTEGERS)
-        yield Entry(
+        yield AllowedCall(
+            operator, (INTEGERS, INTEGERS), partial(_widened, template), result=INTEGERS
+        )
+        yield AllowedCall(
             operator, two, template, 0, DECIMALS, coercion.keeps_digits, coercion.KEEPS_DIGITS
         )
-    inexact = [Entry(name, (NUMBERS, NUMBERS), infix(name), result=DOUBLES) for name in "+-*"]
-    inexact.append(Entry("/", (NUMBERS, NUMBERS), _divided, result=DOUBLES))
+    inexact = [AllowedCall(name, (NUMBERS, NUMBERS), infix(name), result=DOUBLES) for name in "+-*"]
+    inexact.append(AllowedCall("/", (NUMBERS, NUMBERS), _divided, result=DOUBLES))
     yield from coerced(inexact, convert, result_type)
     for name, template in ("negate", "(- {0})"), ("abs", "abs({0})"):
-        yield Entry(name, (INTEGERS,), partial(_widened, template), when=_is_signed, note="signed")
-        yield Entry(name, (DOUBLES,), template)
-    yield Entry("negate", (DECIMALS,), "(0 - {0})")
+        yield AllowedCall(
+            name, (INTEGERS,), partial(_widened, template), when=_is_signed, note="signed"
+        )
+        yield AllowedCall(name, (DOUBLES,), template)
+    yield AllowedCall("negate", (DECIMALS,), "(0 - {0})")
     divisor = "by a constant above 0, within BIGINT"
     for name, template in ("//", "({0} div {1})"), ("%", "({0} % {1})"):
-        yield Entry(name, (INTEGERS, INTEGERS), template, 0, INTEGERS, _plain_divisor, divisor)
+        yield AllowedCall(
+            name, (INTEGERS, INTEGERS), template, 0, INTEGERS, _plain_divisor, divisor
+        )
     yield next(coercion.widening_casts(convert))
-    yield Entry("cast", (BOOLEANS,), "CAST({0} AS INT)", result=INTEGERS)
-    yield Entry("sum", (NUMBERS,), _sum)
-    yield Entry("avg", (NUMBERS,), _average)
+    yield AllowedCall("cast", (BOOLEANS,), "CAST({0} AS INT)", result=INTEGERS)
+    yield AllowedCall("sum", (NUMBERS,), _sum)
+    yield AllowedCall("avg", (NUMBERS,), _average)
 
 
 def _is_signed(call: Call) -> bool:

@@ -13,7 +13,7 @@ Spelling = str | Callable[[Call, Sequence[str]], str]
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class AllowedCall:
     """One function over some families of types.
 
     It must never fail where DuckDB succeeds, on whatever rows the engine evaluates it. Collation
@@ -53,16 +53,16 @@ def spelled(spelling: Spelling, call: Call, args: Sequence[str]) -> str:
 class AllowList:
     """Entries by name. Of those that match a call, the first is used."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self._by_name: dict[str, list[Entry]] = {}
+    def __init__(self, entries: Iterable[AllowedCall]) -> None:
+        self._by_name: dict[str, list[AllowedCall]] = {}
         for entry in entries:
             self._by_name.setdefault(entry.name, []).append(entry)
 
-    def find(self, call: Call) -> Entry | None:
+    def find(self, call: Call) -> AllowedCall | None:
         for entry in self._by_name.get(call.name, ()):
             if entry.matches(call):
                 return entry
         return None
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[AllowedCall]:
         return (entry for entries in self._by_name.values() for entry in entries)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from thalweg.algebra.scalars import Call, Literal, Scalar
 from thalweg.algebra.types import DOUBLE, TIMESTAMP, Family, SqlType, decimal
-from thalweg.engines.sql.dialect.allowlist import Entry
+from thalweg.engines.sql.dialect.allowlist import AllowedCall
 from thalweg.engines.sql.dialect.standard_calls import DATES, DOUBLES, EXACT_NUMBERS, TIMESTAMPS
 
 NUMBERS = EXACT_NUMBERS | DOUBLES
@@ -60,13 +60,15 @@ def result_type(call: Call) -> SqlType:
 
 
 def coerced(
-    entries: Iterable[Entry], convert: Convert, target: Callable[[Call], SqlType]
-) -> Iterator[Entry]:
+    entries: Iterable[AllowedCall], convert: Convert, target: Callable[[Call], SqlType]
+) -> Iterator[AllowedCall]:
     """The entries, over arguments converted to the target type. Conditions stay as they are."""
     return (_coerced(entry, convert, target) for entry in entries)
 
 
-def _coerced(entry: Entry, convert: Convert, target: Callable[[Call], SqlType]) -> Entry:
+def _coerced(
+    entry: AllowedCall, convert: Convert, target: Callable[[Call], SqlType]
+) -> AllowedCall:
     def when(call: Call) -> bool:
         type = target(call)
         return (entry.when is None or entry.when(call)) and all(
@@ -84,9 +86,9 @@ def _coerced(entry: Entry, convert: Convert, target: Callable[[Call], SqlType]) 
     return replace(entry, spelling=spell, when=when, note=entry.note or "no operand loses digits")
 
 
-def widening_casts(convert: Convert) -> Iterator[Entry]:
+def widening_casts(convert: Convert) -> Iterator[AllowedCall]:
     entries = [
-        Entry(
+        AllowedCall(
             "cast",
             (families,),
             "{0}",

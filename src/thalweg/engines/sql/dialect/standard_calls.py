@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from thalweg.algebra.scalars import AggregateCall, Call, Literal, Scalar
 from thalweg.algebra.types import Family
-from thalweg.engines.sql.dialect.allowlist import Entry, Families, Spelling
+from thalweg.engines.sql.dialect.allowlist import AllowedCall, Families, Spelling
 
 BOOLEANS = frozenset({Family.BOOLEAN})
 INTEGERS = frozenset({Family.INTEGER})
@@ -47,36 +47,36 @@ def constant(scalar: Scalar) -> bool:
     return isinstance(scalar, Literal) and scalar.value is not None
 
 
-def logic() -> Iterator[Entry]:
+def logic() -> Iterator[AllowedCall]:
     """Three-valued logic, null tests and counting."""
-    yield Entry("and", (BOOLEANS, BOOLEANS), infix("AND"), repeats=1)
-    yield Entry("or", (BOOLEANS, BOOLEANS), infix("OR"), repeats=1)
-    yield Entry("not", (BOOLEANS,), "(NOT {0})")
-    yield Entry("is null", (ANYTHING,), "({0} IS NULL)")
-    yield Entry("is not null", (ANYTHING,), "({0} IS NOT NULL)")
-    yield Entry("count", (), "count(*)")
-    yield Entry("count", (ANYTHING,), function("count"))
+    yield AllowedCall("and", (BOOLEANS, BOOLEANS), infix("AND"), repeats=1)
+    yield AllowedCall("or", (BOOLEANS, BOOLEANS), infix("OR"), repeats=1)
+    yield AllowedCall("not", (BOOLEANS,), "(NOT {0})")
+    yield AllowedCall("is null", (ANYTHING,), "({0} IS NULL)")
+    yield AllowedCall("is not null", (ANYTHING,), "({0} IS NOT NULL)")
+    yield AllowedCall("count", (), "count(*)")
+    yield AllowedCall("count", (ANYTHING,), function("count"))
 
 
-def equalities(families: Families) -> Iterator[Entry]:
+def equalities(families: Families) -> Iterator[AllowedCall]:
     """For families whose values the engine tells apart, among themselves, as DuckDB does."""
-    yield Entry("=", (families, families), infix("="))
-    yield Entry("<>", (families, families), infix("<>"))
-    yield Entry("in", (families, families | NULLS), spell_in, repeats=1)
+    yield AllowedCall("=", (families, families), infix("="))
+    yield AllowedCall("<>", (families, families), infix("<>"))
+    yield AllowedCall("in", (families, families | NULLS), spell_in, repeats=1)
 
 
-def orderings(families: Families) -> Iterator[Entry]:
+def orderings(families: Families) -> Iterator[AllowedCall]:
     """For families that the engine orders as DuckDB does."""
     for operator in ("<", "<=", ">", ">="):
-        yield Entry(operator, (families, families), infix(operator))
+        yield AllowedCall(operator, (families, families), infix(operator))
 
 
-def extremes(families: Families) -> Iterator[Entry]:
+def extremes(families: Families) -> Iterator[AllowedCall]:
     for name in ("min", "max"):
-        yield Entry(name, (families,), function(name))
+        yield AllowedCall(name, (families,), function(name))
 
 
-def choices(families: Families) -> Iterator[Entry]:
+def choices(families: Families) -> Iterator[AllowedCall]:
     """CASE and coalesce, whose results are all of these families."""
     values = families | NULLS
 
@@ -87,13 +87,15 @@ def choices(families: Families) -> Iterator[Entry]:
         )
 
     arguments = (BOOLEANS, values, values | BOOLEANS)
-    yield Entry("case", arguments, spell_case, repeats=2, result=families, when=well_formed)
-    yield Entry("coalesce", (values, values), function("coalesce"), repeats=1, result=families)
+    yield AllowedCall("case", arguments, spell_case, repeats=2, result=families, when=well_formed)
+    yield AllowedCall(
+        "coalesce", (values, values), function("coalesce"), repeats=1, result=families
+    )
 
 
 def calendar(
     parts: Mapping[str, str], difference: Spelling, to_date: str, truncations: Mapping[str, str]
-) -> Iterator[Entry]:
+) -> Iterator[AllowedCall]:
     """Of dates and timestamps. `truncations` has a template over the moment, {1}, for each unit."""
     moments = DATES | TIMESTAMPS
 
@@ -102,11 +104,11 @@ def calendar(
         return truncations.get(unit.value) if isinstance(unit, Literal) else None
 
     for name, spelling in parts.items():
-        yield Entry(name, (moments,), spelling)
-    yield Entry("-", (DATES, DATES), difference)
-    yield Entry("cast", (TIMESTAMPS,), to_date, result=DATES)
+        yield AllowedCall(name, (moments,), spelling)
+    yield AllowedCall("-", (DATES, DATES), difference)
+    yield AllowedCall("cast", (TIMESTAMPS,), to_date, result=DATES)
     *larger, smallest = truncations
-    yield Entry(
+    yield AllowedCall(
         "date_trunc",
         (TEXTS, moments),
         lambda call, args: str(truncation(call)).format(*args),

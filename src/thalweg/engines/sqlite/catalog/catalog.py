@@ -72,7 +72,7 @@ def definition(connection: SqliteConnection, name: str) -> Hashable:
     return connection.file[0], tuple(texts), tuple(_columns(connection, name))
 
 
-class Catalog:
+class SqliteCatalog:
     """Describes tables, without their statistics."""
 
     def __init__(self, connection: SqliteConnection, types: Mapping[str, str]) -> None:

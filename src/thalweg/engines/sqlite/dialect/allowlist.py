@@ -9,7 +9,7 @@ from functools import partial
 from thalweg.algebra.scalars import Call, Literal, Scalar
 from thalweg.algebra.types import DOUBLE, Family, decimal
 from thalweg.engines.sql.dialect import coercion, standard_calls
-from thalweg.engines.sql.dialect.allowlist import AllowList, Entry
+from thalweg.engines.sql.dialect.allowlist import AllowedCall, AllowList
 from thalweg.engines.sql.dialect.coercion import MOMENTS, NUMBERS, coerced, value_of
 from thalweg.engines.sql.dialect.standard_calls import (
     BOOLEANS,
@@ -66,20 +66,24 @@ def allow_list(orders_text: bool, python_sums: bool) -> AllowList:
     )
 
 
-def _comparisons(orders_text: bool) -> Iterator[Entry]:
+def _comparisons(orders_text: bool) -> Iterator[AllowedCall]:
     for families in (NUMBERS, MOMENTS, TEXTS, *_ALONE):
         tests = [
             *standard_calls.equalities(families),
-            Entry("is distinct from", (families, families), infix("IS NOT")),
-            Entry("is not distinct from", (families, families), infix("IS")),
+            AllowedCall("is distinct from", (families, families), infix("IS NOT")),
+            AllowedCall("is not distinct from", (families, families), infix("IS")),
         ]
         if families is NUMBERS:
-            tests += [Entry(name, (NUMBERS, NUMBERS), _order) for name in ("<", "<=", ">", ">=")]
+            tests += [
+                AllowedCall(name, (NUMBERS, NUMBERS), _order) for name in ("<", "<=", ">", ">=")
+            ]
         elif orders_text or families is not TEXTS:
             tests += standard_calls.orderings(families)
         if orders_text or families is not TEXTS:
             for name in ("min", "max"):
-                yield Entry(name, (families,), function(name), when=_narrow, note="up to 18 digits")
+                yield AllowedCall(
+                    name, (families,), function(name), when=_narrow, note="up to 18 digits"
+                )
         yield from coerced(tests, convert, coercion.common_type)
         yield from coerced(standard_calls.choices(families), convert, coercion.result_type)
     yield from coercion.widening_casts(convert)
@@ -110,29 +114,31 @@ def _fits(arg: Scalar, sql: str, scale: int) -> bool:
     return coercion.digits(arg.type) + scale - arg.type.scale <= 18
 
 
-def _numbers() -> Iterator[Entry]:
+def _numbers() -> Iterator[AllowedCall]:
     for name in ("+", "-", "*"):
-        yield Entry(
+        yield AllowedCall(
             name,
             (NUMBERS, NUMBERS),
             _formula,
             when=coercion.keeps_digits,
             note=coercion.KEEPS_DIGITS,
         )
-    yield Entry("negate", (NUMBERS,), _formula)
-    yield Entry("/", (NUMBERS, EXACT_NUMBERS), _formula, result=DOUBLES)
-    by_constant = partial(Entry, when=coercion.nonzero_divisor, note="by a constant other than 0")
+    yield AllowedCall("negate", (NUMBERS,), _formula)
+    yield AllowedCall("/", (NUMBERS, EXACT_NUMBERS), _formula, result=DOUBLES)
+    by_constant = partial(
+        AllowedCall, when=coercion.nonzero_divisor, note="by a constant other than 0"
+    )
     yield by_constant("/", (NUMBERS, DOUBLES), _formula)
     for name in ("//", "%"):
         yield by_constant(name, (INTEGERS, INTEGERS), _formula, result=INTEGERS)
-    yield Entry("cast", (BOOLEANS,), "{0}", result=INTEGERS)
+    yield AllowedCall("cast", (BOOLEANS,), "{0}", result=INTEGERS)
 
 
 def _formula(call: Call, args: Sequence[str]) -> str:
     return formula(call, dict(zip(call.args, args, strict=True)).__getitem__)
 
 
-def _sums(python: bool) -> Iterator[Entry]:
+def _sums(python: bool) -> Iterator[AllowedCall]:
     def exact(call: Call, args: Sequence[str]) -> str:
         if python:
             return function("thalweg_sum")(call, args)
@@ -146,24 +152,26 @@ def _sums(python: bool) -> Iterator[Entry]:
     def inexact(call: Call, args: Sequence[str]) -> str:
         return or_nan(function(call.name)(call, args), f"max({args[0]})")
 
-    yield Entry("sum", (EXACT_NUMBERS,), exact)
-    yield Entry("avg", (EXACT_NUMBERS,), mean)
-    yield Entry("sum", (DOUBLES,), inexact)
-    yield Entry("avg", (DOUBLES,), inexact)
-    yield Entry("bool_and", (BOOLEANS,), "min({0})")
-    yield Entry("bool_or", (BOOLEANS,), "max({0})")
+    yield AllowedCall("sum", (EXACT_NUMBERS,), exact)
+    yield AllowedCall("avg", (EXACT_NUMBERS,), mean)
+    yield AllowedCall("sum", (DOUBLES,), inexact)
+    yield AllowedCall("avg", (DOUBLES,), inexact)
+    yield AllowedCall("bool_and", (BOOLEANS,), "min({0})")
+    yield AllowedCall("bool_or", (BOOLEANS,), "max({0})")
 
 
-def _text() -> Iterator[Entry]:
-    yield Entry("cast", (INTEGERS | {Family.UUID},), "({0} || '')", result=TEXTS)
-    yield Entry("||", (TEXTS, TEXTS), infix("||"))
-    yield Entry("contains", (TEXTS, TEXTS), "(instr({0}, {1}) > 0)")
-    yield Entry("starts_with", (TEXTS, TEXTS), "(instr({0}, {1}) = 1)")
+def _text() -> Iterator[AllowedCall]:
+    yield AllowedCall("cast", (INTEGERS | {Family.UUID},), "({0} || '')", result=TEXTS)
+    yield AllowedCall("||", (TEXTS, TEXTS), infix("||"))
+    yield AllowedCall("contains", (TEXTS, TEXTS), "(instr({0}, {1}) > 0)")
+    yield AllowedCall("starts_with", (TEXTS, TEXTS), "(instr({0}, {1}) = 1)")
     for name in ("strpos", "instr"):
-        yield Entry(name, (TEXTS, TEXTS), function("instr"))
-    yield Entry("length", (TEXTS,), _past_nul("length({0})", "thalweg_length({0})"))
-    yield Entry("like", (TEXTS, TEXTS), _like, when=_short_pattern, note="with a constant pattern")
-    forward = partial(Entry, when=coercion.forward_slice, note="forward, by constants")
+        yield AllowedCall(name, (TEXTS, TEXTS), function("instr"))
+    yield AllowedCall("length", (TEXTS,), _past_nul("length({0})", "thalweg_length({0})"))
+    yield AllowedCall(
+        "like", (TEXTS, TEXTS), _like, when=_short_pattern, note="with a constant pattern"
+    )
+    forward = partial(AllowedCall, when=coercion.forward_slice, note="forward, by constants")
     for name in ("substring", "substr"):
         for numbers, args in (((INTEGERS,), "{0}, {1}"), ((INTEGERS, INTEGERS), "{0}, {1}, {2}")):
             spelling = _past_nul(f"substr({args})", f"thalweg_substring({args})")
@@ -192,6 +200,6 @@ def _like(call: Call, args: Sequence[str]) -> str:
     return _past_nul(f"{args[0]} GLOB {glob}", slow, args[0])
 
 
-def _dates() -> Iterator[Entry]:
+def _dates() -> Iterator[AllowedCall]:
     difference = "CAST(julianday({0}) - julianday({1}) AS INTEGER)"
     return standard_calls.calendar(_DATE_PARTS, difference, "substr({0}, 1, 10)", _TRUNCATIONS)
