@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from thalweg.algebra.relations import Operator, Relation, Scan, walk
-from thalweg.algebra.scalars import Buffer, Column, KeySet, Scalar
+from thalweg.algebra.scalars import Buffer, Column, KeySet, Scalar, SortKey
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
 from thalweg.errors import QueryError, SourceError, StaleCatalog
@@ -72,7 +72,10 @@ class SourceOptions:
 
 @dataclass(frozen=True)
 class Request:
-    """A fragment for one engine to run. Its leaves are scans, and reads of shipped buffers."""
+    """A fragment for one engine to run. Its leaves are scans, and reads of shipped buffers.
+
+    If its top is a `Sort`, the fetch must be one part that yields the rows in that order.
+    """
 
     relation: Relation
     columns: tuple[Column, ...]
@@ -159,13 +162,25 @@ class Snapshot(ABC):
         """End the transaction and give the connections back."""
 
 
+CAPABILITIES = (
+    "keeps_order",
+    "takes_outside_work",
+    "parallelizes_statements",
+    "counts_shipped_rows",
+)
+"""The names of the flags by which an `Engine` says what it can do."""
+
+
 class Engine(ABC):
     """One attached source, and a convention of the search. It connects on first use."""
 
     kind = "engine"  # shown in plans
-    # A cluster shares each statement among its own workers, knows the size of what is shipped to
-    # it, and is offered work on other engines' tables.
-    is_cluster = False
+
+    # Capabilities. Each is false unless an engine says otherwise.
+    keeps_order = False  # a request with a `Sort` at its top is fetched as one stream, in order
+    takes_outside_work = False  # it is offered work on other engines' tables, as a cluster is
+    parallelizes_statements = False  # it shares each statement out among its own workers
+    counts_shipped_rows = False  # its own planner knows how many rows were shipped to it
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -213,6 +228,10 @@ class Engine(ABC):
             and scalar.field is not None
             and any(index[0] == scalar.field.name for index in table.indexes)
         )
+
+    def index_gives_order(self, table: Table, order: Sequence[SortKey]) -> bool:
+        """Whether a scan that is sorted by these columns of the table can just read an index."""
+        return False
 
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
         """The share of a sample of the table that passes, if a sample is at hand in memory."""

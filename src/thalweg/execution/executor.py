@@ -90,7 +90,9 @@ class Execution:
         """
         self._open_result = OpenResult(query)
         # A fallback may turn to a cluster that this plan leaves idle.
-        tables: dict[str, list[Table]] = {n: [] for n, e in self._engines.items() if e.is_cluster}
+        tables: dict[str, list[Table]] = {
+            name: [] for name, engine in self._engines.items() if engine.takes_outside_work
+        }
         for fragment in self._waiting:
             if fragment.engine != LOCAL:
                 tables.setdefault(fragment.engine, []).extend(fragment.tables)

@@ -9,13 +9,14 @@ import duckdb
 import pyarrow as pa
 
 from thalweg.algebra.equality import blurred
-from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation
+from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation, Sort
 from thalweg.algebra.scalars import Buffer, Column, KeySet, any_of, predicate
 from thalweg.algebra.types import Family
 from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.sql.writing.writer import FromItem, write
 from thalweg.execution.barriers import with_barriers
 from thalweg.execution.fragments import Fragment
+from thalweg.execution.ordering import in_order_of_arrival, plans_a_join, read_beneath
 from thalweg.execution.spool import Spool
 
 _DIALECT = DuckDbDialect()
@@ -29,11 +30,18 @@ class Workspace:
         self.cursor = cursor
         self.buffers: dict[Buffer, FromItem] = {}
         self.streams: set[Buffer] = set()  # those that can be read only once
+        self._sorted: set[Buffer] = set()
 
     def sql(self, fragment: Fragment, names: Sequence[str] | None = None) -> str:
-        return write(
-            with_barriers(fragment.relation), fragment.columns, _DIALECT, self.buffers, names
-        )
+        relation = with_barriers(fragment.relation)
+        sql = write(relation, fragment.columns, _DIALECT, self.buffers, names)
+        read = read_beneath(relation)
+        if read is None or read is relation or read.buffer not in self._sorted:
+            return sql
+        if not plans_a_join(self.cursor, sql):
+            return sql
+        relation, numbered = in_order_of_arrival(relation, self.buffers[read.buffer])
+        return write(relation, fragment.columns, _DIALECT, {read.buffer: numbered}, names)
 
     def compute(self, fragment: Fragment) -> int:
         """Run a fragment into a temporary table, which keeps exact types and can spill."""
@@ -66,6 +74,8 @@ class Workspace:
         """DuckDB skips whatever joins a table that it knows to be empty, errors included."""
         source = f"(FROM {name} WHERE false)" if empty else name
         self.buffers[fragment.buffer] = FromItem.named(source, fragment.columns, decoders)
+        if isinstance(fragment.relation, Sort):
+            self._sorted.add(fragment.buffer)
 
     def keys(self, key_set: KeySet, limit: int) -> pa.Table | None:
         """The sorted keys, unless there are more than `limit`, or some cannot be told."""

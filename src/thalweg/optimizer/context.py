@@ -37,7 +37,8 @@ class Context:
 
     def worth_sharing(self, relation: Relation, engine: str) -> bool:
         """Whether a source would compute it over several connections."""
-        several = self.costs.profiles[engine].workers > 1 and engine not in self.sites.clusters
+        by_itself = self.sites.engines[engine].parallelizes_statements
+        several = self.costs.profiles[engine].workers > 1 and not by_itself
         return several and self.rough_cost(relation) > WORTH_SHARING
 
     def cluster_cost(self, relation: Relation, cluster: str) -> float:

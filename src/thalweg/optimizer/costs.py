@@ -51,7 +51,7 @@ class CostModel:
         self._scans: dict[Properties, float] = {}
         self._fetched_rows: dict[tuple[str, Columns], float] = {}
         self.profiles = {name: self.profile_of(engine) for name, engine in engines.items()}
-        self._clusters = {name for name, engine in engines.items() if engine.is_cluster}
+        self._clusters = {name for name, engine in engines.items() if engine.takes_outside_work}
 
     def profile_of(self, engine: Engine) -> CostProfile:
         return engine.profile
@@ -73,7 +73,9 @@ class CostModel:
             case Aggregate():
                 misses = 1 + _CACHE_MISS * min(1.0, rows / _CACHED_GROUPS)
                 work += read * profile.aggregate_row * misses + rows * profile.group
-                if self._clusters and (engine == LOCAL or engine in self._clusters):
+                if self._clusters and (
+                    engine == LOCAL or self.engines[engine].parallelizes_statements
+                ):
                     return work / profile.workers + self.spill(engine, rows)
                 if engine != LOCAL and not operator.partial:
                     return work  # only pieces can be computed over several connections
@@ -113,7 +115,7 @@ class CostModel:
 
         Now and then it takes them for a few, and compares every pair.
         """
-        if engine in self._clusters:
+        if self.engines[engine].counts_shipped_rows:
             return 0.0
         return left * right * self.profiles[engine].operation * _MISPLANNED
 
@@ -212,7 +214,7 @@ class CostModel:
         if (per_row := self._fetched_rows.get((engine, columns))) is None:
             decimals = sum([column.type.family is Family.DECIMAL for column in columns])
             values = len(columns) * profile.fetch_value + decimals * 2 * profile.decimal_operation
-            senders = 1 if engine in self._clusters else profile.workers
+            senders = 1 if self.engines[engine].parallelizes_statements else profile.workers
             work = (profile.fetch_row + values) / senders
             travel = (_width(columns) + _BYTES_PER_VALUE * len(columns)) / profile.bandwidth
             per_row = self._fetched_rows[engine, columns] = max(work, travel)

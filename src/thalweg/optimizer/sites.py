@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from thalweg.algebra.properties import Properties
-from thalweg.algebra.relations import Join, Operator, Relation, Scan, Write
+from thalweg.algebra.relations import Join, Operator, Relation, Scan, Sort, Write
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Group
@@ -25,7 +25,7 @@ class Sites:
 
     def __init__(self, engines: Mapping[str, Engine], pushdown: str = "cost") -> None:
         self.engines = engines
-        self.clusters = [name for name, engine in engines.items() if engine.is_cluster]
+        self.clusters = [name for name, engine in engines.items() if engine.takes_outside_work]
         self.eager = pushdown == "most"
         self._pushing = pushdown != "none"
         self._evaluates: dict[tuple[str, Scalar], bool] = {}
@@ -46,6 +46,8 @@ class Sites:
         if engine == LOCAL:
             return True
         if not self._pushing or not isinstance(operator, Operator):
+            return False
+        if isinstance(operator, Sort):  # a source keeps only the order at the top of a request
             return False
         if isinstance(operator, Join) and len(operator.conditions) > _MAX_CONDITIONS:
             return False

@@ -54,7 +54,9 @@ class DeclaredEngine(CachingEngine):
     ) -> None:
         super().__init__(name, SourceOptions(visible=visible))
         self._kind = kind_named(kind)
-        self.kind, self.is_cluster = self._kind.name, self._kind.is_cluster
+        self.kind = self._kind.name
+        self.takes_outside_work = self.parallelizes_statements = self._kind.is_cluster
+        self.counts_shipped_rows = self._kind.is_cluster
         self._dialect = self._kind.dialect(time_zone)
         self._profile = profile or self._kind.profile
         self._declared = {folded(name, schema): t for (schema, name), t in tables.items()}

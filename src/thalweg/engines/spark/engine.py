@@ -51,7 +51,9 @@ _UNREADABLE = re.compile(r"[\\*?\[\]{}]|/[_.][^/]*$|\._COPYING_$")  # a glob to 
 
 class SparkEngine(CachingEngine):
     kind = "spark"
-    is_cluster = True
+    takes_outside_work = True
+    parallelizes_statements = True
+    counts_shipped_rows = True
 
     def __init__(self, name: str, source: object, options: SourceOptions | None = None) -> None:
         super().__init__(name, options)

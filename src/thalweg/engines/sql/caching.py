@@ -48,7 +48,7 @@ class CachingEngine(SqlEngine):
         return reachable and super().indexed(table, scalar)
 
     def sees(self, path: str) -> bool:
-        return self.is_cluster and seen_as(self.options.visible, path) is not None
+        return self.takes_outside_work and seen_as(self.options.visible, path) is not None
 
     def forget(self, tables: Iterable[Table]) -> StaleCatalog:
         """Drop tables from the cache, and return the error that has the query planned again."""

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from thalweg.algebra.relations import Operator
-from thalweg.algebra.scalars import Scalar
+from thalweg.algebra.relations import Operator, Scan, Sort
+from thalweg.algebra.scalars import Scalar, SortKey
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
 from thalweg.engines.interface import (
@@ -21,6 +21,8 @@ from thalweg.engines.interface import (
     Snapshot,
     Unshippable,
 )
+from thalweg.engines.sql.catalog.index_order import IndexKey, gives_order
+from thalweg.engines.sql.catalog.tables import StoredTable
 from thalweg.engines.sql.dialect.dialect import Dialect
 from thalweg.engines.sql.writing.requests import OutlineWriter, RequestWriter, Share
 from thalweg.engines.sql.writing.splitting import shares
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
 
 
 class SqlEngine(Engine):
+    keeps_order = True
+
     @property
     @abstractmethod
     def dialect(self) -> Dialect: ...
@@ -42,6 +46,21 @@ class SqlEngine(Engine):
 
     def accepts(self, type: SqlType) -> bool:
         return self.dialect.accepts(type)
+
+    def index_gives_order(self, table: Table, order: Sequence[SortKey]) -> bool:
+        if not (order and isinstance(table, StoredTable) and table.index_orders):
+            return False
+        wanted = []
+        for column, descending, nulls_first in order:
+            if column.field is None:
+                return False
+            if not column.field.nullable:  # nothing is written, so the source's own rule holds
+                nulls_first = self.dialect.nulls_are_least != descending
+            wanted.append(IndexKey(column.field.name, descending, nulls_first))
+        if not any(gives_order(index, wanted) for index in table.index_orders):
+            return False
+        scan = Scan(table, tuple(key.column for key in order))
+        return self.runs(Sort(scan, tuple(order)))
 
     def describe(self, request: Request) -> str:
         writer = OutlineWriter(self.dialect, request.relation)
@@ -62,9 +81,10 @@ class SqlSnapshot(Snapshot):
 
     @abstractmethod
     def read(self, sql: str, request: Request) -> Generator[pa.RecordBatch, None, None]:
-        """Run a SELECT of the request's columns, named c0, c1 and so on, in any row order.
+        """Run a SELECT of the request's columns, named c0, c1 and so on.
 
-        With no columns it selects one integer. It may be wrapped to suit the transport.
+        With no columns it selects one integer. It may be wrapped to suit the transport, so long
+        as its rows stay in order.
         """
 
     def ways(self, request: Request) -> int:

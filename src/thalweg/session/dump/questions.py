@@ -14,7 +14,7 @@ from thalweg.engines.interface import Engine
 E = TypeVar("E", bound=Engine)
 Answers = dict[str, Any]
 
-SAMPLES = ("selectivity",)
+SAMPLES = ("selectivity", "index_gives_order")
 ABILITIES = ("runs", "evaluates", "accepts", "indexed")
 """Asked too of an engine whose kind is not built in."""
 

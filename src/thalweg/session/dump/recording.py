@@ -40,7 +40,7 @@ def dump(planned: Planned, values: bool) -> str:
     for (engine, (schema, name)), table in dict(_tables(statement, planned.resolution)).items():
         fields = tuple(_field(field, field in read, values) for field in table.fields)
         holds_values |= any(f.statistics.common or f.statistics.histogram for f in fields)
-        seen = any(e.is_cluster and e.mirror(table) for e in planned.engines.values())
+        seen = any(e.takes_outside_work and e.mirror(table) for e in planned.engines.values())
         files = (f"/{name}",) if seen else ()
         reference = f"({name})" if schema == NATIVE and not values else table.reference
         described = encode(plain(table, reference=reference, fields=fields, files=files))

@@ -114,5 +114,7 @@ def _engine(name: str, described: dict[str, Any], time_zone: str) -> DeclaredEng
 class _Foreign(DeclaredEngine):
     """An engine of a kind that is not built in. Its answers were recorded, but not its language."""
 
+    keeps_order = False
+
     def describe(self, request: Request) -> str:
         return ""

@@ -17,7 +17,7 @@ def helping(
     engines: Iterable[Engine], tables: Sequence[Table], settings: Settings
 ) -> Iterator[Engine]:
     """Small queries never wait for a cluster, and none fails for want of one that it can spare."""
-    for cluster in (engine for engine in engines if engine.is_cluster):
+    for cluster in (engine for engine in engines if engine.takes_outside_work):
         pinned = cluster.name.lower() in map(str.lower, engines_by_kind(settings.pin).values())
         wanted = pinned or (settings.destination and settings.destination.engine == cluster.name)
         if wanted or (_rows_within_reach(cluster, tables) >= _WORTH_ASKING and _answers(cluster)):

@@ -16,6 +16,7 @@ from thalweg.engines.mysql.catalog.fields import FieldMaker, MySqlField, StoredC
 from thalweg.engines.mysql.dialect.literals import quote, string
 from thalweg.engines.mysql.driver.connection import MySqlConnection
 from thalweg.engines.mysql.driver.server import UTC
+from thalweg.engines.sql.catalog.index_order import IndexKey, usable_orders
 from thalweg.engines.sql.catalog.tables import StoredTable, declared_type
 
 _SYSTEM_SCHEMAS = "'information_schema', 'performance_schema', 'mysql', 'sys'"
@@ -24,6 +25,8 @@ _ENFORCING = ("InnoDB", "MyISAM", "Aria", "MEMORY")  # others may declare keys a
 # transactions and keep no snapshot. A view has no engine, and may read tables of any.
 _TRANSACTIONAL = ("InnoDB", "ROCKSDB")
 _UNKNOWN_ROWS = 100_000
+# Each server has its own way to hide an index, and skips the comment that is meant for the other.
+_IS_IN_USE = "/*!80000 AND is_visible = 'YES' */ /*M!100600 AND ignored = 'NO' */"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +39,7 @@ class IndexColumn(NamedTuple):
     column: str | None  # None for an expression
     unique: bool
     ordered: bool
+    direction: str | None  # "A" or "D". None if the index cannot give the column's order
 
 
 class Definition(NamedTuple):
@@ -98,7 +102,8 @@ def definition(connection: MySqlConnection, path: tuple[str, str]) -> Definition
     indexes = _about(
         connection,
         "statistics",
-        "index_name, column_name, NOT non_unique, index_type = 'BTREE'",
+        "index_name, column_name, NOT non_unique, index_type = 'BTREE',"
+        f" IF(index_type = 'BTREE' AND sub_part IS NULL {_IS_IN_USE}, collation, NULL)",
         path,
         "ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index",
     )
@@ -159,6 +164,10 @@ class MySqlCatalog:
             path=path,
             definition=defined,
             is_view=storage is None,
+            index_orders=usable_orders(
+                [_index_key(part, fields.get(part.column or "")) for part in parts]
+                for parts in indexes.values()
+            ),
             cardinalities=tuple(
                 _about(connection, "statistics", "column_name, cardinality", path, counted)
             ),
@@ -177,6 +186,14 @@ class MySqlCatalog:
         names = (column.column_type, column.data_type)
         chosen = declared_type(self._types, (*path, column.name), names)
         return self._maker.field(shown, column, chosen, in_view)
+
+
+def _index_key(part: IndexColumn, field: MySqlField | None) -> IndexKey | None:
+    """A column that is read through an expression, as dates and most text are, must be sorted."""
+    if field is None or field.read != "{0}" or part.direction is None:
+        return None
+    descending = part.direction == "D"
+    return IndexKey(field.name, descending, nulls_first=not descending)
 
 
 def _unkeyed(field: MySqlField) -> MySqlField:

@@ -134,6 +134,7 @@ class PostgresCatalog:
             tables.indexes(found),
             factor,
             transactional=not found["foreign"],
+            index_orders=tables.index_orders(fields, found),
             oid=found["oid"],
             relation=relation,
             unchanged=_unchanged(found, name, schema),

@@ -132,6 +132,7 @@ FROM pg_attribute a
 WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
   AND has_column_privilege(c.oid, a.attnum, 'SELECT'))"""
 
+# A key is `plain` if it has its type's usual order, and for text, the collation "C" (oid 950).
 _INDEXES = """(
 SELECT json_agg(json_build_object(
   'method', (
@@ -139,7 +140,13 @@ SELECT json_agg(json_build_object(
   'columns', (i.indkey::int2[])[0:i.indnkeyatts - 1], 'unique', i.indisunique AND i.indimmediate,
   'expression', CASE WHEN i.indkey[0] = 0 THEN pg_get_indexdef(i.indexrelid, 1, false) END,
   'collated', i.indcollation[0] <> 0 AND i.indcollation[0] <> (
-    SELECT attcollation FROM pg_attribute WHERE attrelid = c.oid AND attnum = i.indkey[0]))
+    SELECT attcollation FROM pg_attribute WHERE attrelid = c.oid AND attnum = i.indkey[0]),
+  'orders', ARRAY(
+    SELECT json_build_object(
+      'descending', i.indoption[k]::int4 & 1 <> 0, 'nulls_first', i.indoption[k]::int4 & 2 <> 0,
+      'plain', (SELECT opcdefault FROM pg_opclass WHERE oid = i.indclass[k])
+        AND (i.indcollation[k] = 0 OR i.indcollation[k] = 950))
+    FROM generate_series(0, i.indnkeyatts - 1) k ORDER BY k))
   ORDER BY i.indisprimary DESC, i.indexrelid)
 FROM pg_index i WHERE i.indrelid = c.oid AND i.indisvalid AND i.indpred IS NULL)"""
 

@@ -70,6 +70,7 @@ class PostgresField(StoredField):
     in_view: bool = False  # so that any index may lie beneath it
     # The indexes that it leads: "=" for its value, "@>", "lower", "upper", or a JSON path.
     lookups: frozenset[str] = frozenset()
+    index_moves_nulls: bool = False  # some index sorts its nulls before its least value
 
 
 class Copy(NamedTuple):

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
-from thalweg.algebra.tables import Table
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.postgres.catalog.fields import (
     QUOTIENT,
@@ -20,6 +19,8 @@ from thalweg.engines.postgres.catalog.fields import (
 )
 from thalweg.engines.postgres.catalog.statistics import statistics
 from thalweg.engines.postgres.dialect.conversion_errors import Place
+from thalweg.engines.sql.catalog.index_order import IndexKey, IndexOrder, usable_orders
+from thalweg.engines.sql.catalog.tables import StoredTable
 
 Json = Mapping[str, Any]
 
@@ -31,7 +32,7 @@ _JSON_PATH = re.compile(rf"\(+{_NAME} #>> '\{{([\w,]+)\}}'::text\[\]\)+")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PostgresTable(Table):
+class PostgresTable(StoredTable):
     oid: int = 0  # zero for a native query
     relation: str = ""  # its quoted name, which the reference may wrap
     unchanged: str = "TRUE"  # a condition that holds while the table is as described here
@@ -39,8 +40,6 @@ class PostgresTable(Table):
     self_contained: bool = False  # reading it reads no other table, as a view or a parent does
     pages: int = 0  # zero unless its rows can be selected by `ctid`
     toasted: bool = False  # some values are stored outside its pages
-
-    __repr__ = Table.__repr__
 
 
 def make_field(
@@ -82,6 +81,8 @@ def make_field(
 
 def completed(fields: Sequence[PostgresField], found: Json, rows: float) -> Iterator[PostgresField]:
     """The fields with their constraints, statistics and indexes."""
+    index_keys = [key for order in index_orders(fields, found) for key in order]
+    nulls_moved = {key.column for key in index_keys if key.nulls_first != key.descending}
     for field, column in zip(fields, found["columns"], strict=True):
         if (row := (found["statistics"] or {}).get(field.name)) and not field.carried:
             padded = field.stored.name == "bpchar" and not field.stored.dimensions
@@ -92,6 +93,7 @@ def completed(fields: Sequence[PostgresField], found: Json, rows: float) -> Iter
             field,
             nullable=field.carried or not (column["required"] and _enforces(found)),
             lookups=frozenset(filter(None, lookups)),
+            index_moves_nulls=field.name in nulls_moved,
         )
 
 
@@ -117,6 +119,33 @@ def indexes(found: Json) -> tuple[tuple[str, ...], ...]:
         if index["method"] == "btree" and not index["collated"]
     )
     return tuple(dict.fromkeys(filter(None, leading)))
+
+
+def index_orders(fields: Sequence[PostgresField], found: Json) -> tuple[IndexOrder, ...]:
+    """Text is sorted with COLLATE "C", which only an index of that collation serves."""
+    if not _enforces(found):  # nor do its indexes hold those rows
+        return ()
+    sortable = {
+        column["number"]: field.name
+        for field, column in zip(fields, found["columns"], strict=True)
+        if _is_sorted_as_stored(field)
+    }
+
+    def key(number: int, order: Json) -> IndexKey | None:
+        if number not in sortable or not order["plain"]:
+            return None
+        return IndexKey(sortable[number], order["descending"], order["nulls_first"])
+
+    trees = [index for index in found["indexes"] or () if index["method"] == "btree"]
+    return usable_orders(map(key, index["columns"], index["orders"]) for index in trees)
+
+
+def _is_sorted_as_stored(field: PostgresField) -> bool:
+    if field.carried or field.prepare != "{0}":
+        return False
+    if field.type.family is Family.TEXT:  # reading it only changes its collation
+        return field.stored.name in ("text", "varchar") and not field.stored.dimensions
+    return field.read == "{0}"
 
 
 def _enforces(found: Json) -> bool:

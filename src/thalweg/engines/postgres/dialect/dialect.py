@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from thalweg.algebra.equality import join_keys
-from thalweg.algebra.relations import Join, JoinKind, Limit, Operator, SetKind
+from thalweg.algebra.relations import Join, JoinKind, Limit, Operator, SetKind, Sort
 from thalweg.algebra.scalars import (
     COMPARISONS,
     Call,
@@ -49,6 +49,7 @@ class PostgresDialect(Dialect):
     join_kinds = frozenset(JoinKind)
     set_kinds = frozenset(SetKind)
     fence = barrier = " OFFSET 0"
+    nulls_are_least = False
     max_columns = 1_600
     unicode: ClassVar[bool] = True
 
@@ -118,10 +119,17 @@ class PostgresDialect(Dialect):
         return tests[0] if len(tests) == 1 else f"({' AND '.join(tests)})"
 
     def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
+        """An index on (day DESC NULLS LAST) serves only an ORDER BY that says NULLS LAST too.
+
+        So that is written even where a condition has already removed the nulls.
+        """
+        field = field_of(key.column)
+        if field is not None and field.nullable and field.index_moves_nulls:
+            nullable = True
         return super().sort_key(key, in_bytes(sql) if key.column.type is VARCHAR else sql, nullable)
 
-    def sort_checks(self, limit: Limit) -> dict[Column, str]:
-        return sort_guards(limit)
+    def sort_checks(self, operator: Limit | Sort) -> dict[Column, str]:
+        return sort_guards(operator)
 
     def limit(self, count: int | None, offset: int) -> str:
         return f"OFFSET {offset}" if count is None else super().limit(count, offset)

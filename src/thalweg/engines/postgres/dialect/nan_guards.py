@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from thalweg.algebra.relations import Aggregate, Limit, Project, Relation, SetOperation, walk
+from thalweg.algebra.relations import Aggregate, Limit, Project, Relation, SetOperation, Sort, walk
 from thalweg.algebra.scalars import Call, Column, Scalar, in_order
 from thalweg.algebra.types import Family
 from thalweg.engines.postgres.catalog.fields import field_of
@@ -33,10 +33,10 @@ def nan_guards(predicate: Scalar, scope: Scope) -> Iterator[str]:
             yield guard.format(scope.values[column])
 
 
-def sort_guards(limit: Limit) -> dict[Column, str]:
+def sort_guards(operator: Limit | Sort) -> dict[Column, str]:
     """For each sort key that may be NaN, a template of a condition that fails if it is."""
-    keys = (key.column for key in limit.order if key.column.type.family is Family.DECIMAL)
-    return {key: guard for key in keys if (guard := _guard(_origins(key, limit.input)))}
+    keys = (key.column for key in operator.order if key.column.type.family is Family.DECIMAL)
+    return {key: guard for key in keys if (guard := _guard(_origins(key, operator.input)))}
 
 
 def _origins(column: Column, relation: Relation) -> set[Column]:

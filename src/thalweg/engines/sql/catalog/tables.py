@@ -13,6 +13,7 @@ from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import VARCHAR, Family, SqlType, sql_type
 from thalweg.engines.sampling import column_statistics
+from thalweg.engines.sql.catalog.index_order import IndexOrder
 from thalweg.errors import DataError, QueryError
 from thalweg.scratch import scratch_cursor
 
@@ -50,6 +51,7 @@ class StoredTable(Table):
     path: tuple[str, str] | None = None  # schema and name, unless it is a native query
     definition: Hashable = None  # differs once the table has been altered
     is_view: bool = False
+    index_orders: tuple[IndexOrder, ...] = ()  # that the dialect's ORDER BY can use
 
 
 def stored_field(scalar: Scalar) -> StoredField | None:

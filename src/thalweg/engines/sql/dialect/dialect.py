@@ -18,6 +18,7 @@ from thalweg.algebra.relations import (
     Scan,
     SetKind,
     SetOperation,
+    Sort,
 )
 from thalweg.algebra.scalars import (
     AggregateCall,
@@ -97,8 +98,8 @@ class Grammar(ABC):
         nulls = (" NULLS FIRST" if key.nulls_first else " NULLS LAST") if nullable else ""
         return f"{sql}{' DESC' if key.descending else ''}{nulls}"
 
-    def sort_checks(self, limit: Limit) -> dict[Column, str]:
-        """For each sort key that may hold a misfit, a template of a condition that fails on one."""
+    def sort_checks(self, operator: Limit | Sort) -> dict[Column, str]:
+        """For each sort key that may not fit its type, a template of a test that fails if so."""
         return {}
 
     def limit(self, count: int | None, offset: int) -> str:
@@ -118,6 +119,7 @@ class Dialect(Grammar):
     sortable: ClassVar[Families]
     shippable: ClassVar[Families]
     join_kinds: ClassVar[frozenset[JoinKind]] = frozenset(JoinKind) - {JoinKind.FULL}
+    nulls_are_least: ClassVar[bool] = True  # in an ORDER BY that does not place them
     fence: ClassVar[str] = ""  # ends a lateral subquery, to keep it from being merged into a join
     set_kinds: ClassVar[frozenset[SetKind]] = frozenset({SetKind.UNION_ALL})
     max_columns: ClassVar[int] = 1_000  # that an operator may output
@@ -139,7 +141,7 @@ class Dialect(Grammar):
                     key.type.family in self.comparable and bool(key.columns)
                     for _, key in operator.keys
                 )
-            case Limit():
+            case Limit() | Sort():
                 allowed = all(key.column.type.family in self.sortable for key in operator.order)
             case SetOperation():
                 allowed = operator.kind in self.set_kinds and all(

@@ -76,7 +76,10 @@ def seeks(engine: Engine, scan: Scan) -> bool:
 def _divisible_leaves(
     relation: Relation, grouped: Columns | None
 ) -> Iterator[tuple[Relation, Columns | None]]:
-    """Each leaf whose rows may be dealt out, and the columns to deal them by (None: any way)."""
+    """Each leaf whose rows may be dealt out, and the columns to deal them by (None: any way).
+
+    There is none below a `Sort` or a `Limit`, which must see all their rows in one statement.
+    """
     match relation:
         case Scan() | Read():
             yield relation, grouped

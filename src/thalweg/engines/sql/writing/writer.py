@@ -78,16 +78,16 @@ class Writer:
         self._buffers = dict(buffers or {})
         self._definitions: list[str] = []
         self._aliases = count()
-        self._fetched: tuple[Relation | None, Sequence[Column]] = None, ()
+        self._unfiltered: list[Relation] = []  # operators all of whose rows reach the result
+        self._selected: Sequence[Column] = ()
 
     def statement(
         self, relation: Relation, columns: Sequence[Column], names: Sequence[str] | None = None
     ) -> str:
         quoted = numbered(len(columns)) if names is None else [*map(self.dialect.quote, names)]
-        top = relation
-        while isinstance(top, Project | Sort):
-            top = top.input
-        self._fetched = top, columns
+        self._selected, self._unfiltered = columns, [relation]
+        while isinstance(above := self._unfiltered[-1], Project | Sort):
+            self._unfiltered.append(above.input)
         sql = self._block(relation, Scope()).select(columns, quoted)
         return f"WITH {', '.join(self._definitions)} {sql}" if self._definitions else sql
 
@@ -301,7 +301,10 @@ class Writer:
     def _sort(self, sort: Sort, outer: Scope) -> Block:
         if isinstance(sort.input, Limit) and sort.input.order == sort.order:
             return self._block(sort.input, outer)
-        return self._ordered(sort.input, sort.order, outer)
+        block = self._open(sort.input, outer)
+        values = _within(outer, block).values
+        block.where += [check.format(values[key]) for key, check in self._sort_checks(sort).items()]
+        return self._order(block, sort.input, sort.order, outer)
 
     def _limit(self, limit: Limit, outer: Scope) -> Block:
         block = self._ordered(limit.input, limit.order, outer)
@@ -317,11 +320,11 @@ class Writer:
         block.tail += f" {self.dialect.limit(limit.count, limit.offset)}"
         return block
 
-    def _sort_checks(self, limit: Limit) -> dict[Column, str]:
-        """A value that is fetched is checked as it arrives."""
-        top, columns = self._fetched
-        arriving = columns if limit is top and not limit.offset else ()
-        checks = self.dialect.sort_checks(limit)
+    def _sort_checks(self, operator: Limit | Sort) -> dict[Column, str]:
+        """The dialect's checks, except for keys that are fetched, and so checked as they arrive."""
+        skips_rows = isinstance(operator, Limit) and operator.offset > 0
+        arriving = self._selected if operator in self._unfiltered and not skips_rows else ()
+        checks = self.dialect.sort_checks(operator)
         return {key: check for key, check in checks.items() if key not in arriving}
 
     def _ordered(self, input: Relation, order: Sequence[SortKey], outer: Scope) -> Block:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 import sqlite3
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
 
 from thalweg.algebra.types import BIGINT, BLOB, DATE, TIMESTAMP, TIMESTAMPTZ, UUID, VARCHAR, Family
+from thalweg.engines.sql.catalog.index_order import IndexKey, usable_orders
 from thalweg.engines.sql.catalog.tables import StoredField, StoredTable, declared_type
 from thalweg.engines.sqlite.catalog import fields
 from thalweg.engines.sqlite.driver.connection import COLLATIONS, SqliteConnection
@@ -41,6 +42,7 @@ class _Column(NamedTuple):
 class _Index(NamedTuple):
     columns: tuple[str | None, ...]  # None for an expression
     collations: tuple[str, ...]
+    descending: tuple[bool, ...]
     unique: bool
     primary: bool
 
@@ -89,7 +91,7 @@ class SqliteCatalog:
         ordinary = kind in ("table", "shadow")
         # Any other primary key has an index of its own.
         alias = primary if ordinary and not any(index.primary for index in indexes) else []
-        indexes += [_Index((column,), ("BINARY",), True, True) for column in alias]
+        indexes += [_Index((column,), ("BINARY",), (False,), True, True) for column in alias]
         table = SqliteTable(connection.name, f"{connection.name}.{name}", quote(name), (), 0)
         table = replace(table, path=("main", name), is_view=not ordinary)
         described = {
@@ -111,6 +113,9 @@ class SqliteCatalog:
                 and all(_stays_distinct(described.get(c or "")) for c in index.columns)
             ),
             indexes=tuple(dict.fromkeys(filter(None, leading))),
+            index_orders=usable_orders(
+                keys for index in indexes for keys in _index_orders(index, described)
+            ),
             definition=definition(connection, name),
             rowid=rowids[0] if ordinary and rowids and not no_rowid else None,
         )
@@ -204,6 +209,23 @@ class SqliteCatalog:
         return [found for (found,) in rows]
 
 
+def _index_orders(
+    index: _Index, described: Mapping[str, StoredField]
+) -> Iterator[list[IndexKey | None]]:
+    """Only a column with no guard is sorted as it is stored: a rowid, or a STRICT integer."""
+    keys: list[IndexKey | None] = []
+    for name, collation, descending in zip(
+        index.columns, index.collations, index.descending, strict=True
+    ):
+        field = described.get(name or "")
+        if field is None or field.read != "{0}" or collation != "BINARY":
+            break
+        keys.append(IndexKey(field.name, bool(descending), nulls_first=not descending))
+    yield keys
+    if keys and (first := keys[0]):  # SQLite can read the first column's nulls in a separate pass
+        yield [first._replace(nulls_first=not first.nulls_first), *keys[1:]]
+
+
 def _words(text: str) -> set[str]:
     return {*re.findall(r"\w+", text.lower())}
 
@@ -222,9 +244,9 @@ def _columns(connection: SqliteConnection, table: str) -> list[_Column]:
 
 def _indexes(connection: SqliteConnection, table: str) -> list[_Index]:
     listed = 'SELECT name, "unique", origin FROM pragma_index_list(?) WHERE NOT partial'
-    keyed = "SELECT name, upper(coll) FROM pragma_index_xinfo(?) WHERE key ORDER BY seqno"
+    keyed = 'SELECT name, upper(coll), "desc" FROM pragma_index_xinfo(?) WHERE key ORDER BY seqno'
     indexes = []
     for name, unique, origin in connection.rows(listed, [table]):
-        columns, collations = zip(*connection.rows(keyed, [name]), strict=True)
-        indexes.append(_Index(columns, collations, bool(unique), origin == "pk"))
+        columns, collations, descending = zip(*connection.rows(keyed, [name]), strict=True)
+        indexes.append(_Index(columns, collations, descending, bool(unique), origin == "pk"))
     return indexes
