@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from thalweg.engines.duckdb import File
     from thalweg.explain import Plan
     from thalweg.session.catalog.sources import Database
+    from thalweg.session.connecting import connect
     from thalweg.session.declared import declare
     from thalweg.session.dump import replay
     from thalweg.session.output.result import Result
-    from thalweg.session.session import Session, connect
+    from thalweg.session.session import Session
 
 __all__ = [
     "Cancelled",
@@ -45,7 +46,7 @@ _HOMES = {
     "Result": "thalweg.session.output.result",
     "Session": "thalweg.session.session",
     "Statistics": "thalweg.algebra.tables",
-    "connect": "thalweg.session.session",
+    "connect": "thalweg.session.connecting",
     "declare": "thalweg.session.declared",
     "replay": "thalweg.session.dump",
 }

@@ -10,9 +10,10 @@ from typing import Any, Self
 from thalweg import errors
 from thalweg.binder import Parameters
 from thalweg.errors import Error
-from thalweg.session import session as sessions
+from thalweg.session import connecting
 from thalweg.session.output.display import is_number
 from thalweg.session.output.result import Column, Result, Row
+from thalweg.session.session import Session
 
 __all__ = ["Connection", "Cursor", "Error", "connect"]
 
@@ -84,15 +85,23 @@ def TimeFromTicks(ticks: float) -> datetime.time:
 
 
 def connect(
-    sources: Mapping[str, object] | sessions.Session | None = None, **options: Any
+    sources: Mapping[str, object] | Session | None = None,
+    *,
+    autocommit: bool = True,
+    **options: Any,
 ) -> Connection:
-    """It takes what `thalweg.connect` does, or a session, which it then leaves open."""
+    """It takes what `thalweg.connect` does, or a session, which it then leaves open.
+
+    With `autocommit`, each statement commits itself unless it follows a BEGIN. Without it, the
+    first statement opens a transaction, which lasts until `commit` or `rollback`.
+    """
+    if isinstance(sources, Session):
+        if options:
+            raise InterfaceError("A session that is open takes no options")
+        return Connection(sources, owned=False, autocommit=autocommit)
     with _translated():
-        if not isinstance(sources, sessions.Session):
-            return Connection(sessions.connect(sources, **options), owned=True)
-    if options:
-        raise InterfaceError("A session that is open takes no options")
-    return Connection(sources, owned=False)
+        session = connecting.connect(sources, **options)
+    return Connection(session, owned=True, autocommit=autocommit)
 
 
 class _Closeable:
@@ -113,33 +122,57 @@ class _Closeable:
 
 
 class Connection(_Closeable):
-    def __init__(self, session: sessions.Session, owned: bool) -> None:
+    def __init__(self, session: Session, owned: bool, autocommit: bool = True) -> None:
         self.session = session
+        self.autocommit = autocommit
         self._owned = owned
-        self._has_written = False  # since the last commit or rollback
+        self._has_begun = False  # whether the session's open transaction is this connection's
+        self._has_autocommitted = False  # a write, since the last commit or rollback
 
     def cursor(self) -> Cursor:
         self._check_open()
         return Cursor(self)
 
     def commit(self) -> None:
-        """Each statement commits itself."""
         self._check_open()
-        self._has_written = False
+        self._has_autocommitted = False
+        if self.session.in_transaction:
+            self._run("COMMIT")
 
     def rollback(self) -> None:
         """It passes where there is nothing to undo, as pandas needs it to after a failed query."""
         self._check_open()
-        has_written, self._has_written = self._has_written, False
-        if has_written:
+        has_autocommitted, self._has_autocommitted = self._has_autocommitted, False
+        if self.session.in_transaction:
+            self._run("ROLLBACK")
+        elif has_autocommitted:
             raise NotSupportedError(
-                "The writes since the last commit cannot be undone: each statement commits itself"
+                "The writes since the last commit cannot be undone, since each committed itself."
+                " Run BEGIN first, or connect with autocommit=False"
             )
 
     def close(self) -> None:
+        """A transaction that it has left open is rolled back."""
         super().close()
         if self._owned:
             self.session.close()
+        elif self._has_begun and self.session.in_transaction:
+            self._run("ROLLBACK")
+
+    def _run(self, operation: str, parameters: Parameters = None) -> Result:
+        """Gives the result of the last statement."""
+        was_in_transaction = self.session.in_transaction
+        try:
+            with _translated():
+                for result in self.session.results(operation, parameters):
+                    if self.session.in_transaction:
+                        self._has_autocommitted = False
+                    elif result.has_written:
+                        self._has_autocommitted = True
+        finally:
+            if self.session.in_transaction != was_in_transaction:
+                self._has_begun = not was_in_transaction
+        return result
 
 
 class Cursor(_Closeable):
@@ -156,10 +189,10 @@ class Cursor(_Closeable):
     def execute(self, operation: str, parameters: Parameters = None) -> Self:
         self._check_open()
         self._discard()
-        with _translated():
-            for result in self.connection.session.results(operation, parameters):
-                self.connection._has_written |= result.has_written
-        self._result = result
+        connection = self.connection
+        if not (connection.autocommit or connection.session.in_transaction):
+            connection._run("BEGIN")
+        self._result = result = connection._run(operation, parameters)
         if result.rows_written is not None:
             self.rowcount = result.rows_written
         return self

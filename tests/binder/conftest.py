@@ -4,7 +4,9 @@ import pytest
 
 from thalweg.binder import bind, parse
 from thalweg.engines.duckdb import LocalEngine
+from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.session.catalog.session_catalog import SessionCatalog
+from thalweg.session.catalog.shared_catalog import SharedCatalog
 
 
 @pytest.fixture(scope="package")
@@ -18,7 +20,11 @@ def local():
 @pytest.fixture(scope="package")
 def bound(local):
     """Binds a query to the tables of tables.sql."""
-    catalog = SessionCatalog(local, lambda sql: local.cursor().execute(sql).fetchall())
+    catalog = SessionCatalog(
+        SharedCatalog(local),
+        LocalSession(local),
+        lambda sql: local.cursor().execute(sql).fetchall(),
+    )
 
     def bound(sql, parameters=None):
         (statement,) = parse(sql)

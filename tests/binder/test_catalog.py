@@ -8,8 +8,10 @@ from thalweg.algebra.tables import Field, Table
 from thalweg.binder import bind, parse
 from thalweg.binder.catalog import Resolution
 from thalweg.engines.duckdb import LocalEngine
+from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.errors import QueryError
 from thalweg.session.catalog.session_catalog import SessionCatalog
+from thalweg.session.catalog.shared_catalog import AttachedDatabase, SharedCatalog
 
 
 class Database:
@@ -39,9 +41,9 @@ class Database:
 def catalog(request, tmp_path):
     local = LocalEngine(request.param and tmp_path / request.param, threads=1)
     local.cursor().execute("CREATE TABLE notes (id INTEGER)")
-    catalog = SessionCatalog(local)
-    catalog.attach(Database("shop", "orders", "people", "notes"))
-    catalog.attach(Database("crm", "people"))
+    catalog = SessionCatalog(SharedCatalog(local), LocalSession(local))
+    for engine in Database("shop", "orders", "people", "notes"), Database("crm", "people"):
+        catalog.shared.attach(AttachedDatabase(engine, local.time_zone))
     yield catalog
     local.close()
 
@@ -120,5 +122,5 @@ def test_views_are_created_replaced_and_dropped(catalog):
 
 
 def test_detaching_settles_an_ambiguous_name(catalog):
-    assert catalog.detach("CRM").name == "crm"
+    assert catalog.shared.detach("CRM").name == "crm"
     assert bound(catalog, "FROM people").relation.table.name == "shop.people"

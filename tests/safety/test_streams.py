@@ -33,7 +33,7 @@ def databases(postgres_server, mysql_server, tmp_path_factory):
 def cramped(databases, connect, monkeypatch):
     """One connection to each source, and room in memory for one batch of a fetch."""
     db = connect(databases, max_connections=1, timeout=30)
-    monkeypatch.setitem(vars(db._pipeline), "_memory", executor.Memory(1))
+    monkeypatch.setattr(type(db._pipeline), "_memory", executor.Memory(1))
     return db
 
 
@@ -74,7 +74,7 @@ def test_rows_that_stream_or_spill_are_all_there(cramped, sql):
 
 
 def test_a_spill_that_fails_names_the_folder(cramped, monkeypatch, tmp_path):
-    monkeypatch.setitem(vars(cramped._pipeline), "_memory", executor.Memory(0, f"{tmp_path}/gone"))
+    monkeypatch.setattr(type(cramped._pipeline), "_memory", executor.Memory(0, f"{tmp_path}/gone"))
     with pytest.raises(thalweg.Error, match=r"gone.*temp_directory"):
         cramped.sql("FROM postgres.t, mysql.t", pushdown="none")
 

@@ -138,7 +138,7 @@ def test_a_file_keeps_all_but_temporary_things(shop_sources, tmp_path):
             db.sql("CREATE TABLE passing (a INT)")
         db.sql("DROP MACRO thrice")
     with thalweg.connect(database=path) as db:
-        assert db.tables() == ["kept"]
+        assert db.tables() == ["both_of", "kept"]
         assert db.sql("SELECT twice(count(*)) FROM kept").fetchone() == (6,)
 
 

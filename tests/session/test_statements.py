@@ -80,7 +80,7 @@ def test_settings_and_connections_are_chosen_per_source(postgres):
     [
         ("SET default_null_order = 'nulls_first'", "cannot be set"),
         ("SET TimeZone = 'Nowhere'", "Unknown TimeZone"),
-        ("BEGIN", "no transactions"),
+        ("COMMIT", "no transaction to commit"),
         ("USE shop", "USE is not supported"),
         ("INSTALL httpfs", "INSTALL is not supported"),
         ("INSERT INTO peple VALUES (1)", "Did you mean people"),

@@ -38,6 +38,7 @@ class Resolved(NamedTuple):
     spelling: str | None = None  # what must stand in place of the reference
     database: str | None = None  # what must be on the search path
     path: str | None = None  # of the files that DuckDB reads unaided
+    stand_in: str | None = None  # a table of that name and shape, if DuckDB would miss this one
 
 
 class Catalog(Protocol):
@@ -114,7 +115,7 @@ class Resolution:
     def spelling(self, reference: Reference) -> str | None:
         """What must stand in its place. Only a real table has a rowid, so a shadow will not do."""
         numbered = reference.rowid and self._numbered.get(_key(reference))
-        return numbered or self[reference].spelling
+        return numbered or self[reference].stand_in or self[reference].spelling
 
     def __iter__(self) -> Iterator[Resolved]:
         return iter(self._found.values())

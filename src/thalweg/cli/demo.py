@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from thalweg.session.session import connect
+from thalweg.session.connecting import connect
 
 ORDERS, CUSTOMERS = 200_000, 20_000
 

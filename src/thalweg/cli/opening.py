@@ -10,7 +10,8 @@ from typing import Any
 
 from thalweg.errors import Error
 from thalweg.secrecy import shown
-from thalweg.session.session import Session, connect
+from thalweg.session.connecting import connect
+from thalweg.session.session import Session
 
 _PASSED = ("database", "time_zone", "timeout", "memory_limit", "threads", "max_connections")
 

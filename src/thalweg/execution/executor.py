@@ -151,7 +151,8 @@ class Execution:
         try:
             record.rows = self._workspace.compute(fragment)
         except (duckdb.DataError, duckdb.InvalidInputException):
-            if not (successor := self._sources_wait() and self._plan.after_failure()):
+            may_recover = self._sources_wait() and self._transaction.can_begin_again
+            if not (successor := may_recover and self._plan.after_failure()):
                 raise
             self._transaction.begin_again()
             self._give_way(successor, record, "failed")

@@ -14,6 +14,7 @@ from thalweg.engines.interface import CostProfile
 from thalweg.session.catalog.shadows import run, shadow_query
 from thalweg.session.config.options import Options, known_options
 from thalweg.session.session import Session
+from thalweg.session.shared_state import SharedState
 
 # Not the machine's, so that a plan is the same everywhere.
 _DEFAULTS = {"time_zone": "UTC", "threads": 2, "memory_limit": "16GB"}
@@ -25,7 +26,7 @@ def declare(
     """Like `connect`, but a source may also be a `DeclaredDatabase` or a local `DeclaredTable`."""
     settled = Options(**known_options(_DEFAULTS | options, Options))
     local = DeclaredLocal(settled.time_zone, settled.threads, local_profile, settled.memory_limit)
-    session = Session(settled, local)
+    session = Session(SharedState(settled, local), settled)
     try:
         for name, source in sources.items():
             if isinstance(source, DeclaredTable):

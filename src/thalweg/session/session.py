@@ -1,99 +1,97 @@
-"""A session: the attached sources, and the statements that can be run on them."""
+"""A session: one client's settings, temporary objects, transaction and running statements."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from functools import partial
 from threading import Lock
 from typing import Any, Self
+from weakref import WeakSet
 
 from thalweg.binder import Parameters, parse
-from thalweg.cancellation import Cancellation
-from thalweg.engines.duckdb import LocalEngine
+from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.errors import Cancelled, Error, QueryError
 from thalweg.execution import Stats
 from thalweg.explain import Plan
 from thalweg.forking import never_free, notify_of_forks
-from thalweg.session.catalog.attached import AttachedSources
-from thalweg.session.catalog.functions import Functions
 from thalweg.session.catalog.session_catalog import SessionCatalog
 from thalweg.session.config import settings
-from thalweg.session.config.options import Options, known_options
+from thalweg.session.config.options import SESSION_OPTIONS, Options, known_options
 from thalweg.session.output.result import Result
 from thalweg.session.planning.pipeline import Pipeline
 from thalweg.session.running.error_translation import as_ours
 from thalweg.session.running.signals import closed_on_sigterm
+from thalweg.session.running.supervision import Supervisor
+from thalweg.session.shared_state import SharedState
 from thalweg.session.sql_text.error_positions import locating_errors
 from thalweg.session.statements.parameters import plain
 from thalweg.session.statements.script import Script, statements_in
 from thalweg.terminal import printable
 
-StrPath = str | os.PathLike[str]
-
-
-def connect(
-    sources: Mapping[str, object] | None = None, *, config: StrPath | None = None, **options: Any
-) -> Session:
-    """Open a session on named sources: database URLs, SQLite files, data files and DataFrames.
-
-    Nothing is read until a query needs it. The keywords are the fields of `Options`. `config` is
-    the path of a thalweg.toml, over which the sources and keywords given here prevail.
-    """
-    if not isinstance(sources, Mapping | None):
-        raise Error(
-            'Give each source a name, as in connect({"shop": ...}). A thalweg.toml is passed as '
-            "config=, and a file for local tables as database="
-        )
-    project = None
-    if config is not None:
-        if not isinstance(config, str | os.PathLike):
-            raise Error("config must be the path of a thalweg.toml")
-        from thalweg.session.config.project import Project
-
-        project = Project(config)
-        options = project.options() | options
-    session = Session(Options(**known_options(options, Options)))
-    try:
-        for name, source in (sources or {}).items():
-            session.attach(name, source)
-        if project is not None:
-            project.apply(session)
-    except BaseException:
-        session.close()
-        raise
-    return session
-
 
 class Session:
-    """Several threads may run queries on one session at once."""
+    """Several threads may run queries on one session at once. `session` gives another."""
 
-    def __init__(self, options: Options, local: LocalEngine | None = None) -> None:
+    def __init__(self, shared: SharedState, options: Options, first: Session | None = None) -> None:
+        """`first` is the session that `connect` gave, whose `close` ends all the others."""
         self.options = options
-        self._reopening = Lock()
+        self._first = first
+        self._others: WeakSet[Session] = WeakSet()
+        self._lock = Lock()
         self._is_inherited = False
-        self._open(local or _local_engine(options))
-        self._can_reopen = local is None and options.database is None
+        self._open(shared)
         notify_of_forks(self)
-        closed_on_sigterm.add(self)
+        if first is None:
+            closed_on_sigterm.add(self)
 
-    def _open(self, local: LocalEngine) -> None:
-        self._local = local
-        self.catalog = SessionCatalog(local, lambda sql: self.sql(sql).fetchall())
-        self._attached = AttachedSources(self.catalog, self.options)
-        self._pipeline = Pipeline(self.catalog, self.options)
-        self._functions = Functions(local, self._pipeline.supervisor)
+    def _open(self, shared: SharedState, time_zone: str | None = None) -> None:
+        self._shared = shared
+        self._local = LocalSession(shared.local, time_zone)
+        self.catalog = SessionCatalog(
+            shared.catalog, self._local, lambda sql: self.sql(sql).fetchall()
+        )
+        self._supervisor = Supervisor(shared.supervisors)
+        self._pipeline = Pipeline(self.catalog, self.options, self._supervisor, shared.writing)
+
+    def session(self, **options: Any) -> Session:
+        """Another session on the same sources, pools and local tables. It opens no connection.
+
+        It starts with this one's options, except for those given: `time_zone`, `timeout` and the
+        optimizer's. Its temporary objects, its transaction and its `cancel` are its own.
+        """
+        options = known_options(options, Options)
+        for name in options.keys() - SESSION_OPTIONS:
+            raise Error(f"All sessions share {name}, so it can only be given to connect")
+        with self._task():
+            if options.get("time_zone") is None:
+                time_zone = self._local.time_zone
+            else:
+                time_zone = settings.time_zone_name(self._shared.local, options["time_zone"])
+            first = self._first or self
+            chosen = replace(self.options, **{**options, "time_zone": time_zone})
+            with first._lock:
+                if first._supervisor.closed:
+                    raise Cancelled("The session is closed")
+                other = Session(self._shared, chosen, first)
+                other._local.set_time_zone(time_zone)
+                first._others.add(other)
+        return other
+
+    @property
+    def in_transaction(self) -> bool:
+        """Whether BEGIN has been run, and neither COMMIT nor ROLLBACK since."""
+        return not self._is_inherited and self._local.transaction is not None
 
     @property
     def sources(self) -> dict[str, str]:
         """The kind of each source, by its name."""
-        return self._attached.kinds
+        return self._shared.sources.kinds
 
     def source_named(self, name: str) -> bool:
         _require_name("A source", name)
-        return name in self._attached
+        return name in self._shared.sources
 
     def tables(self, source: str | None = None) -> list[str]:
         """Every table and view, or those of one source or schema, named as a query names them.
@@ -102,7 +100,9 @@ class Session:
         """
         with self._task():
             _require_name("A source", "" if source is None else source)
-            return self._pipeline.retrying(partial(self._attached.table_names, source or ""))
+            names = partial(self._shared.sources.table_names, source or "", self.catalog)
+            with self._pipeline.turns.turn(aborts=False):
+                return self._pipeline.retrying(names)
 
     @property
     def progress(self) -> Stats:
@@ -115,26 +115,30 @@ class Session:
         The keywords are a database's `SourceOptions`, or a file's reader options.
         """
         with self._task():
-            self._attached.attach(name, source, options)
+            self.catalog.require_no_temporary(name)
+            self._shared.sources.attach(name, source, options)
 
     register = attach  # as DuckDB names it
 
     def detach(self, name: str) -> None:
         with self._task():
             _require_name("A source", name)
-            self._attached.detach(name)
+            self._shared.sources.detach(name)
 
     def set(self, name: str, value: object) -> None:
-        """Change `time_zone`, `memory_limit` or `threads`, as SET does."""
-        with self._task(), self.catalog.changing():
+        """As SET does. `time_zone` is this session's. `memory_limit` and `threads` are shared."""
+        with self._task():
             _require_name("A setting", name)
-            with Cancellation().in_force():  # half done, it would leave sources in the old zone
-                name, value = settings.assign(self._local, name, value)
-                self.options = replace(self.options, **dict[str, Any]({name: value}))
-                self._pipeline.reconsider()
-                self._local.reconsider()
-                if name == "time_zone":
-                    self._attached.reopen_databases()
+            option, shared = settings.settable_option(name), self._shared
+            if option == "time_zone":
+                value = settings.time_zone_name(shared.local, value)
+                self._local.set_time_zone(value)
+            else:
+                value = settings.set_limit(shared.local, option, value)
+            change: dict[str, Any] = {option: value}
+            self.options = replace(self.options, **change)
+            if option != "time_zone":
+                shared.options = replace(shared.options, **change)
 
     def create_function(
         self, name: str, function: Callable[..., Any], *signature: Any, **options: Any
@@ -142,12 +146,12 @@ class Session:
         """Let SQL call a Python function. The arguments are those of DuckDB's `create_function`."""
         with self._task():
             _require_name("A function", name)
-            self._functions.create(name, function, *signature, **options)
+            self._shared.functions.create(name, function, *signature, **options)
 
     def remove_function(self, name: str) -> None:
         with self._task():
             _require_name("A function", name)
-            self._functions.remove(name)
+            self._shared.functions.remove(name)
 
     def sql(self, sql: str, parameters: Parameters = None, **hints: Any) -> Result:
         """Run statements in DuckDB's dialect, and give the result of the last.
@@ -198,13 +202,13 @@ class Session:
                 )
 
     def cancel(self) -> None:
-        """Stop every statement that is running or waiting. It may be called from any thread."""
+        """Stop this session's running and waiting statements. Any thread may call it."""
         if not self._is_inherited:
-            self._pipeline.supervisor.cancel()
+            self._supervisor.cancel()
 
     def watch_for_cancel(self) -> Callable[[], None]:
         """A check that raises once `cancel` has been called, to stop the rest of a batch."""
-        supervisor = self._pipeline.supervisor
+        supervisor = self._supervisor
         cancels = supervisor.cancels
 
         def check() -> None:
@@ -214,15 +218,31 @@ class Session:
         return check
 
     def close(self) -> None:
-        if self._is_inherited:
-            self._pipeline.supervisor.closed = True
-        elif self._pipeline.supervisor.close():
-            try:
-                with ExitStack() as closing:  # one that fails does not keep the others open
-                    for engine in (self._local, *self.catalog.engines.values()):
-                        closing.callback(engine.close)
-            except Exception as error:
-                raise as_ours(error) from None
+        """End its statements and its transaction. The session from `connect` ends every other."""
+        if not self._stop():
+            return
+        with self._lock:
+            sessions = [self, *self._others]
+        for session in sessions[1:]:
+            session._stop()
+        try:
+            with ExitStack() as closing:
+                if self._first is None:
+                    closing.callback(self._shared.close)
+                for session in sessions:
+                    if not session._is_inherited:
+                        session._supervisor.wait_until_idle()
+                        closing.callback(session._local.close)
+        except Exception as error:
+            raise as_ours(error) from None
+
+    def _stop(self) -> bool:
+        """Cancel its statements, and take no more. False if it was stopped already."""
+        if not self._is_inherited:
+            return self._supervisor.close()
+        was_open = not self._supervisor.closed
+        self._supervisor.closed = True  # its statements are the parent's
+        return was_open
 
     def __enter__(self) -> Self:
         return self
@@ -232,53 +252,38 @@ class Session:
 
     def __repr__(self) -> str:
         listed = ", ".join(f"{name} ({kind})" for name, kind in self.sources.items())
-        state = " (closed)" if self._pipeline.supervisor.closed else ""
+        state = " (closed)" if self._supervisor.closed else ""
         return f"<thalweg.Session{state}: {printable(listed) or 'no sources'}>"
 
     # Forks
 
     def before_fork(self) -> None:
-        if not (self._is_inherited or self._pipeline.supervisor.closed):
+        if not (self._is_inherited or self._supervisor.closed):
             self._local.before_fork()
 
     def after_fork(self) -> None:
-        """DuckDB's threads do not come along, so the child will start another when it needs one."""
-        self._is_inherited = self._pipeline.supervisor.inherited = True
-        self._reopening = Lock()
-        self._local.after_fork()
-        never_free((self._pipeline, self._functions))
+        self._is_inherited = self._supervisor.inherited = True
+        self._lock = Lock()
+        never_free(self._pipeline)
 
     def _reopen_in_child(self) -> None:
-        if not self._can_reopen:
-            raise Error(
-                "This process was forked from the one that opened the session, whose database file"
-                " or declared tables it cannot share. Open a session without them here"
-            )
-        attached, functions = self._attached, self._functions
-        self._open(_local_engine(self.options))
-        self._attached.take_over(attached)
-        self._functions.take_over(functions)
+        inherited_local, inherited_catalog = self._local, self.catalog
+        self._open(self._shared.in_this_process(), inherited_local.time_zone)
+        self._local.take_over(inherited_local)
+        if inherited_catalog.temporary_views.names:
+            self._local.create_temporary_schema()
+            self.catalog.temporary_views.take_over(inherited_catalog.temporary_views)
         self._is_inherited = False
 
     def _task(self, hints: Mapping[str, Any] = {}) -> AbstractContextManager[object]:
         """Every call runs inside one, which a timeout, `cancel`, `close` and signals can stop."""
-        if self._is_inherited and not self._pipeline.supervisor.closed:
-            with self._reopening:
+        if self._is_inherited and not self._supervisor.closed:
+            with self._lock:
                 if self._is_inherited:
                     self._reopen_in_child()
         if "timeout" in hints:
             known_options({"timeout": hints["timeout"]}, Options)
-        return self._pipeline.supervisor.task(hints.get("timeout", self.options.timeout))
-
-
-def _local_engine(options: Options) -> LocalEngine:
-    return LocalEngine(
-        options.database,
-        options.time_zone,
-        options.memory_limit,
-        options.threads,
-        options.temp_directory,
-    )
+        return self._supervisor.task(hints.get("timeout", self.options.timeout))
 
 
 def _require_name(what: str, name: object) -> None:

@@ -81,7 +81,9 @@ class Names(Completer):
             catalog = self._session.catalog
             self._tables[source] = []
             with suppress(Error):
-                local = [name for schema, name in catalog.local.table_names() if schema is None]
+                local = [
+                    name for schema, name in catalog.local_session.table_names() if schema is None
+                ]
                 self._tables[source] = (
                     self._session.tables(source) if source else catalog.views + local
                 )

@@ -11,6 +11,7 @@ from thalweg.algebra.tables import Table
 from thalweg.engines.declared.declarations import DeclaredDatabase
 from thalweg.engines.declared.kinds import KINDS, kind_named
 from thalweg.engines.duckdb import LocalEngine
+from thalweg.engines.duckdb.stored import StoredCatalog
 from thalweg.engines.interface import CostProfile, Engine, Snapshot, SourceOptions, Visible
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.dialect.dialect import Dialect
@@ -122,9 +123,9 @@ class DeclaredLocal(LocalEngine):
         if profile is not None:
             self.profile = profile
 
-    def table(self, name: str, schema: str | None = None) -> Table | None:
+    def table_beside(self, stored: StoredCatalog, name: str, schema: str | None) -> Table | None:
         path = folded(name, None if (schema or "").lower() == "main" else schema)
-        return self.declared.get(path) or super().table(name, schema)
+        return self.declared.get(path) or super().table_beside(stored, name, schema)
 
-    def table_names(self) -> list[Path]:
-        return [*self.declared, *super().table_names()]
+    def table_names_beside(self, stored: StoredCatalog) -> list[Path]:
+        return [*self.declared, *super().table_names_beside(stored)]

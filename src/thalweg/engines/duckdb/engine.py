@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from threading import RLock
 from typing import Any
+from weakref import WeakSet
 
 import duckdb
 
@@ -20,15 +21,14 @@ from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.duckdb.files.options import File
 from thalweg.engines.duckdb.files.source import Files
 from thalweg.engines.duckdb.frames import Frame
-from thalweg.engines.duckdb.instance import MEMORY, Instance, StrPath, reading
-from thalweg.engines.duckdb.interrupting import interruptible
+from thalweg.engines.duckdb.instance import Instance, StrPath, reading
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.engines.duckdb.sources import Contents, Source
 from thalweg.engines.duckdb.stored import DatabaseFile, Definitions, StoredCatalog
 from thalweg.engines.duckdb.tables import LocalTable
 from thalweg.engines.interface import CostProfile, Engine, Snapshot
 from thalweg.engines.sql.dialect.dialect import Scope
-from thalweg.errors import QueryError, SourceError
+from thalweg.errors import SourceError
 from thalweg.lazy import lazy_property
 from thalweg.recent import Recent
 
@@ -48,27 +48,30 @@ class LocalEngine(Engine):
     ) -> None:
         super().__init__(LOCAL)
         try:
-            self._instance = Instance(database, time_zone, memory_limit, threads, temp_directory)
+            self.instance = Instance(database, time_zone, memory_limit, threads, temp_directory)
         except (duckdb.Error, OSError) as error:
             raise SourceError(f"Cannot start the local engine: {error}") from error
-        # DuckDB's TEMP tables end with their cursor, so ours are ordinary tables in memory.
-        self._stored = [
-            StoredCatalog(self._instance, name)
-            for name in dict.fromkeys((MEMORY, self._instance.home))
-        ]
+        self._stored = StoredCatalog(self.instance, self.instance.home)
+        self._opened: WeakSet[Table] = WeakSet()  # the files and frames that DuckDB has a view of
+        self.abandoned_schemas: list[str] = []  # of sessions that were dropped without `close`
         self._attached: dict[str, Attachment] = {}
         self._databases: dict[str, DatabaseFile] = {}
         self._by_path: Recent[tuple[Attachment, str]] = Recent(_RECENT_PATHS, self._drop_path)
-        self._names_at_fork: set[tuple[str, str]] = set()
         self.is_forked = False
-        self._left_in_parent: set[tuple[str, str]] = set()
         self.definitions = Definitions()
         self._sequences = (0 if database is None else -1), False  # as of a version: are there any?
         self._lock = RLock()
 
     @lazy_property
     def time_zone(self) -> str:
-        return str(self._instance.value("SELECT current_setting('TimeZone')"))
+        """The zone that it was opened with. A session may have another."""
+        return str(self.instance.value("SELECT current_setting('TimeZone')"))
+
+    @lazy_property
+    def memory_limit(self) -> int:
+        """In bytes."""
+        query = "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
+        return int(self.instance.value(query))
 
     @lazy_property
     def profile(self) -> CostProfile:
@@ -87,10 +90,8 @@ class LocalEngine(Engine):
             fetch_row=1e-8,
             fetch_value=1.2e-8,
             ship_value=6e-10,
-            workers=self._instance.value("SELECT current_setting('threads')"),
-            memory=self._instance.value(
-                "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
-            ),
+            workers=self.instance.value("SELECT current_setting('threads')"),
+            memory=self.memory_limit,
         )
 
     def source(self, name: str, source: Any, options: dict[str, Any]) -> Source:
@@ -102,21 +103,20 @@ class LocalEngine(Engine):
         """Give a name to files or a frame, in place of whatever was attached under it."""
         found = source if isinstance(source, Source) else self.source(name, source, options)
         with holding(self._lock):
-            if any(("main", name.lower()) in catalog.names() for catalog in self._stored):
+            if ("main", name.lower()) in self._stored.names():
                 raise SourceError(f"Cannot attach {name}: a local table has that name")
             self.detach(name)
             if isinstance(found, Files) and found.format == "duckdb":
-                database = DatabaseFile(self._instance, name, found)
+                database = DatabaseFile(self.instance, name, found)
                 database.refresh()
                 self._databases[name.lower()] = database
             else:
-                self._attached[name.lower()] = Attachment(self._instance, name, found)
+                self._attached[name.lower()] = Attachment(self.instance, name, found)
 
     def detach(self, name: str) -> None:
         with self._lock:
-            if found := self._attached.pop(key := name.lower(), None) or self._databases.pop(
-                key, None
-            ):
+            key = name.lower()
+            if found := self._attached.pop(key, None) or self._databases.pop(key, None):
                 found.close()
 
     def file(self, path: str) -> Table:
@@ -126,74 +126,81 @@ class LocalEngine(Engine):
         def attach() -> tuple[Attachment, str]:
             with reading(path):
                 files = Files(File(path))
-            schema = self._instance.private_schema(key)  # a user's view may name it
-            self._instance.run(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+            schema = self.instance.private_schema(key)  # a user's view may name it
+            self.instance.run(f"CREATE SCHEMA IF NOT EXISTS {schema}")
             alias = os.path.basename(path).partition(".")[0] or path
-            return Attachment(self._instance, path, files, f"{schema}.{identifier(alias)}"), schema
+            return Attachment(self.instance, path, files, f"{schema}.{identifier(alias)}"), schema
 
         attachment, _ = self._by_path.get(key, attach)
-        return attachment.table()
+        return self._open(attachment)
 
     def _drop_path(self, dropped: tuple[Attachment, str]) -> None:
         attachment, schema = dropped
         attachment.close()
-        self._instance.tidy_up(f"DROP SCHEMA {schema}")
+        self.instance.tidy_up(f"DROP SCHEMA {schema}")
 
     def reconsider(self) -> None:
         """Take note that its threads or its memory limit may have changed."""
         vars(self).pop("profile", None)
+        vars(self).pop("memory_limit", None)
 
     def changed(self) -> None:
         """Take note that a statement may have created, filled, altered or dropped a table."""
         with self._lock:
-            for catalog in self._stored:
-                catalog.forget()
+            self._stored.forget()
 
     def cursor(self, tables: Sequence[Table] = ()) -> duckdb.DuckDBPyConnection:
-        """A connection for one query on one thread. It can read every table looked up so far."""
-        return self._instance.cursor()
+        """A connection that sees what all sessions share."""
+        return self.instance.cursor()
 
-    def begin(self, cursor: duckdb.DuckDBPyConnection, time_zone: str, attachments: bool) -> None:
-        self._instance.begin(cursor, time_zone, attachments)
-
-    @contextmanager
-    def describing(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        """A cursor on which to check queries. DuckDB would run one that advances a sequence."""
-        with interruptible(self.cursor()) as cursor:
-            version, found = self._sequences
-            if self.definitions.changed_since(version):
-                version = self.definitions.version
-                found = bool(self._instance.run("FROM duckdb_sequences() LIMIT 1"))
-                self._sequences = version, found
-            if found:
-                cursor.execute("CREATE TEMP MACRO nextval(name) AS NULL::BIGINT")
-            yield cursor
+    def has_sequences(self) -> bool:
+        version, found = self._sequences
+        if self.definitions.changed_since(version):
+            version = self.definitions.version
+            found = bool(self.instance.run("FROM duckdb_sequences() LIMIT 1"))
+            self._sequences = version, found
+        return found
 
     def table(self, name: str, schema: str | None = None) -> Table | None:
-        """For a table of a `.duckdb` file, `schema` is "file" or "file.schema"."""
+        return self.table_beside(self._stored, name, schema)
+
+    def table_beside(self, stored: StoredCatalog, name: str, schema: str | None) -> Table | None:
+        """A table of `stored`, or an attached one. In a `.duckdb` file, `schema` is "file[.s]"."""
         schema = (schema or "main").lower()
         with holding(self._lock):
             for alias, database in self._databases.items():
                 if schema == alias or schema.startswith(f"{alias}."):
                     return database.table(name, schema[len(alias) + 1 :])
-            for catalog in self._stored:
-                if stored := catalog.table(name, schema):
-                    return stored
-            if (schema, name.lower()) in self._left_in_parent:
-                raise QueryError(
-                    f"The local table {name} stayed in the process that this one was forked from,"
-                    " since DuckDB cannot be shared. Attach its rows as a DataFrame before forking"
-                )
+            if table := stored.table(name, schema):
+                return table
             attachment = self._attached.get(name.lower()) if schema == "main" else None
-        return attachment.table() if attachment else None
+        return self._open(attachment) if attachment else None
+
+    def _open(self, attachment: Attachment) -> Table:
+        table = attachment.table()
+        with self._lock:
+            self._opened.add(table)
+        return table
+
+    def opened_tables(self) -> set[Table]:
+        with self._lock:
+            return set(self._opened)
+
+    def stored_names(self) -> set[tuple[str, str]]:
+        """The schema and name of each table that users created and share, in lower case."""
+        with holding(self._lock):
+            return set(self._stored.names())
 
     def table_names(self) -> list[tuple[str | None, str]]:
+        return self.table_names_beside(self._stored)
+
+    def table_names_beside(self, stored: StoredCatalog) -> list[tuple[str | None, str]]:
         with self._lock:
-            return [(None, found.name) for found in self._attached.values()] + [
-                (catalog.qualifier(schema), name)
-                for catalog in (*self._stored, *self._databases.values())
-                for schema, name in catalog.names().values()
-            ]
+            names: list[tuple[str | None, str]] = []
+            names += [(None, attachment.name) for attachment in self._attached.values()]
+            for catalog in (stored, *self._databases.values()):
+                names += [(catalog.qualifier(s), name) for s, name in catalog.names().values()]
+            return names
 
     def runs(self, operator: Operator) -> bool:
         return True
@@ -218,26 +225,21 @@ class LocalEngine(Engine):
         return scan.table.sample.share(condition or "true", {names[column] for column in used})
 
     def close(self) -> None:
-        self._instance.close()
+        self.instance.close()
 
     # Forks
 
-    def before_fork(self) -> None:
-        with self._lock:
-            self._names_at_fork = {name for catalog in self._stored for name in catalog.names()}
-
     def after_fork(self) -> None:
-        self._instance.leave_to_parent()
+        self.instance.leave_to_parent()
 
     def take_over(self, inherited: LocalEngine) -> None:
         """Attach what a parent process had attached. No call reaches the parent's DuckDB."""
         self.is_forked = True
-        self._left_in_parent = inherited._names_at_fork | inherited._left_in_parent
         for key, attachment in inherited._attached.items():
             source = _RemoteInParent() if attachment.source.is_remote else attachment.source
-            self._attached[key] = Attachment(self._instance, attachment.name, source)
+            self._attached[key] = Attachment(self.instance, attachment.name, source)
         for key, database in inherited._databases.items():
-            self._databases[key] = DatabaseFile(self._instance, database.name, database.file)
+            self._databases[key] = DatabaseFile(self.instance, database.name, database.file)
 
 
 class _RemoteInParent(Source):

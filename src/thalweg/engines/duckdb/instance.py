@@ -27,9 +27,12 @@ from thalweg.forking import never_free
 StrPath = str | os.PathLike[str]
 
 MEMORY = "memory"
-"""The catalog of what lasts for one session. Each attached table is a view in it."""
+"""The catalog of what is in no file. Each attached table is a view in it."""
+TEMPORARY_PREFIX = "thalweg_temp_"
+"""Of the schemas in `MEMORY` that each hold one session's temporary objects."""
+PRIVATE = "thalweg_private"
+"""The catalog of frames, samples and other things that users never name."""
 _STORED = "thalweg_database"
-_PRIVATE = "thalweg_private"
 
 
 def cause_of(error: Exception) -> str:
@@ -89,7 +92,7 @@ class Instance:
     def _prepare(self, database: StrPath | None, time_zone: str | None) -> None:
         # parquet_metadata_cache stays off: it misses a rewrite that keeps the file's time.
         self._root.execute(
-            f"ATTACH ':memory:' AS {_PRIVATE};"
+            f"ATTACH ':memory:' AS {PRIVATE};"
             " SET GLOBAL parquet_can_have_nan = true;"  # most writers' statistics leave NaN out
             f" SET GLOBAL pandas_analyze_sample = {2**62};"  # a type must hold every value
             " SET GLOBAL max_expression_depth = 5000"  # our SQL is deeper than the user's
@@ -102,20 +105,15 @@ class Instance:
     def cursor(self) -> duckdb.DuckDBPyConnection:
         cursor = self._root.cursor()
         if self.home != MEMORY:
-            cursor.execute(f"SET search_path = {self._search_path}")
+            cursor.execute(f"SET search_path = {self.search_path()}")
         return cursor
 
-    def begin(self, cursor: duckdb.DuckDBPyConnection, time_zone: str, attachments: bool) -> None:
-        """DuckDB takes a catalog's snapshot when a transaction first names it, as a path does."""
-        private = f"SET search_path = '{_PRIVATE}.main';" if attachments else ""
-        cursor.begin()
-        cursor.execute(
-            f"SET TimeZone = {constant(time_zone)}; {private} SET search_path = {self._search_path}"
-        )
-
-    @property
-    def _search_path(self) -> str:
-        return constant(",".join(f"{name}.main" for name in dict.fromkeys((self.home, MEMORY))))
+    def search_path(self, temporary_schema: str | None = None) -> str:
+        """As a SQL string. A `database` file is first, since only there is `schema.t` looked up."""
+        schemas = [] if self.home == MEMORY else [f"{self.home}.main"]
+        if temporary_schema is not None:
+            schemas.append(f"{MEMORY}.{temporary_schema}")
+        return constant(",".join([*schemas, f"{MEMORY}.main"]))
 
     def run(self, sql: str) -> list[tuple[Any, ...]]:
         with interruptible(self._root.cursor()) as cursor:
@@ -148,10 +146,10 @@ class Instance:
         """A private view of a Python object. Unlike a registered one, every cursor sees it."""
         name = f"frame_{next(self._serial)}"
         with self._root.cursor() as cursor:
-            cursor.execute(f"USE {_PRIVATE}")
+            cursor.execute(f"USE {PRIVATE}")
             scan = cursor.from_df if "pandas.DataFrame" in kinds(rows) else cursor.from_arrow
             scan(rows).create_view(name)
-        view = identifier(_PRIVATE, "main", name)
+        view = identifier(PRIVATE, "main", name)
         cleanup.callback(self.tidy_up, f"DROP VIEW {view}")
         return view
 
@@ -164,11 +162,17 @@ class Instance:
 
     def private_table(self) -> str:
         """An unused name for a table that users never see, and that spills like any other."""
-        return identifier(_PRIVATE, "main", f"table_{next(self._serial)}")
+        return identifier(PRIVATE, "main", f"table_{next(self._serial)}")
 
     def private_schema(self, key: object) -> str:
         """The name of a schema that users never see. It is the same for the same key."""
-        return identifier(_PRIVATE, f"schema_{sha256(ascii(key).encode()).hexdigest()[:16]}")
+        return identifier(PRIVATE, f"schema_{sha256(ascii(key).encode()).hexdigest()[:16]}")
+
+    def private_catalog(self) -> str:
+        """A new catalog in memory, for the caller to detach."""
+        name = f"{PRIVATE}_{next(self._serial)}"
+        self.run(f"ATTACH ':memory:' AS {name}")
+        return name
 
     def private_path(self) -> Path:
         return Path(self._folder, str(next(self._serial)))

@@ -24,14 +24,21 @@ def interrupt_until(cursor: duckdb.DuckDBPyConnection, stopped: Event) -> None:
 
 
 @contextmanager
-def interruptible(cursor: duckdb.DuckDBPyConnection) -> Iterator[duckdb.DuckDBPyConnection]:
-    """The cursor, which stops when the current statement is cancelled, and is closed after use."""
+def stopping(cursor: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """Inside, the cursor stops when the current statement is cancelled."""
     stopped = Event()
     try:
-        with cursor, current().on_cancel(lambda: interrupt_until(cursor, stopped)):
-            yield cursor
+        with current().on_cancel(lambda: interrupt_until(cursor, stopped)):
+            yield
     except duckdb.Error:
         checkpoint()
         raise
     finally:
         stopped.set()
+
+
+@contextmanager
+def interruptible(cursor: duckdb.DuckDBPyConnection) -> Iterator[duckdb.DuckDBPyConnection]:
+    """The cursor, which stops when the current statement is cancelled, and is closed after use."""
+    with cursor, stopping(cursor):
+        yield cursor

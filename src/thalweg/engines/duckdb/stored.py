@@ -6,13 +6,14 @@ import re
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from typing import Any
 from weakref import WeakSet
 
 import duckdb
 
 from thalweg.cancellation import POLL_SECONDS, STOP_SECONDS, Cancellation, current
 from thalweg.engines.duckdb.files.source import Files
-from thalweg.engines.duckdb.instance import Instance, reading
+from thalweg.engines.duckdb.instance import TEMPORARY_PREFIX, Instance, reading
 from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.engines.duckdb.tables import Definition, LocalTable
@@ -22,12 +23,21 @@ _COLLATED = re.compile(r'(thalweg_\d+) (VARCHAR COLLATE [\w."]+)(?=,|\);)')
 
 
 class StoredCatalog:
-    """One DuckDB catalog. It is listed once, and again after `forget`."""
+    """The tables of one DuckDB catalog. They are listed once, and again after `forget`."""
 
-    def __init__(self, instance: Instance, name: str, *, attached: bool = False) -> None:
+    def __init__(
+        self,
+        instance: Instance,
+        name: str,
+        *,
+        attached: bool = False,
+        temporary_schema: str | None = None,
+    ) -> None:
+        """Given a session's `temporary_schema`, it has only that one. Otherwise it has no such."""
         self.name = name
         self._instance = instance
-        self._attached = attached  # the session's own views are its business; a file's are tables
+        self._attached = attached  # the views of an attached file are read as tables
+        self._temporary_schema = temporary_schema
         self._names: dict[tuple[str, str], tuple[str, str]] | None = None
         self._tables: dict[tuple[str, str], LocalTable] = {}
 
@@ -35,10 +45,14 @@ class StoredCatalog:
         """The schema and name of each table, by their lower case."""
         if self._names is None:
             here = f"WHERE database_name = {constant(self.name)} AND NOT internal"
+            if self._temporary_schema is None:
+                here += f" AND NOT starts_with(schema_name, '{TEMPORARY_PREFIX}')"
+            else:
+                here += f" AND schema_name = '{self._temporary_schema}'"
             query = f"SELECT schema_name, table_name FROM duckdb_tables() {here}"
             if self._attached:
                 query += f" UNION ALL SELECT schema_name, view_name FROM duckdb_views() {here}"
-            found = sorted(self._instance.run(query))
+            found = sorted(self._run(query))
             self._names = {(schema.lower(), name.lower()): (schema, name) for schema, name in found}
         return self._names
 
@@ -51,12 +65,21 @@ class StoredCatalog:
 
     def qualifier(self, schema: str) -> str | None:
         """What users write before the name of a table in this schema."""
-        return ".".join([self.name] * self._attached + [schema] * (schema != "main")) or None
+        parts = [self.name] if self._attached else []
+        if schema not in ("main", self._temporary_schema):
+            parts.append(schema)
+        return ".".join(parts) or None
 
     def forget(self) -> None:
         for table in self._tables.values():
             table.sample.drop()
         self._names, self._tables = None, {}
+
+    def _run(self, sql: str) -> list[tuple[Any, ...]]:
+        return self._instance.run(sql)
+
+    def _contents(self, reference: str) -> Contents:
+        return Contents(self._instance, reference)
 
     def _describe(self, schema: str, name: str) -> LocalTable:
         this_table = (
@@ -64,8 +87,8 @@ class StoredCatalog:
             f" AND table_name = {constant(name)}"
         )
         defining = f"SELECT sql FROM duckdb_tables() {this_table}"
-        definition = Definition(defining, self._instance.run(defining))
-        constraints = self._instance.run(
+        definition = Definition(defining, self._run(defining))
+        constraints = self._run(
             "SELECT constraint_type, constraint_column_names FROM duckdb_constraints()"
             f" {this_table} ORDER BY constraint_index"
         )
@@ -73,7 +96,7 @@ class StoredCatalog:
         return LocalTable(
             ".".join(filter(None, (self.qualifier(schema), name))),
             reference,
-            Contents(self._instance, reference),
+            self._contents(reference),
             self._columns(reference),
             required={columns[0] for kind, columns in constraints if kind == "NOT NULL"},
             keys=tuple(tuple(c) for kind, c in constraints if kind in ("PRIMARY KEY", "UNIQUE")),
@@ -82,13 +105,14 @@ class StoredCatalog:
 
     def _columns(self, reference: str) -> dict[str, str]:
         """Types with their collations, which DuckDB shows only in the definition of a table."""
-        columns = self._instance.columns(reference)
+        columns = {name: type for name, type, *_ in self._run(f"DESCRIBE FROM {reference}")}
         if "VARCHAR" not in columns.values():
             return columns
         names = {f"thalweg_{position}": name for position, name in enumerate(columns)}
-        definition = self._instance.value(
-            f"CREATE TEMP TABLE copied ({', '.join(names)}) AS FROM {reference} LIMIT 0;"
-            "SELECT sql FROM duckdb_tables() WHERE database_name = 'temp'"
+        [(definition,)] = self._run(
+            f"CREATE OR REPLACE TEMP TABLE thalweg_copy ({', '.join(names)})"
+            f" AS FROM {reference} LIMIT 0; SELECT sql FROM duckdb_tables()"
+            " WHERE database_name = 'temp' AND table_name = 'thalweg_copy'"
         )
         return columns | {names[name]: type for name, type in _COLLATED.findall(definition)}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from threading import Lock
 from typing import Any, NamedTuple
@@ -150,8 +151,32 @@ class LocalTable(Table):
             _definition=definition,
         )
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether it is a table of DuckDB's own, and not a view, a file or a frame."""
+        return self._definition is not None and bool(self._definition.rows)
+
+    @property
+    def is_attachment(self) -> bool:
+        """Whether it is a file or a frame."""
+        return self._definition is None
+
+    @property
+    def from_item(self) -> str:
+        """What follows FROM to read its rows without going through its `reference`."""
+        return self._contents.reference
+
+    def read_through(self, reference: str) -> LocalTable:
+        """The same table, for SQL that must name it in another way."""
+        other = copy(self)
+        vars(other)["reference"] = reference
+        return other
+
     def retire(self) -> None:
         vars(self)["retired"] = True
+
+    def is_defined_as(self, other: Table | None) -> bool:
+        return isinstance(other, LocalTable) and other._definition == self._definition
 
     def is_defined_alike(self, cursor: duckdb.DuckDBPyConnection) -> bool:
         """Whether the cursor's transaction finds it with the columns and keys that it has here."""

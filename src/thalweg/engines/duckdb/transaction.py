@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from thalweg.algebra.tables import Table
 from thalweg.engines.duckdb.files.watching import watch_path
+from thalweg.engines.duckdb.local_session import LocalSession
+from thalweg.engines.duckdb.quoting import constant
 from thalweg.engines.duckdb.sources import Watch
 from thalweg.engines.duckdb.tables import LocalTable
 from thalweg.errors import StaleCatalog
-
-if TYPE_CHECKING:
-    from thalweg.engines.duckdb.engine import LocalEngine
 
 _JUST_LOOKED = 0.05  # seconds
 
@@ -25,11 +23,14 @@ class FileChanged(StaleCatalog):
 class LocalTransaction:
     """It is made before the statement's names are looked up, and begun before any row is read."""
 
-    def __init__(self, local: LocalEngine) -> None:
-        self.cursor = local.cursor()
+    def __init__(self, local: LocalSession, joins: bool = True) -> None:
+        """If it `joins`, it is a part of any transaction that the session has open."""
+        self.explicit = local.transaction if joins else None
+        self.cursor = self.explicit.cursor if self.explicit else local.instance.cursor()
         self._local = local
+        self._time_zone_changes = local.time_zone_changes
         self.time_zone = local.time_zone
-        self._definitions = local.definitions.version
+        self._definitions = local.engine.definitions.version
         self._tables: list[LocalTable] = []
         self._watches: list[Watch] = []
         self._looked_at_files = monotonic()
@@ -41,15 +42,26 @@ class LocalTransaction:
         self._tables += local
         self._watches += [*map(watch_path, paths), *(table.watch for table in local if table.watch)]
 
+    @property
+    def time_zone_changed(self) -> bool:
+        return self._time_zone_changes != self._local.time_zone_changes
+
     def begin(self) -> None:
         """Take the snapshot. Raises `StaleCatalog` unless its tables are still as planned."""
-        self._local.begin(self.cursor, self.time_zone, attachments=bool(self._tables))
+        self.cursor.execute(f"SET TimeZone = {constant(self.time_zone)}")
+        if self.explicit is not None:  # whose snapshot it was planned on
+            return
+        self._local.take_snapshot(self.cursor, attachments=bool(self._tables))
         self._open = True
-        redefined = self._local.definitions.changed_since(self._definitions)
+        redefined = self._local.engine.definitions.changed_since(self._definitions)
         for table in self._tables:
             if table.retired or (redefined and not table.is_defined_alike(self.cursor)):
                 self._local.changed()
                 raise StaleCatalog(f"{table.name} changed while the query was planned")
+
+    @property
+    def can_begin_again(self) -> bool:
+        return self.explicit is None
 
     def begin_again(self) -> None:
         """An error aborts the transaction, and all that was computed in it."""
@@ -60,6 +72,10 @@ class LocalTransaction:
         if self._open:
             self._open = False
             self.cursor.commit()
+
+    def close(self) -> None:
+        if self.explicit is None:
+            self.cursor.close()
 
     def files_are_current(self) -> bool:
         """Whether planning now would give the same tables."""

@@ -1,4 +1,4 @@
-"""The sources of a session, which may be attached, replaced and detached under running queries."""
+"""The sources that sessions share. They may be attached or detached under running queries."""
 
 from __future__ import annotations
 
@@ -12,7 +12,14 @@ from thalweg.errors import Error, QueryError, SourceError, StaleCatalog
 from thalweg.secrecy import shown
 from thalweg.session.catalog.identifiers import written
 from thalweg.session.catalog.session_catalog import SessionCatalog
-from thalweg.session.catalog.sources import Attached, Database, require_attachable, unwrapped
+from thalweg.session.catalog.shared_catalog import AttachedDatabase, SharedCatalog
+from thalweg.session.catalog.sources import (
+    Attached,
+    Database,
+    local_kind,
+    require_attachable,
+    unwrapped,
+)
 from thalweg.session.config.options import Options, known_options, nearest
 from thalweg.session.running.logs import log
 
@@ -20,7 +27,7 @@ from thalweg.session.running.logs import log
 class AttachedSources:
     """A running query keeps the source that it began with. One being planned starts again."""
 
-    def __init__(self, catalog: SessionCatalog, options: Options) -> None:
+    def __init__(self, catalog: SharedCatalog, options: Options) -> None:
         self._catalog = catalog
         self._local = catalog.local
         self._options = options
@@ -35,7 +42,7 @@ class AttachedSources:
 
     def attach(self, name: str, source: object, options: dict[str, Any]) -> None:
         require_attachable(name, source)
-        if name.lower() in map(str.lower, self._catalog.views):
+        if name in self._catalog.views:
             raise QueryError(f"Cannot attach {name}: a view has that name")
         is_database = isinstance(source, Database)
         if isinstance(source, Database):
@@ -48,13 +55,16 @@ class AttachedSources:
         log.debug("Attached %s (%s)", name, self.kinds.get(name))
 
     def _attach_database(self, name: str, source: object, options: Mapping[str, Any]) -> bool:
+        def open_in(time_zone: str) -> Engine | None:
+            return open_engine(name, source, partial(self._source_options, options, time_zone))
+
         with self._catalog.changing():
-            engine = open_engine(name, source, partial(self._source_options, options))
+            engine = open_in(self._local.time_zone)
             if engine is None:
                 return False
             self._local.detach(name)
-            _close(self._catalog.attach(engine))
-            self._by_name[name.lower()] = Attached.of(name, source, options, engine)
+            _close(self._catalog.attach(AttachedDatabase(engine, self._local.time_zone, open_in)))
+            self._by_name[name.lower()] = Attached(name, engine.kind)
         return True
 
     def _attach_locally(self, name: str, source: object, options: dict[str, Any]) -> None:
@@ -64,7 +74,7 @@ class AttachedSources:
                 del self._by_name[name.lower()]
                 replaced.close()
             self._local.attach(name, found)
-            self._by_name[name.lower()] = Attached.of(name, source, options, None)
+            self._by_name[name.lower()] = Attached(name, local_kind(source))
 
     def detach(self, name: str) -> None:
         with self._catalog.changing():
@@ -73,27 +83,21 @@ class AttachedSources:
             self._local.detach(name)
             _close(self._catalog.detach(name))
 
-    def reopen_databases(self) -> None:
-        """After a change of time zone, which an engine sets on each connection that it opens."""
-        for name, _, database in list(self._by_name.values()):
-            if database is not None:
-                self._attach_database(name, database.location, database.options)
-
     def take_over(self, inherited: AttachedSources) -> None:
         """Have the sources and views that a parent process had."""
         self._local.take_over(inherited._local)
         self._catalog.take_over(inherited._catalog)
         self._by_name = dict(inherited._by_name)
 
-    def table_names(self, source: str) -> list[str]:
+    def table_names(self, source: str, catalog: SessionCatalog) -> list[str]:
         """Those of a source, or of `source.schema`. With no source, all that can be reached."""
         first, _, schema = source.lower().partition(".")
         if first:
             self._require(first)
-        names = [written(view) for view in self._catalog.views]
-        for qualifier, name in self._local.table_names():  # it may be "file.schema"
+        names = [written(view) for view in catalog.views]
+        for qualifier, name in catalog.local_session.table_names():  # it may be "file.schema"
             names.append(written(*(qualifier or "").split(".", 1), name))
-        asked = [e for e in self._catalog.engines.values() if first in ("", e.name.lower())]
+        asked = [e for e in catalog.engines.values() if first in ("", e.name.lower())]
         failures: dict[str, SourceError] = {}
         for engine in asked:
             try:
@@ -111,26 +115,26 @@ class AttachedSources:
                 raise cause
             log.warning("The tables of %s are left out. %s", name, cause)
         prefix = f"{written(first, schema)}." if first else ""
-        return sorted(name for name in names if f"{name.lower()}.".startswith(prefix))
+        return sorted(name for name in set(names) if f"{name.lower()}.".startswith(prefix))
 
     def _require(self, name: str) -> None:
         if name not in self:
             raise QueryError(f"There is no source named {shown(name)}. {nearest(name, self.kinds)}")
 
-    def _source_options(self, given: Mapping[str, Any]) -> SourceOptions:
+    def _source_options(self, given: Mapping[str, Any], time_zone: str) -> SourceOptions:
         defaults: dict[str, Any] = {
             "max_connections": self._options.max_connections,
             "connect_timeout": self._options.connect_timeout,
         }
         chosen: dict[str, Any] = (
-            defaults | known_options(given, SourceOptions) | {"time_zone": self._local.time_zone}
+            defaults | known_options(given, SourceOptions) | {"time_zone": time_zone}
         )
         return SourceOptions(**chosen)
 
 
-def _close(engine: Engine | None) -> None:
-    if engine is not None:
-        engine.close()
+def _close(database: AttachedDatabase | None) -> None:
+    if database is not None:
+        database.close()
 
 
 def _is_default(engine: Engine, schema: str, listed: list[tuple[str | None, str]]) -> bool:

@@ -9,16 +9,24 @@ from typing import Any
 
 import duckdb
 
+from thalweg.binder.functions import built_in
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.errors import QueryError
-from thalweg.session.running.supervision import Supervisor
-from thalweg.session.statements.targets import require_new_function
+from thalweg.session.running.supervision import SupervisorGroup
+
+
+def require_new_function(name: str) -> None:
+    """The optimizer knows what the built-in functions do, so none may be given another meaning."""
+    if name.lower() in built_in():
+        raise QueryError(f"{name} is a built-in function. Choose another name")
 
 
 class Functions:
-    def __init__(self, local: LocalEngine, supervisor: Supervisor) -> None:
+    """All sessions on one DuckDB share them."""
+
+    def __init__(self, local: LocalEngine, supervisors: SupervisorGroup) -> None:
         self._local = local
-        self._supervisor = supervisor
+        self._supervisors = supervisors
         self._made: dict[str, tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]] = {}
         self._lock = RLock()
 
@@ -44,12 +52,12 @@ class Functions:
 
     def _stoppable(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """DuckDB looks for an interrupt only after 2,048 calls."""
-        supervisor = self._supervisor
+        supervisors = self._supervisors
 
         @wraps(function)
         def call(*arguments: Any) -> Any:
-            if supervisor.stopping:
-                supervisor.check_caller()
+            if supervisors.stopping:
+                supervisors.check_caller()
             return function(*arguments)
 
         return call

@@ -1,30 +1,32 @@
-"""The names of one session: its databases, its views and its local tables."""
+"""What each name means to one session: its own temporary objects first, then what is shared."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
-from threading import RLock
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any
 
 import duckdb
 
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Resolved, Statement, View, parse, views
+from thalweg.binder.catalog import SHAPES, Resolution
 from thalweg.binder.syntax import Reference
-from thalweg.cancellation import holding
-from thalweg.engines.duckdb import LocalEngine
+from thalweg.engines.duckdb.local_session import LocalSession
+from thalweg.engines.duckdb.tables import LocalTable
 from thalweg.engines.interface import Engine, Unreachable
 from thalweg.errors import QueryError, SourceError
 from thalweg.session.catalog.shadows import Shadows, run
-from thalweg.session.catalog.shapes import Shapes
+from thalweg.session.catalog.shared_catalog import SharedCatalog
+from thalweg.session.catalog.views import CheckedView, UncommittedViews, ViewStore, view_heading
 
 Rows = Callable[[str], list[tuple[Any, ...]]]
+Views = ViewStore | UncommittedViews
 
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog")
 # These would list our stand-ins for tables, and no table that a query has yet to name.
@@ -33,146 +35,148 @@ _DOWN_SECONDS = 30  # for which a bare name does not wait again for a database t
 _FILE_SUFFIXES = ("parquet", "csv", "tsv", "json", "jsonl", "ndjson", "xlsx")
 
 
-class Deferred(NamedTuple):
-    """A view defined when first read, so that a query reaches only the sources that it needs."""
-
-    name: str
-    definition: Statement
-    blaming: Callable[[], AbstractContextManager[None]]  # tells where it was written
-
-
 class SessionCatalog:
-    """Safe to share between threads. Only a deferred view holds a lock while a source answers."""
+    """Safe to share between threads."""
 
-    def __init__(self, local: LocalEngine, rows: Rows | None = None) -> None:
-        self.local = local
+    def __init__(
+        self, shared: SharedCatalog, local_session: LocalSession, rows: Rows | None = None
+    ) -> None:
+        self.shared = shared
+        self.local = shared.local
+        self.local_session = local_session
+        self.temporary_views = ViewStore(local_session.temporary_schema)
         self._rows = rows
-        self._shapes = Shapes(local)
-        self._databases: dict[str, tuple[Engine, Shadows]] = {}  # replaced, never changed
-        self._views: dict[str, View] = {}
-        self._lock = RLock()
-        self._deferred: dict[str, Deferred] = {}
-        self._begun: set[str] = set()
-        self._defining = RLock()
-        self._changing = RLock()
-        self.version = 0
-        self._unreachable: dict[str, float] = {}  # when each database last failed to answer
+        self._uncommitted_views: dict[ViewStore, UncommittedViews] = {}
 
     @property
     def engines(self) -> Mapping[str, Engine]:
-        """The attached databases, each under the name that its tables carry."""
-        return {engine.name: engine for engine, _ in self._databases.values()}
-
-    @property
-    def views(self) -> list[str]:
-        return [view.name for view in (self._deferred | self._views).values()]
-
-    def attach(self, engine: Engine) -> Engine | None:
-        """The engine that it takes the place of, for the caller to close."""
-        with self._lock:
-            replaced, shadows = self._databases.get(key := engine.name.lower(), (None, None))
-            shadows = shadows or Shadows(self.local, engine.name)
-            self._databases = {**self._databases, key: (engine, shadows)}
-            return replaced
-
-    def detach(self, name: str) -> Engine | None:
-        """The engine that had this name, for the caller to close."""
-        with self._lock:
-            databases = dict(self._databases)
-            if (found := databases.pop(name.lower(), None)) is None:
-                return None
-            self._databases = databases
-            found[1].close()
-            return found[0]
-
-    @contextmanager
-    def changing(self) -> Iterator[None]:
-        """Attach, detach or set inside. A query that this trips up is planned again."""
-        with holding(self._changing):
-            self.version += 1
-            yield
-
-    def settled_version(self) -> int:
-        """The version, once no change is under way."""
-        with holding(self._changing):
-            return self.version
-
-    def take_over(self, inherited: SessionCatalog) -> None:
-        """Have the databases and views that a parent process had."""
-        for engine in inherited.engines.values():
-            self.attach(engine)
-        self._deferred = dict(inherited._deferred)
-        for view in inherited._views.values():
-            columns = f"({', '.join(map(quote, view.columns))})" if view.columns else ""
-            [definition] = parse(f"CREATE VIEW {quote(view.name)}{columns} AS {view.query.text}")
-            self.defer(Deferred(view.name, definition, nullcontext))
+        """The attached databases in the session's time zone, by the names that tables carry."""
+        time_zone = self.local_session.time_zone
+        attached = self.shared.databases.values()
+        return {database.name: database.engine(time_zone) for database, _ in attached}
 
     def shape(self, table: Table, name: str, roughly: bool = False) -> str | None:
-        return self._shapes.of(table, name, roughly)
+        return self.shared.shapes.of(table, name, roughly)
 
     def stores_rowid(self, table: Table) -> bool:
-        if table.engine != LOCAL:
-            return any(field.name.lower() == "rowid" for field in table.fields)
-        with suppress(QueryError):
-            run(self.local, f"DESCRIBE SELECT rowid FROM {table.reference}")
+        if isinstance(table, LocalTable) and table.is_stored:
             return True
-        return False
+        return any(field.name.lower() == "rowid" for field in table.fields)
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
-        return self.local.cursor()
+        return self.local_session.cursor()
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         if self._rows is None:
             raise QueryError("This PIVOT needs its values listed with IN (...)")
         return self._rows(sql)
 
+    def duckdb_can_run(self, resolution: Resolution) -> bool:
+        """Whether DuckDB, given the statement with no plan, would read the same tables."""
+        tables = resolution.tables
+        if resolution.numbers_rows or any(table.engine != LOCAL for table in tables):
+            return False
+        views = [found.target for found in resolution if isinstance(found.target, View)]
+        if transaction := self.local_session.transaction:  # its snapshot may lack their shadows
+            on_shapes = any((found.stand_in or "").startswith(SHAPES) for found in resolution)
+            return not (views or on_shapes or any(map(transaction.renames, tables)))
+        # A shadow looks for names in its own schema first, even if a temporary object hides them.
+        temporary_schema = self.local_session.temporary_schema
+        reads_temporary = any(temporary_schema in table.reference for table in tables) or any(
+            view.name in self.temporary_views for view in views
+        )
+        return not (reads_temporary and any(view.name in self.shared.views for view in views))
+
+    # Transactions
+
+    def begin(self, read_only: bool) -> None:
+        self.local_session.begin_transaction(read_only)
+        transaction = self.local_session.transaction
+        assert transaction is not None
+        self._uncommitted_views = {
+            store: UncommittedViews(store, transaction)
+            for store in (self.temporary_views, self.shared.views)
+        }
+
+    def commit(self) -> None:
+        transaction = self.local_session.transaction
+        assert transaction is not None
+        transaction.commit()
+        for uncommitted in self._uncommitted_views.values():
+            uncommitted.commit(self.local_session)
+
+    def end_transaction(self) -> None:
+        self._uncommitted_views = {}
+        self.local_session.end_transaction()
+
     # Views
 
-    def defer(self, view: Deferred) -> None:
-        self._deferred[view.name.lower()] = view
+    @property
+    def views(self) -> list[str]:
+        return self._views(temporary=True).names + self._views(temporary=False).names
 
-    def create_view(self, statement: Statement) -> None:
+    def _views(self, temporary: bool) -> Views:
+        store = self.temporary_views if temporary else self.shared.views
+        return self._uncommitted_views.get(store, store)
+
+    def create_view(self, statement: Statement, temporary: bool = False) -> None:
         """Run a CREATE VIEW. Its bare names keep the meaning that they have now."""
-        assert statement.tree is not None
-        self._define_deferred(statement.tree.args["name"][-1].lower())
         definition = views.definition(statement, self)
-        view = definition.view
-        with self._lock:
-            exists = view.name.lower() in self._views
-            if not exists and self.local.table(view.name):
-                raise QueryError(f"A table named {view.name} already exists")
-            if exists and definition.if_not_exists:
-                return
-            if exists and not definition.replace:
-                raise QueryError(f"A view named {view.name} already exists")
-            columns = f"({', '.join(map(quote, view.columns))})" * bool(view.columns)
-            name = f"memory.main.{quote(view.name)}{columns}"
-            run(self.local, f"CREATE OR REPLACE VIEW {name} AS {definition.shadow_sql}")
-            self._views[view.name.lower()] = view
+        view, store = definition.view, self._views(temporary)
+        if view.name in store and definition.if_not_exists:
+            return
+        if view.name in store and not definition.replace:
+            raise QueryError(f"A view named {view.name} already exists")
+        if view.name not in store:
+            self._require_no_table(view.name)
+        if temporary:
+            self.local_session.create_temporary_schema()
+        elif self.shared.has_file:
+            self._store_in_file(CheckedView(view, definition.shadow_sql))
+        store.put(CheckedView(view, definition.shadow_sql), self.local_session)
 
     def drop_view(self, statement: Statement) -> None:
         name, if_exists = views.dropped(statement)
-        if self._deferred.pop(name.lower(), None):
-            return
-        with self._lock:
-            if self._views.pop(name.lower(), None):
-                run(self.local, f"DROP VIEW memory.main.{quote(name)}")
-            elif not if_exists:
-                raise QueryError(f"There is no view named {name}")
-
-    def _define_deferred(self, name: str) -> None:
-        if name not in self._deferred:
-            return
-        with holding(self._defining):
-            if (view := self._deferred.get(name)) is None or name in self._begun:
+        temporary = name in self._views(temporary=True)
+        store = self._views(temporary)
+        if name not in store:
+            if if_exists:
                 return
-            self._begun.add(name)
-            try:
-                with view.blaming():
-                    self.create_view(view.definition)
-                del self._deferred[name]
-            finally:
-                self._begun.remove(name)
+            raise QueryError(f"There is no view named {name}")
+        if self.shared.has_file and not temporary:
+            home = self.local.instance.home
+            self.local_session.rows(f"DROP VIEW IF EXISTS {home}.main.{quote(name)}")
+        store.remove(name, self.local_session)
+
+    def _store_in_file(self, checked: CheckedView) -> None:
+        """As a plain view of DuckDB's, with the user's own query. Its sources are not stored."""
+        heading = view_heading(checked.view)
+        trial = f"CREATE OR REPLACE TEMP VIEW {heading} AS {checked.shadow_sql}"
+        run(self.local_session, trial)  # so that a wrong query never reaches the file
+        self.local_session.rows(
+            f"CREATE OR REPLACE VIEW {self.local.instance.home}.main.{heading}"
+            f" WITH (defer_binding) AS {checked.view.query.text}"
+        )
+
+    def require_no_temporary(self, source: object) -> None:
+        """A source of that name would be hidden from the session that attaches it."""
+        if not isinstance(source, str):
+            return
+        if source in self._views(temporary=True):
+            raise QueryError(f"Cannot attach {source}: a view has that name")
+        if source.lower() in map(str.lower, self.local_session.temporary_table_names()):
+            raise SourceError(f"Cannot attach {source}: a local table has that name")
+
+    def _require_no_table(self, name: str) -> None:
+        if self.local_session.temporary_table(name) or self.local_session.shared_table(name):
+            raise QueryError(f"A table named {name} already exists")
+
+    def _check_deferred(self, sql: str) -> CheckedView:
+        [statement] = parse(sql)
+        definition = views.definition(statement, self)
+        if self.local_session.shared_table(definition.view.name):
+            raise QueryError(f"A table named {definition.view.name} already exists")
+        return CheckedView(definition.view, definition.shadow_sql)
 
     # Names
 
@@ -180,24 +184,59 @@ class SessionCatalog:
         *path, name = reference.parts
         if reference.native_sql is not None:
             return self._native(name, reference.native_sql)
-        if path and path[0].lower() in self._databases:
+        if path and path[0].lower() in self.shared.databases:
             found = self._remote(path[0], ".".join(path[1:]) or None, name)
         else:
-            found = self._own(path, name) or self._elsewhere(path, name)
+            found = self._local(path, name) or self._elsewhere(path, name)
         if found is None:
             raise self._unknown(".".join(reference.parts))
         return found
 
-    def _own(self, path: list[str], name: str) -> Resolved | None:
-        if path and path[0].lower() == "memory":
-            path = path[1:]
-        schema = ".".join(path) or None
-        if (schema or "main").lower() == "main":
-            self._define_deferred(name.lower())
-            if view := self._views.get(name.lower()):
-                return Resolved(view)
-        table = self.local.table(name, schema)
-        return Resolved(table) if table else None
+    def _local(self, path: list[str], name: str) -> Resolved | None:
+        qualifiers = [part.lower() for part in path]
+        if qualifiers in (["temp"], ["temp", "main"]) and (found := self._temporary(name, True)):
+            return found
+        if qualifiers[:1] == ["memory"]:
+            qualifiers = qualifiers[1:]
+        schema = ".".join(qualifiers) or "main"
+        if schema == "main" and (found := self._temporary(name, bool(path)) or self._view(name)):
+            return found
+        table = self.local_session.shared_table(name, schema)
+        if table is None:
+            return None
+        # A transaction's own tables get temporary stand-ins, but those can only be in `main`.
+        if self.local_session.transaction and schema != "main" and isinstance(table, LocalTable):
+            committed = self.local.table(name, schema)
+            if not table.is_defined_as(committed):
+                return Resolved(table, stand_in=self.shape(table, name, roughly=True))
+        return Resolved(table)
+
+    def _temporary(self, name: str, is_qualified: bool) -> Resolved | None:
+        """DuckDB finds it only by a bare name, and only if the `database` file has no such name."""
+        store = self._views(temporary=True)
+        target: View | Table | None = store.get(name, self._check_deferred, self.local_session)
+        target = target or self.local_session.temporary_table(name)
+        if target is None:
+            return None
+        is_hidden = self.shared.has_file and (
+            name in self.shared.views or ("main", name.lower()) in self.local.stored_names()
+        )
+        if not is_hidden:
+            stand_in = quote(name) if is_qualified else None
+        elif isinstance(target, Table) and self.local_session.transaction:
+            stand_in = self.shape(target, name, roughly=True)
+        else:
+            stand_in = store.shadow_name(name)
+        return Resolved(target, stand_in=stand_in)
+
+    def _view(self, name: str) -> Resolved | None:
+        """DuckDB must check its shadow, and not the plain view that the `database` file has."""
+        store = self._views(temporary=False)
+        if view := store.get(name, self._check_deferred, self.local_session):
+            return Resolved(
+                view, stand_in=store.shadow_name(name) if self.shared.has_file else None
+            )
+        return None
 
     def _elsewhere(self, path: list[str], name: str) -> Resolved | None:
         """What DuckDB reads unaided, or a bare name that exactly one database has."""
@@ -218,17 +257,19 @@ class SessionCatalog:
         found: dict[str, Resolved] = {}
         failures = []
         doubtful = {
-            key for key, at in [*self._unreachable.items()] if monotonic() - at < _DOWN_SECONDS
+            key
+            for key, at in [*self.shared.unreachable.items()]
+            if monotonic() - at < _DOWN_SECONDS
         }
-        for key in sorted(self._databases, key=doubtful.__contains__):
+        for key in sorted(self.shared.databases, key=doubtful.__contains__):
             if found and key in doubtful:
                 break
             try:
                 if table := self._remote(key, None, name):
                     found[key] = table
-                self._unreachable.pop(key, None)
+                self.shared.unreachable.pop(key, None)
             except Unreachable as failure:
-                self._unreachable[key] = monotonic()
+                self.shared.unreachable[key] = monotonic()
                 failures.append(failure)
         if failures and not found:
             raise failures[0]
@@ -239,12 +280,12 @@ class SessionCatalog:
         if path.lower().endswith(".parquet"):
             return Resolved(None, path=path)
         table = self.local.file(path)
-        return Resolved(table, table.reference)
+        return Resolved(self.local_session.readable(table), table.reference)
 
     def _remote(self, database: str, schema: str | None, name: str) -> Resolved | None:
         engine, shadows = self._database(database)
         table = engine.table(name, schema)
-        with self._lock:
+        with self.shared.lock:
             if table is None:
                 shadows.drop(schema, name)
                 return None
@@ -254,16 +295,20 @@ class SessionCatalog:
     def _native(self, database: str, sql: str) -> Resolved:
         engine, shadows = self._database(database)
         table = engine.native(sql)
-        with self._lock:
+        with self.shared.lock:
             return Resolved(table, shadows.cast_native(table, sql))
 
     def _database(self, name: str) -> tuple[Engine, Shadows]:
-        if found := self._databases.get(name.lower()):
-            return found
-        raise QueryError(f"There is no database named {name}{_suggestion(name, self._databases)}")
+        if found := self.shared.databases.get(name.lower()):
+            database, shadows = found
+            return database.engine(self.local_session.time_zone), shadows
+        suggestion = _suggestion(name, self.shared.databases)
+        raise QueryError(f"There is no database named {name}{suggestion}")
 
     def _unknown(self, written: str) -> QueryError:
-        if written.lower() in self._begun:
+        if any(
+            store.is_being_defined(written) for store in (self.temporary_views, self.shared.views)
+        ):
             return QueryError(f"The view {written} reads itself")
         known = {name.lower(): name for name in self._table_names()}
         if "." not in written:
@@ -272,10 +317,11 @@ class SessionCatalog:
 
     def _table_names(self) -> Iterator[str]:
         yield from self.views
-        for engine in (self.local, *self.engines.values()):
-            prefix = None if engine is self.local else engine.name
+        listings = {"": self.local_session.table_names}
+        listings |= {name: engine.table_names for name, engine in self.engines.items()}
+        for prefix, table_names in listings.items():
             with suppress(SourceError):  # a suggestion is no reason to fail in another way
-                yield from (".".join(filter(None, (prefix, *t))) for t in engine.table_names())
+                yield from (".".join(filter(None, (prefix, *path))) for path in table_names())
 
 
 def _suggestion(written: str, known: Mapping[str, object]) -> str:

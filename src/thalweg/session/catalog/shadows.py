@@ -9,6 +9,7 @@ import duckdb
 from thalweg.algebra.spelling import quote, spell_cast, spell_string
 from thalweg.algebra.tables import Table
 from thalweg.engines.duckdb import LocalEngine
+from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.errors import QueryError
 from thalweg.recent import Recent
 
@@ -66,7 +67,7 @@ def shadow_query(table: Table, refusal: str) -> str:
     return f"SELECT {', '.join(columns) or 's.e'} FROM {failure} AS s WHERE s.e = ''"
 
 
-def run(local: LocalEngine, sql: str) -> None:
+def run(local: LocalEngine | LocalSession, sql: str) -> None:
     try:
         with local.cursor() as cursor:
             cursor.execute(sql)

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from thalweg.algebra.tables import LOCAL
 from thalweg.engines.duckdb import File
-from thalweg.engines.interface import Engine
+from thalweg.engines.duckdb.instance import PRIVATE, TEMPORARY_PREFIX
 from thalweg.engines.locations import JDBC
 from thalweg.errors import Error
 from thalweg.secrecy import is_harmless, shown, shown_in_repr
 
 _ENDS_WITH_DATABASE = re.compile(r"[\w+]+://(?:.*@)?[^/@:;=]*(?::\d+)?/[^@;=]+")
-_RESERVED = (LOCAL, "memory", "main", "temp", "system", "thalweg_database", "thalweg_private")
+_RESERVED = (LOCAL, "memory", "main", "temp", "system", "thalweg_database")
+_RESERVED_PREFIXES = (PRIVATE, TEMPORARY_PREFIX)
 
 
 class Database:
@@ -38,17 +38,11 @@ class Database:
 class Attached(NamedTuple):
     name: str
     kind: str
-    database: Database | None  # with which it can be opened again
 
-    @classmethod
-    def of(
-        cls, name: str, source: object, options: Mapping[str, Any], engine: Engine | None
-    ) -> Attached:
-        if engine is None:
-            files = isinstance(source, File | str | os.PathLike | list | tuple)
-            return cls(name, "file" if files else "frame", None)
-        again = Database(source, **options) if isinstance(source, str | os.PathLike) else None
-        return cls(name, engine.kind, again)
+
+def local_kind(source: object) -> str:
+    """The kind of a source that is no database."""
+    return "file" if isinstance(source, File | str | os.PathLike | list | tuple) else "frame"
 
 
 def unwrapped(source: object) -> object:
@@ -64,7 +58,7 @@ def require_attachable(name: object, source: object) -> None:
         raise Error("A source's name must be a string that is not empty")
     if "://" in name or (not is_harmless(name) and _is_bare_name(source)):
         raise Error("The name of a source comes first, and its URL second")
-    if name.lower() in _RESERVED:
+    if name.lower() in _RESERVED or name.lower().startswith(_RESERVED_PREFIXES):
         raise Error(f"The name {name} is reserved. Give the source another")
 
 

@@ -41,6 +41,18 @@ class Options:
             raise Error(f"pushdown must be 'cost', 'most' or 'none', not {given!r}")
 
 
+SESSION_OPTIONS = (
+    "time_zone",
+    "timeout",
+    "pushdown",
+    "rules",
+    "disabled_rules",
+    "pin",
+    "cost_model",
+)
+"""Those that each session has for itself. The others belong to what sessions share."""
+
+
 def known_options(options: Mapping[str, Any], holder: Any) -> dict[str, Any]:
     """The options, once each is known to be a field of the dataclass, with a value that fits."""
     names = [field.name for field in fields(holder)]

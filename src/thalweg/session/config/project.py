@@ -7,23 +7,15 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
-from thalweg.binder import Statement, parse
-from thalweg.engines.duckdb.quoting import identifier
 from thalweg.engines.locations import JDBC, has_keywords
 from thalweg.errors import Error
 from thalweg.secrecy import shown
-from thalweg.session.catalog.session_catalog import Deferred
 from thalweg.session.config import settings
 from thalweg.session.config.options import Options, known_options, nearest
-from thalweg.session.sql_text.error_positions import concealing
-
-if TYPE_CHECKING:
-    from thalweg.session.session import Session
 
 _SECTIONS = ("sources", "views", "options")
 _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{(\w+)(?::-([^}]*))?\}")
@@ -54,11 +46,6 @@ class Project:
         except Error as error:
             raise type(error)(f"{self._path}: {'.'.join(map(shown, key))}: {error}") from None
 
-    @contextmanager
-    def _blaming_view(self, name: str, sql: str) -> Iterator[None]:
-        with self.blaming("views", name), concealing(sql):
-            yield
-
     def options(self) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for name, written in self._sections.get("options", {}).items():
@@ -73,39 +60,29 @@ class Project:
                     settings.check(name, found[name])
         return found
 
-    def apply(self, session: Session) -> None:
-        """Add its sources and views, except those whose names the session has already."""
-        for name, location, options in self._sources(session):
-            with self.blaming("sources", name):
-                session.attach(name, location, **options)
-        for name, definition in self._views():
-            if not session.source_named(name):
-                blaming = partial(self._blaming_view, name, definition.text)
-                session.catalog.defer(Deferred(name, definition, blaming))
-            elif name in self._sections.get("sources", {}):
-                with self.blaming("views", name):
-                    raise Error("A source has that name")
+    @property
+    def source_names(self) -> list[str]:
+        return list(self._sections.get("sources", {}))
 
-    def _sources(self, session: Session) -> Iterator[tuple[str, object, dict[str, Any]]]:
-        for name, written in self._sections.get("sources", {}).items():
-            if session.source_named(name):
-                continue
-            options = {}
-            for key, value in (written if isinstance(written, dict) else {"": written}).items():
-                with self.blaming("sources", name, *filter(None, [key])):
-                    options[key or "location"] = _expanded(value)
-            with self.blaming("sources", name):
-                location = self._located(options.pop("location", None))
-            yield name, location, options
+    def source(self, name: str) -> tuple[object, dict[str, Any]]:
+        """Its location and its options. Only now must its environment variables be set."""
+        written = self._sections["sources"][name]
+        options = {}
+        if isinstance(written, dict):
+            for key, value in written.items():
+                with self.blaming("sources", name, key):
+                    options[key] = _expanded(value)
+        with self.blaming("sources", name):
+            location = (
+                options.pop("location", None) if isinstance(written, dict) else _expanded(written)
+            )
+            return self._located(location), options
 
-    def _views(self) -> Iterator[tuple[str, Statement]]:
-        """Each one's CREATE VIEW."""
-        for name, query in self._sections.get("views", {}).items():
-            with self._blaming_view(name, str(query)):
-                found = parse(query) if isinstance(query, str) else []
-                if [statement.kind for statement in found] != ["query"]:
-                    raise Error("It must be one query, in quotes")
-                yield name, parse(f"CREATE VIEW {identifier(name)} AS {found[0].text}")[0]
+    @property
+    def views(self) -> Mapping[str, object]:
+        """The query of each view, as it was written."""
+        views: Mapping[str, object] = self._sections.get("views", {})
+        return views
 
     def _located(self, location: object) -> object:
         """A path starts from the file's own folder."""

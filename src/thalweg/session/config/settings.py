@@ -23,18 +23,26 @@ def option_named(setting: str) -> str | None:
     return _OPTIONS.get(setting.lower().replace("_", "").replace(" ", ""))
 
 
-def assign(local: LocalEngine, name: str, value: object) -> tuple[str, object]:
-    """Set it on every cursor. Gives the name of the option, and the value as DuckDB took it."""
-    option = option_named(name)
-    if option is None:
-        raise QueryError(f"{shown(name)} cannot be set. TimeZone, memory_limit and threads can")
-    if option == "time_zone":
-        check(option, value)
+def settable_option(setting: str) -> str:
+    if option := option_named(setting):
+        return option
+    raise QueryError(f"{shown(setting)} cannot be set. TimeZone, memory_limit and threads can")
+
+
+def set_limit(local: LocalEngine, option: str, value: object) -> object:
+    """Set `memory_limit` or `threads` for every session, and give the value as DuckDB took it."""
     with local.cursor() as cursor:
         taken = _set(cursor, option, value)
-    if option == "time_zone":
-        local.time_zone = taken
-    return option, taken
+    local.reconsider()
+    return taken
+
+
+def time_zone_name(local: LocalEngine, value: object) -> str:
+    """DuckDB's own spelling of a zone."""
+    with local.cursor() as cursor:
+        name: str = _set(cursor, "time_zone", value)
+    zone_named(name)
+    return name
 
 
 def check(option: str, value: object) -> None:
@@ -54,9 +62,9 @@ def zone_named(name: str) -> ZoneInfo:
 
 
 def _set(connection: duckdb.DuckDBPyConnection, option: str, value: object) -> Any:
-    setting = "TimeZone" if option == "time_zone" else option
+    scope, setting = ("SESSION", "TimeZone") if option == "time_zone" else ("GLOBAL", option)
     try:
-        connection.execute(f"SET GLOBAL {setting} = {constant(value)}")
+        connection.execute(f"SET {scope} {setting} = {constant(value)}")
         return connection.execute(f"SELECT current_setting('{setting}')").fetchall()[0][0]
     except duckdb.Error as error:
         raise QueryError(hiding(cause_of(error), [str(value)])) from None

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from thalweg.algebra.spelling import spell_string
-from thalweg.algebra.tables import LOCAL, Table
+from thalweg.algebra.tables import Table
 from thalweg.binder import Parameters, Resolved, Statement, View, bind, parse
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.syntax import Reference
-from thalweg.engines.duckdb import LocalEngine
 from thalweg.errors import DataError, QueryError, SourceError
 from thalweg.optimizer import Optimization
 from thalweg.session.dump.stand_ins import StandIns
@@ -29,7 +28,7 @@ _BEFORE_COUNT_OR_POSITION = ("limit", "offset", "$", "?", "#")
 
 def anonymized(planned: Planned) -> tuple[Planned, list[str]]:
     """The new plan, and the constants that stay because the query does not bind without them."""
-    with cast(LocalEngine, planned.engines[LOCAL]).describing() as cursor:
+    with planned.local.describing() as cursor:
         rewriter = _Rewriter(planned, cursor)
         if not rewriter.binds(()):
             raise QueryError(

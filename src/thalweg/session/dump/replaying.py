@@ -23,6 +23,7 @@ from thalweg.session.declared import add_local
 from thalweg.session.dump.codec import FORMAT, VERSION, decode
 from thalweg.session.dump.questions import ABILITIES, SAMPLES, answer_from
 from thalweg.session.session import Session
+from thalweg.session.shared_state import SharedState
 
 
 def replay(
@@ -83,7 +84,7 @@ def _session(
     engines = dict(document["engines"])
     own = engines.pop(LOCAL)
     local = DeclaredLocal(options.time_zone, 1, decode(own["profile"]))
-    session = Session(options, local)
+    session = Session(SharedState(options, local), options)
     try:
         answer_from(local, SAMPLES, own["answers"])
         for entry in own["tables"]:

@@ -32,6 +32,7 @@ from thalweg.session.planning.clusters import helping
 from thalweg.session.planning.planned import Planned
 from thalweg.session.running.run import Run
 from thalweg.session.running.supervision import Supervisor
+from thalweg.session.running.transactions import StatementTurns
 
 T = TypeVar("T")
 
@@ -41,12 +42,28 @@ _ATTEMPTS = 10  # arbitrary; a table that changes under each of them is changing
 class Pipeline:
     """Safe to share between threads: each query has its own cursor and its own snapshots."""
 
-    def __init__(self, catalog: SessionCatalog, options: Options) -> None:
+    def __init__(
+        self, catalog: SessionCatalog, options: Options, supervisor: Supervisor, writing: RLock
+    ) -> None:
         self._catalog = catalog
+        self._local = catalog.local_session
         self._options = options
-        self.supervisor = Supervisor()
-        self.writing = RLock()  # an UPDATE finds its rows first, and they must stay where they are
+        self.supervisor = supervisor
+        self.writing = writing
+        self.turns = StatementTurns(self._local)
         self.latest = Stats()
+
+    def start_query(
+        self,
+        statement: Statement,
+        parameters: Parameters,
+        hints: Hints,
+        destination: Destination | None = None,
+    ) -> Run:
+        """Begin a query whose rows may be read at any later time."""
+        start = partial(self.start, statement, parameters, hints, destination)
+        with self.supervisor.task(hints.get("timeout", self._options.timeout)):
+            return self.turns.start_query(start)
 
     def start(
         self,
@@ -83,25 +100,29 @@ class Pipeline:
                 run.stats.planning_seconds,
                 self.supervisor,
                 hints.get("timeout", self._options.timeout),
+                self._local,
+                self.turns,
                 self._new_run,
                 lambda: self._memory,
             )
             return then(Plan(planned, optimization.plan))
 
-        return self.retrying(partial(self._attempt, statement, explained))
+        with self.turns.turn():
+            return self.retrying(partial(self._attempt, statement, explained))
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         """Planning trusts what was looked up before. If that is out of date, it starts again."""
         failures = count(1)
         while True:
             checkpoint()
-            version = self._catalog.settled_version()
+            version = self._catalog.shared.settled_version()
             try:
                 return attempt()
             except LockWait:
                 continue  # for as long as a plain client would have waited
             except Error as error:
-                sources_changed = isinstance(error, Detached) or self._catalog.version != version
+                version_changed = self._catalog.shared.version != version
+                sources_changed = isinstance(error, Detached) or version_changed
                 if not (sources_changed or isinstance(error, StaleCatalog)):
                     raise
                 if next(failures) < _ATTEMPTS:
@@ -125,13 +146,13 @@ class Pipeline:
         self, run: Run, tables: Sequence[Table], engines: Mapping[str, Engine]
     ) -> None:
         """The tables must be those of these engines, and all must have the run's time zone."""
-        self._catalog.settled_version()
+        self._catalog.shared.settled_version()
         attached = self._catalog.engines
         names = {table.engine for table in tables} - {LOCAL}
         replaced = any(
             name not in engines or attached.get(name) is not engines[name] for name in names
         )
-        if replaced or run.transaction.time_zone != self._catalog.local.time_zone:
+        if replaced or run.transaction.time_zone_changed:
             raise Detached("A source or the time zone changed while the query was planned")
 
     def _start(
@@ -148,8 +169,7 @@ class Pipeline:
             settings, tables = self._settings_for(hints, engines), resolution.tables
             if destination is not None:
                 settings = replace(settings, destination=destination)
-            local = all(table.engine == LOCAL for table in tables) and not resolution.numbers_rows
-            if local and not _helpers(engines, tables, settings):
+            if self._catalog.duckdb_can_run(resolution) and not _helpers(engines, tables, settings):
                 run.describe(resolution.spelled(statement), parameters)
                 return run
             listed = pivots.with_values(statement, self._catalog)
@@ -173,14 +193,10 @@ class Pipeline:
         self.latest = run.stats
         return run
 
-    def reconsider(self) -> None:
-        """Take note that a setting has changed."""
-        vars(self).pop("_memory", None)
-
-    def blank(self) -> Run:
-        """A cursor that `cancel` and the timeout can stop."""
+    def blank(self, joins: bool = True) -> Run:
+        """A cursor that `cancel` and the timeout can stop. It `joins` any open transaction."""
         with self.supervisor.task(self._options.timeout) as task:
-            return Run(task, self._catalog.local)
+            return Run(task, self._local, joins)
 
     def _optimize(
         self,
@@ -196,7 +212,7 @@ class Pipeline:
             read = {
                 table.engine: attached[table.engine] for table in tables if table.engine != LOCAL
             }
-            with _suspecting(read, tables), local.describing() as cursor:
+            with _suspecting(read, tables), self._local.describing() as cursor:
                 query = bind(statement, parameters, self._catalog, cursor)
             engines = {LOCAL: local, **read, **_helpers(attached, tables, settings)}
             optimization = Optimization(query, engines, settings)
@@ -205,7 +221,7 @@ class Pipeline:
         return optimization
 
     def _settings_for(self, hints: Hints, engines: Mapping[str, Engine]) -> Settings:
-        settings, zone = self._settings, zone_named(self._catalog.local.time_zone)
+        settings, zone = self._settings, zone_named(self._local.time_zone)
         return hinted(
             settings if settings.zone is zone else replace(settings, zone=zone), hints, engines
         )
@@ -219,16 +235,13 @@ class Pipeline:
             disabled_rules=options.disabled_rules,
             pin=options.pin,
             cost_model=options.cost_model,
-            zone=zone_named(self._catalog.local.time_zone),
+            zone=zone_named(self._local.time_zone),
         )
 
-    @lazy_property
+    @property
     def _memory(self) -> Memory:
         """Fetched rows that wait outside DuckDB take a small share of its limit."""
-        with self._catalog.local.cursor() as cursor:
-            query = "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
-            limit = cursor.sql(query).fetchall()[0][0]
-        directory = self._options.temp_directory
+        limit, directory = self._catalog.local.memory_limit, self._options.temp_directory
         return Memory(limit // 16, None if directory is None else str(directory))
 
 

@@ -12,6 +12,7 @@ from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Parameters, Statement
 from thalweg.binder.catalog import Resolution, Resolved
 from thalweg.binder.limits import deep_recursion
+from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.interface import Engine
 from thalweg.errors import StaleCatalog
 from thalweg.execution.counting import CountingExecution
@@ -21,6 +22,7 @@ from thalweg.optimizer import Optimization, Settings
 from thalweg.session.output.result import BATCH_ROWS, Result
 from thalweg.session.running.run import Run
 from thalweg.session.running.supervision import Supervisor
+from thalweg.session.running.transactions import StatementTurns
 
 
 @dataclass
@@ -34,6 +36,8 @@ class Planned:
     planning_seconds: float
     supervisor: Supervisor
     timeout: float | None
+    local: LocalSession
+    turns: StatementTurns
     new_run: Callable[[], Run]
     memory: Callable[[], Memory]
 
@@ -45,7 +49,13 @@ class Planned:
         return Result(partial(self._start, plan))
 
     def analyze(self, plan: PhysicalPlan, count_in_sources: bool) -> Analysis:
-        with self.task(), closing(self._fresh_run()) as run, deep_recursion(), run.guarded():
+        with (
+            self.task(),
+            self.turns.turn(),
+            closing(self._fresh_run()) as run,
+            deep_recursion(),
+            run.guarded(),
+        ):
             streams = not count_in_sources  # a half-read fetch would keep the counts' connection
             execution = CountingExecution(
                 plan, self.engines, run.transaction, self.memory(), streams
@@ -72,10 +82,13 @@ class Planned:
 
     def _start(self, plan: PhysicalPlan) -> Run:
         with self.task():
-            run = self._fresh_run()
-            with deep_recursion(), run.guarded():
-                execution = Execution(plan, self.engines, run.transaction, self.memory())
-                run.execute(execution, plan, self.sql)
+            return self.turns.start_query(partial(self._execute, plan))
+
+    def _execute(self, plan: PhysicalPlan) -> Run:
+        run = self._fresh_run()
+        with deep_recursion(), run.guarded():
+            execution = Execution(plan, self.engines, run.transaction, self.memory())
+            run.execute(execution, plan, self.sql)
         return run
 
     def _fresh_run(self) -> Run:
@@ -83,6 +96,8 @@ class Planned:
         run = self.new_run()
         run.stats.planning_seconds = self.planning_seconds
         with run.guarded():
+            if run.transaction.time_zone != str(self.settings.zone):
+                raise StaleCatalog("The time zone has changed since this plan was made")
             now = Resolution(self.statement, self.resolution.catalog)
             if [*map(_identity, now)] != [*map(_identity, self.resolution)]:
                 raise StaleCatalog("A table or view has changed since this plan was made")

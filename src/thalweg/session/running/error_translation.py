@@ -17,6 +17,11 @@ _KINDS: list[tuple[type[Exception], type[Error]]] = [
     (duckdb.OperationalError, Error),
     (duckdb.Error, QueryError),
 ]
+_SECOND_CATALOG = "a single transaction can only write to a single attached database"
+_TEMPORARY_AND_STORED = (
+    "One transaction cannot change both temporary objects and the database file."
+    " Fill temporary tables before BEGIN"
+)
 _UNREADABLE = re.compile(r"Invalid Input Error: (Column .+ holds .+ [Pp]ass .+)", re.DOTALL)
 _WORKING_COLUMN = re.compile(r" when casting from source column (c\d+|\W*#\d+_\W*)$")
 
@@ -32,6 +37,8 @@ def as_ours(error: Exception, planned: bool = False) -> Exception:
     for theirs, ours in _KINDS:
         if issubclass(kind, theirs):
             message = str(error).split("\n\nLINE ")[0]
+            if _SECOND_CATALOG in message:
+                return QueryError(_TEMPORARY_AND_STORED)
             if unreadable := _UNREADABLE.fullmatch(message):
                 return UnreadableColumn(unreadable[1])
             return ours(_WORKING_COLUMN.sub("", message) if planned else message)

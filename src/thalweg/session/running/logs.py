@@ -18,13 +18,6 @@ def _make_printable(record: logging.LogRecord) -> bool:
 log.addFilter(_make_printable)
 
 
-def log_statement(sql: object) -> None:
-    if log.isEnabledFor(logging.DEBUG):
-        from thalweg.session.sql_text.secret_spans import without_secrets  # whose imports log
-
-        log.debug("Running: %s", without_secrets(str(sql)))
-
-
 def log_outcome(stats: Stats, rows: int) -> None:
     if not log.isEnabledFor(logging.INFO) or not stats.transfers:
         return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from threading import Event, RLock
@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import duckdb
 
 from thalweg.algebra.plan import PhysicalPlan
+from thalweg.algebra.spelling import quote
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.limits import LONG_SQL
 from thalweg.cancellation import abandonable
-from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.duckdb.interrupting import interrupt_until
+from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.duckdb.transaction import LocalTransaction
 from thalweg.engines.sql.driver.row_batches import fetch_batch
 from thalweg.errors import Cancelled, Error
@@ -39,7 +40,8 @@ _UNBOUNDED = ("varchar", "blob", "list")
 class Run:
     """Its `sql` gives the result on its `cursor`, once the execution, if any, is prepared."""
 
-    def __init__(self, task: Task, local: LocalEngine) -> None:
+    def __init__(self, task: Task, local: LocalSession, joins: bool = True) -> None:
+        """If it `joins`, it runs in any transaction that the session has open."""
         self.task = task
         self.sql = ""
         self.parameters: object = None
@@ -54,10 +56,10 @@ class Run:
         self._users = 0  # calls under way; DuckDB refuses to close a cursor that is in use
         self._closed = Event()
         self._disown: Callable[[], object] = lambda: None
-        self.transaction = LocalTransaction(local)
+        self.transaction = LocalTransaction(local, joins)
         self.cursor = self.transaction.cursor
         self._cleanup = ExitStack()
-        self._cleanup.callback(self.cursor.close)
+        self._cleanup.callback(self.transaction.close)
         self._cleanup.callback(task.release)
         task.hold()
         with self.guarded():
@@ -91,6 +93,18 @@ class Run:
             self.sql, self.parameters = relation.sql_query(), None
             self.transaction.check_files()
             self.transaction.commit()
+
+    def describe_rows(
+        self, rows: pa.Table | pa.RecordBatchReader, heading: Sequence[tuple[str, str]]
+    ) -> None:
+        """Take on rows that another cursor gave, under these names and types."""
+        stored = ", ".join(f"c{position}" for position in range(len(heading)))
+        with self.guarded():
+            self.cursor.register("arriving", rows)
+            self.cursor.execute(f"CREATE TEMP TABLE result ({stored}) AS FROM arriving")
+            self.cursor.unregister("arriving")
+        columns = (f"c{n}::{type} AS {quote(name)}" for n, (name, type) in enumerate(heading))
+        self.describe(f"SELECT {', '.join(columns)} FROM temp.main.result", None)
 
     def start_rows(self, sql: str) -> None:
         """Run SQL that takes the run's parameters, for `fetch_rows` to read."""
@@ -207,7 +221,9 @@ class Run:
             return
         with self._lock:
             if self._users:
-                interrupt_until(self.cursor, self._closed)
+                # An interrupt aborts a user's transaction, and a query may yet be planned again.
+                if self.transaction.explicit is None or self.task.cause is not None:
+                    interrupt_until(self.cursor, self._closed)
                 return
         self._release()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from threading import Condition, Timer, get_ident
+from threading import Condition, Lock, Timer, get_ident
 from weakref import WeakSet
 
 from thalweg.cancellation import STOP_SECONDS, Cancellation, current
@@ -37,14 +37,14 @@ class Task(Cancellation):
             self._holders -= 1
             self.ended = not self._holders
             if self.ended:
-                self.supervisor.stopping.discard(self)
+                self.supervisor.group.stopping.discard(self)
         if self.ended and self._timer is not None:
             self._timer.cancel()
 
     def mark(self, cause: Error) -> bool:
         with self.supervisor.changed:
             if not self.ended:
-                self.supervisor.stopping.add(self)
+                self.supervisor.group.stopping.add(self)
             return super().mark(cause)
 
     def confirm(self) -> None:
@@ -74,15 +74,42 @@ class Task(Cancellation):
         self.cancel(Cancelled("The query was interrupted"))
 
 
-class Supervisor:
+class SupervisorGroup:
+    """The supervisors of the sessions that share one DuckDB, and so its Python functions."""
+
     def __init__(self) -> None:
+        self.stopping: set[Task] = set()  # cancelled, and not yet ended
+        self._members: WeakSet[Supervisor] = WeakSet()
+        self._lock = Lock()
+
+    def add(self, supervisor: Supervisor) -> None:
+        with self._lock:
+            self._members.add(supervisor)
+
+    def check_caller(self) -> None:
+        """Raise if this thread works for a cancelled task. One of DuckDB's may work for any."""
+        if isinstance(own := current(), Task):
+            tasks = [own]
+        else:
+            with self._lock:
+                members = list(self._members)
+            tasks = [task for supervisor in members for task in supervisor.open_tasks()]
+        if all(task.cause for task in tasks):
+            raise Cancelled("The query was cancelled")
+
+
+class Supervisor:
+    """The open statements of one session."""
+
+    def __init__(self, group: SupervisorGroup) -> None:
+        self.group = group
         self.changed = Condition()
         self.closed = False
         self.inherited = False  # by a forked child, in which its statements are the parent's
         self.cancels = 0
-        self.stopping: set[Task] = set()  # cancelled, and not yet ended
         self._tasks: WeakSet[Task] = WeakSet()
         self._threads_at_work: list[int] = []
+        group.add(self)
 
     @contextmanager
     def task(self, timeout: float | None) -> Iterator[Task]:
@@ -92,8 +119,10 @@ class Supervisor:
         with self.changed:
             if self.closed:
                 raise Cancelled("The session is closed")
-            is_nested = isinstance(outer, Task) and outer.supervisor is self and not outer.ended
-            task = outer if is_nested and isinstance(outer, Task) else Task(self, timeout)
+            if isinstance(outer, Task) and outer.supervisor is self and not outer.ended:
+                task = outer
+            else:
+                task = Task(self, timeout)
             self._tasks.add(task)
             task.hold()
         try:
@@ -102,13 +131,9 @@ class Supervisor:
         finally:
             task.release()
 
-    def check_caller(self) -> None:
-        """Raise if this thread works for a cancelled task. One of DuckDB's may work for any."""
+    def open_tasks(self) -> list[Task]:
         with self.changed:
-            own = current()
-            tasks = [own] if isinstance(own, Task) else [t for t in self._tasks if not t.ended]
-        if all(task.cause for task in tasks):
-            raise Cancelled("The query was cancelled")
+            return [task for task in self._tasks if not task.ended]
 
     def require_own_process(self) -> None:
         if self.inherited:
@@ -135,12 +160,15 @@ class Supervisor:
             task.wake()
 
     def close(self) -> bool:
-        """Cancel everything, and wait for other threads to leave. False if already closed."""
+        """Cancel everything, and take nothing more. False if it was closed already."""
         with self.changed:
             if self.closed:
                 return False
             self.closed = True
         self.cancel("The session was closed")
+        return True
+
+    def wait_until_idle(self) -> None:
+        """Give other threads the time to leave their cancelled statements."""
         with self.changed:
             self.changed.wait_for(lambda: set(self._threads_at_work) <= {get_ident()}, STOP_SECONDS)
-        return True

@@ -128,10 +128,10 @@ def _asked_again(
     statement = Words(words.script, words.tokens)
     statement.take("explain analyze", "explain")
     try:
-        with catalog.local.describing() as cursor:
-            (home,) = cursor.execute("SELECT current_database()").fetchall()[0]
-            path = ",".join(f"{quote(name)}.main" for name in (home, "memory", *catalog.engines))
-            cursor.execute(f"SET search_path = {spell_string(path)}")
+        with catalog.local_session.describing() as cursor:
+            databases = "".join(f",{quote(name)}.main" for name in catalog.engines)
+            own = catalog.local_session.search_path
+            cursor.execute(f"SET search_path = {own} || {spell_string(databases)}")
             cursor.execute(f"EXPLAIN {statement.rest()}", parameters)
     except duckdb.Error as error:
         if str(error).startswith(message.partition("\n")[0]):

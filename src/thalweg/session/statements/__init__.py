@@ -9,7 +9,14 @@ from thalweg.binder.parsing.validity import require_valid
 from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
 from thalweg.session.sql_text.words import Words
-from thalweg.session.statements import changes, copying, definitions, inspection, settings
+from thalweg.session.statements import (
+    changes,
+    copying,
+    definitions,
+    inspection,
+    settings,
+    transaction_control,
+)
 from thalweg.session.statements.call import Call
 
 Handler = Callable[[Call], Result]
@@ -17,16 +24,13 @@ Handler = Callable[[Call], Result]
 
 def _writing(handler: Handler, defining: bool = False) -> Handler:
     def write(call: Call) -> Result:
+        call.require_writable()
         with call.writing(defining):
             result = handler(call)
         result.has_written = True
         return result
 
     return write
-
-
-def _transaction(_: Call) -> Result:
-    raise QueryError("There are no transactions: each statement takes effect whole, or not at all")
 
 
 # DuckDB's grammar lacks some forms of these, and its errors would quote a password.
@@ -49,12 +53,33 @@ _CHECKED: dict[str, Handler] = {
     "merge": _writing(changes.merge),
     "truncate": _writing(changes.truncate),
     "copy": copying.copy,
-    **dict.fromkeys(("begin", "start", "commit", "rollback", "abort", "end"), _transaction),
+}
+# These take no turn in a transaction, so they also run in one that has been aborted.
+_TRANSACTION_CONTROL: dict[str, Handler] = {
+    "begin": transaction_control.begin,
+    "start": transaction_control.begin,
+    "commit": transaction_control.commit,
+    "end": transaction_control.commit,
+    "rollback": transaction_control.rollback,
+    "abort": transaction_control.rollback,
 }
 
 
 def prepare(words: Words) -> Handler:
     """Check a statement's syntax, and read up to the end of its verb."""
+    if verb := words.take(*_TRANSACTION_CONTROL):
+        require_valid(str(words))
+        return _TRANSACTION_CONTROL[verb]
+    handler = _handler(words)
+
+    def in_turn(call: Call) -> Result:
+        with call.runner.turns.turn():
+            return handler(call)
+
+    return in_turn
+
+
+def _handler(words: Words) -> Handler:
     if words.at("with"):
         _pass_ctes(words)
     if verb := words.take(*_UNCHECKED):

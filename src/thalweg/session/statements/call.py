@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import duckdb
 
@@ -16,9 +16,12 @@ from thalweg.binder import Parameters, Statement, parse
 from thalweg.binder.catalog import Resolution
 from thalweg.cancellation import holding
 from thalweg.engines.duckdb.interrupting import interruptible
+from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import QueryError
 from thalweg.execution import Stats
+from thalweg.explain import Plan
+from thalweg.session.catalog.session_catalog import SessionCatalog
 from thalweg.session.config.hints import Hints
 from thalweg.session.output.result import Result
 from thalweg.session.planning.pipeline import Pipeline
@@ -30,46 +33,74 @@ from thalweg.session.statements.parameters import used
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from thalweg.session.session import Session
+
+class SessionCalls(Protocol):
+    """What statements ask of their session."""
+
+    catalog: SessionCatalog
+
+    @property
+    def sources(self) -> dict[str, str]: ...
+
+    def source_named(self, name: str) -> bool: ...
+
+    def tables(self, source: str | None = None) -> list[str]: ...
+
+    def attach(self, name: str, source: object, **options: Any) -> None: ...
+
+    def detach(self, name: str) -> None: ...
+
+    def set(self, name: str, value: object) -> None: ...
+
+    def explain(
+        self, sql: str, parameters: Parameters = None, *, analyze: bool = False, **hints: Any
+    ) -> Plan: ...
 
 
 @dataclass(frozen=True)
 class Call:
-    session: Session
+    session: SessionCalls
     runner: Pipeline
     words: Words
     parameters: Parameters
     hints: Hints
     _resolved: list[Resolution] = field(default_factory=list, init=False)
 
+    @property
+    def local(self) -> LocalSession:
+        return self.session.catalog.local_session
+
     def query(self, query: str | Statement) -> Result:
         statement = _query(query) if isinstance(query, str) else query
-        return Result(partial(self.runner.start, statement, self.parameters, self.hints))
+        return Result(partial(self.runner.start_query, statement, self.parameters, self.hints))
 
     def reads_database(self, sql: str, as_typed: bool = False) -> bool:
         """Asking also opens the files that the query names, which DuckDB then can read."""
         return _reads_database(self._resolve(_query(sql, as_typed)))
 
+    def require_writable(self) -> None:
+        if (transaction := self.local.transaction) and transaction.is_read_only:
+            raise QueryError("Cannot write in a transaction that began as READ ONLY")
+
     @contextmanager
     def writing(self, defining: bool = False) -> Iterator[None]:
         """Writes take turns, and what was known of the local tables is forgotten after each."""
-        local = self.session.catalog.local
         with (
             holding(self.runner.writing),
-            local.definitions.changing() if defining else nullcontext(),
+            self.local.engine.definitions.changing() if defining else nullcontext(),
         ):
             try:
                 yield
             finally:
                 if not self.runner.supervisor.closed:
-                    local.changed()
+                    self.local.changed()
 
     def needs_planning(self, sql: str) -> bool:
         """Whether a query would fail, or misread a file, if DuckDB ran it as typed."""
         statement = _query(sql)
         resolution = self._resolve(statement)
         respelled = resolution.spelled(statement) != statement.text
-        return respelled or resolution.numbers_rows or _reads_database(resolution)
+        return respelled or not self.session.catalog.duckdb_can_run(resolution)
 
     def execute(self, sql: str) -> Result:
         """Have DuckDB run a statement that reads no database."""
@@ -131,15 +162,13 @@ class Call:
         return self.done(count, run.stats)
 
     def _describe(self, sql: str) -> Run:
-        run = self.runner.blank()
+        run = self.runner.blank(joins=False)
         run.describe(sql, None)
         return run
 
     def _returned(self, heading: Sequence[tuple[str, str]], table: pa.Table) -> Run:
-        run = self.runner.blank()
-        run.cursor.register("returned", table)
-        columns = (f"#{n}::{type} AS {quote(name)}" for n, (name, type) in enumerate(heading, 1))
-        run.describe(f"SELECT {', '.join(columns)} FROM returned", None)
+        run = self.runner.blank(joins=False)
+        run.describe_rows(table.rename_columns([f"c{n}" for n in range(len(heading))]), heading)
         return run
 
 
@@ -148,7 +177,7 @@ def evaluate(expression: Words, call: Call) -> Any:
     if len(expression.tokens) == 1 and (word := expression.tokens[0].name):
         return {"true": True, "false": False}.get(word.lower(), word)
     try:
-        with interruptible(call.session.catalog.local.cursor()) as cursor:
+        with interruptible(call.local.cursor()) as cursor:
             return cursor.execute(f"SELECT {str(expression) or 'true'}").fetchall()[0][0]
     except duckdb.Error:
         raise QueryError("The value of an option must be a constant") from None

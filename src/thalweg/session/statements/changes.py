@@ -6,6 +6,7 @@ that applies the query's rows to the table.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from thalweg.algebra.spelling import quote
@@ -13,7 +14,7 @@ from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
 from thalweg.session.sql_text.words import Words
 from thalweg.session.statements.call import Call
-from thalweg.session.statements.targets import existing_table
+from thalweg.session.statements.targets import existing_table, is_temporary
 
 VERBS = ("insert", "update", "delete", "merge")
 _QUERY_STARTS = ("select", "from", "with", "values", "table", "pivot", "unpivot", "(")
@@ -123,12 +124,15 @@ def _finding(call: Call, target: _Target, alias: str, values: list[str], join: s
     words = call.words
     others = f", {words.until('where', 'returning')}" if words.take(join) else ""
     select = ", ".join([f"{alias}.rowid", *values])
-    table = target.table.partition(".")[2]  # as queries name it, with no catalog
+    if is_temporary(call, target.table):
+        table = quote(target.name)
+    else:
+        table = target.table.partition(".")[2]  # as queries name it, with no catalog
     query = f"{target.ctes} SELECT {select} FROM {table} AS {alias}{others} "
     query += str(words.until("returning"))
     if not call.needs_planning(query):
         return None
-    with call.session.sql(f"FROM {table}") as rows:
+    with replace(call, parameters=None, hints={}).query(f"FROM {table} LIMIT 0") as rows:
         if "rowid" in map(str.lower, rows.columns):
             raise QueryError(f"Rename the column rowid of {target.name}: it hides each row's id")
     return query

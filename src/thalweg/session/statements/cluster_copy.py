@@ -42,7 +42,7 @@ def copy(call: Call, query: str, destination: Destination) -> Result:
     statement, *others = parse(query)
     if others or statement.kind != "query":
         raise QueryError("Expected a query")
-    start = partial(call.runner.start, statement, call.parameters, call.hints, destination)
+    start = partial(call.runner.start_query, statement, call.parameters, call.hints, destination)
     with Result(start) as written:
         [(count,)] = written.fetchall()
     return call.done(count, written.stats)

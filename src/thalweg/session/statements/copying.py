@@ -24,6 +24,7 @@ def copy(call: Call) -> Result:
         table, rest = words.text(1, words.position), words.position
         query = f"SELECT {words.bracketed() if words.at('(') else '*'} FROM {table}"
         if words.at("from"):
+            call.require_writable()
             with call.writing():
                 result = call.execute(f"COPY {existing_table(call, path)} {words.text(rest)}")
             result.has_written = True

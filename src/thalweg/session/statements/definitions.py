@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from thalweg.algebra.spelling import quote
 from thalweg.binder import parse
-from thalweg.engines.duckdb.instance import MEMORY
 from thalweg.errors import QueryError
+from thalweg.session.catalog.functions import require_new_function
 from thalweg.session.output.result import Result
+from thalweg.session.sql_text.secret_spans import secret_spans, without_secrets
 from thalweg.session.statements import targets
 from thalweg.session.statements.call import Call
 
@@ -20,8 +21,7 @@ def create(call: Call) -> Result:
     temporary = bool(words.take("temp", "temporary"))
     kind = _kind(call, "CREATE")
     if kind == "view":
-        call.session.catalog.create_view(parse(str(words))[0])
-        return call.done()
+        return _create_view(call, temporary)
     head = f"CREATE {replace} {kind} {words.take('if not exists')}"
     if kind.endswith("index"):
         head += f" {words.until('on')} {words.take('on')}"
@@ -33,7 +33,10 @@ def create(call: Call) -> Result:
     rest = words.position
     if kind in _MACROS:
         _check_macro(call, path[-1])
-    return call.execute(f"{head} {name} {words.text(rest)}")
+    result = call.execute(f"{head} {name} {words.text(rest)}")
+    if (transaction := call.local.transaction) and kind != "schema":
+        transaction.define(kind, path[-1], words.text(rest))
+    return result
 
 
 def drop(call: Call) -> Result:
@@ -61,7 +64,7 @@ def alter(call: Call) -> Result:
     path = words.path()
     table, rest = targets.existing_table(call, path, bool(optional)), words.position
     if words.take("rename to"):
-        targets.new_table(call, (*path[:-1], words.name()), table.startswith(quote(MEMORY)))
+        targets.new_table(call, (*path[:-1], words.name()), targets.is_temporary(call, table))
     return call.execute(f"ALTER TABLE {optional} {table} {words.text(rest)}")
 
 
@@ -69,6 +72,24 @@ def _kind(call: Call, verb: str) -> str:
     if kind := call.words.take(*_KINDS):
         return kind
     raise QueryError(f"{verb} {call.words.peek().upper()} is not supported")
+
+
+def _create_view(call: Call, temporary: bool) -> Result:
+    catalog, sql = call.session.catalog, str(call.words)
+    if catalog.shared.has_file and not temporary:
+        sql = _fit_to_store(sql)
+    catalog.create_view(parse(sql)[0], temporary)
+    return call.done()
+
+
+def _fit_to_store(sql: str) -> str:
+    """DuckDB stores a view's text whole, so any comment that may hold a password is masked."""
+    if any(span.tokens[0].kind != "comment" for span in secret_spans(sql)):
+        raise QueryError(
+            "This view names a location or an option that may hold a password, so it cannot be"
+            " kept in the database file. Attach the location as a source, or create a TEMP view"
+        )
+    return without_secrets(sql)
 
 
 def _create_table(call: Call, head: str) -> Result:
@@ -85,12 +106,13 @@ def _schema(call: Call, path: tuple[str, ...]) -> str:
         raise targets.read_only(path[0])
     if len(path) > 1:
         raise QueryError(f"There is no database named {path[0]}")
-    return f"{quote(targets.home(call))}.{quote(path[0])}"
+    targets.require_unreserved(path[0])
+    return f"{quote(call.local.instance.home)}.{quote(path[0])}"
 
 
 def _check_macro(call: Call, name: str) -> None:
     """DuckDB expands a macro by itself, so the planner never sees the tables in its body."""
-    targets.require_new_function(name)
+    require_new_function(name)
     for overload in call.words.items():
         overload.until("as")
         overload.expect("as")

@@ -21,7 +21,7 @@ def show(call: Call) -> Result:
         return call.answer({"name": "VARCHAR", "kind": "VARCHAR"}, sorted(session.sources.items()))
     if words.take("timezone", "time zone"):
         words.expect_end()
-        return call.answer({"TimeZone": "VARCHAR"}, [[session.catalog.local.time_zone]])
+        return call.answer({"TimeZone": "VARCHAR"}, [[call.local.time_zone]])
     if words and not words.take("tables", "all tables"):
         return describe(call)
     source = ".".join(words.path()) if words.take("from", "in") else None

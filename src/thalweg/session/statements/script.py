@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 from collections import deque
 from collections.abc import Mapping
 from time import perf_counter
-from typing import TYPE_CHECKING
 
 from thalweg.binder import Parameters
 from thalweg.cancellation import checkpoint
@@ -14,19 +14,22 @@ from thalweg.session import statements
 from thalweg.session.config.hints import Hints
 from thalweg.session.output.result import Result
 from thalweg.session.planning.pipeline import Pipeline
-from thalweg.session.running.logs import log_statement
+from thalweg.session.running.logs import log
 from thalweg.session.sql_text.error_positions import locating_errors
+from thalweg.session.sql_text.secret_spans import without_secrets
 from thalweg.session.sql_text.words import Words, split
-from thalweg.session.statements.call import Call
+from thalweg.session.statements.call import Call, SessionCalls
 from thalweg.session.statements.parameters import plain, used
-
-if TYPE_CHECKING:
-    from thalweg.session.session import Session
 
 
 class Script:
     def __init__(
-        self, session: Session, pipeline: Pipeline, sql: str, parameters: Parameters, hints: Hints
+        self,
+        session: SessionCalls,
+        pipeline: Pipeline,
+        sql: str,
+        parameters: Parameters,
+        hints: Hints,
     ) -> None:
         began = perf_counter()
         self._session = session
@@ -49,7 +52,8 @@ class Script:
             hints = {name: value for name, value in hints.items() if name == "timeout"}
         if self._has_several:
             parameters = used(parameters, str(words))
-        log_statement(words)
+        if log.isEnabledFor(logging.DEBUG):
+            log.debug("Running: %s", without_secrets(str(words)))
         with locating_errors(words, self._session.catalog, parameters):
             result = handler(Call(self._session, self._pipeline, words, parameters, hints))
         result.stats.planning_seconds += self._parsing_seconds

@@ -4,26 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from thalweg.binder.functions import built_in
-from thalweg.engines.duckdb.instance import MEMORY
+from thalweg.engines.duckdb.instance import MEMORY, TEMPORARY_PREFIX
 from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.engines.interface import Unreachable
 from thalweg.errors import Error, QueryError
 from thalweg.session.statements.call import Call
-
-_TEMPORARY = ("temp", MEMORY)
 
 
 def placed(call: Call, path: Sequence[str], temporary: bool = False) -> str:
     """The full name of something local, so that no search path can lead it elsewhere."""
     if len(path) > 1 and call.session.source_named(path[0]):
         raise read_only(path[0])
-    if len(path) > 1 and path[0].lower() in _TEMPORARY:
-        path, temporary = path[1:], True
+    path, in_temporary_catalog = _without_catalog(call, path)
     if len(path) > 2:
         raise QueryError(f"There is no database named {path[0]}")
-    *schema, name = path
-    return identifier(MEMORY if temporary else home(call), *(schema or ["main"]), name)
+    schema = path[0] if len(path) == 2 else "main"
+    require_unreserved(schema)
+    if not (temporary or in_temporary_catalog):
+        return identifier(call.local.instance.home, schema, path[-1])
+    if schema.lower() != "main":
+        raise QueryError(f"A temporary object cannot be in the schema {schema}")
+    call.local.create_temporary_schema()
+    return identifier(MEMORY, call.local.temporary_schema, path[-1])
+
+
+def require_unreserved(schema: str) -> None:
+    if schema.lower().startswith(TEMPORARY_PREFIX):
+        raise QueryError(f"The name {schema} is reserved for a session's temporary objects")
+
+
+def is_temporary(call: Call, full_name: str) -> bool:
+    return full_name.startswith(identifier(MEMORY, call.local.temporary_schema))
 
 
 def existing_table(call: Call, path: Sequence[str], optional: bool = False) -> str:
@@ -45,15 +56,9 @@ def new_table(call: Call, path: Sequence[str], temporary: bool) -> str:
     full_name = placed(call, path, temporary)
     _require_unattached(call, path)
     if (stored := _stored(call, path)) and stored.lower() != full_name.lower():
-        kind = "temporary" if stored.startswith(identifier(MEMORY)) else "stored"
+        kind = "temporary" if is_temporary(call, stored) else "stored"
         raise QueryError(f"A {kind} table named {path[-1]} already exists")
     return full_name
-
-
-def require_new_function(name: str) -> None:
-    """The optimizer knows what the built-in functions do, so none may be given another meaning."""
-    if name.lower() in built_in():
-        raise QueryError(f"{name} is a built-in function. Choose another name")
 
 
 def read_only(name: str) -> Error:
@@ -63,14 +68,9 @@ def read_only(name: str) -> Error:
     )
 
 
-def home(call: Call) -> str:
-    """The catalog of the tables that are not temporary."""
-    return str(_rows(call, "SELECT current_database()")[0][0])
-
-
 def _require_unattached(call: Call, path: Sequence[str]) -> None:
     *qualifiers, name = (part.lower() for part in path)
-    if not set(qualifiers) <= {*_TEMPORARY, "main"}:
+    if not set(qualifiers) <= {"temp", MEMORY, "main"}:
         return
     if name in map(str.lower, call.session.catalog.views):
         raise QueryError(f"{path[-1]} is a view, not a table")
@@ -78,20 +78,24 @@ def _require_unattached(call: Call, path: Sequence[str]) -> None:
         raise read_only(path[-1])
 
 
+def _without_catalog(call: Call, path: Sequence[str]) -> tuple[Sequence[str], bool]:
+    """The rest of the path, and whether it began with the catalog of temporary objects."""
+    catalog = path[0].lower()
+    if len(path) == 1 or catalog not in ("temp", MEMORY):
+        return path, False
+    return path[1:], catalog != call.local.instance.home
+
+
 def _stored(call: Call, path: Sequence[str]) -> str | None:
-    *qualifiers, name = (part.lower() for part in path)
-    temporary = bool(qualifiers) and qualifiers[0] in _TEMPORARY
-    schema = ".".join(qualifiers[temporary:]) or "main"
-    found = _rows(
-        call,
+    """The full name of the table that the path leads to. A temporary one hides any other."""
+    path, in_temporary_catalog = _without_catalog(call, path)
+    schema = ".".join(path[:-1]).lower() or "main"
+    places = [(MEMORY, call.local.temporary_schema)] if schema == "main" else []
+    if not in_temporary_catalog:
+        places.append((call.local.instance.home, schema))
+    found = call.local.rows(
         "SELECT database_name, schema_name, table_name FROM duckdb_tables()"
-        f" WHERE (database_name = '{MEMORY}' OR database_name = current_database()"
-        f" AND {not temporary}) AND lower(schema_name) = {constant(schema)}"
-        f" AND lower(table_name) = {constant(name)}",
+        f" WHERE lower(table_name) = {constant(path[-1].lower())}"
     )
-    return identifier(*found[0]) if found else None
-
-
-def _rows(call: Call, sql: str) -> list[tuple[str, ...]]:
-    with call.session.catalog.local.cursor() as cursor:
-        return cursor.execute(sql).fetchall()
+    by_place = {(row[0], row[1].lower()): identifier(*row) for row in found}
+    return next((by_place[place] for place in places if place in by_place), None)
