@@ -192,7 +192,8 @@ def _size(
     if plain and found["counted_pages"] > 0 and found["tuples"] > 0 and not found["secured"]:
         return max(found["tuples"] * found["pages"] / found["counted_pages"], 1.0), 1.0
     rows, factor = _estimate(connection, reference, fields)
-    if plain and found["tuples"] < 0:
+    # Before version 14, a table that was never counted looks like an empty one.
+    if plain and found["tuples"] <= 0 and found["counted_pages"] == 0:
         rows *= min(found["pages"] / _UNVACUUMED_PAGES, 1)
     return max(rows, 1.0), factor
 

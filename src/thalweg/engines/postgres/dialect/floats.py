@@ -2,6 +2,7 @@
 
 PostgreSQL raises where IEEE arithmetic overflows, underflows or divides by zero. Where the operands
 might, the spelling tests for it first, scaling by powers of two so that the test is itself exact.
+Before version 14, it takes a division by infinity for an underflow.
 """
 
 from __future__ import annotations
@@ -53,7 +54,7 @@ _GUARDS = {
         f" THEN abs({{1}}) * {_two_to(1023)} * 2 END"
         f" THEN {{0}} * {_INFINITY} * atan2({{1}}, -1)"
         f" WHEN abs({{1}}) >= CASE WHEN abs({{0}}) < {_two_to(-51)}"
-        f" THEN abs({{0}}) * {_two_to(1000)} * {_two_to(75)} END"
+        f" THEN abs({{0}}) * {_two_to(1000)} * {_two_to(75)} ELSE {_INFINITY} END"
         " THEN {0} * 0 / {1} ELSE {0} / {1} END)"
     ),
 }
@@ -78,9 +79,18 @@ def _template(call: Call) -> str:
     plain = f"({{0}} {call.name} {{1}})"
     if (min(exponents) if call.name in "+-" else sum(exponents)) > _SAFE_EXPONENT:
         return _GUARDS[call.name]
-    if call.name != "/" or nonzero_divisor(call):
+    if call.name != "/":
         return plain
-    return _BY_ZERO if call.args[1].type.family in EXACT_NUMBERS else _GUARDS["/"]
+    divisor = call.args[1]
+    if nonzero_divisor(call) and _is_finite(divisor):
+        return plain
+    return _BY_ZERO if divisor.type.family in EXACT_NUMBERS else _GUARDS["/"]
+
+
+def _is_finite(scalar: Scalar) -> bool:
+    if isinstance(scalar, Literal):
+        return isfinite(float(scalar.value or 0))
+    return scalar.type.family in EXACT_NUMBERS
 
 
 def _copies(scalar: Scalar) -> int:

@@ -62,12 +62,20 @@ def constant(literal: Literal) -> str:
                 digits += "."
             return f"({digits})" if digits.startswith("-") else digits
         case Interval(months, days, microseconds):
-            text = f"{months:+} months {days:+} days {microseconds:+} microseconds"
+            text = f"{months:+} months {days:+} days {_time_span(microseconds)}"
         case bytes():
             text = f"\\x{value.hex()}"
         case _:
             text = str(value)
     return f"{string(text)}::{name}"
+
+
+def _time_span(microseconds: int) -> str:
+    """Before version 15, the number of each unit must fit 32 bits."""
+    sign = "-" if microseconds < 0 else "+"
+    seconds, fraction = divmod(abs(microseconds), 1_000_000)
+    hours, seconds = divmod(seconds, 3_600)
+    return f"{sign}{hours} hours {sign}{seconds} seconds {sign}{fraction} microseconds"
 
 
 def array(values: pa.Array, type: SqlType) -> str:

@@ -21,6 +21,7 @@ from thalweg.engines.postgres.driver.name_qualification import qualified
 from thalweg.engines.sql.driver.pool import Disconnected, Refused
 from thalweg.errors import Cancelled, DataError, Error, SourceError
 
+_OLDEST = 12  # the first version whose catalog has pg_partition_root and collisdeterministic
 _BATCH_BYTES = 2 << 20
 _FULL = re.compile(r"too many (connections|clients)|connection slots|no more connections")
 _DATA_EXCEPTION = "22"  # the class of an SQLSTATE
@@ -52,12 +53,20 @@ class ResultColumn(NamedTuple):
 
 def connect(name: str, address: Address) -> Connection:
     try:
-        return Connection(name, psycopg.connect(address.url, autocommit=True))
+        driver = psycopg.connect(address.url, autocommit=True)
+        _refuse_if_old(name, driver)
+        return Connection(name, driver)
     except (psycopg.Error, ValueError) as error:
         reason = address.redact(str(error)).removeprefix("connection failed: ")
         kind = Refused if _FULL.search(str(error)) else Unreachable
     # Raised out here, so that the driver's error, which may quote the URL, is not attached.
     raise kind(f"Cannot connect to {name}: {' '.join(reason.split())}")
+
+
+def _refuse_if_old(name: str, driver: psycopg.Connection[Any]) -> None:
+    if (major := driver.info.server_version // 10_000) < _OLDEST:
+        driver.close()
+        raise SourceError(f"{name} runs PostgreSQL {major}; {_OLDEST} or later is needed")
 
 
 class Connection:
