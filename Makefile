@@ -1,4 +1,4 @@
-# Every target sets up .venv first. PYTHON picks the interpreter, and ARGS is passed on.
+# A target sets up .venv if it needs it. PYTHON picks the interpreter, and ARGS is passed on.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -6,13 +6,17 @@ BIN := $(VENV)/bin
 EXTRAS ?= dev
 READY := $(VENV)/ready-$(EXTRAS)
 
-.PHONY: demo test lint corpus fuzz soak benchmark install-check clean
+.PHONY: demo test test-versions lint corpus fuzz soak benchmark install-check clean
 
 demo: $(READY)
 	$(BIN)/thalweg demo
 
 test: $(READY)
 	$(BIN)/pytest $(or $(ARGS),--numprocesses 2 --dist loadfile)
+
+# The newest and oldest Python and servers, and the lowest dependencies. Needs micromamba.
+test-versions:
+	.ci/test-versions $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

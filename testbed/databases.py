@@ -96,6 +96,18 @@ class ServerDatabase(Database):
         self.admin_url = f"{self.scheme}://{ADMIN}:{ADMIN_PASSWORD}@127.0.0.1:{port}/{name}"
 
 
+def blind_collation(name: str) -> str:
+    """A statement that gives PostgreSQL a collation that ignores case and accents.
+
+    That takes ICU, which conda-forge's older servers lack. There it is an ordinary collation.
+    """
+    return f"""DO $$ BEGIN
+        CREATE COLLATION {name} (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+    EXCEPTION WHEN feature_not_supported THEN
+        CREATE COLLATION {name} FROM "C";
+    END $$"""
+
+
 class PostgresDatabase(ServerDatabase):
     scheme = "postgresql"
     stop_analyzing = "ALTER TABLE {} SET (autovacuum_enabled = false)"

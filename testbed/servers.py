@@ -1,6 +1,7 @@
 """PostgreSQL and MySQL servers, started from installed binaries on a free loopback port."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -11,6 +12,7 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -193,15 +195,35 @@ class Server(ABC):
 
 
 class PostgresServer(Server):
-    """PostgreSQL, whose databases sort by ICU's en-US, and so unlike DuckDB."""
+    """PostgreSQL. From 15 on, its databases sort by ICU's en-US, and so unlike DuckDB.
+
+    THALWEG_POSTGRES may name a folder of programs to use in place of the system's.
+    """
 
     database_class = PostgresDatabase
     system_database = "postgres"
     stop_signal = signal.SIGINT
     pid_file = "postmaster.pid"
 
+    @cached_property
+    def version(self) -> int:
+        """The major version."""
+        banner = subprocess.check_output([self.program, "--version"], text=True)
+        return int(re.findall(r"\d+", banner)[0])
+
+    def encoded_as(self, encoding: str) -> str:
+        """The options of CREATE DATABASE for another encoding than UTF-8."""
+        options = f"ENCODING '{encoding}' LC_COLLATE 'C' LC_CTYPE 'C' TEMPLATE template0"
+        return f"{options} LOCALE_PROVIDER libc" if self.version >= 15 else options
+
     def drop_database(self, name: str) -> None:
-        self.admin.execute(f"DROP DATABASE IF EXISTS {self.admin.quote(name)} WITH (FORCE)")
+        drop = f"DROP DATABASE IF EXISTS {self.admin.quote(name)}"
+        if self.version >= 13:
+            self.admin.execute(f"{drop} WITH (FORCE)")
+        else:
+            sessions = f"pg_stat_activity WHERE datname = '{name}'"
+            self.admin.execute(f"SELECT pg_terminate_backend(pid) FROM {sessions}")
+            self.admin.execute(drop)
 
     def _create(self, database: ServerDatabase) -> None:
         self.admin.execute(f"CREATE DATABASE {database.quote(database.name)}")
@@ -212,13 +234,16 @@ class PostgresServer(Server):
         )
 
     def _find_program(self, binaries: Path | str | None) -> Path:
+        binaries = binaries or os.environ.get("THALWEG_POSTGRES")
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         return find_program("postgres", "postgresql", binaries, debian)
 
     def _initialize(self) -> None:
         password = self._write("password", ADMIN_PASSWORD)
         options = "--auth=scram-sha-256 --encoding=UTF8 --locale=C.UTF-8 --no-sync"
-        options += f" --locale-provider=icu --icu-locale=en-US --username={ADMIN}"
+        options += f" --username={ADMIN}"
+        if self.version >= 15:
+            options += " --locale-provider=icu --icu-locale=en-US"
         initdb = self.program.with_name("initdb")
         self._run([initdb, "-D", self.data, f"--pwfile={password}", *options.split()])
         self._run(

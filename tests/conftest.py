@@ -61,6 +61,15 @@ def mysql_server():
 
 
 @pytest.fixture(scope="session")
+def oracle_mysql_server():
+    """THALWEG_ORACLE_MYSQL names the folder that holds its `mysqld`."""
+    if not (binaries := os.environ.get("THALWEG_ORACLE_MYSQL")):
+        pytest.skip("THALWEG_ORACLE_MYSQL does not name a folder with Oracle's mysqld")
+    with MySqlServer({"performance-schema": "OFF"}, binaries=binaries) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def spark_server():
     with installed(SparkServer) as server:
         yield server

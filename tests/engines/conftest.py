@@ -1,21 +1,10 @@
 """Fixtures for the tests of several engines."""
 
-import os
 from contextlib import ExitStack
 
 import pytest
 
 import thalweg
-from testbed.servers import MySqlServer
-
-
-@pytest.fixture(scope="session")
-def oracle_mysql_server():
-    """THALWEG_ORACLE_MYSQL names the folder that holds its `mysqld`."""
-    if not (binaries := os.environ.get("THALWEG_ORACLE_MYSQL")):
-        pytest.skip("THALWEG_ORACLE_MYSQL does not name a folder with Oracle's mysqld")
-    with MySqlServer({"performance-schema": "OFF"}, binaries=binaries) as server:
-        yield server
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from itertools import product
 import duckdb
 import pyarrow as pa
 
+from testbed.databases import blind_collation
 from tests.engines.edges.values import VALUES
 from tests.engines.fragments import scan_of
 from thalweg.algebra.relations import Scan
@@ -166,8 +167,7 @@ SOURCES = {
         _postgres,
         lambda text: "\0" in text,
         {"label": LABELS},
-        f"CREATE TYPE label AS {_ENUM}; CREATE COLLATION loose"
-        " (provider = icu, locale = 'und-u-ks-level1', deterministic = false);",
+        f"CREATE TYPE label AS {_ENUM}; {blind_collation('loose')};",
     ),
 }
 

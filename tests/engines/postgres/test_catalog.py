@@ -84,8 +84,9 @@ def test_row_counts_without_statistics(postgres, source):
         CREATE TABLE fresh WITH (autovacuum_enabled = off) AS SELECT generate_series(1, 20000) AS x;
         CREATE TABLE tiny AS SELECT 1 AS x;
         CREATE VIEW v AS SELECT * FROM fresh UNION ALL SELECT * FROM fresh""")
-    assert 15_000 < source.table("fresh").rows < 30_000
-    assert 30_000 < source.table("v").rows < 60_000
+    # Newer servers extend a file by many pages at once, and count the empty ones too.
+    assert 15_000 < source.table("fresh").rows < 40_000
+    assert 30_000 < source.table("v").rows < 80_000
     assert source.table("tiny").rows < 500
 
 

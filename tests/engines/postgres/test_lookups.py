@@ -8,6 +8,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
+from testbed.databases import blind_collation
 from thalweg.algebra.relations import Join, JoinKind, Read
 from thalweg.algebra.scalars import Buffer, Call, Column, KeyFilter, KeySet, Literal, predicate
 from thalweg.algebra.types import BIGINT, BOOLEAN, VARCHAR, decimal, sql_type
@@ -20,7 +21,7 @@ DOCUMENTS = ["7", '"7"', "true", '"ab"', "null", "1.50", '{"b": "ab"}', '["ab"]'
 SETUP = f"""
 CREATE EXTENSION citext;
 CREATE TYPE mood AS ENUM ('sad', 'ab', 'ok');
-CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+{blind_collation("blind")};
 CREATE TABLE t AS SELECT
     g::int4 AS id, w AS plain, w::varchar(40) COLLATE "C" AS c, w COLLATE blind AS blind,
     w::char(40) AS padded, w::citext AS ci, md5(g::text)::uuid AS u, g::numeric AS money,
@@ -219,9 +220,7 @@ def test_nan_does_not_pass_for_a_large_number(postgres, source):
 
 
 def test_a_database_in_another_encoding(postgres_server, open_source):
-    postgres_server.admin.execute(
-        "CREATE DATABASE cp1252 ENCODING WIN1252 LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0"
-    )
+    postgres_server.admin.execute(f"CREATE DATABASE cp1252 {postgres_server.encoded_as('WIN1252')}")
     database = postgres_server.database("cp1252")
     database.execute("CREATE TABLE t AS SELECT chr(128) AS x")
     source = open_source(database.admin_url)

@@ -69,11 +69,12 @@ def test_a_views_quotients_are_rounded_and_nothing_else_is(postgres, connect):
                 db.sql(f"SELECT {column} FROM {table}").fetchall()
 
 
-def test_an_endless_interval_does_not_fit(postgres, connect):
-    [(version,)] = postgres.execute("SHOW server_version_num")
+def test_an_endless_interval_does_not_fit(postgres_server, postgres, connect):
+    if postgres_server.version < 15:
+        pytest.skip("this server cannot parse its longest interval")
     # Older servers send the same bytes for their longest interval.
     longest = f"{2**31 - 1} months {2**31 - 1} days {2**63 - 1} microseconds"
-    value = "infinity" if int(version) >= 170_000 else longest
+    value = "infinity" if postgres_server.version >= 17 else longest
     postgres.execute(
         f"CREATE TABLE t AS SELECT '{value}'::interval x, '{{{value}}}'::interval[] xs"
     )
@@ -112,10 +113,9 @@ def test_a_zone_that_the_server_knows_by_another_name(postgres, open_source):
 
 
 @pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
-def test_an_encoding_does_not_stop_a_look_up(postgres, connect, encoding):
+def test_an_encoding_does_not_stop_a_look_up(postgres_server, postgres, connect, encoding):
     name = f"{postgres.name}_{encoding.lower()}"
-    options = f"ENCODING '{encoding}' LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0"
-    postgres.execute(f"CREATE DATABASE {name} {options}")
+    postgres.execute(f"CREATE DATABASE {name} {postgres_server.encoded_as(encoding)}")
     url = postgres.url.replace(postgres.name, name)
     with psycopg.connect(postgres.admin_url, dbname=name, autocommit=True) as owner:
         owner.execute(r"CREATE TABLE t AS SELECT 1 AS n, E'\xe9' AS w FROM generate_series(1, 9)")

@@ -206,7 +206,7 @@ def test_a_hot_standby(own_server, open_source):
         options = ["-R", "--no-sync", "--checkpoint=fast", "-d", own_server.admin.admin_url]
         assert spawn(standby, backup, "-D", standby.data, *options).wait() == 0
         source = open_source(standby.start().database("shop").url)
-        assert setting(source, "in_hot_standby") == "on"
+        assert standby.admin.execute("SELECT pg_is_in_recovery()") == [(True,)]
         assert total(source) == 400_000
 
 

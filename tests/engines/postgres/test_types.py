@@ -5,15 +5,16 @@ import sys
 
 import pytest
 
+from testbed.databases import blind_collation
 from thalweg.errors import DataError, QueryError
 
-SETUP = """
+SETUP = f"""
 CREATE EXTENSION citext;
 CREATE TYPE mood AS ENUM ('sad', 'ok');
 CREATE TYPE pair AS (a int, b text);
 CREATE DOMAIN price AS numeric(6,2);
 CREATE DOMAIN dear AS price;
-CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+{blind_collation("blind")};
 """
 WIDE = "1234567890123456789012345678.0123456789"
 # The stored type, its copy's type, and values: as stored, or a pair of that and DuckDB's text.
@@ -71,6 +72,8 @@ TYPES = [
     ("bit(3)", "VARCHAR", ["101"]),
     ("pair", "VARCHAR", ["(,)", "(1,x)"]),
 ]
+# The first version that has each of these types or values.
+SINCE = {"xid8": 13, "-Infinity": 14, "numeric(3,-2)": 15, "numeric(2,4)": 15}
 
 
 def store(table, type, values):
@@ -81,14 +84,15 @@ def store(table, type, values):
 
 
 @pytest.mark.parametrize("details", [{}, {"rows": 1e6}], ids=["streamed", "packed"])
-def test_every_type_arrives_exact(postgres, source, details):
-    pairs = [[v if isinstance(v, tuple) else (v, v) for v in [*vs, None]] for _, _, vs in TYPES]
+def test_every_type_arrives_exact(postgres_server, postgres, source, details):
+    types = [each for each in TYPES if SINCE.get(each[0], 0) <= postgres_server.version]
+    pairs = [[v if isinstance(v, tuple) else (v, v) for v in [*vs, None]] for _, _, vs in types]
     tables = [
         store(f"t{i}", stored, [value for value, _ in pairs[i]])
-        for i, (stored, _, _) in enumerate(TYPES)
+        for i, (stored, _, _) in enumerate(types)
     ]
     postgres.execute(SETUP + "".join(tables))
-    for i, (stored, copied, _) in enumerate(TYPES):
+    for i, (stored, copied, _) in enumerate(types):
         scan = source.scan(f"t{i}")
         values = [x for _, x in source.rows(scan, as_text=True, **details)]
         assert (scan.columns[1].type.name, values) == (copied, [x for _, x in pairs[i]]), stored
@@ -100,7 +104,7 @@ def test_packing_tells_empty_text_from_null_and_from_no_rows(postgres, source):
         assert source.rows(source.scan(table), rows=1e6) == list(enumerate(values))
 
 
-def test_a_value_that_does_not_fit_is_named(postgres, source):
+def test_a_value_that_does_not_fit_is_named(postgres_server, postgres, source):
     misfits = [
         ("numeric", "0." + "0" * 38 + "1"),
         ("numeric", "1" + "0" * 29),
@@ -112,6 +116,8 @@ def test_a_value_that_does_not_fit_is_named(postgres, source):
         ("text[][]", "{{{a}}}"),
     ]
     for i, (type, value) in enumerate(misfits):
+        if SINCE.get(value, 0) > postgres_server.version:
+            continue
         postgres.execute(store(f"t{i}", type, [value]))
         for details in {}, {"rows": 1e6}:
             with pytest.raises(DataError, match=rf"x of src\.t{i} holds .*types=") as raised:

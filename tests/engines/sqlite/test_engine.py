@@ -234,16 +234,23 @@ def test_one_query_sees_one_snapshot(sqlite):
         assert run(engine, scan, scan.columns) == [(2,)]
 
 
+def huge_view(columns):
+    """A view `v` of 10^12 rows. SQLite 3.37 would try to compute one over ENDLESS whole."""
+    return f"""
+        CREATE TABLE n AS {ENDLESS} SELECT i FROM r LIMIT 1000;
+        CREATE VIEW v AS SELECT {columns} FROM (SELECT a.i + 0 AS i FROM n a, n b, n c, n d)"""
+
+
 def test_a_half_read_result_leaves_no_lock(sqlite, connect):
     row = "i / 2.0 AS x, hex(zeroblob(5000)) AS padding"
-    sqlite.execute(f"CREATE TABLE t (x INT); CREATE VIEW v AS {ENDLESS} SELECT {row} FROM r")
+    sqlite.execute(f"CREATE TABLE t (x INT); {huge_view(row)}")
     with connect(sqlite.url).sql("FROM src.v") as result:
         assert result.fetchone()[0] == 0.5
     assert sqlite.execute("INSERT INTO t VALUES (1); SELECT x FROM t") == [(1,)]
 
 
 def test_cancelling_stops_a_statement(sqlite, connect):
-    sqlite.execute(f"CREATE VIEW v AS {ENDLESS} SELECT i FROM r")
+    sqlite.execute(huge_view("i"))
     db = connect(sqlite.url)
     assert db.sql("FROM src.v LIMIT 1").fetchall() == [(1,)]
     threading.Timer(0.3, db.cancel).start()
