@@ -102,7 +102,11 @@ class Server(ABC):
             if not self.data.exists():
                 self._initialize()
             self._process = self._spawn(self._command())
-            self._wait_until_ready(self._process)
+            try:
+                self._wait_until_ready(self._process)
+            except BaseException:
+                self._process.kill()  # it is in its own session, so it would outlive the tests
+                raise
         return self
 
     def stop(self) -> None:
@@ -184,7 +188,6 @@ class Server(ABC):
                 self.admin.execute("SELECT 1")
                 return
             time.sleep(0.03)
-        process.kill()
         raise RuntimeError(f"{self.program} did not start:\n{self.log.read_text()[-2000:]}")
 
     def _wait_for_exit(self, pids: list[int]) -> None:
