@@ -63,9 +63,7 @@ def test_the_repeated_hour_is_never_the_wrong_instant(mysql, server, connect):
 
 
 def test_an_invisible_column_is_read(mysql, connect):
-    # MySQL has them from 8.0.23 on, and MariaDB, which skips the first comment, from 10.3.
-    invisible = "/*!80023 INVISIBLE */ /*M! INVISIBLE */"
-    mysql.execute(f"CREATE TABLE t (a INT, b INT DEFAULT 2 {invisible}); INSERT t (a) VALUES (1)")
+    mysql.execute("CREATE TABLE t (a INT, b INT DEFAULT 2 INVISIBLE); INSERT INTO t VALUES (1)")
     assert connect(mysql.url).sql("SELECT a, b FROM src.t").fetchall() == [(1, 2)]
 
 

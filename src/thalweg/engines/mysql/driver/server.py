@@ -40,8 +40,9 @@ class Server:
     def of(cls, name: str, version: str, max_packet: int, identity: str) -> Server:
         is_mariadb = "MariaDB" in version
         number = tuple(map(int, re.findall(r"\d+", version)[:3]))
-        if number < ((10, 5) if is_mariadb else (8, 0, 19)):
-            raise SourceError(f"{name} runs {version}; MariaDB 10.5 or MySQL 8.0.19 is needed")
+        # Older MySQLs give wrong rows: in joins with shipped rows, or under a filter on a view.
+        if number < ((10, 5) if is_mariadb else (8, 0, 32)):
+            raise SourceError(f"{name} runs {version}; MariaDB 10.5 or MySQL 8.0.32 is needed")
         return cls(is_mariadb, max_packet, identity)
 
     @property
