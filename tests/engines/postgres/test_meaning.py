@@ -215,9 +215,9 @@ def test_an_answer_beside_a_nan_is_that_for_doubles(postgres, connect, query):
     assert connect(postgres.url).sql(query).fetchall() == doubles.sql(query).fetchall()
 
 
-def test_names_that_are_not_utf8_stop_nothing_else(postgres, connect, caplog):
+def test_names_that_are_not_utf8_stop_nothing_else(postgres_server, postgres, connect, caplog):
     name = f"{postgres.name}_names"
-    options = "ENCODING 'SQL_ASCII' LOCALE 'C' LOCALE_PROVIDER libc TEMPLATE template0"
+    options = postgres_server.encoded_as("SQL_ASCII")
     postgres.execute(f"CREATE DATABASE {name} {options}")
     with psycopg.connect(postgres.admin_url, dbname=name, autocommit=True) as owner:
         owner.execute(b"""
