@@ -11,11 +11,11 @@ import pytest
 import thalweg
 from testbed.databases import SqliteDatabase
 from thalweg.binder import bind, parse
+from thalweg.binder.parsing.tokens import split
 from thalweg.binder.parsing.validity import require_valid
 from thalweg.cancellation import Cancellation
 from thalweg.errors import Cancelled
 from thalweg.optimizer import Optimization, Settings
-from thalweg.session.sql_text.words import split
 from thalweg.session.statements.parameters import plain
 
 PROMISED_SECONDS = 2

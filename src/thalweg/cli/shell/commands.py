@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from thalweg.binder.parsing.tokens import split, tokens
 from thalweg.cli.arguments import FORMATS
 from thalweg.cli.opening import read_text
 from thalweg.cli.printing import Printer
@@ -12,7 +13,6 @@ from thalweg.errors import Error
 from thalweg.secrecy import HIDDEN, is_harmless, shown
 from thalweg.session.config.options import nearest
 from thalweg.session.sql_text.secret_spans import without_secrets
-from thalweg.session.sql_text.words import split, tokens
 
 _QUIT = (".quit", ".exit", "\\q", "quit", "exit")
 _HELP = """\

@@ -16,8 +16,8 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import Lexer
 
+from thalweg.binder.parsing.tokens import tokens
 from thalweg.cli.shell.commands import for_history, is_complete
-from thalweg.session.sql_text.words import tokens
 from thalweg.terminal import printable
 
 _STYLES = {

@@ -13,11 +13,11 @@ from thalweg.algebra.spelling import spell_string
 from thalweg.algebra.tables import Table
 from thalweg.binder import Parameters, Resolved, Statement, View, bind, parse
 from thalweg.binder.catalog import Resolution
+from thalweg.binder.parsing.tokens import Token, tokens
 from thalweg.binder.syntax import Reference
 from thalweg.errors import DataError, QueryError, SourceError
 from thalweg.optimizer import Optimization
 from thalweg.session.dump.stand_ins import StandIns
-from thalweg.session.sql_text.words import Token, tokens
 
 if TYPE_CHECKING:
     from thalweg.session.planning.planned import Planned

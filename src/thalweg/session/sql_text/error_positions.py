@@ -12,13 +12,13 @@ import duckdb
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder import Parameters
 from thalweg.binder.limits import LONG_SQL
+from thalweg.binder.parsing.tokens import Words
 from thalweg.errors import Cancelled, DataError, Error, QueryError
 from thalweg.secrecy import HIDDEN, hiding, hiding_secrets
 from thalweg.session.catalog.session_catalog import SessionCatalog
 from thalweg.session.output.display import width_of
 from thalweg.session.sql_text.extension_advice import with_our_advice
 from thalweg.session.sql_text.secret_spans import Span, masked_slice, secret_spans
-from thalweg.session.sql_text.words import Words
 from thalweg.terminal import LAYOUT, printable
 
 _EXCERPT = re.compile(r"\n+(LINE (\d+): )([^\n]*)\n( *)(\^+)\s*$")

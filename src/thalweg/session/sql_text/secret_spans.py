@@ -22,11 +22,11 @@ from typing import NamedTuple
 
 import duckdb
 
+from thalweg.binder.parsing.tokens import Token, Words, statements_of, tokens
 from thalweg.engines.duckdb.files.options import Options as ReaderOptions
 from thalweg.engines.interface import SourceOptions
 from thalweg.secrecy import HIDDEN, is_harmless, is_plain, shown
 from thalweg.session.config.settings import option_named
-from thalweg.session.sql_text.words import Token, Words, statements_of, tokens
 
 _BEFORE_TABLE = {"describe", "desc", "show", "summarize", "table", "pivot", "unpivot", "merge"}
 _QUERIES = {"select", "from", "with", "values", "(", *_BEFORE_TABLE}

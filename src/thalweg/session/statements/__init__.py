@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from thalweg.binder import parse
+from thalweg.binder.parsing.tokens import Words
 from thalweg.binder.parsing.validity import require_valid
 from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
-from thalweg.session.sql_text.words import Words
 from thalweg.session.statements import (
     changes,
     copying,

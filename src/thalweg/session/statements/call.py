@@ -14,6 +14,7 @@ from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import LOCAL
 from thalweg.binder import Parameters, Statement, parse
 from thalweg.binder.catalog import Resolution
+from thalweg.binder.parsing.tokens import Words
 from thalweg.cancellation import holding
 from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.local_session import LocalSession
@@ -27,7 +28,6 @@ from thalweg.session.output.result import Result
 from thalweg.session.planning.pipeline import Pipeline
 from thalweg.session.running.logs import log_outcome
 from thalweg.session.running.run import Run
-from thalweg.session.sql_text.words import Words
 from thalweg.session.statements.parameters import used
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from thalweg.algebra.spelling import quote
+from thalweg.binder.parsing.tokens import Words
 from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
-from thalweg.session.sql_text.words import Words
 from thalweg.session.statements.call import Call
 from thalweg.session.statements.targets import existing_table, is_temporary
 

@@ -7,10 +7,10 @@ from functools import partial
 
 from thalweg.algebra.relations import Destination
 from thalweg.binder import parse
+from thalweg.binder.parsing.tokens import Words
 from thalweg.errors import QueryError
 from thalweg.session.output import export
 from thalweg.session.output.result import Result
-from thalweg.session.sql_text.words import Words
 from thalweg.session.statements.call import Call, evaluate
 
 _OPTIONS = {"parquet": (), "csv": ("header", "delimiter"), "json": ()}

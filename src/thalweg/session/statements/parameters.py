@@ -7,9 +7,9 @@ from itertools import pairwise
 from typing import Any
 
 from thalweg.binder import Parameters
+from thalweg.binder.parsing.tokens import tokens
 from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
-from thalweg.session.sql_text.words import tokens
 
 
 def plain(parameters: object) -> Parameters:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from time import perf_counter
 
 from thalweg.binder import Parameters
+from thalweg.binder.parsing.tokens import Words, split
 from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
 from thalweg.session import statements
@@ -17,7 +18,6 @@ from thalweg.session.planning.pipeline import Pipeline
 from thalweg.session.running.logs import log
 from thalweg.session.sql_text.error_positions import locating_errors
 from thalweg.session.sql_text.secret_spans import without_secrets
-from thalweg.session.sql_text.words import Words, split
 from thalweg.session.statements.call import Call, SessionCalls
 from thalweg.session.statements.parameters import plain, used
 

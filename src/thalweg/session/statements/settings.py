@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from thalweg.binder.parsing.tokens import Words
 from thalweg.engines.locations import has_keywords, scheme_of
 from thalweg.errors import QueryError
 from thalweg.session.catalog.sources import default_name
 from thalweg.session.output.result import Result
-from thalweg.session.sql_text.words import Words
 from thalweg.session.statements.call import Call, evaluate
 
 _TYPES = {"postgres": "postgresql", "postgresql": "postgresql", "mysql": "mysql"}
