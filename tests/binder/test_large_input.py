@@ -9,7 +9,7 @@ import pytest
 from thalweg.binder import parse
 from thalweg.binder.limits import LONG_SQL
 from thalweg.binder.oracle import Oracle
-from thalweg.binder.parsing.tokenizing import duckdb_tokens
+from thalweg.binder.parsing.tokens import duckdb_tokens
 from thalweg.errors import QueryError
 
 NUMBERS = ", ".join(map(str, range(3_000)))
@@ -40,8 +40,24 @@ def test_tokens_do_not_depend_on_where_a_piece_ends(size):
 
 @pytest.mark.parametrize("table", ["w", "w, range(1)"])
 def test_duckdb_is_not_given_a_whole_list_to_check(bound, described, table):
-    bound(f"FROM {table} WHERE a IN ({NUMBERS}, NULL, 1.5, {NUMBERS},)")
-    assert max(map(len, described)) < 1.1 * len(NUMBERS)
+    bound(f"FROM {table} WHERE a IN ({NUMBERS}, {NUMBERS}, {NUMBERS}, NULL, 1.5,)")
+    assert max(map(len, described)) < 100
+
+
+@pytest.mark.parametrize("item", ["#", "-#", "#.50", "-0.0", "#000000000", "'it''s é, #'"])
+def test_a_long_list_has_the_values_that_duckdbs_parser_finds(item):
+    items = ", ".join(item.replace("#", str(n)) for n in range(2_000))
+    shortened, whole = (parse(f"FROM w WHERE 'é' IN ({gap}{items})")[0] for gap in ("", "/**/"))
+    assert (len(shortened.surplus), len(whole.surplus)) == (1, 0)
+    assert shortened.tree.where.node == whole.tree.where.node
+    assert shortened.tree.where.sql().replace(" ", "") == whole.tree.where.sql().replace(" ", "")
+
+
+@pytest.mark.parametrize("quotes", ["'{}'", "$${}$$"])
+def test_what_looks_like_a_list_inside_a_string_is_left_alone(quotes):
+    text = f"a IN ({NUMBERS})"
+    (statement,) = parse(f"SELECT {quotes.format(text)}")
+    assert (statement.tree.items[0].expression.node.value, statement.surplus) == (text, ())
 
 
 def test_the_end_of_a_long_list_is_still_checked(bound):

@@ -118,7 +118,7 @@ def test_copying_to_standard_output_appends_where_the_shell_does(program, tmp_pa
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        (["--help"], {"duckdb", "sqlglot", "rich"}),
+        (["--help"], {"duckdb", "rich"}),
         (["query", "-p", "n=3", "FROM shop.orders WHERE id < $n"], {"pandas", "rich", "polars"}),
         (["query", "FROM native('shop', 'SELECT 0.5 AS a'), customers LIMIT 1"], {"pandas"}),
     ],

@@ -11,8 +11,8 @@ import pytest
 import thalweg
 from testbed.databases import SqliteDatabase
 from thalweg.binder import bind, parse
+from thalweg.binder.parsing.serialization import require_valid
 from thalweg.binder.parsing.tokens import split
-from thalweg.binder.parsing.validity import require_valid
 from thalweg.cancellation import Cancellation
 from thalweg.errors import Cancelled
 from thalweg.optimizer import Optimization, Settings
@@ -63,7 +63,7 @@ def clique(size):
 
 def test_splitting():
     with cancelled_soon():
-        split("SELECT " + "1," * 3_900_000)
+        split("SELECT 1; SELECT " + "1," * 3_900_000)
 
 
 @pytest.mark.parametrize(

@@ -182,16 +182,6 @@ class Verbatim(Call):
     __slots__ = ()
 
 
-class WindowCall(Verbatim):
-    """A window function with its OVER clause. The first `detail` args are its partition keys."""
-
-    __slots__ = ()
-
-    @property
-    def partition(self) -> tuple[Scalar, ...]:
-        return self.args[: self.detail]
-
-
 class Attempt(Verbatim):
     """A condition that counts as true on the rows where it would fail."""
 

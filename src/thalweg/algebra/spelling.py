@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from thalweg.algebra.scalars import COMPARISONS, Call, Interval, Literal, Scalar, Verbatim
 from thalweg.algebra.types import Family, SqlType
+from thalweg.algebra.windows import DEFAULT_FRAME, Direction, Frame, WindowCall
 from thalweg.cancellation import checkpoint
 
 _INFIX = frozenset(
@@ -95,6 +96,8 @@ def spell_call(call: Call, args: Sequence[str]) -> str:
     name = call.name
     if isinstance(call, Verbatim):
         return name.format(*args)
+    if isinstance(call, WindowCall):
+        return spell_window(call, args)
     if name in _INFIX:
         return f"({f' {name.upper()} '.join(args)})"
     if name in _UNARY:
@@ -116,3 +119,45 @@ def spell_call(call: Call, args: Sequence[str]) -> str:
         return "count(*)"
     distinct = "DISTINCT " if call.detail is True else ""
     return f"{name if name in _KEYWORDS else quote(name)}({distinct}{', '.join(args)})"
+
+
+def spell_window(call: WindowCall, args: Sequence[str]) -> str:
+    spec, operands = call.spec, call.laid_out(args)
+    arguments = [
+        f"{quote(name)} := {sql}" if name else sql
+        for name, sql in zip(spec.arguments, operands.arguments, strict=True)
+    ]
+    inside = ", ".join(arguments) or ("*" if call.name == "count" else "")
+    if spec.distinct:
+        inside = f"DISTINCT {inside}"
+    if spec.argument_order:
+        inside += f" ORDER BY {spell_order(operands.argument_order, spec.argument_order)}"
+    if spec.ignore_nulls:
+        inside += " IGNORE NULLS"
+    is_plain = call.name.isidentifier() and not spec.schema
+    function = call.name if is_plain else ".".join(map(quote, (*spec.schema, call.name)))
+    sql = f"{function}({inside})"
+    if spec.filtered:
+        sql += f" FILTER (WHERE {operands.filter[0]})"
+    order = spell_order(operands.order, spec.order)
+    return f"{sql} {spell_over(operands.partition, order, spec.frame, operands.offsets)}"
+
+
+def spell_order(keys: Sequence[str], directions: Sequence[Direction]) -> str:
+    return ", ".join(f"{key} {way}" for key, way in zip(keys, directions, strict=True))
+
+
+def spell_over(partition: Sequence[str], order: str, frame: Frame, offsets: Sequence[str]) -> str:
+    """An OVER clause, which is the same in every dialect once its parts are spelled."""
+    clauses = []
+    if partition:
+        clauses.append(f"PARTITION BY {', '.join(partition)}")
+    if order:
+        clauses.append(f"ORDER BY {order}")
+    if frame != DEFAULT_FRAME:
+        start = f"{offsets[0]} {frame.start.value}" if frame.start.has_offset else frame.start.value
+        end = f"{offsets[-1]} {frame.end.value}" if frame.end.has_offset else frame.end.value
+        clauses.append(f"{frame.unit} BETWEEN {start} AND {end}")
+    if frame.exclusion:
+        clauses.append(f"EXCLUDE {frame.exclusion}")
+    return f"OVER ({' '.join(clauses)})"

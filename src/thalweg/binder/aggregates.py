@@ -1,4 +1,4 @@
-"""Aggregate and window calls. Each becomes a column, which an operator below computes."""
+"""Calls of aggregates. Each becomes a column, which an `Aggregate` operator computes."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from thalweg.algebra.scalars import (
     Literal,
     Scalar,
     Verbatim,
-    WindowCall,
     in_order,
 )
+from thalweg.algebra.windows import Direction
 from thalweg.binder import functions, subqueries
 from thalweg.binder.calls import UNKNOWN
 from thalweg.binder.literals import BARE_NULL, hardened, integer
 from thalweg.binder.scope import Block
-from thalweg.binder.syntax import Function, Name, Node, Operation, Ordering, Over, Star, folded
+from thalweg.binder.syntax import Function, Name, Node, Operation, Star, folded
 from thalweg.binder.templates import Holes
 
 
@@ -49,11 +49,12 @@ def aggregate(
     elif _is_modelled(name, node, template):
         call = _modelled(name, node, args, block, bind)
     else:
-        writer = _Writer(block, bind)
-        sql = writer.call(name, node, args, template)
-        call = block.calls.typed(Verbatim(Holes.template(sql), writer.args, UNKNOWN))
+        call = block.calls.typed(_verbatim(name, node, args, template, block, bind))
     block.clause, block.constant_keys = clause, constant_keys
-    return _column_for(call, name, _owner(call, block).aggregates)
+    known = _owner(call, block).aggregates
+    if call not in known:
+        known[call] = Column(name, call.type)
+    return known[call]
 
 
 def counted(star: Star, block: Block) -> list[Node]:
@@ -67,7 +68,7 @@ def counted(star: Star, block: Block) -> list[Node]:
 
 
 def _is_modelled(name: str, node: Function, template: str | None) -> bool:
-    if name not in functions.ORDER_BLIND or node.decorated or template is not None:
+    if name not in functions.ORDER_BLIND or node.order or node.export_state or template is not None:
         return False
     return node.filter is None or (name in functions.SKIPS_NULLS and len(node.args) <= 1)
 
@@ -99,70 +100,32 @@ def _owner(call: Call, block: Block) -> Block:
     return block
 
 
-def _column_for(call: Call, name: str, known: dict[Scalar, Column]) -> Column:
-    if call not in known:
-        known[call] = Column(name, call.type)
-    return known[call]
-
-
-def window(
-    name: str, node: Function, block: Block, bind: Bind, bind_arguments: BindArguments
-) -> Scalar:
-    assert node.over is not None
-    over, writer = _extended(node.over, block), _Writer(block, bind)
-    clauses = [writer.clause("PARTITION BY", [writer.hole_for(key) for key in over.partition])]
-    call = writer.call(name, node, *bind_arguments(node.args, block)[:2])
-    clauses.append(writer.order(over.order))
-    if over.frame:
-        clauses.append(over.frame.template.format(*map(writer.hole_for, over.frame.args)))
-    template = Holes.template(f"{call} OVER ({' '.join(filter(None, clauses))})")
-    typed = block.calls.typed(
-        WindowCall(template, writer.args, UNKNOWN, detail=len(over.partition))
-    )
-    return _column_for(block.apart(typed, node), name, block.windows)
-
-
-def _extended(over: Over, block: Block) -> Over:
-    if over.base is None:
-        return over
-    base = _extended(block.named_windows[over.base], block)
-    return Over(
-        None, over.partition or base.partition, over.order or base.order, over.frame or base.frame
-    )
-
-
-class _Writer(Holes):
-    """Writes a call back as SQL, with a hole for each of its scalars."""
-
-    def __init__(self, block: Block, bind: Bind) -> None:
-        super().__init__()
-        self._block = block
-        self._bind = bind
-
-    def hole_for(self, node: Node) -> str:
-        return self.hole(self._bind(node, self._block))
-
-    @staticmethod
-    def clause(keyword: str, items: Sequence[str]) -> str:
-        return f"{keyword} {', '.join(items)}" if items else ""
-
-    def order(self, order: Sequence[Ordering]) -> str:
+def _verbatim(
+    name: str,
+    node: Function,
+    args: Sequence[Scalar],
+    template: str | None,
+    block: Block,
+    bind: Bind,
+) -> Verbatim:
+    """The call written back as SQL, with a hole for each of its scalars."""
+    holes = Holes()
+    arguments = [holes.hole(arg) for arg in args]
+    inside = ", ".join(arguments) if template is None else template.format(*arguments)
+    if name == "count" and not inside:
+        inside = "*"
+    if node.distinct:
+        inside = f"DISTINCT {inside}"
+    if node.order:
         keys = [
-            f"{self.hole(hardened(self._bind(key, self._block)))} {subqueries.direction(*way)}"
-            for key, *way in order
+            f"{holes.hole(hardened(bind(key, block)))} {Direction(descending, nulls_first)}"
+            for key, descending, nulls_first in node.order
         ]
-        return self.clause("ORDER BY", keys)
-
-    def call(self, name: str, node: Function, args: Sequence[Scalar], template: str | None) -> str:
-        holes = [self.hole(arg) for arg in args]
-        inside = ", ".join(holes) if template is None else template.format(*holes)
-        inside = f"{'DISTINCT ' * node.distinct}{inside or '*' * (name == 'count')}"
-        if node.order:
-            inside += " " + self.order(node.order)
-        plain = name.isidentifier() and not node.qualifier
-        sql = f"{name if plain else node.quoted(name)}({inside}{node.nulls})"
-        if node.within_group:
-            sql += f" WITHIN GROUP ({self.order(node.within_group)})"
-        if node.filter is not None:
-            sql += f" FILTER (WHERE {self.hole_for(node.filter)})"
-        return sql + " EXPORT_STATE" * node.export_state
+        inside += f" ORDER BY {', '.join(keys)}"
+    is_plain = name.isidentifier() and not node.qualifier
+    sql = f"{name if is_plain else node.quoted(name)}({inside})"
+    if node.filter is not None:
+        sql += f" FILTER (WHERE {holes.hole(bind(node.filter, block))})"
+    if node.export_state:
+        sql += " EXPORT_STATE"
+    return Verbatim(Holes.template(sql), holes.args, UNKNOWN)

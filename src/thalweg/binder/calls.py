@@ -27,7 +27,7 @@ _UNADAPTED = (Family.OTHER, Family.JSON, Family.NULL)
 _FLOATING = (Family.FLOAT, Family.DOUBLE)
 _EXACT = (Family.INTEGER, Family.DECIMAL)
 _INTERVALS = {
-    f"(INTERVAL ({{}}) {unit}{plural})": step
+    f"(INTERVAL ({{}}) {unit})": step
     for unit, step in {
         "year": (12, 0, 0),
         "month": (1, 0, 0),
@@ -36,7 +36,6 @@ _INTERVALS = {
         "hour": (0, 0, 3_600_000_000),
         "minute": (0, 0, 60_000_000),
     }.items()
-    for plural in ("", "s")
 }
 
 

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
-from sqlglot import exp
-
 from thalweg.algebra import types
 from thalweg.algebra.relations import Aggregate, Limit, Opaque, Relation, Window, walk
 from thalweg.algebra.scalars import Buffer, Column
@@ -17,9 +15,8 @@ from thalweg.binder.opaque import Builder
 from thalweg.binder.oracle import nulls
 from thalweg.binder.scope import Block, Bound, unique
 from thalweg.binder.set_operations import conformed
-from thalweg.binder.syntax import Cte, Scoped
+from thalweg.binder.syntax import Compound, Cte
 from thalweg.binder.templates import escape
-from thalweg.errors import QueryError
 
 _MAX_INLINED = 12  # operators, so that CTEs that each read the last twice cannot multiply
 
@@ -52,6 +49,7 @@ class Definition:
         cte, context = self._cte, self._outer.context
         if cte.recursive:
             return _recursive(cte, self._outer)
+        assert cte.query is not None
         bound = context.bind_query(cte.query, self._outer)
         return replace(bound, names=_renamed(bound, cte))
 
@@ -61,7 +59,7 @@ class Definition:
             return False
         if relation.props.volatile:
             return cte.materialized is not False
-        if len(cte.readers) == 1:
+        if cte.readers == 1:
             return bool(cte.materialized)  # a fence, for conditions that fail on other rows
         operators = list(islice(walk(relation), _MAX_INLINED + 1))
         costly = any(isinstance(o, Aggregate | Window | Limit | Opaque) for o in operators)
@@ -79,18 +77,17 @@ def _renamed(bound: Bound, cte: Cte) -> list[str]:
 
 def _recursive(cte: Cte, outer: Block) -> Bound:
     context, union = outer.context, cte.query
-    while isinstance(union, exp.Subquery | Scoped):
-        define(union.args.get("ctes", ()), outer)
-        union = union.this
-    if not union.args.get("anchored"):
-        raise QueryError(f"The recursive CTE {cte.name} must be a UNION")
-    start = context.bind_query(union.this, outer)
+    assert isinstance(union, Compound)
+    define(union.ctes, outer)
+    start = context.bind_query(union.branches[0], outer)
     names = unique(_renamed(start, cte))
     kinds = [types.INTEGER if c.type is types.NULL else c.type for c in start.columns]
     marker = Column(cte.name, types.BOOLEAN)
     table = quote(f"{cte.name}#{len(context.ctes)}")
-    heading = f"{table}({', '.join(map(quote, names))}){f' USING KEY {cte.key}' * bool(cte.key)}"
-    keyword = "UNION" if union.args.get("distinct") else "UNION ALL"
+    heading = f"{table}({', '.join(map(quote, names))})"
+    if cte.key:
+        heading += f" USING KEY ({cte.key})"
+    keyword = "UNION" if union.distinct else "UNION ALL"
 
     def statement(first: str, second: str) -> str:
         return f"WITH RECURSIVE {heading} AS ({first} {keyword} {second}) SELECT * FROM {table}"
@@ -106,7 +103,7 @@ def _recursive(cte: Cte, outer: Block) -> Bound:
         return Bound(Opaque((), cte.name, sql, columns, depends=marker.columns), columns, names)
 
     definition, context.ctes[cte] = context.ctes[cte], working_table
-    step = context.bind_query(union.expression, outer)
+    step = context.bind_query(union.branches[1], outer)
     context.ctes[cte] = definition
     builder = Builder(context)
     first, second = (

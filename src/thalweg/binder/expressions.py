@@ -8,17 +8,18 @@ from typing import Any
 
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, Verbatim, conjuncts, is_call
 from thalweg.algebra.spelling import quote
-from thalweg.algebra.types import DATE, VARCHAR, Family
+from thalweg.algebra.types import VARCHAR, Family
 from thalweg.binder import functions, names, parameters, subqueries, syntax
-from thalweg.binder.aggregates import Arguments, aggregate, counted, window
+from thalweg.binder.aggregates import Arguments, aggregate, counted
 from thalweg.binder.calls import UNKNOWN
 from thalweg.binder.functions import Trait
-from thalweg.binder.literals import string
 from thalweg.binder.opaque import unnested, unnesting_list
 from thalweg.binder.scope import Block
 from thalweg.binder.syntax import Function, Lambda, Named, Nested, Node, Operation, folded
 from thalweg.binder.templates import Holes, escape, spell
+from thalweg.binder.windows import window
 from thalweg.errors import QueryError
+from thalweg.recursion import recursive
 
 
 def bind(node: Node, block: Block) -> Scalar:
@@ -54,6 +55,7 @@ def predicates(node: Node, block: Block) -> list[Scalar]:
     return list(conjuncts(scalar))
 
 
+@recursive
 def _operation(node: Operation, block: Block) -> Scalar:
     name, calls = node.name, block.calls
     args = bind_all(node.args, block)
@@ -100,8 +102,8 @@ def _listed(items: Scalar) -> bool:
     )
 
 
-def _in_list(args: Sequence[Scalar], block: Block) -> Scalar:
-    operand, items = args
+def _contains(items: Scalar, operand: Scalar, block: Block) -> Scalar:
+    """`x IN [1, 2]` is `contains([1, 2], x)`, which sources can run as `x IN (1, 2)`."""
     if _listed(items) and items.args[0].type.family is operand.type.family:
         return block.calls.call("in", (operand, *items.args))
     return block.calls.call("contains", (items, operand))
@@ -114,11 +116,6 @@ def _any_item(comparison: str, args: Sequence[Scalar], block: Block) -> Scalar:
     return subqueries.any_subquery(operand, comparison, unnesting_list(items, block), block)
 
 
-def _string(args: Sequence[Scalar], block: Block) -> Scalar:
-    """A string with escapes, once DuckDB has read them, adapts as any other does."""
-    return string(args[0].value) if type(args[0]) is Literal else args[0]
-
-
 def _member(args: Sequence[Scalar], block: Block) -> Scalar:
     value, name = args
     assert type(name) is Literal
@@ -126,12 +123,10 @@ def _member(args: Sequence[Scalar], block: Block) -> Scalar:
 
 
 _REWRITES = {
-    "string": _string,
     "member": _member,
     "between": _between,
     "case": _case,
     "simple case": _simple_case,
-    "in list": _in_list,
 }
 
 
@@ -139,8 +134,8 @@ def _nested(node: Nested, block: Block) -> Scalar:
     """A subquery that is a grouping key is known again by its text."""
     if block.clause != "group" and not block.key_subqueries:
         return _subquery(node, block)
-    pieces = node.text.split("'")
-    pieces[::2] = [" ".join(folded(outside).split()) for outside in pieces[::2]]
+    pieces = node.sql().split("'")
+    pieces[::2] = map(folded, pieces[::2])  # outside strings, case does not matter
     key = repr((node.kind, node.comparison, node.operand, pieces))
     if block.clause in ("select", "having") and key in block.key_subqueries:
         return block.key_subqueries[key]
@@ -150,6 +145,7 @@ def _nested(node: Nested, block: Block) -> Scalar:
     return scalar
 
 
+@recursive
 def _subquery(node: Nested, block: Block) -> Scalar:
     clause = block.clause
     block.clause = "where" if clause == "conjunct" else clause
@@ -159,8 +155,7 @@ def _subquery(node: Nested, block: Block) -> Scalar:
     if operand is None:
         if node.kind == "exists":
             return subqueries.exists(bound.relation, block)
-        single = subqueries.scalar_subquery if node.kind == "scalar" else subqueries.array_subquery
-        return single(bound, block)
+        return subqueries.scalar_subquery(bound, block)
     if len(bound.columns) == 1:
         return subqueries.any_subquery(operand, node.comparison, bound, block)
     if not is_call(operand, "row"):
@@ -168,6 +163,7 @@ def _subquery(node: Nested, block: Block) -> Scalar:
     return subqueries.any_row(operand.args, node.comparison, bound, node.query, block)
 
 
+@recursive
 def _function(node: Function, block: Block) -> Scalar:
     if node.qualifier:
         node = _unqualified(node, block)
@@ -175,13 +171,15 @@ def _function(node: Function, block: Block) -> Scalar:
     traits = calls.traits(name)
     if name == "count" and node.args and type(star := node.args[0]) is syntax.Star:
         node = replace(node, args=counted(star, block))
-    if node.over or node.within_group or Trait.AGGREGATE in traits:
-        return (window if node.over else aggregate)(name, node, block, bind, _arguments)
+    if node.over:
+        return window(name, node, block, bind_all)
+    if Trait.AGGREGATE in traits:
+        return aggregate(name, node, block, bind, _arguments)
     if not node.args and (instant := names.read_clock(name, block)):
         return instant
     if Trait.UNNESTS in traits:
         return bind_unnest(node, block)[0]
-    if node.decorated or node.distinct or node.filter:
+    if node.order or node.export_state or node.distinct or node.filter:
         raise QueryError(f"{name} is not an aggregate")
     if name in _FIRST_FIELD:
         return _struct(name, node.args, block)
@@ -193,8 +191,8 @@ def _function(node: Function, block: Block) -> Scalar:
         return Literal(names.described(node.args, args, block), VARCHAR)
     if name == "current_query":
         return Literal(block.context.text, VARCHAR)
-    if name == "date" and len(args) == 1:
-        return calls.cast(args[0], DATE)
+    if name == "contains" and len(args) == 2:
+        return _contains(args[0], args[1], block)
     if name == "if":
         return _case(args, block)
     if name == "date_part" and type(args[0]) is Literal and isinstance(args[0].value, str):
@@ -223,7 +221,9 @@ def bind_unnest(node: Function, block: Block) -> Sequence[Column]:
     args, template, _ = _arguments(node.args, block)
     inside = ", ".join(["{}"] * len(args)) if template is None else template
     call = Verbatim(f"{escape(node.quoted(node.name))}({inside})", args, UNKNOWN)
-    return unnested(block.apart(call, node), block)
+    if number := block.occurrence(call, node):
+        call = Verbatim(f"/* {number} */ {call.name}", args, UNKNOWN)
+    return unnested(call, block)
 
 
 def _unqualified(node: Function, block: Block) -> Function:
@@ -267,6 +267,7 @@ def _lambda(node: Lambda, holes: Holes, block: Block) -> str:
     return f"lambda {', '.join(quote(c.name) for c in own.values())}: {spell(body, leaf)}"
 
 
+@recursive
 def _cast(node: syntax.Cast, block: Block) -> Scalar:
     target = block.calls.oracle.type_named(node.type)
     operand = bind(node.operand, block)
@@ -274,6 +275,11 @@ def _cast(node: syntax.Cast, block: Block) -> Scalar:
         # It changes no value, but as a key it is null in other sets than its operand is.
         return Call(node.name, (operand,), target)
     return block.calls.cast(operand, target, node.name)
+
+
+@recursive
+def _form(node: syntax.Form, block: Block) -> Scalar:
+    return block.calls.verbatim(node.template, bind_all(node.args, block))
 
 
 def _parameter(node: syntax.Parameter, block: Block) -> Scalar:
@@ -294,9 +300,7 @@ _BINDERS: dict[type, Callable[[Any, Block], Scalar]] = {
     Literal: lambda node, _: node,
     syntax.Name: lambda node, block: names.resolve(node.parts, block),
     syntax.Position: lambda node, block: names.at_position(node, block).value,
-    syntax.Form: lambda node, block: block.calls.verbatim(
-        node.template, bind_all(node.args, block)
-    ),
+    syntax.Form: _form,
     syntax.Parameter: _parameter,
     syntax.Cast: _cast,
     syntax.Columns: _columns,

@@ -2,73 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from sqlglot import exp
-
 from thalweg.algebra.relations import Join, JoinKind
-from thalweg.binder import pivots, subqueries, tables
+from thalweg.binder import limits, pivots, subqueries, table_functions, tables
 from thalweg.binder.joins import joined
-from thalweg.binder.scope import Block, Scope, Tables, unique
+from thalweg.binder.scope import Block, Scope, Tables
+from thalweg.binder.syntax import (
+    CteTable,
+    Derived,
+    FromItem,
+    Joined,
+    NamedTable,
+    Pivot,
+    Summary,
+    TableFunction,
+    ValuesList,
+)
+from thalweg.recursion import recursive
 
 
-def bind_from(query: exp.Select, outer: Block) -> Tables:
-    if not (clause := query.args.get("from_")):
-        return Tables(subqueries.one_row(), Scope())
-    return _From().item(clause.this, outer)
-
-
-def bind_source(node: exp.Expr, outer: Block) -> Tables:
-    return _From().item(node, outer)
+def bind_from(item: FromItem | None, outer: Block) -> Tables:
+    return _From().item(item, outer) if item else Tables(subqueries.one_row(), Scope())
 
 
 class _From:
     def __init__(self) -> None:
-        self.unnamed = 0
+        self._unnamed = 0  # subqueries so far that have no alias
 
-    def item(self, first: exp.Expr, outer: Block) -> Tables:
-        """A table and its joins. A comma binds more loosely than JOIN."""
-        done: Tables | None = None
-        current, block = self._table(first, outer), outer
-        if sample := first.args.get("sample"):
-            current = tables.sampled(current, sample, outer)
-        current = pivots.applied(current, first, outer)
-        for join in first.args.get("joins") or ():
-            if "comma" in join.args:
-                done = _crossed(done, current)
-                block = outer.child(done.scope)
-                current = self.item(join.this, block)
-            else:
-                right = self.item(join.this, block.child(current.scope))
-                current = pivots.applied(joined(current, right, join, block), join, block)
-        return _crossed(done, current)
+    @recursive
+    def item(self, item: FromItem, outer: Block) -> Tables:
+        if isinstance(item, NamedTable | CteTable | TableFunction):
+            outer.context.references += 1
+            limits.TABLE_REFERENCES.check(outer.context.references)
+        found = self._unsampled(item, outer)
+        return tables.sampled(found, item.sample, outer) if item.sample else found
 
-    def _table(self, node: exp.Expr, outer: Block) -> Tables:
-        if type(node) is exp.Table:
-            return tables.bind_table(node, outer)
-        alias, renames = tables.alias_of(node)
-        if type(node) is exp.Paren:
-            inside = node.this
-            return (
-                self._aliased(inside, alias, renames, outer) if alias else self.item(inside, outer)
-            )
-        if not alias:
-            self.unnamed += 1
-            alias = f"unnamed_subquery{self.unnamed if self.unnamed > 1 else ''}"
-        query = node if type(node) is exp.Values else node.this
-        return tables.derived(outer.context.bind_query(query, outer), alias, renames)
+    def _unsampled(self, item: FromItem, outer: Block) -> Tables:
+        context, alias = outer.context, item.alias
+        match item:
+            case NamedTable():
+                return tables.bind_table(item, outer)
+            case Joined():
+                return self._joined(item, outer)
+            case TableFunction():
+                return table_functions.call(item, outer)
+            case CteTable():
+                bound, alias = context.ctes[item.cte](item.recurring), alias or item.cte.name
+            case Derived():
+                alias = alias or self._next_unnamed()
+                bound = context.bind_query(item.query, outer)
+            case ValuesList():
+                bound = tables.bind_values(item, outer)
+            case Summary():
+                bound = tables.bind_summary(item, outer)
+            case Pivot():
+                bound = pivots.pivoted(self.item(item.source, outer), item, outer)
+                alias = alias or "unnamed_pivot"
+        return tables.derived(bound, alias, item.renames)
 
-    def _aliased(self, node: exp.Expr, alias: str, renames: Sequence[str], outer: Block) -> Tables:
-        """Every column is made, since they may be read by position or as a whole row."""
-        context = outer.context
-        used, context.names = context.names, context.names | {"*"}
-        inside = self.item(node, outer)
-        context.names, star = used, inside.scope.star
-        names = unique([*renames, *(entry.name for entry in star[len(renames) :])])
-        return inside._replace(scope=Scope.of(alias, names, [entry.value for entry in star]))
+    def _joined(self, join: Joined, outer: Block) -> Tables:
+        left = self.item(join.left, outer)
+        right = self.item(join.right, outer.child(left.scope))
+        if join.method == "CROSS":
+            product = Join(left.relation, right.relation, JoinKind.INNER)
+            return Tables(product, left.scope + right.scope)
+        return joined(left, right, join, outer)
 
-
-def _crossed(left: Tables | None, right: Tables) -> Tables:
-    if left is None:
-        return right
-    return Tables(Join(left.relation, right.relation, JoinKind.INNER), left.scope + right.scope)
+    def _next_unnamed(self) -> str:
+        self._unnamed += 1
+        return f"unnamed_subquery{self._unnamed if self._unnamed > 1 else ''}"

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import combinations, product
-
-from sqlglot import exp
 
 from thalweg.algebra.relations import Aggregate, Relation, Sort
 from thalweg.algebra.scalars import (
@@ -20,48 +17,15 @@ from thalweg.algebra.scalars import (
 from thalweg.binder import subqueries
 from thalweg.binder.literals import hardened
 from thalweg.binder.scope import Block
-from thalweg.binder.syntax import Function, Node, node_of
 
 Keys = tuple[Scalar, ...]
-BindKey = Callable[[Node], Scalar]
 
 
-def grouping_sets(items: Sequence[exp.Expr], bind_key: BindKey) -> list[Keys]:
-    """The sets that a GROUP BY clause stands for. A plain one is one set."""
-    choices = [_sets(item, bind_key) for item in items]
-    return [tuple(key for keys in choice for key in keys) for choice in product(*choices)]
-
-
-def lists_sets(item: exp.Expr) -> bool:
-    """Whether an item of GROUP BY is GROUPING SETS, ROLLUP or CUBE."""
-    node = item.args.get("node")
-    return node is None or (type(node) is Function and node.name in ("rollup", "cube"))
-
-
-def _sets(item: exp.Expr, bind_key: BindKey) -> list[Keys]:
-    if isinstance(item, exp.GroupingSets):
-        return [keys for inner in item.expressions for keys in _sets(inner, bind_key)]
-    node = node_of(item)
-    if type(node) is not Function or not lists_sets(item):
-        return [_unit(node, bind_key)]
-    units = [_unit(arg, bind_key) for arg in node.args]
-    sizes = range(len(units), -1, -1)
-    if node.name == "rollup":
-        return [sum(units[:size], ()) for size in sizes]
-    return [sum(chosen, ()) for size in sizes for chosen in combinations(units, size)]
-
-
-def _unit(node: Node, bind_key: BindKey) -> Keys:
-    if type(node) is Function and node.name == "row":
-        return tuple(key for arg in node.args for key in _unit(arg, bind_key))
-    return (hardened(bind_key(node)),)
-
-
-def declare_keys(sets: Sequence[Keys], block: Block) -> None:
+def declare_keys(keys: Sequence[Scalar], block: Block) -> None:
     """Gives each key its column. Only a column of this block can stand for itself."""
     own = block.scope.columns() if block.nested or block.subqueries else None
-    for key in dict.fromkeys(key for keys in sets for key in keys):
-        if type(key) is Column and len(sets) == 1 and (own is None or key in own):
+    for key in dict.fromkeys(keys):
+        if type(key) is Column and not block.several_sets and (own is None or key in own):
             block.keys[key] = key
         else:
             block.keys[key] = Column(key.name if type(key) is Column else "key", key.type)
@@ -77,11 +41,11 @@ def all_keys(values: Sequence[Scalar], having: Sequence[Scalar], block: Block) -
         if (read := subqueries.reads(value.columns, block)).isdisjoint(computed)
         if value.volatile or not read.isdisjoint(own)
     ]
-    declare_keys([tuple(keys)], block)
+    declare_keys(keys, block)
     if having:
         left_over = columns_of(map(over_keys(block) or hardened, having)) - block.keys.keys()
         keys += (more := in_order(left_over & own))
-        declare_keys([more], block)
+        declare_keys(more, block)
     return [tuple(keys)] if keys or block.aggregates else []
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlglot import exp
-
 from thalweg.algebra import types
 from thalweg.algebra.equality import join_keys
 from thalweg.algebra.relations import (
@@ -35,11 +33,11 @@ from thalweg.binder.expressions import bind, predicates
 from thalweg.binder.modifiers import Projection
 from thalweg.binder.opaque import Builder
 from thalweg.binder.scope import Block, Scope, Tables
-from thalweg.binder.syntax import Nearest, folded, node_of
+from thalweg.binder.syntax import Joined, Nearest, folded
 from thalweg.errors import QueryError
 
 _KINDS = {
-    **dict.fromkeys(("", "INNER", "CROSS"), JoinKind.INNER),
+    "": JoinKind.INNER,
     **dict.fromkeys(("LEFT", "RIGHT", "SINGLE"), JoinKind.LEFT),
     **dict.fromkeys(("SEMI", "MARK"), JoinKind.SEMI),
     "FULL": JoinKind.FULL,
@@ -48,8 +46,8 @@ _KINDS = {
 _MARKER = "__mark_join_marker"
 
 
-def joined(left: Tables, right: Tables, join: exp.Expr, outer: Block) -> Tables:
-    side, written, method = (join.args.get(key) or "" for key in ("side", "kind", "method"))
+def joined(left: Tables, right: Tables, join: Joined, outer: Block) -> Tables:
+    side, written, method = join.side, join.kind, join.method
     kind = _KINDS[written if written in ("SEMI", "ANTI") else side or written]
     conditions, scope, block = _conditions(left.scope, right.scope, join, outer)
     first, second = (right, left) if side == "RIGHT" else (left, right)
@@ -58,7 +56,7 @@ def joined(left: Tables, right: Tables, join: exp.Expr, outer: Block) -> Tables:
     elif side:
         padded = scope if kind is JoinKind.FULL else second.scope
         scope.padded += tuple([source.alias for source in padded.sources])
-    if nearest := join.args.get("nearest"):
+    if nearest := join.nearest:
         return Tables(Join(left.relation, _nearest(right.relation, nearest, block), kind), scope)
     if written in ("MARK", "SINGLE"):
         return _opaque_join(left, right, conditions, scope, f"JOIN BY (TYPE {written})", block)
@@ -74,32 +72,32 @@ def joined(left: Tables, right: Tables, join: exp.Expr, outer: Block) -> Tables:
 
 
 def _conditions(
-    left: Scope, right: Scope, join: exp.Expr, outer: Block
+    left: Scope, right: Scope, join: Joined, outer: Block
 ) -> tuple[list[Scalar], Scope, Block]:
     """What must hold, the names that the result has, and where the subqueries wait."""
     block = outer.child(left + right)
     block.clause = "where"
-    if on := join.args.get("on"):
-        return [term for term in predicates(node_of(on), block) if term != TRUE], block.scope, block
+    if join.on:
+        return [term for term in predicates(join.on, block) if term != TRUE], block.scope, block
     return *_using(_shared_names(left, right, join), left, right, join, block), block
 
 
-def _shared_names(left: Scope, right: Scope, join: exp.Expr) -> list[str]:
-    if join.args.get("method") == "NATURAL":
+def _shared_names(left: Scope, right: Scope, join: Joined) -> list[str]:
+    if join.method == "NATURAL":
         theirs = {folded(entry.name) for entry in right.star}
         return [name for name in dict.fromkeys(folded(e.name) for e in left.star) if name in theirs]
-    return list(dict.fromkeys(join.args.get("using") or ()))
+    return list(dict.fromkeys(join.using))
 
 
 def _using(
-    names: Sequence[str], left: Scope, right: Scope, join: exp.Expr, block: Block
+    names: Sequence[str], left: Scope, right: Scope, join: Joined, block: Block
 ) -> tuple[list[Scalar], Scope]:
     conditions, merged = [], {}
-    side = join.args.get("side")
+    side = join.side
     for name in names:
         first, second = left.find(name), right.find(name)
         assert first is not None and second is not None
-        inequality = join.args.get("method") == "ASOF" and name == names[-1]
+        inequality = join.method == "ASOF" and name == names[-1]
         conditions.append(block.calls.call(">=" if inequality else "=", (first, second)))
         if side == "FULL":
             merged[name] = block.calls.call("coalesce", (first, second))
@@ -141,7 +139,7 @@ def _join(
     return Join(left, right, kind)
 
 
-def _full_join(left: Tables, right: Tables, scope: Scope, join: exp.Expr, outer: Block) -> Tables:
+def _full_join(left: Tables, right: Tables, scope: Scope, join: Joined, outer: Block) -> Tables:
     """With a subquery over both sides: a left join, and then the right rows that match none."""
     if left.relation.props.outer or right.relation.props.outer:
         raise QueryError("In a correlated FULL JOIN, a subquery in ON cannot read both sides")
@@ -170,7 +168,7 @@ def _nearest(right: Relation, nearest: Nearest, block: Block) -> Relation:
     ranked = Projection(subqueries.attach(right, [rank], block), correlated=True)
     key = SortKey(ranked.column(rank, "rank"), nearest.descending)
     known = Filter(ranked.relation(), (predicate("is not null", key.column),))
-    return Limit(known, (key,), int(nearest.rows))
+    return Limit(known, (key,), nearest.rows)
 
 
 def _opaque_join(

@@ -16,11 +16,14 @@ class Ceiling(NamedTuple):
 
     def check(self, amount: int) -> None:
         if amount > self.most:
-            raise QueryError(f"The query is past the limit of {self.most:,} {self.what}")
+            raise self.refusal()
+
+    def refusal(self) -> QueryError:
+        return QueryError(f"The query is past the limit of {self.most:,} {self.what}")
 
 
 CHARACTERS = Ceiling(8_000_000, "characters")
-NESTING = Ceiling(1_200, "levels of nested expressions")
+NESTING = Ceiling(1_000, "levels of nested expressions")  # DuckDB's parser enforces it
 QUERY_NESTING = Ceiling(200, "levels of nested queries")
 CHAIN = Ceiling(1_000, "levels of CTEs, views and subqueries that read each other")
 CTES = Ceiling(5_000, "CTEs in scope")

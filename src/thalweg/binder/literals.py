@@ -16,7 +16,6 @@ from thalweg.algebra.types import Family, SqlType
 BARE_NULL = Literal(None, types.NULL, bare=True)
 _EXACT = Context(prec=80, traps=[Inexact, InvalidOperation])
 _MAX_DIGITS = 38
-_INTEGER_TYPES = (types.INTEGER, types.BIGINT, types.HUGEINT)
 
 READERS: dict[Family, Callable[[str], Any]] = {
     Family.BOOLEAN: "true".__eq__,
@@ -40,7 +39,13 @@ def string(text: str) -> Literal:
 
 
 def integer(value: int) -> Literal:
-    return Literal(value, next(t for t in _INTEGER_TYPES if holds(t, value)), bare=True)
+    return Literal(value, _integer_type(value), bare=True)
+
+
+def _integer_type(value: int) -> SqlType:
+    if -(2**31) <= value < 2**31:
+        return types.INTEGER
+    return types.BIGINT if -(2**63) <= value < 2**63 else types.HUGEINT
 
 
 def holds(type: SqlType, value: int) -> bool:
@@ -48,25 +53,17 @@ def holds(type: SqlType, value: int) -> bool:
 
 
 def number(text: str) -> Literal | None:
-    """None for one too long for the usual types."""
-    whole, point, fraction = text.partition(".")
+    """None for one too long for the usual types. The sign plays no part in choosing the type."""
+    whole, point, fraction = text.removeprefix("-").partition(".")
     if "e" in text or "E" in text:
         return Literal(value, types.DOUBLE) if isfinite(value := float(text)) else None
-    if len(whole) + len(fraction) > _MAX_DIGITS:
+    digits = len(whole) + len(fraction)
+    if digits > _MAX_DIGITS:
         return None
-    if not point:
-        return integer(int(text))
-    return Literal(Decimal(text), types.decimal(len(whole) + len(fraction), len(fraction)))
-
-
-def negated(literal: Literal) -> Literal | None:
-    """A minus sign in front of a number is part of it."""
-    value = literal.value
-    if isinstance(value, Decimal):
-        return Literal(_EXACT.minus(value), literal.type)
-    if type(value) in (int, float):
-        return Literal(-value, literal.type, literal.bare)
-    return None
+    if point:
+        exact = _EXACT.plus(Decimal(text))  # which has no negative zero
+        return Literal(exact, types.decimal(digits, len(fraction)))
+    return Literal(int(text), _integer_type(int(whole)), bare=True)
 
 
 def hardened(scalar: Scalar) -> Scalar:

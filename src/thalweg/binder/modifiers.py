@@ -5,22 +5,31 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from sqlglot import exp
-
 from thalweg.algebra import types
 from thalweg.algebra.relations import Aggregate, Filter, Limit, Relation, Window, projected
-from thalweg.algebra.scalars import Column, Literal, Scalar, SortKey, WindowCall, predicate
+from thalweg.algebra.scalars import Column, Literal, Scalar, SortKey, predicate
+from thalweg.algebra.windows import Direction, row_number
 from thalweg.binder import stars, subqueries
 from thalweg.binder.expressions import bind
 from thalweg.binder.literals import hardened
 from thalweg.binder.opaque import Builder
 from thalweg.binder.scope import Block, Bound, Scope
-from thalweg.binder.syntax import Form, Name, Node, Position, Star, folded, node_of
+from thalweg.binder.syntax import (
+    Expression,
+    Form,
+    Modifiers,
+    Name,
+    Node,
+    Ordering,
+    Position,
+    Star,
+    folded,
+)
 from thalweg.errors import QueryError
 
-Find = Callable[[exp.Expr], int | None]
-Key = tuple[Scalar | int, bool, bool]
-"""A scalar or a position in the select list, whether it descends, and whether nulls come first."""
+Find = Callable[[Expression], int | None]
+Key = Ordering[Scalar | int]
+"""Sorts by a scalar, or by a position in the select list."""
 
 
 def position_of(node: Node, positions: dict[str, int]) -> int | None:
@@ -35,33 +44,30 @@ def position_of(node: Node, positions: dict[str, int]) -> int | None:
 
 
 def order_keys(
-    order: exp.Expr | None,
-    values: Sequence[Scalar],
-    find: Find,
-    block: Block,
+    order: Sequence[Ordering[Expression]], values: Sequence[Scalar], find: Find, block: Block
 ) -> list[Key]:
-    keys: list[Key] = []
-    for item in order.expressions if order else ():
-        way = bool(item.args.get("desc")), bool(item.args.get("nulls_first"))
-        keys += [(key, *way) for key in sort_targets(item.this, values, find, block)]
-    return keys
+    return [
+        Ordering(target, descending, nulls_first)
+        for key, descending, nulls_first in order
+        for target in sort_targets(key, values, find, block)
+    ]
 
 
 def sort_targets(
-    leaf: exp.Expr, values: Sequence[Scalar], find: Find, block: Block
+    key: Expression, values: Sequence[Scalar], find: Find, block: Block
 ) -> list[Scalar | int]:
-    node = node_of(leaf)
+    node = key.node
     if type(node) is Star:
         return list(range(len(values)))
-    if (position := find(leaf)) is not None:
+    if (position := find(key)) is not None:
         if position >= len(values):  # DuckDB lets it reach the keys of DISTINCT ON
             raise QueryError(f"There is no select item {position + 1} to order by")
         return [position]
     if type(node) is Form and "COLLATE" in node.template:
-        position = find(type(leaf)(node=node.args[0], text=""))
+        position = find(Expression.of(node.args[0]))
         if position is not None:
             return [block.calls.verbatim(node.template, (values[position],))]
-    scalars = [bind(node, block) for _ in stars.repetitions(leaf, block)]
+    scalars = [bind(node, block) for _ in stars.repetitions(key, block)]
     return [values.index(scalar) if scalar in values else scalar for scalar in scalars]
 
 
@@ -106,32 +112,18 @@ def distinct(relation: Relation, columns: Sequence[Column]) -> Relation:
 def first_of_each(relation: Relation, keys: Sequence[Column], order: Sequence[SortKey]) -> Relation:
     """DISTINCT ON."""
     within = [key for key in order if key.column not in keys]
-    clauses = "PARTITION BY " + ", ".join(f"{{{i}}}" for i in range(len(keys)))
-    if within:
-        clauses += " ORDER BY " + ", ".join(
-            f"{{{i}}} {subqueries.direction(key.descending, key.nulls_first)}"
-            for i, key in enumerate(within, len(keys))
-        )
-    args = [*keys, *(key.column for key in within)]
-    call = WindowCall(f"row_number() OVER ({clauses})", args, types.BIGINT, detail=len(keys))
+    call = row_number(keys, within)
     number = Column("row_number", types.BIGINT)
     first = predicate("=", number, Literal(1, types.BIGINT))
     return Filter(Window(relation, ((number, call),)), (first,))
 
 
-def limited(bound: Bound, query: exp.Expr, outer: Block) -> Bound:
-    limit, offset = query.args.get("limit"), query.args.get("offset")
-    if not limit and not offset:
+def limited(bound: Bound, modifiers: Modifiers, outer: Block) -> Bound:
+    if not modifiers.limits_rows:
         return bound
     block = outer.child(Scope())
-    count = _amount(limit and (limit.args.get("expression") or limit.args.get("count")), block)
-    if isinstance(limit, exp.Fetch) and not limit.args.get("count"):
-        count = Literal(1, types.BIGINT)
-    skip = _amount(offset and offset.expression, block)
-    options = limit and limit.args.get("limit_options")
-    if options and options.args.get("with_ties"):
-        raise QueryError("WITH TIES is not supported")
-    percent = bool(options and options.args.get("percent"))
+    count, skip = _amount(modifiers.limit, block), _amount(modifiers.offset, block)
+    percent = modifiers.percent
     rows, skipped = (block.calls.cast(amount, types.BIGINT) for amount in (count, skip))
     if percent or type(rows) is not Literal or type(skipped) is not Literal:
         return _computed_limit(bound, count, skip, percent, block)
@@ -142,8 +134,8 @@ def limited(bound: Bound, query: exp.Expr, outer: Block) -> Bound:
     )
 
 
-def _amount(leaf: exp.Expr | None, block: Block) -> Scalar:
-    return bind(node_of(leaf), block) if leaf else Literal(None, types.BIGINT)
+def _amount(node: Node | None, block: Block) -> Scalar:
+    return bind(node, block) if node else Literal(None, types.BIGINT)
 
 
 def _computed_limit(
@@ -156,7 +148,7 @@ def _computed_limit(
     named = [(name, amounts.column(value, name)) for name, value in (("n", count), ("k", skip))]
     given = builder.operand(amounts.relation(), named)
     order = ", ".join(
-        f"{builder.names[key.column]} {subqueries.direction(key.descending, key.nulls_first)}"
+        f"{builder.names[key.column]} {Direction(key.descending, key.nulls_first)}"
         for key in bound.order
     )
     sql = (

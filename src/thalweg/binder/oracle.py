@@ -40,9 +40,9 @@ _STANDARD = frozenset(
         "int4",
         "int8",
     }
-    | {"decimal", "numeric", "real", "float", "float4", "float8", "double", "double precision"}
+    | {"decimal", "numeric", "real", "float", "float4", "float8", "double"}
     | {"char", "varchar", "text", "string", "blob", "uuid", "json"}
-    | {"date", "time", "timestamp", "timestamptz", "interval"}
+    | {"date", "time", "timestamp", "timestamptz", "timestamp with time zone", "interval"}
 )
 _FETCHES = {
     **dict.fromkeys(READERS, "CAST(v AS VARCHAR)"),
@@ -147,13 +147,13 @@ class Oracle:
         """A user's own types are looked up each time, since they may be redefined."""
         if (known := _types.get(name)) is None:
             known = self._type(f"SELECT CAST(NULL AS {name})")
-            if name.lower().partition("(")[0].strip() in _STANDARD:
+            if name.lower().partition("(")[0].strip('"') in _STANDARD:
                 _remember(_types, name, known)
         return known
 
     def type_of(self, call: Call) -> SqlType:
         """The type of a call, whatever it says itself. A constant's value may matter to it."""
-        key = call.name, *[arg if is_constant(arg) else arg.type for arg in call.args]
+        key = call.name, call.detail, *[arg if is_constant(arg) else arg.type for arg in call.args]
         if (known := _types.get(key)) is None:
             varying = {arg: f"c{i}" for i, arg in enumerate(call.args) if not is_constant(arg)}
             args = [varying.get(arg) or constant_sql(arg) for arg in call.args]

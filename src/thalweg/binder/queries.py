@@ -5,28 +5,34 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import duckdb
-from sqlglot import exp
 
 from thalweg.algebra.relations import Project, Query, With
 from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote, spell_string
-from thalweg.binder import ctes, limits, modifiers, pivots, rowids, subqueries, tables
+from thalweg.binder import ctes, limits, modifiers, pivots, rowids, subqueries, syntax
 from thalweg.binder.calls import Calls
 from thalweg.binder.catalog import SHAPES, Catalog, Resolution
-from thalweg.binder.from_clause import bind_source
-from thalweg.binder.opaque import Builder
-from thalweg.binder.oracle import Heading, Oracle, nulls, refines
+from thalweg.binder.oracle import Heading, Oracle, refines
 from thalweg.binder.parameters import Parameters, by_key
 from thalweg.binder.parsing.statements import Statement
-from thalweg.binder.scope import Block, Bound, Context, Scope, default_name
+from thalweg.binder.scope import Block, Bound, Context, Scope
 from thalweg.binder.selects import bind_select
 from thalweg.binder.set_operations import bind_set_operation, conformed
-from thalweg.binder.syntax import MODIFIERS, Edit, Name, Scoped, folded, node_of, spliced
+from thalweg.binder.syntax import (
+    Compound,
+    Edit,
+    Expression,
+    Modifiers,
+    Name,
+    Select,
+    folded,
+    spliced,
+)
 from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
+from thalweg.recursion import recursive
 
 
 def bind(
@@ -117,38 +123,22 @@ def _finished(bound: Bound, heading: Heading, root: Block) -> Query:
     return Query(replace(bound, relation=relation).sorted(), columns, names)
 
 
-def bind_query(node: exp.Expr, outer: Block) -> Bound:
+@recursive
+def bind_query(node: syntax.Query, outer: Block) -> Bound:
     context = outer.context
-    if (binder := _BINDERS.get(type(node))) is None:
-        raise QueryError(f"Unsupported syntax: {node.key.upper()} in place of a query")
     checkpoint()
     context.depth += 1
     limits.CHAIN.check(context.depth)
-    bound = binder(node, outer)
+    ctes.define(node.ctes, outer)
+    if isinstance(node, Select):
+        bound = bind_select(node, outer)
+    else:
+        assert isinstance(node, Compound)
+        bound = bind_set_operation(node, outer)
+        for each in node.modifiers:
+            bound = modifiers.limited(_ordered(bound, each, outer), each, outer)
     context.depth -= 1
-    if isinstance(node, exp.Select | exp.Subquery | Scoped):
-        return _told_apart(bound) if context.depth else bound
-    return _modified(bound, node, outer)
-
-
-def _modified(bound: Bound, node: exp.Expr, outer: Block) -> Bound:
-    return modifiers.limited(_ordered(bound, node, outer), node, outer)
-
-
-def _wrapped(node: exp.Expr, outer: Block) -> Bound:
-    """A query in parentheses or under WITH, and the ORDER BY and LIMIT that follow each."""
-    around: list[exp.Expr] = []
-    while isinstance(node, exp.Subquery | Scoped):
-        ctes.define(node.args.get("ctes", ()), outer)
-        if any(map(node.args.get, MODIFIERS)):
-            around.insert(0, node)
-        node = node.this
-    if type(node) is exp.Select:
-        return bind_select(node, outer, around)
-    bound = bind_query(node, outer)
-    for parentheses in around:
-        bound = _modified(bound, parentheses, outer)
-    return bound
+    return _told_apart(bound) if context.depth else bound
 
 
 def _told_apart(bound: Bound) -> Bound:
@@ -162,63 +152,30 @@ def _told_apart(bound: Bound) -> Bound:
     return replace(bound, relation=Project(bound.relation, copies), columns=list(columns))
 
 
-def _ordered(bound: Bound, node: exp.Expr, outer: Block) -> Bound:
-    """ORDER BY after a set operation may repeat a select item of any branch."""
-    if not (order := node.args.get("order")):
+def _ordered(bound: Bound, clauses: Modifiers, outer: Block) -> Bound:
+    """ORDER BY after a set operation may repeat a name or a select item of any branch:
+
+    SELECT a + 1 FROM t UNION SELECT b FROM u ORDER BY a + 1, b
+    """
+    if not clauses.order:
         return bound
     names = bound.true_names()
-    spellings = [*((name, i) for i, name in enumerate(names)), *bound.spellings]
-    positions = {folded(text): position for text, position in reversed(spellings)}
+    spellings = [*((name, at) for at, name in enumerate(names)), *bound.spellings]
+    positions = {folded(name): at for name, at in reversed(spellings) if type(name) is str}
 
-    def find(leaf: exp.Expr) -> int | None:
-        key = node_of(leaf)
-        position = modifiers.position_of(key, positions)
-        if position is None:
-            position = positions.get(folded(leaf.args["text"]))
-        if position is None and type(key) is Name:
-            return positions.get(folded(key.parts[-1]))
-        if position is None:  # it may differ in its spaces and parentheses
-            wanted = folded(default_name(leaf.args["text"]))
-            return next((i for t, i in spellings if folded(default_name(t)) == wanted), None)
-        return position
+    def find(key: Expression) -> int | None:
+        if (position := modifiers.position_of(key.node, positions)) is not None:
+            return position
+        wanted = folded(key.sql())
+        for item, at in spellings:
+            if isinstance(item, Expression) and folded(item.sql()) == wanted:
+                return at
+        return positions.get(folded(key.node.parts[-1])) if type(key.node) is Name else None
 
     block = outer.child(Scope.of("", names, bound.columns))
-    keys = modifiers.order_keys(order, bound.columns, find, block)
+    keys = modifiers.order_keys(clauses.order, bound.columns, find, block)
     scalars = [key for key, _, _ in keys if not isinstance(key, int)]
     relation = subqueries.attach(bound.relation, scalars, block)
     projection = modifiers.Projection(relation, correlated=True)
     sort = modifiers.sort_order(keys, bound.columns, projection)
     return replace(bound, order=sort, relation=projection.relation())
-
-
-def _pivot(node: exp.Pivot, outer: Block) -> Bound:
-    clause = node.args["clause"]
-    return pivots.pivoted(bind_source(node.this, outer), clause.args["text"].upper(), clause, outer)
-
-
-def _summary(node: exp.Summarize, outer: Block) -> Bound:
-    """DESCRIBE needs only the columns of its subject, and SUMMARIZE the rows too."""
-    builder, keyword = Builder(outer.context), node.args["table"]
-    if type(node.this) is exp.Table:
-        relation, scope, _ = bind_source(node.this, outer)
-        named = [(e.name, e.value) for e in scope.star if isinstance(e.value, Column)]
-    else:
-        bound = bind_query(node.this, outer)
-        relation, named = bound.relation, [*zip(bound.true_names(), bound.columns, strict=True)]
-    if keyword == "SUMMARIZE":
-        source = builder.numbered(relation, dict.fromkeys(column for _, column in named))
-        items = ", ".join(f"{builder.names[column]} AS {quote(name)}" for name, column in named)
-        subject = f"SELECT {items} FROM {source}"
-    else:
-        subject = nulls((name, column.type) for name, column in named)
-    return builder.bound(folded(keyword), f"SELECT * FROM ({keyword} {subject})")
-
-
-_BINDERS: dict[type, Callable[[Any, Block], Bound]] = {
-    exp.Select: bind_select,
-    exp.Values: tables.bind_values,
-    exp.Pivot: _pivot,
-    exp.Summarize: _summary,
-    **dict.fromkeys((exp.Subquery, Scoped), _wrapped),
-    **dict.fromkeys((exp.Union, exp.Intersect, exp.Except), bind_set_operation),
-}

@@ -5,9 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from thalweg.algebra import types
-from thalweg.algebra.relations import Operator, Read, Relation, Scan, Window, With, map_inputs, walk
-from thalweg.algebra.scalars import Buffer, Column, WindowCall, columns_of
+from thalweg.algebra.relations import (
+    Operator,
+    Project,
+    Read,
+    Relation,
+    Scan,
+    Window,
+    With,
+    map_inputs,
+    walk,
+)
+from thalweg.algebra.scalars import Buffer, Call, Column, Literal, columns_of
 from thalweg.algebra.tables import Field, Table
+from thalweg.algebra.windows import row_number
 
 ROWID = Field("rowid", types.BIGINT)
 
@@ -40,6 +51,8 @@ def _copy(table: Table) -> tuple[Relation, dict[Field | None, Column]]:
     scan = Scan(table, tuple(Column(field.name, field.type, field) for field in table.fields))
     # Asked for fewer columns, a source might take them from an index, in that index's order.
     forced = scan.columns if table.indexes or table.keys else ()
-    rowid = Column("rowid", ROWID.type)
-    number = WindowCall("(row_number() OVER () - 1)", forced, ROWID.type, detail=0)
-    return Window(scan, ((rowid, number),)), {c.field: c for c in scan.columns} | {ROWID: rowid}
+    number, rowid = Column("row_number", ROWID.type), Column("rowid", ROWID.type)
+    counted = Window(scan, ((number, row_number(also_read=forced)),))
+    from_zero = Call("-", (number, Literal(1, ROWID.type)), ROWID.type)
+    stored = {column.field: column for column in scan.columns} | {ROWID: rowid}
+    return Project(counted, ((rowid, from_zero),)), stored

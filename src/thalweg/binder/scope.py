@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
-
-import duckdb
-from sqlglot import exp
+from typing import Any, NamedTuple
 
 from thalweg.algebra.relations import Relation, Sort, Subquery
-from thalweg.algebra.scalars import Buffer, Column, Scalar, SortKey, Verbatim
+from thalweg.algebra.scalars import Buffer, Column, Scalar, SortKey
 from thalweg.binder.calls import Calls
 from thalweg.binder.catalog import Resolution
-from thalweg.binder.syntax import Cte, Node, Over, folded
-
-V = TypeVar("V", bound=Verbatim)
+from thalweg.binder.syntax import Cte, Expression, Node, Query, folded
 
 
 class Unnamed(str):
-    """The text of a select item with no alias. DuckDB is asked for its name only if needed."""
+    """What plans call a select item with no alias. DuckDB is asked for its name only if needed."""
+
+    expression: Expression
+
+    @staticmethod
+    def of(expression: Expression) -> Unnamed:
+        name = Unnamed(expression.excerpt())
+        name.expression = expression
+        return name
 
 
 @dataclass(slots=True)
@@ -30,20 +33,13 @@ class Bound:
     columns: Sequence[Column]
     names: Sequence[str]
     order: tuple[SortKey, ...] = ()
-    spellings: Sequence[tuple[str, int]] = ()  # other ways to name a position in ORDER BY
+    spellings: Sequence[tuple[str | Expression, int]] = ()  # of positions, for ORDER BY
 
     def sorted(self) -> Relation:
         return Sort(self.relation, self.order) if self.order else self.relation
 
     def true_names(self) -> list[str]:
-        return [default_name(name) if type(name) is Unnamed else name for name in self.names]
-
-
-def default_name(text: str) -> str:
-    try:
-        return duckdb.SQLExpression(str(text)).get_name()
-    except duckdb.Error:
-        return str(text)
+        return [name.expression.sql() if type(name) is Unnamed else name for name in self.names]
 
 
 def unique(names: Iterable[str]) -> list[str]:
@@ -146,7 +142,7 @@ class Context:
     parameters: Mapping[str, Any]
     names: frozenset[str]  # of the statement or view being bound
     text: str
-    bind_query: Callable[[exp.Expr, Block], Bound]
+    bind_query: Callable[[Query, Block], Bound]
     ctes: dict[Cte, Callable[[bool], Bound]] = field(default_factory=dict)
     shared: list[tuple[Buffer, Relation]] = field(default_factory=list)
     rowids: set[Column] = field(default_factory=set)  # of tables that store none
@@ -164,7 +160,6 @@ class Block:
         self.scope = scope
         self.nested = parent is not None and parent.parent is not None  # so it may be correlated
         self.aliases: dict[str, Callable[[], Scalar]] = {}
-        self.named_windows: dict[str, Over] = {}
         self.lambdas: Mapping[str, Column] = {}
         self.expansion: dict[int, Sequence[Scalar]] = {}  # of each `Columns` node, by its id
         self.keys: dict[Scalar, Column] = {}
@@ -179,15 +174,14 @@ class Block:
         self.unnested: dict[Scalar, Sequence[Column]] = {}  # below the aggregate
         self.subqueries: dict[Column, Subquery] = {}  # each waits for its left input
 
-    def apart(self, call: V, node: Node) -> V:
+    def occurrence(self, call: Scalar, node: Node) -> int:
         """Two volatile windows or unnests in a select list are two, however alike they look."""
         if not call.volatile or self.occurrences is None:
-            return call
-        seen = self.occurrences.setdefault(call, [])
-        seen += [id(node)] * (id(node) not in seen)
-        if not (number := seen.index(id(node))):
-            return call
-        return type(call)(f"/* {number} */ {call.name}", call.args, call.type, detail=call.detail)
+            return 0
+        written = self.occurrences.setdefault(call, [])
+        if id(node) not in written:
+            written.append(id(node))
+        return written.index(id(node))
 
     def child(self, scope: Scope) -> Block:
         return Block(self.context, self, scope)

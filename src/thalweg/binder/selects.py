@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from sqlglot import exp
-
 from thalweg.algebra.relations import Relation, Sort, Window, filtered
 from thalweg.algebra.scalars import (
     TRUE,
-    Call,
     Column,
     Literal,
     Scalar,
@@ -18,83 +15,74 @@ from thalweg.algebra.scalars import (
     columns_of,
     conjuncts,
 )
+from thalweg.algebra.windows import WindowCall
 from thalweg.binder import grouping, modifiers, opaque, stars, subqueries, tables
 from thalweg.binder.expressions import bind, predicates
 from thalweg.binder.from_clause import bind_from
 from thalweg.binder.literals import hardened
 from thalweg.binder.modifiers import Key, Projection
 from thalweg.binder.scope import Block, Bound
-from thalweg.binder.select_list import Item, aliases, expanded, finder
-from thalweg.binder.syntax import (
-    Node,
-    Star,
-    folded,
-    node_of,
-    only_clauses,
-)
-
-_CLAUSES = frozenset(
-    {"expressions", "distinct", "from_", "where", "group", "having", "windows"}
-    | {"qualify", "sample", "order", "limit", "offset"}
-)
+from thalweg.binder.select_list import Item, aliases, expanded, finder, is_single
+from thalweg.binder.syntax import Expression, Modifiers, Node, Select, SelectItem, folded
 
 Order = tuple[SortKey, ...]
 
 
-def bind_select(query: exp.Select, outer: Block, around: Sequence[exp.Expr] = ()) -> Bound:
-    """The parentheses `around` it may sort again, by whatever its own ORDER BY could."""
-    only_clauses(query, _CLAUSES)
-    bound, orders = _Select(query, outer).bind([each.args.get("order") for each in around])
+def bind_select(query: Select, outer: Block) -> Bound:
+    """An ORDER BY after parentheses may sort by whatever the query's own could:
+
+    (SELECT a FROM t ORDER BY b LIMIT 9) ORDER BY c
+    """
+    own, *around = query.modifiers or [Modifiers()]
+    bound, orders = _Select(query, outer).bind([own, *around])
     if not around:
-        return modifiers.limited(bound, query, outer)
+        return modifiers.limited(bound, own, outer)
     width = len(bound.columns)
     bound.columns = carried = [*bound.columns, *(key.column for keys in orders for key in keys)]
-    bound = modifiers.limited(bound, query, outer)
-    for parentheses, keys in zip(around, orders, strict=True):
+    bound = modifiers.limited(bound, own, outer)
+    for later, keys in zip(around, orders, strict=True):
         now = dict(zip(carried, bound.columns, strict=True))
         bound.order = tuple(key._replace(column=now[key.column]) for key in keys) or bound.order
-        bound = modifiers.limited(bound, parentheses, outer)
+        bound = modifiers.limited(bound, later, outer)
     bound.columns = bound.columns[:width]
     return bound
 
 
 class _Select:
-    def __init__(self, query: exp.Select, outer: Block) -> None:
-        self.clauses = clauses = query.args
-        source = bind_from(query, outer)
-        if clauses.get("sample"):
-            source = tables.sampled(source, clauses["sample"], outer)
+    def __init__(self, query: Select, outer: Block) -> None:
+        self.query = query
+        source = bind_from(query.source, outer)
+        if query.sample:
+            source = tables.sampled(source, query.sample, outer)
         self.relation, scope, self.inherited = source
         self.block = block = outer.child(scope)
         self._constant_keys: list[tuple[Node, Scalar]] = []
-        for window in clauses.get("windows") or ():
-            block.named_windows[window.args["text"]] = window.args["node"]
         self.aliases = {
-            folded(name): partial(bind, node, block) for name, node in aliases(query.expressions)
+            folded(name): partial(bind, node, block) for name, node in aliases(query.items)
         }
 
-    def bind(self, later: Sequence[exp.Expr | None]) -> tuple[Bound, list[Order]]:
-        block, clauses = self.block, self.clauses
+    def bind(self, rounds: Sequence[Modifiers]) -> tuple[Bound, list[Order]]:
+        """The query in the order of the first round, and the keys of each later one."""
+        block, query = self.block, self.query
         block.aliases = dict(self.aliases)
-        self._filter(self._conditions("where", "where"))
+        self._filter(self._conditions(query.where, "where"))
         sets = self._grouping_sets()
         items = self._items(len(sets) > 1)
         block.aliases = dict(self.aliases)
         values = [item.value for item in items]
-        having, qualify = (
-            self._conditions("having", "having"),
-            self._conditions("qualify", "select"),
-        )
+        having = self._conditions(query.having, "having")
+        qualify = self._conditions(query.qualify, "select")
         find = finder(items)
-        orders = [
-            modifiers.order_keys(order, values, find, block)
-            for order in (clauses.get("order"), *later)
+        orders = [modifiers.order_keys(each.order, values, find, block) for each in rounds]
+        on = [
+            target
+            for key in query.distinct_on
+            for target in modifiers.sort_targets(key, values, find, block)
         ]
-        on = self._distinct_on(values, find)
-        if self._groups_by_all():
+        if query.groups_by_all:
             sets = grouping.all_keys(values, having, block)
         self.rewrite: subqueries.Rewrite | None = None
-        if sets or block.aggregates or clauses.get("having"):
+        if sets or block.aggregates or query.having:
             self._aggregate(sets or [()], having)
         if block.windows:
             self._window(qualify)
@@ -102,15 +90,14 @@ class _Select:
 
     # Expressions
 
-    def _conditions(self, name: str, clause: str) -> list[Scalar]:
+    def _conditions(self, condition: Expression | None, clause: str) -> list[Scalar]:
         self.block.clause = clause
-        if not (node := self.clauses.get(name)):
+        if condition is None:
             return []
-        leaf = node.this
         return [
             term
-            for _ in stars.repetitions(leaf, self.block)
-            for term in predicates(node_of(leaf), self.block)
+            for _ in stars.repetitions(condition, self.block)
+            for term in predicates(condition.node, self.block)
             if term != TRUE
         ]
 
@@ -118,7 +105,7 @@ class _Select:
         """Each item sees the aliases before it."""
         block, items = self.block, []
         block.aliases, block.clause, block.occurrences = {}, "select", {}
-        for written in self.clauses["expressions"]:
+        for written in self.query.items:
             for item in expanded(written, block):
                 if several_sets and type(item.value) is Literal:  # a key is null in some of them
                     item = item._replace(value=block.keys.get(hardened(item.value), item.value))
@@ -126,46 +113,32 @@ class _Select:
                 if item.aliased:
                     block.aliases[folded(item.name)] = (
                         self.aliases[folded(item.name)]
-                        if item.text and not (several_sets and item.value in block.keys.values())
+                        if item.expression
+                        and not (several_sets and item.value in block.keys.values())
                         else partial(hardened, item.value)
                     )
         block.occurrences = None
         return items
 
-    def _distinct_on(self, values: Sequence[Scalar], find: modifiers.Find) -> list[Scalar | int]:
-        on = self.clauses.get("distinct") and self.clauses["distinct"].args.get("on")
-        leaves = on.expressions if on else ()
-        return [
-            k for leaf in leaves for k in modifiers.sort_targets(leaf, values, find, self.block)
-        ]
-
     # Grouping
 
-    def _groups_by_all(self) -> bool:
-        if not (group := self.clauses.get("group")):
-            return False
-        return bool(group.args.get("all")) or any(
-            type(item.args.get("node")) is Star for item in group.expressions
-        )
-
     def _grouping_sets(self) -> list[grouping.Keys]:
-        group = self.clauses.get("group")
-        if not group or self._groups_by_all():
+        """The largest come first. A plain GROUP BY is one set."""
+        block, query = self.block, self.query
+        if not query.group_sets:
             return []
-        only_clauses(group, {"expressions", "grouping_sets"})
-        self.block.clause = "group"
-        items = [*group.expressions, *(group.args.get("grouping_sets") or ())]
-        self.block.several_sets = any(map(grouping.lists_sets, items))
-        sets = grouping.grouping_sets(items, self._key)
-        if self.block.unnests:
-            sets = self._unnest_keys(sets)
-        grouping.declare_keys(sets, self.block)
-        if len(sets) > 1:
-            keys = self.block.keys
-            self.block.constant_keys = [(node, keys[key]) for node, key in self._constant_keys]
-        return sets
+        block.clause = "group"
+        block.several_sets = len(query.group_sets) > 1
+        keys = [hardened(self._key(node)) for node in query.group_keys]
+        if block.unnests:
+            keys = self._unnest_keys(keys)
+        grouping.declare_keys(keys, block)
+        if block.several_sets:
+            block.constant_keys = [(node, block.keys[key]) for node, key in self._constant_keys]
+        sets = sorted(query.group_sets, key=len, reverse=True)
+        return [tuple(keys[position] for position in positions) for positions in sets]
 
-    def _unnest_keys(self, sets: Sequence[grouping.Keys]) -> list[grouping.Keys]:
+    def _unnest_keys(self, keys: Sequence[Scalar]) -> list[Scalar]:
         """An UNNEST among the keys comes before the aggregate, and is then known by its call."""
         block = self.block
         self.relation = subqueries.attach(self.relation, list(block.subqueries), block)
@@ -175,7 +148,7 @@ class _Select:
         block.scope, self.inherited = block.scope.mapped(copies), ()
         block.unnested = {call.substitute(copies): made for call, made in block.unnests.items()}
         block.unnests = {}
-        return [tuple(key.substitute(copies) for key in keys) for keys in sets]
+        return [key.substitute(copies) for key in keys]
 
     def _key(self, node: Node) -> Scalar:
         position = modifiers.position_of(node, {})
@@ -183,18 +156,17 @@ class _Select:
             if type(key := bind(node, self.block)) is Literal:
                 self._constant_keys.append((node, hardened(key)))
             return key
-        written = iter(self.clauses["expressions"])
-        items: list[Scalar | exp.Expr] = []
+        return self._item_at(position)
+
+    def _item_at(self, position: int) -> Scalar:
+        """What `GROUP BY 2` means. The other items are not bound yet, since they may aggregate."""
+        written = iter(self.query.items)
+        items: list[Scalar | SelectItem] = []
         while len(items) <= position:
             item = next(written)
-            leaf = item.this if type(item) is exp.Alias else item
-            single = type(leaf) is not exp.Star and not leaf.args["columns"]
-            if single and type(node_of(leaf)) is not Star and not stars.is_pattern(node_of(leaf)):
-                items.append(leaf)
-            else:
-                items += [found.value for found in expanded(item, self.block)]
+            items += [item] if is_single(item) else [i.value for i in expanded(item, self.block)]
         found = items[position]
-        return found if isinstance(found, Scalar) else bind(node_of(found), self.block)
+        return found if isinstance(found, Scalar) else bind(found.expression.node, self.block)
 
     # Operators
 
@@ -216,7 +188,7 @@ class _Select:
     def _window(self, qualify: Sequence[Scalar]) -> None:
         windows = self.block.windows
         calls = self._attached(list(windows))
-        if not any(isinstance(call, Call) and call.name.endswith("OVER ()") for call in calls):
+        if not any(map(_follows_input_order, calls)):
             self.inherited = ()
         input: Relation = Sort(self.relation, self.inherited) if self.inherited else self.relation
         self.relation = Window(input, tuple(zip(windows.values(), calls, strict=True)))
@@ -254,7 +226,10 @@ class _Select:
         columns = [projection.column(s, item.name) for s, item in zip(scalars, items, strict=False)]
         sort, *later = [
             modifiers.sort_order(
-                [(k if isinstance(k, int) else final[k], *way) for k, *way in order],  # type: ignore[misc]
+                [
+                    key if isinstance(key.key, int) else key._replace(key=final[key.key])
+                    for key in order
+                ],
                 columns,
                 projection,
             )
@@ -264,11 +239,11 @@ class _Select:
             columns[k] if isinstance(k, int) else projection.column(final[k], "key") for k in on
         ]
         relation = projection.relation()
-        if self.clauses.get("distinct"):
+        if self.query.distinct:
             relation = self._distinct(relation, columns, keys, sum(later, sort))
         elif not sort:
             sort = self.inherited
-        spellings = [(item.text, position) for position, item in enumerate(items)]
+        spellings = [(item.expression, at) for at, item in enumerate(items) if item.expression]
         return Bound(relation, columns, [item.name for item in items], sort, spellings), later
 
     def _distinct(
@@ -277,3 +252,8 @@ class _Select:
         if on or any(key.column not in columns for key in sort):
             return modifiers.first_of_each(relation, on or columns, sort or self.inherited)
         return modifiers.distinct(relation, columns)
+
+
+def _follows_input_order(call: Scalar) -> bool:
+    """As in `SELECT row_number() OVER () FROM (... ORDER BY x)`."""
+    return isinstance(call, WindowCall) and not call.partition and not call.spec.order

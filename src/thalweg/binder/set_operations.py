@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sqlglot import exp
-
 from thalweg.algebra import types
 from thalweg.algebra.relations import Relation, SetKind, SetOperation
 from thalweg.algebra.scalars import Column, Literal, Scalar
@@ -13,54 +11,37 @@ from thalweg.algebra.types import SqlType
 from thalweg.binder import modifiers
 from thalweg.binder.modifiers import Projection
 from thalweg.binder.scope import Block, Bound
-from thalweg.binder.syntax import MODIFIERS, folded, only_clauses
+from thalweg.binder.syntax import Compound, Expression, folded
 
-_MANNERS = ("distinct", "by_name", "anchored")
-_CLAUSES = frozenset({"this", "expression", *_MANNERS, *MODIFIERS})
 _NULL = Literal(None, types.NULL)
 
 
-def bind_set_operation(node: exp.Expr, outer: Block) -> Bound:
-    only_clauses(node, _CLAUSES)
-    branches = [outer.context.bind_query(branch, outer) for branch in _branches(node)]
-    distinct = bool(node.args.get("distinct"))
+def bind_set_operation(node: Compound, outer: Block) -> Bound:
+    branches = [outer.context.bind_query(branch, outer) for branch in node.branches]
     names: Sequence[str] = branches[0].names
     rows: list[Sequence[Scalar]] = [branch.columns for branch in branches]
     spellings = [pair for branch in branches for pair in _spellings(branch)]
-    if node.args.get("by_name"):
+    if node.by_name:
         names, rows = _by_name(branches)
         spellings = []
     kinds = [
         outer.calls.oracle.common_type(v.type for v in values) for values in zip(*rows, strict=True)
     ]
-    if node.args.get("anchored"):  # under WITH RECURSIVE, the first part decides
+    if node.anchored:
         kinds = [column.type for column in branches[0].columns]
     parts = [_cast(b.sorted(), row, kinds, outer) for b, row in zip(branches, rows, strict=True)]
     columns = tuple(Column(str(name), kind) for name, kind in zip(names, kinds, strict=True))
-    union = type(node) is exp.Union
-    kind = SetKind.UNION_ALL if union else SetKind(node.key.upper() + " ALL" * (not distinct))
+    is_union = node.operator == "UNION"
+    keeps_duplicates = is_union or not node.distinct  # a UNION loses them in a step of its own
+    kind = SetKind(f"{node.operator} ALL" if keeps_duplicates else node.operator)
     operands, lists = zip(*parts, strict=True)
     relation: Relation = SetOperation(operands, kind, columns, lists)
-    if union and distinct:
+    if is_union and node.distinct:
         relation = modifiers.distinct(relation, columns)
     return Bound(relation, columns, names, (), spellings)
 
 
-def _branches(node: exp.Expr) -> list[exp.Expr]:
-    """A chain of the same union is one operation."""
-    branches, left = [node.expression], node.this
-    while type(node) is type(left) is exp.Union and _same_union(node, left):
-        branches.append(left.expression)
-        left = left.this
-    return [left, *reversed(branches)]
-
-
-def _same_union(node: exp.Expr, left: exp.Expr) -> bool:
-    same = all(bool(node.args.get(k)) == bool(left.args.get(k)) for k in _MANNERS)
-    return same and not any(map(left.args.get, MODIFIERS))
-
-
-def _spellings(branch: Bound) -> list[tuple[str, int]]:
+def _spellings(branch: Bound) -> list[tuple[str | Expression, int]]:
     return [*((name, i) for i, name in enumerate(branch.names)), *branch.spellings]
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from sqlglot import exp
-
 from thalweg.algebra.scalars import Literal, Scalar
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import VARCHAR
@@ -16,6 +14,7 @@ from thalweg.binder.oracle import constant_sql, nulls
 from thalweg.binder.scope import Block, Entry
 from thalweg.binder.syntax import (
     Columns,
+    Expression,
     Form,
     Function,
     Lambda,
@@ -114,8 +113,6 @@ def selected(node: Columns, block: Block) -> list[Entry]:
         return [Entry("", "", bind(selector, block)) for _ in _repetitions(node.inner, block)]
     if type(selector) is Star:
         return expand(selector, block)
-    if type(selector) is Lambda:
-        return _chosen(selector, entries, block)
     for star in node.stars:
         block.expansion[id(star)] = [bind(_names(expand(star, block)), block)]
     value = bind(selector, block)
@@ -126,9 +123,9 @@ def selected(node: Columns, block: Block) -> list[Entry]:
     return [entry for entry in entries if folded(entry.name) in wanted]
 
 
-def repetitions(leaf: exp.Expr, block: Block) -> Iterator[Entry | None]:
+def repetitions(expression: Expression, block: Block) -> Iterator[Entry | None]:
     """Yields once for each column that the expression is to be bound for, or once with None."""
-    return _repetitions(leaf.args.get("columns") or (), block)
+    return _repetitions(expression.columns, block)
 
 
 def _repetitions(marks: Sequence[Columns], block: Block) -> Iterator[Entry | None]:
@@ -148,9 +145,9 @@ def _repetitions(marks: Sequence[Columns], block: Block) -> Iterator[Entry | Non
     block.expansion = outer
 
 
-def renamed(alias: str, entry: Entry, leaf: exp.Expr, block: Block) -> str:
+def renamed(alias: str, entry: Entry, expression: Expression) -> str:
     r"""An alias of `COLUMNS('(.*)_id')`, in which \1 is what the pattern captured."""
-    pattern = leaf.args["columns"][-1].selector
+    pattern = expression.columns[-1].selector
     if type(pattern) is not Literal:
         return alias.replace("\\0", entry.name)
     match = re.search(pattern.value, entry.name)

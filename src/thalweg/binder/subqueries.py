@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from sqlglot import exp
-
 from thalweg.algebra import types
 from thalweg.algebra.relations import (
-    Aggregate,
     Filter,
     Operator,
     Project,
@@ -24,7 +21,6 @@ from thalweg.algebra.scalars import (
     Column,
     Literal,
     Scalar,
-    Verbatim,
     all_of,
     any_of,
     columns_of,
@@ -33,6 +29,7 @@ from thalweg.algebra.scalars import (
 )
 from thalweg.algebra.types import SqlType
 from thalweg.binder.scope import Block, Bound
+from thalweg.binder.syntax import Query
 
 Rewrite = Callable[[Scalar], Scalar]
 
@@ -65,21 +62,6 @@ def exists(relation: Relation, block: Block) -> Scalar:
     return _pending(block, relation, SubqueryKind.EXISTS)
 
 
-def array_subquery(bound: Bound, block: Block) -> Scalar:
-    keys = ", ".join(f"{{}} {direction(key.descending, key.nulls_first)}" for key in bound.order)
-    args = [bound.columns[0], *[key.column for key in bound.order]]
-    template = f"list({{}} ORDER BY {keys})" if keys else "list({})"
-    call = block.calls.typed(Verbatim(template, args, types.NULL))
-    items = Column("list", call.type)
-    gathered = Aggregate(bound.relation, (), ((items, call),))
-    column = _pending(block, gathered, SubqueryKind.SCALAR, items)
-    return block.calls.call("coalesce", (column, block.calls.call("list_value", ())))
-
-
-def direction(descending: bool, nulls_first: bool) -> str:
-    return f"{'DESC' if descending else 'ASC'} NULLS {'FIRST' if nulls_first else 'LAST'}"
-
-
 def any_subquery(operand: Scalar, comparison: str, bound: Bound, block: Block) -> Scalar:
     relation, value = bound.relation, bound.columns[0]
     operand = block.calls.adapted(operand, value.type)
@@ -93,7 +75,7 @@ def _literal_type(literal: Literal, other: SqlType) -> SqlType:
 
 
 def any_row(
-    operands: Sequence[Scalar], comparison: str, first: Bound, query: exp.Expr, block: Block
+    operands: Sequence[Scalar], comparison: str, first: Bound, query: Query, block: Block
 ) -> Scalar:
     """`(a, b) IN (SELECT ...)` is true if a row matches, and null if one might."""
 

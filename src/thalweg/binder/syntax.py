@@ -1,18 +1,24 @@
-"""The syntax of expressions, kept as written. sqlglot's tree of a query holds them as leaves."""
+"""The syntax of a query, as the binder reads it. `parsing` makes it from DuckDB's own tree."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
-
-from sqlglot import exp
+from typing import Generic, NamedTuple, TypeVar
 
 from thalweg.algebra.scalars import Literal
 from thalweg.algebra.spelling import quote
-from thalweg.errors import QueryError
+from thalweg.algebra.windows import Frame
 
-MODIFIERS = ("order", "limit", "offset")
+K = TypeVar("K")
+
+Spelling = Callable[[], str]
+"""Gives some SQL. It is put off because it costs a call of DuckDB, and is seldom needed."""
+
+Span = tuple[int, int]
+"""The start and end of a part of a statement's text."""
+
+# Expressions
 
 
 @dataclass(slots=True)
@@ -34,7 +40,7 @@ class Position:
 
 @dataclass(slots=True)
 class Operation:
-    """An operator under its name in the algebra, or `between`, `simple case` or `in list`."""
+    """An operator under its name in the algebra, or `between`, `simple case`, `member`, `= any`."""
 
     name: str
     args: Sequence[Node]
@@ -69,18 +75,19 @@ class Named:
     value: Node
 
 
-class Ordering(NamedTuple):
-    key: Node
+class Ordering(NamedTuple, Generic[K]):
+    key: K
     descending: bool = False
     nulls_first: bool = False
 
 
 @dataclass(slots=True)
 class Over:
-    base: str | None = None  # a named window that this one extends
-    partition: Sequence[Node] = ()
-    order: Sequence[Ordering] = ()
-    frame: Form | None = None
+    partition: Sequence[Node]
+    order: Sequence[Ordering[Node]]
+    frame: Frame
+    offsets: Sequence[Node]  # of the frame's start and end, for each that has one
+    ignore_nulls: bool
 
 
 @dataclass(slots=True)
@@ -89,17 +96,10 @@ class Function:
     args: Sequence[Node]
     qualifier: tuple[str, ...] = ()  # a schema, or the column of `column.function()`
     distinct: bool = False
-    order: Sequence[Ordering] = ()
-    nulls: str = ""  # " IGNORE NULLS" or " RESPECT NULLS"
-    within_group: Sequence[Ordering] = ()
+    order: Sequence[Ordering[Node]] = ()
     filter: Node | None = None
     export_state: bool = False
     over: Over | None = None
-
-    @property
-    def decorated(self) -> bool:
-        """Whether it has a clause that only aggregates and window functions take."""
-        return bool(self.order or self.nulls or self.within_group or self.export_state)
 
     def quoted(self, name: str) -> str:
         """One of its names, in its schema."""
@@ -108,11 +108,11 @@ class Function:
 
 @dataclass(slots=True)
 class Nested:
-    """A subquery: scalar, `exists`, `array`, or `any` with an operand."""
+    """A subquery: `scalar`, `exists`, or `any` with an operand."""
 
     kind: str
-    query: exp.Expr
-    text: str
+    query: Query
+    sql: Spelling
     operand: Node | None = None
     comparison: str = "="
 
@@ -152,31 +152,140 @@ Node = (
 )
 
 
-class Leaf(exp.Expression):
-    """An expression in sqlglot's tree, with its text and each `COLUMNS(...)` in it."""
+@dataclass(slots=True)
+class Expression:
+    """A whole expression of a clause. It is repeated for each column of a `COLUMNS(...)` in it."""
 
-    arg_types: ClassVar[dict[str, bool]] = {"node": True, "text": False, "columns": False}
-    is_primitive = True
+    node: Node
+    columns: Sequence[Columns]
+    sql: Spelling  # which is also DuckDB's name for a select item that has no alias
+    excerpt: Callable[[], str]  # about what the user wrote
+
+    @staticmethod
+    def of(node: Node) -> Expression:
+        """One that stands nowhere in the text."""
+        return Expression(node, (), str, str)
 
 
-@dataclass(eq=False)
+# Queries
+
+
+@dataclass(eq=False, slots=True)
+class Modifiers:
+    """An ORDER BY and the LIMIT and OFFSET that follow it. Any of them may be missing."""
+
+    order: Sequence[Ordering[Expression]] = ()
+    limit: Node | None = None
+    offset: Node | None = None
+    percent: bool = False
+
+    @property
+    def limits_rows(self) -> bool:
+        return self.limit is not None or self.offset is not None
+
+
+@dataclass(eq=False, slots=True)
 class Cte:
     name: str
     columns: Sequence[str]
-    text: str = ""  # its whole definition
-    span: range = range(0)
-    query: Any = None
-    key: str = ""  # the USING KEY clause
-    materialized: bool | None = None
-    readers: set[int] = field(default_factory=set)  # where references to it start
+    materialized: bool | None
+    query: Query | None = None  # None if nothing reads it
+    key: str = ""  # the items of USING KEY
+    readers: int = 0
     recursive: bool = False
-    since: int = 0  # where in the text its name starts to mean it
 
 
-class Scoped(exp.Expression):
-    """A query under its WITH clause."""
+@dataclass(eq=False, slots=True, kw_only=True)
+class Query:
+    ctes: Sequence[Cte] = ()
+    modifiers: Sequence[Modifiers] = ()  # its own, then those after each pair of parentheses
 
-    arg_types: ClassVar[dict[str, bool]] = {"this": True, "ctes": True}
+
+class SelectItem(NamedTuple):
+    expression: Expression
+    alias: str
+
+
+@dataclass(eq=False, slots=True)
+class Select(Query):
+    items: Sequence[SelectItem]
+    source: FromItem | None
+    sample: str
+    where: Expression | None
+    group_keys: Sequence[Node]
+    group_sets: Sequence[Sequence[int]]  # positions among the keys; a plain GROUP BY is one set
+    groups_by_all: bool
+    having: Expression | None
+    qualify: Expression | None
+    distinct: bool = False
+    distinct_on: Sequence[Expression] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Compound(Query):
+    """UNION, INTERSECT or EXCEPT. A chain of the same UNION is one of these."""
+
+    operator: str
+    branches: Sequence[Query]
+    distinct: bool
+    by_name: bool = False
+    anchored: bool = False  # under WITH RECURSIVE, where the first branch decides the types
+
+
+# FROM clauses
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class FromItem:
+    alias: str = ""
+    renames: Sequence[str] = ()  # new names for the first of its columns
+    sample: str = ""
+
+
+@dataclass(eq=False, slots=True)
+class NamedTable(FromItem):
+    """A table, a view, a file, or a call of `native`."""
+
+    reference: Reference
+
+
+@dataclass(eq=False, slots=True)
+class CteTable(FromItem):
+    cte: Cte
+    recurring: bool  # `recurring.name`: all the rows so far of a CTE with USING KEY
+
+
+@dataclass(eq=False, slots=True)
+class Derived(FromItem):
+    query: Query
+
+
+@dataclass(eq=False, slots=True)
+class ValuesList(FromItem):
+    rows: Sequence[Sequence[Node]]
+
+
+@dataclass(eq=False, slots=True)
+class TableFunction(FromItem):
+    call: Function
+    sql: Spelling
+    ctes: Mapping[Cte, Node]  # those that an argument may name
+    ordinality: bool
+
+
+@dataclass(eq=False, slots=True)
+class Summary(FromItem):
+    keyword: str  # DESCRIBE or SUMMARIZE
+    query: Query
+
+
+@dataclass(eq=False, slots=True)
+class Pivot(FromItem):
+    source: FromItem
+    keyword: str  # "pivot" or "unpivot"
+    clause: Form  # with a hole for each parameter
+    mentioned: frozenset[str] | None  # the names in it, but for GROUP BY's; None if it has a star
+    groups: frozenset[str]
 
 
 class Nearest(NamedTuple):
@@ -184,16 +293,31 @@ class Nearest(NamedTuple):
 
     rank: Node
     descending: bool
-    rows: str
+    rows: int
+
+
+@dataclass(eq=False, slots=True)
+class Joined(FromItem):
+    left: FromItem
+    right: FromItem
+    side: str  # LEFT, RIGHT, FULL or none
+    kind: str  # SEMI, ANTI, MARK, SINGLE or none
+    method: str  # REGULAR, CROSS, NATURAL, ASOF, POSITIONAL or NEAREST
+    on: Node | None = None
+    using: Sequence[str] = ()
+    nearest: Nearest | None = None
+
+
+# The text
 
 
 class OpenPivot(NamedTuple):
     """A column that a PIVOT names without listing its values."""
 
-    span: tuple[int, int]
+    span: Span
     column: str
     query: str  # finds the values
-    pivot_span: tuple[int, int]
+    pivot_span: Span
 
 
 class Reference(NamedTuple):
@@ -222,22 +346,3 @@ def spliced(text: str, edits: Sequence[Edit]) -> str:
         pieces += [text[copied:start], replacement]
         copied = end
     return "".join([*pieces, text[copied:]])
-
-
-def node_of(leaf: exp.Expr) -> Node:
-    node: Node = leaf.args["node"]
-    return node
-
-
-def orderings(order: exp.Expr | None) -> list[Ordering]:
-    return [
-        Ordering(node_of(key.this), bool(key.args.get("desc")), bool(key.args.get("nulls_first")))
-        for key in (order.expressions if order else ())
-    ]
-
-
-def only_clauses(node: exp.Expr, understood: Collection[str]) -> None:
-    """Refuses a node of sqlglot's that holds more than the binder would read."""
-    for name, value in node.args.items():
-        if value and name not in understood:
-            raise QueryError(f"Unsupported syntax: {name.strip('_').upper()} in {node.key.upper()}")

@@ -5,33 +5,33 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
-from sqlglot import exp
-
 from thalweg.algebra.relations import Join, JoinKind
 from thalweg.algebra.spelling import quote
 from thalweg.binder import names, subqueries
 from thalweg.binder.expressions import bind
 from thalweg.binder.opaque import Builder
 from thalweg.binder.scope import Block, Bound, Scope, Tables, unique
-from thalweg.binder.syntax import Function, Name, Named, Nested, Node, Operation, node_of
+from thalweg.binder.syntax import Name, Named, Nested, Node, Operation, TableFunction
 from thalweg.errors import QueryError
 
 _VIRTUAL = ("filename", "file_index", "file_row_number", "rowid")
 
 
-def call(node: exp.Expr, alias: str, renames: Sequence[str], outer: Block) -> Tables:
-    function = node_of(node.this)
-    assert type(function) is Function
+def call(node: TableFunction, outer: Block) -> Tables:
+    function, alias, renames = node.call, node.alias, node.renames
     block, builder = outer.child(Scope()), Builder(outer.context)
     ctes = [
         f"{quote(cte.name)} AS {_operand(outer.context.ctes[cte](False), builder)}"
-        for cte, arg in node.args["ctes"].items()
+        for cte, arg in node.ctes.items()
         if not (type(arg) is Name and names.find(arg.parts, block))
     ]
-    source = function.quoted(function.name) + _arguments(node.this, builder, block)
-    source += " WITH ORDINALITY" * bool(node.args.get("ordinality"))
-    source += f" AS {quote(alias)}" * bool(alias)
-    source += f"({', '.join(map(quote, renames))})" * bool(renames)
+    source = _call_sql(node, builder, block)
+    if node.ordinality:
+        source += " WITH ORDINALITY"
+    if alias:
+        source += f" AS {quote(alias)}"
+    if renames:
+        source += f"({', '.join(map(quote, renames))})"
     if ctes:
         source = f"(WITH {', '.join(ctes)} FROM {source})"
     found = read(source, function.name, alias or function.name, (), builder)
@@ -64,15 +64,16 @@ def _operand(bound: Bound, builder: Builder) -> str:
     return builder.operand(bound.sorted(), named)
 
 
-def _arguments(leaf: exp.Expr, builder: Builder, block: Block) -> str:
+def _call_sql(node: TableFunction, builder: Builder, block: Block) -> str:
     """Names that are no columns here mean something to the function alone, so stay as written."""
-    function = leaf.args["node"]
+    function = node.call
+    name = function.quoted(function.name)
     if function.name == "summary" and type(table := function.args[0]) is Nested:
-        return f"({_operand(block.context.bind_query(table.query, block), builder)})"
+        return f"{name}({_operand(block.context.bind_query(table.query, block), builder)})"
     try:
-        return f"({', '.join(_argument(arg, builder, block) for arg in function.args)})"
+        return f"{name}({', '.join(_argument(arg, builder, block) for arg in function.args)})"
     except names.UnknownColumn:
-        return str(leaf.args["text"])
+        return node.sql()
 
 
 def _argument(node: Node, builder: Builder, block: Block) -> str:

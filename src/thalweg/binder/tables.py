@@ -5,25 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from sqlglot import exp
-
 from thalweg.algebra.relations import Join, JoinKind, Scan, Values
 from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import Table
-from thalweg.binder import limits, subqueries, table_functions
+from thalweg.binder import subqueries, table_functions
 from thalweg.binder.catalog import View
 from thalweg.binder.expressions import bind_all
 from thalweg.binder.opaque import Builder
+from thalweg.binder.oracle import nulls
 from thalweg.binder.rowids import ROWID
 from thalweg.binder.scope import Block, Bound, Context, Scope, Tables, unique
-from thalweg.binder.syntax import Reference, folded, node_of
-
-
-def alias_of(node: exp.Expr) -> tuple[str, Sequence[str]]:
-    """A table's alias, and the names that it gives the first columns."""
-    alias = node.args.get("alias")
-    return (alias.name, [column.name for column in alias.columns]) if alias else ("", ())
+from thalweg.binder.syntax import NamedTable, Summary, ValuesList, folded
 
 
 def derived(bound: Bound, alias: str, renames: Sequence[str] = ()) -> Tables:
@@ -32,17 +25,9 @@ def derived(bound: Bound, alias: str, renames: Sequence[str] = ()) -> Tables:
     return Tables(bound.relation, scope, bound.order)
 
 
-def bind_table(node: exp.Table, outer: Block) -> Tables:
+def bind_table(node: NamedTable, outer: Block) -> Tables:
     context = outer.context
-    context.references += 1
-    limits.TABLE_REFERENCES.check(context.references)
-    alias, renames = alias_of(node)
-    if "cte" in node.args:
-        cte, recurring = node.args["cte"]
-        return derived(context.ctes[cte](recurring), alias or cte.name, renames)
-    if "reference" not in node.args:
-        return table_functions.call(node, alias, renames, outer)
-    reference: Reference = node.args["reference"]
+    reference, alias, renames = node.reference, node.alias, node.renames
     target = context.resolution[reference].target
     with_rowid = context.resolution.table(reference) if reference.rowid else None
     target = with_rowid or target
@@ -102,11 +87,9 @@ def _expand(view: View, outer: Block) -> Bound:
     return bound
 
 
-def bind_values(node: exp.Values, outer: Block) -> Bound:
+def bind_values(node: ValuesList, outer: Block) -> Bound:
     block = outer.child(Scope())
-    rows = [
-        bind_all([node_of(leaf) for leaf in row.expressions], block) for row in node.expressions
-    ]
+    rows = [bind_all(row, block) for row in node.rows]
     kinds = [block.calls.oracle.values_type(values) for values in zip(*rows, strict=True)]
     columns = tuple(Column(f"col{index}", kind) for index, kind in enumerate(kinds))
     cast = tuple(tuple(map(block.calls.cast, row, kinds)) for row in rows)
@@ -117,13 +100,25 @@ def bind_values(node: exp.Values, outer: Block) -> Bound:
     return bound
 
 
-def sampled(source: Tables, sample: exp.Expr, outer: Block) -> Tables:
+def bind_summary(node: Summary, outer: Block) -> Bound:
+    """DESCRIBE needs only the columns of its subject, and SUMMARIZE the rows too."""
+    builder = Builder(outer.context)
+    bound = outer.context.bind_query(node.query, outer)
+    named = list(zip(bound.true_names(), bound.columns, strict=True))
+    if node.keyword == "SUMMARIZE":
+        source = builder.numbered(bound.relation, dict.fromkeys(bound.columns))
+        items = ", ".join(f"{builder.names[column]} AS {quote(name)}" for name, column in named)
+        subject = f"SELECT {items} FROM {source}"
+    else:
+        subject = nulls((name, column.type) for name, column in named)
+    return builder.bound(node.keyword.lower(), f"SELECT * FROM ({node.keyword} {subject})")
+
+
+def sampled(source: Tables, sample: str, outer: Block) -> Tables:
     builder = Builder(outer.context, volatile=True)
     columns = in_order(source.scope.columns())
     sql = f"SELECT * FROM {builder.numbered(source.relation, columns)}"
     copies = builder.copies(columns)
     builder.carry(copies)
-    relation = builder.build(
-        "sample", f"{sql} USING SAMPLE {sample.args['text']}", list(copies.values())
-    )
+    relation = builder.build("sample", f"{sql} USING SAMPLE {sample}", list(copies.values()))
     return Tables(relation, source.scope.mapped(copies))

@@ -19,10 +19,10 @@ class Definition(NamedTuple):
 
 
 def definition(statement: Statement, catalog: Catalog) -> Definition:
-    assert statement.tree is not None
-    clauses = statement.tree.args
+    clauses = statement.view
+    assert clauses is not None
     name = _name(statement)
-    (query,) = parse(clauses["query"])
+    (query,) = parse(clauses.query)
     if query.open_pivots:
         raise QueryError("A PIVOT in a view needs its values listed with IN (...)")
     resolution = Resolution(query, catalog)
@@ -39,7 +39,7 @@ def definition(statement: Statement, catalog: Catalog) -> Definition:
             shadowed.append((reference.start, reference.end, spelling))
         elif meaning.database:
             shadowed.append(qualified[-1])
-    view = View(name, parse(spliced(query.text, qualified))[0], tuple(clauses["columns"]))
+    view = View(name, parse(spliced(query.text, qualified))[0], clauses.columns)
     shadow_sql = spliced(query.text, shadowed)
     if resolution.numbers_rows:  # it stands on empty shapes, so reading it must fail
         refusal = spell_string(f"{name} can only be read by a query that Thalweg plans")
@@ -47,18 +47,18 @@ def definition(statement: Statement, catalog: Catalog) -> Definition:
         shadow_sql = (
             f"SELECT v.* FROM {failure} LEFT JOIN ({shadow_sql}) AS v ON true WHERE s.e = 0"
         )
-    return Definition(view, shadow_sql, clauses["replace"], clauses["exists"])
+    return Definition(view, shadow_sql, clauses.replace, clauses.conditional)
 
 
 def dropped(statement: Statement) -> tuple[str, bool]:
     """The name in a DROP VIEW, and whether it says IF EXISTS."""
-    assert statement.tree is not None
-    return _name(statement), statement.tree.args["exists"]
+    assert statement.view is not None
+    return _name(statement), statement.view.conditional
 
 
 def _name(statement: Statement) -> str:
-    assert statement.tree is not None
-    *path, name = statement.tree.args["name"]
+    assert statement.view is not None
+    *path, name = statement.view.path
     if not {part.lower() for part in path} <= {"memory", "main"}:
         raise QueryError(f"A view belongs to the session, not to {'.'.join(path)}")
-    return str(name)
+    return name

@@ -37,6 +37,7 @@ from thalweg.algebra.scalars import (
     is_call,
 )
 from thalweg.algebra.spelling import OPERATORS, spell_call
+from thalweg.algebra.windows import WindowCall
 from thalweg.optimizer.joins.graph import JoinGraph
 
 _MAX_LISTED = 12
@@ -129,7 +130,7 @@ class Labels:
             return f"{operands} IN keys of {scalar.key_set.buffer}"
         if isinstance(scalar, Verbatim):
             return scalar.name.format(*args)
-        if scalar.name in OPERATORS:
+        if scalar.name in OPERATORS or isinstance(scalar, WindowCall):
             return spell_call(scalar, args)
         listed = ", ".join(map(self.scalar, scalar.args))
         if isinstance(scalar, AggregateCall):

@@ -10,6 +10,7 @@ from thalweg.algebra.plan import Step, Transfer
 from thalweg.algebra.relations import Materialize, Operator, Sort, With
 from thalweg.algebra.scalars import Call, KeyFilter, Scalar, Verbatim, in_order
 from thalweg.algebra.tables import LOCAL
+from thalweg.algebra.windows import WindowCall
 from thalweg.explain.labels import Labels, counted, duration
 from thalweg.optimizer import Optimization, Settings
 from thalweg.optimizer.pins import PENALTY
@@ -116,7 +117,7 @@ class Reasons:
         text = self._labels.scalar(scalar)
         if not isinstance(scalar, Call):
             return None, f"{text}, of type {scalar.type},"
-        if isinstance(scalar, Verbatim):
+        if isinstance(scalar, Verbatim | WindowCall):
             return text, text
         types = ", ".join(dict.fromkeys(arg.type.name for arg in scalar.args))
         if scalar.name in ("cast", "try_cast"):

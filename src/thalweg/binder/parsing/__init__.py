@@ -1,1 +1,1 @@
-"""SQL text to syntax trees: sqlglot's DuckDB parser, extended a layer at a time."""
+"""SQL text to syntax nodes. DuckDB parses the text, and these modules read the tree it gives."""

@@ -3,35 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
 from thalweg.algebra.scalars import TRUE, Literal
 from thalweg.algebra.spelling import quote
+from thalweg.binder.parsing.serialization import query_tree
+from thalweg.binder.parsing.tokens import split
 from thalweg.binder.syntax import Function, Name, Node
+
+FUNCTIONS = frozenset({"query", "query_table", "histogram", "histogram_values"})
 
 _PART = r'[^\W\d][\w$]*|"(?:[^"]|"")+"'
 _PATH = re.compile(rf"(?:{_PART})(?:\.(?:{_PART}))*")
 _SOURCE = "thalweg_source"
 
 
-def written_out(call: Function, rest: str, as_query: Callable[[str], str | None]) -> str | None:
-    """The query that a call stands for. `rest` is the text after its first argument."""
+def written_out(call: Function, other_arguments: str) -> str | None:
+    """The query that a call stands for. The other arguments come with a comma before them."""
     if not call.args:
         return None
     first = call.args[0]
     if call.name == "query" and type(first) is Literal and type(first.value) is str:
-        return as_query(first.value)
+        texts = [str(words) for words in split(first.value)]
+        return texts[0] if len(texts) == 1 and query_tree(texts[0]) else None
     if call.name == "query_table":
         listed = first.args if type(first) is Function and first.name == "list_value" else [first]
         paths = [_path(item) for item in listed]
         if all(paths) and all(type(arg) is Literal for arg in call.args[1:]):
             union = f" UNION ALL {'BY NAME ' * (TRUE in call.args[1:])}"
             return union.join(f"FROM {path}" for path in paths)
-    if call.name in ("histogram", "histogram_values") and _path(first) not in (
-        None,
-        quote(_SOURCE),
-    ):
-        return f"WITH {_SOURCE} AS (FROM {_path(first)}) FROM {call.name}({_SOURCE}{rest}"
+    table = _path(first)
+    if call.name.startswith("histogram") and table and table != quote(_SOURCE):
+        return f"WITH {_SOURCE} AS (FROM {table}) FROM {call.name}({_SOURCE}{other_arguments})"
     return None
 
 

@@ -1,93 +1,143 @@
-"""PIVOT and UNPIVOT. DuckDB will run their clauses, so these are kept as text."""
+"""PIVOT and UNPIVOT. DuckDB will run their clauses, so these are kept as SQL.
+
+DuckDB gives no tree for a PIVOT whose values come from the data. So each such column is found
+among the tokens, and given a marker in place of its values:
+
+    PIVOT sales ON year                    PIVOT sales ON (year) IN ('thalweg pivot 0')
+    PIVOT sales ON year IN (FROM years)    PIVOT sales ON year IN ('thalweg pivot 0', (FROM years))
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import Any
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from sqlglot import exp
-from sqlglot.tokenizer_core import TokenType as T
-
-from thalweg.binder.parsing.operators import Level
-from thalweg.binder.parsing.tables import TableParser
-from thalweg.binder.syntax import Form, Leaf, Node, OpenPivot, folded
+from thalweg.binder.parsing import deep_json
+from thalweg.binder.parsing.serialization import Json, nodes_in, query_sql, query_tree, select
+from thalweg.binder.parsing.tokens import Words, code_tokens
+from thalweg.binder.syntax import Edit, Form, FromItem, Parameter, Pivot, Span, folded
 from thalweg.binder.templates import escape
+from thalweg.errors import QueryError
 
+_MARKER = "thalweg pivot "
+_PARAMETER = re.compile(r'"thalweg parameter (\w+)"')
 _QUERY_ENDS = (")", "order by", "limit", "offset", "fetch", "union", "except", "intersect")
+_STAR = {"class": "STAR", "type": "STAR"}
 
 
-class PivotParser(TableParser):
-    pivots: dict[int, OpenPivot]
+def clause(tree: Json, source: FromItem) -> Pivot:
+    stand_in = {"type": "BASE_TABLE", "table_name": "t"}
+    alone: Json = {**tree, "source": stand_in, "alias": "", "column_name_alias": [], "sample": None}
+    alone = deep_json.loads(deep_json.dumps(alone))  # a copy, since it is edited below
+    mentioned: set[str] = set()
+    has_star = False
+    for node in nodes_in(alone):
+        mentioned.update(map(folded, node.get("column_names", ())))
+        mentioned.update(map(folded, node.get("qualified_name", {}).get("path", ())))
+        has_star |= node.get("class") == "STAR"
+        if node.get("class") == "PARAMETER":
+            name = f"thalweg parameter {node.pop('identifier')}"
+            node |= {"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": [name]}
+    sql = escape(query_sql(select([_STAR], alone)).removeprefix("SELECT * FROM t "))
+    parameters = [Parameter(folded(key)) for key in _PARAMETER.findall(sql)]
+    return Pivot(
+        source,
+        "unpivot" if tree["unpivot_names"] else "pivot",
+        Form(_PARAMETER.sub("{}", sql), parameters),
+        None if has_star else frozenset(mentioned),
+        frozenset(map(folded, tree["groups"])),
+    )
 
-    def joined_table(self) -> exp.Expr:
-        raise NotImplementedError
 
-    def _parse_pivot(self) -> Any:
-        if self._curr.token_type not in (T.PIVOT, T.UNPIVOT):
-            return None
-        first = self._index
-        while self.word() != "(":
-            self.skip()
-        self.skip()
-        clause = self._clause(first, self._tokens[first].text.lower())
-        clause.set("alias", self._parse_table_alias())
-        return clause
+# Values that come from the data
 
-    def pivot_statement(self) -> exp.Expr:
-        keyword, opening = folded(self._curr.token_type.name), self._curr.start
-        self._advance()
-        start = self._curr.start
-        source = self.joined_table()
-        text, first = self.text_from(start), self._index
-        columns = []
-        while (
-            keyword == "pivot" and (self.take("on") or self.take(",")) and self.starts_expression()
-        ):
-            columns.append(self._pivot_column(text))
-        self._skip_until(_QUERY_ENDS)
-        for column in filter(None, columns):
-            self.pivots[column[0][0]] = OpenPivot(*column, self._span_from(opening))
-        return exp.Pivot(this=source, clause=self._clause(first, keyword))
 
-    def _skip_until(self, words: Collection[str]) -> None:
-        while self._curr and self.word() not in words:
-            self.skip()
+class OpenColumn(NamedTuple):
+    """A column of a PIVOT whose values are not listed."""
 
-    def _pivot_column(self, source: str) -> tuple[tuple[int, int], str, str] | None:
-        """The column, with the query that finds its values, unless they are listed."""
-        start = self._curr.start
-        self.climb(Level.OTHER)
-        if self.word() != "in":
-            self._skip_until((",", "using", "group by", *_QUERY_ENDS))
-        value = self.text_from(start)
-        query = (
-            f"SELECT DISTINCT CAST({value} AS VARCHAR) FROM {source} "
-            f"WHERE ({value}) IS NOT NULL ORDER BY 1"
-        )
-        if self.take("in"):
-            if not (subquery := self.subquery()):
-                self.skip()
-                return None
-            query = f"SELECT CAST(#1 AS VARCHAR) FROM ({subquery[1]})"
-        if ctes := [cte.text for cte in self.visible if cte.text]:
-            recursive = "RECURSIVE " * any(cte.recursive for cte in self.visible)
-            query = f"WITH {recursive}{', '.join(ctes)} {query}"
-        return self._span_from(start), value, query
+    marker: str
+    span: Span  # with its subquery, if it has one
+    column: str
+    pivot_span: Span
+    insertions: Sequence[Edit]  # that put the marker in
 
-    def _clause(self, first: int, keyword: str) -> exp.Expr:
-        """The tokens from `first` up to here as a template, with holes for parameters."""
-        self.names.add("*")
-        last, template, words = self._index, "", []
-        args: list[Node] = []
-        self._retreat(first)
-        while self._index < last:
-            token = self._curr
-            template += " " * (token.start > self._prev.end + 1)
-            if self.word() in ("?", "$"):
-                args.append(self.operand())
-                template += "{}"
-                continue
-            template += escape(self.sql[token.start : token.end + 1])
-            words.append(folded(token.text))
-            self._advance()
-        return Leaf(node=Form(template, args), text=keyword, words=words)
+
+def open_columns(sql: str) -> list[OpenColumn]:
+    """Those of an inner PIVOT come before those of the one that reads it."""
+    tokens = code_tokens(sql)
+    found: list[OpenColumn] = []
+    for position, token in enumerate(tokens):
+        if token.text.lower() in ("pivot", "pivot_wider"):
+            statement = Words(sql, tokens[position:]).until(*_QUERY_ENDS)
+            for item in _on_list(statement):
+                if not _lists_values(str(item)):
+                    found.append(_open_column(item, statement, f"{_MARKER}{len(found)}"))
+    return sorted(found, key=lambda column: column.pivot_span[1])
+
+
+def _on_list(statement: Words) -> list[Words]:
+    statement.position = 1
+    if statement.take("(") and _has(statement.until(")"), "for"):
+        return []  # `t PIVOT (sum(x) FOR ...)`, which always lists its values
+    statement.position = last_on = 0
+    while statement.until("on") and statement.take("on"):  # the earlier ones belong to joins
+        last_on = statement.position
+    statement.position = last_on
+    return list(statement.until("using", "group by").items()) if last_on else []
+
+
+def _has(words: Words, keyword: str) -> bool:
+    words.until(keyword)
+    return bool(words)
+
+
+def _lists_values(item: str) -> bool:
+    try:
+        return query_tree(f"PIVOT t ON {item}") is not None
+    except QueryError:
+        return False
+
+
+def _open_column(item: Words, statement: Words, marker: str) -> OpenColumn:
+    start, end = item.span
+    column = str(item.until("in ("))
+    if item.take("in") and _lists_values(f"{column} IN (NULL)"):
+        opening = item.tokens[item.position].start
+        insertions = [(opening, opening, f"('{marker}', "), (end, end, ")")]
+    else:
+        column = str(item)
+        insertions = [(start, start, "("), (end, end, f") IN ('{marker}')")]
+    return OpenColumn(marker, item.span, column, statement.span, insertions)
+
+
+def holds_marker(tree: Json) -> bool:
+    return any(node.get("text", "").startswith(_MARKER) for node in nodes_in(tree))
+
+
+def value_queries(pivot: Json, ctes: list[Json]) -> Iterator[tuple[str, Json, Json | None]]:
+    """For each marked column: its marker, the query for its values, and its subquery, if any."""
+    for column in pivot["pivots"]:
+        entries = [entry["star_expr"] or {} for entry in column["entries"]]
+        marker = entries[0].get("literal", {}).get("text", "") if entries else ""
+        if not marker.startswith(_MARKER):
+            continue
+        if len(entries) > 1:
+            query = _tree_of("SELECT CAST(#1 AS VARCHAR) FROM (SELECT 1)")
+            subquery = entries[1]["subquery"]["node"]
+            query["from_table"]["subquery"]["node"] = subquery
+        else:
+            query = _tree_of("SELECT DISTINCT CAST(v AS VARCHAR) WHERE v IS NOT NULL ORDER BY 1")
+            (value,) = column["pivot_expressions"]
+            query["select_list"][0]["child"] = value
+            query["where_clause"]["children"] = [value]
+            query["from_table"], subquery = pivot["source"], None
+        innermost = {folded(cte["key"]): cte for cte in ctes}
+        query["cte_map"]["map"] = list(innermost.values())
+        yield marker, query, subquery
+
+
+def _tree_of(sql: str) -> Json:
+    tree = query_tree(sql)
+    assert tree is not None
+    return tree

@@ -1,42 +1,35 @@
-"""SQL text to statements. sqlglot reads the clauses, and hands each expression to our grammar."""
+"""SQL text to statements."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any, ClassVar
+from typing import NamedTuple
 
-from sqlglot import exp
-from sqlglot.dialects.duckdb import DuckDB
-from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokenizer_core import Token
-from sqlglot.tokenizer_core import TokenType as T
-
-from thalweg.binder import limits
-from thalweg.binder.parsing.ctes import CteParser
-from thalweg.binder.parsing.operators import Level
-from thalweg.binder.parsing.tokenizing import sqlglot_tokens
-from thalweg.binder.parsing.validity import require_valid
-from thalweg.binder.syntax import (
-    MODIFIERS,
-    Leaf,
-    OpenPivot,
-    Reference,
-    Scoped,
-    folded,
-    spliced,
-)
-from thalweg.cancellation import checkpoint
+from thalweg.binder.parsing import long_lists, pivots
+from thalweg.binder.parsing.expressions import unsupported
+from thalweg.binder.parsing.queries import QueryReader
+from thalweg.binder.parsing.serialization import Json, query_tree, require_valid
+from thalweg.binder.parsing.source import Source
+from thalweg.binder.parsing.tokens import Words, code_tokens, split
+from thalweg.binder.syntax import OpenPivot, Query, Reference, Span, spliced
 from thalweg.errors import QueryError
 
-_DIALECT = DuckDB()
-_SUMMARIES = frozenset({T.DESCRIBE, T.DESC, T.SHOW, T.SUMMARIZE})
-_QUERY_STARTS = _SUMMARIES | {T.SELECT, T.FROM, T.WITH, T.VALUES, T.PIVOT, T.UNPIVOT, T.TABLE}
-_DIRECTIONS = {"ascending": T.ASC, "descending": T.DESC}
-_QUERY_CONTINUES = frozenset(
-    {T.UNION, T.EXCEPT, T.INTERSECT, T.ORDER_BY, T.LIMIT, T.OFFSET, T.FETCH, T.R_PAREN}
+_QUERY_START = re.compile(
+    r"\(|(select|from|with|values|table|pivot|pivot_wider|pivot_longer|unpivot|summarize)\b",
+    re.IGNORECASE,
 )
+
+
+class ViewClauses(NamedTuple):
+    """The parts of CREATE VIEW or DROP VIEW."""
+
+    path: tuple[str, ...]
+    conditional: bool  # IF NOT EXISTS, or IF EXISTS
+    replace: bool = False
+    columns: tuple[str, ...] = ()
+    query: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,238 +38,115 @@ class Statement:
 
     kind: str
     text: str
-    tree: exp.Expr | None = None
+    tree: Query | None = None
     references: tuple[Reference, ...] = ()  # CTEs are not among them
     names: frozenset[str] = frozenset()  # a column that is not named here is unused, unless "*" is
-    open_pivots: tuple[OpenPivot, ...] = ()  # innermost first
-    surplus: tuple[tuple[int, int], ...] = ()  # spans of long IN lists, which decide no type
+    open_pivots: tuple[OpenPivot, ...] = ()  # innermost first; `tree` lacks their values
+    surplus: tuple[Span, ...] = ()  # parts of long IN lists, which decide no type
     queries: int = 0  # itself and those inside it
+    view: ViewClauses | None = None
 
 
 def parse(sql: str, as_typed: bool = False) -> list[Statement]:
     """Unless `as_typed`, calls such as `query_table('t')` become the queries that they mean."""
-    limits.CHARACTERS.check(len(sql))
-    sql = sql.removeprefix("\ufeff")
-    if "\0" in sql:
-        raise QueryError(f"The SQL holds a NUL character at offset {sql.index(chr(0))}")
-    with limits.deep_recursion():
-        try:
-            tokens = sqlglot_tokens(sql, _DIALECT)
-            runs = groupby(tokens, lambda token: token.token_type is T.SEMICOLON)
-            return [
-                _Parser(dialect=_DIALECT).read(list(run), sql, as_typed)
-                for gap, run in runs
-                if not gap
-            ]
-        except SqlglotError as error:
-            raise _refusal(sql, error) from None
+    return [parse_statement(str(words), as_typed) for words in split(sql)]
 
 
-def _refusal(sql: str, error: SqlglotError) -> QueryError:
-    """DuckDB explains bad SQL best. What it accepts, and we cannot read, is refused as such."""
-    require_valid(sql)
-    if isinstance(error, ParseError) and error.errors:
-        place = error.errors[0]
-        return QueryError(
-            f"Unsupported syntax at line {place['line']}, column {place['col']}, "
-            f"near {place['highlight']!r}"
+def parse_statement(text: str, as_typed: bool = False) -> Statement:
+    """For the text of one statement, from its first token to its last."""
+    if not begins_as_query(text) and text[: len("describe")].lower() != "describe":
+        require_valid(text)
+        return _other(text)
+    if statement := _without_long_lists(text, as_typed):
+        return statement
+    if tree := query_tree(text):
+        return _query(text, tree, Source(text, (), ()), as_typed)
+    return _with_open_pivots(text, as_typed) or Statement("other", text)
+
+
+def begins_as_query(text: str) -> bool:
+    """One that begins with WITH may yet turn out to be an INSERT or the like."""
+    return _QUERY_START.match(text) is not None
+
+
+def _without_long_lists(text: str, as_typed: bool) -> Statement | None:
+    """None if there are none, or if anything is amiss. The whole text is then parsed."""
+    data = text.encode()
+    if not (runs := long_lists.long_runs(data)):
+        return None
+    source = Source(text, (), runs)
+    try:
+        tree = query_tree(long_lists.with_markers(data, runs))
+        statement = _query(text, tree, source, as_typed) if tree else None
+    except QueryError:
+        return None
+    return None if source.unconfirmed_runs else statement
+
+
+def _with_open_pivots(text: str, as_typed: bool) -> Statement | None:
+    if not (columns := pivots.open_columns(text)):
+        return None
+    insertions = [insertion for column in columns for insertion in column.insertions]
+    marked = spliced(text, insertions)
+    tree = query_tree(marked)
+    return _query(text, tree, Source(marked, insertions, ()), as_typed, columns) if tree else None
+
+
+def _query(
+    text: str,
+    tree: Json,
+    source: Source,
+    as_typed: bool,
+    open_columns: Sequence[pivots.OpenColumn] = (),
+) -> Statement:
+    reader = QueryReader(source)
+    query = reader.query(tree)
+    tables = reader.tables
+    if tables.dynamic and not as_typed:
+        return parse_statement(
+            spliced(text, [(*span, new) for span, new in tables.dynamic.items()])
         )
-    return QueryError(f"Unsupported syntax: {error}")
+    if any(column.marker not in tables.pivot_queries for column in open_columns):
+        raise unsupported("this PIVOT needs its values listed with IN (...)")
+    open_pivots = [
+        OpenPivot(
+            column.span, column.column, tables.pivot_queries[column.marker], column.pivot_span
+        )
+        for column in open_columns
+    ]
+    return Statement(
+        "query",
+        text,
+        query,
+        tables.references(),
+        frozenset(reader.expressions.names),
+        tuple(open_pivots),
+        source.surplus(),
+        reader.selects,
+    )
 
 
-def _at(level: int) -> Callable[..., exp.Expr | None]:
-    return lambda parser, *_, **__: parser.leaf(level)
+def _other(text: str) -> Statement:
+    words = Words(text, code_tokens(text))
+    if words.take("drop view"):
+        conditional = bool(words.take("if exists"))
+        view = ViewClauses(words.path(), conditional)
+        words.take("cascade", "restrict")
+        words.expect_end()
+        return Statement("drop view", text, view=view)
+    if words.take("create"):
+        replace = words.take("or replace")
+        words.take("temp", "temporary")
+        if words.take("view"):
+            view = _view_definition(words, bool(replace))
+            return Statement("create view", text, view=view)
+    return Statement("other", text)
 
 
-class _Parser(CteParser):
-    MODIFIABLES: ClassVar[Any] = (*CteParser.MODIFIABLES, exp.Pivot, exp.Values, Scoped)
-
-    query_depth = queries = 0
-
-    def read(self, tokens: list[Token], sql: str, as_typed: bool) -> Statement:
-        checkpoint()
-        self.offset = tokens[0].start
-        self.names, self.columns, self.stars = set(), [], []
-        self.visible = []
-        self.tables = {}
-        self.rowids = set()
-        self.pivots = {}
-        self.dynamic = {}
-        self.surplus = {}
-        marks = [token.start for token in tokens if token.token_type is T.PLACEHOLDER]
-        self.positions = {start: number for number, start in enumerate(marks, 1)}
-        text = sql[self.offset : tokens[-1].end + 1]
-        self.prepare(tokens)
-        kind = _kind(tokens)
-        if kind == "other":
-            require_valid(text)
-            return Statement(kind, text)
-        (tree,) = self.parse(tokens, sql)
-        if self.dynamic and not as_typed:
-            return parse(spliced(text, [(*span, new) for span, new in self.dynamic.items()]))[0]
-        limits.TABLE_REFERENCES.check(len(self.tables))
-        references, pivots = tuple(self.references()), tuple(self.pivots.values())
-        if pivots:
-            require_valid(text)  # DuckDB allows no parameter in what decides the columns
-        surplus = tuple((a - self.offset, b - self.offset) for a, b in self.surplus.items())
-        names = frozenset(self.names)
-        return Statement(kind, text, tree, references, names, pivots, surplus, self.queries)
-
-    def as_query(self, sql: str) -> str | None:
-        found = parse(sql)
-        return found[0].text if [each.kind for each in found] == ["query"] else None
-
-    # Expressions
-
-    def leaf(self, level: int) -> exp.Expr | None:
-        if not self.starts_expression():
-            return None
-        start, outer, self.columns = self._curr.start, self.columns, []
-        leaf = Leaf(node=self.climb(level), text=self.text_from(start), columns=self.columns)
-        self.columns = outer
-        return leaf
-
-    _parse_assignment = _parse_disjunction = _at(Level.OR)
-    _parse_bitwise = _parse_term = _at(Level.OTHER)
-
-    def _parse_alias(self, this: exp.Expr | None, explicit: bool = False) -> exp.Expr | None:
-        """After AS, even a reserved word is a name."""
-        if self.take("as"):
-            return exp.Alias(this=this, alias=exp.Identifier(this=self.identifier()))
-        return super()._parse_alias(this, explicit)
-
-    def _parse_named_window(self) -> exp.Expr | None:
-        if self._next.token_type is not T.ALIAS:  # the list ends with a comma
-            return None
-        name = folded(self.identifier())
-        self.expect("as")
-        return Leaf(node=self.window(), text=name)
-
-    def _parse_limit(self, this: Any = None, top: bool = False, *_: Any, **__: Any) -> Any:
-        if top or not self.take("limit"):
-            return None if top else super()._parse_limit(this)
-        if self.take("all"):
-            return exp.Limit()
-        count = self.leaf(Level.OR)
-        return exp.Limit(expression=count, limit_options=self._parse_limit_options())
-
-    def _parse_ordered(self, parse_method: Any = None) -> exp.Ordered | None:
-        def key() -> exp.Expr | None:
-            found = (parse_method or self._parse_disjunction)()
-            if direction := _DIRECTIONS.get(self.word()):  # elsewhere these words are names
-                self._curr.token_type = direction
-            return found
-
-        return super()._parse_ordered(key)
-
-    def _can_parse_limit_or_offset(self) -> bool:
-        return self._curr.token_type in (T.LIMIT, T.OFFSET)
-
-    def _parse_field(self, *_: Any, **__: Any) -> exp.Expr | None:
-        """The count of FETCH FIRST."""
-        return self.leaf(Level.OR)
-
-    def _parse_grouping_element(self) -> exp.Expr | None:
-        return self._parse_grouping_sets() or self.leaf(Level.OR)
-
-    _parse_grouping_set = _parse_grouping_element
-
-    # Queries
-
-    def query_at(self, index: int) -> bool:
-        """Whether a query starts here. `(SELECT 1) + 2` is an expression."""
-        kinds = self.kinds
-        while kinds[index] is T.L_PAREN:
-            if kinds[self.closers[index] + 1] not in _QUERY_CONTINUES:
-                return False
-            index += 1
-        if kinds[index] is T.VALUES:
-            index += 1
-            while kinds[index] is T.L_PAREN or kinds[index] is T.COMMA:
-                index = self.closers.get(index, index) + 1
-            return kinds[index] in _QUERY_CONTINUES  # or else it is a table, with more to come
-        return kinds[index] in _QUERY_STARTS
-
-    def subquery(self) -> tuple[exp.Expr, str] | None:
-        if self._curr.token_type is not T.L_PAREN or not self.query_at(self._index + 1):
-            return None
-        self._advance()
-        start = self._curr.start
-        found = self._query(), self.text_from(start)
-        self.expect(")")
-        return found
-
-    def _query(self) -> exp.Expr:
-        query = self._parse_select(nested=True, parse_subquery_alias=False)
-        if query is None:
-            self.raise_error("Expected a query")
-        assert query is not None
-        query = self._parse_set_operations(query) or query
-        while type(query) is exp.Subquery and not any(map(query.this.args.get, MODIFIERS)):
-            query = query.this  # what follows the parentheses then belongs to the query in them
-        return self._parse_query_modifiers(query)
-
-    def _parse_lateral(self) -> None:
-        """DuckDB has no LATERAL VIEW."""
-
-    def _parse_wrapped_select(self, table: bool = False) -> exp.Expr | None:
-        return self._query()
-
-    def _parse_statement(self) -> exp.Expr | None:
-        if self.take("drop"):
-            self.expect("view")
-            drop = exp.Drop(exists=self._parse_exists(), name=self.identifiers("."))
-            self._match_texts(("CASCADE", "RESTRICT"))
-            return drop
-        return self._create_view() if self.take("create") else self._query()
-
-    def _create_view(self) -> exp.Expr:
-        create = exp.Create(replace=self._match_pair(T.OR, T.REPLACE))
-        self._match(T.TEMPORARY)
-        self.expect("view")
-        create.args |= {"exists": self._parse_exists(not_=True), "name": self.identifiers(".")}
-        create.args["columns"] = self.column_names()
-        self.expect("as")
-        start = self._curr.start
-        self._query()
-        create.args["query"] = self.text_from(start)
-        return create
-
-    def _parse_select_query(self, *args: Any, **options: Any) -> exp.Expr | None:
-        kind = self._curr.token_type
-        outside = self.query_depth
-        self.query_depth += kind is not T.L_PAREN
-        self.queries += kind is not T.L_PAREN
-        limits.QUERY_NESTING.check(self.query_depth)
-        query: exp.Expr | None
-        if kind is T.WITH:
-            query = self._scoped()
-        elif kind is T.PIVOT or kind is T.UNPIVOT:
-            query = self.pivot_statement()
-        elif kind in _SUMMARIES:
-            query = self._summary()
-        else:
-            query = super()._parse_select_query(*args, **options)
-            if kind is T.FROM or kind is T.TABLE:
-                self.names.add("*")
-        self.query_depth = outside
-        return query
-
-    def _summary(self) -> exp.Expr:
-        keyword = "SUMMARIZE" if self.identifier().lower() == "summarize" else "DESCRIBE"
-        self.names.add("*")
-        subject = self._query() if self.query_at(self._index) else self._parse_table_parts()
-        return exp.Summarize(this=subject, table=keyword)
-
-    def _values_to_select(self, values: exp.Values) -> exp.Select:
-        return exp.Select(expressions=[exp.Star()], from_=exp.From(this=values))
-
-
-def _kind(tokens: list[Token]) -> str:
-    first = tokens[0].token_type
-    if first in _QUERY_STARTS - {T.DESC, T.SHOW} or first is T.L_PAREN:
-        return "query"
-    rest = (t.token_type for t in tokens[1:5] if t.token_type not in (T.OR, T.REPLACE, T.TEMPORARY))
-    if first in (T.CREATE, T.DROP) and next(rest, None) is T.VIEW:
-        return f"{tokens[0].text.lower()} view"
-    return "other"
+def _view_definition(words: Words, replace: bool) -> ViewClauses:
+    conditional = bool(words.take("if not exists"))
+    path = words.path()
+    columns = tuple(item.name() for item in words.bracketed().items()) if words.at("(") else ()
+    if not words.take("as"):
+        raise unsupported(f"{words.peek().upper()} in CREATE VIEW")
+    return ViewClauses(path, conditional, replace, columns, str(words.rest()))

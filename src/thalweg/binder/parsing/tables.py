@@ -1,104 +1,227 @@
-"""The names of tables, CTEs and table functions, which are noted as they are read."""
+"""The FROM clauses of DuckDB's tree, as syntax nodes. Each name is found to be a CTE or a table."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
-
-from sqlglot import exp
-from sqlglot.tokenizer_core import TokenType as T
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 from thalweg.algebra.scalars import Literal
-from thalweg.binder.parsing import dynamic
-from thalweg.binder.parsing.operands import OperandParser
+from thalweg.binder import limits
+from thalweg.binder.parsing import dynamic, pivots
+from thalweg.binder.parsing.expressions import ExpressionReader, unsupported
+from thalweg.binder.parsing.serialization import Json
+from thalweg.binder.parsing.source import Source
 from thalweg.binder.syntax import (
     Cte,
+    CteTable,
+    Derived,
+    FromItem,
     Function,
-    Leaf,
+    Joined,
     Name,
+    NamedTable,
+    Nearest,
+    Node,
+    Query,
     Reference,
+    Span,
+    Summary,
+    TableFunction,
+    ValuesList,
     folded,
-    node_of,
 )
 from thalweg.errors import QueryError
+from thalweg.recursion import recursive
+
+_JOIN_TYPES = {  # as a side, and a kind
+    "INNER": ("", ""),
+    **{side: (side, "") for side in ("LEFT", "RIGHT", "FULL")},
+    **{kind: ("", kind) for kind in ("SEMI", "ANTI", "MARK", "SINGLE")},
+    **{f"RIGHT_{kind}": ("RIGHT", kind) for kind in ("SEMI", "ANTI")},
+}
 
 
-class TableParser(OperandParser):
-    offset: int  # of the statement in the text
-    visible: list[Cte]
-    tables: dict[int, exp.Table]  # by where they start
-    dynamic: dict[tuple[int, int], str]  # what must replace each span
+class VisibleCte(NamedTuple):
+    name: str  # in lower case
+    cte: Cte
+    definition: Json | None  # None inside the CTE itself
 
-    def as_query(self, sql: str) -> str | None:
-        raise NotImplementedError
 
-    def _table_function(self) -> exp.Expr | None:
-        if self._next.token_type is not T.L_PAREN:
-            return None
-        name = folded(self.identifier())
-        start = self._curr.start
-        return Leaf(node=self.call(name), text=self.text_from(start))
+class TableReader:
+    """Reads the FROM clauses of one statement, and notes the tables that they name."""
 
-    def _parse_table_parts(self, *_: Any, **__: Any) -> exp.Table:
-        start, first = self._curr.start, self._index
-        parts: list[str] = []
-        while not (function := self._table_function()):
-            parts.append(self.identifier())
-            if not self.take("."):
-                break
-        table = exp.Table(this=function or exp.Identifier(this=parts[-1]))
-        reference = Reference(tuple(parts), *self._span_from(start))
-        if function:
-            call = node_of(function)
-            assert type(call) is Function
-            call.qualifier = tuple(parts)
-            self._note_native(table, call, reference)
-            self._note_tables(table, call, first)
-        elif cte := self._cte(parts):
-            cte.readers.add(start)
-            table.args["cte"] = cte, len(parts) == 2
-        else:
-            table.args["reference"] = reference
-            self.tables[start] = table
-        return table
+    def __init__(
+        self, source: Source, expressions: ExpressionReader, read_query: Callable[[Json], Query]
+    ) -> None:
+        self._source = source
+        self._expressions = expressions
+        self._read_query = read_query
+        self._named: list[NamedTable] = []
+        self._joined = 0  # tables so far in the current clause
+        self.ctes: list[VisibleCte] = []  # innermost last
+        self.dynamic: dict[Span, str] = {}  # the subquery that each such call stands for
+        self.pivot_queries: dict[str, str] = {}  # what finds the values that each marker stands for
 
-    def references(self) -> Iterator[Reference]:
+    def references(self) -> tuple[Reference, ...]:
         """Those of the whole statement, once it is known whose rowid it may read."""
-        for table in self.tables.values():
-            if self.rowids and not self.rowids.isdisjoint(("", folded(table.alias or table.name))):
-                table.args["reference"] = table.args["reference"]._replace(rowid=True)
-            yield table.args["reference"]
+        rowids = self._expressions.rowids
+        for table in self._named if rowids else ():
+            if "" in rowids or folded(table.alias or table.reference.parts[-1]) in rowids:
+                table.reference = table.reference._replace(rowid=True)
+        by_start = {table.reference.start: table.reference for table in self._named}
+        return tuple(by_start[start] for start in sorted(by_start))
 
-    def _cte(self, parts: list[str]) -> Cte | None:
-        if len(parts) == 1 or (len(parts) == 2 and folded(parts[0]) == "recurring"):
-            for cte in reversed(self.visible):
-                if folded(cte.name) == folded(parts[-1]) and cte.since <= self._prev.start:
-                    return cte
-        return None
+    # CTEs
 
-    def _note_native(self, table: exp.Table, call: Function, reference: Reference) -> None:
-        if call.name != "native":
-            return
-        texts = [arg.value for arg in call.args if type(arg) is Literal]
-        if len(call.args) != 2 or [type(text) for text in texts] != [str, str]:
-            raise QueryError("native() takes two string literals: a source's name and a query")
-        reference = reference._replace(parts=(texts[0],), native_sql=texts[1])
-        table.args["reference"] = reference
-        self.tables[reference.start + self.offset] = table
+    def declare(self, cte: Cte, definition: Json) -> None:
+        self.ctes.append(VisibleCte(folded(cte.name), cte, definition))
+        limits.CTES.check(len(self.ctes))
 
-    def _note_tables(self, table: exp.Table, call: Function, first: int) -> None:
-        """The tables that a function's arguments may name."""
-        tokens = self._tokens[first : self._index]
-        rest = next((t.start for t in tokens if t.token_type is T.COMMA), self._prev.start)
-        span = self._span_from(tokens[0].start)
-        if query := dynamic.written_out(call, self.text_from(rest), self.as_query):
-            self.dynamic[span] = f"({query})"
-        table.args["ctes"] = ctes = {}
-        for arg in call.args:
-            name = arg.parts[-1] if type(arg) is Name else type(arg) is Literal and arg.value
-            if type(name) is str and (cte := self._cte([name])) and cte.text:
-                cte.readers.add(tokens[0].start)
-                ctes[cte] = arg
+    @contextmanager
+    def seeing_itself(self, cte: Cte, own_ctes: int) -> Iterator[None]:
+        """In the step of a recursive CTE. The CTEs of its own WITH clause still come first."""
+        position = len(self.ctes) - own_ctes
+        self.ctes.insert(position, VisibleCte(folded(cte.name), cte, None))
+        yield
+        del self.ctes[position]
 
-    def _span_from(self, start: int) -> tuple[int, int]:
-        return start - self.offset, self._prev.end + 1 - self.offset
+    def _cte_named(self, name: str) -> VisibleCte | None:
+        name = folded(name)
+        return next((visible for visible in reversed(self.ctes) if visible.name == name), None)
+
+    # Items
+
+    def from_clause(self, tree: Json) -> FromItem | None:
+        if tree["type"] == "EMPTY":
+            return None
+        outside, self._joined = self._joined, 1
+        item = self._item(tree)
+        self._joined = outside
+        return item
+
+    @recursive
+    def _item(self, tree: Json) -> FromItem:
+        read = self._READERS.get(tree["type"])
+        if read is None:
+            raise unsupported(tree["type"])
+        item = read(self, tree)
+        item.alias = tree["alias"]
+        item.renames = tree.get("column_name_alias", ())
+        item.sample = sample_clause(tree["sample"])
+        return item
+
+    def _table(self, tree: Json) -> FromItem:
+        if tree["at_clause"]:
+            raise unsupported("AT after a table's name")
+        path = tuple(tree["qualified_name"]["path"])
+        recurring = len(path) == 2 and folded(path[0]) == "recurring"
+        if (len(path) == 1 or recurring) and (visible := self._cte_named(path[-1])):
+            visible.cte.readers += 1
+            return CteTable(visible.cte, recurring)
+        return self._noted(Reference(path, *self._source.name_span(tree, path)))
+
+    def _noted(self, reference: Reference) -> NamedTable:
+        self._named.append(NamedTable(reference))
+        limits.TABLE_REFERENCES.check(len(self._named))
+        return self._named[-1]
+
+    def _subquery(self, tree: Json) -> FromItem:
+        return Derived(self._read_query(tree["subquery"]["node"]))
+
+    def _values(self, tree: Json) -> FromItem:
+        return ValuesList([self._expressions.nodes(row) for row in tree["values"]])
+
+    def _summary(self, tree: Json) -> FromItem:
+        if not tree["query"]:
+            raise unsupported("SHOW in a query. Use DESCRIBE")
+        keyword = "SUMMARIZE" if tree["show_type"] == "SUMMARY" else "DESCRIBE"
+        return Summary(keyword, self._read_query(tree["query"]))
+
+    def _join(self, tree: Json) -> FromItem:
+        self._joined += 1
+        limits.JOINED_TABLES.check(self._joined)
+        if tree["join_type"] not in _JOIN_TYPES:
+            raise unsupported(f"{tree['join_type']} JOIN")
+        side, kind = _JOIN_TYPES[tree["join_type"]]
+        left, right = self._item(tree["left"]), self._item(tree["right"])
+        join = Joined(left, right, side, kind, tree["ref_type"])
+        if tree["condition"]:
+            join.on = self._expressions.node(tree["condition"])
+        join.using = [folded(name) for name in tree["using_columns"]]
+        for name in join.using:
+            self._expressions.note_column([name])
+        if join.method == "NATURAL":
+            self._expressions.names.add("*")
+        elif join.method == "NEAREST":  # APPROX is ignored: every search is exact
+            rank = self._expressions.node(tree["ranking_expression"])
+            descending = tree["nearest_order_type"] == "DESCENDING"
+            join.nearest = Nearest(rank, descending, tree["nearest_count"])
+        return join
+
+    def _pivot(self, tree: Json) -> FromItem:
+        self._expressions.names.add("*")
+        source = self._item(tree["source"])
+        definitions = [visible.definition for visible in self.ctes if visible.definition]
+        for marker, query, subquery in pivots.value_queries(tree, definitions):
+            if subquery:
+                self._read_query(subquery)  # for the tables that it names
+            self.pivot_queries[marker] = self._source.query_sql(query)
+        return pivots.clause(tree, source)
+
+    # Table functions
+
+    def _function(self, tree: Json) -> FromItem:
+        call = self._expressions.node(tree["function"])
+        if not isinstance(call, Function):
+            raise unsupported("an operator in place of a table function")
+        if call.name == "native":
+            return self._native(call, tree)
+        if call.name in dynamic.FUNCTIONS:
+            span, other_arguments = self._source.call_span(tree)
+            if query := dynamic.written_out(call, other_arguments):
+                self.dynamic[span] = f"({query})"
+        return TableFunction(
+            call,
+            partial(self._source.expression_sql, tree["function"]),
+            self._ctes_passed(call.args),
+            ordinality=tree["with_ordinality"] == "WITH_ORDINALITY",
+        )
+
+    def _native(self, call: Function, tree: Json) -> FromItem:
+        match call.args:
+            case [Literal(value=str(source)), Literal(value=str(sql))]:
+                span, _ = self._source.call_span(tree)
+                return self._noted(Reference((source,), *span, native_sql=sql))
+        raise QueryError("native() takes two string literals: a source's name and a query")
+
+    def _ctes_passed(self, args: Sequence[Node]) -> dict[Cte, Node]:
+        """A table macro may be given the name of a CTE, bare or as a string."""
+        passed: dict[Cte, Node] = {}
+        for arg in args:
+            match arg:
+                case Name(parts=[*_, name]) | Literal(value=str(name)):
+                    if (visible := self._cte_named(name)) and visible.definition:
+                        visible.cte.readers += 1
+                        passed[visible.cte] = arg
+        return passed
+
+    _READERS: ClassVar[dict[str, Callable[[TableReader, Json], FromItem]]] = {
+        "BASE_TABLE": _table,
+        "EXPRESSION_LIST": _values,
+        "JOIN": _join,
+        "PIVOT": _pivot,
+        "SHOW_REF": _summary,
+        "SUBQUERY": _subquery,
+        "TABLE_FUNCTION": _function,
+    }
+
+
+def sample_clause(tree: Json | None) -> str:
+    """What follows USING SAMPLE."""
+    if tree is None:
+        return ""
+    unit = "PERCENT" if tree["is_percentage"] else "ROWS"
+    sql = f"{tree['method'].lower()}({tree['sample_size']['value']} {unit})"
+    return f"{sql} REPEATABLE ({tree['seed']})" if tree["seed"] >= 0 else sql

@@ -1,4 +1,8 @@
-"""SQL as DuckDB's own tokens. It is enough to split a script, and to find a statement's parts."""
+"""SQL as DuckDB's own tokens.
+
+DuckDB gives a tree only for a query. Tokens serve to split a script, and to find the names and the
+query inside any other statement, whose syntax DuckDB has checked.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +11,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
+import duckdb
+
 from thalweg.binder import limits
-from thalweg.binder.parsing.tokenizing import duckdb_tokens
 from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
+from thalweg.lazy import lazy_property
 
 _NAME = re.compile(r'[^\W\d][\w$]*|"(?:[^"]|"")+"')
 _OPENING_QUOTE = re.compile(r"""[A-Za-z]?(['"])|\$\w*\$""")
+_UNSURE = 4  # tokens at the end of a piece, which the text after it may change: `1e+` before `5`
+_BETWEEN_STATEMENTS = " \t\r\n;"
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
@@ -51,6 +59,28 @@ class Token(NamedTuple):
         return (found[0], found[1] or found[0]) if found else ("", "")
 
 
+def duckdb_tokens(
+    data: bytes, piece_size: int = limits.LONG_SQL
+) -> Iterator[tuple[int, duckdb.token_type]]:
+    """What `duckdb.tokenize` gives: the byte at which each token starts, and its kind.
+
+    No other thread runs while DuckDB tokenizes, so it is given the UTF-8 text in pieces.
+    """
+    start, size = 0, piece_size
+    while True:
+        checkpoint()
+        piece = data[start : start + size].decode(errors="ignore")  # it may end in half a character
+        found = [(start + offset, kind) for offset, kind in duckdb.tokenize(piece)]
+        if start + size >= len(data):
+            yield from found
+            return
+        if len(found) > _UNSURE:
+            yield from found[:-_UNSURE]
+            start, size = found[-_UNSURE][0], piece_size
+        else:
+            size *= 2
+
+
 def tokens(sql: str) -> Iterator[Token]:
     """Comments are among them. The SQL may be unfinished."""
     data, start = sql.encode(), 0
@@ -62,8 +92,17 @@ def tokens(sql: str) -> Iterator[Token]:
         start += len(text)
 
 
+def code_tokens(sql: str) -> list[Token]:
+    return [token for token in tokens(sql) if token.kind != "comment"]
+
+
 def split(script: str) -> list[Words]:
+    """Each statement, from its first token to its last."""
     script = _checked(script)
+    text = script.strip(_BETWEEN_STATEMENTS)
+    is_trimmed = text[:1].isalpha() and "!" <= text[-1] <= "~"  # DuckDB knows other spaces too
+    if is_trimmed and not any(mark in text for mark in (";", "--", "/*")):
+        return [_OnlyStatement(script, text)]
     return statements_of(script, tokens(script))
 
 
@@ -97,6 +136,10 @@ class Words:
     def __str__(self) -> str:
         """All of its text, read or not."""
         return self.text(0)
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.tokens[0].start, self.tokens[-1].end
 
     def text(self, start: int, stop: int | None = None) -> str:
         run = self.tokens[start:stop]
@@ -183,3 +226,19 @@ class Words:
         """The word after a dot is a name, and the FROM after DISTINCT is part of an operator."""
         before = self.peek(-1) if self.position else ""
         return before != "." and (before, self.peek()) != ("distinct", "from")
+
+
+class _OnlyStatement(Words):
+    """A whole script. Most are queries, which are parsed with no need of their tokens."""
+
+    def __init__(self, script: str, text: str) -> None:
+        self.script = script
+        self.position = 0
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+    @lazy_property
+    def tokens(self) -> Sequence[Token]:
+        return [token for token in tokens(self.script) if token.text != ";"]

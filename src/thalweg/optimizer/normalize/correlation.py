@@ -28,12 +28,12 @@ from thalweg.algebra.scalars import (
     Literal,
     Predicates,
     Scalar,
-    WindowCall,
     columns_of,
     conjuncts,
     predicate,
 )
 from thalweg.algebra.types import BIGINT
+from thalweg.algebra.windows import row_number
 from thalweg.optimizer.normalize.conditions import movable, simplified
 
 
@@ -145,13 +145,7 @@ def _lift_limit(limit: Limit, outer: Columns) -> Lifted | None:
     if found is None or not found[1]:
         return None
     below, partition = found
-    keys = ", ".join(f"{{{i}}}" for i in range(len(partition)))
-    order = ", ".join(
-        f"{{{i}}}{' DESC' * key.descending} NULLS {'FIRST' if key.nulls_first else 'LAST'}"
-        for i, key in enumerate(limit.order, len(partition))
-    )
-    template = f"(row_number() OVER (PARTITION BY {keys} ORDER BY {order}))"
-    call = WindowCall(template, [*partition, *limit.scalars()], BIGINT, detail=len(partition))
+    call = row_number(partition, limit.order)
     number = Column("row_number", BIGINT)
     bounds = [predicate(">", number, Literal(limit.offset, BIGINT))] if limit.offset else []
     if limit.count is not None:

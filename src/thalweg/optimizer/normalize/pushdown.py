@@ -30,11 +30,11 @@ from thalweg.algebra.scalars import (
     Buffer,
     Column,
     Scalar,
-    WindowCall,
     all_of,
     any_of,
     is_call,
 )
+from thalweg.algebra.windows import WindowCall
 from thalweg.cancellation import checkpoint
 from thalweg.optimizer.normalize.conditions import (
     implied_on,

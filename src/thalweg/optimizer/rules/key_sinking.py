@@ -20,9 +20,10 @@ from thalweg.algebra.relations import (
     Subquery,
     Window,
 )
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar, WindowCall, is_call
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar, is_call
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BOOLEAN
+from thalweg.algebra.windows import WindowCall
 from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.normalize.conditions import movable
 from thalweg.optimizer.normalize.full_joins import on_each_side

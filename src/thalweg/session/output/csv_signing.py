@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import re
 import shutil
@@ -14,6 +13,7 @@ from typing import TextIO
 import pyarrow as pa
 
 from thalweg.cancellation import checkpoint
+from thalweg.engines.duckdb.files import long_csv
 from thalweg.engines.duckdb.files.layout import HEAD_ROWS, find_layout
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.rows import Row
@@ -27,7 +27,7 @@ _CHUNK_CHARACTERS = 1 << 22
 
 def sign_if_needed(path: Path, delimiter: str) -> None:
     with open_text(str(path), "utf-8") as text:
-        names = next(csv.reader(text, delimiter=delimiter), [])
+        names: list[str] = next(long_csv.reader(text, delimiter=delimiter), [])
         lines = _whole_lines(text)
         is_needed = _is_misread(names, lines, delimiter)
         while not is_needed and (lines := _whole_lines(text)):
@@ -46,11 +46,11 @@ def _is_misread(names: Sequence[str], lines: str, delimiter: str) -> bool:
     """Whether the reader would drop one of these lines, or doubt their layout."""
     if _has_clutter(names, lines, delimiter):
         return True
-    cells = islice(csv.reader(io.StringIO(lines, newline=""), delimiter=delimiter), HEAD_ROWS)
+    cells = islice(long_csv.reader(io.StringIO(lines, newline=""), delimiter=delimiter), HEAD_ROWS)
     try:
         head = [Row(line, row) for line, row in enumerate([list(names), *cells], 1)]
         layout = find_layout("", head[:HEAD_ROWS], Options())
-    except (SourceError, csv.Error):
+    except (SourceError, long_csv.Error):
         return True
     telling = head if len(names) == 1 else head[:1]
     rivals = set(DELIMITERS) - {delimiter}
@@ -75,7 +75,7 @@ def _whole_lines(text: TextIO) -> str:
 def _sign(path: Path, names: Sequence[str], delimiter: str) -> None:
     unsigned = path.replace(path.with_name(f"unsigned-{path.name}"))
     with open_text(str(unsigned), "utf-8") as old, pa.output_stream(str(path)) as stream:
-        next(csv.reader(old, delimiter=delimiter))
+        next(long_csv.reader(old, delimiter=delimiter))
         with io.TextIOWrapper(stream, "utf-8", newline="") as new:
             new.write(header_line(names, delimiter, signed=True))
             shutil.copyfileobj(old, new, _CHUNK_CHARACTERS)

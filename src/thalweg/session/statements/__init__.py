@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from thalweg.binder import parse
+from thalweg.binder.parsing.serialization import require_valid
+from thalweg.binder.parsing.statements import begins_as_query, parse_statement
 from thalweg.binder.parsing.tokens import Words
-from thalweg.binder.parsing.validity import require_valid
 from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
 from thalweg.session.statements import (
@@ -67,8 +67,9 @@ _TRANSACTION_CONTROL: dict[str, Handler] = {
 
 def prepare(words: Words) -> Handler:
     """Check a statement's syntax, and read up to the end of its verb."""
-    if verb := words.take(*_TRANSACTION_CONTROL):
-        require_valid(str(words))
+    text = str(words)
+    if not begins_as_query(text) and (verb := words.take(*_TRANSACTION_CONTROL)):
+        require_valid(text)
         return _TRANSACTION_CONTROL[verb]
     handler = _handler(words)
 
@@ -80,21 +81,21 @@ def prepare(words: Words) -> Handler:
 
 
 def _handler(words: Words) -> Handler:
+    text = str(words)
+    if begins_as_query(text) and (statement := parse_statement(text)).kind == "query":
+        return lambda call: call.query(statement)
     if words.at("with"):
         _pass_ctes(words)
     if verb := words.take(*_UNCHECKED):
         return _UNCHECKED[verb]
+    require_valid(text)
     if verb := words.take(*_CHECKED):
-        require_valid(str(words))
         return _CHECKED[verb]
-    statement, *others = parse(str(words))
-    if others or statement.kind != "query":
-        raise QueryError(f"{words.peek().upper()} is not supported")
-    return lambda call: call.query(statement)
+    raise QueryError(f"{words.peek().upper()} is not supported")
 
 
 def _pass_ctes(words: Words) -> None:
-    """Stop at a verb that follows them, or go back to the start of a query."""
+    """Stop at the verb that follows them. If there is none, go back to the start."""
     while words.until("as", "select", "from") and words.take("as"):
         words.take("materialized", "not materialized")
         if not words.take("("):

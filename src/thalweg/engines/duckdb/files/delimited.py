@@ -11,6 +11,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple, TextIO
 
 from thalweg.cancellation import checkpoint
+from thalweg.engines.duckdb.files import long_csv
 from thalweg.engines.duckdb.files.layout import (
     HEAD_ROWS,
     Layout,
@@ -26,7 +27,6 @@ from thalweg.engines.duckdb.files.text import duckdb_decodes, encoding_of, open_
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.errors import SourceError
 
-_LONGEST_FIELD = 1 << 26
 _IF_SHORT = "null_padding=True to fill short rows with NULL, or footer= to leave out the last rows"
 _IF_LONG = "skip= with the number of lines above the header, or the right delimiter="
 
@@ -44,7 +44,6 @@ class Shape(NamedTuple):
 
 class DelimitedFile:
     def __init__(self, instance: Instance, path: str, options: Options, name: str = "") -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
         self.path = self._original = path  # of what DuckDB reads
         self.name = name or path  # for messages
         self._instance = instance
@@ -163,7 +162,7 @@ class DelimitedFile:
                     yield lines[-1]
 
         delimiter, quote, escape = self.dialect
-        reader = csv.reader(
+        reader = long_csv.reader(
             record(),
             delimiter=delimiter,
             quotechar=quote or None,
@@ -176,7 +175,7 @@ class DelimitedFile:
                 checkpoint()
                 yield Row(reader.line_num - len(lines) + 1, cells, "".join(lines))
                 lines.clear()
-        except csv.Error as error:
+        except long_csv.Error as error:
             line = reader.line_num - len(lines) + 1
             raise SourceError(f"line {line} of {self.name}: {error}") from error
 

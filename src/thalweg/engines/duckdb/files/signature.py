@@ -13,11 +13,12 @@ A workbook is always signed, by a comment on its archive, which any editor drops
 
 from __future__ import annotations
 
-import csv
 import re
 from collections.abc import Sequence
 from os import PathLike
 from zipfile import ZipFile, is_zipfile
+
+from thalweg.engines.duckdb.files import long_csv
 
 _NEEDS_QUOTES = '"\r\n#'  # beside the delimiter, as DuckDB writes
 DELIMITERS = ",;\t|"  # those that are found with no option
@@ -36,7 +37,7 @@ def signed_delimiter(head: Sequence[str], delimiters: str) -> str | None:
     if not head or '"' not in head[0]:
         return None
     for delimiter in delimiters:
-        reader = csv.reader(head, delimiter=delimiter)
+        reader = long_csv.reader(head, delimiter=delimiter)
         names = next(reader)
         header, below = "".join(head[: reader.line_num]), "".join(head[reader.line_num :])
         if (
