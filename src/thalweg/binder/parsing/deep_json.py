@@ -45,7 +45,7 @@ def _loads_with_a_stack(text: str) -> Any:
 
 def dumps(value: Any) -> str:
     try:
-        return json.dumps(value)
+        return json.dumps(value, separators=(",", ":"))
     except RecursionError:
         return _dumps_level_by_level(value)
 
