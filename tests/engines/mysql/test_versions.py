@@ -3,7 +3,7 @@
 import pytest
 
 import thalweg
-from thalweg.engines.mysql.server import Server
+from thalweg.engines.mysql.driver.server import Server
 
 
 @pytest.mark.parametrize("version", ["5.7.44-log", "8.0.31", "10.4.34-MariaDB"])
