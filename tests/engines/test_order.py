@@ -19,7 +19,7 @@ from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
 from thalweg.engines.interface import Request, SourceOptions, Unshippable
 from thalweg.engines.registry import open_engine
-from thalweg.engines.sql.engine import SqlSnapshot
+from thalweg.engines.sql.snapshot import SqlSnapshot
 from thalweg.errors import DataError
 from thalweg.execution.executor import Execution, Memory
 

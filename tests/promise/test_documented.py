@@ -6,8 +6,7 @@ from itertools import chain
 
 from testbed import REPOSITORY
 from thalweg.algebra.types import Family
-from thalweg.engines.mysql.dialect.dialect import MySqlDialect
-from thalweg.engines.mysql.driver.server import Server
+from thalweg.engines.mysql.dialect.dialect import MariaDbDialect
 from thalweg.engines.postgres.dialect.dialect import PostgresDialect
 from thalweg.engines.spark.dialect.dialect import SparkDialect
 from thalweg.engines.sqlite.dialect.dialect import SqliteDialect
@@ -16,7 +15,7 @@ PAGE = REPOSITORY / "docs" / "semantics.md"
 MARK = "<!-- The rest is generated: pytest tests/promise/test_documented.py --rewrite -->\n"
 DIALECTS = {
     "PostgreSQL": PostgresDialect("UTC"),
-    "MySQL and MariaDB": MySqlDialect(Server(is_mariadb=True, max_packet=1 << 24, identity="")),
+    "MySQL and MariaDB": MariaDbDialect(),
     "SQLite": SqliteDialect(),
     "Spark": SparkDialect,
 }

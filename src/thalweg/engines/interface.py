@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from thalweg.algebra.relations import Operator, Relation, Scan, walk
 from thalweg.algebra.scalars import Buffer, Column, KeySet, Scalar, SortKey
@@ -116,11 +116,14 @@ class OpenResult:
     paused_since: float | None = None  # when the fetch began to wait for the reader
 
 
+Batches: TypeAlias = "Generator[pa.RecordBatch, None, None]"
+
+
 class Part(NamedTuple):
     """A share of a fetch. Nothing runs until `batches` is iterated; closing it stops the work."""
 
     text: str  # what is sent
-    batches: Callable[[], Generator[pa.RecordBatch, None, None]]
+    batches: Callable[[], Batches]
 
 
 class Fetch(NamedTuple):
@@ -255,3 +258,7 @@ class Engine(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Close every connection."""
+
+
+def capabilities_of(engine: Engine | type[Engine]) -> list[str]:
+    return [capability for capability in CAPABILITIES if getattr(engine, capability)]

@@ -21,6 +21,16 @@ def _registered() -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group="thalweg.engines")}
 
 
+@cache
+def engine_classes() -> list[type[Engine]]:
+    """Every registered engine that can be imported. Opening a source imports only its own."""
+    loaded = []
+    for point in _registered().values():
+        with suppress(ImportError):
+            loaded.append(point.load())
+    return [engine for engine in dict.fromkeys(loaded) if isinstance(engine, type)]
+
+
 def _is_sqlite(location: str) -> bool:
     """SQLite reads the header, since closing the file ourselves would drop its locks."""
     if location.lower().endswith(_SQLITE_SUFFIXES):

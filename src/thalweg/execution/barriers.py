@@ -34,6 +34,7 @@ from thalweg.algebra.scalars import (
     predicate,
 )
 from thalweg.algebra.types import BIGINT, BOOLEAN
+from thalweg.engines.sql.writing.splitting import source_of_rows
 
 _ALWAYS = Verbatim("(current_query() IS NOT NULL)", (), BOOLEAN, volatile=True)
 
@@ -79,9 +80,7 @@ def _waits_for_joins(operator: Operator) -> bool:
 
 def _filters_difference(operator: Operator) -> bool:
     """A filter above EXCEPT or INTERSECT would be tried on every row of both sides."""
-    below: Relation = operator
-    while isinstance(below, Filter | Project):
-        below = below.input
+    below = source_of_rows(operator)
     differs = isinstance(below, SetOperation) and below.kind is not SetKind.UNION_ALL
     return differs and isinstance(operator, Filter)
 

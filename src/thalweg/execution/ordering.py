@@ -20,13 +20,6 @@ from thalweg.algebra.types import BIGINT
 from thalweg.engines.sql.writing.writer import FromItem
 
 
-def read_beneath(relation: Relation) -> Read | None:
-    """The read that a relation only projects and filters, if that is all that it does."""
-    while isinstance(relation, Filter | Project):
-        relation = relation.input
-    return relation if isinstance(relation, Read) else None
-
-
 def plans_a_join(cursor: duckdb.DuckDBPyConnection, sql: str) -> bool:
     [(_, plan)] = cursor.execute(f"EXPLAIN (FORMAT json) {sql}").fetchall()
     operators = json.loads(plan)

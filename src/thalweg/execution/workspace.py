@@ -13,10 +13,11 @@ from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation, 
 from thalweg.algebra.scalars import Buffer, Column, KeySet, any_of, predicate
 from thalweg.algebra.types import Family
 from thalweg.engines.duckdb.dialect import DuckDbDialect
+from thalweg.engines.sql.writing.splitting import source_of_rows
 from thalweg.engines.sql.writing.writer import FromItem, write
 from thalweg.execution.barriers import with_barriers
 from thalweg.execution.fragments import Fragment
-from thalweg.execution.ordering import in_order_of_arrival, plans_a_join, read_beneath
+from thalweg.execution.ordering import in_order_of_arrival, plans_a_join
 from thalweg.execution.spool import Spool
 
 _DIALECT = DuckDbDialect()
@@ -35,8 +36,8 @@ class Workspace:
     def sql(self, fragment: Fragment, names: Sequence[str] | None = None) -> str:
         relation = with_barriers(fragment.relation)
         sql = write(relation, fragment.columns, _DIALECT, self.buffers, names)
-        read = read_beneath(relation)
-        if read is None or read is relation or read.buffer not in self._sorted:
+        read = source_of_rows(relation)
+        if not isinstance(read, Read) or read is relation or read.buffer not in self._sorted:
             return sql
         if not plans_a_join(self.cursor, sql):
             return sql

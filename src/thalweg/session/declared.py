@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from thalweg.algebra.spelling import quote
-from thalweg.algebra.tables import LOCAL, Table
+from thalweg.algebra.tables import Table
 from thalweg.engines.declared import DeclaredDatabase, DeclaredEngine, DeclaredLocal, DeclaredTable
 from thalweg.engines.declared.engine import folded, no_rows
-from thalweg.engines.declared.kinds import Kind
 from thalweg.engines.interface import CostProfile
 from thalweg.session.catalog.shadows import run, shadow_query
 from thalweg.session.config.options import Options, known_options
@@ -30,7 +29,7 @@ def declare(
     try:
         for name, source in sources.items():
             if isinstance(source, DeclaredTable):
-                add_local(local, None, name, source.table(LOCAL, Kind(), [name], name))
+                add_local(local, None, name, source.local_table(name))
             elif isinstance(source, DeclaredDatabase):
                 session.attach(name, DeclaredEngine.of(name, source, local.time_zone))
             else:

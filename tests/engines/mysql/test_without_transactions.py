@@ -10,7 +10,7 @@ import pytest
 
 import thalweg
 from tests.engines.fragments import engine_of
-from thalweg.engines.mysql.engine import MySqlSnapshot
+from thalweg.engines.mysql.snapshot import MySqlSnapshot
 
 ROWS, TOTAL = 2_000, 200_000
 RUNS = 15

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Self
 
+from thalweg.algebra.relations import Operator, Scan
 from thalweg.algebra.scalars import Scalar
+from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import Table
 from thalweg.engines.declared.declarations import DeclaredDatabase
-from thalweg.engines.declared.kinds import KINDS, kind_named
+from thalweg.engines.declared.variants import variant_named
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.duckdb.stored import StoredCatalog
-from thalweg.engines.interface import CostProfile, Engine, Snapshot, SourceOptions, Visible
-from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.interface import (
+    CAPABILITIES,
+    CostProfile,
+    Engine,
+    Snapshot,
+    Visible,
+    capabilities_of,
+)
 from thalweg.engines.sql.dialect.dialect import Dialect
 from thalweg.engines.sql.engine import SqlEngine
+from thalweg.engines.visibility import seen_as
 from thalweg.errors import SourceError
 
 Path = tuple[str | None, str]
@@ -34,15 +44,63 @@ def no_rows(name: str) -> str:
     return f"{name} is only declared: a query of it can be explained, but not run"
 
 
-def variant_of(engine: Engine) -> str | None:
-    """The name of the kind that plans as this engine does, if there is one."""
-    if not isinstance(engine, SqlEngine):
-        return None
-    return next((name for name, kind in KINDS.items() if kind.speaks(engine.dialect)), None)
+class DescribedEngine(Engine):
+    """Has tables, a profile and capabilities, but no language: it runs nothing but scans."""
+
+    def __init__(
+        self,
+        name: str,
+        tables: Mapping[Path, Table],
+        profile: CostProfile,
+        capabilities: Sequence[str] = (),
+        visible: Visible = (),
+    ) -> None:
+        super().__init__(name)
+        self._tables = {folded(name, schema): table for (schema, name), table in tables.items()}
+        self._profile = profile
+        self._visible = visible
+        for capability in CAPABILITIES:
+            setattr(self, capability, capability in capabilities)
+
+    @property
+    def profile(self) -> CostProfile:
+        return self._profile
+
+    def table(self, name: str, schema: str | None = None) -> Table | None:
+        return self._tables.get(folded(name, schema))
+
+    def table_names(self) -> list[Path]:
+        return list(self._tables)
+
+    def native(self, sql: str) -> Table:
+        return self.table(sql, NATIVE) or super().native(sql)
+
+    def runs(self, operator: Operator) -> bool:
+        return isinstance(operator, Scan)
+
+    def evaluates(self, scalar: Scalar) -> bool:
+        return False
+
+    def sees(self, path: str) -> bool:
+        return self.takes_outside_work and seen_as(self._visible, path) is not None
+
+    def mirror(self, table: Table) -> Table | None:
+        if not (table.files and all(map(self.sees, table.files))):
+            return None
+        return Table(self.name, table.name, self._quote(table.name), table.fields, table.rows)
+
+    def in_time_zone(self, time_zone: str) -> Self:
+        return self
+
+    def snapshot(self, tables: Sequence[Table]) -> Snapshot:
+        raise SourceError(no_rows(self.name))
+
+    def _quote(self, name: str) -> str:
+        return quote(name)
 
 
-class DeclaredEngine(CachingEngine):
-    """Plans with the dialect and the allow-list of a real kind of engine."""
+class DeclaredEngine(SqlEngine, DescribedEngine):
+    """Plans with the dialect and the capabilities of a real engine."""
 
     def __init__(
         self,
@@ -53,59 +111,34 @@ class DeclaredEngine(CachingEngine):
         time_zone: str = "UTC",
         visible: Visible = (),
     ) -> None:
-        super().__init__(name, SourceOptions(visible=visible))
-        self._kind = kind_named(kind)
-        self.kind = self._kind.name
-        self.takes_outside_work = self.parallelizes_statements = self._kind.is_cluster
-        self.counts_shipped_rows = self._kind.is_cluster
-        self._dialect = self._kind.dialect(time_zone)
-        self._profile = profile or self._kind.profile
-        self._declared = {folded(name, schema): t for (schema, name), t in tables.items()}
+        real, variant = variant_named(kind)
+        super().__init__(name, tables, profile or variant.profile, capabilities_of(real), visible)
+        self.kind = real.kind
+        self._dialect = variant.dialect.in_time_zone(time_zone)
 
     @classmethod
     def of(cls, name: str, database: DeclaredDatabase, time_zone: str = "UTC") -> Self:
-        kind, tables = kind_named(database.kind), {}
+        variant = variant_named(database.kind)[1]
+        tables = {}
         for written, declared in database.tables.items():
             schema, _, table = written.rpartition(".")
             path = [schema, table] if schema else [table]
-            tables[schema or None, table] = declared.table(name, kind, path, f"{name}.{written}")
-        profile = database.profile or kind.profile
+            tables[schema or None, table] = declared.source_table(name, variant, path)
+        profile = database.profile or variant.profile
         profile = replace(profile, workers=database.workers or profile.workers)
         return cls(name, database.kind, tables, profile, time_zone, database.visible)
-
-    def in_time_zone(self, time_zone: str) -> Self:
-        other = self._copy_for_time_zone(time_zone)
-        other._dialect = self._kind.dialect(time_zone)
-        return other
 
     @property
     def dialect(self) -> Dialect:
         return self._dialect
 
-    @property
-    def profile(self) -> CostProfile:
-        return self._profile
+    def in_time_zone(self, time_zone: str) -> Self:
+        other = copy(self)
+        other._dialect = self._dialect.in_time_zone(time_zone)
+        return other
 
-    def look_up(self, name: str, schema: str | None) -> Table | None:
-        return self._declared.get(folded(name, schema))
-
-    def native(self, sql: str) -> Table:
-        return self.look_up(sql, NATIVE) or super().native(sql)
-
-    def table_names(self) -> list[Path]:
-        return list(self._declared)
-
-    def indexed(self, table: Table, scalar: Scalar) -> bool:
-        known = self._kind.indexed(table, scalar)
-        return super().indexed(table, scalar) if known is None else known
-
-    def mirror(self, table: Table) -> Table | None:
-        if not (table.files and all(map(self.sees, table.files))):
-            return None
-        return Table(self.name, table.name, self._kind.quote(table.name), table.fields, table.rows)
-
-    def snapshot(self, tables: Sequence[Table]) -> Snapshot:
-        raise SourceError(no_rows(self.name))
+    def _quote(self, name: str) -> str:
+        return self._dialect.quote(name)
 
 
 class DeclaredLocal(LocalEngine):

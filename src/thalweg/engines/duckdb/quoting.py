@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from thalweg.algebra.spelling import spell_string
+from thalweg.algebra.spelling import quote, spell_string
 
 
 def identifier(*parts: str) -> str:
-    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
+    return ".".join(map(quote, parts))
 
 
 def identifiers(names: Iterable[str]) -> str:

@@ -1,28 +1,36 @@
-"""The engine, which puts the catalog, the dialect and the transport together."""
+"""The engine, which puts the catalog, the dialect and the driver together."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import ClassVar
 
-from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, Snapshot, SourceOptions
 from thalweg.engines.postgres.catalog.catalog import PostgresCatalog
-from thalweg.engines.postgres.catalog.fields import PostgresField
-from thalweg.engines.postgres.catalog.tables import PostgresTable
+from thalweg.engines.postgres.catalog.fields import PostgresField, StoredType
+from thalweg.engines.postgres.catalog.tables import PostgresTable, usual_field
 from thalweg.engines.postgres.dialect.case_folding import ServerFolding
 from thalweg.engines.postgres.dialect.dialect import AsciiDialect, PostgresDialect
-from thalweg.engines.postgres.dialect.index_conditions import indexed
-from thalweg.engines.postgres.profile import measure
+from thalweg.engines.postgres.profile import WORK, measure
 from thalweg.engines.postgres.server import Server
 from thalweg.engines.postgres.snapshot import PostgresSnapshot
 from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.sql.engine import LOOPBACK_BANDWIDTH, LOOPBACK_LATENCY, Variant
 from thalweg.lazy import lazy_property
+
+_ON_LOOPBACK = replace(WORK, workers=2, latency=LOOPBACK_LATENCY, bandwidth=LOOPBACK_BANDWIDTH)
 
 
 class PostgresEngine(CachingEngine):
     kind = "postgres"
+    variants: ClassVar[Mapping[str, Variant]] = {
+        "postgres": Variant(PostgresDialect, _ON_LOOPBACK, usual_field),
+        "postgres-ascii": Variant(AsciiDialect, _ON_LOOPBACK, usual_field),
+    }
+    field_classes = (PostgresField, StoredType)
 
     def __init__(self, name: str, location: str, options: SourceOptions | None = None) -> None:
         super().__init__(name, options)
@@ -59,9 +67,6 @@ class PostgresEngine(CachingEngine):
 
     def native(self, sql: str) -> Table:
         return self._catalog.native(sql)
-
-    def indexed(self, table: Table, scalar: Scalar) -> bool:
-        return indexed(scalar)
 
     def snapshot(self, tables: Sequence[Table]) -> Snapshot:
         own = [table for table in tables if isinstance(table, PostgresTable)]

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from time import perf_counter
 
 from thalweg.engines.interface import CostProfile
-from thalweg.engines.postgres.driver.connection import Connection
 from thalweg.engines.postgres.server import Server
+from thalweg.engines.sql.driver.link_speed import measure_bandwidth, measure_latency
 
 # Measured on PostgreSQL 15, with its tables in memory.
 WORK = CostProfile(
@@ -28,30 +27,17 @@ WORK = CostProfile(
     fetch_value=4e-8,
     ship_value=4e-7,
 )
-_PROBES = (1 << 15, 1 << 18, 1 << 21)  # bytes; the last outlasts the burst that a link allows
-_LONG_ENOUGH = 0.02  # seconds
+_TRIALS = {  # by their bytes. The last outlasts the burst that a link allows
+    rows << 15: f"SELECT repeat(repeat('x', 1024), 32) FROM generate_series(1, {rows})"
+    for rows in (1, 8, 64)
+}
+_LONG_ENOUGH = 0.02  # seconds, beyond the round trips that TCP takes to get up to speed
 
 
 def measure(server: Server, max_connections: int) -> CostProfile:
     workers = min(max_connections, max(server.facts.helpers + 1, 2))
     with server.borrow() as connection:
-        latency = min(_seconds(connection, "SELECT 1") for _ in range(3))
-        return replace(
-            WORK, workers=workers, latency=latency, bandwidth=_bandwidth(connection, latency)
-        )
-
-
-def _bandwidth(connection: Connection, latency: float) -> float:
-    """Send ever more, until it takes long enough to tell. Noise only ever adds time."""
-    for size in _PROBES:
-        probe = f"SELECT repeat(repeat('x', 1024), 32) FROM generate_series(1, {size >> 15})"
-        if (seconds := _seconds(connection, probe) - latency) > _LONG_ENOUGH + 4 * latency:
-            break
-    seconds = min(seconds, _seconds(connection, probe) - latency)
-    return size / max(seconds, 1e-4)
-
-
-def _seconds(connection: Connection, sql: str) -> float:
-    start = perf_counter()
-    connection.execute(sql)
-    return perf_counter() - start
+        run = connection.execute
+        latency = measure_latency(run)
+        bandwidth = measure_bandwidth(run, latency, _TRIALS, _LONG_ENOUGH + 4 * latency)
+    return replace(WORK, workers=workers, latency=latency, bandwidth=bandwidth)

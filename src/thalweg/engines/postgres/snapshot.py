@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import pairwise
@@ -10,25 +10,31 @@ from math import ceil
 
 import pyarrow as pa
 
-from thalweg.algebra.relations import Aggregate, Filter, Project, Scan, walk
+from thalweg.algebra.relations import Aggregate, Scan, walk
 from thalweg.algebra.tables import Table
-from thalweg.engines.interface import WORTH_SHARING, Detached, Fetch, LockWait, Part, Request
+from thalweg.engines.interface import (
+    WORTH_SHARING,
+    Batches,
+    Detached,
+    Fetch,
+    LockWait,
+    Part,
+    Request,
+)
 from thalweg.engines.postgres.catalog.tables import PostgresTable
-from thalweg.engines.postgres.driver.arrow_decoding import FILLER, Wire, wire
+from thalweg.engines.postgres.driver.arrow_decoding import FILLER, Wire, wire_format
 from thalweg.engines.postgres.driver.binary_copy import decoded
 from thalweg.engines.postgres.driver.column_packing import Packing, can_pack
 from thalweg.engines.postgres.driver.connection import Connection
 from thalweg.engines.postgres.driver.planner_settings import join_settings
 from thalweg.engines.postgres.driver.transaction import Transaction
 from thalweg.engines.postgres.server import Server
+from thalweg.engines.sql.driver.arrow_decoding import numbered_schema
 from thalweg.engines.sql.engine import SqlEngine
-from thalweg.engines.sql.leased import LeasedSnapshot
-from thalweg.engines.sql.writing.block import numbered
+from thalweg.engines.sql.snapshot import SqlSnapshot
 from thalweg.engines.sql.writing.requests import RequestWriter, Share
-from thalweg.engines.sql.writing.splitting import seeks
+from thalweg.engines.sql.writing.splitting import seeks, source_of_rows
 from thalweg.errors import StaleCatalog
-
-Batches = Generator[pa.RecordBatch, None, None]
 
 _ALONE = {"max_parallel_workers_per_gather": "0"}  # the statement's siblings keep the cores busy
 _WORTH_HELPERS = 0.02  # estimated seconds
@@ -44,7 +50,7 @@ _PACK_LATENCY = 0.001  # and costs a round trip
 _PACK_SHARE = (0.03, 0.2)  # of its table, by whether an index might find the rows sooner
 
 
-class PostgresSnapshot(LeasedSnapshot[Connection]):
+class PostgresSnapshot(SqlSnapshot[Connection]):
     def __init__(
         self,
         engine: SqlEngine,
@@ -69,7 +75,7 @@ class PostgresSnapshot(LeasedSnapshot[Connection]):
             self._forget()
             raise
 
-    def ways(self, request: Request) -> int:
+    def parallelism(self, request: Request) -> int:
         if self._connections == 1 or _is_indirect(request):
             return 1
         if any(isinstance(node, Aggregate) for node in walk(request.relation)):
@@ -85,7 +91,7 @@ class PostgresSnapshot(LeasedSnapshot[Connection]):
         cuts = [None, *(pages * way // count for way in range(1, count)), None]
         return [_between(start, stop) for start, stop in pairwise(cuts)]
 
-    def wire(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
+    def result_format(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
         wires = self._wires(request)
         return _schema(wires), tuple(each.decoder for each in wires)
 
@@ -94,11 +100,11 @@ class PostgresSnapshot(LeasedSnapshot[Connection]):
             ways = 2 * self._connections  # while one part unpacks, another has the connection
             text = RequestWriter(self.engine.dialect, request).text()
             reads = [partial(self._packs, request, scan, way, ways) for way in range(ways)]
-            return Fetch(*self.wire(request), [Part(text, read) for read in reads])
+            return Fetch(*self.result_format(request), [Part(text, read) for read in reads])
         statements = self._statements(request)
         split = len(statements) > 1
         parts = [Part(sql, partial(self.read, sql, request, split)) for sql in statements]
-        return Fetch(*self.wire(request), parts)
+        return Fetch(*self.result_format(request), parts)
 
     def read(self, sql: str, request: Request, split: bool = False) -> Batches:
         wires = self._wires(request)
@@ -115,16 +121,14 @@ class PostgresSnapshot(LeasedSnapshot[Connection]):
                 yield _converted(arrays, wires, schema)
 
     def _wires(self, request: Request) -> list[Wire]:
-        return [wire(column, self.engine.name) for column in request.columns] or [FILLER]
+        return [wire_format(column, self.engine.name) for column in request.columns] or [FILLER]
 
     def _pages(self, table: Table) -> int:
         assert isinstance(table, PostgresTable)
         return table.pages if self._facts.version >= _RANGE_SCANS else 0
 
     def _packable_scan(self, request: Request) -> Scan | None:
-        scan = request.relation
-        while isinstance(scan, Filter | Project):
-            scan = scan.input
+        scan = source_of_rows(request.relation)
         if not (isinstance(scan, Scan) and isinstance(scan.table, PostgresTable)):
             return None
         wires = self._wires(request)
@@ -197,7 +201,7 @@ def _between(start: int | None, stop: int | None) -> str:
 
 
 def _schema(wires: Sequence[Wire]) -> pa.Schema:
-    return pa.schema(zip(numbered(len(wires)), [each.type for each in wires], strict=True))
+    return numbered_schema([wire.type for wire in wires])
 
 
 def _converted(

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 from weakref import WeakKeyDictionary
 
 from thalweg.algebra.tables import Table
 from thalweg.cancellation import abandonable
 from thalweg.engines.interface import CostProfile, SourceOptions
 from thalweg.engines.spark.catalog import catalog
+from thalweg.engines.spark.catalog.fields import usual_field
 from thalweg.engines.spark.dialect.dialect import SparkDialect
-from thalweg.engines.spark.dialect.literals import quote
 from thalweg.engines.spark.driver.address import require_url
 from thalweg.engines.spark.snapshot import SparkSnapshot
 from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.sql.engine import LOOPBACK_LATENCY, Variant
+from thalweg.engines.sql.quoting import as_subquery, backquoted
 from thalweg.engines.visibility import seen_as
 from thalweg.errors import DataError, QueryError, SourceError
 from thalweg.lazy import lazy_property
@@ -46,6 +48,7 @@ PROFILE = CostProfile(  # of one core, from timings of Spark 4.3 on TPC-H in Par
     max_shipped_values=50_000_000,
     bandwidth=1e8,
 )
+_EIGHT_CORES = replace(PROFILE, workers=8, latency=LOOPBACK_LATENCY)
 _UNREADABLE = re.compile(r"[\\*?\[\]{}]|/[_.][^/]*$|\._COPYING_$")  # a glob to Spark, or hidden
 
 
@@ -54,6 +57,9 @@ class SparkEngine(CachingEngine):
     takes_outside_work = True
     parallelizes_statements = True
     counts_shipped_rows = True
+    variants: ClassVar[Mapping[str, Variant]] = {
+        "spark": Variant(SparkDialect, _EIGHT_CORES, usual_field, transactional=False)
+    }
 
     def __init__(self, name: str, source: object, options: SourceOptions | None = None) -> None:
         super().__init__(name, options)
@@ -92,7 +98,7 @@ class SparkEngine(CachingEngine):
 
     def look_up(self, name: str, schema: str | None) -> Table | None:
         path = [*schema.split("."), name] if schema else [name]
-        shown, reference = ".".join([self.name, *path]), ".".join(map(quote, path))
+        shown, reference = ".".join([self.name, *path]), ".".join(map(backquoted, path))
 
         def describe(session: Session) -> Table:
             table = catalog.described(session, self.name, shown, reference)
@@ -106,8 +112,11 @@ class SparkEngine(CachingEngine):
         return self._ask(catalog.table_names)
 
     def native(self, sql: str) -> Table:
-        shown, reference = f"{self.name}.query", f"(\n{sql.strip().rstrip(';')}\n)"
+        shown, reference = f"{self.name}.query", as_subquery(sql)
         return self._ask(lambda session: catalog.described(session, self.name, shown, reference))
+
+    def sees(self, path: str) -> bool:
+        return self.seen_as(path) is not None
 
     def seen_as(self, path: str) -> str | None:
         return seen_as(self.options.visible, path)

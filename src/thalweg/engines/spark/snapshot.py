@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,20 +13,20 @@ from thalweg.algebra.relations import Relation, Scan, Sort, Write, map_inputs
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
 from thalweg.cancellation import abandonable
-from thalweg.engines.interface import Fetch, Part, Request, Snapshot
+from thalweg.engines.interface import Batches, Fetch, Part, Request, Snapshot
 from thalweg.engines.spark.catalog import catalog
 from thalweg.engines.spark.catalog.catalog import SparkTable
 from thalweg.engines.spark.dialect import literals
 from thalweg.engines.spark.dialect.dialect import SparkDialect
 from thalweg.engines.spark.driver import arrow_conversion
 from thalweg.engines.sql.driver import arrow_decoding
+from thalweg.engines.sql.quoting import backquoted
 from thalweg.engines.sql.writing.requests import RequestWriter
 from thalweg.errors import DataError, QueryError
 
 if TYPE_CHECKING:
     from thalweg.engines.spark.engine import SparkEngine
 
-Batches = Generator[pa.RecordBatch, None, None]
 
 _MOMENTS = {
     "timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXXXX",
@@ -70,7 +70,8 @@ class SparkSnapshot(Snapshot):
         else:
             sql = writer.text()
             batches = partial(self._read, sql, schema)
-        return Fetch(schema, arrow_decoding.wire(request.columns)[1], [Part(sql, batches)])
+        decoders = tuple(arrow_decoding.cast_decoder(column.type) for column in request.columns)
+        return Fetch(schema, decoders, [Part(sql, batches)])
 
     def cancel(self) -> None:
         self._session.close()
@@ -113,7 +114,7 @@ class SparkSnapshot(Snapshot):
 def _typed(sql: str, write: Write) -> str:
     """The columns under their names, with numbers narrowed to the types that DuckDB gives them."""
     items = (
-        f"{_narrowed(f'c{position}', column.type)} AS {literals.quote(name)}"
+        f"{_narrowed(f'c{position}', column.type)} AS {backquoted(name)}"
         for position, (column, name) in enumerate(zip(write.columns, write.names, strict=True))
     )
     return f"SELECT {', '.join(items)} FROM ({sql}) AS written"

@@ -8,13 +8,9 @@ from copy import copy
 from dataclasses import replace
 from typing import Self
 
-from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import SourceOptions
-from thalweg.engines.sql.catalog.tables import stored_field
-from thalweg.engines.sql.dialect.text_casts import printed_column
 from thalweg.engines.sql.engine import SqlEngine
-from thalweg.engines.visibility import seen_as
 from thalweg.errors import StaleCatalog
 
 
@@ -40,15 +36,6 @@ class CachingEngine(SqlEngine):
         other.options = replace(self.options, time_zone=time_zone)
         vars(other).pop("dialect", None)  # its allow-list may depend on the zone
         return other
-
-    def indexed(self, table: Table, scalar: Scalar) -> bool:
-        scalar = printed_column(scalar) or scalar
-        field = stored_field(scalar)
-        reachable = field is not None and (field.read == "{0}" or field.probe is not None)
-        return reachable and super().indexed(table, scalar)
-
-    def sees(self, path: str) -> bool:
-        return self.takes_outside_work and seen_as(self.options.visible, path) is not None
 
     def forget(self, tables: Iterable[Table]) -> StaleCatalog:
         """Drop tables from the cache, and return the error that has the query planned again."""

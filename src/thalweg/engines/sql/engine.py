@@ -1,38 +1,45 @@
-"""The part of an engine, and of its snapshot, that follows from its dialect."""
+"""The part of an engine that follows from its dialect."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Generator, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar, NamedTuple
 
 from thalweg.algebra.relations import Operator, Scan, Sort
 from thalweg.algebra.scalars import Scalar, SortKey
-from thalweg.algebra.tables import Table
+from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import SqlType
 from thalweg.engines.interface import (
-    WORTH_SHARING,
+    CostProfile,
     Engine,
-    Fetch,
-    Part,
     Request,
-    Snapshot,
-    Unshippable,
 )
 from thalweg.engines.sql.catalog.index_order import IndexKey, gives_order
 from thalweg.engines.sql.catalog.tables import StoredTable
 from thalweg.engines.sql.dialect.dialect import Dialect
-from thalweg.engines.sql.writing.requests import OutlineWriter, RequestWriter, Share
-from thalweg.engines.sql.writing.splitting import shares
+from thalweg.engines.sql.writing.requests import OutlineWriter
 
-if TYPE_CHECKING:
-    import pyarrow as pa
+LOOPBACK_LATENCY, LOOPBACK_BANDWIDTH = 1e-4, 1e9  # seconds, and bytes per second
+
+
+class Variant(NamedTuple):
+    """What planning needs of one kind of server, for when there is none to connect to."""
+
+    dialect: type[Dialect]
+    profile: CostProfile  # on a loopback link
+    # Given a table's name, and a column's name, type and whether it leads an index: the field that
+    # the catalog would make for a column of the stored type that is usual for that type.
+    usual_field: Callable[[str, str, SqlType, bool], Field]
+    transactional: bool = True
 
 
 class SqlEngine(Engine):
     keeps_order = True
+    # By the names under which they are declared, and recorded in dumps.
+    variants: ClassVar[Mapping[str, Variant]] = {}
+    # The dataclasses and named tuples of its own that its fields are made of, for dumps to hold.
+    field_classes: ClassVar[tuple[type, ...]] = ()
 
     @property
     @abstractmethod
@@ -46,6 +53,9 @@ class SqlEngine(Engine):
 
     def accepts(self, type: SqlType) -> bool:
         return self.dialect.accepts(type)
+
+    def indexed(self, table: Table, scalar: Scalar) -> bool:
+        return self.dialect.indexed(table, scalar)
 
     def index_gives_order(self, table: Table, order: Sequence[SortKey]) -> bool:
         if not (order and isinstance(table, StoredTable) and table.index_orders):
@@ -65,66 +75,3 @@ class SqlEngine(Engine):
     def describe(self, request: Request) -> str:
         writer = OutlineWriter(self.dialect, request.relation)
         return writer.statement(request.relation, request.columns)
-
-
-class SqlSnapshot(Snapshot):
-    """Writes a request as one statement or several. A subclass says how to run them."""
-
-    max_statement_bytes: int | None = None
-
-    def __init__(self, engine: SqlEngine) -> None:
-        self.engine = engine
-
-    @abstractmethod
-    def wire(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
-        """The schema of the batches that `read` gives for a request, and their decoders."""
-
-    @abstractmethod
-    def read(self, sql: str, request: Request) -> Generator[pa.RecordBatch, None, None]:
-        """Run a SELECT of the request's columns, named c0, c1 and so on.
-
-        With no columns it selects one integer. It may be wrapped to suit the transport, so long
-        as its rows stay in order.
-        """
-
-    def ways(self, request: Request) -> int:
-        """Into how many statements a costly request is worth dividing."""
-        return 1
-
-    def ranges(self, table: Table, count: int) -> Sequence[str]:
-        """Up to `count` conditions that partition the table, as templates over its alias."""
-        return ()
-
-    def fetch(self, request: Request) -> Fetch:
-        parts = [Part(sql, partial(self.read, sql, request)) for sql in self._statements(request)]
-        return Fetch(*self.wire(request), parts)
-
-    def _statements(self, request: Request) -> list[str]:
-        """Where statements come out too long, keys go in smaller batches or are dropped."""
-        limit, room = self.engine.profile.max_shipped_values, self.max_statement_bytes
-        while True:
-            statements = self._split(request, limit)
-            if room is None or max(len(sql.encode()) for sql in statements) <= room:
-                return statements
-            sizes = (len(rows) * len(key_set.keys) for key_set, rows in request.keys.items())
-            if not (limit := min(limit, max(sizes, default=0)) // 2):
-                raise Unshippable("the statement is too long")
-
-    def _split(self, request: Request, limit: int) -> list[str]:
-        ways = self.ways(request) if request.cost > WORTH_SHARING else 1
-        divided = shares(request, self.engine, ways, self.ranges, limit)
-        # Keys that neither fit one statement nor go in batches are dropped.
-        keys = {k: rows for k, rows in request.keys.items() if len(rows) * len(k.keys) <= limit}
-        request = replace(request, keys=keys)
-        try:
-            return self._write(request, divided)
-        except Unshippable:
-            if not divided:
-                raise
-            return self._write(request, [])  # unlike a batch, a whole key set can be dropped
-
-    def _write(self, request: Request, divided: Sequence[Share]) -> list[str]:
-        dialect = self.engine.dialect
-        if not divided:
-            return [RequestWriter(dialect, request).text()]
-        return [RequestWriter(dialect, request, share).text() for share in divided]

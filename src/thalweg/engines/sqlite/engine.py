@@ -5,17 +5,20 @@ from __future__ import annotations
 import os
 import re
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 from urllib.parse import unquote, urlsplit
 
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, SourceOptions
-from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.driver.lease import Lease, borrow
-from thalweg.engines.sqlite.catalog import catalog, statistics
+from thalweg.engines.sql.driver.lease import borrow
+from thalweg.engines.sql.driver.pool import Pool
+from thalweg.engines.sql.engine import Variant
+from thalweg.engines.sql.pooled import PooledEngine
 from thalweg.engines.sqlite.catalog.catalog import SqliteCatalog
+from thalweg.engines.sqlite.catalog.fields import usual_field
 from thalweg.engines.sqlite.dialect.dialect import SqliteDialect, Utf16Dialect
 from thalweg.engines.sqlite.driver.connection import SqliteConnection
 from thalweg.engines.sqlite.driver.pool import FilePool
@@ -44,7 +47,7 @@ PROFILE = CostProfile(  # from timings of SQLite 3.40 on TPC-H's customer, guard
 class _FileFacts:
     """What is learnt from the file itself, and so holds for every time zone."""
 
-    def __init__(self, pool: FilePool) -> None:
+    def __init__(self, pool: Pool[SqliteConnection]) -> None:
         self._pool = pool
 
     @lazy_property
@@ -54,8 +57,12 @@ class _FileFacts:
         return SqliteDialect() if utf8 else Utf16Dialect()
 
 
-class SqliteEngine(CachingEngine):
+class SqliteEngine(PooledEngine[SqliteConnection]):
     kind = "sqlite"
+    variants: ClassVar[Mapping[str, Variant]] = {
+        "sqlite": Variant(SqliteDialect, PROFILE, usual_field),
+        "sqlite-utf16": Variant(Utf16Dialect, PROFILE, usual_field),
+    }
 
     def __init__(
         self, name: str, location: str | os.PathLike[str], options: SourceOptions | None = None
@@ -75,10 +82,10 @@ class SqliteEngine(CachingEngine):
         self.pool = FilePool(name, connect)
         self._file = _FileFacts(self.pool)
 
-    def in_time_zone(self, time_zone: str) -> SqliteEngine:
-        return self._copy_for_time_zone(time_zone)
+    def catalog(self, connection: SqliteConnection) -> SqliteCatalog:
+        return SqliteCatalog(connection, self.options.types)
 
-    def _begin(self, connection: SqliteConnection, limits_lock_waits: bool) -> None:
+    def begin(self, connection: SqliteConnection, limits_lock_waits: bool) -> None:
         connection.begin(limits_lock_waits, self.options.time_zone)
 
     @property
@@ -89,32 +96,12 @@ class SqliteEngine(CachingEngine):
     def dialect(self) -> SqliteDialect:
         return self._file.dialect
 
-    def look_up(self, name: str, schema: str | None) -> Table | None:
-        if schema is not None and schema.lower() != "main":
-            return None
-        with borrow(self.pool, self._begin) as connection:
-            if (found := catalog.find(connection, name)) is None:
-                return None
-            table = SqliteCatalog(connection, self.options.types).table(found)
-            return statistics.analyzed(connection, table)
-
-    def table_names(self) -> list[tuple[str | None, str]]:
-        with borrow(self.pool, self._begin) as connection:
-            return [(None, name) for name in sorted(catalog.table_names(connection))]
-
-    def native(self, sql: str) -> Table:
-        with borrow(self.pool, self._begin) as connection:
-            return SqliteCatalog(connection, self.options.types).native(sql)
-
     def forget(self, tables: Iterable[Table]) -> StaleCatalog:
         vars(self._file).pop("dialect", None)  # a new file may have another encoding
         return super().forget(tables)
 
     def snapshot(self, tables: Sequence[Table]) -> SqliteSnapshot:
-        return SqliteSnapshot(self, Lease(self.pool, self._begin), tables)
-
-    def close(self) -> None:
-        self.pool.close()
+        return SqliteSnapshot(self, tables)
 
 
 def _path(name: str, location: str) -> Path:

@@ -7,37 +7,33 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 
-from thalweg.algebra.relations import Filter, Project, Scan
+from thalweg.algebra.relations import Scan
 from thalweg.algebra.scalars import KeyFilter
 from thalweg.algebra.tables import Table
-from thalweg.engines.interface import Fetch, OpenResult, Part, Request
-from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.catalog.tables import StoredTable
+from thalweg.engines.interface import Batches, Fetch, OpenResult, Part, Request
 from thalweg.engines.sql.driver import arrow_decoding
-from thalweg.engines.sql.driver.lease import Lease
-from thalweg.engines.sql.leased import StoredSnapshot
+from thalweg.engines.sql.pooled import PooledEngine, PooledSnapshot
 from thalweg.engines.sql.writing.requests import RequestWriter, Share
-from thalweg.engines.sqlite.catalog import catalog, probe_safety
-from thalweg.engines.sqlite.catalog.catalog import SqliteTable
+from thalweg.engines.sql.writing.splitting import source_of_rows
+from thalweg.engines.sqlite.catalog import probe_safety
+from thalweg.engines.sqlite.catalog.fields import SqliteTable
 from thalweg.engines.sqlite.dialect.depth_limit import check_depth
 from thalweg.engines.sqlite.dialect.dialect import SqliteDialect, Utf16Dialect
-from thalweg.engines.sqlite.driver.arrow_decoding import PACKED_BYTES, Batches, Reader
+from thalweg.engines.sqlite.driver.arrow_decoding import PACKED_BYTES, Reader
 from thalweg.engines.sqlite.driver.connection import Retype, SqliteConnection, SumOverflow, TooBig
 from thalweg.errors import DataError, SourceError
 
 
-class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
+class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
     """Parts take one connection in turn, a batch at a time.
 
     Sharing a scan among several connections in one process measured no quicker.
     """
 
-    def __init__(
-        self, engine: CachingEngine, lease: Lease[SqliteConnection], tables: Sequence[Table]
-    ) -> None:
-        super().__init__(engine, lease, tables)
+    def __init__(self, engine: PooledEngine[SqliteConnection], tables: Sequence[Table]) -> None:
+        super().__init__(engine, tables)
         assert isinstance(engine.dialect, SqliteDialect)
-        self._dialect = engine.dialect  # now, since finding it out takes a connection
+        self._dialect = engine.dialect
 
     @property
     def contended(self) -> bool:
@@ -46,14 +42,6 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
 
     def held_by(self, result: OpenResult) -> None:
         """For the same reason, and since one process shares its locks, it holds up no query."""
-
-    def is_current(self, connection: SqliteConnection, table: StoredTable) -> bool:
-        assert table.path is not None
-        if connection.verified.get(table) != connection.schema_version:
-            if catalog.definition(connection, table.path[1]) != table.definition:
-                return False
-            connection.verified[table] = connection.schema_version
-        return True
 
     def fetch(self, request: Request) -> Fetch:
         """Keys never go in batches, since only memory limits a statement."""
@@ -66,7 +54,7 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
         check_depth(RequestWriter(dialect, bare).text() if keys or shipped else sql)
         scan = self._large_scan(request)
         read = partial(self._read_runs, request, scan) if scan else partial(self.read, sql, request)
-        return Fetch(*self.wire(request), [Part(sql, read)])
+        return Fetch(*self.result_format(request), [Part(sql, read)])
 
     def _probing(self, dialect: SqliteDialect, request: Request) -> SqliteDialect:
         return dialect.probing(cache(partial(probe_safety.is_safe, self.lease, request.relation)))
@@ -108,9 +96,7 @@ class SqliteSnapshot(StoredSnapshot[SqliteConnection]):
 
     def _large_scan(self, request: Request) -> Scan | None:
         """The scan, if the request goes through all of one large table and can be packed."""
-        node = request.relation
-        while isinstance(node, Filter | Project):
-            node = node.input
+        node = source_of_rows(request.relation)
         if not (isinstance(node, Scan) and isinstance(node.table, SqliteTable)):
             return None
         narrowed = any(

@@ -15,9 +15,8 @@ from thalweg.algebra.scalars import Interval
 from thalweg.algebra.tables import Field, Statistics, Table
 from thalweg.algebra.types import NULL, SqlType, sql_type
 from thalweg.engines.declared.declarations import type_named
+from thalweg.engines.declared.variants import sql_engines
 from thalweg.engines.interface import CostProfile
-from thalweg.engines.mysql.catalog.fields import MySqlField
-from thalweg.engines.postgres.catalog.fields import PostgresField, StoredType
 from thalweg.engines.sql.catalog.tables import Probe, StoredField
 from thalweg.errors import QueryError
 
@@ -27,7 +26,8 @@ _RECORDS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (
         *(Table, Field, Statistics, CostProfile, Interval),
-        *(PostgresField, StoredType, MySqlField, StoredField, Probe),
+        *(StoredField, Probe),
+        *(kind for engine in sql_engines() for kind in engine.field_classes),
     )
 }
 

@@ -13,7 +13,9 @@ from thalweg.algebra.tables import LOCAL, Field, Statistics, Table
 from thalweg.binder import Statement, View, pivots
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.syntax import Reference
-from thalweg.engines.declared.engine import NATIVE, Path, variant_of
+from thalweg.engines.declared.engine import NATIVE, Path
+from thalweg.engines.declared.variants import variant_of
+from thalweg.engines.interface import capabilities_of
 from thalweg.errors import QueryError
 from thalweg.explain import Plan
 from thalweg.explain.labels import masked
@@ -81,6 +83,7 @@ def _engines(planned: Planned) -> dict[str, dict[str, Any]]:
         described[name] = {
             "kind": engine.kind,
             "dialect": variant,
+            "capabilities": capabilities_of(engine),
             "profile": encode(engine.profile),
             "tables": [],
             "answers": answers,

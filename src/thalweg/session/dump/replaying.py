@@ -13,7 +13,7 @@ from thalweg.algebra.tables import LOCAL
 from thalweg.binder import parse
 from thalweg.cascades import Rule
 from thalweg.engines.declared import DeclaredEngine, DeclaredLocal
-from thalweg.engines.interface import Request
+from thalweg.engines.declared.engine import DescribedEngine
 from thalweg.errors import QueryError
 from thalweg.explain import Plan
 from thalweg.optimizer import CostModel
@@ -102,20 +102,15 @@ def _session(
     return session
 
 
-def _engine(name: str, described: dict[str, Any], time_zone: str) -> DeclaredEngine:
+def _engine(name: str, described: dict[str, Any], time_zone: str) -> DescribedEngine:
     tables = {(t["schema"], t["name"]): decode(t["table"]) for t in described["tables"]}
     dialect, profile = described["dialect"], decode(described["profile"])
-    made = DeclaredEngine if dialect else _Foreign
-    engine = made(name, dialect or "sqlite", tables, profile, time_zone, visible=["/"])
+    engine: DescribedEngine
+    if dialect:
+        engine = DeclaredEngine(name, dialect, tables, profile, time_zone, visible=["/"])
+    else:  # its answers were recorded, but not its language
+        capabilities = described.get("capabilities", ())
+        engine = DescribedEngine(name, tables, profile, capabilities, visible=["/"])
     engine.kind = described["kind"]
     answer_from(engine, SAMPLES if dialect else SAMPLES + ABILITIES, described["answers"])
     return engine
-
-
-class _Foreign(DeclaredEngine):
-    """An engine of a kind that is not built in. Its answers were recorded, but not its language."""
-
-    keeps_order = False
-
-    def describe(self, request: Request) -> str:
-        return ""

@@ -6,32 +6,30 @@ Each query names one table, so that the server opens no other.
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from thalweg.algebra.types import Family
 from thalweg.engines.interface import SourceOptions
+from thalweg.engines.mysql.catalog import statistics
 from thalweg.engines.mysql.catalog.fields import FieldMaker, MySqlField, StoredColumn
-from thalweg.engines.mysql.dialect.literals import quote, string
+from thalweg.engines.mysql.dialect.literals import string
 from thalweg.engines.mysql.driver.connection import MySqlConnection
 from thalweg.engines.mysql.driver.server import UTC
 from thalweg.engines.sql.catalog.index_order import IndexKey, usable_orders
+from thalweg.engines.sql.catalog.sampling import NATIVE_ROWS, UNKNOWN_ROWS
 from thalweg.engines.sql.catalog.tables import StoredTable, declared_type
+from thalweg.engines.sql.pooled import SourceCatalog
+from thalweg.engines.sql.quoting import as_subquery, backquoted
 
 _SYSTEM_SCHEMAS = "'information_schema', 'performance_schema', 'mysql', 'sys'"
 _ENFORCING = ("InnoDB", "MyISAM", "Aria", "MEMORY")  # others may declare keys and not check them
 # The engines that honour WITH CONSISTENT SNAPSHOT. Some others, such as FEDERATED, claim
 # transactions and keep no snapshot. A view has no engine, and may read tables of any.
 _TRANSACTIONAL = ("InnoDB", "ROCKSDB")
-_UNKNOWN_ROWS = 100_000
 # Each server has its own way to hide an index, and skips the comment that is meant for the other.
 _IS_IN_USE = "/*!80000 AND is_visible = 'YES' */ /*M!100600 AND ignored = 'NO' */"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class MySqlTable(StoredTable):
-    cardinalities: tuple[tuple[str, float], ...] = ()  # of the first column of each index
 
 
 class IndexColumn(NamedTuple):
@@ -48,14 +46,7 @@ class Definition(NamedTuple):
     storage: str | None  # the engine, which a view lacks
 
 
-def table_names(connection: MySqlConnection) -> list[tuple[str, str]]:
-    return connection.rows(
-        "SELECT table_schema, table_name FROM information_schema.tables"
-        f" WHERE table_schema NOT IN ({_SYSTEM_SCHEMAS}) OR table_schema = database()"
-    )
-
-
-def find(connection: MySqlConnection, schema: str, name: str) -> tuple[str, str] | None:
+def _find(connection: MySqlConnection, schema: str, name: str) -> tuple[str, str] | None:
     """The stored spelling of a path. An exact match wins over one that differs in case."""
     if _storable(schema + name):
         exact = _about(connection, "tables", "table_schema, table_name", (schema, name))
@@ -88,7 +79,7 @@ def _select(view: str, columns: str, path: tuple[str, str]) -> str:
     )
 
 
-def definition(connection: MySqlConnection, path: tuple[str, str]) -> Definition:
+def _definition(connection: MySqlConnection, path: tuple[str, str]) -> Definition:
     """What plans rely on, among the columns that the account may select."""
     columns = _about(
         connection,
@@ -114,21 +105,48 @@ def definition(connection: MySqlConnection, path: tuple[str, str]) -> Definition
     )
 
 
-class MySqlCatalog:
-    """Describes tables, without a sample."""
+class MySqlCatalog(SourceCatalog):
+    """MySQL's databases are the schemas. The default is the one that the URL names."""
 
-    def __init__(self, connection: MySqlConnection, options: SourceOptions) -> None:
+    def __init__(
+        self, connection: MySqlConnection, options: SourceOptions, database: str | None
+    ) -> None:
         self._connection = connection
+        self._database = database
         self._types = options.types
         server = connection.server
         self._maker = FieldMaker(server.byte_collation, options.time_zone in UTC, server.is_mariadb)
 
-    def table(self, path: tuple[str, str], shown: str) -> MySqlTable | None:
+    def table(self, name: str, schema: str | None) -> StoredTable | None:
+        connection, schema = self._connection, schema or self._database
+        if schema is None or (path := _find(connection, schema, name)) is None:
+            return None
+        written = path[1:] if path[0] == self._database else path
+        if (table := self._described(path, ".".join([connection.name, *written]))) is None:
+            return None
+        leading = "AND seq_in_index = 1 AND cardinality > 0 AND sub_part IS NULL"
+        distinct = _about(connection, "statistics", "column_name, cardinality", path, leading)
+        return statistics.analyzed(connection, table, dict(distinct))
+
+    def table_names(self) -> list[tuple[str | None, str]]:
+        found = self._connection.rows(
+            "SELECT table_schema, table_name FROM information_schema.tables"
+            f" WHERE table_schema NOT IN ({_SYSTEM_SCHEMAS}) OR table_schema = database()"
+        )
+        return [
+            (None if schema == self._database else schema, name) for schema, name in sorted(found)
+        ]
+
+    def is_current(self, table: StoredTable) -> bool:
+        assert table.path is not None
+        return _definition(self._connection, table.path) == table.definition
+
+    def _described(self, path: tuple[str, str], shown: str) -> StoredTable | None:
         connection = self._connection
-        defined = definition(connection, path)
+        defined = _definition(connection, path)
         about = _about(connection, "tables", "table_rows", path)
         if about and not defined.columns:  # the server says why, as for a view of a dropped table
-            connection.describe(f"SELECT * FROM {'.'.join(map(quote, path))}")
+            connection.describe(f"SELECT * FROM {'.'.join(map(backquoted, path))}")
         if not (about and defined.columns):
             return None
         storage, (rows,) = defined.storage, about[0]
@@ -151,13 +169,12 @@ class MySqlCatalog:
             for index, parts in indexes.items()
             if parts[0].unique and all(_stays_distinct(fields.get(name)) for name in names[index])
         )
-        counted = "AND seq_in_index = 1 AND cardinality > 0 AND sub_part IS NULL"
-        return MySqlTable(
+        return StoredTable(
             connection.name,
             shown,
-            ".".join(map(quote, path)),
+            ".".join(map(backquoted, path)),
             tuple(fields.values()),
-            _UNKNOWN_ROWS if rows is None else rows,
+            UNKNOWN_ROWS if rows is None else rows,
             keys=tuple(keys) if storage in _ENFORCING else (),
             indexes=tuple(dict.fromkeys(filter(None, leading))),
             transactional=storage in _TRANSACTIONAL,
@@ -168,17 +185,16 @@ class MySqlCatalog:
                 [_index_key(part, fields.get(part.column or "")) for part in parts]
                 for parts in indexes.values()
             ),
-            cardinalities=tuple(
-                _about(connection, "statistics", "column_name, cardinality", path, counted)
-            ),
         )
 
-    def native(self, sql: str) -> MySqlTable:
-        source, query = self._connection.name, f"(\n{sql.strip().rstrip(';')}\n)"
+    def native(self, sql: str) -> StoredTable:
+        source, query = self._connection.name, as_subquery(sql)
         described = self._connection.describe(f"SELECT * FROM {query} AS t")
         shown, columns = f"{source}.native", map(StoredColumn.of_result, described)
         fields = tuple(self._field(shown, ("", "native"), column, True) for column in columns)
-        return MySqlTable(source, shown, query, fields, 1_000, transactional=False, is_view=True)
+        return StoredTable(
+            source, shown, query, fields, NATIVE_ROWS, transactional=False, is_view=True
+        )
 
     def _field(
         self, shown: str, path: tuple[str, str], column: StoredColumn, in_view: bool

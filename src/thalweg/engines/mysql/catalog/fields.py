@@ -44,6 +44,18 @@ _RESULT_TYPES = {
     FIELD_TYPE.JSON: "json",
     FIELD_TYPE.GEOMETRY: "geometry",
 }
+_USUAL_TYPES = {
+    Family.BOOLEAN: "tinyint",
+    Family.DECIMAL: "decimal",
+    Family.FLOAT: "float",
+    Family.DOUBLE: "double",
+    Family.DATE: "date",
+    Family.TIME: "time",
+    Family.TIMESTAMP: "datetime",
+    Family.TIMESTAMPTZ: "timestamp",
+    Family.BLOB: "blob",
+    Family.JSON: "json",
+}
 _IN_UTC = "TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({0}) * 1000000 MICROSECOND"
 # Oracle's MySQL passes a view's instants on as times on the clock, which forgets the pass through a
 # repeated hour. A read-only account can raise an error only by a bad argument.
@@ -196,6 +208,19 @@ class FieldMaker:
         value = "{0}" if column.charset == "utf8mb4" else f"CONVERT({{0}} USING {column.charset})"
         probe = Probe(equal=(f"{value} COLLATE {column.collation}",), bounds=None)
         return Reading(types.VARCHAR, self._as_text, probe)
+
+
+def usual_field(collation: str, table: str, name: str, type: SqlType, indexed: bool) -> MySqlField:
+    """For a declared column. Its text is a VARCHAR(255) that ignores case, as by default."""
+    stored = _USUAL_TYPES.get(type.family, "varchar")
+    if type.bounds is not None:
+        stored = {1: "tinyint", 2: "smallint", 4: "int", 8: "bigint"}.get(type.width, "varchar")
+    unsigned = type.bounds is not None and type.bounds.start == 0
+    spelled = f"{stored} unsigned" if unsigned else stored
+    column = StoredColumn(name, stored, spelled, True, 255, type.precision, type.scale)
+    if stored == "varchar":
+        column = column._replace(charset="utf8mb4", collation="utf8mb4_general_ci")
+    return FieldMaker(collation, in_utc=True).field(table, column, type)
 
 
 def _of_view(reading: Reading) -> Reading:

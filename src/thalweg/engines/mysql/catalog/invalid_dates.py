@@ -6,6 +6,7 @@ import re
 
 from thalweg.engines.mysql.dialect.literals import string
 from thalweg.engines.sql.catalog.tables import advice
+from thalweg.engines.sql.quoting import as_template
 from thalweg.errors import DataError
 
 _IS_REAL = "YEAR({0}) AND DAY({0}) BETWEEN 1 AND DAY(LAST_DAY({0}))"
@@ -18,7 +19,7 @@ def checked_date(table: str, column: str) -> str:
 
     A read-only account can fail by overflowing ~0. The error then quotes the sum, but no value.
     """
-    report = string(f"<bad date {table}, {column}>").replace("{", "{{").replace("}", "}}")
+    report = as_template(string(f"<bad date {table}, {column}>"))
     overflow = f"LOCATE({report}, HEX({{0}})) + {_PARTS} + ~0 = 0"
     return f"IF(IF({_IS_REAL}, 1, {overflow}), {{0}}, NULL)"
 

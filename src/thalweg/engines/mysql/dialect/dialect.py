@@ -13,10 +13,11 @@ from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.mysql.dialect import literals
 from thalweg.engines.mysql.dialect.allowlist import SHORT_TEXT, allow_list, longest
-from thalweg.engines.mysql.driver.server import Server
+from thalweg.engines.mysql.driver.server import MARIADB_BYTE_COLLATION, MYSQL_BYTE_COLLATION
 from thalweg.engines.sql.dialect.coercion import MOMENTS
 from thalweg.engines.sql.dialect.index_probes import ProbingDialect
 from thalweg.engines.sql.dialect.standard_calls import BOOLEANS, DOUBLES, EXACT_NUMBERS, TEXTS
+from thalweg.engines.sql.quoting import backquoted
 
 _PLAIN = BOOLEANS | EXACT_NUMBERS | TEXTS | MOMENTS | {Family.TIMESTAMPTZ, Family.UUID}
 _MAX_SCALE = 30
@@ -30,11 +31,11 @@ class MySqlDialect(ProbingDialect):
     integer_of_text = "CAST({0} AS DECIMAL(20))"
     barrier = f" LIMIT {2**63 - 1}"
     confuses_names = True  # MariaDB moves a condition into HAVING by the names of its columns
+    byte_collation = MYSQL_BYTE_COLLATION
+    row_opening = "ROW("  # of each row after VALUES
 
-    def __init__(self, server: Server) -> None:
-        self._collation = server.byte_collation
-        self.allow_list = allow_list(self._collation)
-        self._row = "(" if server.is_mariadb else "ROW("
+    def __init__(self) -> None:
+        self.allow_list = allow_list(self.byte_collation)
 
     def runs(self, operator: Operator) -> bool:
         return super().runs(operator) and all(longest(s) <= SHORT_TEXT for s in operator.scalars())
@@ -52,15 +53,15 @@ class MySqlDialect(ProbingDialect):
         return super().can_write(literal) and literal.type.scale <= _MAX_SCALE
 
     def quote(self, name: str) -> str:
-        return literals.quote(name)
+        return backquoted(name)
 
     def literal(self, literal: Literal) -> str:
         if literal.value is None and literal.type.family is Family.TEXT:
             return "CAST(NULL AS CHAR)"  # a bare one is binary, and takes no collation
-        return literals.constant(literal.value, self._collation)
+        return literals.constant(literal.value, self.byte_collation)
 
     def constants(self, values: pa.Array, type: SqlType) -> pa.Array:
-        return literals.constants(values, type, self._collation)
+        return literals.constants(values, type, self.byte_collation)
 
     def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
         """Null is the least value, and no clause says otherwise."""
@@ -80,13 +81,13 @@ class MySqlDialect(ProbingDialect):
         heading = ", ".join(f"{self._example(type)} AS c{i}" for i, type in enumerate(types))
         select = f"SELECT {heading or '1 AS c0'} FROM DUAL WHERE FALSE"
         if len(rows):
-            select += f" UNION ALL VALUES {self.row_constants(rows, types, self._row)}"
+            select += f" UNION ALL VALUES {self.row_constants(rows, types, self.row_opening)}"
         return f"({select}) AS {alias}"
 
     def _example(self, type: SqlType) -> str:
         match type.family:
             case Family.TEXT | Family.UUID:
-                return f"'' COLLATE {self._collation}"
+                return f"'' COLLATE {self.byte_collation}"
             case Family.BLOB:
                 return "_binary ''"
             case Family.DATE:
@@ -99,3 +100,8 @@ class MySqlDialect(ProbingDialect):
         if self.probe(column, joining=False) is None:
             return None
         return f"{stored} LIKE {literals.string(prefix + '%')}"
+
+
+class MariaDbDialect(MySqlDialect):
+    byte_collation = MARIADB_BYTE_COLLATION
+    row_opening = "("

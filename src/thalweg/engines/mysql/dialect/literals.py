@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.sql.dialect.index_probes import as_text, formatted, moment_text, quoted
 from thalweg.engines.sql.driver import arrays
+from thalweg.engines.sql.quoting import standard_string
 
 _KEYWORDS = {
     Family.DATE: "DATE{0}",
@@ -19,16 +20,12 @@ _KEYWORDS = {
 }
 
 
-def quote(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
-
-
 def string(text: str, collation: str = "") -> str:
     """A backslash is an escape under some modes and not others, so such text goes in hex."""
     if "\\" in text or "\0" in text:
         collate = f" COLLATE {collation}" if collation else ""
         return f"(_utf8mb4 X'{text.encode().hex()}'{collate})"
-    return "'" + text.replace("'", "''") + "'"
+    return standard_string(text)
 
 
 def constant(value: object, collation: str) -> str:

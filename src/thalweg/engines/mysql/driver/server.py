@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from thalweg.errors import SourceError
 
 UTC = ("UTC", "Etc/UTC", "GMT")
+# `utf8mb4_bin` will not do: it ignores trailing spaces.
+MARIADB_BYTE_COLLATION, MYSQL_BYTE_COLLATION = "utf8mb4_nopad_bin", "utf8mb4_0900_bin"
 REPEATED_HOUR = "thalweg: repeated hour "  # comes before the time in an error that we provoke
 
 _SETTINGS = {
@@ -47,8 +49,7 @@ class Server:
 
     @property
     def byte_collation(self) -> str:
-        """`utf8mb4_bin` will not do: it ignores trailing spaces."""
-        return "utf8mb4_nopad_bin" if self.is_mariadb else "utf8mb4_0900_bin"
+        return MARIADB_BYTE_COLLATION if self.is_mariadb else MYSQL_BYTE_COLLATION
 
     @property
     def settings(self) -> dict[str, str]:

@@ -19,6 +19,7 @@ from thalweg.engines.postgres.catalog.fields import (
 )
 from thalweg.engines.postgres.catalog.statistics import statistics
 from thalweg.engines.postgres.dialect.conversion_errors import Place
+from thalweg.engines.postgres.dialect.literals import type_name
 from thalweg.engines.sql.catalog.index_order import IndexKey, IndexOrder, usable_orders
 from thalweg.engines.sql.catalog.tables import StoredTable
 
@@ -77,6 +78,16 @@ def make_field(
         bytewise=bytewise,
         in_view=in_view,
     )
+
+
+def usual_field(table: str, name: str, type: SqlType, indexed: bool) -> PostgresField:
+    """For a declared column, which is described here as the server's catalog would describe it."""
+    stored = "jsonb" if type.family is Family.JSON else type_name(type) or "text"
+    modifier = (type.precision << 16 | type.scale) + 4 if type.precision else -1
+    chain = [("base", stored, modifier, None)]
+    column = {"name": name, "chain": chain, "declared": stored, "collation": None}
+    lookups = frozenset({"="} if indexed else ())
+    return replace(make_field(column, table, type), lookups=lookups)
 
 
 def completed(fields: Sequence[PostgresField], found: Json, rows: float) -> Iterator[PostgresField]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from thalweg.algebra.types import SqlType
 from thalweg.engines.postgres.dialect.literals import string
 from thalweg.engines.sql.catalog.tables import misfit
+from thalweg.engines.sql.quoting import as_template
 from thalweg.errors import DataError
 
 _REPORT = re.compile(r"<misfit (.*?), (.*?) as (.*?): (.*)>", re.DOTALL)
@@ -21,8 +22,7 @@ class Place(NamedTuple):
 def failure(place: Place, type: SqlType, result: str) -> str:
     """A template that fails on its value, {0}. A read-only role can only raise by a bad cast."""
     report = string(f"<misfit {place.table}, {place.column} as {type.name}: ")
-    escaped = report.replace("{", "{{").replace("}", "}}")
-    return f"({escaped} || left({{0}}::text, 200) || '>')::{result}"
+    return f"({as_template(report)} || left({{0}}::text, 200) || '>')::{result}"
 
 
 def misfit_in(message: str) -> DataError | None:

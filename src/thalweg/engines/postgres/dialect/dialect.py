@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -57,6 +57,13 @@ class PostgresDialect(Dialect):
         self.allow_list = allow_list(self.unicode, time_zone in ("UTC", "Etc/UTC", "GMT"))
         self._folding = folding or ServerFolding()
 
+    @classmethod
+    def in_time_zone(cls, time_zone: str) -> Self:
+        return cls(time_zone)
+
+    def indexed(self, table: Table, scalar: Scalar) -> bool:
+        return indexed(scalar)
+
     def runs(self, operator: Operator) -> bool:
         if isinstance(operator, Join) and operator.kind is JoinKind.FULL:
             sides = operator.left.props.columns, operator.right.props.columns
@@ -66,8 +73,6 @@ class PostgresDialect(Dialect):
         return super().runs(operator)
 
     def evaluates(self, scalar: Scalar) -> bool:
-        if type(scalar) is Column:
-            return not ((field := field_of(scalar)) and field.carried)
         if type(scalar) is KeyFilter and len(scalar.args) == 1 and self._is_partial(scalar.args[0]):
             return scalar.key_set.keys[0].type is VARCHAR
         if type(scalar) is Call and self._compares_partial(scalar):

@@ -23,8 +23,9 @@ from thalweg.engines.sql.dialect.dialect import Scope
 from thalweg.engines.sql.dialect.text_casts import (
     INTEGER_TEXT,
     UUID_TEXT,
-    printable,
+    parsed_keys,
     printed_column,
+    within_bounds,
 )
 from thalweg.engines.sql.driver.arrays import texts
 
@@ -140,10 +141,8 @@ class Lookups:
         if isinstance(scalar, Call) and is_fold(scalar):
             return self._among_folded(scalar.name, scalar.args[0], keys)
         if source := printed(scalar):
-            keys = keys.filter(printable(keys, source.type))
-            if source.type.family is Family.INTEGER:
-                keys = _within(keys.cast(pa.decimal128(20)), source.type)
-            return self.among(source, keys, source.type)
+            parsed = parsed_keys(pa.table([keys], ["key"]), 0, source.type)
+            return self.among(source, parsed["key"].combine_chunks(), source.type)
         field = self._stored_field(scalar)
         name = field and _compared_as(field)
         if not (field and name):
@@ -208,6 +207,4 @@ def _within(keys: pa.Array, type: SqlType) -> pa.Array:
     extremes = pc.min_max(keys).as_py().values()
     if type.bounds is None or all(key is None or int(key) in type.bounds for key in extremes):
         return keys
-    wide = keys.cast(pa.decimal128(38))
-    low, high = (pa.scalar(bound, wide.type) for bound in (type.bounds.start, type.bounds.stop))
-    return keys.filter(pc.and_(pc.greater_equal(wide, low), pc.less(wide, high)))
+    return keys.filter(within_bounds(keys, type.bounds))

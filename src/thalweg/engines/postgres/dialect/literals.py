@@ -12,6 +12,7 @@ from thalweg.algebra.scalars import Interval, Literal
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.sql.driver.arrays import joined, texts
+from thalweg.engines.sql.quoting import standard_string
 
 _TYPE_NAMES = {
     Family.BOOLEAN: "bool",
@@ -45,7 +46,7 @@ def identifier(name: str) -> str:
 
 def string(text: str) -> str:
     """An untyped constant. In the E form a backslash escapes, whatever the server's settings."""
-    quoted = "'" + text.replace("'", "''") + "'"
+    quoted = standard_string(text)
     return "E" + quoted.replace("\\", "\\\\") if "\\" in text else quoted
 
 

@@ -16,7 +16,7 @@ from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.engines.postgres.catalog.fields import PostgresField, field_of
 from thalweg.engines.postgres.dialect.literals import type_name
 from thalweg.engines.sql.driver.arrays import from_numpy
-from thalweg.engines.sql.driver.arrow_decoding import check_carried, out_of_range
+from thalweg.engines.sql.driver.arrow_decoding import cast_decoder, check_carried, out_of_range
 from thalweg.engines.sql.driver.decimals import Unfit, parse_decimals
 
 # From 1970, where Arrow counts from, to 2000, where PostgreSQL does.
@@ -76,6 +76,8 @@ _RESPELLED = {  # types whose text DuckDB reads otherwise, or not at all
 
 
 class Wire(NamedTuple):
+    """How one column travels. A NUMERIC(9, 2) is sent as text, and parsed into a decimal128."""
+
     sent: str  # the PostgreSQL type that is selected
     type: pa.DataType
     convert: Callable[[pa.Array], pa.Array] = lambda values: values
@@ -89,7 +91,7 @@ class Wire(NamedTuple):
 FILLER = Wire("int2", pa.int16(), decoder="NULL", select="NULL")
 
 
-def wire(column: Column, source: str) -> Wire:
+def wire_format(column: Column, source: str) -> Wire:
     field, type = field_of(column), column.type
     unfit = partial(out_of_range, column=column, source=source)
     if field and field.carried:
@@ -100,7 +102,7 @@ def wire(column: Column, source: str) -> Wire:
     if not type.name.endswith("[]"):
         return _scalar(type, unfit)
     element = _scalar(sql_type(type.name[:-2]), unfit)
-    convert, decoder = partial(_lists, element.convert), _cast(type)
+    convert, decoder = partial(_lists, element.convert), cast_decoder(type)
     if element.type == _INTERVAL:
         decoder = f"list_transform({{0}}, lambda e: {element.decoder.format('e')})"
     return Wire(f"{element.sent}[]", pa.list_(element.type), convert, decoder)
@@ -110,7 +112,7 @@ def _scalar(type: SqlType, unfit: Unfit) -> Wire:
     name = str(type_name(type))
     if name == "numeric":  # the server prints a number sooner than the driver decodes one
         arrow = pa.decimal128(type.precision or 38, type.scale)
-        decoder = "{0}" if type.precision else _cast(type)
+        decoder = "{0}" if type.precision else cast_decoder(type)
         return Wire("text", arrow, partial(parse_decimals, arrow, unfit), decoder)
     if name == "interval":  # Arrow's nanoseconds would overflow at 292 years
         return Wire(name, _INTERVAL, partial(_intervals, unfit), _INTERVAL_DECODER)
@@ -118,11 +120,9 @@ def _scalar(type: SqlType, unfit: Unfit) -> Wire:
     if type.family in (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ):
         return Wire(name, arrow, partial(_moments, unfit))
     narrower = type.bounds is not None and (type.width == 1 or type.bounds.start == 0)
-    return Wire(name, arrow, decoder=_cast(type) if narrower or type.name == "JSON" else "{0}")
-
-
-def _cast(type: SqlType) -> str:
-    return f"CAST({{0}} AS {type.name})"
+    return Wire(
+        name, arrow, decoder=cast_decoder(type) if narrower or type.name == "JSON" else "{0}"
+    )
 
 
 def _parser(field: PostgresField) -> str:
@@ -132,10 +132,12 @@ def _parser(field: PostgresField) -> str:
     depth = (len(type.name) - len(type.name.rstrip("[]"))) // 2 if stored.dimensions else 0
     if not depth:
         is_json = stored.dimensions or stored.name in ("json", "jsonb")
-        return _cast(type).format("CAST({0} AS JSON)" if is_json else value)
+        return cast_decoder(type).format("CAST({0} AS JSON)" if is_json else value)
     for level in range(depth):
         value = f"list_transform({{0}}, lambda e{level}: {value.format(f'e{level}')})"
-    return _cast(type).format(value.format(f"CAST(CAST({{0}} AS JSON) AS VARCHAR{'[]' * depth})"))
+    return cast_decoder(type).format(
+        value.format(f"CAST(CAST({{0}} AS JSON) AS VARCHAR{'[]' * depth})")
+    )
 
 
 def _moments(unfit: Unfit, values: pa.Array) -> pa.Array:

@@ -13,13 +13,9 @@ import pyarrow as pa
 from thalweg.algebra.types import Family
 from thalweg.engines.sampling import SAMPLE_ROWS
 from thalweg.engines.spark.catalog.fields import make_field
-from thalweg.engines.spark.dialect.literals import quote
-from thalweg.engines.sql.catalog.tables import (
-    StoredField,
-    StoredTable,
-    sampled_value,
-    with_statistics,
-)
+from thalweg.engines.sql.catalog.sampling import UNKNOWN_ROWS, sampled_value, with_statistics
+from thalweg.engines.sql.catalog.tables import StoredTable
+from thalweg.engines.sql.quoting import backquoted
 from thalweg.errors import DataError
 
 if TYPE_CHECKING:
@@ -28,7 +24,6 @@ if TYPE_CHECKING:
     from thalweg.engines.spark.driver.connection import Session
 
 _MOST_ROWS_READ = 10_000_000  # for a sample; that of a larger table comes from its first files
-_NATIVE_ROWS = 100_000.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +40,7 @@ def described(
 ) -> SparkTable:
     """A table with its columns, and no statistics."""
     table = SparkTable(
-        engine, name, reference, (), _NATIVE_ROWS, paths=tuple(paths), transactional=bool(paths)
+        engine, name, reference, (), UNKNOWN_ROWS, paths=tuple(paths), transactional=bool(paths)
     )
     schema = _schema(session, table)
     fields = tuple(make_field(name, column) for column in schema.fields)
@@ -59,15 +54,14 @@ def _schema(session: Session, table: SparkTable) -> StructType:
 
 def analyzed(session: Session, table: SparkTable) -> SparkTable:
     """What ANALYZE TABLE recorded is used. Otherwise rows are counted, and values sampled."""
-    fields = [field for field in table.fields if isinstance(field, StoredField)]
     rows, distinct = _recorded(session, table)
     sample = None
     with suppress(DataError):  # a view may fail on a row or column that no query needs
         if rows is None:
             rows = session.rows(f"SELECT count(*) FROM {table.reference}")[0][0]
-        sample = _sample(session, table.reference, fields, rows)
+        sample = _sample(session, table, rows)
     known = table.rows if rows is None else float(rows)
-    return replace(table, rows=known, fields=with_statistics(fields, sample, known, distinct))
+    return with_statistics(table, known, sample, distinct)
 
 
 def _recorded(session: Session, table: SparkTable) -> tuple[int | None, dict[str, float]]:
@@ -76,23 +70,21 @@ def _recorded(session: Session, table: SparkTable) -> tuple[int | None, dict[str
         return None, {}
     rows, distinct = int(counted[1]), {}
     for field in table.fields if rows > SAMPLE_ROWS else ():
-        own = dict(session.rows(f"DESCRIBE EXTENDED {table.reference} {quote(field.name)}"))
+        own = dict(session.rows(f"DESCRIBE EXTENDED {table.reference} {backquoted(field.name)}"))
         if (own.get("distinct_count") or "").isdigit():
             distinct[field.name] = float(own["distinct_count"])
     return rows, distinct
 
 
-def _sample(
-    session: Session, reference: str, fields: Sequence[StoredField], rows: int
-) -> list[pa.Array] | None:
+def _sample(session: Session, table: SparkTable, rows: int) -> list[pa.Array] | None:
     values = (
         "NULL"
         if field.type.family in (Family.OTHER, Family.INTERVAL)
-        else sampled_value(field, f"t.{quote(field.name)}")
-        for field in fields
+        else sampled_value(field, backquoted)
+        for field in table.stored_fields
     )
     share = SAMPLE_ROWS / max(SAMPLE_ROWS, min(rows, _MOST_ROWS_READ))
-    picked = f"{reference} TABLESAMPLE ({100 * share:f} PERCENT) REPEATABLE (0) AS t"
+    picked = f"{table.reference} TABLESAMPLE ({100 * share:f} PERCENT) REPEATABLE (0) AS t"
     listed = ", ".join(f"{value} AS c{position}" for position, value in enumerate(values))
     parts = list(session.stream(f"SELECT {listed} FROM {picked} LIMIT {SAMPLE_ROWS * 11 // 10}"))
     return [c.combine_chunks() for c in pa.concat_tables(parts).columns] if parts else None
@@ -103,6 +95,6 @@ def table_names(session: Session) -> list[tuple[str | None, str]]:
     names = {
         (None if temporary or schema == default else schema, name): None
         for (schema,) in session.rows("SHOW SCHEMAS")
-        for _, name, temporary in session.rows(f"SHOW TABLES IN {quote(schema)}")
+        for _, name, temporary in session.rows(f"SHOW TABLES IN {backquoted(schema)}")
     }
     return list(names)

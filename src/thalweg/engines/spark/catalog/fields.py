@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from thalweg.algebra.spelling import quote
-from thalweg.algebra.types import INTERVAL, JSON, VARCHAR, sql_type
+from thalweg.algebra.tables import Field
+from thalweg.algebra.types import INTERVAL, JSON, VARCHAR, SqlType, sql_type
 from thalweg.engines.sql.catalog.tables import StoredField
 from thalweg.scratch import scratch_cursor
 
@@ -49,6 +50,11 @@ def make_field(table: str, column: Any) -> StoredField:
     else:
         type, read = VARCHAR, "CAST({0} AS STRING)"
     return StoredField(column.name, type, stored_type=stored, read=read, table=table)
+
+
+def usual_field(table: str, name: str, type: SqlType, indexed: bool) -> Field:
+    """For a declared column. Spark has no indexes."""
+    return Field(name, type)
 
 
 def _type_name(type: str | Mapping[str, Any]) -> str | None:

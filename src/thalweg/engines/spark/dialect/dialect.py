@@ -12,6 +12,7 @@ from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.spark.dialect import literals
 from thalweg.engines.spark.dialect.allowlist import ALLOW_LIST, ORDERED
 from thalweg.engines.sql.dialect.dialect import Dialect, Scope
+from thalweg.engines.sql.quoting import backquoted
 
 _MAX_LIMIT = 2**31 - 1
 _MAX_LISTED_KEYS = 1_000
@@ -51,7 +52,7 @@ class SparkDialect(Dialect):
         return super().can_write(literal) and not too_long
 
     def quote(self, name: str) -> str:
-        return literals.quote(name)
+        return backquoted(name)
 
     def literal(self, literal: Literal) -> str:
         return literals.literal(literal)

@@ -21,10 +21,6 @@ _NAMES = {
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def quote(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
-
-
 def string(text: str) -> str:
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 

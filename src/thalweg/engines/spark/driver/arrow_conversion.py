@@ -33,8 +33,7 @@ def arrow_type(type: SqlType) -> pa.DataType:
 
 
 def schema_of(types: Sequence[SqlType]) -> pa.Schema:
-    fields = [*map(arrow_type, types)] or [pa.int64()]
-    return pa.schema([(f"c{position}", type) for position, type in enumerate(fields)])
+    return arrow_decoding.numbered_schema([*map(arrow_type, types)] or [pa.int64()])
 
 
 def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:

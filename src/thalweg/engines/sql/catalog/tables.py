@@ -4,24 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import duckdb
-import pyarrow as pa
 
 from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.tables import Field, Table
-from thalweg.algebra.types import VARCHAR, Family, SqlType, sql_type
-from thalweg.engines.sampling import column_statistics
+from thalweg.algebra.types import SqlType, sql_type
 from thalweg.engines.sql.catalog.index_order import IndexOrder
 from thalweg.errors import DataError, QueryError
 from thalweg.scratch import scratch_cursor
 
-SAMPLE_ROWS = 2_000  # few enough to read while the first query waits
-_SAMPLED_LENGTH = 256
-_SAMPLED_AS_TEXT = (Family.UUID, Family.TIME)  # unlike their literals
 _NUMBER = re.compile(r"-?(\d+\.?\d*|Infinity)|NaN")
-_LONG = (Family.TEXT, Family.JSON, Family.BLOB)
 
 
 @dataclass(frozen=True)
@@ -53,10 +47,19 @@ class StoredTable(Table):
     is_view: bool = False
     index_orders: tuple[IndexOrder, ...] = ()  # that the dialect's ORDER BY can use
 
+    @property
+    def stored_fields(self) -> list[StoredField]:
+        return [field for field in self.fields if isinstance(field, StoredField)]
+
 
 def stored_field(scalar: Scalar) -> StoredField | None:
     field = scalar.field if isinstance(scalar, Column) else None
     return field if isinstance(field, StoredField) else None
+
+
+def is_carried(scalar: Scalar) -> bool:
+    field = stored_field(scalar)
+    return field is not None and field.carried
 
 
 def declared_type(
@@ -91,35 +94,3 @@ def advice(table: str, column: str, example: str) -> str:
         f"Declare another type in the source's options, such as types={{{key!r}: {example!r}}}; a"
         " key may also be the source's name for a type"
     )
-
-
-def sampled_value(field: StoredField, stored: str) -> str:
-    """SQL for what a sample needs of a value, which is never large."""
-    if field.carried:
-        return "NULL"
-    value = field.read.format(stored)
-    return f"substr({value}, 1, {_SAMPLED_LENGTH})" if field.type.family in _LONG else value
-
-
-def sampled_columns(fields: Iterable[StoredField]) -> list[Column]:
-    return [Column(field.name, VARCHAR if field.carried else field.type) for field in fields]
-
-
-def with_statistics(
-    fields: Sequence[StoredField],
-    sample: Sequence[pa.Array] | None,
-    rows: float,
-    distinct: Mapping[str, float],
-) -> tuple[StoredField, ...]:
-    """The fields, described by a sample and by the distinct counts that the source knows."""
-    described = []
-    for position, field in enumerate(fields):
-        statistics = field.statistics
-        if sample is not None and not field.carried:
-            statistics = column_statistics(sample[position], rows)
-            if field.type.family in _SAMPLED_AS_TEXT:
-                statistics = replace(statistics, common={}, histogram=())
-        if field.name in distinct and (sample is None or len(sample[position]) < rows):
-            statistics = replace(statistics, distinct=distinct[field.name])
-        described.append(replace(field, statistics=statistics))
-    return tuple(described)

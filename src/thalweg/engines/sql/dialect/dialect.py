@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from thalweg.algebra.relations import (
     Aggregate,
@@ -29,10 +29,13 @@ from thalweg.algebra.scalars import (
     Scalar,
     SortKey,
 )
+from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import Family, SqlType
 from thalweg.cancellation import checkpoint
+from thalweg.engines.sql.catalog.tables import is_carried, stored_field
 from thalweg.engines.sql.dialect.allowlist import AllowList, Families
+from thalweg.engines.sql.dialect.text_casts import printed_column
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -63,7 +66,7 @@ class Grammar(ABC):
     confuses_names: ClassVar[bool] = False  # a grouped subquery's outputs with its inputs' columns
 
     def quote(self, name: str) -> str:
-        return '"' + name.replace('"', '""') + '"'
+        return quote(name)
 
     def stored_table(self, table: Table) -> str:
         return table.reference
@@ -125,6 +128,18 @@ class Dialect(Grammar):
     max_columns: ClassVar[int] = 1_000  # that an operator may output
     max_depth: ClassVar[int] = 64  # of calls
 
+    @classmethod
+    def in_time_zone(cls, time_zone: str) -> Self:
+        """The dialect, with nothing learnt from a server."""
+        return cls()
+
+    def indexed(self, table: Table, scalar: Scalar) -> bool:
+        """Whether an index serves the test that is written for `scalar = value`."""
+        field = stored_field(printed_column(scalar) or scalar)
+        if field is None or (field.read != "{0}" and field.probe is None):
+            return False
+        return any(index[0] == field.name for index in table.indexes)
+
     def runs(self, operator: Operator) -> bool:
         props = operator.props
         if props.joined > _MAX_JOINED or props.height > _MAX_HEIGHT:
@@ -153,7 +168,7 @@ class Dialect(Grammar):
 
     def evaluates(self, scalar: Scalar) -> bool:
         if type(scalar) is Column:
-            return True
+            return not is_carried(scalar)
         checkpoint()
         if type(scalar) is Literal:
             return self.can_write(scalar)

@@ -24,9 +24,8 @@ from thalweg.engines.sql.catalog.tables import Probe, stored_field
 from thalweg.engines.sql.dialect.allowlist import Families
 from thalweg.engines.sql.dialect.coercion import value_of
 from thalweg.engines.sql.dialect.dialect import Dialect, Scope
-from thalweg.engines.sql.dialect.text_casts import printable, printed_column
+from thalweg.engines.sql.dialect.text_casts import parsed_keys, printed_column
 from thalweg.engines.sql.driver import arrays
-from thalweg.engines.sql.driver.arrow_decoding import is_carried
 
 _MAX_RANGES = 100  # SQLite nests a chain of ORs, and allows 1,000 levels
 
@@ -51,11 +50,6 @@ class ProbingDialect(Dialect):
     def probed_value(self, value: Scalar, column: Column, scope: Scope) -> str | None:
         """The SQL for a value that a column is compared with, if its probe can take it."""
         return self.scalar(value, scope)
-
-    def evaluates(self, scalar: Scalar) -> bool:
-        if isinstance(scalar, Column):
-            return not is_carried(scalar)
-        return super().evaluates(scalar)
 
     def can_write(self, literal: Literal) -> bool:
         value = literal.value
@@ -136,7 +130,7 @@ class ProbingDialect(Dialect):
         args, types = [*filter.args], [key.type for key in filter.key_set.keys]
         for position, source in enumerate(map(printed_column, filter.args)):
             if source and types[position] is VARCHAR and self.accepts(source.type):
-                keys = _parsed(keys, position, source.type)
+                keys = parsed_keys(keys, position, source.type)
                 args[position], types[position] = source, source.type
         if masks := [mask for mask in map(_in_calendar, keys.columns) if mask is not None]:
             keys = keys.filter(reduce(pc.and_, masks))
@@ -197,18 +191,6 @@ def _probed(probe: Probe, stored: str, operator: str, values: Sequence[str]) -> 
 
 def _or_strays(test: str, probe: Probe, stored: str) -> str:
     return f"({test} OR {probe.strays.format(stored)})" if probe.strays else test
-
-
-def _parsed(keys: pa.Table, position: int, type: SqlType) -> pa.Table:
-    """The rows whose text at a position is that of a value of the type, with that value."""
-    texts = keys[position].cast(pa.string())
-    keys = keys.filter(printable(texts, type))
-    if type.bounds is None:
-        return keys
-    numbers = keys[position].cast(pa.string()).cast(pa.decimal128(20))
-    low, high = arrays.texts(map(str, (type.bounds[0], type.bounds[-1]))).cast(numbers.type)
-    within = pc.and_(pc.greater_equal(numbers, low), pc.less_equal(numbers, high))
-    return keys.set_column(position, keys.column_names[position], numbers).filter(within)
 
 
 def _is_null(scalar: Scalar) -> bool:

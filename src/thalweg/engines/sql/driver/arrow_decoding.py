@@ -8,13 +8,14 @@ from functools import partial
 import pyarrow as pa
 
 from thalweg.algebra.scalars import Column
-from thalweg.algebra.types import Family, SqlType
-from thalweg.engines.sql.catalog.tables import StoredField, misfit, stored_field
+from thalweg.algebra.types import BIGINT, Family, SqlType
+from thalweg.engines.sql.catalog.tables import StoredField, is_carried, misfit, stored_field
 from thalweg.engines.sql.driver.decimals import parse_decimals
 from thalweg.errors import DataError, Error
 from thalweg.scratch import scratch_cursor
 
 BATCH_BYTES = 4 << 20
+FILLER = (Column("filler", BIGINT),)  # what a statement selects when no column is needed
 
 _ARROW_TYPES = {
     Family.BOOLEAN: pa.bool_(),
@@ -25,16 +26,11 @@ _ARROW_TYPES = {
     Family.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
     Family.BLOB: pa.binary(),
 }
-_ROUTES = {  # where text does not cast straight to the type
+_CAST_THROUGH = {  # where text does not cast straight to the type
     Family.BOOLEAN: pa.int8(),
     Family.FLOAT: pa.float64(),
     Family.TIMESTAMPTZ: pa.timestamp("us"),
 }
-
-
-def is_carried(column: Column) -> bool:
-    field = stored_field(column)
-    return field is not None and field.carried
 
 
 def arrow_type(column: Column) -> pa.DataType:
@@ -50,15 +46,27 @@ def arrow_type(column: Column) -> pa.DataType:
     return pa.type_for_alias(f"{'int' if type.bounds.start else 'uint'}{type.width * 8}")
 
 
-def wire(columns: Sequence[Column]) -> tuple[pa.Schema, tuple[str, ...]]:
+def result_format(columns: Sequence[Column]) -> tuple[pa.Schema, tuple[str, ...]]:
     """The schema of a result, and the casts that finish it in DuckDB."""
-    types = [*map(arrow_type, columns)] or [pa.int64()]
-    decoders = tuple(_decoder(column.type) for column in columns)
-    return pa.schema([(f"c{position}", type) for position, type in enumerate(types)]), decoders
+    decoders = tuple(cast_decoder(column.type) for column in columns)
+    return numbered_schema([arrow_type(column) for column in columns or FILLER]), decoders
 
 
-def _decoder(type: SqlType) -> str:
+def numbered_schema(types: Sequence[pa.DataType]) -> pa.Schema:
+    return pa.schema([(f"c{position}", type) for position, type in enumerate(types)])
+
+
+def cast_decoder(type: SqlType) -> str:
     return "NULL" if type.family is Family.NULL else f"CAST({{0}} AS {type.name})"
+
+
+def typed_batch(
+    arrays: Sequence[pa.Array], columns: Sequence[Column], source: str
+) -> pa.RecordBatch:
+    """A batch in the schema of `result_format`, from arrays that `typed` takes."""
+    pairs = zip(arrays, columns or FILLER, strict=True)
+    converted = [typed(values, column, source) for values, column in pairs]
+    return pa.record_batch(converted, schema=numbered_schema([array.type for array in converted]))
 
 
 def typed(values: pa.Array, column: Column, source: str) -> pa.Array:
@@ -74,17 +82,17 @@ def typed(values: pa.Array, column: Column, source: str) -> pa.Array:
         if pa.types.is_decimal(target):
             unfit = partial(out_of_range, column=column, source=source)
             return parse_decimals(target, unfit, values)
-        if route := _ROUTES.get(column.type.family):
-            values = values.cast(route)
+        if intermediate := _CAST_THROUGH.get(column.type.family):
+            values = values.cast(intermediate)
         return values.cast(target)
     except pa.ArrowInvalid:
-        raise _culprit(values, column, source) from None
+        raise _first_conversion_error(values, column, source) from None
 
 
 def check_carried(values: pa.Array, field: StoredField, decoder: str = "") -> pa.Array:
     """The same texts, once the decoder is known to read each as the field's type."""
     type = field.type
-    unfit = f"TRY({(decoder or _decoder(type)).replace('{0}', 'v')}) IS NULL"
+    unfit = f"TRY({(decoder or cast_decoder(type)).replace('{0}', 'v')}) IS NULL"
     if type.family is Family.OTHER:
         unfit += " AND v <> 'null'"  # JSON's
     elif type.family in (Family.INTEGER, Family.DECIMAL) and not _is_float(field):
@@ -101,7 +109,7 @@ def _is_float(field: StoredField) -> bool:
     return field.stored_type.lower().startswith(("real", "float", "double"))
 
 
-def _culprit(values: pa.Array, column: Column, source: str) -> Error:
+def _first_conversion_error(values: pa.Array, column: Column, source: str) -> Error:
     """The error for the first value that does not convert, found by halving."""
     if len(values) > 1:
         try:

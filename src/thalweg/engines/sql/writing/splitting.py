@@ -67,6 +67,13 @@ def _is_tiny(leaf: Relation) -> bool:
     return isinstance(leaf, Scan) and leaf.table.rows < _TINY_ROWS
 
 
+def source_of_rows(relation: Relation) -> Relation:
+    """What a relation only filters and projects."""
+    while isinstance(relation, Filter | Project):
+        relation = relation.input
+    return relation
+
+
 def seeks(engine: Engine, scan: Scan) -> bool:
     """Whether the source may prefer an index to reading the table."""
     operands = (arg for predicate in scan.predicates for arg in predicate.args)

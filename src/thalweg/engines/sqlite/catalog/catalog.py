@@ -5,14 +5,19 @@ from __future__ import annotations
 import re
 import sqlite3
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
+from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import BIGINT, BLOB, DATE, TIMESTAMP, TIMESTAMPTZ, UUID, VARCHAR, Family
 from thalweg.engines.sql.catalog.index_order import IndexKey, usable_orders
+from thalweg.engines.sql.catalog.sampling import NATIVE_ROWS
 from thalweg.engines.sql.catalog.tables import StoredField, StoredTable, declared_type
-from thalweg.engines.sqlite.catalog import fields
+from thalweg.engines.sql.pooled import SourceCatalog
+from thalweg.engines.sql.quoting import as_subquery
+from thalweg.engines.sqlite.catalog import fields, statistics
+from thalweg.engines.sqlite.catalog.fields import SqliteTable
 from thalweg.engines.sqlite.driver.connection import COLLATIONS, SqliteConnection
 from thalweg.engines.sqlite.driver.python_functions import Stored
 from thalweg.lazy import lazy_property
@@ -25,11 +30,6 @@ _COMPOUND = re.compile(r"\b(union|intersect|except|values)\b", re.I)
 # Since 3.41, a view says BLOB of a column that has no type, or several.
 _VIEWS_SAY_BLOB = sqlite3.sqlite_version_info >= (3, 41)
 _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SqliteTable(StoredTable):
-    rowid: str | None = None  # a name for it that no column hides
 
 
 class _Column(NamedTuple):
@@ -53,35 +53,50 @@ class _Index(NamedTuple):
         return tuple(str(c) for c, _ in takewhile(lambda p: p[0] and p[1] in COLLATIONS, pairs))
 
 
-def quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def table_names(connection: SqliteConnection) -> list[str]:
+def _table_names(connection: SqliteConnection) -> list[str]:
     return [name for (name,) in connection.rows(_TABLES) if not name.startswith("sqlite_")]
 
 
-def find(connection: SqliteConnection, name: str) -> str | None:
+def _find(connection: SqliteConnection, name: str) -> str | None:
     """The stored spelling of a name. SQLite itself folds only ASCII."""
     if found := connection.rows(f"{_TABLES} AND name = ? COLLATE NOCASE", [name]):
         return str(found[0][0])
-    return next((other for other in table_names(connection) if other.lower() == name.lower()), None)
+    return next(
+        (other for other in _table_names(connection) if other.lower() == name.lower()), None
+    )
 
 
-def definition(connection: SqliteConnection, name: str) -> Hashable:
+def _definition(connection: SqliteConnection, name: str) -> Hashable:
     """A view's columns can change while its own text does not."""
     texts = connection.rows("SELECT sql FROM sqlite_master WHERE tbl_name = ?", [name])
     return connection.file[0], tuple(texts), tuple(_columns(connection, name))
 
 
-class SqliteCatalog:
-    """Describes tables, without their statistics."""
-
+class SqliteCatalog(SourceCatalog):
     def __init__(self, connection: SqliteConnection, types: Mapping[str, str]) -> None:
         self._connection = connection
         self._types = types
 
-    def table(self, name: str) -> SqliteTable:
+    def table(self, name: str, schema: str | None) -> SqliteTable | None:
+        if schema is not None and schema.lower() != "main":
+            return None
+        if (stored_name := _find(self._connection, name)) is None:
+            return None
+        return statistics.analyzed(self._connection, self._described(stored_name))
+
+    def table_names(self) -> list[tuple[str | None, str]]:
+        return [(None, name) for name in sorted(_table_names(self._connection))]
+
+    def is_current(self, table: StoredTable) -> bool:
+        connection = self._connection
+        assert table.path is not None
+        if connection.verified.get(table) != connection.schema_version:
+            if _definition(connection, table.path[1]) != table.definition:
+                return False
+            connection.verified[table] = connection.schema_version
+        return True
+
+    def _described(self, name: str) -> SqliteTable:
         connection = self._connection
         [(kind, no_rowid, strict)] = connection.rows(
             "SELECT type, wr, strict FROM pragma_table_list(?) WHERE schema = 'main'", [name]
@@ -116,7 +131,7 @@ class SqliteCatalog:
             index_orders=usable_orders(
                 keys for index in indexes for keys in _index_orders(index, described)
             ),
-            definition=definition(connection, name),
+            definition=_definition(connection, name),
             rowid=rowids[0] if ordinary and rowids and not no_rowid else None,
         )
 
@@ -125,11 +140,11 @@ class SqliteCatalog:
 
         The view lives in the connection's memory, until the transaction ends.
         """
-        name, query = self._connection.name, f"(\n{sql.strip().rstrip(';')}\n)"
+        name, query = self._connection.name, as_subquery(sql)
         if _IN_PLACE.search(sql):
             query = f"(SELECT * FROM {query} LIMIT -1 OFFSET 0)"
         self._connection.rows(f"CREATE TEMP VIEW thalweg_native AS SELECT * FROM {query}")
-        table = SqliteTable(name, f"{name}.native", query, (), 1_000, is_view=True)
+        table = SqliteTable(name, f"{name}.native", query, (), NATIVE_ROWS, is_view=True)
         columns = _columns(self._connection, "thalweg_native")
         return replace(table, fields=tuple(self._field(table, c, [], False) for c in columns))
 

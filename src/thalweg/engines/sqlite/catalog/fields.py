@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from thalweg.algebra import types
 from thalweg.algebra.types import Family, SqlType, decimal
-from thalweg.engines.sql.catalog.tables import Probe
+from thalweg.engines.sql.catalog.tables import Probe, StoredField, StoredTable
 from thalweg.engines.sql.catalog.wide_decimals import MAX_DIGITS, USUAL_SCALE, wide_decimal
+from thalweg.engines.sql.quoting import as_template
 from thalweg.engines.sqlite.dialect.literals import double, string
 from thalweg.engines.sqlite.driver.python_functions import Stored, keeps, parse_moment
 
@@ -75,6 +76,21 @@ _STRAYS = {  # numbers sort before text, and text before blobs
     types.BIGINT: "{0} >= ''",
     types.VARCHAR: "{0} <= 9e999 OR {0} >= x''",
 }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SqliteTable(StoredTable):
+    rowid: str | None = None  # a name for it that no column hides
+
+
+def usual_field(table: str, name: str, type: SqlType, indexed: bool) -> StoredField:
+    """For a declared column. It is as in a STRICT table, whose integers need no guard."""
+    field = StoredField(name, type, table=table, indexed=indexed)
+    if type is types.BIGINT:
+        return field
+    if not is_guarded(type):
+        return replace(field, carried=True)
+    return replace(field, read=guard(type, table, name), probe=probe(type, "BINARY"))
 
 
 def base_name(declared: str) -> str:
@@ -171,7 +187,7 @@ def guard(type: SqlType, table: str, column: str, rounds: bool = True, chosen: b
     UTC offset.
     """
     names = ", ".join(map(string, (type.name, table, column)))
-    slow = "thalweg_read({0}, " + names.replace("{", "{{").replace("}", "}}") + f", {chosen:d})"
+    slow = f"thalweg_read({{0}}, {as_template(names)}, {chosen:d})"
     if (storage := _STORAGE_CLASSES.get(type.family)) and (not type.bounds or type is types.BIGINT):
         whole = ""
         if type is types.DOUBLE:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from thalweg.algebra.relations import Relation, Scan, walk
 from thalweg.algebra.scalars import Column, Literal, is_call
+from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.sql.catalog.tables import Probe, StoredTable, stored_field
 from thalweg.engines.sql.driver.lease import Lease
-from thalweg.engines.sqlite.catalog.catalog import quote
 from thalweg.engines.sqlite.catalog.fields import DATED
 from thalweg.engines.sqlite.dialect import literals
 from thalweg.engines.sqlite.driver.connection import SqliteConnection

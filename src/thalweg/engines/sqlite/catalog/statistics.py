@@ -10,36 +10,38 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import Family
-from thalweg.engines.sql.catalog.tables import (
+from thalweg.engines.sql.catalog.sampling import (
     SAMPLE_ROWS,
-    StoredField,
+    UNKNOWN_ROWS,
+    sample_statement,
     sampled_columns,
-    sampled_value,
     with_statistics,
 )
-from thalweg.engines.sqlite.catalog.catalog import SqliteTable, quote
+from thalweg.engines.sql.catalog.tables import StoredField
+from thalweg.engines.sqlite.catalog.fields import SqliteTable
 from thalweg.engines.sqlite.driver.arrow_decoding import arrays_of
 from thalweg.engines.sqlite.driver.connection import SqliteConnection, SumOverflow
 from thalweg.errors import Error
 
 _BUDGET = 0.04  # seconds for a sample, since a view may be any amount of work
-_UNKNOWN_ROWS = 100_000
 _SPELLED = (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ, Family.UUID)
 
 
 def analyzed(connection: SqliteConnection, table: SqliteTable) -> SqliteTable:
-    fields = [field for field in table.fields if isinstance(field, StoredField)]
     rows, condition = _size(connection, table)
-    sample = _sample(connection, table, fields, condition)
-    # A probe would skip the values that do not fit, where the guard names them.
-    fields = [replace(f, probe=None) if _hides_misfits(connection, f) else f for f in fields]
+    sample = _sample(connection, table, condition)
     if rows is None:
         whole = sample is not None and len(sample[0]) < SAMPLE_ROWS
-        rows = len(sample[0]) if sample and whole else _UNKNOWN_ROWS
+        rows = len(sample[0]) if sample and whole else UNKNOWN_ROWS
+    # A probe would skip the values that do not fit, where the guard names them.
+    fields = tuple(
+        replace(field, probe=None) if _hides_misfits(connection, field) else field
+        for field in table.stored_fields
+    )
     distinct = _analyzed_distinct(connection, table, rows)
-    distinct |= {key[0]: rows for key in table.keys if len(key) == 1}
-    return replace(table, rows=rows, fields=with_statistics(fields, sample, rows, distinct))
+    return with_statistics(replace(table, fields=fields), rows, sample, distinct)
 
 
 def _hides_misfits(connection: SqliteConnection, field: StoredField) -> bool:
@@ -67,13 +69,11 @@ def rowids(connection: SqliteConnection, table: SqliteTable) -> range:
 
 
 def _sample(
-    connection: SqliteConnection, table: SqliteTable, fields: list[StoredField], condition: str
+    connection: SqliteConnection, table: SqliteTable, condition: str
 ) -> list[pa.Array] | None:
-    values = ", ".join(sampled_value(f, f"t.{quote(f.name)}") for f in fields)
-    sql = f"SELECT {values} FROM {table.reference} AS t WHERE {condition} LIMIT {SAMPLE_ROWS}"
     with suppress(Error, SumOverflow), _sampling(connection):
-        rows = connection.rows(sql)
-        return arrays_of(rows, sampled_columns(fields), connection.name)
+        rows = connection.rows(sample_statement(table, quote, condition))
+        return arrays_of(rows, sampled_columns(table), connection.name)
     return None
 
 

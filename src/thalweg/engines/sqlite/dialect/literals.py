@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 from thalweg.algebra.scalars import Literal
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.sql.dialect.index_probes import as_text, formatted, moment_text, quoted
+from thalweg.engines.sql.quoting import standard_string
 from thalweg.engines.sqlite.driver.python_functions import EXACT, number
 
 _NUL = "' || char(0) || '"
 
 
 def string(text: str) -> str:
-    sql = "'" + text.replace("'", "''") + "'"
+    sql = standard_string(text)
     return f"({sql.replace(chr(0), _NUL)})" if "\0" in text else sql
 
 

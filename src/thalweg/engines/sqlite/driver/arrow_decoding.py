@@ -8,7 +8,7 @@ and results too large for that, come row by row.
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -17,13 +17,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from thalweg.algebra.scalars import Column
-from thalweg.algebra.types import BIGINT, Family
-from thalweg.engines.sql.catalog.tables import SAMPLE_ROWS
+from thalweg.algebra.types import Family
+from thalweg.engines.interface import Batches
+from thalweg.engines.sql.catalog.sampling import SAMPLE_ROWS
+from thalweg.engines.sql.catalog.tables import is_carried
 from thalweg.engines.sql.driver.arrays import binaries
 from thalweg.engines.sql.driver.arrow_decoding import (
     BATCH_BYTES,
+    FILLER,
     arrow_type,
-    is_carried,
     out_of_range,
     typed,
 )
@@ -31,8 +33,6 @@ from thalweg.engines.sql.driver.lease import Lease
 from thalweg.engines.sql.driver.row_batches import fetch_batch
 from thalweg.engines.sqlite.driver.connection import SqliteConnection, TooBig
 from thalweg.errors import Error
-
-Batches = Generator[pa.RecordBatch, None, None]
 
 PACKED_BYTES = 8 * BATCH_BYTES  # of all the columns of one packed result
 _SEPARATOR, _NULL = b"\xff", b"\xfe\xc0\xfe"  # UTF-8 has none of these bytes
@@ -45,7 +45,7 @@ class Reader:
 
     def __init__(self, lease: Lease[SqliteConnection], columns: Sequence[Column], utf8: bool):
         self._lease = lease
-        self._columns = columns or [Column("filler", BIGINT)]
+        self._columns = columns or FILLER
         self._names = [f"c{position}" for position in range(len(self._columns))]
         self._separators = [_SEPARATOR if _is_text(c) else b"," for c in self._columns]
         self._wide = any(_is_text(c) or c.type.family is Family.BLOB for c in self._columns)
