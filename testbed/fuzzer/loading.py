@@ -14,7 +14,7 @@ from testbed.databases import Database
 from testbed.fuzzer.kinds import VALUES, Kind, quoted
 from testbed.fuzzer.worlds import LOCAL_HOMES, Field, Table, World
 from testbed.placement import Placement
-from thalweg.engines.spark.dialect.literals import string as spark_string
+from thalweg.engines.spark.literals import string as spark_string
 
 _NUMERIC = (Kind.INTEGER, Kind.DECIMAL, Kind.DOUBLE, Kind.BOOLEAN)
 

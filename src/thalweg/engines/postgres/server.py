@@ -10,10 +10,10 @@ from functools import partial
 from typing import NamedTuple
 
 from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions
-from thalweg.engines.postgres.dialect.literals import identifier, string
 from thalweg.engines.postgres.driver.address import Address
 from thalweg.engines.postgres.driver.connection import Connection, ServerError, connect
 from thalweg.engines.postgres.driver.time_zones import known_name
+from thalweg.engines.postgres.literals import identifier, string
 from thalweg.engines.sql.driver.lease import borrow
 from thalweg.engines.sql.driver.pool import Pool
 from thalweg.lazy import lazy_property

@@ -14,9 +14,9 @@ from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
 from thalweg.cancellation import abandonable
 from thalweg.engines.interface import Batches, Fetch, Part, Request, Snapshot
+from thalweg.engines.spark import literals
 from thalweg.engines.spark.catalog import catalog
 from thalweg.engines.spark.catalog.catalog import SparkTable
-from thalweg.engines.spark.dialect import literals
 from thalweg.engines.spark.dialect.dialect import SparkDialect
 from thalweg.engines.spark.driver import arrow_conversion
 from thalweg.engines.sql.driver import arrow_decoding

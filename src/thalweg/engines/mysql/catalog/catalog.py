@@ -14,9 +14,9 @@ from thalweg.algebra.types import Family
 from thalweg.engines.interface import SourceOptions
 from thalweg.engines.mysql.catalog import statistics
 from thalweg.engines.mysql.catalog.fields import FieldMaker, MySqlField, StoredColumn
-from thalweg.engines.mysql.dialect.literals import string
 from thalweg.engines.mysql.driver.connection import MySqlConnection
 from thalweg.engines.mysql.driver.server import UTC
+from thalweg.engines.mysql.literals import string
 from thalweg.engines.sql.catalog.index_order import IndexKey, usable_orders
 from thalweg.engines.sql.catalog.sampling import NATIVE_ROWS, UNKNOWN_ROWS
 from thalweg.engines.sql.catalog.tables import StoredTable, declared_type

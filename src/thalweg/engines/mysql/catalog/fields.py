@@ -10,7 +10,7 @@ from pymysql.constants import FIELD_TYPE
 
 from thalweg.algebra import types
 from thalweg.algebra.types import Family, SqlType, decimal, sql_type
-from thalweg.engines.mysql.catalog.invalid_dates import checked_date
+from thalweg.engines.mysql.conversion_errors import checked_date
 from thalweg.engines.mysql.driver.client import ResultColumn
 from thalweg.engines.mysql.driver.server import REPEATED_HOUR
 from thalweg.engines.sql.catalog.tables import Probe, StoredField

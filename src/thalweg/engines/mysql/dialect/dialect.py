@@ -11,7 +11,7 @@ from thalweg.algebra.relations import Operator
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.interface import Unshippable
-from thalweg.engines.mysql.dialect import literals
+from thalweg.engines.mysql import literals
 from thalweg.engines.mysql.dialect.allowlist import SHORT_TEXT, allow_list, longest
 from thalweg.engines.mysql.driver.server import MARIADB_BYTE_COLLATION, MYSQL_BYTE_COLLATION
 from thalweg.engines.sql.dialect.coercion import MOMENTS

@@ -16,12 +16,12 @@ from pymysql.constants import ER
 
 from thalweg.cancellation import STOP_SECONDS, in_background
 from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions, Unreachable
-from thalweg.engines.mysql.catalog.invalid_dates import bad_date_in
-from thalweg.engines.mysql.dialect.literals import string
+from thalweg.engines.mysql.conversion_errors import bad_date_in
 from thalweg.engines.mysql.driver.address import Address
 from thalweg.engines.mysql.driver.client import Driver, ResultColumn
 from thalweg.engines.mysql.driver.server import REPEATED_HOUR, UTC, Server, is_reserved
 from thalweg.engines.mysql.driver.text_protocol import RowStream, ServerError
+from thalweg.engines.mysql.literals import string
 from thalweg.engines.sql.driver.pool import Disconnected, Refused
 from thalweg.errors import DataError, Error, QueryError, SourceError, StaleCatalog
 

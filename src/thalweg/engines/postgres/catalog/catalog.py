@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from thalweg.engines.postgres.catalog import catalog_sql, column_lineage, numeric_scales, tables
 from thalweg.engines.postgres.catalog.fields import UNKNOWN_COLLATION, PostgresField
 from thalweg.engines.postgres.catalog.tables import Json, PostgresTable
-from thalweg.engines.postgres.dialect.literals import identifier, string
 from thalweg.engines.postgres.driver.connection import Connection, ServerError
+from thalweg.engines.postgres.literals import identifier, string
 from thalweg.engines.postgres.server import Server
 from thalweg.engines.sql.catalog.tables import declared_type
 from thalweg.errors import DataError, QueryError, SourceError

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from thalweg.engines.postgres.catalog.fields import UNKNOWN_COLLATION
-from thalweg.engines.postgres.dialect.literals import identifier, string
+from thalweg.engines.postgres.literals import identifier, string
 
 _READABLE = "c.relkind IN ('r', 'p', 'v', 'm', 'f') AND has_schema_privilege(n.oid, 'USAGE')"
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from thalweg.engines.postgres.catalog import catalog_sql
 from thalweg.engines.postgres.catalog.tables import Json
-from thalweg.engines.postgres.dialect.literals import identifier
 from thalweg.engines.postgres.driver.connection import Connection
+from thalweg.engines.postgres.literals import identifier
 
 _QUOTED = re.compile(r"'[^']*'|" + r'"[^"]*"')
 # What has no exact result in decimals, so that the server itself picks where to round it.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from thalweg.algebra import types
 from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.types import VARCHAR, Family, SqlType, decimal, sql_type
-from thalweg.engines.postgres.dialect.conversion_errors import Place, failure
-from thalweg.engines.postgres.dialect.literals import type_name
+from thalweg.engines.postgres.conversion_errors import Place, failure
+from thalweg.engines.postgres.literals import type_name
 from thalweg.engines.sql.catalog.tables import StoredField
 from thalweg.engines.sql.catalog.wide_decimals import MAX_DIGITS, USUAL_SCALE, wide_decimal
 

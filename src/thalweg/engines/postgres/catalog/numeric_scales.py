@@ -11,8 +11,8 @@ from collections.abc import Iterable, Sequence
 from thalweg.algebra.types import SqlType, decimal
 from thalweg.engines.postgres.catalog.fields import stored_type
 from thalweg.engines.postgres.catalog.tables import Json
-from thalweg.engines.postgres.dialect.literals import identifier
 from thalweg.engines.postgres.driver.connection import Connection
+from thalweg.engines.postgres.literals import identifier
 from thalweg.engines.sql.catalog.wide_decimals import MAX_DIGITS, USUAL_SCALE
 
 _SAMPLE_ROWS = 1_000

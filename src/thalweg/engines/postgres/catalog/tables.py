@@ -18,8 +18,8 @@ from thalweg.engines.postgres.catalog.fields import (
     stored_type,
 )
 from thalweg.engines.postgres.catalog.statistics import statistics
-from thalweg.engines.postgres.dialect.conversion_errors import Place
-from thalweg.engines.postgres.dialect.literals import type_name
+from thalweg.engines.postgres.conversion_errors import Place
+from thalweg.engines.postgres.literals import type_name
 from thalweg.engines.sql.catalog.index_order import IndexKey, IndexOrder, usable_orders
 from thalweg.engines.sql.catalog.tables import StoredTable
 

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.types import VARCHAR
 from thalweg.engines.postgres.catalog.fields import PostgresField
-from thalweg.engines.postgres.dialect.literals import array, string
+from thalweg.engines.postgres.literals import array, string
 from thalweg.engines.postgres.server import Server
 from thalweg.engines.sql.driver.arrays import joined, texts
 

@@ -24,9 +24,9 @@ from thalweg.algebra.scalars import (
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.engines.interface import Unshippable
+from thalweg.engines.postgres import literals
 from thalweg.engines.postgres.catalog.fields import PostgresField, field_of
 from thalweg.engines.postgres.catalog.tables import PostgresTable
-from thalweg.engines.postgres.dialect import literals
 from thalweg.engines.postgres.dialect.allowlist import COMPARABLE, ORDERED, allow_list
 from thalweg.engines.postgres.dialect.case_folding import ServerFolding, folded
 from thalweg.engines.postgres.dialect.index_conditions import Lookups, indexed, is_fold

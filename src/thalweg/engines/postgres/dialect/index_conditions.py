@@ -18,7 +18,7 @@ from thalweg.engines.postgres.catalog.fields import UNKNOWN_COLLATION, PostgresF
 from thalweg.engines.postgres.catalog.tables import path_lookup
 from thalweg.engines.postgres.dialect.case_folding import FOLDS, ServerFolding, alphabet_of, folded
 from thalweg.engines.postgres.dialect.json_fields import AMBIGUOUS, JsonField, json_field
-from thalweg.engines.postgres.dialect.literals import array, type_name
+from thalweg.engines.postgres.literals import array, type_name
 from thalweg.engines.sql.dialect.dialect import Scope
 from thalweg.engines.sql.dialect.text_casts import (
     INTEGER_TEXT,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from thalweg.algebra.scalars import Column, Literal, Scalar, is_call
 from thalweg.engines.postgres.catalog.fields import PostgresField, field_of
 from thalweg.engines.postgres.catalog.tables import path_lookup
-from thalweg.engines.postgres.dialect.literals import string
+from thalweg.engines.postgres.literals import string
 from thalweg.engines.sql.dialect.dialect import Scope
 
 AMBIGUOUS = r"^([{\[]|-?[0-9]+(\.[0-9]+|(\.[0-9]+)?[eE][-+]?[0-9]+)$)"

@@ -11,7 +11,7 @@ from thalweg.algebra.relations import Aggregate, Limit, Project, Relation, SetOp
 from thalweg.algebra.scalars import Call, Column, Scalar, in_order
 from thalweg.algebra.types import Family
 from thalweg.engines.postgres.catalog.fields import field_of
-from thalweg.engines.postgres.dialect.conversion_errors import Place, failure
+from thalweg.engines.postgres.conversion_errors import Place, failure
 from thalweg.engines.sql.dialect.dialect import Scope
 
 

@@ -11,8 +11,8 @@ from decimal import Decimal
 
 from thalweg.algebra.scalars import Call, Literal, Scalar
 from thalweg.algebra.types import HUGEINT, Family, SqlType
-from thalweg.engines.postgres.dialect.literals import type_name
 from thalweg.engines.postgres.dialect.nan_guards import unless_nan
+from thalweg.engines.postgres.literals import type_name
 from thalweg.engines.sql.dialect.allowlist import AllowedCall, Spelling
 from thalweg.engines.sql.dialect.coercion import (
     KEEPS_DIGITS,

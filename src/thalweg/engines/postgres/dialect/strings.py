@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from thalweg.algebra.scalars import Call, Literal
 from thalweg.algebra.types import Family
 from thalweg.engines.postgres.dialect.case_folding import folded, lowered
-from thalweg.engines.postgres.dialect.literals import string
 from thalweg.engines.postgres.dialect.numbers import aggregate
+from thalweg.engines.postgres.literals import string
 from thalweg.engines.sql.dialect.allowlist import AllowedCall
 from thalweg.engines.sql.dialect.coercion import forward_slice
 from thalweg.engines.sql.dialect.standard_calls import BOOLEANS, INTEGERS, TEXTS, constant, function

@@ -1,1 +1,1 @@
-"""Connecting to PostgreSQL, running statements, and turning their rows into Arrow."""
+"""Connecting to PostgreSQL, and running statements on it."""

@@ -15,7 +15,7 @@ from psycopg.pq.abc import PGresult
 
 from thalweg.cancellation import POLL_SECONDS, STOP_SECONDS
 from thalweg.engines.interface import Unreachable
-from thalweg.engines.postgres.dialect.conversion_errors import misfit_in
+from thalweg.engines.postgres.conversion_errors import misfit_in
 from thalweg.engines.postgres.driver.address import Address
 from thalweg.engines.postgres.driver.name_qualification import qualified
 from thalweg.engines.sql.driver.pool import Disconnected, Refused

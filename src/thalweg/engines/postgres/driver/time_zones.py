@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from thalweg.engines.postgres.dialect.literals import string
 from thalweg.engines.postgres.driver.connection import Connection
+from thalweg.engines.postgres.literals import string
 from thalweg.errors import DataError, SourceError
 from thalweg.scratch import scratch_cursor
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from psycopg.pq import Conninfo
 
-from thalweg.engines.postgres.dialect.literals import identifier
+from thalweg.engines.postgres.literals import identifier
 from thalweg.errors import SourceError
 
 SEARCH_PATH = "search_path"  # a setting of the server, and no parameter of libpq

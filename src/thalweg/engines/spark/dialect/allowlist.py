@@ -9,7 +9,7 @@ from datetime import datetime, time
 from thalweg.algebra.scalars import Call, Literal
 from thalweg.algebra.types import DATE, TIMESTAMP, Family
 from thalweg.engines.spark.dialect import numbers
-from thalweg.engines.spark.dialect.literals import literal, string
+from thalweg.engines.spark.literals import literal, string
 from thalweg.engines.sql.dialect import coercion, standard_calls
 from thalweg.engines.sql.dialect.allowlist import AllowedCall, AllowList, Families, Spelling
 from thalweg.engines.sql.dialect.coercion import MOMENTS, NUMBERS, coerced, value_of

@@ -9,7 +9,7 @@ import pyarrow as pa
 from thalweg.algebra.relations import JoinKind, Limit, Operator, Subquery, Write
 from thalweg.algebra.scalars import Column, KeyFilter, Literal, Scalar, all_of, predicate
 from thalweg.algebra.types import Family, SqlType
-from thalweg.engines.spark.dialect import literals
+from thalweg.engines.spark import literals
 from thalweg.engines.spark.dialect.allowlist import ALLOW_LIST, ORDERED
 from thalweg.engines.sql.dialect.dialect import Dialect, Scope
 from thalweg.engines.sql.quoting import backquoted

@@ -13,7 +13,7 @@ from functools import partial
 
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar
 from thalweg.algebra.types import DOUBLE, Family, SqlType, decimal
-from thalweg.engines.spark.dialect.literals import fits_bigint, literal
+from thalweg.engines.spark.literals import fits_bigint, literal
 from thalweg.engines.sql.dialect import coercion
 from thalweg.engines.sql.dialect.allowlist import AllowedCall
 from thalweg.engines.sql.dialect.coercion import NUMBERS, coerced, result_type, value_of

@@ -11,7 +11,7 @@ import pyarrow as pa
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.interface import Unshippable
-from thalweg.engines.spark.dialect.literals import fits_bigint
+from thalweg.engines.spark.literals import fits_bigint
 from thalweg.engines.sql.driver import arrow_decoding
 
 

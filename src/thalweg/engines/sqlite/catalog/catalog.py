@@ -19,7 +19,7 @@ from thalweg.engines.sql.quoting import as_subquery
 from thalweg.engines.sqlite.catalog import fields, statistics
 from thalweg.engines.sqlite.catalog.fields import SqliteTable
 from thalweg.engines.sqlite.driver.connection import COLLATIONS, SqliteConnection
-from thalweg.engines.sqlite.driver.python_functions import Stored
+from thalweg.engines.sqlite.python_functions import Stored
 from thalweg.lazy import lazy_property
 
 _INFERENCE_ROWS = 1_000

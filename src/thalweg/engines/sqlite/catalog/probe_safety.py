@@ -15,8 +15,8 @@ from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.sql.catalog.tables import Probe, StoredTable, stored_field
 from thalweg.engines.sql.driver.lease import Lease
+from thalweg.engines.sqlite import literals
 from thalweg.engines.sqlite.catalog.fields import DATED
-from thalweg.engines.sqlite.dialect import literals
 from thalweg.engines.sqlite.driver.connection import SqliteConnection
 
 # In SQLite's instructions, since a view may be any amount of work.

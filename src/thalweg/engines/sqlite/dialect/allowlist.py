@@ -28,7 +28,7 @@ from thalweg.engines.sqlite.dialect.arithmetic import (
     or_nan,
     to_double,
 )
-from thalweg.engines.sqlite.dialect.literals import string
+from thalweg.engines.sqlite.literals import string
 
 _ALONE = [  # compared only with their own kind
     frozenset({family}) for family in (Family.BOOLEAN, Family.TIME, Family.TIMESTAMPTZ, Family.UUID)

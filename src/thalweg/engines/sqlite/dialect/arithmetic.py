@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from thalweg.algebra.scalars import Call, Literal, Scalar
 from thalweg.algebra.types import DOUBLE, TIMESTAMP, Family, SqlType
 from thalweg.engines.sql.dialect.coercion import digits
-from thalweg.engines.sqlite.dialect import literals
+from thalweg.engines.sqlite import literals
 
 Spell = Callable[[Scalar], str]
 Combine = Callable[[str, str, str], str]

@@ -18,7 +18,8 @@ from thalweg.engines.sql.dialect.coercion import MOMENTS
 from thalweg.engines.sql.dialect.dialect import Scope
 from thalweg.engines.sql.dialect.index_probes import ProbingDialect
 from thalweg.engines.sql.dialect.standard_calls import BOOLEANS, DOUBLES, EXACT_NUMBERS, TEXTS
-from thalweg.engines.sqlite.dialect import arithmetic, literals
+from thalweg.engines.sqlite import literals
+from thalweg.engines.sqlite.dialect import arithmetic
 from thalweg.engines.sqlite.dialect.allowlist import allow_list
 
 _MAX_TERMS = 50  # in one AND or OR; each deepens an expression, and SQLite allows 1,000 levels

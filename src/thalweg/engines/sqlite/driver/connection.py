@@ -16,7 +16,8 @@ from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.engines.interface import Unreachable
 from thalweg.engines.sql.catalog.tables import misfit
 from thalweg.engines.sql.driver.pool import Disconnected
-from thalweg.engines.sqlite.driver import python_functions, wal_files
+from thalweg.engines.sqlite import python_functions
+from thalweg.engines.sqlite.driver import wal_files
 from thalweg.errors import Cancelled, SourceError, StaleCatalog
 
 COLLATIONS = ("BINARY", "NOCASE", "RTRIM")  # SQLite's own

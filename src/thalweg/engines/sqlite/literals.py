@@ -12,7 +12,7 @@ from thalweg.algebra.scalars import Literal
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.sql.dialect.index_probes import as_text, formatted, moment_text, quoted
 from thalweg.engines.sql.quoting import standard_string
-from thalweg.engines.sqlite.driver.python_functions import EXACT, number
+from thalweg.engines.sqlite.python_functions import EXACT, number
 
 _NUL = "' || char(0) || '"
 

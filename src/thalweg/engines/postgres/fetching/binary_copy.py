@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from thalweg.engines.postgres.driver.arrow_decoding import FIXED_WIDTH
 from thalweg.engines.postgres.driver.connection import CopyRows
+from thalweg.engines.postgres.fetching.arrow_decoding import FIXED_WIDTH
 from thalweg.engines.sql.driver.arrays import from_numpy, slices
 
 Vector = NDArray[Any]

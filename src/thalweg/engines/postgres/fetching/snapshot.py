@@ -22,12 +22,12 @@ from thalweg.engines.interface import (
     Request,
 )
 from thalweg.engines.postgres.catalog.tables import PostgresTable
-from thalweg.engines.postgres.driver.arrow_decoding import FILLER, Wire, wire_format
-from thalweg.engines.postgres.driver.binary_copy import decoded
-from thalweg.engines.postgres.driver.column_packing import Packing, can_pack
 from thalweg.engines.postgres.driver.connection import Connection
-from thalweg.engines.postgres.driver.planner_settings import join_settings
-from thalweg.engines.postgres.driver.transaction import Transaction
+from thalweg.engines.postgres.fetching.arrow_decoding import FILLER, Wire, wire_format
+from thalweg.engines.postgres.fetching.binary_copy import decoded
+from thalweg.engines.postgres.fetching.column_packing import Packing, can_pack
+from thalweg.engines.postgres.fetching.planner_settings import join_settings
+from thalweg.engines.postgres.fetching.transaction import Transaction
 from thalweg.engines.postgres.server import Server
 from thalweg.engines.sql.driver.arrow_decoding import numbered_schema
 from thalweg.engines.sql.engine import SqlEngine

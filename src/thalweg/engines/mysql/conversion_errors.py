@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from thalweg.engines.mysql.dialect.literals import string
+from thalweg.engines.mysql.literals import string
 from thalweg.engines.sql.catalog.tables import advice
 from thalweg.engines.sql.quoting import as_template
 from thalweg.errors import DataError

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from thalweg.engines.postgres.driver.arrow_decoding import FILLER, FIXED_WIDTH, Wire
+from thalweg.engines.postgres.fetching.arrow_decoding import FILLER, FIXED_WIDTH, Wire
 from thalweg.engines.sql.driver.arrays import from_numpy, strings, texts
 
 _LONGEST_TEXT = 2048  # bytes; a longer one may be compressed, and so much larger than its page

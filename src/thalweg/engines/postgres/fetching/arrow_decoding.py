@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.engines.postgres.catalog.fields import PostgresField, field_of
-from thalweg.engines.postgres.dialect.literals import type_name
+from thalweg.engines.postgres.literals import type_name
 from thalweg.engines.sql.driver.arrays import from_numpy
 from thalweg.engines.sql.driver.arrow_decoding import cast_decoder, check_carried, out_of_range
 from thalweg.engines.sql.driver.decimals import Unfit, parse_decimals

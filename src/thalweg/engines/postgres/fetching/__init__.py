@@ -1,0 +1,1 @@
+"""Running one query's requests on a snapshot, and turning their rows into Arrow."""
