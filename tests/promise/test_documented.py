@@ -83,4 +83,4 @@ def test_the_tables_are_current(rewrite):
 
 def test_every_engine_is_listed():
     built_in = {p.module for p in entry_points(group="thalweg.engines") if p.dist.name == "thalweg"}
-    assert built_in == {d.__module__.removesuffix(".dialect") for d in DIALECTS.values()}
+    assert built_in == {d.__module__.removesuffix(".dialect.dialect") for d in DIALECTS.values()}
