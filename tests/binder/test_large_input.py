@@ -8,8 +8,8 @@ import pytest
 
 from thalweg.binder import parse
 from thalweg.binder.limits import LONG_SQL
-from thalweg.binder.oracle import Oracle
 from thalweg.binder.parsing.tokens import duckdb_tokens
+from thalweg.binder.scalars.oracle import Oracle
 from thalweg.errors import QueryError
 
 NUMBERS = ", ".join(map(str, range(3_000)))

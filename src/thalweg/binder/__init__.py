@@ -1,8 +1,8 @@
 """SQL text to typed algebra."""
 
 from thalweg.binder.catalog import Catalog, Resolved, View
-from thalweg.binder.parameters import Parameters
 from thalweg.binder.parsing.statements import Statement, parse
-from thalweg.binder.queries import bind
+from thalweg.binder.queries.query import bind
+from thalweg.binder.scalars.parameters import Parameters
 
 __all__ = ["Catalog", "Parameters", "Resolved", "Statement", "View", "bind", "parse"]

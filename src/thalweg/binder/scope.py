@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from thalweg.algebra.relations import Relation, Sort, Subquery
 from thalweg.algebra.scalars import Buffer, Column, Scalar, SortKey
-from thalweg.binder.calls import Calls
 from thalweg.binder.catalog import Resolution
+from thalweg.binder.scalars.calls import Calls
 from thalweg.binder.syntax import Cte, Expression, Node, Query, folded
 
 

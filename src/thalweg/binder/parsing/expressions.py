@@ -13,9 +13,10 @@ from typing import ClassVar
 from thalweg.algebra.scalars import FALSE, TRUE
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.windows import BoundKind, Frame
-from thalweg.binder import literals
 from thalweg.binder.parsing.serialization import NO_LOCATION, Json
 from thalweg.binder.parsing.source import Source
+from thalweg.binder.scalars import literals
+from thalweg.binder.scalars.templates import escape
 from thalweg.binder.syntax import (
     Cast,
     Columns,
@@ -36,7 +37,6 @@ from thalweg.binder.syntax import (
     Star,
     folded,
 )
-from thalweg.binder.templates import escape
 from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
 from thalweg.recursion import recursive

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from thalweg.algebra.scalars import Literal
-from thalweg.binder import literals
+from thalweg.binder.scalars import literals
 from thalweg.cancellation import checkpoint
 
 _SHORTEST_RUN = 5_000  # bytes; DuckDB parses about 1,000 values in 7 ms

@@ -16,8 +16,8 @@ from typing import NamedTuple
 from thalweg.binder.parsing import deep_json
 from thalweg.binder.parsing.serialization import Json, nodes_in, query_sql, query_tree, select
 from thalweg.binder.parsing.tokens import Words, code_tokens
+from thalweg.binder.scalars.templates import escape
 from thalweg.binder.syntax import Edit, Form, FromItem, Parameter, Pivot, Span, folded
-from thalweg.binder.templates import escape
 from thalweg.errors import QueryError
 
 _MARKER = "thalweg pivot "

@@ -9,7 +9,7 @@ from typing import Any
 
 import duckdb
 
-from thalweg.binder.functions import built_in
+from thalweg.binder.scalars.functions import built_in
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.errors import QueryError
 from thalweg.session.running.supervision import SupervisorGroup

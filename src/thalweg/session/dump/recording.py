@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from thalweg.algebra.relations import Scan, walk
 from thalweg.algebra.tables import LOCAL, Field, Statistics, Table
-from thalweg.binder import Statement, View, pivots
+from thalweg.binder import Statement, View
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.syntax import Reference
+from thalweg.binder.tables import pivots
 from thalweg.engines.declared.engine import NATIVE, Path
 from thalweg.engines.declared.variants import variant_of
 from thalweg.engines.interface import capabilities_of

@@ -13,9 +13,10 @@ from typing import TypeVar
 
 from thalweg.algebra.relations import Destination
 from thalweg.algebra.tables import LOCAL, Table
-from thalweg.binder import Parameters, Statement, bind, pivots
+from thalweg.binder import Parameters, Statement, bind
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.limits import deep_recursion
+from thalweg.binder.tables import pivots
 from thalweg.cancellation import checkpoint, current
 from thalweg.engines.interface import Detached, Engine, LockWait
 from thalweg.errors import Cancelled, Error, QueryError, StaleCatalog

@@ -9,14 +9,15 @@ from thalweg.algebra.relations import Join, JoinKind, Scan, Values
 from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import Table
-from thalweg.binder import subqueries, table_functions
 from thalweg.binder.catalog import View
-from thalweg.binder.expressions import bind_all
-from thalweg.binder.opaque import Builder
-from thalweg.binder.oracle import nulls
-from thalweg.binder.rowids import ROWID
+from thalweg.binder.expressions.expression import bind_all
+from thalweg.binder.operators import subqueries
+from thalweg.binder.operators.opaque import Builder
+from thalweg.binder.scalars.oracle import nulls
 from thalweg.binder.scope import Block, Bound, Context, Scope, Tables, unique
 from thalweg.binder.syntax import NamedTable, Summary, ValuesList, folded
+from thalweg.binder.tables import table_functions
+from thalweg.binder.tables.rowids import ROWID
 
 
 def derived(bound: Bound, alias: str, renames: Sequence[str] = ()) -> Tables:

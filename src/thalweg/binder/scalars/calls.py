@@ -8,11 +8,11 @@ from typing import TypeVar
 from thalweg.algebra import types
 from thalweg.algebra.scalars import Call, Interval, Literal, Scalar, Verbatim
 from thalweg.algebra.types import Family, SqlType, sql_type
-from thalweg.binder import functions
-from thalweg.binder.functions import COMPARING, Trait
-from thalweg.binder.literals import converted, hardened
-from thalweg.binder.oracle import Oracle, is_collated, is_constant
-from thalweg.binder.templates import escape
+from thalweg.binder.scalars import functions
+from thalweg.binder.scalars.functions import COMPARING, Trait
+from thalweg.binder.scalars.literals import converted, hardened
+from thalweg.binder.scalars.oracle import Oracle, is_collated, is_constant
+from thalweg.binder.scalars.templates import escape
 from thalweg.cancellation import checkpoint
 
 C = TypeVar("C", bound=Call)

@@ -8,8 +8,8 @@ from thalweg.algebra import types
 from thalweg.algebra.relations import Relation, SetKind, SetOperation
 from thalweg.algebra.scalars import Column, Literal, Scalar
 from thalweg.algebra.types import SqlType
-from thalweg.binder import modifiers
-from thalweg.binder.modifiers import Projection
+from thalweg.binder.queries import modifiers
+from thalweg.binder.queries.modifiers import Projection
 from thalweg.binder.scope import Block, Bound
 from thalweg.binder.syntax import Compound, Expression, folded
 

@@ -12,10 +12,10 @@ from thalweg.algebra import types
 from thalweg.algebra.scalars import Call, Column, Interval, Literal, Scalar, in_order
 from thalweg.algebra.spelling import quote, spell_call, spell_cast, spell_string
 from thalweg.algebra.types import Family, SqlType, sql_type
-from thalweg.binder import functions
 from thalweg.binder.limits import LONG_SQL
-from thalweg.binder.literals import READERS
-from thalweg.binder.templates import spell
+from thalweg.binder.scalars import functions
+from thalweg.binder.scalars.literals import READERS
+from thalweg.binder.scalars.templates import spell
 from thalweg.cancellation import abandonable, checkpoint
 from thalweg.errors import Cancelled, Error, QueryError
 

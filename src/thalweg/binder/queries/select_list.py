@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from thalweg.algebra.scalars import Scalar
-from thalweg.binder import modifiers, stars
-from thalweg.binder.expressions import bind, bind_unnest
-from thalweg.binder.names import name_of, under
-from thalweg.binder.opaque import UNNESTED
+from thalweg.binder.expressions import stars
+from thalweg.binder.expressions.expression import bind, bind_unnest
+from thalweg.binder.expressions.names import name_of, under
+from thalweg.binder.operators.opaque import UNNESTED
+from thalweg.binder.queries import modifiers
 from thalweg.binder.scope import Block, Unnamed
 from thalweg.binder.syntax import (
     Expression,

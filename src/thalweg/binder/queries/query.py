@@ -11,15 +11,17 @@ import duckdb
 from thalweg.algebra.relations import Project, Query, With
 from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote, spell_string
-from thalweg.binder import ctes, limits, modifiers, pivots, rowids, subqueries, syntax
-from thalweg.binder.calls import Calls
+from thalweg.binder import limits, syntax
 from thalweg.binder.catalog import SHAPES, Catalog, Resolution
-from thalweg.binder.oracle import Heading, Oracle, refines
-from thalweg.binder.parameters import Parameters, by_key
+from thalweg.binder.operators import subqueries
 from thalweg.binder.parsing.statements import Statement
+from thalweg.binder.queries import ctes, modifiers
+from thalweg.binder.queries.selects import bind_select
+from thalweg.binder.queries.set_operations import bind_set_operation, conformed
+from thalweg.binder.scalars.calls import Calls
+from thalweg.binder.scalars.oracle import Heading, Oracle, refines
+from thalweg.binder.scalars.parameters import Parameters, by_key
 from thalweg.binder.scope import Block, Bound, Context, Scope
-from thalweg.binder.selects import bind_select
-from thalweg.binder.set_operations import bind_set_operation, conformed
 from thalweg.binder.syntax import (
     Compound,
     Edit,
@@ -30,6 +32,7 @@ from thalweg.binder.syntax import (
     folded,
     spliced,
 )
+from thalweg.binder.tables import pivots, rowids
 from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
 from thalweg.recursion import recursive

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from thalweg.algebra.relations import Join, JoinKind
-from thalweg.binder import limits, pivots, subqueries, table_functions, tables
-from thalweg.binder.joins import joined
+from thalweg.binder import limits
+from thalweg.binder.operators import subqueries
 from thalweg.binder.scope import Block, Scope, Tables
 from thalweg.binder.syntax import (
     CteTable,
@@ -17,6 +17,8 @@ from thalweg.binder.syntax import (
     TableFunction,
     ValuesList,
 )
+from thalweg.binder.tables import pivots, sources, table_functions
+from thalweg.binder.tables.joins import joined
 from thalweg.recursion import recursive
 
 
@@ -34,13 +36,13 @@ class _From:
             outer.context.references += 1
             limits.TABLE_REFERENCES.check(outer.context.references)
         found = self._unsampled(item, outer)
-        return tables.sampled(found, item.sample, outer) if item.sample else found
+        return sources.sampled(found, item.sample, outer) if item.sample else found
 
     def _unsampled(self, item: FromItem, outer: Block) -> Tables:
         context, alias = outer.context, item.alias
         match item:
             case NamedTable():
-                return tables.bind_table(item, outer)
+                return sources.bind_table(item, outer)
             case Joined():
                 return self._joined(item, outer)
             case TableFunction():
@@ -51,13 +53,13 @@ class _From:
                 alias = alias or self._next_unnamed()
                 bound = context.bind_query(item.query, outer)
             case ValuesList():
-                bound = tables.bind_values(item, outer)
+                bound = sources.bind_values(item, outer)
             case Summary():
-                bound = tables.bind_summary(item, outer)
+                bound = sources.bind_summary(item, outer)
             case Pivot():
                 bound = pivots.pivoted(self.item(item.source, outer), item, outer)
                 alias = alias or "unnamed_pivot"
-        return tables.derived(bound, alias, item.renames)
+        return sources.derived(bound, alias, item.renames)
 
     def _joined(self, join: Joined, outer: Block) -> Tables:
         left = self.item(join.left, outer)

@@ -14,8 +14,8 @@ from thalweg.algebra.scalars import (
     columns_of,
     in_order,
 )
-from thalweg.binder import subqueries
-from thalweg.binder.literals import hardened
+from thalweg.binder.operators import subqueries
+from thalweg.binder.scalars.literals import hardened
 from thalweg.binder.scope import Block
 
 Keys = tuple[Scalar, ...]

@@ -9,15 +9,18 @@ from typing import Any
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, Verbatim, conjuncts, is_call
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import VARCHAR, Family
-from thalweg.binder import functions, names, parameters, subqueries, syntax
-from thalweg.binder.aggregates import Arguments, aggregate, counted
-from thalweg.binder.calls import UNKNOWN
-from thalweg.binder.functions import Trait
-from thalweg.binder.opaque import unnested, unnesting_list
+from thalweg.binder import syntax
+from thalweg.binder.expressions import names
+from thalweg.binder.expressions.aggregates import Arguments, aggregate, counted
+from thalweg.binder.expressions.windows import window
+from thalweg.binder.operators import subqueries
+from thalweg.binder.operators.opaque import unnested, unnesting_list
+from thalweg.binder.scalars import functions, parameters
+from thalweg.binder.scalars.calls import UNKNOWN
+from thalweg.binder.scalars.functions import Trait
+from thalweg.binder.scalars.templates import Holes, escape, spell
 from thalweg.binder.scope import Block
 from thalweg.binder.syntax import Function, Lambda, Named, Nested, Node, Operation, folded
-from thalweg.binder.templates import Holes, escape, spell
-from thalweg.binder.windows import window
 from thalweg.errors import QueryError
 from thalweg.recursion import recursive
 

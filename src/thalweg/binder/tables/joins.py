@@ -28,10 +28,10 @@ from thalweg.algebra.scalars import (
     in_order,
     predicate,
 )
-from thalweg.binder import sharing, subqueries
-from thalweg.binder.expressions import bind, predicates
-from thalweg.binder.modifiers import Projection
-from thalweg.binder.opaque import Builder
+from thalweg.binder.expressions.expression import bind, predicates
+from thalweg.binder.operators import sharing, subqueries
+from thalweg.binder.operators.opaque import Builder
+from thalweg.binder.queries.modifiers import Projection
 from thalweg.binder.scope import Block, Scope, Tables
 from thalweg.binder.syntax import Joined, Nearest, folded
 from thalweg.errors import QueryError

@@ -18,12 +18,13 @@ from thalweg.algebra.scalars import (
     in_order,
 )
 from thalweg.algebra.windows import Direction
-from thalweg.binder import functions, subqueries
-from thalweg.binder.calls import UNKNOWN
-from thalweg.binder.literals import BARE_NULL, hardened, integer
+from thalweg.binder.operators import subqueries
+from thalweg.binder.scalars import functions
+from thalweg.binder.scalars.calls import UNKNOWN
+from thalweg.binder.scalars.literals import BARE_NULL, hardened, integer
+from thalweg.binder.scalars.templates import Holes
 from thalweg.binder.scope import Block
 from thalweg.binder.syntax import Function, Name, Node, Operation, Star, folded
-from thalweg.binder.templates import Holes
 
 
 class Arguments(NamedTuple):

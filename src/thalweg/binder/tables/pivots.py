@@ -7,10 +7,10 @@ from dataclasses import replace
 from thalweg.algebra.equality import interchangeable
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder.catalog import Catalog
-from thalweg.binder.expressions import bind
-from thalweg.binder.modifiers import Projection
-from thalweg.binder.opaque import Builder
+from thalweg.binder.expressions.expression import bind
+from thalweg.binder.operators.opaque import Builder
 from thalweg.binder.parsing.statements import Statement, parse
+from thalweg.binder.queries.modifiers import Projection
 from thalweg.binder.scope import Block, Bound, Tables, unique
 from thalweg.binder.syntax import Pivot, folded, spliced
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from thalweg.algebra.scalars import Literal, Scalar
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import VARCHAR
-from thalweg.binder import names
-from thalweg.binder.expressions import bind
-from thalweg.binder.oracle import constant_sql, nulls
+from thalweg.binder.expressions import names
+from thalweg.binder.expressions.expression import bind
+from thalweg.binder.scalars.oracle import constant_sql, nulls
 from thalweg.binder.scope import Block, Entry
 from thalweg.binder.syntax import (
     Columns,

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from thalweg.algebra import types
 from thalweg.algebra.scalars import Column, Literal, Scalar
 from thalweg.algebra.spelling import quote
-from thalweg.binder.oracle import nulls
+from thalweg.binder.scalars.oracle import nulls
+from thalweg.binder.scalars.templates import escape
 from thalweg.binder.scope import Block, Entry
 from thalweg.binder.syntax import Columns, Function, Name, Node, Position, folded
-from thalweg.binder.templates import escape
 from thalweg.errors import QueryError
 
 _CLOCK = {

@@ -11,9 +11,9 @@ from thalweg.algebra.relations import (
 )
 from thalweg.algebra.scalars import Column, Scalar, Verbatim, columns_of, in_order
 from thalweg.algebra.spelling import quote
-from thalweg.binder.oracle import Heading, nulls, outer_name
+from thalweg.binder.scalars.oracle import Heading, nulls, outer_name
+from thalweg.binder.scalars.templates import Holes
 from thalweg.binder.scope import Block, Bound, Context
-from thalweg.binder.templates import Holes
 
 UNNESTED = "unnest(…)"
 """The name of an UNNEST's column, unless that is a struct's field."""

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from thalweg.algebra.relations import Join, JoinKind
 from thalweg.algebra.spelling import quote
-from thalweg.binder import names, subqueries
-from thalweg.binder.expressions import bind
-from thalweg.binder.opaque import Builder
+from thalweg.binder.expressions import names
+from thalweg.binder.expressions.expression import bind
+from thalweg.binder.operators import subqueries
+from thalweg.binder.operators.opaque import Builder
 from thalweg.binder.scope import Block, Bound, Scope, Tables, unique
 from thalweg.binder.syntax import Name, Named, Nested, Node, Operation, TableFunction
 from thalweg.errors import QueryError

@@ -9,10 +9,11 @@ from thalweg.algebra import types
 from thalweg.algebra.relations import Aggregate, Filter, Limit, Relation, Window, projected
 from thalweg.algebra.scalars import Column, Literal, Scalar, SortKey, predicate
 from thalweg.algebra.windows import Direction, row_number
-from thalweg.binder import stars, subqueries
-from thalweg.binder.expressions import bind
-from thalweg.binder.literals import hardened
-from thalweg.binder.opaque import Builder
+from thalweg.binder.expressions import stars
+from thalweg.binder.expressions.expression import bind
+from thalweg.binder.operators import subqueries
+from thalweg.binder.operators.opaque import Builder
+from thalweg.binder.scalars.literals import hardened
 from thalweg.binder.scope import Block, Bound, Scope
 from thalweg.binder.syntax import (
     Expression,

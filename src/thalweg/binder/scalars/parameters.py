@@ -12,10 +12,10 @@ from thalweg.algebra import types
 from thalweg.algebra.scalars import Literal, Scalar
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import sql_type
-from thalweg.binder.calls import Calls
-from thalweg.binder.literals import BARE_NULL, holds, integer, string
+from thalweg.binder.scalars.calls import Calls
+from thalweg.binder.scalars.literals import BARE_NULL, holds, integer, string
+from thalweg.binder.scalars.templates import escape
 from thalweg.binder.syntax import folded
-from thalweg.binder.templates import escape
 from thalweg.cancellation import checkpoint
 
 Parameters = Mapping[str, Any] | Sequence[Any] | None

@@ -10,13 +10,13 @@ from thalweg.algebra import types
 from thalweg.algebra.relations import Aggregate, Limit, Opaque, Relation, Window, walk
 from thalweg.algebra.scalars import Buffer, Column
 from thalweg.algebra.spelling import quote
-from thalweg.binder import sharing
-from thalweg.binder.opaque import Builder
-from thalweg.binder.oracle import nulls
+from thalweg.binder.operators import sharing
+from thalweg.binder.operators.opaque import Builder
+from thalweg.binder.queries.set_operations import conformed
+from thalweg.binder.scalars.oracle import nulls
+from thalweg.binder.scalars.templates import escape
 from thalweg.binder.scope import Block, Bound, unique
-from thalweg.binder.set_operations import conformed
 from thalweg.binder.syntax import Compound, Cte
-from thalweg.binder.templates import escape
 
 _MAX_INLINED = 12  # operators, so that CTEs that each read the last twice cannot multiply
 

@@ -16,14 +16,17 @@ from thalweg.algebra.scalars import (
     conjuncts,
 )
 from thalweg.algebra.windows import WindowCall
-from thalweg.binder import grouping, modifiers, opaque, stars, subqueries, tables
-from thalweg.binder.expressions import bind, predicates
-from thalweg.binder.from_clause import bind_from
-from thalweg.binder.literals import hardened
-from thalweg.binder.modifiers import Key, Projection
+from thalweg.binder.expressions import stars
+from thalweg.binder.expressions.expression import bind, predicates
+from thalweg.binder.operators import opaque, subqueries
+from thalweg.binder.queries import grouping, modifiers
+from thalweg.binder.queries.modifiers import Key, Projection
+from thalweg.binder.queries.select_list import Item, aliases, expanded, finder, is_single
+from thalweg.binder.scalars.literals import hardened
 from thalweg.binder.scope import Block, Bound
-from thalweg.binder.select_list import Item, aliases, expanded, finder, is_single
 from thalweg.binder.syntax import Expression, Modifiers, Node, Select, SelectItem, folded
+from thalweg.binder.tables import sources
+from thalweg.binder.tables.from_clause import bind_from
 
 Order = tuple[SortKey, ...]
 
@@ -53,7 +56,7 @@ class _Select:
         self.query = query
         source = bind_from(query.source, outer)
         if query.sample:
-            source = tables.sampled(source, query.sample, outer)
+            source = sources.sampled(source, query.sample, outer)
         self.relation, scope, self.inherited = source
         self.block = block = outer.child(scope)
         self._constant_keys: list[tuple[Node, Scalar]] = []

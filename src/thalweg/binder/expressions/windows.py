@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.windows import Direction, WindowCall, WindowOperands, WindowSpec
-from thalweg.binder.calls import UNKNOWN
-from thalweg.binder.literals import hardened
+from thalweg.binder.scalars.calls import UNKNOWN
+from thalweg.binder.scalars.literals import hardened
 from thalweg.binder.scope import Block
 from thalweg.binder.syntax import Function, Named, Node, Ordering
 

@@ -1,0 +1,1 @@
+"""Binds expressions: names, stars, calls, aggregates and windows."""

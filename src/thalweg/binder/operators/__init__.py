@@ -1,0 +1,1 @@
+"""Builds the operators that several clauses need."""

@@ -1,0 +1,1 @@
+"""Binds queries: SELECT and its clauses, set operations and CTEs."""

@@ -1,0 +1,1 @@
+"""Typed scalars: constants, calls, and what DuckDB says of their types."""

@@ -1,0 +1,1 @@
+"""Binds FROM clauses: tables, joins, table functions and pivots."""
