@@ -26,7 +26,7 @@ class Unnamed(str):
 
 
 @dataclass(slots=True)
-class Bound:
+class BoundQuery:
     """A bound query. Its rows have `order`, though no `Sort` has been put on `relation` yet."""
 
     relation: Relation
@@ -57,33 +57,37 @@ def unique(names: Iterable[str]) -> list[str]:
     return result
 
 
-class Entry(NamedTuple):
+class NamedValue(NamedTuple):
     table: str  # in lower case
     name: str
     value: Scalar
 
 
-class Source(NamedTuple):
+class ScopeTable(NamedTuple):
     """One table of a FROM clause."""
 
     alias: str  # in lower case, as are the keys of `values`
-    entries: Sequence[Entry]
+    entries: Sequence[NamedValue]
     values: dict[str, Scalar]
     qualifiers: frozenset[str] = frozenset()  # its database and schema, if it has no alias
 
 
 @dataclass(slots=True)
 class Scope:
-    sources: Sequence[Source] = ()
-    star: Sequence[Entry] = ()
+    sources: Sequence[ScopeTable] = ()
+    star: Sequence[NamedValue] = ()
     merged: Mapping[str, Scalar] = field(default_factory=dict)  # by USING
     padded: tuple[str, ...] = ()  # the aliases of those that an outer join fills with nulls
 
     @staticmethod
     def of(alias: str, names: Iterable[str], values: Iterable[Scalar]) -> Scope:
         alias = folded(alias)
-        entries = [Entry(alias, name, value) for name, value in zip(names, values, strict=True)]
-        return Scope([Source(alias, entries, {folded(e.name): e.value for e in entries})], entries)
+        entries = [
+            NamedValue(alias, name, value) for name, value in zip(names, values, strict=True)
+        ]
+        return Scope(
+            [ScopeTable(alias, entries, {folded(e.name): e.value for e in entries})], entries
+        )
 
     def __add__(self, other: Scope) -> Scope:
         sources, star = [*self.sources, *other.sources], [*self.star, *other.star]
@@ -97,7 +101,7 @@ class Scope:
                 return source.values[name]
         return None
 
-    def named(self, path: Sequence[str]) -> list[Source]:
+    def named(self, path: Sequence[str]) -> list[ScopeTable]:
         """The tables that `orders`, `shop.orders` or `shop.public.orders` can mean."""
         found = [source for source in self.sources if source.alias == path[-1]]
         if len(path) == 1:
@@ -109,7 +113,7 @@ class Scope:
         return frozenset(c for s in self.sources for v in s.values.values() for c in v.columns)
 
     def mapped(self, replacements: Mapping[Column, Scalar]) -> Scope:
-        def entries(old: Sequence[Entry]) -> list[Entry]:
+        def entries(old: Sequence[NamedValue]) -> list[NamedValue]:
             return [entry._replace(value=entry.value.substitute(replacements)) for entry in old]
 
         def values(old: Mapping[str, Scalar]) -> dict[str, Scalar]:
@@ -122,7 +126,7 @@ class Scope:
         return Scope(sources, entries(self.star), values(self.merged), self.padded)
 
 
-class Tables(NamedTuple):
+class BoundFrom(NamedTuple):
     """A bound FROM clause, or part of one."""
 
     relation: Relation
@@ -142,8 +146,8 @@ class Context:
     parameters: Mapping[str, Any]
     names: frozenset[str]  # of the statement or view being bound
     text: str
-    bind_query: Callable[[Query, Block], Bound]
-    ctes: dict[Cte, Callable[[bool], Bound]] = field(default_factory=dict)
+    bind_query: Callable[[Query, Block], BoundQuery]
+    ctes: dict[Cte, Callable[[bool], BoundQuery]] = field(default_factory=dict)
     shared: list[tuple[Buffer, Relation]] = field(default_factory=list)
     rowids: set[Column] = field(default_factory=set)  # of tables that store none
     references: int = 0

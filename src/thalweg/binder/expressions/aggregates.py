@@ -21,7 +21,7 @@ from thalweg.algebra.windows import Direction
 from thalweg.binder.operators import subqueries
 from thalweg.binder.scalars import functions
 from thalweg.binder.scalars.calls import UNKNOWN
-from thalweg.binder.scalars.literals import BARE_NULL, hardened, integer
+from thalweg.binder.scalars.literals import BARE_NULL, integer, with_fixed_type
 from thalweg.binder.scalars.templates import Holes
 from thalweg.binder.scope import Block
 from thalweg.binder.syntax import Function, Name, Node, Operation, Star, folded
@@ -46,7 +46,9 @@ def aggregate(
     args, template, _ = bind_arguments(node.args, block)
     call: Call
     if name == "grouping":
-        call = AggregateCall(name, [*map(hardened, args or block.keys)], types.BIGINT, detail=False)
+        call = AggregateCall(
+            name, [*map(with_fixed_type, args or block.keys)], types.BIGINT, detail=False
+        )
     elif _is_modelled(name, node, template):
         call = _modelled(name, node, args, block, bind)
     else:
@@ -75,10 +77,11 @@ def _is_modelled(name: str, node: Function, template: str | None) -> bool:
 
 
 def _modelled(name: str, node: Function, args: Sequence[Scalar], block: Block, bind: Bind) -> Call:
+    """`sum(a) FILTER (b > 0)` becomes `sum(CASE WHEN b > 0 THEN a END)`, which any source runs."""
     if name == "count_if" and not node.distinct:
         name, args = "sum", [block.calls.cast(block.calls.condition(args[0]), types.INTEGER)]
     if node.filter is not None:
-        value = hardened(args[0] if args else integer(1))
+        value = with_fixed_type(args[0] if args else integer(1))
         condition = block.calls.condition(bind(node.filter, block))
         args = [block.calls.call("case", (condition, value, Literal(None, value.type)))]
     if name != "count":
@@ -89,7 +92,10 @@ def _modelled(name: str, node: Function, args: Sequence[Scalar], block: Block, b
 
 
 def _owner(call: Call, block: Block) -> Block:
-    """An aggregate belongs to the innermost query whose columns it reads."""
+    """An aggregate belongs to the innermost query whose columns it reads.
+
+    In `SELECT (SELECT sum(t.a) FROM u) FROM t`, the sum is over `t`.
+    """
     read = subqueries.reads(call.columns, block)
     owner: Block | None = block
     while owner and block.nested and read:
@@ -119,7 +125,7 @@ def _verbatim(
         inside = f"DISTINCT {inside}"
     if node.order:
         keys = [
-            f"{holes.hole(hardened(bind(key, block)))} {Direction(descending, nulls_first)}"
+            f"{holes.hole(with_fixed_type(bind(key, block)))} {Direction(descending, nulls_first)}"
             for key, descending, nulls_first in node.order
         ]
         inside += f" ORDER BY {', '.join(keys)}"

@@ -90,8 +90,8 @@ def _case(args: Sequence[Scalar], block: Block) -> Scalar:
 def _simple_case(args: Sequence[Scalar], block: Block) -> Scalar:
     operand, *arms = args
     if operand.volatile:
-        template = f"(CASE {{}} {'WHEN {} THEN {} ' * (len(arms) // 2)}ELSE {{}} END)"
-        return block.calls.verbatim(template, args)
+        whens = " ".join("WHEN {} THEN {}" for _ in arms[:-1:2])
+        return block.calls.verbatim(f"(CASE {{}} {whens} ELSE {{}} END)", args)
     arms[:-1:2] = [block.calls.call("=", (operand, value)) for value in arms[:-1:2]]
     return block.calls.call("case", arms)
 
@@ -134,7 +134,10 @@ _REWRITES = {
 
 
 def _nested(node: Nested, block: Block) -> Scalar:
-    """A subquery that is a grouping key is known again by its text."""
+    """A subquery that is a grouping key is known again by its text:
+
+    SELECT (SELECT name FROM u WHERE u.id = t.id), count(*) FROM t GROUP BY (SELECT name FROM ...)
+    """
     if block.clause != "group" and not block.key_subqueries:
         return _subquery(node, block)
     pieces = node.sql().split("'")
@@ -208,7 +211,7 @@ _FIRST_FIELD = {"struct_pack": 0, "union_value": 0, "struct_insert": 1, "struct_
 
 
 def _struct(name: str, nodes: Sequence[Node], block: Block) -> Scalar:
-    """A field with no name takes its column's, which must be written out before it is lost."""
+    """`struct_pack(a)` is written `struct_pack(a := ...)`, since a plan renames its columns."""
     first = _FIRST_FIELD[name]
     args, inside = bind_all(nodes[:first], block), ["{}"] * first
     for node in nodes[first:]:
@@ -254,7 +257,10 @@ def _argument(node: Node, holes: Holes, block: Block) -> str:
 
 
 def _lambda(node: Lambda, holes: Holes, block: Block) -> str:
-    """The parts of the body that read no parameter are holes, so that columns stay visible."""
+    """The parts of the body that read no parameter are holes, so that columns stay visible.
+
+    In `lambda x: x + price * 2`, the template is `lambda x: (x + {})` and its arg is `price * 2`.
+    """
     outer = block.lambdas
     own = {folded(name): Column(f"λ{folded(name)}", UNKNOWN) for name in node.parameters}
     block.lambdas = {**outer, **own}

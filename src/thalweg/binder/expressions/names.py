@@ -9,7 +9,7 @@ from thalweg.algebra.scalars import Column, Literal, Scalar
 from thalweg.algebra.spelling import quote
 from thalweg.binder.scalars.oracle import nulls
 from thalweg.binder.scalars.templates import escape
-from thalweg.binder.scope import Block, Entry
+from thalweg.binder.scope import Block, NamedValue
 from thalweg.binder.syntax import Columns, Function, Name, Node, Position, folded
 from thalweg.errors import QueryError
 
@@ -102,7 +102,7 @@ def under(name: str, node: Node, value: Scalar) -> Scalar:
     )
 
 
-def at_position(node: Position, block: Block) -> Entry:
+def at_position(node: Position, block: Block) -> NamedValue:
     return [entry for source in block.scope.sources for entry in source.entries][node.number - 1]
 
 
@@ -135,6 +135,7 @@ def _find_in(path: list[str], block: Block) -> tuple[Scalar, int] | None:
 
 
 def _yields_to_alias(column: Scalar, block: Block) -> bool:
+    """In `SELECT sum(a) AS a ... GROUP BY b HAVING a > 1`, the last `a` is the sum."""
     return block.clause == "having" and column not in block.keys
 
 

@@ -11,7 +11,7 @@ from thalweg.algebra.types import VARCHAR
 from thalweg.binder.expressions import names
 from thalweg.binder.expressions.expression import bind
 from thalweg.binder.scalars.oracle import constant_sql, nulls
-from thalweg.binder.scope import Block, Entry
+from thalweg.binder.scope import Block, NamedValue
 from thalweg.binder.syntax import (
     Columns,
     Expression,
@@ -27,7 +27,7 @@ from thalweg.binder.syntax import (
 from thalweg.errors import QueryError
 
 
-def expand(star: Star, block: Block) -> list[Entry]:
+def expand(star: Star, block: Block) -> list[NamedValue]:
     entries, replaced = [], set()
     for entry in _candidates(star, block):
         key = folded(entry.name)
@@ -37,24 +37,27 @@ def expand(star: Star, block: Block) -> list[Entry]:
         if key in star.replace:
             replaced.add(key)
             name, node = star.replace[key]
-            entry = Entry(entry.table, name, bind(node, block))
+            entry = NamedValue(entry.table, name, bind(node, block))
         renamed = [name for path, name in star.rename.items() if path[-2:] in paths]
         entries.append(entry._replace(name=renamed[0]) if renamed else entry)
     return entries
 
 
-def _candidates(star: Star, block: Block) -> Sequence[Entry]:
+def _candidates(star: Star, block: Block) -> Sequence[NamedValue]:
     if not star.qualifier:
         return _with_unmerged(star, block) if block.scope.merged else block.scope.star
     for source in block.scope.named([folded(part) for part in star.qualifier]):
         return source.entries
     struct = names.resolve(star.qualifier, block)
     fields = block.calls.oracle.describe(f"SELECT s.* FROM {nulls([('s', struct.type)])}")
-    return [Entry("", name, names.member(struct, folded(name), block)) for name, _ in fields]
+    return [NamedValue("", name, names.member(struct, folded(name), block)) for name, _ in fields]
 
 
-def _with_unmerged(star: Star, block: Block) -> Sequence[Entry]:
-    """A USING column shows where its first table does. If that one is excluded, the next does."""
+def _with_unmerged(star: Star, block: Block) -> Sequence[NamedValue]:
+    """A USING column shows where its first table does. If that one is excluded, the next does:
+
+    SELECT * EXCLUDE (a.id) FROM a JOIN b USING (id)
+    """
     scope = block.scope
     hidden = {path[-2:] for path in star.exclude if len(path) > 1 and path[-1] in scope.merged}
     if not hidden:
@@ -79,7 +82,7 @@ def is_pattern(node: Node) -> bool:
     return type(node.args[0]) is Star and len(node.args) > 1
 
 
-def matching(pattern: Node, block: Block) -> list[Entry]:
+def matching(pattern: Node, block: Block) -> list[NamedValue]:
     """The columns whose names match `* LIKE 'a%'`."""
     assert isinstance(pattern, Operation | Function | Form)
     inside = pattern.args[0] if type(pattern.args[0]) is not Star else pattern
@@ -93,12 +96,12 @@ def matching(pattern: Node, block: Block) -> list[Entry]:
         inside.args = [star, *rest]
 
 
-def _chosen(test: Lambda, entries: Sequence[Entry], block: Block) -> list[Entry]:
+def _chosen(test: Lambda, entries: Sequence[NamedValue], block: Block) -> list[NamedValue]:
     kept = _strings(bind(Function("list_filter", (_names(entries), test)), block), block)
     return [entry for entry in entries if entry.name in kept]
 
 
-def _names(entries: Sequence[Entry]) -> Node:
+def _names(entries: Sequence[NamedValue]) -> Node:
     return Function("list_value", [Literal(entry.name, VARCHAR) for entry in entries])
 
 
@@ -107,10 +110,10 @@ def _strings(items: Scalar, block: Block) -> list[str]:
     return strings
 
 
-def selected(node: Columns, block: Block) -> list[Entry]:
+def selected(node: Columns, block: Block) -> list[NamedValue]:
     selector, entries = node.selector, block.scope.star
     if node.inner:
-        return [Entry("", "", bind(selector, block)) for _ in _repetitions(node.inner, block)]
+        return [NamedValue("", "", bind(selector, block)) for _ in _repetitions(node.inner, block)]
     if type(selector) is Star:
         return expand(selector, block)
     for star in node.stars:
@@ -123,17 +126,17 @@ def selected(node: Columns, block: Block) -> list[Entry]:
     return [entry for entry in entries if folded(entry.name) in wanted]
 
 
-def repetitions(expression: Expression, block: Block) -> Iterator[Entry | None]:
+def repetitions(expression: Expression, block: Block) -> Iterator[NamedValue | None]:
     """Yields once for each column that the expression is to be bound for, or once with None."""
     return _repetitions(expression.columns, block)
 
 
-def _repetitions(marks: Sequence[Columns], block: Block) -> Iterator[Entry | None]:
+def _repetitions(marks: Sequence[Columns], block: Block) -> Iterator[NamedValue | None]:
     if not marks:
         yield None
         return
     outer, block.expansion = block.expansion, {}
-    repeated: Sequence[Entry | None] = [None]
+    repeated: Sequence[NamedValue | None] = [None]
     for mark in marks:
         entries = selected(mark, block)
         block.expansion[id(mark)] = [entry.value for entry in entries]
@@ -145,7 +148,7 @@ def _repetitions(marks: Sequence[Columns], block: Block) -> Iterator[Entry | Non
     block.expansion = outer
 
 
-def renamed(alias: str, entry: Entry, expression: Expression) -> str:
+def renamed(alias: str, entry: NamedValue, expression: Expression) -> str:
     r"""An alias of `COLUMNS('(.*)_id')`, in which \1 is what the pattern captured."""
     pattern = expression.columns[-1].selector
     if type(pattern) is not Literal:

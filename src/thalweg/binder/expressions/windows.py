@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.windows import Direction, WindowCall, WindowOperands, WindowSpec
 from thalweg.binder.scalars.calls import UNKNOWN
-from thalweg.binder.scalars.literals import hardened
+from thalweg.binder.scalars.literals import with_fixed_type
 from thalweg.binder.scope import Block
 from thalweg.binder.syntax import Function, Named, Node, Ordering
 
@@ -16,7 +16,7 @@ BindAll = Callable[[Sequence[Node], Block], list[Scalar]]
 
 def window(name: str, node: Function, block: Block, bind_all: BindAll) -> Column:
     def sort_keys(order: Sequence[Ordering[Node]]) -> list[Scalar]:
-        return [hardened(key) for key in bind_all([each.key for each in order], block)]
+        return [with_fixed_type(key) for key in bind_all([each.key for each in order], block)]
 
     over = node.over
     assert over is not None

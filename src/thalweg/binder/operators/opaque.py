@@ -13,14 +13,14 @@ from thalweg.algebra.scalars import Column, Scalar, Verbatim, columns_of, in_ord
 from thalweg.algebra.spelling import quote
 from thalweg.binder.scalars.oracle import Heading, nulls, outer_name
 from thalweg.binder.scalars.templates import Holes
-from thalweg.binder.scope import Block, Bound, Context
+from thalweg.binder.scope import Block, BoundQuery, Context
 
 UNNESTED = "unnest(…)"
 """The name of an UNNEST's column, unless that is a struct's field."""
 
 
 @dataclass
-class Builder:
+class OpaqueBuilder:
     """Writes the SQL of one opaque operator."""
 
     context: Context
@@ -70,10 +70,10 @@ class Builder:
             passed=tuple(self.passed),
         )
 
-    def bound(self, label: str, sql: str) -> Bound:
+    def bound(self, label: str, sql: str) -> BoundQuery:
         """The operator, with the columns that DuckDB says it has."""
         columns = [Column(name, type) for name, type in self.describe(sql)]
-        return Bound(self.build(label, sql, columns), columns, [c.name for c in columns])
+        return BoundQuery(self.build(label, sql, columns), columns, [c.name for c in columns])
 
     def carry(self, copies: Mapping[Column, Column], read: Container[Column] = ()) -> None:
         """Lets the copies that nothing needs be pruned, but for those that the SQL has `read`."""
@@ -86,8 +86,8 @@ class Builder:
         return copies
 
 
-def unnesting_list(items: Scalar, block: Block) -> Bound:
-    builder = Builder(block.context)
+def unnesting_list(items: Scalar, block: Block) -> BoundQuery:
+    builder = OpaqueBuilder(block.context)
     return builder.bound("unnest", f"SELECT unnest({builder.scalar(items)}) AS item")
 
 
@@ -95,7 +95,7 @@ def unnested(call: Verbatim, block: Block) -> Sequence[Column]:
     """The columns of an UNNEST in the select list: one, or the fields of a struct."""
     if known := block.unnested.get(call) or block.unnests.get(call):
         return known
-    builder = Builder(block.context)
+    builder = OpaqueBuilder(block.context)
     heading = builder.describe(f"SELECT {builder.scalar(call)}")
     columns = [
         Column(UNNESTED if name.startswith(("unnest(", "unlist(")) else name, type)
@@ -111,7 +111,7 @@ def unnest_rows(
     context: Context,
 ) -> tuple[Relation, dict[Column, Column]]:
     """The relation with its lists unnested side by side, and the new ids of needed columns."""
-    builder, own = Builder(context), relation.props.columns
+    builder, own = OpaqueBuilder(context), relation.props.columns
     read = needed | columns_of(unnests)
     source = builder.numbered(relation, in_order(read & own))
     copies = builder.copies(in_order(needed & own), passed=True)

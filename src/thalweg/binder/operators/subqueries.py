@@ -28,7 +28,7 @@ from thalweg.algebra.scalars import (
     in_order,
 )
 from thalweg.algebra.types import SqlType
-from thalweg.binder.scope import Block, Bound
+from thalweg.binder.scope import Block, BoundQuery
 from thalweg.binder.syntax import Query
 
 Rewrite = Callable[[Scalar], Scalar]
@@ -46,15 +46,16 @@ def _pending(
     operand: Scalar | None = None,
     comparison: str = "=",
 ) -> Column:
-    scalar = kind is SubqueryKind.SCALAR and value
-    column = (
-        Column(value.name, value.type) if scalar and value else Column(kind.value, types.BOOLEAN)
-    )
+    """The subquery's column. Its left input is not known until `attach` is called."""
+    if kind is SubqueryKind.SCALAR and value is not None:
+        column = Column(value.name, value.type)
+    else:
+        column = Column(kind.value, types.BOOLEAN)
     block.subqueries[column] = Subquery(right, right, kind, column, value, operand, comparison)
     return column
 
 
-def scalar_subquery(bound: Bound, block: Block) -> Scalar:
+def scalar_subquery(bound: BoundQuery, block: Block) -> Scalar:
     return _pending(block, bound.relation, SubqueryKind.SCALAR, bound.columns[0])
 
 
@@ -62,7 +63,7 @@ def exists(relation: Relation, block: Block) -> Scalar:
     return _pending(block, relation, SubqueryKind.EXISTS)
 
 
-def any_subquery(operand: Scalar, comparison: str, bound: Bound, block: Block) -> Scalar:
+def any_subquery(operand: Scalar, comparison: str, bound: BoundQuery, block: Block) -> Scalar:
     relation, value = bound.relation, bound.columns[0]
     operand = block.calls.adapted(operand, value.type)
     if type(operand) is Literal and operand.bare:
@@ -75,11 +76,11 @@ def _literal_type(literal: Literal, other: SqlType) -> SqlType:
 
 
 def any_row(
-    operands: Sequence[Scalar], comparison: str, first: Bound, query: Query, block: Block
+    operands: Sequence[Scalar], comparison: str, first: BoundQuery, query: Query, block: Block
 ) -> Scalar:
     """`(a, b) IN (SELECT ...)` is true if a row matches, and null if one might."""
 
-    def matches(bound: Bound) -> Scalar:
+    def matches(bound: BoundQuery) -> Scalar:
         # As a filter, DuckDB takes <> to compare whole rows, in which a null is a value.
         if comparison != "=" and (comparison != "<>" or block.clause == "conjunct"):
             rows = [block.calls.call("row", row) for row in (operands, bound.columns)]
@@ -102,7 +103,7 @@ def any_row(
     return block.calls.call("case", (found, TRUE, exists(unsure, block), unknown, FALSE))
 
 
-def any_struct(operand: Scalar, comparison: str, bound: Bound, block: Block) -> Column:
+def any_struct(operand: Scalar, comparison: str, bound: BoundQuery, block: Block) -> Column:
     """A struct is compared with each row as one value, in which two nulls are equal."""
     row = block.calls.call("row", bound.columns)
     value = Column("row", row.type)

@@ -29,7 +29,7 @@ def written_out(call: Function, other_arguments: str) -> str | None:
         listed = first.args if type(first) is Function and first.name == "list_value" else [first]
         paths = [_path(item) for item in listed]
         if all(paths) and all(type(arg) is Literal for arg in call.args[1:]):
-            union = f" UNION ALL {'BY NAME ' * (TRUE in call.args[1:])}"
+            union = " UNION ALL BY NAME " if TRUE in call.args[1:] else " UNION ALL "
             return union.join(f"FROM {path}" for path in paths)
     table = _path(first)
     if call.name.startswith("histogram") and table and table != quote(_SOURCE):

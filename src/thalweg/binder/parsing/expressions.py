@@ -13,8 +13,8 @@ from typing import ClassVar
 from thalweg.algebra.scalars import FALSE, TRUE
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.windows import BoundKind, Frame
+from thalweg.binder.parsing.query_text import QueryText
 from thalweg.binder.parsing.serialization import NO_LOCATION, Json
-from thalweg.binder.parsing.source import Source
 from thalweg.binder.scalars import literals
 from thalweg.binder.scalars.templates import escape
 from thalweg.binder.syntax import (
@@ -92,7 +92,7 @@ def unsupported(what: str) -> QueryError:
 class ExpressionReader:
     """Reads the expressions of one statement, and notes the names that they use."""
 
-    def __init__(self, source: Source, read_query: Callable[[Json], Query]) -> None:
+    def __init__(self, source: QueryText, read_query: Callable[[Json], Query]) -> None:
         self._source = source
         self._read_query = read_query
         self.names: set[str] = set()  # see `Statement.names`

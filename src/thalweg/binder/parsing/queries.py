@@ -8,8 +8,8 @@ from thalweg.algebra.spelling import quote
 from thalweg.binder import limits
 from thalweg.binder.parsing import pivots
 from thalweg.binder.parsing.expressions import ExpressionReader, direction, unsupported
+from thalweg.binder.parsing.query_text import QueryText
 from thalweg.binder.parsing.serialization import Json
-from thalweg.binder.parsing.source import Source
 from thalweg.binder.parsing.tables import TableReader, sample_clause
 from thalweg.binder.syntax import (
     Compound,
@@ -34,7 +34,7 @@ _MATERIALIZED = {"CTE_MATERIALIZE_ALWAYS": True, "CTE_MATERIALIZE_NEVER": False}
 class QueryReader:
     """Reads one statement."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: QueryText) -> None:
         self._source = source
         self.expressions = ExpressionReader(source, self.query)
         self.tables = TableReader(source, self.expressions, self.query)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from thalweg.binder.parsing import long_lists, pivots
 from thalweg.binder.parsing.expressions import unsupported
 from thalweg.binder.parsing.queries import QueryReader
+from thalweg.binder.parsing.query_text import QueryText
 from thalweg.binder.parsing.serialization import Json, query_tree, require_valid
-from thalweg.binder.parsing.source import Source
 from thalweg.binder.parsing.tokens import Words, code_tokens, split
 from thalweg.binder.syntax import OpenPivot, Query, Reference, Span, spliced
 from thalweg.errors import QueryError
@@ -60,7 +60,7 @@ def parse_statement(text: str, as_typed: bool = False) -> Statement:
     if statement := _without_long_lists(text, as_typed):
         return statement
     if tree := query_tree(text):
-        return _query(text, tree, Source(text, (), ()), as_typed)
+        return _query(text, tree, QueryText(text, (), ()), as_typed)
     return _with_open_pivots(text, as_typed) or Statement("other", text)
 
 
@@ -74,7 +74,7 @@ def _without_long_lists(text: str, as_typed: bool) -> Statement | None:
     data = text.encode()
     if not (runs := long_lists.long_runs(data)):
         return None
-    source = Source(text, (), runs)
+    source = QueryText(text, (), runs)
     try:
         tree = query_tree(long_lists.with_markers(data, runs))
         statement = _query(text, tree, source, as_typed) if tree else None
@@ -89,13 +89,15 @@ def _with_open_pivots(text: str, as_typed: bool) -> Statement | None:
     insertions = [insertion for column in columns for insertion in column.insertions]
     marked = spliced(text, insertions)
     tree = query_tree(marked)
-    return _query(text, tree, Source(marked, insertions, ()), as_typed, columns) if tree else None
+    return (
+        _query(text, tree, QueryText(marked, insertions, ()), as_typed, columns) if tree else None
+    )
 
 
 def _query(
     text: str,
     tree: Json,
-    source: Source,
+    source: QueryText,
     as_typed: bool,
     open_columns: Sequence[pivots.OpenColumn] = (),
 ) -> Statement:

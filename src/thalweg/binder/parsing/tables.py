@@ -11,8 +11,8 @@ from thalweg.algebra.scalars import Literal
 from thalweg.binder import limits
 from thalweg.binder.parsing import dynamic, pivots
 from thalweg.binder.parsing.expressions import ExpressionReader, unsupported
+from thalweg.binder.parsing.query_text import QueryText
 from thalweg.binder.parsing.serialization import Json
-from thalweg.binder.parsing.source import Source
 from thalweg.binder.syntax import (
     Cte,
     CteTable,
@@ -53,7 +53,7 @@ class TableReader:
     """Reads the FROM clauses of one statement, and notes the tables that they name."""
 
     def __init__(
-        self, source: Source, expressions: ExpressionReader, read_query: Callable[[Json], Query]
+        self, source: QueryText, expressions: ExpressionReader, read_query: Callable[[Json], Query]
     ) -> None:
         self._source = source
         self._expressions = expressions

@@ -11,25 +11,25 @@ from thalweg.algebra.relations import Aggregate, Limit, Opaque, Relation, Window
 from thalweg.algebra.scalars import Buffer, Column
 from thalweg.algebra.spelling import quote
 from thalweg.binder.operators import sharing
-from thalweg.binder.operators.opaque import Builder
-from thalweg.binder.queries.set_operations import conformed
+from thalweg.binder.operators.opaque import OpaqueBuilder
+from thalweg.binder.queries.set_operations import cast_columns
 from thalweg.binder.scalars.oracle import nulls
 from thalweg.binder.scalars.templates import escape
-from thalweg.binder.scope import Block, Bound, unique
+from thalweg.binder.scope import Block, BoundQuery, unique
 from thalweg.binder.syntax import Compound, Cte
 
 _MAX_INLINED = 12  # operators, so that CTEs that each read the last twice cannot multiply
 
 
-class Definition:
+class CteDefinition:
     """A CTE where it was defined. Calling it gives the rows for one more reader."""
 
     def __init__(self, cte: Cte, outer: Block) -> None:
         self._cte = cte
         self._outer = outer
-        self._shared: tuple[Buffer, Bound] | None = None
+        self._shared: tuple[Buffer, BoundQuery] | None = None
 
-    def __call__(self, recurring: bool) -> Bound:
+    def __call__(self, recurring: bool) -> BoundQuery:
         if self._shared is None:
             bound = self._bind()
             if not self._worth_sharing(bound.relation):
@@ -38,14 +38,14 @@ class Definition:
             self._shared = buffer, bound
         buffer, bound = self._shared
         read, copies = sharing.read(buffer, [*bound.columns, *(key.column for key in bound.order)])
-        return Bound(
+        return BoundQuery(
             read,
             [copies[column] for column in bound.columns],
             bound.names,
             tuple(key._replace(column=copies[key.column]) for key in bound.order),
         )
 
-    def _bind(self) -> Bound:
+    def _bind(self) -> BoundQuery:
         cte, context = self._cte, self._outer.context
         if cte.recursive:
             return _recursive(cte, self._outer)
@@ -68,14 +68,20 @@ class Definition:
 
 
 def define(ctes: Iterable[Cte], outer: Block) -> None:
-    outer.context.ctes |= {cte: Definition(cte, outer) for cte in ctes}
+    outer.context.ctes |= {cte: CteDefinition(cte, outer) for cte in ctes}
 
 
-def _renamed(bound: Bound, cte: Cte) -> list[str]:
+def _renamed(bound: BoundQuery, cte: Cte) -> list[str]:
     return [*cte.columns, *bound.true_names()[len(cte.columns) :]][: len(bound.columns)]
 
 
-def _recursive(cte: Cte, outer: Block) -> Bound:
+def _recursive(cte: Cte, outer: Block) -> BoundQuery:
+    """DuckDB runs the loop. Its start and its step are operands, and are optimized as usual.
+
+    WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 9)
+
+    Inside the step, `r` is a table that depends on a marker column, so nothing moves it out.
+    """
     context, union = outer.context, cte.query
     assert isinstance(union, Compound)
     define(union.ctes, outer)
@@ -97,19 +103,22 @@ def _recursive(cte: Cte, outer: Block) -> Bound:
         sql = statement(nulls(zip(names, kinds, strict=True)), f"FROM {table}")
         results = [kind for _, kind in context.calls.oracle.describe(sql)]
 
-    def working_table(recurring: bool) -> Bound:
+    def working_table(recurring: bool) -> BoundQuery:
         columns = tuple(map(Column, names, results if recurring else kinds))
-        sql = f"SELECT * FROM {'recurring.' * recurring}{escape(table)}"
-        return Bound(Opaque((), cte.name, sql, columns, depends=marker.columns), columns, names)
+        schema = "recurring." if recurring else ""
+        sql = f"SELECT * FROM {schema}{escape(table)}"
+        return BoundQuery(
+            Opaque((), cte.name, sql, columns, depends=marker.columns), columns, names
+        )
 
     definition, context.ctes[cte] = context.ctes[cte], working_table
     step = context.bind_query(union.branches[1], outer)
     context.ctes[cte] = definition
-    builder = Builder(context)
+    builder = OpaqueBuilder(context)
     first, second = (
         builder.operand(relation, zip(names, columns, strict=True))
-        for relation, columns in (conformed(part, kinds, outer) for part in (start, step))
+        for relation, columns in (cast_columns(part, kinds, outer) for part in (start, step))
     )
     columns = tuple(map(Column, names, results))
     relation = builder.build("recursive CTE", statement(first, second), columns)
-    return Bound(relation.replace(binds=marker.columns), columns, names)
+    return BoundQuery(relation.replace(binds=marker.columns), columns, names)

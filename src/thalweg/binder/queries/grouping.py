@@ -15,7 +15,7 @@ from thalweg.algebra.scalars import (
     in_order,
 )
 from thalweg.binder.operators import subqueries
-from thalweg.binder.scalars.literals import hardened
+from thalweg.binder.scalars.literals import with_fixed_type
 from thalweg.binder.scope import Block
 
 Keys = tuple[Scalar, ...]
@@ -43,7 +43,7 @@ def all_keys(values: Sequence[Scalar], having: Sequence[Scalar], block: Block) -
     ]
     declare_keys(keys, block)
     if having:
-        left_over = columns_of(map(over_keys(block) or hardened, having)) - block.keys.keys()
+        left_over = columns_of(map(over_keys(block) or with_fixed_type, having)) - block.keys.keys()
         keys += (more := in_order(left_over & own))
         declare_keys(more, block)
     return [tuple(keys)] if keys or block.aggregates else []
@@ -68,7 +68,10 @@ def aggregated(
 
 
 def over_keys(block: Block) -> Callable[[Scalar], Scalar] | None:
-    """What rewrites a scalar to read the keys' columns, unless they are the columns it reads."""
+    """What rewrites a scalar to read the keys' columns. None if every key is its own column.
+
+    In `SELECT (a + b) * 2 ... GROUP BY a + b`, the item becomes `key * 2`.
+    """
     keys = {key: column for key, column in block.keys.items() if key is not column}
     if not keys:
         return None

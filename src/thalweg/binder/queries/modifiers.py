@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from thalweg.algebra import types
-from thalweg.algebra.relations import Aggregate, Filter, Limit, Relation, Window, projected
+from thalweg.algebra.relations import Aggregate, Filter, Limit, Relation, Window
 from thalweg.algebra.scalars import Column, Literal, Scalar, SortKey, predicate
 from thalweg.algebra.windows import Direction, row_number
 from thalweg.binder.expressions import stars
 from thalweg.binder.expressions.expression import bind
 from thalweg.binder.operators import subqueries
-from thalweg.binder.operators.opaque import Builder
-from thalweg.binder.scalars.literals import hardened
-from thalweg.binder.scope import Block, Bound, Scope
+from thalweg.binder.operators.opaque import OpaqueBuilder
+from thalweg.binder.operators.projection import Projection
+from thalweg.binder.scope import Block, BoundQuery, Scope
 from thalweg.binder.syntax import (
     Expression,
     Form,
@@ -72,29 +72,6 @@ def sort_targets(
     return [values.index(scalar) if scalar in values else scalar for scalar in scalars]
 
 
-class Projection:
-    """Gives scalars columns. Those of an enclosing query are copied, since they are no input's."""
-
-    def __init__(self, relation: Relation, correlated: bool) -> None:
-        self._relation = relation
-        self._correlated = correlated
-        self._assignments: list[tuple[Column, Scalar]] = []
-        self._known: dict[Scalar, Column] = {}
-
-    def column(self, scalar: Scalar, name: str) -> Column:
-        if type(scalar) is Column and not (
-            self._correlated and scalar not in self._relation.props.columns
-        ):
-            return scalar
-        if scalar.volatile or scalar not in self._known:
-            self._known[scalar] = Column(str(name), scalar.type)
-            self._assignments.append((self._known[scalar], hardened(scalar)))
-        return self._known[scalar]
-
-    def relation(self) -> Relation:
-        return projected(self._relation, self._assignments)
-
-
 def sort_order(
     keys: Sequence[Key], columns: Sequence[Column], projection: Projection
 ) -> tuple[SortKey, ...]:
@@ -111,7 +88,7 @@ def distinct(relation: Relation, columns: Sequence[Column]) -> Relation:
 
 
 def first_of_each(relation: Relation, keys: Sequence[Column], order: Sequence[SortKey]) -> Relation:
-    """DISTINCT ON."""
+    """`DISTINCT ON (a) ... ORDER BY b` keeps the rows numbered 1 in each `a`, by `b`."""
     within = [key for key in order if key.column not in keys]
     call = row_number(keys, within)
     number = Column("row_number", types.BIGINT)
@@ -119,7 +96,7 @@ def first_of_each(relation: Relation, keys: Sequence[Column], order: Sequence[So
     return Filter(Window(relation, ((number, call),)), (first,))
 
 
-def limited(bound: Bound, modifiers: Modifiers, outer: Block) -> Bound:
+def limited(bound: BoundQuery, modifiers: Modifiers, outer: Block) -> BoundQuery:
     if not modifiers.limits_rows:
         return bound
     block = outer.child(Scope())
@@ -140,9 +117,10 @@ def _amount(node: Node | None, block: Block) -> Scalar:
 
 
 def _computed_limit(
-    bound: Bound, count: Scalar, skip: Scalar, percent: bool, block: Block
-) -> Bound:
-    builder = Builder(block.context)
+    bound: BoundQuery, count: Scalar, skip: Scalar, percent: bool, block: Block
+) -> BoundQuery:
+    """`LIMIT 10%` or `LIMIT (SELECT n FROM settings)`, which only DuckDB runs."""
+    builder = OpaqueBuilder(block.context)
     kept = list(dict.fromkeys([*bound.columns, *(key.column for key in bound.order)]))
     source = builder.numbered(bound.relation, kept)
     amounts = Projection(subqueries.attach(subqueries.one_row(), (count, skip), block), True)
@@ -152,13 +130,13 @@ def _computed_limit(
         f"{builder.names[key.column]} {Direction(key.descending, key.nulls_first)}"
         for key in bound.order
     )
-    sql = (
-        f"WITH amounts AS {given} SELECT * FROM {source} {'ORDER BY ' * bool(order)}{order} "
-        f"LIMIT (SELECT n FROM amounts){'%' * percent} OFFSET (SELECT k FROM amounts)"
-    )
+    sql = f"WITH amounts AS {given} SELECT * FROM {source}"
+    if order:
+        sql += f" ORDER BY {order}"
+    sql += f" LIMIT (SELECT n FROM amounts){'%' if percent else ''} OFFSET (SELECT k FROM amounts)"
     copies = builder.copies(kept)
     builder.carry(copies, [key.column for key in bound.order])
-    return Bound(
+    return BoundQuery(
         builder.build("limit", sql, list(copies.values())),
         [copies[column] for column in bound.columns],
         bound.names,

@@ -1,133 +1,32 @@
-"""Whole queries, from a checked statement to its algebra."""
+"""A query of any kind, with the ORDER BY and LIMIT that follow a set operation."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
-import duckdb
-
-from thalweg.algebra.relations import Project, Query, With
-from thalweg.algebra.scalars import Column, in_order
-from thalweg.algebra.spelling import quote, spell_string
+from thalweg.algebra.relations import Project
+from thalweg.algebra.scalars import Column
 from thalweg.binder import limits, syntax
-from thalweg.binder.catalog import SHAPES, Catalog, Resolution
 from thalweg.binder.operators import subqueries
-from thalweg.binder.parsing.statements import Statement
+from thalweg.binder.operators.projection import Projection
 from thalweg.binder.queries import ctes, modifiers
 from thalweg.binder.queries.selects import bind_select
-from thalweg.binder.queries.set_operations import bind_set_operation, conformed
-from thalweg.binder.scalars.calls import Calls
-from thalweg.binder.scalars.oracle import Heading, Oracle, refines
-from thalweg.binder.scalars.parameters import Parameters, by_key
-from thalweg.binder.scope import Block, Bound, Context, Scope
+from thalweg.binder.queries.set_operations import bind_set_operation
+from thalweg.binder.scope import Block, BoundQuery, Scope
 from thalweg.binder.syntax import (
     Compound,
-    Edit,
     Expression,
     Modifiers,
     Name,
     Select,
     folded,
-    spliced,
 )
-from thalweg.binder.tables import pivots, rowids
 from thalweg.cancellation import checkpoint
-from thalweg.errors import QueryError
 from thalweg.recursion import recursive
 
 
-def bind(
-    statement: Statement,
-    parameters: Parameters,
-    catalog: Catalog,
-    connection: duckdb.DuckDBPyConnection,
-) -> Query:
-    """The algebra of a query, with the names and types that DuckDB gives its text."""
-    if statement.kind != "query":
-        raise QueryError("Only a query can read a database")
-    with limits.deep_recursion():
-        statement = pivots.with_values(statement, catalog)
-        oracle, resolution = Oracle(connection, catalog.cursor), Resolution(statement, catalog)
-        heading = _check(statement, parameters, resolution, oracle)
-        context = Context(
-            Calls(oracle),
-            resolution,
-            by_key(parameters),
-            statement.names,
-            statement.text,
-            bind_query,
-        )
-        root = Block(context, None, Scope())
-        assert statement.tree is not None
-        return _finished(bind_query(statement.tree, root), heading, root)
-
-
-def _check(
-    statement: Statement, parameters: Parameters, resolution: Resolution, oracle: Oracle
-) -> Heading:
-    """DuckDB binds the text to the tables' shadows, so what follows may assume that it is valid."""
-    describe = partial(oracle.describe, parameters=parameters, large=resolution.is_large)
-    shapes = [
-        (r.start, r.end, shape) for r in statement.references if (shape := resolution.shape(r))
-    ]
-    all_shaped = len(shapes) == len(statement.references)
-    if all_shaped and (heading := _quick_check(statement, shapes, describe)):
-        return heading
-    databases = dict.fromkeys(meaning.database for meaning in resolution if meaning.database)
-    if databases:
-        home = "coalesce(nullif(current_setting('search_path'), ''), 'memory.main')"
-        others = "".join(f",{quote(database)}.main" for database in databases)
-        oracle.rows(f"SET search_path = {home} || {spell_string(others)}")
-    spellings = resolution.spellings(statement)
-    if statement.surplus and (heading := _quick_check(statement, spellings, describe)):
-        return heading
-    return describe(spliced(statement.text, spellings))
-
-
-def _quick_check(
-    statement: Statement, tables: Sequence[Edit], describe: Callable[[str], Heading]
-) -> Heading | None:
-    """Checks the text with its long lists cut short, and gives nothing if an edit might show.
-
-    It would in an error, or in a column that is named after the text of its expression.
-    """
-    cuts = [(start, end, "") for start, end in statement.surplus]
-    try:
-        heading = describe(spliced(statement.text, [*tables, *cuts]))
-    except QueryError:
-        return None
-    names_shape = any(SHAPES in name for name, _ in heading)
-    names_list = bool(cuts) and any(" IN (" in name for name, _ in heading)
-    return None if names_shape or names_list else heading
-
-
-def _finished(bound: Bound, heading: Heading, root: Block) -> Query:
-    if len(heading) != len(bound.columns):
-        raise QueryError("Unsupported syntax: the select list cannot be expanded")
-    kinds = [
-        column.type if refines(column.type, kind) else kind
-        for column, (_, kind) in zip(bound.columns, heading, strict=True)
-    ]
-    relation, columns = conformed(bound, kinds, root)
-    for buffer, definition in reversed(root.context.shared):
-        relation = With(definition, relation, buffer)
-    if root.context.rowids:
-        outputs = [*columns, *(key.column for key in bound.order)]
-        relation = rowids.numbered(relation, outputs, root.context.rowids)
-    if unresolved := in_order(relation.props.outer):
-        raise QueryError(
-            f"Unsupported syntax: {unresolved[0].name} cannot be read where it is used"
-        )
-    names = tuple(
-        bound.true_names()[at] if SHAPES in name else name for at, (name, _) in enumerate(heading)
-    )
-    return Query(replace(bound, relation=relation).sorted(), columns, names)
-
-
 @recursive
-def bind_query(node: syntax.Query, outer: Block) -> Bound:
+def bind_query(node: syntax.Query, outer: Block) -> BoundQuery:
     context = outer.context
     checkpoint()
     context.depth += 1
@@ -141,10 +40,10 @@ def bind_query(node: syntax.Query, outer: Block) -> Bound:
         for each in node.modifiers:
             bound = modifiers.limited(_ordered(bound, each, outer), each, outer)
     context.depth -= 1
-    return _told_apart(bound) if context.depth else bound
+    return _without_repeated_columns(bound) if context.depth else bound
 
 
-def _told_apart(bound: Bound) -> Bound:
+def _without_repeated_columns(bound: BoundQuery) -> BoundQuery:
     """A column that is selected twice makes two, since grouping sets may null only one."""
     if len(set(bound.columns)) == len(bound.columns):
         return bound
@@ -155,7 +54,7 @@ def _told_apart(bound: Bound) -> Bound:
     return replace(bound, relation=Project(bound.relation, copies), columns=list(columns))
 
 
-def _ordered(bound: Bound, clauses: Modifiers, outer: Block) -> Bound:
+def _ordered(bound: BoundQuery, clauses: Modifiers, outer: Block) -> BoundQuery:
     """ORDER BY after a set operation may repeat a name or a select item of any branch:
 
     SELECT a + 1 FROM t UNION SELECT b FROM u ORDER BY a + 1, b
@@ -179,6 +78,6 @@ def _ordered(bound: Bound, clauses: Modifiers, outer: Block) -> Bound:
     keys = modifiers.order_keys(clauses.order, bound.columns, find, block)
     scalars = [key for key, _, _ in keys if not isinstance(key, int)]
     relation = subqueries.attach(bound.relation, scalars, block)
-    projection = modifiers.Projection(relation, correlated=True)
+    projection = Projection(relation, correlated=True)
     sort = modifiers.sort_order(keys, bound.columns, projection)
     return replace(bound, order=sort, relation=projection.relation())

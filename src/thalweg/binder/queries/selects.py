@@ -19,11 +19,12 @@ from thalweg.algebra.windows import WindowCall
 from thalweg.binder.expressions import stars
 from thalweg.binder.expressions.expression import bind, predicates
 from thalweg.binder.operators import opaque, subqueries
+from thalweg.binder.operators.projection import Projection
 from thalweg.binder.queries import grouping, modifiers
-from thalweg.binder.queries.modifiers import Key, Projection
+from thalweg.binder.queries.modifiers import Key
 from thalweg.binder.queries.select_list import Item, aliases, expanded, finder, is_single
-from thalweg.binder.scalars.literals import hardened
-from thalweg.binder.scope import Block, Bound
+from thalweg.binder.scalars.literals import with_fixed_type
+from thalweg.binder.scope import Block, BoundQuery
 from thalweg.binder.syntax import Expression, Modifiers, Node, Select, SelectItem, folded
 from thalweg.binder.tables import sources
 from thalweg.binder.tables.from_clause import bind_from
@@ -31,7 +32,7 @@ from thalweg.binder.tables.from_clause import bind_from
 Order = tuple[SortKey, ...]
 
 
-def bind_select(query: Select, outer: Block) -> Bound:
+def bind_select(query: Select, outer: Block) -> BoundQuery:
     """An ORDER BY after parentheses may sort by whatever the query's own could:
 
     (SELECT a FROM t ORDER BY b LIMIT 9) ORDER BY c
@@ -64,7 +65,7 @@ class _Select:
             folded(name): partial(bind, node, block) for name, node in aliases(query.items)
         }
 
-    def bind(self, rounds: Sequence[Modifiers]) -> tuple[Bound, list[Order]]:
+    def bind(self, rounds: Sequence[Modifiers]) -> tuple[BoundQuery, list[Order]]:
         """The query in the order of the first round, and the keys of each later one."""
         block, query = self.block, self.query
         block.aliases = dict(self.aliases)
@@ -111,14 +112,16 @@ class _Select:
         for written in self.query.items:
             for item in expanded(written, block):
                 if several_sets and type(item.value) is Literal:  # a key is null in some of them
-                    item = item._replace(value=block.keys.get(hardened(item.value), item.value))
+                    item = item._replace(
+                        value=block.keys.get(with_fixed_type(item.value), item.value)
+                    )
                 items.append(item)
                 if item.aliased:
                     block.aliases[folded(item.name)] = (
                         self.aliases[folded(item.name)]
                         if item.expression
                         and not (several_sets and item.value in block.keys.values())
-                        else partial(hardened, item.value)
+                        else partial(with_fixed_type, item.value)
                     )
         block.occurrences = None
         return items
@@ -132,7 +135,7 @@ class _Select:
             return []
         block.clause = "group"
         block.several_sets = len(query.group_sets) > 1
-        keys = [hardened(self._key(node)) for node in query.group_keys]
+        keys = [with_fixed_type(self._key(node)) for node in query.group_keys]
         if block.unnests:
             keys = self._unnest_keys(keys)
         grouping.declare_keys(keys, block)
@@ -157,7 +160,7 @@ class _Select:
         position = modifiers.position_of(node, {})
         if position is None or type(node) is not Literal:
             if type(key := bind(node, self.block)) is Literal:
-                self._constant_keys.append((node, hardened(key)))
+                self._constant_keys.append((node, with_fixed_type(key)))
             return key
         return self._item_at(position)
 
@@ -219,7 +222,7 @@ class _Select:
 
     def _finish(
         self, items: Sequence[Item], orders: Sequence[list[Key]], on: list[Scalar | int]
-    ) -> tuple[Bound, list[Order]]:
+    ) -> tuple[BoundQuery, list[Order]]:
         written = [*(key for order in orders for key, _, _ in order), *on]
         extra = [key for key in written if not isinstance(key, int)]
         scalars = [*(item.value for item in items), *extra]
@@ -247,7 +250,7 @@ class _Select:
         elif not sort:
             sort = self.inherited
         spellings = [(item.expression, at) for at, item in enumerate(items) if item.expression]
-        return Bound(relation, columns, [item.name for item in items], sort, spellings), later
+        return BoundQuery(relation, columns, [item.name for item in items], sort, spellings), later
 
     def _distinct(
         self, relation: Relation, columns: list[Column], on: list[Column], sort: Sequence[SortKey]

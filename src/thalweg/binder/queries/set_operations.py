@@ -8,15 +8,15 @@ from thalweg.algebra import types
 from thalweg.algebra.relations import Relation, SetKind, SetOperation
 from thalweg.algebra.scalars import Column, Literal, Scalar
 from thalweg.algebra.types import SqlType
+from thalweg.binder.operators.projection import Projection
 from thalweg.binder.queries import modifiers
-from thalweg.binder.queries.modifiers import Projection
-from thalweg.binder.scope import Block, Bound
+from thalweg.binder.scope import Block, BoundQuery
 from thalweg.binder.syntax import Compound, Expression, folded
 
 _NULL = Literal(None, types.NULL)
 
 
-def bind_set_operation(node: Compound, outer: Block) -> Bound:
+def bind_set_operation(node: Compound, outer: Block) -> BoundQuery:
     branches = [outer.context.bind_query(branch, outer) for branch in node.branches]
     names: Sequence[str] = branches[0].names
     rows: list[Sequence[Scalar]] = [branch.columns for branch in branches]
@@ -38,14 +38,14 @@ def bind_set_operation(node: Compound, outer: Block) -> Bound:
     relation: Relation = SetOperation(operands, kind, columns, lists)
     if is_union and node.distinct:
         relation = modifiers.distinct(relation, columns)
-    return Bound(relation, columns, names, (), spellings)
+    return BoundQuery(relation, columns, names, (), spellings)
 
 
-def _spellings(branch: Bound) -> list[tuple[str | Expression, int]]:
+def _spellings(branch: BoundQuery) -> list[tuple[str | Expression, int]]:
     return [*((name, i) for i, name in enumerate(branch.names)), *branch.spellings]
 
 
-def _by_name(branches: Sequence[Bound]) -> tuple[list[str], list[Sequence[Scalar]]]:
+def _by_name(branches: Sequence[BoundQuery]) -> tuple[list[str], list[Sequence[Scalar]]]:
     names: dict[str, str] = {}
     rows = []
     for branch in branches:
@@ -56,8 +56,8 @@ def _by_name(branches: Sequence[Bound]) -> tuple[list[str], list[Sequence[Scalar
     return list(names.values()), [[row.get(key, _NULL) for key in names] for row in rows]
 
 
-def conformed(
-    bound: Bound, kinds: Sequence[SqlType], block: Block
+def cast_columns(
+    bound: BoundQuery, kinds: Sequence[SqlType], block: Block
 ) -> tuple[Relation, tuple[Column, ...]]:
     """A query's relation and columns, once they have these types."""
     return _cast(bound.relation, bound.columns, kinds, block)

@@ -10,7 +10,7 @@ from thalweg.algebra.scalars import Call, Interval, Literal, Scalar, Verbatim
 from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.binder.scalars import functions
 from thalweg.binder.scalars.functions import COMPARING, Trait
-from thalweg.binder.scalars.literals import converted, hardened
+from thalweg.binder.scalars.literals import converted, with_fixed_type
 from thalweg.binder.scalars.oracle import Oracle, is_collated, is_constant
 from thalweg.binder.scalars.templates import escape
 from thalweg.cancellation import checkpoint
@@ -84,7 +84,7 @@ class Calls:
     def cast(self, scalar: Scalar, target: SqlType, name: str = "cast") -> Scalar:
         checkpoint()
         if scalar.type is target or (target is types.VARCHAR and is_collated(scalar.type)):
-            return hardened(scalar)
+            return with_fixed_type(scalar)
         if type(scalar) is Literal and (exact := converted(scalar, target)):
             return exact
         if scalar.type is UNKNOWN:

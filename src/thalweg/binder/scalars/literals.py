@@ -66,7 +66,7 @@ def number(text: str) -> Literal | None:
     return Literal(int(text), _integer_type(int(whole)), bare=True)
 
 
-def hardened(scalar: Scalar) -> Scalar:
+def with_fixed_type(scalar: Scalar) -> Scalar:
     """The same value, with a type that no longer adapts to its surroundings."""
     return Literal(scalar.value, scalar.type) if type(scalar) is Literal and scalar.bare else scalar
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from thalweg.algebra.relations import Join, JoinKind
 from thalweg.binder import limits
 from thalweg.binder.operators import subqueries
-from thalweg.binder.scope import Block, Scope, Tables
+from thalweg.binder.scope import Block, BoundFrom, Scope
 from thalweg.binder.syntax import (
     CteTable,
     Derived,
@@ -22,8 +22,8 @@ from thalweg.binder.tables.joins import joined
 from thalweg.recursion import recursive
 
 
-def bind_from(item: FromItem | None, outer: Block) -> Tables:
-    return _From().item(item, outer) if item else Tables(subqueries.one_row(), Scope())
+def bind_from(item: FromItem | None, outer: Block) -> BoundFrom:
+    return _From().item(item, outer) if item else BoundFrom(subqueries.one_row(), Scope())
 
 
 class _From:
@@ -31,14 +31,14 @@ class _From:
         self._unnamed = 0  # subqueries so far that have no alias
 
     @recursive
-    def item(self, item: FromItem, outer: Block) -> Tables:
+    def item(self, item: FromItem, outer: Block) -> BoundFrom:
         if isinstance(item, NamedTable | CteTable | TableFunction):
             outer.context.references += 1
             limits.TABLE_REFERENCES.check(outer.context.references)
         found = self._unsampled(item, outer)
         return sources.sampled(found, item.sample, outer) if item.sample else found
 
-    def _unsampled(self, item: FromItem, outer: Block) -> Tables:
+    def _unsampled(self, item: FromItem, outer: Block) -> BoundFrom:
         context, alias = outer.context, item.alias
         match item:
             case NamedTable():
@@ -61,12 +61,12 @@ class _From:
                 alias = alias or "unnamed_pivot"
         return sources.derived(bound, alias, item.renames)
 
-    def _joined(self, join: Joined, outer: Block) -> Tables:
+    def _joined(self, join: Joined, outer: Block) -> BoundFrom:
         left = self.item(join.left, outer)
         right = self.item(join.right, outer.child(left.scope))
         if join.method == "CROSS":
             product = Join(left.relation, right.relation, JoinKind.INNER)
-            return Tables(product, left.scope + right.scope)
+            return BoundFrom(product, left.scope + right.scope)
         return joined(left, right, join, outer)
 
     def _next_unnamed(self) -> str:

@@ -30,9 +30,9 @@ from thalweg.algebra.scalars import (
 )
 from thalweg.binder.expressions.expression import bind, predicates
 from thalweg.binder.operators import sharing, subqueries
-from thalweg.binder.operators.opaque import Builder
-from thalweg.binder.queries.modifiers import Projection
-from thalweg.binder.scope import Block, Scope, Tables
+from thalweg.binder.operators.opaque import OpaqueBuilder
+from thalweg.binder.operators.projection import Projection
+from thalweg.binder.scope import Block, BoundFrom, Scope
 from thalweg.binder.syntax import Joined, Nearest, folded
 from thalweg.errors import QueryError
 
@@ -46,7 +46,7 @@ _KINDS = {
 _MARKER = "__mark_join_marker"
 
 
-def joined(left: Tables, right: Tables, join: Joined, outer: Block) -> Tables:
+def joined(left: BoundFrom, right: BoundFrom, join: Joined, outer: Block) -> BoundFrom:
     side, written, method = join.side, join.kind, join.method
     kind = _KINDS[written if written in ("SEMI", "ANTI") else side or written]
     conditions, scope, block = _conditions(left.scope, right.scope, join, outer)
@@ -57,18 +57,16 @@ def joined(left: Tables, right: Tables, join: Joined, outer: Block) -> Tables:
         padded = scope if kind is JoinKind.FULL else second.scope
         scope.padded += tuple([source.alias for source in padded.sources])
     if nearest := join.nearest:
-        return Tables(Join(left.relation, _nearest(right.relation, nearest, block), kind), scope)
+        return BoundFrom(Join(left.relation, _nearest(right.relation, nearest, block), kind), scope)
     if written in ("MARK", "SINGLE"):
-        return _opaque_join(left, right, conditions, scope, f"JOIN BY (TYPE {written})", block)
+        return _opaque_join(left, right, conditions, scope, join, block)
     # DuckDB forgets these two words when the right side reads the left.
     if method in ("ASOF", "POSITIONAL") and not Join(left.relation, right.relation, kind).lateral:
-        return _opaque_join(
-            left, right, conditions, scope, f"{method} {side} {written} JOIN", block
-        )
+        return _opaque_join(left, right, conditions, scope, join, block)
     one, other = _attached(first.relation, second.relation, kind, block)
     if kind is JoinKind.FULL and block.subqueries:
         return _full_join(left, right, scope, join, outer)
-    return Tables(_join(one, other, kind, conditions, block), scope)
+    return BoundFrom(_join(one, other, kind, conditions, block), scope)
 
 
 def _conditions(
@@ -92,6 +90,7 @@ def _shared_names(left: Scope, right: Scope, join: Joined) -> list[str]:
 def _using(
     names: Sequence[str], left: Scope, right: Scope, join: Joined, block: Block
 ) -> tuple[list[Scalar], Scope]:
+    """`a JOIN b USING (id)` has one `id`: the preserved side's, or in a FULL JOIN either's."""
     conditions, merged = [], {}
     side = join.side
     for name in names:
@@ -103,13 +102,14 @@ def _using(
             merged[name] = block.calls.call("coalesce", (first, second))
         else:
             merged[name] = second if side == "RIGHT" else first
-    spelled = {folded(entry.name): entry.name for entry in right.star if side == "RIGHT"}
-    star = [
-        entry._replace(name=spelled.get(key, entry.name), value=merged[key])
-        if (key := folded(entry.name)) in merged
-        else entry
-        for entry in left.star
-    ] + [entry for entry in right.star if folded(entry.name) not in merged]
+    right_names = {folded(entry.name): entry.name for entry in right.star}
+    star = []
+    for entry in left.star:
+        if (key := folded(entry.name)) in merged:
+            name = right_names.get(key, entry.name) if side == "RIGHT" else entry.name
+            entry = entry._replace(name=name, value=merged[key])
+        star.append(entry)
+    star += [entry for entry in right.star if folded(entry.name) not in merged]
     return conditions, replace(block.scope, star=star, merged={**block.scope.merged, **merged})
 
 
@@ -139,27 +139,34 @@ def _join(
     return Join(left, right, kind)
 
 
-def _full_join(left: Tables, right: Tables, scope: Scope, join: Joined, outer: Block) -> Tables:
-    """With a subquery over both sides: a left join, and then the right rows that match none."""
+def _full_join(
+    left: BoundFrom, right: BoundFrom, scope: Scope, join: Joined, outer: Block
+) -> BoundFrom:
+    """With a subquery over both sides: a left join, and then the right rows that match none.
+
+        a FULL JOIN b ON a.x = (SELECT max(y) FROM c WHERE c.k = b.k AND c.z > a.z)
+
+    Each side is read twice, so it is computed once and stored.
+    """
     if left.relation.props.outer or right.relation.props.outer:
         raise QueryError("In a correlated FULL JOIN, a subquery in ON cannot read both sides")
     sides = [in_order(side.scope.columns()) for side in (left, right)]
     buffers = [sharing.stored(side.relation, "full join", outer.context) for side in (left, right)]
     results = {column: Column(column.name, column.type) for side in sides for column in side}
     parts = []
-    for kind, order in ((JoinKind.LEFT, 1), (JoinKind.ANTI, -1)):
+    for kind in (JoinKind.LEFT, JoinKind.ANTI):
         (one, own), (other, theirs) = map(sharing.read, buffers, sides)
         conditions, _, block = _conditions(
             left.scope.mapped(own), right.scope.mapped(theirs), join, outer
         )
-        first, second = (one, other)[::order]
+        first, second = (one, other) if kind is JoinKind.LEFT else (other, one)
         rows = Projection(_join(first, second, kind, conditions, block), correlated=False)
         values = {c: Literal(None, c.type) for c in own} if kind is JoinKind.ANTI else own
         columns = tuple(rows.column(value, c.name) for c, value in {**values, **theirs}.items())
         parts.append((rows.relation(), columns))
     operands, branches = zip(*parts, strict=True)
     union = SetOperation(operands, SetKind.UNION_ALL, tuple(results.values()), branches)
-    return Tables(union, scope.mapped(results))
+    return BoundFrom(union, scope.mapped(results))
 
 
 def _nearest(right: Relation, nearest: Nearest, block: Block) -> Relation:
@@ -172,9 +179,15 @@ def _nearest(right: Relation, nearest: Nearest, block: Block) -> Relation:
 
 
 def _opaque_join(
-    left: Tables, right: Tables, conditions: Sequence[Scalar], scope: Scope, how: str, block: Block
-) -> Tables:
-    builder, words = Builder(block.context), how.replace(")", "").split()
+    left: BoundFrom,
+    right: BoundFrom,
+    conditions: Sequence[Scalar],
+    scope: Scope,
+    join: Joined,
+    block: Block,
+) -> BoundFrom:
+    """A kind of join that the algebra lacks, such as `trades ASOF JOIN quotes USING (time)`."""
+    builder = OpaqueBuilder(block.context)
     if block.subqueries:
         left, right = _with_operands(left, right, conditions, block)
     read = columns_of(conditions)
@@ -186,28 +199,32 @@ def _opaque_join(
         builder.numbered(side.sorted(), columns)
         for side, columns in zip((left, right), sides, strict=True)
     )
-    on = f" ON {builder.scalar(all_of(conditions))}" * (words[0] != "POSITIONAL")
-    keeps_left = words[0] == "ASOF" and not {"RIGHT", "FULL"} & set(words)
+    on = "" if join.method == "POSITIONAL" else f" ON {builder.scalar(all_of(conditions))}"
+    keeps_left = join.method == "ASOF" and join.side not in ("RIGHT", "FULL")
     copies = builder.copies(sides[0], passed=keeps_left)
-    if not {"SEMI", "ANTI", "MARK"} & set(words):
+    if join.kind not in ("SEMI", "ANTI", "MARK"):
         copies |= builder.copies(sides[1])
     builder.carry(copies, read)
     items, columns = [builder.names[column] for column in copies], list(copies.values())
     scope = scope.mapped(copies)
-    if "MARK" in words:
+    if join.kind == "MARK":
         items.append(_MARKER)
         columns.append(Column(_MARKER, types.BOOLEAN))
         scope += Scope.of("", [_MARKER], columns[-1:])
-    sql = f"SELECT {', '.join(items) or 'NULL'} FROM {first} {' '.join(how.split())} {second}{on}"
-    label = folded(words[-1] if words[0] == "JOIN" else words[0])
+    if join.kind in ("MARK", "SINGLE"):
+        label, keywords = join.kind.lower(), f"JOIN BY (TYPE {join.kind})"
+    else:
+        label = join.method.lower()
+        keywords = " ".join(filter(None, (join.method, join.side, join.kind, "JOIN")))
+    sql = f"SELECT {', '.join(items) or 'NULL'} FROM {first} {keywords} {second}{on}"
     keys = join_keys(conditions, right.relation.props.columns, left.relation.props.columns)
     opaque = builder.build(f"{label} join", sql, columns)
-    return Tables(opaque.replace(matched=tuple(keys)) if keeps_left else opaque, scope)
+    return BoundFrom(opaque.replace(matched=tuple(keys)) if keeps_left else opaque, scope)
 
 
 def _with_operands(
-    left: Tables, right: Tables, conditions: Sequence[Scalar], block: Block
-) -> tuple[Tables, Tables]:
+    left: BoundFrom, right: BoundFrom, conditions: Sequence[Scalar], block: Block
+) -> tuple[BoundFrom, BoundFrom]:
     """Each operand of a comparison must read one side, so its subqueries go under that side."""
     sides = [left, right]
     for part in [*conditions, *(arg for term in conditions for arg in term.args)]:

@@ -8,16 +8,16 @@ from thalweg.algebra.equality import interchangeable
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder.catalog import Catalog
 from thalweg.binder.expressions.expression import bind
-from thalweg.binder.operators.opaque import Builder
+from thalweg.binder.operators.opaque import OpaqueBuilder
+from thalweg.binder.operators.projection import Projection
 from thalweg.binder.parsing.statements import Statement, parse
-from thalweg.binder.queries.modifiers import Projection
-from thalweg.binder.scope import Block, Bound, Tables, unique
+from thalweg.binder.scope import Block, BoundFrom, BoundQuery, unique
 from thalweg.binder.syntax import Pivot, folded, spliced
 
 _NO_VALUE = "thalweg_no_value"
 
 
-def pivoted(source: Tables, pivot: Pivot, outer: Block) -> Bound:
+def pivoted(source: BoundFrom, pivot: Pivot, outer: Block) -> BoundQuery:
     """A column that the clause does not mention passes through, so a filter on it can sink.
 
     In `PIVOT sales ON year USING sum(amount)`, that is every column but `year` and `amount`.
@@ -33,7 +33,7 @@ def pivoted(source: Tables, pivot: Pivot, outer: Block) -> Bound:
         for name, entry in zip(unique(entry.name for entry in star), star, strict=True)
         if not pivot.groups or folded(name) in pivot.groups or is_mentioned(name)
     }
-    builder = Builder(outer.context)
+    builder = OpaqueBuilder(outer.context)
     operand = builder.operand(projection.relation(), inputs.items())
     parameters = [builder.scalar(bind(arg, outer)) for arg in pivot.clause.args]
     alias = quote(source.scope.sources[0].alias)

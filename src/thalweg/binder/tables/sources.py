@@ -12,21 +12,21 @@ from thalweg.algebra.tables import Table
 from thalweg.binder.catalog import View
 from thalweg.binder.expressions.expression import bind_all
 from thalweg.binder.operators import subqueries
-from thalweg.binder.operators.opaque import Builder
+from thalweg.binder.operators.opaque import OpaqueBuilder
 from thalweg.binder.scalars.oracle import nulls
-from thalweg.binder.scope import Block, Bound, Context, Scope, Tables, unique
+from thalweg.binder.scope import Block, BoundFrom, BoundQuery, Context, Scope, unique
 from thalweg.binder.syntax import NamedTable, Summary, ValuesList, folded
 from thalweg.binder.tables import table_functions
 from thalweg.binder.tables.rowids import ROWID
 
 
-def derived(bound: Bound, alias: str, renames: Sequence[str] = ()) -> Tables:
+def derived(bound: BoundQuery, alias: str, renames: Sequence[str] = ()) -> BoundFrom:
     names = unique([*renames, *unique(bound.true_names())[len(renames) :]])
     scope = Scope.of(alias, names[: len(bound.columns)], bound.columns)
-    return Tables(bound.relation, scope, bound.order)
+    return BoundFrom(bound.relation, scope, bound.order)
 
 
-def bind_table(node: NamedTable, outer: Block) -> Tables:
+def bind_table(node: NamedTable, outer: Block) -> BoundFrom:
     context = outer.context
     reference, alias, renames = node.reference, node.alias, node.renames
     target = context.resolution[reference].target
@@ -43,7 +43,9 @@ def bind_table(node: NamedTable, outer: Block) -> Tables:
         found = derived(_expand(target, outer), alias or name, renames)
     else:
         source = ".".join(map(quote, reference.parts))
-        found = table_functions.read(source, name, alias or _stem(name), renames, Builder(context))
+        found = table_functions.read(
+            source, name, alias or _stem(name), renames, OpaqueBuilder(context)
+        )
     if not alias:
         home = context.resolution[reference].database or "memory"
         qualifiers = frozenset([home, "main", *map(folded, reference.parts[:-1])])
@@ -56,7 +58,7 @@ def _stem(path: str) -> str:
     return PurePath(path).name.partition(".")[0]
 
 
-def _scan(table: Table, alias: str, renames: Sequence[str], used: frozenset[str]) -> Tables:
+def _scan(table: Table, alias: str, renames: Sequence[str], used: frozenset[str]) -> BoundFrom:
     """Only the columns that the statement names are made, so a wide table costs little."""
     fields = table.fields
     if not renames and "*" not in used and folded(alias) + "." not in used:
@@ -66,10 +68,10 @@ def _scan(table: Table, alias: str, renames: Sequence[str], used: frozenset[str]
     scope = Scope.of(
         alias, unique([*renames, *names[len(renames) :]]) if renames else names, columns
     )
-    return Tables(Scan(table, tuple(columns)), scope)
+    return BoundFrom(Scan(table, tuple(columns)), scope)
 
 
-def _with_rowid(source: Tables, context: Context) -> Tables:
+def _with_rowid(source: BoundFrom, context: Context) -> BoundFrom:
     scan, rowid = source.relation, Column("rowid", ROWID.type, ROWID)
     assert isinstance(scan, Scan)
     source.scope.sources[0].values["rowid"] = rowid
@@ -78,7 +80,7 @@ def _with_rowid(source: Tables, context: Context) -> Tables:
     return source._replace(relation=scan.replace(columns=(*scan.columns, rowid)))
 
 
-def _expand(view: View, outer: Block) -> Bound:
+def _expand(view: View, outer: Block) -> BoundQuery:
     context = outer.context
     assert view.query.tree is not None
     used, context.names = context.names, view.query.names
@@ -88,22 +90,22 @@ def _expand(view: View, outer: Block) -> Bound:
     return bound
 
 
-def bind_values(node: ValuesList, outer: Block) -> Bound:
+def bind_values(node: ValuesList, outer: Block) -> BoundQuery:
     block = outer.child(Scope())
     rows = [bind_all(row, block) for row in node.rows]
     kinds = [block.calls.oracle.values_type(values) for values in zip(*rows, strict=True)]
     columns = tuple(Column(f"col{index}", kind) for index, kind in enumerate(kinds))
     cast = tuple(tuple(map(block.calls.cast, row, kinds)) for row in rows)
-    bound = Bound(Values(columns, cast), columns, [column.name for column in columns])
+    bound = BoundQuery(Values(columns, cast), columns, [column.name for column in columns])
     if block.subqueries:
         inputs = subqueries.attach(subqueries.one_row(), list(block.subqueries), block)
         bound.relation = Join(inputs, bound.relation, JoinKind.INNER)
     return bound
 
 
-def bind_summary(node: Summary, outer: Block) -> Bound:
+def bind_summary(node: Summary, outer: Block) -> BoundQuery:
     """DESCRIBE needs only the columns of its subject, and SUMMARIZE the rows too."""
-    builder = Builder(outer.context)
+    builder = OpaqueBuilder(outer.context)
     bound = outer.context.bind_query(node.query, outer)
     named = list(zip(bound.true_names(), bound.columns, strict=True))
     if node.keyword == "SUMMARIZE":
@@ -115,11 +117,11 @@ def bind_summary(node: Summary, outer: Block) -> Bound:
     return builder.bound(node.keyword.lower(), f"SELECT * FROM ({node.keyword} {subject})")
 
 
-def sampled(source: Tables, sample: str, outer: Block) -> Tables:
-    builder = Builder(outer.context, volatile=True)
+def sampled(source: BoundFrom, sample: str, outer: Block) -> BoundFrom:
+    builder = OpaqueBuilder(outer.context, volatile=True)
     columns = in_order(source.scope.columns())
     sql = f"SELECT * FROM {builder.numbered(source.relation, columns)}"
     copies = builder.copies(columns)
     builder.carry(copies)
     relation = builder.build("sample", f"{sql} USING SAMPLE {sample}", list(copies.values()))
-    return Tables(relation, source.scope.mapped(copies))
+    return BoundFrom(relation, source.scope.mapped(copies))

@@ -10,17 +10,17 @@ from thalweg.algebra.spelling import quote
 from thalweg.binder.expressions import names
 from thalweg.binder.expressions.expression import bind
 from thalweg.binder.operators import subqueries
-from thalweg.binder.operators.opaque import Builder
-from thalweg.binder.scope import Block, Bound, Scope, Tables, unique
+from thalweg.binder.operators.opaque import OpaqueBuilder
+from thalweg.binder.scope import Block, BoundFrom, BoundQuery, Scope, unique
 from thalweg.binder.syntax import Name, Named, Nested, Node, Operation, TableFunction
 from thalweg.errors import QueryError
 
 _VIRTUAL = ("filename", "file_index", "file_row_number", "rowid")
 
 
-def call(node: TableFunction, outer: Block) -> Tables:
+def call(node: TableFunction, outer: Block) -> BoundFrom:
     function, alias, renames = node.call, node.alias, node.renames
-    block, builder = outer.child(Scope()), Builder(outer.context)
+    block, builder = outer.child(Scope()), OpaqueBuilder(outer.context)
     ctes = [
         f"{quote(cte.name)} AS {_operand(outer.context.ctes[cte](False), builder)}"
         for cte, arg in node.ctes.items()
@@ -44,7 +44,9 @@ def call(node: TableFunction, outer: Block) -> Tables:
     return found
 
 
-def read(source: str, label: str, alias: str, renames: Sequence[str], builder: Builder) -> Tables:
+def read(
+    source: str, label: str, alias: str, renames: Sequence[str], builder: OpaqueBuilder
+) -> BoundFrom:
     """A FROM item's columns, and those of its virtual ones that the query may name."""
     virtual = []
     for name in filter(builder.context.names.__contains__, _VIRTUAL):
@@ -57,15 +59,15 @@ def read(source: str, label: str, alias: str, renames: Sequence[str], builder: B
     scope = Scope.of(alias, shown[:width], bound.columns[:width])
     for name, column in zip(virtual, bound.columns[width:], strict=True):
         scope.sources[0].values.setdefault(name, column)
-    return Tables(bound.relation, scope)
+    return BoundFrom(bound.relation, scope)
 
 
-def _operand(bound: Bound, builder: Builder) -> str:
+def _operand(bound: BoundQuery, builder: OpaqueBuilder) -> str:
     named = zip(unique(bound.true_names()), bound.columns, strict=True)
     return builder.operand(bound.sorted(), named)
 
 
-def _call_sql(node: TableFunction, builder: Builder, block: Block) -> str:
+def _call_sql(node: TableFunction, builder: OpaqueBuilder, block: Block) -> str:
     """Names that are no columns here mean something to the function alone, so stay as written."""
     function = node.call
     name = function.quoted(function.name)
@@ -77,7 +79,7 @@ def _call_sql(node: TableFunction, builder: Builder, block: Block) -> str:
         return node.sql()
 
 
-def _argument(node: Node, builder: Builder, block: Block) -> str:
+def _argument(node: Node, builder: OpaqueBuilder, block: Block) -> str:
     if type(node) is Operation and node.name == "=" and type(node.args[0]) is Name:
         node = Named(node.args[0].parts[-1], node.args[1])
     if type(node) is Named:

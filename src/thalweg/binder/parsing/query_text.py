@@ -20,7 +20,7 @@ _BEFORE_BARE_TABLE = ("table", "describe", "desc", "show", "summarize")
 _LONGEST_EXCERPT = 1_000
 
 
-class Source:
+class QueryText:
     """DuckDB counts bytes of the text that it parsed. A `Span` counts characters as typed."""
 
     def __init__(self, parsed: str, insertions: Sequence[Edit], runs: Sequence[Run]) -> None:

@@ -1,0 +1,116 @@
+"""Binds a whole statement: DuckDB checks it, and its algebra gets DuckDB's names and types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import duckdb
+
+from thalweg.algebra.relations import Query, With
+from thalweg.algebra.scalars import in_order
+from thalweg.algebra.spelling import quote, spell_string
+from thalweg.binder import limits
+from thalweg.binder.catalog import SHAPES, Catalog, Resolution
+from thalweg.binder.parsing.statements import Statement
+from thalweg.binder.queries.query import bind_query
+from thalweg.binder.queries.set_operations import cast_columns
+from thalweg.binder.scalars.calls import Calls
+from thalweg.binder.scalars.oracle import Heading, Oracle, refines
+from thalweg.binder.scalars.parameters import Parameters, by_key
+from thalweg.binder.scope import Block, BoundQuery, Context, Scope
+from thalweg.binder.syntax import (
+    Edit,
+    spliced,
+)
+from thalweg.binder.tables import pivots, rowids
+from thalweg.errors import QueryError
+
+
+def bind(
+    statement: Statement,
+    parameters: Parameters,
+    catalog: Catalog,
+    connection: duckdb.DuckDBPyConnection,
+) -> Query:
+    """The algebra of a query, with the names and types that DuckDB gives its text."""
+    if statement.kind != "query":
+        raise QueryError("Only a query can read a database")
+    with limits.deep_recursion():
+        statement = pivots.with_values(statement, catalog)
+        oracle, resolution = Oracle(connection, catalog.cursor), Resolution(statement, catalog)
+        heading = _check(statement, parameters, resolution, oracle)
+        context = Context(
+            Calls(oracle),
+            resolution,
+            by_key(parameters),
+            statement.names,
+            statement.text,
+            bind_query,
+        )
+        root = Block(context, None, Scope())
+        assert statement.tree is not None
+        return _finished(bind_query(statement.tree, root), heading, root)
+
+
+def _check(
+    statement: Statement, parameters: Parameters, resolution: Resolution, oracle: Oracle
+) -> Heading:
+    """DuckDB binds the text to the tables' shadows, so what follows may assume that it is valid."""
+    describe = partial(oracle.describe, parameters=parameters, large=resolution.is_large)
+    shapes = [
+        (r.start, r.end, shape) for r in statement.references if (shape := resolution.shape(r))
+    ]
+    all_shaped = len(shapes) == len(statement.references)
+    if all_shaped and (heading := _quick_check(statement, shapes, describe)):
+        return heading
+    databases = dict.fromkeys(meaning.database for meaning in resolution if meaning.database)
+    if databases:
+        home = "coalesce(nullif(current_setting('search_path'), ''), 'memory.main')"
+        others = "".join(f",{quote(database)}.main" for database in databases)
+        oracle.rows(f"SET search_path = {home} || {spell_string(others)}")
+    spellings = resolution.spellings(statement)
+    if statement.surplus and (heading := _quick_check(statement, spellings, describe)):
+        return heading
+    return describe(spliced(statement.text, spellings))
+
+
+def _quick_check(
+    statement: Statement, tables: Sequence[Edit], describe: Callable[[str], Heading]
+) -> Heading | None:
+    """Checks the text with its long lists cut short, and gives nothing if an edit might show.
+
+    It would in an error, or in a column that is named after the text of its expression.
+    """
+    cuts = [(start, end, "") for start, end in statement.surplus]
+    try:
+        heading = describe(spliced(statement.text, [*tables, *cuts]))
+    except QueryError:
+        return None
+    names_shape = any(SHAPES in name for name, _ in heading)
+    names_list = bool(cuts) and any(" IN (" in name for name, _ in heading)
+    return None if names_shape or names_list else heading
+
+
+def _finished(bound: BoundQuery, heading: Heading, root: Block) -> Query:
+    if len(heading) != len(bound.columns):
+        raise QueryError("Unsupported syntax: the select list cannot be expanded")
+    kinds = [
+        column.type if refines(column.type, kind) else kind
+        for column, (_, kind) in zip(bound.columns, heading, strict=True)
+    ]
+    relation, columns = cast_columns(bound, kinds, root)
+    for buffer, definition in reversed(root.context.shared):
+        relation = With(definition, relation, buffer)
+    if root.context.rowids:
+        outputs = [*columns, *(key.column for key in bound.order)]
+        relation = rowids.numbered(relation, outputs, root.context.rowids)
+    if unresolved := in_order(relation.props.outer):
+        raise QueryError(
+            f"Unsupported syntax: {unresolved[0].name} cannot be read where it is used"
+        )
+    names = tuple(
+        bound.true_names()[at] if SHAPES in name else name for at, (name, _) in enumerate(heading)
+    )
+    return Query(replace(bound, relation=relation).sorted(), columns, names)
