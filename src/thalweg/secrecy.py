@@ -2,7 +2,7 @@
 
 A mistyped address can hold a password anywhere, so nothing here looks for one. A word is repeated
 only if it is plainly harmless. It takes punctuation such as `:`, `=`, `@` or `;` to join a password
-to an address, and an ordinary path or name has none.
+to an address, or an option such as `-p` to join it to a command. An ordinary path or name has none.
 """
 
 from __future__ import annotations
@@ -16,14 +16,16 @@ from thalweg.terminal import LAYOUT, printable
 HIDDEN = "***"
 URL_FORM = "postgresql://user:password@host/database"
 
-_NOT_PLAIN = re.compile(r"[^\w .,/\\~*+$()\[\]\u0300-\u036f-]")
+_ODD_CHARACTER = r"[^\w .,/\\~*+$()\[\]\u0300-\u036f-]"
+_COMMAND_OPTION = r"(?<= )-(?=-?[^\W\d])"  # as in `mysql -psecret`, and not in `sales - 2024.csv`
+_NOT_PLAIN = re.compile(f"{_ODD_CHARACTER}|{_COMMAND_OPTION}")
 _SCHEME = re.compile(r"[a-z][a-z0-9]*(?:\+\w+)?://", re.IGNORECASE)
 _PATH_PART = re.compile(r"[^/\\]*")
 _HOST = re.compile(r"[\w.-]*|[0-9a-f:.]+(?:%\w+)?", re.IGNORECASE)
 
 
 def is_plain(text: str) -> bool:
-    """Whether it has only the characters of an ordinary name, path or glob."""
+    """Whether it is written as an ordinary name, path or glob is."""
     return _NOT_PLAIN.search(printable(text)) is None
 
 

@@ -21,6 +21,8 @@ MISTYPED = [
     f"jdbc:postgres://db/shop?user=me&password={SECRET}",
     f"mssql://me@corp:{SECRET}@db/shop",
     f"sqlite:///absent.db?key={SECRET}",
+    f"mysql -u reader -p{SECRET} shop",
+    f"/usr/bin/mysql --user reader --password {SECRET} shop.db",
 ]
 
 
@@ -156,6 +158,7 @@ def test_an_ordinary_path_is_named_and_an_address_gets_advice(connect, refusal, 
     db = connect({})
     (tmp_path / "me@corp").mkdir()
     assert "orders.csv" in refusal(lambda: db.attach("orders", "orders.csv"))
+    assert "q1 - sales-eu.csv" in refusal(lambda: db.attach("sales", "q1 - sales-eu.csv"))
     assert "me@corp/orders.csv" in refusal(lambda: db.sql("FROM 'me@corp/orders.csv'"))
     assert "as a URL: postgresql://" in refusal(lambda: db.attach("shop", MISTYPED[0]))
     assert "ATTACH 'url or path'" in refusal(lambda: db.sql(MISTYPED[0]))

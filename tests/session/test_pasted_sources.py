@@ -41,6 +41,8 @@ def filled(form, database):
         f"jdbc:postgresql://127.0.0.1:{{port}}/{{name}}?{LOGIN}&ssl=false&ApplicationName=a@b"
         "&prepareThreshold=0&targetServerType=master&options=-c+geqo=off",
         f"postgresql+psycopg2://{AT}?options=-c+geqo%3Doff",
+        f"postgresql+psycopg2://{READER}:{READER_PASSWORD}@/{{name}}?host=127.0.0.1:{{port}}",
+        f" \tpostgresql://{AT} ",
         f"postgresql+asyncpg://{AT}?ssl=prefer&prepared_statement_cache_size=0",
         f"postgresql://{AT}?schema=public&connection_limit=5&pgbouncer=true",
     ],
@@ -61,10 +63,17 @@ def test_postgres(postgres, form, tmp_path):
         "&allowPublicKeyRetrieval=true&useUnicode=true&characterEncoding=UTF-8&tinyInt1isBit=false",
         f"jdbc:mariadb://127.0.0.1:{{port}}/{{name}}?{LOGIN}&sslMode=disable&connectTimeout=5000",
         f"mysql+pymysql://{AT}?charset=utf8mb4",
+        f"\n mysql://{AT}\r\n",
     ],
 )
 def test_mysql(mysql, form):
     assert read(filled(form, mysql)) == [(1,)]
+
+
+def test_each_of_sqlalchemys_hosts_has_its_own_port():
+    url = Address("s", "postgresql+psycopg://me@/shop?host=a:1&host=[::1]:2&host=c", 1).url
+    options = dict(parse_qsl(urlsplit(url).query))
+    assert (options["host"], options["port"]) == ("a,::1,c", "1,2,")
 
 
 @pytest.mark.parametrize(

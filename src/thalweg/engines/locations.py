@@ -24,6 +24,11 @@ def has_keywords(location: str) -> bool:
     return len(location.split()) > 1 or not _PARTITION_PATH.match(location)
 
 
+def trimmed(location: str) -> str:
+    """A URL without the white space that was copied with it. In a path, that is part of a name."""
+    return location.strip() if scheme_of(location.strip()) else location
+
+
 def scheme_of(location: str) -> str | None:
     """That of a URL or a JDBC URL, without a driver's name."""
     found = _SCHEME.match(location) or _JDBC_SCHEME.match(location)

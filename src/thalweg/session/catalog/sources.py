@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from thalweg.algebra.tables import LOCAL
 from thalweg.engines.duckdb import File
 from thalweg.engines.duckdb.instance import PRIVATE, TEMPORARY_PREFIX
-from thalweg.engines.locations import JDBC
+from thalweg.engines.locations import JDBC, trimmed
 from thalweg.errors import Error
 from thalweg.secrecy import is_harmless, shown, shown_in_repr
 
@@ -46,7 +46,9 @@ def local_kind(source: object) -> str:
 
 
 def unwrapped(source: object) -> object:
-    """The text of a SQLAlchemy `URL`, whose `str` lacks the password. Any other source as it is."""
+    """A URL as bare text, and any other source as it is. SQLAlchemy's `str` lacks the password."""
+    if isinstance(source, str):
+        return trimmed(source)
     if not (render := getattr(type(source), "render_as_string", None)):
         return source
     start, mark, query = render(source, hide_password=False).partition("?")

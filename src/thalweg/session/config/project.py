@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from thalweg.engines.locations import JDBC, has_keywords
+from thalweg.engines.locations import JDBC, has_keywords, trimmed
 from thalweg.errors import Error
 from thalweg.secrecy import shown
 from thalweg.session.config import settings
@@ -90,7 +90,7 @@ class Project:
             return [self._located(item) for item in location]
         if not isinstance(location, str):
             raise Error('It needs a URL or a path in quotes, alone or as location = "..."')
-        if "://" in location or location.startswith(JDBC):
+        if "://" in location or trimmed(location).startswith(JDBC):
             return location
         path = str(self._path.absolute().parent / os.path.expanduser(location))
         return location if has_keywords(location) and not os.path.exists(path) else path

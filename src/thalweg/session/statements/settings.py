@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from thalweg.binder.parsing.tokens import Words
-from thalweg.engines.locations import has_keywords, scheme_of
+from thalweg.engines.locations import has_keywords, scheme_of, trimmed
 from thalweg.errors import QueryError
 from thalweg.session.catalog.sources import default_name
 from thalweg.session.output.result import Result
@@ -19,7 +19,7 @@ def attach(call: Call) -> Result:
     replace = words.take("or replace")
     words.take("database")
     optional = words.take("if not exists")
-    location = words.string()
+    location = trimmed(words.string())
     name = words.name() if words.take("as") else default_name(location)
     given = options(call, words.bracketed()) if words.at("(") else {}
     words.expect_end()

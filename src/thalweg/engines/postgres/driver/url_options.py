@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from psycopg.pq import Conninfo
 
@@ -39,10 +39,11 @@ _DRIVER_OPTIONS = re.compile(
     r"|async_fallback|useUnicode|characterEncoding"
 )
 _TRUSTS_ANY_SERVER = ("sslfactory", "org.postgresql.ssl.NonValidatingFactory")
+_HOST_AND_PORT = re.compile(r"(\[.*\]|[^:]*):(\d+)")
 _SCHEMA_NAMES = re.compile(r'[\w$", .-]*')
 
 
-def translated(name: str, options: Iterable[tuple[str, str]], is_jdbc: bool) -> dict[str, str]:
+def translated(name: str, options: Sequence[tuple[str, str]], is_jdbc: bool) -> dict[str, str]:
     """An option is refused by its position, since a mistyped password may stand for its name."""
     known = {option.keyword.decode() for option in Conninfo.parse(b"")} | {"requiressl"}
     found: dict[str, str] = {}
@@ -65,6 +66,7 @@ def translated(name: str, options: Iterable[tuple[str, str]], is_jdbc: bool) -> 
                 " of libpq's options, such as sslmode, sslrootcert, sslcert or sslkey. Give the"
                 " server's own settings in the source's settings. Percent-encode any & in a value"
             )
+    found |= _hosts_with_ports([value for key, value in options if key == "host"])
     if ssl is not None:
         on, off = "verify-full" if verifies else "require", "prefer" if is_jdbc else "disable"
         found.setdefault("sslmode", {"": on, "true": on, "false": off}.get(ssl, ssl))
@@ -74,3 +76,12 @@ def translated(name: str, options: Iterable[tuple[str, str]], is_jdbc: bool) -> 
             " settings={'search_path': ...}"
         )
     return found
+
+
+def _hosts_with_ports(hosts: Sequence[str]) -> dict[str, str]:
+    """SQLAlchemy writes `host=a:5432&host=b:5433` for libpq's `host=a,b&port=5432,5433`."""
+    matches = [_HOST_AND_PORT.fullmatch(host) for host in hosts]
+    if not any(matches):
+        return {}
+    names = (m[1].strip("[]") if m else host for m, host in zip(matches, hosts, strict=True))
+    return {"host": ",".join(names), "port": ",".join(m[2] if m else "" for m in matches)}
