@@ -12,7 +12,7 @@ from thalweg.algebra.relations import Operator, Relation, Scan, walk
 from thalweg.algebra.scalars import Buffer, Column, KeySet, Scalar, SortKey
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
-from thalweg.errors import QueryError, SourceError, StaleCatalog
+from thalweg.errors import DataError, QueryError, SourceError, StaleCatalog
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -102,6 +102,10 @@ class Unreachable(SourceError):
 
 class Detached(StaleCatalog):
     """The engine was closed after the query was planned. Another may have its name by now."""
+
+
+class Rescaled(StaleCatalog, DataError):
+    """A value did not fit a column's inferred scale. The next plan has a type that holds it."""
 
 
 class LockWait(StaleCatalog):

@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 import thalweg
+from tests.engines.fragments import engine_of
 from thalweg.engines.mysql.driver.address import parse
 
 
@@ -21,17 +22,57 @@ def test_a_wide_decimal_is_a_number(mysql, connect):
     assert db.sql("FROM src.sums").fetchall() == [(Decimal("3.5"),)]
 
 
-@pytest.mark.parametrize("value", ["0.0000000001", "1" + "0" * 30])
-def test_a_wide_decimal_is_never_rounded(mysql, connect, value):
-    mysql.execute(
-        f"CREATE TABLE t (x DECIMAL(65,30)); INSERT INTO t VALUES ({value});"
-        "CREATE VIEW v AS SELECT * FROM t"
-    )
-    for table in "src.t", "src.v", "native('src', 'SELECT * FROM t')":
+PRISMA = "CREATE TABLE t (x DECIMAL(65,30), q INT); CREATE VIEW v AS SELECT * FROM t;"
+WAYS_TO_READ = "src.t", "src.v", "native('src', 'SELECT * FROM t')"
+
+
+@pytest.mark.parametrize("value", ["0.30000000000000004", "1" + "0" * 30])
+def test_a_wide_decimal_gets_a_scale_that_holds_its_values(mysql, connect, value):
+    mysql.execute(f"{PRISMA} INSERT INTO t (x) VALUES (9.5), (1200), ({value}), (NULL)")
+    db = connect(mysql.url)
+    sampled = db.sql("DESCRIBE src.t").fetchall()[0][1]
+    for table in WAYS_TO_READ:
+        result = db.sql(f"SELECT x FROM {table}")
+        assert result.types == [sampled]
+        assert set(result.fetchall()) == {(Decimal("9.5"),), (1200,), (Decimal(value),), (None,)}
+
+
+def test_a_wide_decimal_is_never_rounded(mysql, connect):
+    value = f"{'1' * 10}.{'7' * 30}"
+    mysql.execute(f"{PRISMA} INSERT INTO t VALUES ({value}, 1)")
+    for table in WAYS_TO_READ:
         with pytest.raises(thalweg.DataError, match=rf"{value}.*types=.*DOUBLE"):
             connect(mysql.url).sql(f"SELECT max(x) FROM {table}").fetchall()
     declared = connect(mysql.url, types={"t.x": "DOUBLE"})
-    assert declared.sql("FROM src.t").fetchall() == [(float(value),)]
+    assert declared.sql("SELECT x FROM src.t").fetchall() == [(float(value),)]
+
+
+def test_a_views_quotients_of_a_wide_decimal(mysql, connect):
+    mysql.execute(f"""{PRISMA}
+        INSERT INTO t VALUES (90000.5, 3), (1200, 7), (0.30000000000000004, 7);
+        CREATE VIEW r AS
+        SELECT avg(x) AS mean, max(x / q) AS ratio, sum(x * 1.0825) AS taxed FROM t""")
+    [(mean, ratio, taxed)] = mysql.execute("SELECT * FROM r")
+    [row] = connect(mysql.url).sql("FROM src.r").fetchall()
+    assert (float(row[0]), float(row[1]), row[2]) == (float(mean), float(ratio), taxed)
+
+
+def test_the_suggested_type_reads_the_value(mysql, connect):
+    mysql.execute("CREATE TABLE t (x TIME); INSERT INTO t VALUES ('30:00:00'), ('-01:00:00')")
+    with pytest.raises(thalweg.DataError, match=r"types=\{'t.x': 'INTERVAL'\}"):
+        connect(mysql.url).sql("FROM src.t").fetchall()
+    hours = connect(mysql.url, types={"t.x": "INTERVAL"}).sql("SELECT epoch(x) / 3600 FROM src.t")
+    assert sorted(hours.fetchall()) == [(-1,), (30,)]
+
+
+def test_text_that_is_not_utf8_is_pointed_to_blob(mysql, connect):
+    if not engine_of(connect(mysql.url)).server.is_mariadb:
+        pytest.skip("Only MariaDB stores a surrogate")
+    mysql.execute("CREATE TABLE t (x TEXT CHARSET utf8mb4); INSERT INTO t VALUES (x'eda080')")
+    with pytest.raises(thalweg.DataError, match=r"types=\{'t.x': 'BLOB'\}"):
+        connect(mysql.url).sql("FROM src.t").fetchall()
+    as_bytes = connect(mysql.url, types={"t.x": "BLOB"})
+    assert as_bytes.sql("FROM src.t").fetchall() == [(b"\xed\xa0\x80",)]
 
 
 def test_the_repeated_hour_is_never_the_wrong_instant(mysql, server, connect):

@@ -8,7 +8,6 @@ import psycopg
 import pytest
 
 import thalweg
-from testbed.databases import READER
 from tests.engines.fragments import engine_of
 
 
@@ -39,34 +38,6 @@ def test_money_keeps_every_cent_and_can_be_declared(postgres, connect):
         assert connect(postgres.url, types={"money": type}).sql("FROM src.t").fetchall() == [
             (value,)
         ]
-
-
-@pytest.mark.parametrize("value", ["0.0000000001", "1" + "0" * 30])
-def test_a_wide_decimal_is_never_rounded(postgres, connect, value):
-    postgres.execute(f"CREATE TABLE t (x numeric(65,30)); INSERT INTO t VALUES ({value})")
-    with pytest.raises(thalweg.DataError, match=rf"{value}.*types=.*DOUBLE"):
-        connect(postgres.url).sql("SELECT max(x) FROM src.t").fetchall()
-    declared = connect(postgres.url, types={"t.x": "DOUBLE"})
-    assert declared.sql("FROM src.t").fetchall() == [(float(value),)]
-
-
-def test_a_views_quotients_are_rounded_and_nothing_else_is(postgres, connect):
-    query = (
-        "SELECT avg(x) AS mean, sum(x) AS total, min(x) / 3 AS third, max(tiny) AS tiny,"
-        " max(tiny) / 3 AS speck FROM t"
-    )
-    postgres.execute(f"""
-        CREATE TABLE t (x numeric(20,2), tiny numeric); CREATE VIEW v AS {query};
-        INSERT INTO t VALUES (0.10, 1e-12), (0.20, 0), (0.70, 0)""")
-    db = connect(postgres.url)
-    third = "0.0" + "3" * 15
-    for table in "src.v", f"native('src', '{query}')":
-        result = db.sql(f"SELECT mean, total FROM {table} WHERE third = {third}")
-        assert result.types == ["DECIMAL(38,16)", "DECIMAL(38,9)"]
-        assert result.fetchall() == [(Decimal("0." + "3" * 16), 1)]
-        for column in "tiny", "speck":
-            with pytest.raises(thalweg.DataError, match=column):
-                db.sql(f"SELECT {column} FROM {table}").fetchall()
 
 
 def test_an_endless_interval_does_not_fit(postgres_server, postgres, connect):
@@ -129,50 +100,6 @@ def test_the_clients_cores_do_not_limit_the_servers(postgres, open_source, monke
     monkeypatch.setattr("os.cpu_count", lambda: 1)
     source = open_source(postgres.url, settings={"max_parallel_workers_per_gather": "3"})
     assert source.profile.workers == 4
-
-
-MEANS = "SELECT g, avg(x) AS mean, sum(x) AS total FROM t GROUP BY g"
-THIRDS = """
-    CREATE TABLE t (g int, x numeric(20,2));
-    INSERT INTO t VALUES (1, 0.1), (1, 0.2), (1, 0.7), (2, 1), (2, 2), (2, 4)"""
-
-
-@pytest.mark.parametrize("may_read_beneath", [True, False])
-def test_a_materialized_view_reads_as_its_view_does(postgres, connect, may_read_beneath):
-    postgres.execute(f"""{THIRDS};
-        CREATE VIEW v AS {MEANS}; CREATE MATERIALIZED VIEW m AS {MEANS};
-        CREATE VIEW above AS TABLE m; CREATE MATERIALIZED VIEW stacked AS TABLE m;
-        CREATE MATERIALIZED VIEW unfilled AS {MEANS} WITH NO DATA""")
-    if not may_read_beneath:
-        postgres.execute(f"REVOKE ALL ON t FROM PUBLIC, {READER}")
-    db = connect(postgres.url)
-    for name in ("v", "m", "above", "stacked") if may_read_beneath else ("v", "m"):
-        result = db.sql(f"SELECT mean, total FROM src.{name} WHERE mean < 1")
-        assert result.types == ["DECIMAL(38,16)", "DECIMAL(38,9)"]
-        assert result.fetchall() == [(Decimal("0." + "3" * 16), 1)]
-    assert len(db.sql("DESCRIBE src.unfilled").fetchall()) == 3
-
-
-def test_a_tables_quotients_are_read_exactly_or_not_at_all(postgres, connect):
-    postgres.execute(f"{THIRDS}; CREATE TABLE kept AS {MEANS}")
-    db, query = connect(postgres.url), "SELECT mean, total FROM {}kept ORDER BY g"
-    result = db.sql(query.format("src."))
-    assert result.types == ["DECIMAL(38,20)", "DECIMAL(38,9)"]
-    assert result.fetchall() == postgres.execute(query.format(""))
-    value = "0." + "7" * 40
-    postgres.execute(f"INSERT INTO kept VALUES (3, {value}, 0)")
-    for session in db, connect(postgres.url):
-        with pytest.raises(thalweg.DataError, match=r"types=\{'kept.mean': 'DOUBLE'\}"):
-            session.sql(query.format("src.")).fetchall()
-    declared = connect(postgres.url, types={"kept.mean": "DOUBLE"})
-    assert declared.sql(query.format("src.")).fetchall()[-1] == (float(value), 0)
-
-
-def test_statistics_show_places_that_the_first_rows_lack(postgres, connect):
-    postgres.execute("""
-        CREATE TABLE t AS SELECT n::numeric AS x FROM generate_series(1, 2000) n;
-        INSERT INTO t VALUES (1e-12); ANALYZE t""")
-    assert connect(postgres.url).sql("SELECT min(x) FROM src.t").fetchall() == [(Decimal("1e-12"),)]
 
 
 WITH_NAN = """

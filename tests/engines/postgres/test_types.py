@@ -107,11 +107,11 @@ def test_packing_tells_empty_text_from_null_and_from_no_rows(postgres, source):
 def test_a_value_that_does_not_fit_is_named(postgres_server, postgres, source):
     misfits = [
         ("numeric", "0." + "0" * 38 + "1"),
-        ("numeric", "1" + "0" * 29),
+        ("numeric", "1" + "0" * 38),
         ("numeric", "NaN"),
         ("numeric", "-Infinity"),
         ("numeric(10,2)", "NaN"),
-        ("numeric[]", "{0.0000000001}"),
+        ("numeric[]", "{0." + "0" * 38 + "1}"),
         ("int4[]", "{{1},{2}}"),
         ("text[][]", "{{{a}}}"),
     ]

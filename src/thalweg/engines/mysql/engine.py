@@ -78,7 +78,7 @@ class MySqlEngine(PooledEngine[MySqlConnection]):
         connection.begin(limits_lock_waits, self.options.time_zone)
 
     def catalog(self, connection: MySqlConnection) -> MySqlCatalog:
-        return MySqlCatalog(connection, self.options, self._database)
+        return MySqlCatalog(connection, self.options, self._database, self.scales)
 
     @lazy_property
     def server(self) -> Server:

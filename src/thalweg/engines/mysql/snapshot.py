@@ -29,7 +29,11 @@ class MySqlSnapshot(PooledSnapshot[MySqlConnection]):
         super().verify()
 
     def read(self, sql: str, request: Request) -> Batches:
-        with self.lease.turn() as connection, closing(connection.stream(sql)) as batches:
+        with (
+            self.engine.learning_scales(self.tables),
+            self.lease.turn() as connection,
+            closing(connection.stream(sql)) as batches,
+        ):
             for arrays in batches:
                 self.lease.check()
                 yield typed_batch(arrays, request.columns, self.engine.name)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import ClassVar
 
 from thalweg.algebra.tables import Table
@@ -35,7 +34,7 @@ class PostgresEngine(CachingEngine):
     def __init__(self, name: str, location: str, options: SourceOptions | None = None) -> None:
         super().__init__(name, options)
         self._server = Server(name, location, self.options)
-        self._catalog = PostgresCatalog(self._server, self.options.types)
+        self._catalog = PostgresCatalog(self._server, self.options.types, self.scales)
         self._folding = ServerFolding()
 
     @lazy_property
@@ -50,7 +49,7 @@ class PostgresEngine(CachingEngine):
     def in_time_zone(self, time_zone: str) -> PostgresEngine:
         other = self._copy_for_time_zone(time_zone)
         other._server = self._server.in_time_zone(time_zone)
-        other._catalog = PostgresCatalog(other._server, self.options.types)
+        other._catalog = PostgresCatalog(other._server, self.options.types, self.scales)
         return other
 
     def look_up(self, name: str, schema: str | None) -> Table | None:
@@ -70,7 +69,7 @@ class PostgresEngine(CachingEngine):
 
     def snapshot(self, tables: Sequence[Table]) -> Snapshot:
         own = [table for table in tables if isinstance(table, PostgresTable)]
-        return PostgresSnapshot(self, self._server, own, partial(self.forget, own))
+        return PostgresSnapshot(self, self._server, own)
 
     def close(self) -> None:
         self._server.pool.close()

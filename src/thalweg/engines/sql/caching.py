@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Self
 
-from thalweg.algebra.tables import Table
-from thalweg.engines.interface import SourceOptions
+from thalweg.algebra.tables import Field, Table
+from thalweg.algebra.types import sql_type
+from thalweg.engines.interface import Rescaled, SourceOptions
+from thalweg.engines.sql.catalog.inferred_scales import InferredScales
+from thalweg.engines.sql.catalog.misfits import Misfit, misfit
+from thalweg.engines.sql.catalog.tables import (
+    StoredField,
+    StoredTable,
+    require_declared_columns,
+)
+from thalweg.engines.sql.catalog.wide_decimals import Digits
 from thalweg.engines.sql.engine import SqlEngine
 from thalweg.errors import StaleCatalog
 
@@ -19,6 +29,7 @@ class CachingEngine(SqlEngine):
         super().__init__(name)
         self.options = options or SourceOptions()
         self._tables: dict[tuple[str | None, str], Table] = {}
+        self.scales = InferredScales()
 
     @abstractmethod
     def look_up(self, name: str, schema: str | None) -> Table | None: ...
@@ -27,6 +38,7 @@ class CachingEngine(SqlEngine):
         if (table := self._tables.get((schema, name))) is None:
             if (table := self.look_up(name, schema)) is None:
                 return None
+            require_declared_columns(self.options.types, table, _names(table, name, schema))
             table = self._tables.setdefault((schema, name), table)
         return table
 
@@ -45,3 +57,43 @@ class CachingEngine(SqlEngine):
                 self._tables.pop(key, None)
         names = ", ".join(sorted({table.name for table in stale}))
         return StaleCatalog(f"{names} changed while the query was being planned")
+
+    @contextmanager
+    def learning_scales(self, tables: Sequence[Table]) -> Iterator[None]:
+        """Have the query planned again if it meets a value that another inferred type holds."""
+        try:
+            yield
+        except Misfit as error:
+            blamed = [(t, f) for t in tables for f in t.fields if _is_inferred_misfit(error, f)]
+            digits = Digits.of(str(error.value))
+            if not blamed or digits.fit(sql_type(error.type.rstrip("[]"))):  # as for a NaN
+                raise
+            if not all(self._learn(table, field, digits) for table, field in blamed):
+                inexact = "DOUBLE" + "[]" * error.type.count("[]")
+                raise misfit(error.table, error.column, error.type, error.value, inexact) from None
+            self.forget(table for table, _ in blamed)
+            raise Rescaled(
+                f"Column {error.column} of {error.table} holds {error.value!r}, which does not fit"
+                f" {error.type}. It now has a type that holds this value. Run the query again"
+            ) from None
+
+    def _learn(self, table: Table, field: Field, digits: Digits) -> bool:
+        assert isinstance(field, StoredField)
+        if field.exact_places is not None and digits.places > field.exact_places:
+            self.scales.note_quotient(table.reference, field.name)
+            return True
+        return self.scales.widen(table.reference, field.name, digits)
+
+
+def _is_inferred_misfit(error: Misfit, field: Field) -> bool:
+    if not (isinstance(field, StoredField) and field.inferred):
+        return False
+    return (field.table, field.name, field.type.name) == (error.table, error.column, error.type)
+
+
+def _names(table: Table, name: str, schema: str | None) -> list[str]:
+    """How `types` may name it. A name without a schema may be meant for the default one's table."""
+    names = [name if schema is None else f"{schema}.{name}"]
+    if isinstance(table, StoredTable) and table.path:
+        names.append(".".join(table.path))
+    return names

@@ -18,7 +18,7 @@ from thalweg.binder.catalog import Resolution
 from thalweg.binder.limits import deep_recursion
 from thalweg.binder.tables import pivots
 from thalweg.cancellation import checkpoint, current
-from thalweg.engines.interface import Detached, Engine, LockWait
+from thalweg.engines.interface import Detached, Engine, LockWait, Rescaled
 from thalweg.errors import Cancelled, Error, QueryError, StaleCatalog
 from thalweg.execution import Execution, Stats
 from thalweg.execution.executor import Memory
@@ -121,6 +121,8 @@ class Pipeline:
                 return attempt()
             except LockWait:
                 continue  # for as long as a plain client would have waited
+            except Rescaled:
+                continue  # each time, a column has gained digits, of which there are only 38
             except Error as error:
                 version_changed = self._catalog.shared.version != version
                 sources_changed = isinstance(error, Detached) or version_changed

@@ -6,11 +6,12 @@ Each query names one table, so that the server opens no other.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from thalweg.algebra.types import Family
+from thalweg.algebra.types import DOUBLE, Family
 from thalweg.engines.interface import SourceOptions
 from thalweg.engines.mysql.catalog import statistics
 from thalweg.engines.mysql.catalog.fields import FieldMaker, MySqlField, StoredColumn
@@ -18,6 +19,7 @@ from thalweg.engines.mysql.driver.connection import MySqlConnection
 from thalweg.engines.mysql.driver.server import UTC
 from thalweg.engines.mysql.literals import string
 from thalweg.engines.sql.catalog.index_order import IndexKey, usable_orders
+from thalweg.engines.sql.catalog.inferred_scales import SCALE_SAMPLE_ROWS, InferredScales
 from thalweg.engines.sql.catalog.sampling import NATIVE_ROWS, UNKNOWN_ROWS
 from thalweg.engines.sql.catalog.tables import StoredTable, declared_type
 from thalweg.engines.sql.pooled import SourceCatalog
@@ -109,8 +111,13 @@ class MySqlCatalog(SourceCatalog):
     """MySQL's databases are the schemas. The default is the one that the URL names."""
 
     def __init__(
-        self, connection: MySqlConnection, options: SourceOptions, database: str | None
+        self,
+        connection: MySqlConnection,
+        options: SourceOptions,
+        database: str | None,
+        scales: InferredScales,
     ) -> None:
+        self._scales = scales
         self._connection = connection
         self._database = database
         self._types = options.types
@@ -150,7 +157,10 @@ class MySqlCatalog(SourceCatalog):
         if not (about and defined.columns):
             return None
         storage, (rows,) = defined.storage, about[0]
-        fields = {c.name: self._field(shown, path, c, storage is None) for c in defined.columns}
+        reference, is_view = ".".join(map(backquoted, path)), storage is None
+        if not is_view:
+            self._sample_wide_decimals(reference, defined.columns)
+        fields = {c.name: self._field(shown, reference, path, c, is_view) for c in defined.columns}
         # The server trusts a MERGE table's keys, though each holds only within one of its parts.
         merged = (storage or "").upper() == "MRG_MYISAM"
         hidden = {part.column for part in defined.indexes if merged and part.unique}
@@ -172,7 +182,7 @@ class MySqlCatalog(SourceCatalog):
         return StoredTable(
             connection.name,
             shown,
-            ".".join(map(backquoted, path)),
+            reference,
             tuple(fields.values()),
             UNKNOWN_ROWS if rows is None else rows,
             keys=tuple(keys) if storage in _ENFORCING else (),
@@ -180,7 +190,7 @@ class MySqlCatalog(SourceCatalog):
             transactional=storage in _TRANSACTIONAL,
             path=path,
             definition=defined,
-            is_view=storage is None,
+            is_view=is_view,
             index_orders=usable_orders(
                 [_index_key(part, fields.get(part.column or "")) for part in parts]
                 for parts in indexes.values()
@@ -191,17 +201,32 @@ class MySqlCatalog(SourceCatalog):
         source, query = self._connection.name, as_subquery(sql)
         described = self._connection.describe(f"SELECT * FROM {query} AS t")
         shown, columns = f"{source}.native", map(StoredColumn.of_result, described)
-        fields = tuple(self._field(shown, ("", "native"), column, True) for column in columns)
+        fields = tuple(self._field(shown, query, ("", "native"), c, True) for c in columns)
         return StoredTable(
             source, shown, query, fields, NATIVE_ROWS, transactional=False, is_view=True
         )
 
+    def _sample_wide_decimals(self, reference: str, columns: Sequence[StoredColumn]) -> None:
+        if names := [column.name for column in columns if column.usual_decimal]:
+            texts = ", ".join(f"CAST({backquoted(name)} AS CHAR)" for name in names)
+            rows = self._connection.rows(
+                f"SELECT {texts} FROM {reference} LIMIT {SCALE_SAMPLE_ROWS}"
+            )
+            for position, name in enumerate(names):
+                self._scales.note_sample(reference, name, (row[position] or "" for row in rows))
+
     def _field(
-        self, shown: str, path: tuple[str, str], column: StoredColumn, in_view: bool
+        self, shown: str, reference: str, path: tuple[str, str], column: StoredColumn, in_view: bool
     ) -> MySqlField:
         names = (column.column_type, column.data_type)
         chosen = declared_type(self._types, (*path, column.name), names)
-        return self._maker.field(shown, column, chosen, in_view)
+        if chosen or not (usual := column.usual_decimal):
+            return self._maker.field(shown, column, chosen, in_view)
+        if self._scales.is_quotient(reference, column.name):
+            return self._maker.field(shown, column, DOUBLE, in_view)
+        inferred = self._scales.type_of(reference, column.name, usual)
+        field = self._maker.field(shown, column, inferred, in_view)
+        return replace(field, inferred=True, exact_places=column.exact_places if in_view else None)
 
 
 def _index_key(part: IndexColumn, field: MySqlField | None) -> IndexKey | None:

@@ -67,6 +67,7 @@ _UNLESS_REPEATED = (
 # A subquery keeps a test from being moved below a view's GROUP BY, where it would split a group.
 _AFTER_THE_VIEW = "IF(EXISTS(SELECT 1), {0}, NULL)"
 _QUOTIENT_PLACES = 4  # a quotient shows at least so many, and may hide more
+_STORED_PLACES = 30  # the most that MySQL lets a column have, and so what ORMs declare
 _AMBIGUOUS_CHARSETS = ("cp932", "sjis", "ujis", "eucjpms", "big5")  # have two codes for a character
 _WITHIN_A_DAY = Probe(
     equal=(),
@@ -86,6 +87,18 @@ class StoredColumn(NamedTuple):
     scale: int | None
     charset: str | None = None
     collation: str | None = None
+
+    @property
+    def usual_decimal(self) -> SqlType | None:
+        """The type that a decimal starts with if DuckDB has none of its size."""
+        precision = self.precision or 0
+        is_wide = self.data_type == "decimal" and precision > MAX_DIGITS
+        return wide_decimal(precision, self.scale or 0) if is_wide else None
+
+    @property
+    def exact_places(self) -> int | None:
+        """MariaDB gives a quotient of a DECIMAL(65,30) 34 places, and fills them if it rounds."""
+        return _STORED_PLACES if self.scale == _STORED_PLACES + _QUOTIENT_PLACES else None
 
     @classmethod
     def of_result(cls, column: ResultColumn) -> StoredColumn:

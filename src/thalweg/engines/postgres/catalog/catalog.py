@@ -9,11 +9,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from thalweg.engines.postgres.catalog import catalog_sql, column_lineage, numeric_scales, tables
-from thalweg.engines.postgres.catalog.fields import UNKNOWN_COLLATION, PostgresField
+from thalweg.engines.postgres.catalog.fields import (
+    UNKNOWN_COLLATION,
+    PostgresField,
+    stored_type,
+    usual_decimal,
+)
 from thalweg.engines.postgres.catalog.tables import Json, PostgresTable
 from thalweg.engines.postgres.driver.connection import Connection, ServerError
 from thalweg.engines.postgres.literals import identifier, string
 from thalweg.engines.postgres.server import Server
+from thalweg.engines.sql.catalog.inferred_scales import InferredScales
 from thalweg.engines.sql.catalog.tables import declared_type
 from thalweg.errors import DataError, QueryError, SourceError
 
@@ -26,9 +32,10 @@ _log = logging.getLogger("thalweg")
 
 
 class PostgresCatalog:
-    def __init__(self, server: Server, declared: Mapping[str, str]) -> None:
+    def __init__(self, server: Server, declared: Mapping[str, str], scales: InferredScales) -> None:
         self._server = server
         self._declared = declared
+        self._scales = scales
 
     def table(self, name: str, schema: str | None) -> PostgresTable | None:
         if any(part == "" or "\0" in part for part in (name, schema) if part is not None):
@@ -88,13 +95,14 @@ class PostgresCatalog:
         reference = f"(SELECT * FROM ({sql}\n) AS q({', '.join(map(identifier, names))}))"
         asking = catalog_sql.result_types(reference, [column.modifier for column in described])
         columns = json.loads(connection.value(asking, (reference,)))
-        named = [
-            {**column, "name": name, "collation": (UNKNOWN_COLLATION, column["bytewise"])}
-            for name, column in zip(names, columns, strict=True)
-        ]
+        for number, (name, column) in enumerate(zip(names, columns, strict=True), 1):
+            column.update(name=name, number=number)
+            column.update(collation=(UNKNOWN_COLLATION, column["bytewise"]))
+        columns = column_lineage.mark_foreign(connection, reference, columns)
+        columns = column_lineage.mark_inexact(connection, f"({sql}\n)", columns)
         fields = tuple(
-            self._field(column, label, ["", "native"], in_view=True)
-            for column in column_lineage.traced(connection, reference, named)
+            self._field(column, label, reference, ["", "native"], in_view=True)
+            for column in columns
         )
         rows, factor = _estimate(connection, reference, fields)
         return PostgresTable(self._server.name, label, reference, fields, rows, scan_factor=factor)
@@ -112,16 +120,17 @@ class PostgresCatalog:
         path = found["schema"], found["name"]
         columns, is_view = found["columns"], found["kind"] == "v"
         if is_view:
-            columns = column_lineage.traced(connection, reference, columns)
+            columns = column_lineage.mark_foreign(connection, reference, columns)
+            columns = column_lineage.mark_inexact(connection, relation, columns)
         elif found["foreign"]:
             columns = [{**column, "foreign": True} for column in columns]
         else:
-            columns = numeric_scales.sampled(
-                connection, reference, columns, found["statistics"] or {}
-            )
+            known = found["statistics"] or {}
+            for column, numbers in numeric_scales.samples(connection, reference, columns, known):
+                self._scales.note_sample(reference, column, numbers)
             if found["kind"] == "m":
-                columns = column_lineage.materialized(connection, path, columns)
-        fields = [self._field(column, label, path, is_view) for column in columns]
+                columns = column_lineage.mark_materialized(connection, found["oid"], columns)
+        fields = [self._field(column, label, reference, path, is_view) for column in columns]
         plain = found["kind"] in "rm" and not found["inherited"] and reference == relation
         rows, factor = _size(connection, found, plain, reference, fields)
         return PostgresTable(
@@ -135,6 +144,7 @@ class PostgresCatalog:
             factor,
             transactional=not found["foreign"],
             index_orders=tables.index_orders(fields, found),
+            path=path,
             oid=found["oid"],
             relation=relation,
             unchanged=_unchanged(found, name, schema),
@@ -144,10 +154,14 @@ class PostgresCatalog:
             toasted=found["toasted"],
         )
 
-    def _field(self, column: Json, label: str, path: Sequence[str], in_view: bool) -> PostgresField:
-        """A type may be named without its size, but plain `numeric` is a type of its own."""
+    def _field(
+        self, column: Json, label: str, reference: str, path: Sequence[str], in_view: bool
+    ) -> PostgresField:
+        """A type may be named without its size, but `numeric` spares those that DuckDB has."""
         names = [column["declared"]]
-        if not column["declared"].startswith("numeric("):
+        if usual := usual_decimal(stored_type(column["chain"], column.get("dimensions", 0))):
+            column = {**column, "inferred": self._scales.type_of(reference, column["name"], usual)}
+        if usual or not column["declared"].startswith("numeric("):
             names += [re.sub(r"\(.*\)", "", column["declared"]), column["chain"][0][1]]
         declared = declared_type(self._declared, [*path, column["name"]], names)
         return tables.make_field(column, label, declared, in_view)

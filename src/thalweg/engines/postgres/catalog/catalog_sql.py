@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from thalweg.engines.postgres.catalog.fields import UNKNOWN_COLLATION
 from thalweg.engines.postgres.literals import identifier, string
@@ -196,15 +196,8 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = coalesce({exact}, {folded})"""
 
 
-def materialized_views(paths: Iterable[tuple[str, str]]) -> str:
-    """The schema, name, query and unsized `numeric` columns of each such view among the tables."""
-    listed = ", ".join(f"({string(schema)}, {string(name)})" for schema, name in paths)
-    return f"""
-SELECT n.nspname, c.relname, rtrim(pg_get_viewdef(c.oid), ';'), to_json(ARRAY(
-  SELECT attname FROM pg_attribute
-  WHERE attrelid = c.oid AND format_type(atttypid, atttypmod) = 'numeric'))
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind = 'm' AND (n.nspname, c.relname) IN ({listed})"""
+def view_query(oid: int) -> str:
+    return f"SELECT rtrim(pg_get_viewdef({oid}::oid), ';')"
 
 
 def pages(oid: str) -> str:

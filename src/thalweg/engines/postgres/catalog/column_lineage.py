@@ -3,97 +3,83 @@
 from __future__ import annotations
 
 import json
-import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from thalweg.engines.postgres.catalog import catalog_sql
+from thalweg.engines.postgres.catalog.inexact_expressions import is_inexact
 from thalweg.engines.postgres.catalog.tables import Json
 from thalweg.engines.postgres.driver.connection import Connection
 from thalweg.engines.postgres.literals import identifier
 
-_QUOTED = re.compile(r"'[^']*'|" + r'"[^"]*"')
-# What has no exact result in decimals, so that the server itself picks where to round it.
-_INEXACT = re.compile(r" [/^] |\b(avg|stddev\w*|var_\w+|variance|sqrt|exp|ln|log\w*|pow(er)?)\(")
+_EXPLAIN = "EXPLAIN (VERBOSE, FORMAT JSON)"
+_ALIAS = "thalweg_query"  # tells our own subquery from those within it
 
 
-def traced(connection: Connection, reference: str, columns: Sequence[Json]) -> list[Json]:
-    """The columns, each marked with whether it may be `foreign` and whether it is `inexact`."""
-    explain = _explain(reference, [column["name"] for column in columns])
-    nodes = _plan(connection.value(explain, (reference,)))
-    foreign = any(node["Node Type"] == "Foreign Scan" for node in nodes)
-    unsized = [column["name"] for column in columns if column["declared"] == "numeric"]
-    suspect = unsized and _computes_quotients(connection, nodes)
-    inexact = (suspect and _quotients(connection, reference, unsized)) or ()
-    return [{**c, "foreign": foreign, "inexact": c["name"] in inexact} for c in columns]
+def mark_foreign(connection: Connection, reference: str, columns: Sequence[Json]) -> list[Json]:
+    """The columns, each marked with whether it may be `foreign`."""
+    listed = ", ".join(identifier(column["name"]) for column in columns)
+    explained = connection.value(f"{_EXPLAIN} SELECT {listed} FROM {reference} AS t", (reference,))
+    foreign = any(node["Node Type"] == "Foreign Scan" for node in _nodes(_root(explained)))
+    return [{**column, "foreign": foreign} for column in columns]
 
 
-def materialized(
-    connection: Connection, path: tuple[str, str], columns: Sequence[Json]
-) -> list[Json]:
-    """A materialized view's columns, marked `inexact` as those of a view of its query would be."""
-    if not any(column["declared"] == "numeric" for column in columns):
+def mark_inexact(connection: Connection, query: str, columns: Sequence[Json]) -> list[Json]:
+    """The columns of a FROM item, each marked with whether it is certainly an `inexact` numeric.
+
+    SELECT n / 10, sum(x), avg(x) FROM t GROUP BY 1    -- only the third is
+    """
+    if not _has_numeric(columns):
         return list(columns)
-    [(_, _, query, unsized)] = connection.rows(catalog_sql.materialized_views([path]))
-    # A name that was changed to tell it from another is not one of the query's.
-    names = [column["name"] for column in columns if column["name"] in json.loads(unsized)]
-    inexact = _quotients(connection, f"({query})", names)
-    if inexact is None:  # the role may not plan the query, which leaves its text and its values
-        divides = _INEXACT.search(_QUOTED.sub("", query))
-        inexact = {column["name"] for column in columns if divides and column.get("sampled")}
-    return [{**column, "inexact": column["name"] in inexact} for column in columns]
+    explain = f"{_EXPLAIN} SELECT * FROM {query} AS {_ALIAS}"
+    explained = connection.value_if_allowed(explain, (query,))
+    inexact = _inexact_positions(_root(explained)) if explained else set()
+    return [
+        {**column, "inexact": column["declared"] == "numeric" and column["number"] - 1 in inexact}
+        for column in columns
+    ]
 
 
-def _quotients(connection: Connection, reference: str, names: Sequence[str]) -> set[str] | None:
-    """Those of the columns that are inexact, or None if the role may not plan the query."""
-    found = set()
-    for name in names:  # a plan for one column leaves out what only the others need
-        plan = connection.value_if_allowed(_explain(reference, [name]), (reference,))
-        if plan is None:
-            return None
-        if _computes_quotients(connection, _plan(plan)):
-            found.add(name)
-    return found
+def mark_materialized(connection: Connection, oid: int, columns: Sequence[Json]) -> list[Json]:
+    """A materialized view's columns, marked `inexact` as those of its query are."""
+    if not _has_numeric(columns):
+        return list(columns)
+    return mark_inexact(connection, f"({connection.value(catalog_sql.view_query(oid))})", columns)
 
 
-def _computes_quotients(connection: Connection, nodes: Sequence[Json]) -> bool:
-    """Whether the plan does, or reads a column in which a materialized view did."""
-    if _is_inexact(nodes):
-        return True
-    read: dict[tuple[str, str], str] = defaultdict(str)
-    for node in nodes:
-        if "Relation Name" in node:
-            read[node["Schema"], node["Relation Name"]] += " ".join(["", *node.get("Output", ())])
-    views = connection.rows(catalog_sql.materialized_views(read)) if read else []
-    for schema, view, query, unsized in views:
-        words = re.findall(rf"{_QUOTED.pattern}|[\w$]+", read[schema, view])
-        names = [name for name in json.loads(unsized) if {name, identifier(name)} & {*words}]
-        if _quotients(connection, f"({query})", names):
-            return True
-    return False
+def _has_numeric(columns: Sequence[Json]) -> bool:
+    return any(column["declared"] == "numeric" for column in columns)
 
 
-def _explain(reference: str, names: Sequence[str]) -> str:
-    listed = ", ".join(map(identifier, names))
-    return f"EXPLAIN (VERBOSE, FORMAT JSON) SELECT {listed} FROM {reference} AS t"
+def _inexact_positions(root: Json) -> set[int]:
+    # Above a UNION, the plan shows only its first branch's expressions.
+    if any(_branches_differ(node) for node in _nodes(root)):
+        return set()
+    if root["Node Type"] == "Subquery Scan" and root["Alias"] == _ALIAS:
+        [root] = _children(root, "Subquery")
+    return _inexact_outputs(root)
 
 
-def _plan(explained: str) -> list[Json]:
-    return [*_nodes(json.loads(explained)[0]["Plan"])]
+def _branches_differ(node: Json) -> bool:
+    branches = [_inexact_outputs(branch) for branch in _children(node, "Member")]
+    return any(branch != branches[0] for branch in branches)
 
 
-def _nodes(node: Any) -> Iterator[Json]:
+def _inexact_outputs(node: Json) -> set[int]:
+    if branches := _children(node, "Member"):
+        return _inexact_outputs(branches[0])
+    return {at for at, output in enumerate(node.get("Output", ())) if is_inexact(output)}
+
+
+def _root(explained: str) -> Json:
+    root: Json = json.loads(explained)[0]["Plan"]
+    return root
+
+
+def _children(node: Json, relationship: str) -> list[Json]:
+    return [c for c in node.get("Plans", ()) if c["Parent Relationship"] == relationship]
+
+
+def _nodes(node: Json) -> Iterator[Json]:
     yield node
     for child in node.get("Plans", ()):
         yield from _nodes(child)
-
-
-def _is_inexact(nodes: Sequence[Json]) -> bool:
-    outputs = (output for node in nodes for output in node.get("Output", ()))
-    return any(_INEXACT.search(_QUOTED.sub("", output)) or _is_long(output) for output in outputs)
-
-
-def _is_long(output: str) -> bool:
-    """The planner works out a quotient of constants, and shows only its 16 or more digits."""
-    return re.search(r"\d\.\d{16}", output) is not None

@@ -12,7 +12,7 @@ from thalweg.algebra.types import VARCHAR, Family, SqlType, decimal, sql_type
 from thalweg.engines.postgres.conversion_errors import Place, failure
 from thalweg.engines.postgres.literals import type_name
 from thalweg.engines.sql.catalog.tables import StoredField
-from thalweg.engines.sql.catalog.wide_decimals import MAX_DIGITS, USUAL_SCALE, wide_decimal
+from thalweg.engines.sql.catalog.wide_decimals import ANY_DECIMAL, MAX_DIGITS, wide_decimal
 
 UNKNOWN_COLLATION = "unknown"  # that of a native query's column, or one that the role cannot name
 
@@ -39,10 +39,6 @@ _THROUGH_TEXT = {
     "timetz": sql_type("TIME WITH TIME ZONE"),
 }
 _EXACT_NUMBERS = ("int2", "int4", "int8", "numeric")
-_UNSIZED = decimal(MAX_DIGITS, USUAL_SCALE)
-QUOTIENT = decimal(MAX_DIGITS, 16)  # the places that the server gives a mean
-# Rounding would leave too little of a smaller number, which must therefore fit as it is.
-ROUNDED = f"(CASE WHEN abs({{0}}) >= 1e-10 THEN round({{0}}, {QUOTIENT.scale}) ELSE {{0}} END)"
 _DISGUISED_NUMBERS = {  # the casts that lead from each to an ordinary number
     "money": ("numeric",),
     "oid": ("int8",),
@@ -107,8 +103,23 @@ def as_number(stored: StoredType) -> tuple[StoredType, str]:
     return stored._replace(name=casts[-1], domain=False), sql
 
 
-def copy_of(stored: StoredType, place: Place, declared: SqlType | None) -> Copy:
-    natural = _natural_array(stored, place) if stored.dimensions else _natural(stored, place)
+def usual_decimal(stored: StoredType) -> SqlType | None:
+    """The type that a `numeric` starts with if DuckDB has none of its size. None for the rest."""
+    if stored.name != "numeric":
+        return None
+    if stored.modifier < 0:
+        return ANY_DECIMAL
+    precision, scale = _digits(stored.modifier)
+    return wide_decimal(precision, scale) if precision > MAX_DIGITS else None
+
+
+def copy_of(
+    stored: StoredType, place: Place, declared: SqlType | None, inferred: SqlType | None
+) -> Copy:
+    """`inferred` is the type of a number, or of an array's elements, that has a `usual_decimal`."""
+    natural = _narrowed(inferred, place) if inferred else _natural(stored)
+    if stored.dimensions:
+        natural = _array_of(natural, stored, place)
     if declared is None or declared is natural.type:
         return natural
     if not stored.dimensions and stored.name in _EXACT_NUMBERS:
@@ -135,22 +146,17 @@ def _as_text(stored: StoredType) -> str:
     return "abbrev({0})" if stored.name == "inet" and not stored.dimensions else "{0}::text"
 
 
-def _natural(stored: StoredType, place: Place) -> Copy:
+def _natural(stored: StoredType) -> Copy:
     if same := _SAME.get(stored.name):
         return Copy(same)
     if stored.name == "numeric":
-        if stored.modifier < 0:
-            return _narrowed(_UNSIZED, place)
-        precision, scale = _digits(stored.modifier)
-        if precision > MAX_DIGITS:
-            return _narrowed(wide_decimal(precision, scale), place)
-        return Copy(decimal(precision, scale))
+        return Copy(decimal(*_digits(stored.modifier)))
     type = _THROUGH_TEXT.get(stored.name, VARCHAR)
     return Copy(type, _as_text(stored), type.family is Family.OTHER)
 
 
-def _natural_array(stored: StoredType, place: Place) -> Copy:
-    element, read, _ = _natural(stored, place)
+def _array_of(elements: Copy, stored: StoredType, place: Place) -> Copy:
+    element, read, _ = elements
     type = sql_type(element.name + "[]" * stored.dimensions)
     # PostgreSQL lets any array column hold any number of dimensions.
     unfit = f"array_ndims({{0}}) > {stored.dimensions}"

@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
-from thalweg.algebra.types import Family, SqlType
+from thalweg.algebra.types import DOUBLE, Family, SqlType
 from thalweg.engines.postgres.catalog.fields import (
-    QUOTIENT,
-    ROUNDED,
     PostgresField,
     as_number,
     copy_of,
     stored_type,
+    usual_decimal,
 )
 from thalweg.engines.postgres.catalog.statistics import statistics
 from thalweg.engines.postgres.conversion_errors import Place
@@ -51,9 +50,9 @@ def make_field(
     if declared is None or declared.family is not Family.TEXT:
         stored, prepare = as_number(stored)
     if declared is None and column.get("inexact"):
-        declared, prepare = QUOTIENT, ROUNDED
-    declared = declared or column.get("sampled")
-    type, read, carried = copy_of(stored, Place(table, column["name"]), declared)
+        declared = DOUBLE  # as DuckDB's own `avg` and `/` give
+    inferred = column.get("inferred") or usual_decimal(stored)
+    type, read, carried = copy_of(stored, Place(table, column["name"]), declared, inferred)
     collation, bytewise = column["collation"] or (None, True)
     if column.get("foreign") and type.family is Family.TEXT:
         # The other server compares by its own column's type, which may be anything.
@@ -75,6 +74,7 @@ def make_field(
         prepare=prepare,
         table=table,
         carried=carried,
+        inferred=inferred is not None and declared is None,
         bytewise=bytewise,
         in_view=in_view,
     )
@@ -113,7 +113,7 @@ def keys(fields: Sequence[PostgresField], found: Json) -> tuple[tuple[str, ...],
     names = {
         column["number"]: field.name
         for field, column in zip(fields, found["columns"], strict=True)
-        if not (field.carried or field.read.endswith("::float8") or field.prepare == ROUNDED)
+        if not (field.carried or field.read.endswith("::float8"))
     }
     return tuple(
         tuple(names[number] for number in index["columns"])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from itertools import pairwise
@@ -29,8 +29,8 @@ from thalweg.engines.postgres.fetching.column_packing import Packing, can_pack
 from thalweg.engines.postgres.fetching.planner_settings import join_settings
 from thalweg.engines.postgres.fetching.transaction import Transaction
 from thalweg.engines.postgres.server import Server
+from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.driver.arrow_decoding import numbered_schema
-from thalweg.engines.sql.engine import SqlEngine
 from thalweg.engines.sql.snapshot import SqlSnapshot
 from thalweg.engines.sql.writing.requests import RequestWriter, Share
 from thalweg.engines.sql.writing.splitting import seeks, source_of_rows
@@ -51,19 +51,17 @@ _PACK_SHARE = (0.03, 0.2)  # of its table, by whether an index might find the ro
 
 
 class PostgresSnapshot(SqlSnapshot[Connection]):
+    engine: CachingEngine
+
     def __init__(
-        self,
-        engine: SqlEngine,
-        server: Server,
-        tables: Sequence[PostgresTable],
-        forget: Callable[[], object],
+        self, engine: CachingEngine, server: Server, tables: Sequence[PostgresTable]
     ) -> None:
         # Asked for now, since finding them out takes a connection.
         self._facts, self._profile = server.facts, engine.profile
         self._connections = self._profile.workers if self._facts.shares_snapshots else 1
         self._transaction = Transaction(server, tables, self._connections)
         super().__init__(engine, self._transaction.lease)
-        self._forget = forget
+        self._tables = tables
 
     def verify(self) -> None:
         try:
@@ -72,7 +70,7 @@ class PostgresSnapshot(SqlSnapshot[Connection]):
         except (LockWait, Detached):
             raise
         except StaleCatalog:
-            self._forget()
+            self.engine.forget(self._tables)
             raise
 
     def parallelism(self, request: Request) -> int:
@@ -116,7 +114,8 @@ class PostgresSnapshot(SqlSnapshot[Connection]):
         alone = short or (split and share and not _is_indirect(request))
         steering = (_ALONE if alone else {}) | join_settings(request)
         select = f"SELECT {selected} FROM ({sql}) AS q"
-        with closing(self._transaction.copy(select, steering, share, _tables(request))) as rows:
+        rows = self._transaction.copy(select, steering, share, _tables(request))
+        with self.engine.learning_scales(_tables(request)), closing(rows):
             for arrays in decoded(rows, [each.sent for each in wires]):
                 yield _converted(arrays, wires, schema)
 
@@ -161,7 +160,8 @@ class PostgresSnapshot(SqlSnapshot[Connection]):
         for start in range(way * size, pages, ways * size):
             sql = within(start, min(start + size, pages))
             rows = self._transaction.copy(packing.statement(sql), _ALONE, share, [scan.table])
-            [row] = decoded(rows, packing.types)
+            with self.engine.learning_scales([scan.table]):
+                [row] = decoded(rows, packing.types)
             if (arrays := packing.unpack(row)) is None:
                 yield from self.read(sql, request, split=True)
             elif len(arrays[0]):

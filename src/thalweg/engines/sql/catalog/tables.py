@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,10 +11,8 @@ from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import SqlType, sql_type
 from thalweg.engines.sql.catalog.index_order import IndexOrder
-from thalweg.errors import DataError, QueryError
+from thalweg.errors import QueryError
 from thalweg.scratch import scratch_cursor
-
-_NUMBER = re.compile(r"-?(\d+\.?\d*|Infinity)|NaN")
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,8 @@ class StoredField(Field):
     probe: Probe | None = None
     indexed: bool = False
     carried: bool = False  # it travels as text and is checked on arrival, so nothing may use it
+    inferred: bool = False  # its scale is neither the source's nor the user's, and may be changed
+    exact_places: int | None = None  # a value with more shows the column to be an inexact quotient
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,21 +75,14 @@ def declared_type(
     return None
 
 
-def misfit(
-    table: str, column: str, type: str, value: object, example: str | None = None
-) -> DataError:
-    """`table` is named as users write it, with its source. `example` is a type to suggest."""
-    is_number = type.startswith("DECIMAL") and _NUMBER.fullmatch(str(value))
-    example = example or ("DOUBLE" if is_number else "VARCHAR")  # as text, numbers sort wrongly
-    return DataError(
-        f"Column {column} of {table} holds {value!r:.200}, which does not fit {type}."
-        f" {advice(table, column, example)}"
-    )
-
-
-def advice(table: str, column: str, example: str) -> str:
-    key = f"{table.partition('.')[2]}.{column}"
-    return (
-        f"Declare another type in the source's options, such as types={{{key!r}: {example!r}}}; a"
-        " key may also be the source's name for a type"
-    )
+def require_declared_columns(types: Mapping[str, str], table: Table, names: Iterable[str]) -> None:
+    """A key that starts with one of the table's names must end with one of its columns."""
+    names = {name.lower() for name in names}
+    columns = {field.name.lower() for field in table.fields}
+    for key in types:
+        owner, _, column = key.lower().rpartition(".")
+        if owner in names and column not in columns:
+            listed = ", ".join(field.name for field in table.fields)
+            raise QueryError(
+                f"types= names {key}, but {table.name} has no such column. It has {listed}"
+            )

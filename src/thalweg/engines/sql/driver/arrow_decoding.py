@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import BIGINT, Family, SqlType
-from thalweg.engines.sql.catalog.tables import StoredField, is_carried, misfit, stored_field
+from thalweg.engines.sql.catalog.misfits import FEWER_PLACES, misfit
+from thalweg.engines.sql.catalog.tables import StoredField, is_carried, stored_field
 from thalweg.engines.sql.driver.decimals import parse_decimals
 from thalweg.errors import DataError, Error
 from thalweg.scratch import scratch_cursor
@@ -123,4 +124,5 @@ def _first_conversion_error(values: pa.Array, column: Column, source: str) -> Er
 def out_of_range(value: object, column: Column, source: str) -> DataError:
     if field := stored_field(column):
         return misfit(field.table, field.name, column.type.name, value)
-    return DataError(f"{source} computed {value!r:.200}, which is out of range for {column.type}")
+    message = f"{source} computed {value!r:.200}, which is out of range for {column.type}"
+    return DataError(f"{message}. {FEWER_PLACES}" if column.type.scale else message)

@@ -9,12 +9,11 @@ from dataclasses import dataclass, replace
 from thalweg.algebra import types
 from thalweg.algebra.types import Family, SqlType, decimal
 from thalweg.engines.sql.catalog.tables import Probe, StoredField, StoredTable
-from thalweg.engines.sql.catalog.wide_decimals import MAX_DIGITS, USUAL_SCALE, wide_decimal
+from thalweg.engines.sql.catalog.wide_decimals import ANY_DECIMAL, MAX_DIGITS, wide_decimal
 from thalweg.engines.sql.quoting import as_template
 from thalweg.engines.sqlite.literals import double, string
 from thalweg.engines.sqlite.python_functions import Stored, keeps, parse_moment
 
-ANY_DECIMAL = decimal(MAX_DIGITS, USUAL_SCALE)  # for numbers whose digits are not declared
 DATED = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*"  # a GLOB for text that starts with a date
 
 _TIMETZ = types.sql_type("TIME WITH TIME ZONE")

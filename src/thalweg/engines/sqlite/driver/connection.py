@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.engines.interface import Unreachable
-from thalweg.engines.sql.catalog.tables import misfit
+from thalweg.engines.sql.catalog.misfits import misfit
 from thalweg.engines.sql.driver.pool import Disconnected
 from thalweg.engines.sqlite import python_functions
 from thalweg.engines.sqlite.driver import wal_files
