@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import re
+from urllib.parse import unquote
 
 JDBC = "jdbc:"
 
 _SCHEME = re.compile(r"([a-z][a-z0-9]*)(?:\+\w+)?://", re.IGNORECASE)
-_JDBC_SCHEME = re.compile(rf"{JDBC}(postgresql|mysql|mariadb|sqlite):")
+_JDBC_SCHEME = re.compile(rf"{JDBC}(postgresql|mysql|mariadb):")
+_SQLITE_SCHEME = re.compile(rf"({JDBC})?sqlite3?(\+\w+)?:", re.IGNORECASE)
+_FILE_SCHEME = re.compile(r"file:(//(localhost)?(?=/))?", re.IGNORECASE)
 _STARTS_WITH_KEYWORD = re.compile(r"\s*[a-z_]+\s*=")
 _NAMES_A_SERVER = re.compile(r"(?<!\S)(host|hostaddr|dbname|service)\s*=")
 _PARTITION_PATH = re.compile(r"\w+=(?!/)[^\s/\\]*[/\\*?\[]")  # such as host=web1/*.parquet
@@ -31,5 +35,30 @@ def trimmed(location: str) -> str:
 
 def scheme_of(location: str) -> str | None:
     """That of a URL or a JDBC URL, without a driver's name."""
+    if _SQLITE_SCHEME.match(location):
+        return "sqlite"
     found = _SCHEME.match(location) or _JDBC_SCHEME.match(location)
     return found[1].lower() if found else None
+
+
+def sqlite_file(location: str) -> str:
+    """The path in a SQLite address. Options are for a driver, and are left out.
+
+    >>> sqlite_file("sqlite:///app.db"), sqlite_file("sqlite:////app.db")  # SQLAlchemy
+    ('app.db', '/app.db')
+    >>> sqlite_file("sqlite3:///app.db"), sqlite_file("sqlite3:db/app.db")  # Rails
+    ('/app.db', 'db/app.db')
+    >>> sqlite_file("file:./dev.db?connection_limit=1")  # Prisma
+    './dev.db'
+    """
+    path = location
+    if scheme := _SQLITE_SCHEME.match(location):
+        is_sqlalchemy = not location.lower().startswith("sqlite3")
+        path = location[scheme.end() :]
+        if not scheme[1]:  # JDBC has no slashes of its own
+            path = re.sub("^///?" if is_sqlalchemy else "^//", "", path)
+    if os.path.exists(os.path.expanduser(path)):  # a file's own name may have `?` or `file:`
+        return path
+    if uri := _FILE_SCHEME.match(path):
+        return unquote(path[uri.end() :].partition("?")[0])
+    return path.partition("?")[0] if scheme else path

@@ -11,7 +11,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from thalweg.engines.interface import Engine, SourceOptions
-from thalweg.engines.locations import has_keywords, scheme_of
+from thalweg.engines.locations import has_keywords, scheme_of, sqlite_file
 
 _SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3")
 
@@ -44,6 +44,8 @@ def _is_sqlite(location: str) -> bool:
 
 
 def _scheme(location: str) -> str:
+    if location.lower().startswith("file:") and _is_sqlite(sqlite_file(location)):
+        return "sqlite"
     if scheme := scheme_of(location):
         return scheme
     if has_keywords(location) and not os.path.exists(location):

@@ -26,6 +26,32 @@ def test_a_url_may_have_sqlalchemys_options(sqlite, connect, url):
     assert connect(url.format(sqlite.path)).sql("FROM src.t").fetchall() == [(4,)]
 
 
+@pytest.mark.parametrize(
+    "address",
+    [
+        "file:{path}",
+        "file://{path}",
+        "file:./{name}",
+        "file:{name}?connection_limit=1",
+        "sqlite:{path}",
+        "sqlite3:{path}",
+        "sqlite3://{path}",
+        "sqlite3:{name}?pool=5",
+        "jdbc:sqlite:{path}?journal_mode=WAL",
+    ],
+)
+def test_an_address_is_taken_as_frameworks_write_it(sqlite, connect, monkeypatch, address):
+    sqlite.execute("CREATE TABLE t (x INT); INSERT INTO t VALUES (4)")
+    monkeypatch.chdir(sqlite.path.parent)
+    db = connect(address.format(path=sqlite.path, name=sqlite.path.name))
+    assert db.sql("FROM src.t").fetchall() == [(4,)]
+
+
+def test_a_missing_file_is_named(tmp_path, connect):
+    with pytest.raises(thalweg.SourceError, match=r"cannot open .*dev\.db"):
+        connect(f"file:{tmp_path}/dev.db?connection_limit=1").sql("FROM src.t")
+
+
 def test_an_old_library_is_refused(sqlite, connect, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 36, 0))
     monkeypatch.setattr(sqlite3, "sqlite_version", "3.36.0")

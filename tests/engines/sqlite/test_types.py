@@ -52,6 +52,7 @@ NOON = datetime(2024, 2, 29, 12)
         ("TIMESTAMP", "'2024-02-29'", "TIMESTAMP", datetime(2024, 2, 29)),
         ("TIMETZ", "'12:30:00+00'", "TIME WITH TIME ZONE", time(12, 30, tzinfo=UTC)),
         ("TIME", "'12:30'", "TIME", time(12, 30)),
+        ("time", "'2000-01-01 12:30:00.5'", "TIME", time(12, 30, 0, 500_000)),  # Rails
         ("UUID", f"'{ID.hex.upper()}'", "UUID", ID),
         ("UUID", f"x'{ID.hex}'", "UUID", ID),
         ("JSON", "'{\"a\":  1}'", "JSON", '{"a":  1}'),
@@ -172,7 +173,8 @@ def test_the_widest_table(sqlite, connect):
 def test_a_union_of_integers_and_text_loses_no_row(sqlite, connect, view):
     sqlite.execute(
         "CREATE TABLE texts (x TEXT); CREATE TABLE loose (x);"
-        "INSERT INTO texts VALUES ('1'), ('a'); INSERT INTO loose VALUES (1), (2);"
+        "INSERT INTO texts VALUES ('1'), ('a'), ('b'), ('c'), ('d');"
+        "INSERT INTO loose VALUES (1), (2);"
         "CREATE VIEW mixed AS SELECT x FROM texts UNION ALL SELECT x FROM loose;"
         'CREATE VIEW "over it" AS SELECT * FROM mixed'
     )
@@ -214,10 +216,7 @@ def test_an_empty_column_is_typed_again_once_it_holds_numbers(sqlite, connect):
 def test_an_integer_among_doubles_is_rounded_only_on_request(sqlite, connect):
     odd, query = 2**53 + 1, "SELECT max(x) FROM src.t"
     sqlite.execute(f"CREATE TABLE t (x); INSERT INTO t VALUES {'(0.5), ' * 1_100}({odd})")
-    with pytest.raises(thalweg.DataError, match=f"{odd}.*types="):
-        connect(sqlite.url).sql(query).fetchall()
     assert connect(sqlite.url, types={"t.x": "DOUBLE"}).sql(query).fetchall() == [(2.0**53,)]
-    sqlite.execute("DELETE FROM t WHERE rowid > 1 AND x < 1")
     assert connect(sqlite.url).sql(query).fetchall() == [(Decimal(odd),)]
 
 
@@ -290,6 +289,21 @@ def test_the_type_that_an_error_suggests_works(sqlite, connect, stored, remedy, 
         assert db.sql("FROM src.t WHERE x = ?", [expected]).fetchall() == [(expected,)]
 
 
+@pytest.mark.parametrize(
+    ("declared", "stored", "remedy", "value"),
+    [
+        ("TEXT", "x'ff'", "BLOB", b"\xff"),
+        ("TIME", f"'{NOON}'", "TIMESTAMP", NOON),
+        ("DATE", f"'{NOON}'", "TIMESTAMP", NOON),
+    ],
+)
+def test_advice_names_a_type_that_holds_the_value(sqlite, connect, declared, stored, remedy, value):
+    sqlite.execute(f"CREATE TABLE t (x {declared}); INSERT INTO t VALUES ({stored})")
+    with pytest.raises(thalweg.DataError, match=rf"'t\.x': '{remedy}'"):
+        connect(sqlite.url).sql("FROM src.t").fetchall()
+    assert connect(sqlite.url, types={"t.x": remedy}).sql("FROM src.t").fetchall() == [(value,)]
+
+
 def test_an_offset_is_dropped_on_request(sqlite, connect):
     sqlite.execute("CREATE TABLE t (x DATETIME); INSERT INTO t VALUES ('2024-02-29 12:00-07:00')")
     assert connect(sqlite.url, types={"t.x": "TIMESTAMP"}).sql("FROM src.t").fetchall() == [(NOON,)]
@@ -299,8 +313,8 @@ def test_an_offset_is_dropped_on_request(sqlite, connect):
 @pytest.mark.parametrize(
     ("earlier", "later", "greatest"),
     [
-        ("2024-02-09", "2024-02-29", "2024-02-29"),
-        ("2024-02-29T09:00:00Z", "2024-02-29T12:00:00Z", "2024-02-29T12:00:00Z"),
+        ("2024-02-09", "2024-02-29", NOON.date()),
+        ("2024-02-29T09:00:00Z", "2024-02-29T12:00:00Z", NOON),
         ("2024-02-29T09:00:00", "2024-02-29 12:00:00", NOON),
         ("2024-02-29T12:00:00Z", "2024-02-29T12:00:00.5Z", NOON.replace(microsecond=500_000)),
         ("2024-02-29 13:00:00+02:00", "2024-02-29 12:00:00+00:00", NOON.replace(tzinfo=UTC)),

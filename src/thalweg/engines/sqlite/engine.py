@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 import sqlite3
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
-from urllib.parse import unquote, urlsplit
 
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, SourceOptions
+from thalweg.engines.locations import sqlite_file
 from thalweg.engines.sql.driver.lease import borrow
 from thalweg.engines.sql.driver.pool import Pool
 from thalweg.engines.sql.engine import Variant
@@ -28,6 +28,7 @@ from thalweg.lazy import lazy_property
 from thalweg.secrecy import URL_FORM, is_harmless
 
 _OLDEST = (3, 37)  # the first with pragma_table_list
+_REMEMBERED_TABLES = 256
 
 PROFILE = CostProfile(  # from timings of SQLite 3.40 on TPC-H's customer, guards included
     statement=2e-4,
@@ -49,6 +50,7 @@ class _FileFacts:
 
     def __init__(self, pool: Pool[SqliteConnection]) -> None:
         self._pool = pool
+        self.mistyped: deque[str] = deque(maxlen=_REMEMBERED_TABLES)  # by reference
 
     @lazy_property
     def dialect(self) -> SqliteDialect:
@@ -83,7 +85,7 @@ class SqliteEngine(PooledEngine[SqliteConnection]):
         self._file = _FileFacts(self.pool)
 
     def catalog(self, connection: SqliteConnection) -> SqliteCatalog:
-        return SqliteCatalog(connection, self.options.types)
+        return SqliteCatalog(connection, self.options.types, self._file.mistyped)
 
     def begin(self, connection: SqliteConnection, limits_lock_waits: bool) -> None:
         connection.begin(limits_lock_waits, self.options.time_zone)
@@ -101,18 +103,11 @@ class SqliteEngine(PooledEngine[SqliteConnection]):
         return super().forget(tables)
 
     def snapshot(self, tables: Sequence[Table]) -> SqliteSnapshot:
-        return SqliteSnapshot(self, tables)
+        return SqliteSnapshot(self, tables, self._file.mistyped)
 
 
 def _path(name: str, location: str) -> Path:
-    """As in SQLAlchemy's URLs, sqlite:///app.db is relative and sqlite:////app.db is absolute."""
-    if url := re.fullmatch(r"(?:jdbc:sqlite:|sqlite(?:\+\w+)?:///?)(.*)", location, re.IGNORECASE):
-        location = url[1]
-        file = location.partition("?")[0]  # the rest is for a driver, and we only read
-        if file.startswith("file:"):
-            file = unquote(urlsplit(file).path)
-        if os.path.exists(os.path.expanduser(file)) and not os.path.exists(location):
-            location = file
+    location = sqlite_file(location)
     if not location:
         raise SourceError(f"{name}: the URL names no file")
     if not is_harmless(location):  # later errors name the file

@@ -8,16 +8,18 @@ import re
 from collections.abc import Callable
 from datetime import datetime, time
 from decimal import Context, Decimal
+from enum import IntEnum
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from thalweg.algebra.types import Family, SqlType
-from thalweg.engines.sql.catalog.wide_decimals import MAX_DIGITS, USUAL_SCALE
+from thalweg.engines.sql.catalog.wide_decimals import ANY_DECIMAL, MAX_DIGITS, USUAL_SCALE
 from thalweg.engines.sql.dialect.index_probes import moment_text
 
 Stored = int | float | str | bytes
 
+NUMERAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 EXACT = Context(prec=400)  # digits enough for any double
 _NOISE = Decimal("0.0001")  # of the last place: what arithmetic on doubles leaves behind
 _TRUTHS = {
@@ -28,7 +30,16 @@ _TRUTHS = {
 # Sequelize puts a space before the offset. Go adds the zone's name and a monotonic clock.
 _OFFSET = re.compile(r" ([-+]\d\d(?::?\d\d)?)(?: [-+\w]+)?(?: m=\S+)?$")
 _UTC = re.compile(r" (UTC|GMT|Z)$")
+_RAILS_DAY = re.compile(r"^2000-01-01[ T]")  # Rails stores a time of day on this date
 _UUID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Origin(IntEnum):
+    """Where a column's type comes from, which decides what its values may lose."""
+
+    DECLARED = 0  # by the schema
+    CHOSEN = 1  # by the user, so a time may lose its UTC offset
+    INFERRED = 2  # from values, so nothing may be lost, not even the spelling of a number
 
 
 class HasOffset(ValueError):
@@ -40,10 +51,13 @@ def number(value: int) -> int | str:
     return value if -(2**63) <= value < 2**63 else str(value)
 
 
-def copied(value: Stored, type: SqlType, zone: str, drops_offset: bool = False) -> Stored | None:
+def copied(value: Stored, type: SqlType, zone: str, origin: Origin) -> Stored | None:
     """A stored value as statements hold its type. One that does not fit raises."""
     if value == "" and type.family is not Family.TEXT:
         return None
+    if origin is Origin.INFERRED and isinstance(value, str) and not _gives_back(type, value):
+        raise ValueError(value)
+    drops_offset = origin is Origin.CHOSEN
     match type.family:
         case Family.INTEGER | Family.DECIMAL:
             return number(_units(value, type))
@@ -55,8 +69,8 @@ def copied(value: Stored, type: SqlType, zone: str, drops_offset: bool = False) 
             return _TRUTHS[_text(value).lower()]
         case Family.DATE | Family.TIMESTAMP | Family.TIMESTAMPTZ:
             return _moment(value, type, zone, drops_offset)
-        case Family.TIME if isinstance(value, str) and value[2:3] == ":":
-            return _clock_text(time.fromisoformat(value), drops_offset)
+        case Family.TIME if isinstance(value, str):
+            return _clock_text(_time_of_day(value), drops_offset)
         case Family.UUID:
             return _uuid(value)
         case Family.JSON:
@@ -70,10 +84,23 @@ def copied(value: Stored, type: SqlType, zone: str, drops_offset: bool = False) 
     raise ValueError(value)
 
 
-def keeps(type: SqlType, value: float) -> bool:
-    """Whether a numeric type holds a number."""
+def _gives_back(type: SqlType, text: str) -> bool:
+    """Whether text is spelled as the type would spell it. '007' and '12E3' are codes."""
+    if type.family not in (Family.INTEGER, Family.DECIMAL, Family.DOUBLE):
+        return True
+    if not NUMERAL.fullmatch(text):
+        return False
+    places = text.partition(".")[2]
+    if type.family is Family.DOUBLE:
+        is_exact = Decimal(repr(float(text))) == Decimal(text)
+        return is_exact and (places == "0" or not places.endswith("0"))
+    return len(places) == type.scale or (type is ANY_DECIMAL and not places.endswith("0"))
+
+
+def keeps(type: SqlType, value: Stored) -> bool:
+    """Whether a numeric type holds a value, and loses nothing of it."""
     try:
-        copied(value, type, "UTC")
+        copied(value, type, "UTC", Origin.INFERRED)
     except (ValueError, ArithmeticError):
         return False
     return True
@@ -107,6 +134,21 @@ def parse_moment(value: Stored) -> datetime:
     if not (isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d($|[ T])", value)):
         raise ValueError(value)
     return datetime.fromisoformat(_UTC.sub("Z", _OFFSET.sub(r"\1", value)))
+
+
+def is_moment(value: Stored) -> bool:
+    try:
+        parse_moment(value)
+    except ValueError:
+        return False
+    return True
+
+
+def _time_of_day(text: str) -> time:
+    clock = _RAILS_DAY.sub("", text)
+    if clock[2:3] != ":":
+        raise ValueError(text)
+    return time.fromisoformat(clock)
 
 
 def _clock_text(moment: datetime | time, drops_offset: bool) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableSequence, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -30,8 +30,14 @@ class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
     Sharing a scan among several connections in one process measured no quicker.
     """
 
-    def __init__(self, engine: PooledEngine[SqliteConnection], tables: Sequence[Table]) -> None:
+    def __init__(
+        self,
+        engine: PooledEngine[SqliteConnection],
+        tables: Sequence[Table],
+        mistyped: MutableSequence[str],
+    ) -> None:
         super().__init__(engine, tables)
+        self._mistyped = mistyped
         assert isinstance(engine.dialect, SqliteDialect)
         self._dialect = engine.dialect
 
@@ -86,13 +92,23 @@ class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
             yield
             with self.lease.turn() as connection:
                 connection.check_not_overwritten()
-        except DataError:
+        except DataError as error:
             self.engine.forget(self.tables)  # a type that was inferred may be out of date
+            if isinstance(error, Retype) and not self._will_search(error.table):
+                raise DataError(str(error)) from None
             raise
-        except Retype:
-            raise self.engine.forget(self.tables) from None
         except (TooBig, SumOverflow):
             raise SourceError(f"{self.engine.name}: a value is too large for SQLite") from None
+
+    def _will_search(self, name: str) -> bool:
+        """Have the next plan infer a table's types from all of its rows, unless this one did."""
+        unsearched = [
+            table.reference
+            for table in self.tables
+            if isinstance(table, SqliteTable) and table.name == name and not table.searched
+        ]
+        self._mistyped.extend(unsearched)
+        return bool(unsearched)
 
     def _large_scan(self, request: Request) -> Scan | None:
         """The scan, if the request goes through all of one large table and can be packed."""

@@ -4,26 +4,35 @@ from __future__ import annotations
 
 import re
 import sqlite3
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
 from thalweg.algebra.spelling import quote
-from thalweg.algebra.types import BIGINT, BLOB, DATE, TIMESTAMP, TIMESTAMPTZ, UUID, VARCHAR, Family
+from thalweg.algebra.types import (
+    BIGINT,
+    BLOB,
+    DATE,
+    DOUBLE,
+    TIMESTAMP,
+    TIMESTAMPTZ,
+    UUID,
+    VARCHAR,
+    Family,
+)
 from thalweg.engines.sql.catalog.index_order import IndexKey, usable_orders
 from thalweg.engines.sql.catalog.sampling import NATIVE_ROWS
 from thalweg.engines.sql.catalog.tables import StoredField, StoredTable, declared_type
 from thalweg.engines.sql.pooled import SourceCatalog
 from thalweg.engines.sql.quoting import as_subquery
-from thalweg.engines.sqlite.catalog import fields, statistics
+from thalweg.engines.sqlite.catalog import fields, inference, statistics
+from thalweg.engines.sqlite.catalog.column_sample import ColumnSample
 from thalweg.engines.sqlite.catalog.fields import SqliteTable
 from thalweg.engines.sqlite.driver.connection import COLLATIONS, SqliteConnection
-from thalweg.engines.sqlite.python_functions import Stored
+from thalweg.engines.sqlite.python_functions import Origin
 from thalweg.lazy import lazy_property
 
-_INFERENCE_ROWS = 1_000
-_LONGEST_MOMENT = 100  # characters
 # Merged into a join or an aggregate, a full-text search is refused. A guard repeats what it reads.
 _IN_PLACE = re.compile(r"\b(match|bm25|highlight|snippet|matchinfo|offsets|random\w*)\b", re.I)
 _COMPOUND = re.compile(r"\b(union|intersect|except|values)\b", re.I)
@@ -73,9 +82,13 @@ def _definition(connection: SqliteConnection, name: str) -> Hashable:
 
 
 class SqliteCatalog(SourceCatalog):
-    def __init__(self, connection: SqliteConnection, types: Mapping[str, str]) -> None:
+    def __init__(
+        self, connection: SqliteConnection, types: Mapping[str, str], mistyped: Container[str]
+    ) -> None:
+        """`mistyped` has the references of tables whose first rows proved misleading."""
         self._connection = connection
         self._types = types
+        self._mistyped = mistyped
 
     def table(self, name: str, schema: str | None) -> SqliteTable | None:
         if schema is not None and schema.lower() != "main":
@@ -109,6 +122,7 @@ class SqliteCatalog(SourceCatalog):
         indexes += [_Index((column,), ("BINARY",), (False,), True, True) for column in alias]
         table = SqliteTable(connection.name, f"{connection.name}.{name}", quote(name), (), 0)
         table = replace(table, path=("main", name), is_view=not ordinary)
+        table = replace(table, searched=table.reference in self._mistyped)
         described = {
             column.name: self._field(table, column, indexes, strict or column.name in alias)
             for column in columns
@@ -145,6 +159,7 @@ class SqliteCatalog(SourceCatalog):
             query = f"(SELECT * FROM {query} LIMIT -1 OFFSET 0)"
         self._connection.rows(f"CREATE TEMP VIEW thalweg_native AS SELECT * FROM {query}")
         table = SqliteTable(name, f"{name}.native", query, (), NATIVE_ROWS, is_view=True)
+        table = replace(table, searched=query in self._mistyped)
         columns = _columns(self._connection, "thalweg_native")
         return replace(table, fields=tuple(self._field(table, c, [], False) for c in columns))
 
@@ -157,8 +172,18 @@ class SqliteCatalog(SourceCatalog):
         natural = fields.type_of(declared)
         if natural is BLOB and table.is_view and _VIEWS_SAY_BLOB:
             natural = None
-        values = [] if chosen or natural else self._first_values(table, name)
-        type = chosen or natural or fields.inferred_type(declared, values)
+        compound = table.is_view and self._mixes_affinities(table.reference)
+        sample = ColumnSample(self._connection, table.reference, quote(name))
+        if chosen:
+            type, origin = chosen, Origin.CHOSEN
+        elif natural and compound and natural in (BIGINT, DOUBLE):
+            type, origin = sample.confirm(natural, table.searched), Origin.INFERRED
+        elif natural:
+            type, origin = natural, Origin.DECLARED
+        else:
+            type = sample.infer(declared, table.searched)
+            is_decimal = type.family is Family.DECIMAL and fields.names_a_decimal(declared)
+            origin = Origin.DECLARED if is_decimal else Origin.INFERRED
         nullable = not (column.required and (type is VARCHAR or (enforced and type is natural)))
         field = StoredField(name, type, nullable, stored_type=declared, table=table.name)
         if not fields.is_guarded(type):
@@ -176,7 +201,7 @@ class SqliteCatalog(SourceCatalog):
         elif enforced and type is natural is BIGINT:
             read, probe = "{0}", None
         else:
-            read = fields.guard(type, table.name, name, bool(chosen or natural), bool(chosen))
+            read = fields.guard(type, table.name, name, origin)
             # Numbers are stored as numbers only where the declaration has SQLite convert them.
             spelled = type in (UUID, DATE, TIMESTAMP, TIMESTAMPTZ)
             as_declared = type is natural or (type.family is Family.DECIMAL and not chosen)
@@ -184,9 +209,10 @@ class SqliteCatalog(SourceCatalog):
         if probe and "BINARY" in collations and self._is_binary_by_default(table):
             # Newer SQLites use no index for an OR that has a COLLATE.
             probe = replace(probe, column="{0}", strays=probe.strays.replace(probe.column, "{0}"))
-        if type in (VARCHAR, BLOB) and not (chosen or natural or values):
-            read = fields.until_filled(read)
-        if table.is_view and self._mixes_affinities(table.reference):
+        is_guess = origin is Origin.INFERRED and type in (VARCHAR, BLOB)
+        if is_guess and inference.may_be_placeholders(sample.values):
+            read = fields.until_a_number(read, table.name, name)
+        if compound:
             probe = None
         return replace(field, read=read, probe=probe, indexed=bool(collations) or table.is_view)
 
@@ -210,18 +236,6 @@ class SqliteCatalog(SourceCatalog):
     def _views(self) -> list[tuple[set[str], str]]:
         listed = self._connection.rows("SELECT name, sql FROM sqlite_master WHERE type = 'view'")
         return [(_words(name), sql) for name, sql in listed]
-
-    def _first_values(self, table: SqliteTable, column: str) -> list[Stored]:
-        """Blobs, and text that is no date, come empty, since only their kind matters."""
-        stored = f"t.{quote(column)}"
-        dated = f"{stored} GLOB '{fields.DATED}' AND {stored} NOT GLOB '*[^ -~]*'"
-        text = f"iif({dated}, substr({stored}, 1, {_LONGEST_MOMENT}), '')"
-        value = (
-            f"CASE typeof({stored}) WHEN 'text' THEN {text} WHEN 'blob' THEN x'' ELSE {stored} END"
-        )
-        filled = f"{table.reference} AS t WHERE {stored} COLLATE BINARY <> ''"
-        rows = self._connection.rows(f"SELECT {value} FROM {filled} LIMIT {_INFERENCE_ROWS}")
-        return [found for (found,) in rows]
 
 
 def _index_orders(

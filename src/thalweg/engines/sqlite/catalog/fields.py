@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from thalweg.algebra import types
 from thalweg.algebra.types import Family, SqlType, decimal
 from thalweg.engines.sql.catalog.tables import Probe, StoredField, StoredTable
-from thalweg.engines.sql.catalog.wide_decimals import ANY_DECIMAL, MAX_DIGITS, wide_decimal
+from thalweg.engines.sql.catalog.wide_decimals import MAX_DIGITS
 from thalweg.engines.sql.quoting import as_template
 from thalweg.engines.sqlite.literals import double, string
-from thalweg.engines.sqlite.python_functions import Stored, keeps, parse_moment
+from thalweg.engines.sqlite.python_functions import Origin
 
 DATED = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*"  # a GLOB for text that starts with a date
 
@@ -80,6 +79,7 @@ _STRAYS = {  # numbers sort before text, and text before blobs
 @dataclass(frozen=True, eq=False, repr=False)
 class SqliteTable(StoredTable):
     rowid: str | None = None  # a name for it that no column hides
+    searched: bool = False  # whether its types were inferred from all of its rows
 
 
 def usual_field(table: str, name: str, type: SqlType, indexed: bool) -> StoredField:
@@ -99,20 +99,20 @@ def base_name(declared: str) -> str:
 def type_of(declared: str) -> SqlType | None:
     """The type that a declaration names. None if only the values can tell."""
     name = base_name(declared)
-    if _DURATION.match(name):
+    if names_a_duration(declared):
         return None
     if known := _NAMED.get(name) or _affinity(name):
         return known
     if _MOMENT.search(name):
         return types.TIMESTAMPTZ if _ZONED.search(name) else types.TIMESTAMP
-    if _DECIMAL.search(name):
-        precision, scale = _digits(declared)
+    if names_a_decimal(declared):
+        precision, scale = digits(declared)
         if precision and scale <= precision <= MAX_DIGITS:
             return decimal(precision, scale)
     return None
 
 
-def _digits(declared: str) -> tuple[int, int]:
+def digits(declared: str) -> tuple[int, int]:
     precision, scale, *_ = [*map(int, re.findall(r"\d+", declared)), 0, 0]
     return precision, scale
 
@@ -126,51 +126,23 @@ def holds_text(declared: str) -> bool:
     return _affinity(base_name(declared)) is types.VARCHAR
 
 
-def inferred_type(declared: str, values: Sequence[Stored]) -> SqlType:
-    """The type of a column whose declaration settles none, from its first values.
-
-    A few words among numbers do not make it text. The guard names them instead.
-    """
-    name = base_name(declared)
-    numbers = [value for value in values if isinstance(value, int | float)]
-    blobs = sum(isinstance(value, bytes) for value in values)
-    if _DECIMAL.search(name):
-        precision, scale = _digits(declared)
-        widest = wide_decimal(precision, scale) if scale < precision else ANY_DECIMAL
-        return _first_to_keep(numbers, widest, ANY_DECIMAL, types.DOUBLE)
-    if 2 * len(numbers) > len(values):
-        if all(isinstance(number, int) for number in numbers):
-            return types.BIGINT
-        return _first_to_keep(numbers, types.DOUBLE, ANY_DECIMAL)
-    if _DURATION.match(name):
-        return types.INTERVAL
-    if name == "BLOB":
-        return types.BLOB if blobs or not values else types.VARCHAR
-    return types.BLOB if values and blobs == len(values) else _type_of_text(values)
+def names_a_decimal(declared: str) -> bool:
+    return _DECIMAL.search(base_name(declared)) is not None
 
 
-def _type_of_text(values: Sequence[Stored]) -> SqlType:
-    """Times that are all written alike sort rightly as text, and stay text."""
-    texts = sorted(value for value in values if isinstance(value, str))
-    try:
-        moments = [*map(parse_moment, texts)]
-    except ValueError:
-        return types.VARCHAR
-    separators = {text[10] for text in texts if text[10:]}
-    offsets = {moment.utcoffset() for moment in moments}
-    alike = len(separators) <= 1 and len(offsets) <= 1 and len(texts) == len(values)
-    if not texts or (alike and moments == sorted(moments)):
-        return types.VARCHAR
-    return types.TIMESTAMPTZ if any(offsets) else types.TIMESTAMP
+def names_a_duration(declared: str) -> bool:
+    return _DURATION.match(base_name(declared)) is not None
 
 
-def _first_to_keep(numbers: Sequence[float], *choices: SqlType) -> SqlType:
-    return next((type for type in choices if all(keeps(type, n) for n in numbers)), choices[0])
+def until_a_number(read: str, table: str, column: str) -> str:
+    """The guard of a column that had no value, or only placeholders, to tell its type from."""
+    retype = f"thalweg_retype({{0}}, {_arguments(table, column)})"
+    return f"(CASE WHEN +{{0}} <= 9e999 THEN {retype} ELSE {read} END)"
 
 
-def until_filled(read: str) -> str:
-    """The guard of a column that had no value to tell its type from."""
-    return f"(CASE WHEN +{{0}} <= 9e999 THEN thalweg_retype({{0}}) ELSE {read} END)"
+def _arguments(*names: str) -> str:
+    """As strings in a template."""
+    return as_template(", ".join(map(string, names)))
 
 
 def is_guarded(type: SqlType) -> bool:
@@ -179,20 +151,15 @@ def is_guarded(type: SqlType) -> bool:
     return not huge and type.family not in (Family.FLOAT, Family.INTERVAL, Family.OTHER)
 
 
-def guard(type: SqlType, table: str, column: str, rounds: bool = True, chosen: bool = False) -> str:
-    """The `Field.read` that gives a value of the type, or an error.
-
-    With `rounds`, any integer passes for a double. A type that the user has `chosen` may drop a
-    UTC offset.
-    """
-    names = ", ".join(map(string, (type.name, table, column)))
-    slow = f"thalweg_read({{0}}, {as_template(names)}, {chosen:d})"
+def guard(type: SqlType, table: str, column: str, origin: Origin = Origin.DECLARED) -> str:
+    """The `Field.read` that gives a value of the type, or an error."""
+    slow = f"thalweg_read({{0}}, {_arguments(type.name, table, column)}, {origin:d})"
     if (storage := _STORAGE_CLASSES.get(type.family)) and (not type.bounds or type is types.BIGINT):
         whole = ""
         if type is types.DOUBLE:
             real = "CAST({0} AS REAL)"
             exact = f"iif({{0}} + 0.0 = +{{0}}, {real}, {slow})"
-            whole = f" WHEN 'integer' THEN {real if rounds else exact}"
+            whole = f" WHEN 'integer' THEN {exact if origin is Origin.INFERRED else real}"
         usual = f"typeof({{0}}) WHEN '{storage}' THEN {{0}}{whole} WHEN 'null' THEN NULL"
         return f"(CASE {usual} ELSE {slow} END)"
     return f"(CASE {_usual(type)}WHEN {{0}} IS NOT NULL THEN {slow} END)"

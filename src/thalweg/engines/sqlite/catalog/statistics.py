@@ -81,12 +81,10 @@ def _sample(
 def _sampling(connection: SqliteConnection) -> Iterator[None]:
     deadline = time.thread_time() + _BUDGET
     connection.driver.set_progress_handler(lambda: time.thread_time() > deadline, 20_000)
-    connection.lenient = True
-    connection.misfits.clear()
     try:
-        yield
+        with connection.ignoring_misfits():
+            yield
     finally:
-        connection.lenient = False
         connection.driver.set_progress_handler(None, 0)
 
 

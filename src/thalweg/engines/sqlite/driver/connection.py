@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from thalweg.algebra.tables import Table
-from thalweg.algebra.types import Family, SqlType, sql_type
+from thalweg.algebra.types import VARCHAR, Family, SqlType, sql_type
 from thalweg.engines.interface import Unreachable
 from thalweg.engines.sql.catalog.misfits import misfit
 from thalweg.engines.sql.driver.pool import Disconnected
 from thalweg.engines.sqlite import python_functions
 from thalweg.engines.sqlite.driver import wal_files
-from thalweg.errors import Cancelled, SourceError, StaleCatalog
+from thalweg.engines.sqlite.python_functions import NUMERAL, Origin, Stored
+from thalweg.errors import Cancelled, DataError, SourceError, StaleCatalog
 
 COLLATIONS = ("BINARY", "NOCASE", "RTRIM")  # SQLite's own
 
@@ -41,18 +42,20 @@ class TooBig(Exception):
     """A value that a statement made is past the connection's length limit."""
 
 
-class Retype(Exception):
-    """A column that was empty when its type was chosen now holds a number."""
+class Retype(DataError, StaleCatalog):
+    """A value does not fit a type that was inferred, so a closer look may find a better type."""
+
+    table = ""  # its name
 
 
 class SqliteConnection:
     def __init__(self, name: str, path: Path, zone: str, patience: float) -> None:
         self.name = name
-        self.lenient = False  # read values that do not fit as null
-        self.misfits: set[str] = set()  # the columns that had such values
+        self.misfits: set[str] = set()  # columns whose values were ignored
         self.verified: WeakKeyDictionary[Table, int] = WeakKeyDictionary()  # at a schema version
         self.schema_version = 0
         self._path = path
+        self._lenient = False
         self._zone = zone
         self._patience = patience
         self._failure: Exception | None = None  # the driver drops what a function raises
@@ -77,7 +80,7 @@ class SqliteConnection:
             self.driver.create_function(function_name, -1, function, deterministic=True)
         self.driver.create_function("thalweg_read", 5, self._read, deterministic=True)
         self.driver.create_function("thalweg_overflow", 0, self._overflow)
-        self.driver.create_function("thalweg_retype", 1, self._retype, deterministic=True)
+        self.driver.create_function("thalweg_retype", 3, self._retype, deterministic=True)
         self.driver.create_aggregate("thalweg_sum", 1, python_functions.ExactSum)
         self.driver.create_collation("thalweg_number", python_functions.compare)
 
@@ -147,14 +150,32 @@ class SqliteConnection:
         if version != self._found_at or len(self._found) >= _REMEMBERED_SEARCHES:
             self._found, self._found_at = {}, version
         if sql not in self._found:
-            self.driver.set_progress_handler(lambda: True, budget)
             try:
-                self._found[sql] = bool(self.rows(sql))
+                with self.within(budget):
+                    self._found[sql] = bool(self.rows(sql))
             except (SourceError, SumOverflow, TooBig):
                 self._found[sql] = None
-            finally:
-                self.driver.set_progress_handler(None, 0)
         return self._found[sql]
+
+    @contextmanager
+    def within(self, budget: int | None) -> Iterator[None]:
+        """A statement fails once it has taken this many instructions."""
+        if budget is not None:
+            self.driver.set_progress_handler(lambda: True, budget)
+        try:
+            yield
+        finally:
+            self.driver.set_progress_handler(None, 0)
+
+    @contextmanager
+    def ignoring_misfits(self) -> Iterator[None]:
+        """Values that do not fit are read as null, and their columns are noted in `misfits`."""
+        self._lenient = True
+        self.misfits.clear()
+        try:
+            yield
+        finally:
+            self._lenient = False
 
     def open_cursor(self, sql: str, parameters: Sequence[object]) -> sqlite3.Cursor:
         with self.errors():
@@ -232,23 +253,22 @@ class SqliteConnection:
         kind = Unreachable if (code or 0) & 0xFF in _UNREADABLE else SourceError
         return kind(f"{self.name} ({self._path}): {error}")
 
-    def _read(
-        self, value: python_functions.Stored, type: str, table: str, column: str, chosen: bool
-    ) -> Any:
+    def _read(self, value: Stored, type_name: str, table: str, column: str, source: int) -> Any:
+        type, origin = sql_type(type_name), Origin(source)
         try:
-            return python_functions.copied(value, sql_type(type), self._zone, chosen)
+            return python_functions.copied(value, type, self._zone, origin)
         except (ValueError, ArithmeticError, KeyError) as error:
-            if self.lenient:
+            if self._lenient:
                 self.misfits.add(column)
                 return None
-            self._failure = misfit(
-                table, column, type, value, _remedy(value, sql_type(type), error)
-            )
+            failure = misfit(table, column, type_name, value, _remedy(value, type, error))
+            self._failure = _retype(table, failure) if origin is Origin.INFERRED else failure
             raise
 
-    def _retype(self, value: float) -> None:
-        if not self.lenient:
-            self._failure = Retype()
+    def _retype(self, number: float, table: str, column: str) -> None:
+        if not self._lenient:
+            remedy = "DOUBLE" if isinstance(number, float) else "BIGINT"
+            self._failure = _retype(table, misfit(table, column, VARCHAR.name, number, remedy))
             raise self._failure
 
     def _overflow(self) -> None:
@@ -256,10 +276,22 @@ class SqliteConnection:
         raise self._failure
 
 
-def _remedy(value: python_functions.Stored, type: SqlType, error: Exception) -> str | None:
+def _retype(table: str, failure: DataError) -> Retype:
+    retype = Retype(str(failure))
+    retype.table = table
+    return retype
+
+
+def _remedy(value: Stored, type: SqlType, error: Exception) -> str | None:
     """A type that holds a misfit, and sorts it rightly."""
     if isinstance(error, python_functions.HasOffset):
         return "TIMETZ" if type.family is Family.TIME else "TIMESTAMPTZ"
+    if isinstance(value, bytes):
+        return "BLOB"
+    if isinstance(value, str) and type.family in (Family.INTEGER, Family.DECIMAL, Family.DOUBLE):
+        return "DOUBLE" if NUMERAL.fullmatch(value) else "VARCHAR"
+    if isinstance(value, str) and type.family in (Family.DATE, Family.TIME):
+        return "TIMESTAMP" if python_functions.is_moment(value) else "VARCHAR"
     if isinstance(value, float):
         return "DOUBLE"
     return "BIGINT" if isinstance(value, int) and not type.precision else None
