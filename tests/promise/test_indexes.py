@@ -143,7 +143,8 @@ def test_a_sqlite_column_with_no_type(sqlite, column, key, form):
     sqlite.execute("""
         CREATE TABLE p (id INT, n, s); CREATE INDEX p_n ON p (n); CREATE INDEX p_s ON p (s);
         WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r LIMIT 20000)
-        INSERT INTO p SELECT i, i, i || '' FROM r; INSERT INTO p VALUES (0, '01500', 1500)""")
+        INSERT INTO p SELECT i, i, iif(i = 1500, '', 's') || i FROM r;
+        INSERT INTO p VALUES (0, '1500', 1500)""")
     source = FORMS[form].format(operand=column, first=key, keys=key, rows=f"({key})")
     with thalweg.connect({"src": sqlite.url}) as db:
         result = db.sql(f"SELECT id {source}")

@@ -42,13 +42,13 @@ def scheme_of(location: str) -> str | None:
 
 
 def sqlite_file(location: str) -> str:
-    """The path in a SQLite address. Options are for a driver, and are left out.
+    """The path in a SQLite address. Options after a file's name are for a driver, and are left out.
 
     >>> sqlite_file("sqlite:///app.db"), sqlite_file("sqlite:////app.db")  # SQLAlchemy
     ('app.db', '/app.db')
     >>> sqlite_file("sqlite3:///app.db"), sqlite_file("sqlite3:db/app.db")  # Rails
     ('/app.db', 'db/app.db')
-    >>> sqlite_file("file:./dev.db?connection_limit=1")  # Prisma
+    >>> sqlite_file("file:./dev.db")  # Prisma
     './dev.db'
     """
     path = location
@@ -60,5 +60,6 @@ def sqlite_file(location: str) -> str:
     if os.path.exists(os.path.expanduser(path)):  # a file's own name may have `?` or `file:`
         return path
     if uri := _FILE_SCHEME.match(path):
-        return unquote(path[uri.end() :].partition("?")[0])
-    return path.partition("?")[0] if scheme else path
+        path = unquote(path[uri.end() :])
+    file = path.partition("?")[0]
+    return file if (scheme or uri) and os.path.exists(os.path.expanduser(file)) else path

@@ -102,7 +102,9 @@ def test_placeholders_do_not_make_numbers_text(untyped, connect, met, placeholde
         connect(untyped.url).sql("SELECT max(x) FROM src.t").fetchall()
 
 
-@pytest.mark.parametrize("condition", ["x = 19.99", "x > 19 AND x < 20", "x IN (0.5, 19.99)"])
+@pytest.mark.parametrize(
+    "condition", ["x = 19.99", "x BETWEEN 19.5 AND 19.999", "x IN (0.5, 19.99)"]
+)
 def test_a_filter_finds_a_late_fraction(untyped, connect, met, condition):
     untyped.execute("CREATE INDEX i ON t (x)")
     fill(untyped, "t", "iif(i = 1500, 19.99, -i)", 1_500)

@@ -49,7 +49,7 @@ def test_an_address_is_taken_as_frameworks_write_it(sqlite, connect, monkeypatch
 
 def test_a_missing_file_is_named(tmp_path, connect):
     with pytest.raises(thalweg.SourceError, match=r"cannot open .*dev\.db"):
-        connect(f"file:{tmp_path}/dev.db?connection_limit=1").sql("FROM src.t")
+        connect(f"file:{tmp_path}/dev.db").sql("FROM src.t")
 
 
 def test_an_old_library_is_refused(sqlite, connect, monkeypatch):

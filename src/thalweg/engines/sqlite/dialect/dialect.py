@@ -115,11 +115,19 @@ class SqliteDialect(ProbingDialect):
             if source.family not in EXACT_NUMBERS:
                 return None
             if isinstance(value, Literal) and value.value is not None:
+                if value.value != int(value.value) and self._may_hold_fractions(column):
+                    return None  # a probe for 19.99 would look for 20
                 sql = literals.units(value.value, target.scale)
                 return None if sql.startswith("'") else sql
             if source.scale != target.scale or arithmetic.is_wide(source):
                 return None
         return self.scalar(value, scope)
+
+    def _may_hold_fractions(self, column: Column) -> bool:
+        """Whether it is read as an integer, though its declaration does not say so."""
+        field = stored_field(column)
+        is_loose = bool(field and field.probe and field.probe.strays)
+        return is_loose and column.type.family is Family.INTEGER
 
     def prefix_probe(self, column: Column, stored: str, prefix: str) -> str | None:
         probe = self.probe(column, joining=False)
