@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from thalweg.session.catalog.sources import Database
     from thalweg.session.connecting import connect
     from thalweg.session.declared import declare
-    from thalweg.session.dump import replay
     from thalweg.session.output.result import Result
+    from thalweg.session.replaying import replay
     from thalweg.session.session import Session
 
 __all__ = [
@@ -48,7 +48,7 @@ _HOMES = {
     "Statistics": "thalweg.algebra.tables",
     "connect": "thalweg.session.connecting",
     "declare": "thalweg.session.declared",
-    "replay": "thalweg.session.dump",
+    "replay": "thalweg.session.replaying",
 }
 
 

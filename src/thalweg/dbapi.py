@@ -12,7 +12,8 @@ from thalweg.binder import Parameters
 from thalweg.errors import Error
 from thalweg.session import connecting
 from thalweg.session.output.display import is_number
-from thalweg.session.output.result import Column, Result, Row
+from thalweg.session.output.result import Column, Result
+from thalweg.session.output.rows import Row
 from thalweg.session.session import Session
 
 __all__ = ["Connection", "Cursor", "Error", "connect"]

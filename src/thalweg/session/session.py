@@ -21,6 +21,7 @@ from thalweg.session.config import settings
 from thalweg.session.config.options import SESSION_OPTIONS, Options, known_options
 from thalweg.session.output.result import Result
 from thalweg.session.planning.pipeline import Pipeline
+from thalweg.session.planning.planned import Planned
 from thalweg.session.running.error_translation import as_ours
 from thalweg.session.running.signals import closed_on_sigterm
 from thalweg.session.running.supervision import Supervisor
@@ -53,7 +54,9 @@ class Session:
             shared.catalog, self._local, lambda sql: self.sql(sql).fetchall()
         )
         self._supervisor = Supervisor(shared.supervisors)
-        self._pipeline = Pipeline(self.catalog, self.options, self._supervisor, shared.writing)
+        self._pipeline = Pipeline(
+            self.catalog, self.options, self._supervisor, shared.writing, _write_dump
+        )
 
     def session(self, **options: Any) -> Session:
         """Another session on the same sources, pools and local tables. It opens no connection.
@@ -284,6 +287,12 @@ class Session:
         if "timeout" in hints:
             known_options({"timeout": hints["timeout"]}, Options)
         return self._supervisor.task(hints.get("timeout", self.options.timeout))
+
+
+def _write_dump(planned: Planned, values: bool) -> str:
+    from thalweg.session.dump.recording import dump  # only now, since it loads every driver
+
+    return dump(planned, values)
 
 
 def _require_name(what: str, name: object) -> None:

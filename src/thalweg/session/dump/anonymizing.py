@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
 
@@ -18,9 +18,7 @@ from thalweg.binder.syntax import Reference
 from thalweg.errors import DataError, QueryError, SourceError
 from thalweg.optimizer import Optimization
 from thalweg.session.dump.stand_ins import StandIns
-
-if TYPE_CHECKING:
-    from thalweg.session.planning.planned import Planned
+from thalweg.session.planning.planned import Planned
 
 _REFUSALS = (QueryError, DataError, SourceError)
 _BEFORE_COUNT_OR_POSITION = ("limit", "offset", "$", "?", "#")

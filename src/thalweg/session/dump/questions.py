@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from thalweg.algebra.relations import Join, Operator, Scan, SetOperation
-from thalweg.algebra.scalars import Call, Scalar
+from thalweg.algebra.scalars import Call, Column, Scalar
 from thalweg.engines.interface import Engine
 
 E = TypeVar("E", bound=Engine)
@@ -32,7 +32,17 @@ def recording(engine: E, methods: Iterable[str], answers: Answers) -> E:
 
 
 def answer_from(engine: Engine, methods: Iterable[str], answers: Answers) -> None:
-    _intercept(engine, methods, lambda method, *args: answers.get(_question(method, args)))
+    """Another version of the optimizer may ask what was not recorded. It gets a cautious answer."""
+
+    def answer(method: str, *args: Any) -> Any:
+        return answers.get(_question(method, args), _cautious_answer(method, args[0]))
+
+    _intercept(engine, methods, answer)
+
+
+def _cautious_answer(method: str, subject: object) -> bool | None:
+    """There is no sample, and an engine does nothing but hand over the columns of its tables."""
+    return None if method in SAMPLES else isinstance(subject, Scan | Column)
 
 
 def _intercept(engine: E, methods: Iterable[str], ask: Callable[..., Any]) -> E:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from thalweg.algebra.relations import Scan, walk
 from thalweg.algebra.tables import LOCAL, Field, Statistics, Table
@@ -24,9 +24,7 @@ from thalweg.optimizer import RULES, CostModel, Optimization, Settings
 from thalweg.session.dump.anonymizing import anonymized
 from thalweg.session.dump.codec import FORMAT, VERSION, encode, plain
 from thalweg.session.dump.questions import ABILITIES, SAMPLES, Answers, recording
-
-if TYPE_CHECKING:
-    from thalweg.session.planning.planned import Planned
+from thalweg.session.planning.planned import Planned
 
 
 def dump(planned: Planned, values: bool) -> str:

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from thalweg.algebra.spelling import quote
 from thalweg.engines.duckdb.files.signature import DELIMITERS
@@ -17,12 +17,10 @@ from thalweg.errors import Error, QueryError
 from thalweg.forking import temporary_folder
 from thalweg.secrecy import hiding, shown
 from thalweg.session.output.folder_merge import merge
+from thalweg.session.output.rows import RowSource
 from thalweg.session.output.text_formats import TEXT_FORMATS
+from thalweg.session.running.run import Run
 from thalweg.terminal import LAYOUT, printable
-
-if TYPE_CHECKING:
-    from thalweg.session.output.result import Result
-    from thalweg.session.running.run import Run
 
 _BY_SUFFIX = {
     ".parquet": "parquet",
@@ -65,7 +63,9 @@ def require_format(path: str | os.PathLike[str], format: str | None) -> str:
     return format
 
 
-def write(result: Result, path: str | os.PathLike[str], format: str | None, **options: Any) -> int:
+def write(
+    result: RowSource, path: str | os.PathLike[str], format: str | None, **options: Any
+) -> int:
     format = require_format(path, format)
     if format == "xlsx":
         from thalweg.session.output.workbook import refuse_losing_sheets, write_workbook
@@ -83,7 +83,7 @@ def write(result: Result, path: str | os.PathLike[str], format: str | None, **op
     return copy(result, path, chosen)
 
 
-def copy(result: Result, path: str | os.PathLike[str], options: Mapping[str, str]) -> int:
+def copy(result: RowSource, path: str | os.PathLike[str], options: Mapping[str, str]) -> int:
     """DuckDB's COPY. The value of each option is SQL."""
     format = options.get("format", format_of(path) or "").strip("'").lower()
     select = _exact_integers(result) if format == "parquet" else "*"
@@ -170,14 +170,14 @@ def _print_file(path: Path, terminal: int) -> None:
         screen.writelines(printable(line, LAYOUT) for line in lines)
 
 
-def _write_json(result: Result, path: str | os.PathLike[str], format: str) -> int:
+def _write_json(result: RowSource, path: str | os.PathLike[str], format: str) -> int:
     """DuckDB's COPY writes NaN and Infinity as they are, and no strict reader takes that."""
     with staged(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         file.writelines(TEXT_FORMATS[format](result))
     return result.rows_read
 
 
-def _exact_integers(result: Result) -> str:
+def _exact_integers(result: RowSource) -> str:
     """DuckDB would store a HUGEINT, which any sum of integers is, as a DOUBLE."""
     casts = (f"::{_HUGE.sub('DECIMAL(38, 0)', t)}" if _HUGE.search(t) else "" for t in result.types)
     return ", ".join(

@@ -17,6 +17,7 @@ from thalweg.execution import Stats
 from thalweg.lazy import lazy_property
 from thalweg.session.output import conversion, export
 from thalweg.session.output.display import Grid
+from thalweg.session.output.rows import Row
 from thalweg.session.running.logs import log_outcome
 from thalweg.session.running.run import Run
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     import polars
     import pyarrow as pa
 
-Row = tuple[Any, ...]
 Column = tuple[str, str, None, None, None, None, None]
 Rows = TypeVar("Rows", bound=Sized)
 BATCH_ROWS = 122_880

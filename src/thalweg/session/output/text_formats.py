@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from thalweg.algebra.spelling import spell_string
-
-if TYPE_CHECKING:
-    from thalweg.session.output.result import Result
+from thalweg.session.output.rows import RowSource
 
 _NOT_JSON = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)')
 
 
-def csv(result: Result) -> Iterator[str]:
+def csv(result: RowSource) -> Iterator[str]:
     """As DuckDB writes it: NULL is an empty field, and the empty string is quoted."""
     from thalweg.session.output.csv_signing import first_lines  # which needs the whole reader
 
@@ -25,12 +22,12 @@ def csv(result: Result) -> Iterator[str]:
     yield from texts
 
 
-def json_lines(result: Result) -> Iterator[str]:
+def json_lines(result: RowSource) -> Iterator[str]:
     for objects in _objects(result):
         yield "\n".join(objects) + "\n"
 
 
-def json(result: Result) -> Iterator[str]:
+def json(result: RowSource) -> Iterator[str]:
     before = "[\n"
     for objects in _objects(result):
         yield before + ",\n".join(objects)
@@ -47,7 +44,7 @@ def _csv_field(text: str) -> str:
     return f"(CASE WHEN {special} THEN {quoted} ELSE coalesce({text}, '') END)"
 
 
-def _objects(result: Result) -> Iterator[list[str]]:
+def _objects(result: RowSource) -> Iterator[list[str]]:
     pairs = (f"{spell_string(key)}, #{n}" for n, key in enumerate(_distinct(result.columns), 1))
     for rows in result.projected(f"json_object({', '.join(pairs)})"):
         yield [_valid(text) if "NaN" in text or "Infinity" in text else text for (text,) in rows]

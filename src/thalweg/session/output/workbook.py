@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
 
@@ -16,9 +16,7 @@ from thalweg.errors import DataError, Error
 from thalweg.forking import temporary_folder
 from thalweg.secrecy import shown
 from thalweg.session.output.display import is_number
-
-if TYPE_CHECKING:
-    from thalweg.session.output.result import Result
+from thalweg.session.output.rows import RowSource
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
 _STYLES = {
@@ -49,7 +47,9 @@ def refuse_losing_sheets(path: Path, sheet: object) -> None:
         )
 
 
-def write_workbook(result: Result, path: Path, sheet: str = "Sheet1", header: bool = True) -> int:
+def write_workbook(
+    result: RowSource, path: Path, sheet: str = "Sheet1", header: bool = True
+) -> int:
     if len(result.columns) > MAX_COLUMNS:
         raise DataError(f"A worksheet holds at most {MAX_COLUMNS:,} columns")
     try:
@@ -67,7 +67,7 @@ def write_workbook(result: Result, path: Path, sheet: str = "Sheet1", header: bo
     return result.rows_read
 
 
-def _fill(book: Any, page: Any, result: Result, header: bool) -> None:
+def _fill(book: Any, page: Any, result: RowSource, header: bool) -> None:
     styles = [book.add_format({"num_format": _STYLES.get(t, "General")}) for t in result.types]
     for column, (name, type) in enumerate(zip(result.columns, result.types, strict=True)):
         page.set_column(column, column, max(len(name), len(_STYLES.get(type, "")), 10) + 2)

@@ -44,11 +44,17 @@ class Pipeline:
     """Safe to share between threads: each query has its own cursor and its own snapshots."""
 
     def __init__(
-        self, catalog: SessionCatalog, options: Options, supervisor: Supervisor, writing: RLock
+        self,
+        catalog: SessionCatalog,
+        options: Options,
+        supervisor: Supervisor,
+        writing: RLock,
+        write_dump: Callable[[Planned, bool], str],
     ) -> None:
         self._catalog = catalog
         self._local = catalog.local_session
         self._options = options
+        self._write_dump = write_dump
         self.supervisor = supervisor
         self.writing = writing
         self.turns = StatementTurns(self._local)
@@ -105,6 +111,7 @@ class Pipeline:
                 self.turns,
                 self._new_run,
                 lambda: self._memory,
+                self._write_dump,
             )
             return then(Plan(planned, optimization.plan))
 

@@ -40,6 +40,7 @@ class Planned:
     turns: StatementTurns
     new_run: Callable[[], Run]
     memory: Callable[[], Memory]
+    write_dump: Callable[[Planned, bool], str]
 
     @property
     def sql(self) -> str:
@@ -68,10 +69,8 @@ class Planned:
             return Analysis(execution.fragments, run.stats, execution.counts())
 
     def dump(self, values: bool) -> str:
-        from thalweg.session.dump import dump
-
         with self.stoppable(), deep_recursion():
-            return dump(self, values)
+            return self.write_dump(self, values)
 
     def stoppable(self) -> AbstractContextManager[object]:
         """For more planning. A plan can still be looked into after its session has closed."""
