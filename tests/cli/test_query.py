@@ -56,7 +56,7 @@ def test_a_script_from_a_file_with_parameters(thalweg, tmp_path):
     script = "CREATE TABLE t AS FROM orders WHERE id <= $n; SELECT count(*) n FROM t; SELECT $s s"
     (tmp_path / "q.sql").write_text(script, "utf-16")
     options = ["-p", "n=3", "-p", "s=007'; --", "--format", "csv"]
-    assert thalweg("query", "-f", tmp_path / "q.sql", *options) == (0, "n\n3\ns\n007'; --\n", "")
+    assert thalweg("query", "-f", tmp_path / "q.sql", *options) == (0, 'n\n3\n"s"\n007\'; --\n', "")
 
 
 def test_output_to_a_file_and_tables_that_last(thalweg, tmp_path):

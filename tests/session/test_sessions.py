@@ -69,6 +69,14 @@ def test_a_shared_view_reads_the_temporary_table_of_whoever_asks(db):
     assert (rows(other, "FROM v"), rows(db, "FROM v")) == ([(11,)], [(12,)])
 
 
+def test_a_shared_view_never_shows_another_sessions_temporary_table(db):
+    other = db.session()
+    other.sql("CREATE TEMP TABLE t AS SELECT 1 AS id")
+    db.sql("CREATE TABLE t AS SELECT 2 AS id")
+    other.sql("CREATE VIEW v AS SELECT id + 10 FROM t; CREATE TEMP VIEW w AS SELECT -id FROM t")
+    assert (rows(other, "FROM v, w"), rows(db, "FROM v")) == ([(11, -1)], [(12,)])
+
+
 def test_temporary_tables_go_when_their_session_is_closed_or_dropped(db):
     count = "SELECT count(*) FROM duckdb_tables() WHERE table_name = 'mine'"
     closed, dropped = db.session(), db.session()
@@ -80,6 +88,15 @@ def test_temporary_tables_go_when_their_session_is_closed_or_dropped(db):
     gc.collect()
     db.sql("CREATE TEMP TABLE another (a INT)")
     assert rows(db, count) == [(0,)]
+
+
+def test_an_engine_that_cannot_change_its_zone_is_opened_for_each(db, monkeypatch):
+    monkeypatch.setattr(type(db.catalog.engines["shop"]), "in_time_zone", lambda *_: None)
+    first, second = db.session(time_zone="Asia/Tokyo"), db.session(time_zone="Asia/Tokyo")
+    assert rows(first, "SELECT count(*) FROM shop.orders") == [(5000,)]
+    assert first.catalog.engines["shop"] is second.catalog.engines["shop"]
+    assert first.catalog.engines["shop"].options.time_zone == "Asia/Tokyo"
+    assert first.catalog.engines["shop"].pool is not db.catalog.engines["shop"].pool
 
 
 def test_options_are_inherited_unless_given(db):

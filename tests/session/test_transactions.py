@@ -72,6 +72,15 @@ def test_definitions_are_part_of_it(db, ending):
         assert rows(db, "FROM t, old") == [(1, "a", 1)]
 
 
+def test_a_view_that_is_first_read_inside_it_is_right_afterwards(db):
+    db.sql("CREATE SCHEMA s; CREATE TABLE s.u AS SELECT 5 AS a")
+    db.sql("BEGIN; CREATE VIEW v AS SELECT a + 1 FROM s.u; COMMIT")
+    db.sql("BEGIN; ALTER TABLE s.u ADD COLUMN b INT; UPDATE s.u SET a = 7")
+    assert rows(db, "FROM v") == [(8,)]
+    db.sql("ROLLBACK")
+    assert rows(db, "FROM v") == [(6,)]
+
+
 def test_temporary_tables_are_part_of_it(db):
     db.sql("BEGIN; CREATE TEMP TABLE brief AS SELECT 2 AS id; INSERT INTO brief VALUES (3)")
     assert rows(db, "SELECT max(note) FROM brief JOIN shop.orders USING (id)") == [("note 3",)]

@@ -19,18 +19,18 @@ _FAILED, _INTERRUPTED = 1, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """With no arguments it is the whole process, and takes the command line."""
-    given = parser().parse_args((sys.argv[1:] if arguments is None else arguments) or ["--help"])
+    words = sys.argv[1:] if arguments is None else arguments
+    given = parser().parse_args(words or ["--help"])
     try:
         with stopped_by_signals():
-            command = _alone(given) if arguments is None else _command(given)
+            command = _command_in_own_process(given) if arguments is None else _command(given)
             command.run(given)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has all that it wants
         _drop_output()
     except (Error, OSError) as error:
-        from thalweg.session.running.error_translation import (
-            as_ours,  # not before, since it imports DuckDB
-        )
+        # Not at the top, since it imports DuckDB.
+        from thalweg.session.running.error_translation import as_ours
 
         print(f"thalweg: {as_ours(error)}", file=sys.stderr)
         return _FAILED
@@ -45,7 +45,7 @@ def _command(given: Namespace) -> ModuleType:
     return import_module(f"thalweg.cli.{given.command}")
 
 
-def _alone(given: Namespace) -> ModuleType:
+def _command_in_own_process(given: Namespace) -> ModuleType:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     with startup.importing():
         return _command(given)

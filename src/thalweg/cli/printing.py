@@ -55,6 +55,8 @@ class Printer:
         elif result.columns == PLAN_COLUMNS:
             yield from (f"{plan}\n" for _, plan in result.fetchall())
         else:
-            limit = TERMINAL_ROWS * terminal if self.max_rows is None else self.max_rows
+            limit = self.max_rows
+            if limit is None and terminal:
+                limit = TERMINAL_ROWS
             width = get_terminal_size().columns if terminal else None
             yield from (f"{line}\n" for line in result.grid(limit or None).lines(width))

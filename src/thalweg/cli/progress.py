@@ -18,7 +18,8 @@ from thalweg.terminal import printable
 if TYPE_CHECKING:
     from rich.table import Table
 
-_PATIENCE, _REFRESH = 0.5, 0.1  # seconds
+_DELAY_SECONDS = 0.5  # a quicker query shows no progress
+_REFRESH_SECONDS = 0.1
 
 
 class Progress:
@@ -52,7 +53,7 @@ class Progress:
         return f"{seconds} (planning {stats.planning_seconds:.3f} s), {moved} moved"
 
     def _watch(self) -> None:
-        if self._stopped.wait(_PATIENCE):
+        if self._stopped.wait(_DELAY_SECONDS):
             return
         from rich.console import Console
         from rich.live import Live
@@ -62,7 +63,7 @@ class Progress:
         with Live(None, console=console, transient=True, **plain) as live:  # type: ignore[arg-type]
             while not self._stopped.is_set():
                 live.update(self._table(), refresh=True)
-                self._stopped.wait(_REFRESH)
+                self._stopped.wait(_REFRESH_SECONDS)
 
     def _table(self) -> Table:
         from rich.filesize import decimal
@@ -79,7 +80,9 @@ class Progress:
             seconds = max(m.finished or now for m in own) - min(m.started for m in own)
             fetched = sum(move.rows for move in own if move.movement is Movement.FETCH)
             sent = sum(move.rows for move in own) - fetched
-            state = ("fetching" if busy else "done") + f", {counted(sent)} sent" * bool(sent)
+            state = "fetching" if busy else "done"
+            if sent:
+                state += f", {counted(sent)} sent"
             size = decimal(sum(move.bytes for move in own))
             name = printable(source)
             table.add_row(name, counted(fetched), size, f"{max(seconds, 0):.1f} s", state)

@@ -1,4 +1,4 @@
-"""Imports are most of a short query's time, and a process of our own may cut them short."""
+"""Quicker imports for the command line, where they take most of a short query's time."""
 
 from __future__ import annotations
 

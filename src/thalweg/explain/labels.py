@@ -54,18 +54,24 @@ class Labels:
         self._names: dict[Column, str] = {}
         self._qualify([leaf for leaf in operators if isinstance(leaf, Scan | Read)])
         for operator in reversed(operators):
-            for column, call in operator.aggregates if isinstance(operator, Aggregate) else ():
-                unnamed = isinstance(call, Call) and column.name == call.name
-                if unnamed and column not in self._names:
-                    text = self._text(call)
-                    self._names[column] = text if len(text) <= _MAX_NAME else f"{column}(…)"
+            if isinstance(operator, Aggregate):
+                self._name_aggregates(operator)
+
+    def _name_aggregates(self, aggregate: Aggregate) -> None:
+        """A column that has only its function's name, such as `sum`, is shown as `sum(total)`."""
+        for column, call in aggregate.aggregates:
+            unnamed = isinstance(call, Call) and column.name == call.name
+            if unnamed and column not in self._names:
+                text = self._text(call)
+                self._names[column] = text if len(text) <= _MAX_NAME else f"{column}(…)"
 
     def _qualify(self, leaves: Sequence[Scan | Read]) -> None:
         tables = Counter(_short_name(leaf) for leaf in leaves)
         columns = Counter(column.name for leaf in leaves for column in leaf.columns)
         seen: Counter[str] = Counter()
         for leaf in leaves:
-            seen[name := _short_name(leaf)] += 1
+            name = _short_name(leaf)
+            seen[name] += 1
             number = self._numbers[leaf] = f"#{seen[name]}" if tables[name] > 1 else ""
             for column in leaf.columns:
                 if columns[column.name] > 1:
@@ -101,9 +107,8 @@ class Labels:
             case SetOperation():
                 return operator.kind.value.capitalize(), ""
             case Materialize() | With() | Read():
-                return type(operator).__name__, operator.buffer.name + self._numbers.get(
-                    operator, ""
-                )
+                number = self._numbers.get(operator, "")
+                return type(operator).__name__, operator.buffer.name + number
             case Values():
                 return "Values", ""
             case Opaque():

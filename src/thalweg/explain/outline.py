@@ -44,7 +44,11 @@ class Node:
     @property
     def own_inputs(self) -> list[Node]:
         """Those in the same fragment."""
-        return [] if self.fragment else self.inputs[self.operator == "With" :]
+        if self.fragment:
+            return []
+        if self.operator == "With":  # whose first input, the shared query, is a fragment by itself
+            return self.inputs[1:]
+        return self.inputs
 
     def walk(self) -> Iterator[Node]:
         pending = [self]
@@ -54,7 +58,7 @@ class Node:
 
 
 @dataclass
-class Piece:
+class FragmentOutline:
     """A fragment: one statement's worth of work for one engine."""
 
     name: str
@@ -90,7 +94,7 @@ class Outline:
     ) -> None:
         self._engines = engines
         self._key_count = key_count
-        self._fragments = fragments = analysis.fragments if analysis else Fragments(plan)
+        self._plan_fragments = fragments = analysis.fragments if analysis else Fragments(plan)
         self._records: Sequence[Record] = analysis.stats.records if analysis else ()
         self._counts = analysis.rows if analysis else {}
         self._by_buffer = {fragment.buffer: fragment for fragment in fragments.all}
@@ -102,7 +106,9 @@ class Outline:
         steps = {fragment.buffer: step for step, fragment in fragments.of_step.items()}
         needs = {f.buffer: [b for b in self._by_buffer if b in f.needs] for f in fragments.all}
         in_turn = TopologicalSorter(needs).static_order()
-        self.pieces = [self._piece(self._by_buffer[buffer], steps[buffer]) for buffer in in_turn]
+        self.fragments = [
+            self._outlined(self._by_buffer[buffer], steps[buffer]) for buffer in in_turn
+        ]
         self.flows = [flow for each in fragments.all for flow in self._flows(each)]
 
     def _node(self, step: Step) -> Node:
@@ -113,18 +119,17 @@ class Outline:
         if step.subsumed:
             node.note = "read in part"
         if isinstance(operator, Transfer | Materialize):
-            self._describe_handover(node, step)
+            self._describe_transfer(node, step)
         elif isinstance(operator, Read):
             node.fragment = self._names[operator.buffer]
-        if (fragment := self._fragments.of_step.get(step)) and (
-            made := self._made(fragment.buffer)
-        ):
-            node.actual_rows, node.actual_seconds = made.rows, made.seconds
+        fragment = self._plan_fragments.of_step.get(step)
+        if fragment and (record := self._record_of(fragment.buffer)):
+            node.actual_rows, node.actual_seconds = record.rows, record.seconds
         self.nodes[step] = node
         return node
 
-    def _describe_handover(self, node: Node, step: Step) -> None:
-        of_step = self._fragments.of_step
+    def _describe_transfer(self, node: Node, step: Step) -> None:
+        of_step = self._plan_fragments.of_step
         fragment = next(of_step[below] for below in step.inputs[0].walk() if below in of_step)
         node.fragment, node.actual_rows = self._names[fragment.buffer], node.inputs[0].actual_rows
         if isinstance(step.operator, Materialize):
@@ -134,19 +139,20 @@ class Outline:
         else:
             node.operator, node.detail = "Ship", f"{fragment.buffer} to {step.engine}"
 
-    def _made(self, buffer: Buffer) -> Record | None:
+    def _record_of(self, buffer: Buffer) -> Record | None:
+        """Of the work that filled the buffer, if the plan was analyzed."""
         return next((r for r in self._records if r.buffer is buffer and r.target is None), None)
 
-    def _piece(self, fragment: Fragment, step: Step) -> Piece:
+    def _outlined(self, fragment: Fragment, step: Step) -> FragmentOutline:
         scans = (leaf for leaf in fragment.leaves if isinstance(leaf, Scan))
         tables = list(dict.fromkeys(s.table.name.removeprefix(f"{step.engine}.") for s in scans))
         kind, sql = self._engines[fragment.engine].kind, masked(self._sql(fragment))
         name = self._names[fragment.buffer]
-        piece = Piece(name, fragment.engine, kind, tables, sql, self.nodes[step])
-        if made := self._made(fragment.buffer):
-            piece.started, piece.finished = made.started, made.started + made.seconds
-            piece.statements = len(made.statements) or None
-        return piece
+        outlined = FragmentOutline(name, fragment.engine, kind, tables, sql, self.nodes[step])
+        if record := self._record_of(fragment.buffer):
+            outlined.started, outlined.finished = record.started, record.started + record.seconds
+            outlined.statements = len(record.statements) or None
+        return outlined
 
     def _sql(self, fragment: Fragment) -> str:
         if fragment.engine != LOCAL:
@@ -165,8 +171,8 @@ class Outline:
                 yield self._sent(buffer, target, Movement.SHIP, origin.rows, sent)
                 continue
             movement = Movement.LOCAL if origin.engine == LOCAL else Movement.FETCH
-            made = self._made(buffer)
-            rows = made.rows if made else None
+            record = self._record_of(buffer)
+            rows = record.rows if record else None
             yield Flow(self._names[buffer], self._names[target.buffer], movement, origin.rows, rows)
         for keys in target.key_sets:
             yield self._sent(keys.buffer, target, Movement.KEYS, self._key_count(keys), sent)

@@ -157,7 +157,7 @@ class Plan:
             "cost": self.cost,
             "root": asdict(outline.root),
             "fragments": [
-                {k: v for k, v in vars(p).items() if k != "root"} for p in outline.pieces
+                {k: v for k, v in vars(p).items() if k != "root"} for p in outline.fragments
             ],
             "flows": [asdict(flow) for flow in outline.flows],
         }
@@ -168,7 +168,7 @@ class Plan:
         return Page(self._origin.sql, self._outline, self._reasons).document()
 
     def _repr_html_(self) -> str:
-        return Page(self._origin.sql, self._outline, self._reasons).fragment()
+        return Page(self._origin.sql, self._outline, self._reasons).embeddable()
 
     def __str__(self) -> str:
         return to_text(self._outline)

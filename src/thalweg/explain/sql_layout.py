@@ -25,7 +25,8 @@ def _nested(sql: str) -> list[Item]:
     open: list[list[Item]] = [[]]
     depth = 0
     for token in _TOKEN.findall(sql):
-        depth += token == "("
+        if token == "(":
+            depth += 1
         if token == "(" and depth <= _MAX_DEPTH:
             open.append([])
         elif token == ")" and 0 < depth <= _MAX_DEPTH:
@@ -33,7 +34,8 @@ def _nested(sql: str) -> list[Item]:
             open[-1].append(inside)
         else:
             open[-1].append(token)
-        depth -= token == ")"
+        if token == ")":
+            depth -= 1
     return open[0] if len(open) == 1 else [sql]
 
 
@@ -43,7 +45,8 @@ def _flat(items: Sequence[Item]) -> str:
 
 def _block(items: list[Item], indent: str, width: int) -> Iterator[str]:
     for clause in _split(items, _clause_starts(items)):
-        further = indent + _INDENT * (clause[0] in _JOIN_KINDS or _is_keyword(clause[0]))
+        begins_with_keyword = clause[0] in _JOIN_KINDS or _is_keyword(clause[0])
+        further = indent + _INDENT if begins_with_keyword else indent
         line = ""
         for term in _split(clause, _term_starts(clause)):
             text = _flat(term)

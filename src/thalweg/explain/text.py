@@ -19,13 +19,15 @@ _NARROWEST = 48
 
 def to_text(outline: Outline) -> str:
     sections = [_table(outline)]
-    for piece in outline.pieces:
-        if piece.engine != LOCAL and piece.sql:
-            parts = f" as {piece.statements} statements" if (piece.statements or 1) > 1 else ""
-            taken = [f"  -- {described(f)}" for f in outline.flows if f.target == piece.name]
-            sql = indent(laid_out(piece.sql), "  ")
+    for fragment in outline.fragments:
+        if fragment.engine != LOCAL and fragment.sql:
+            parts = (
+                f" as {fragment.statements} statements" if (fragment.statements or 1) > 1 else ""
+            )
+            taken = [f"  -- {described(f)}" for f in outline.flows if f.target == fragment.name]
+            sql = indent(laid_out(fragment.sql), "  ")
             sections.append(
-                "\n".join([f"{piece.name}, sent to {piece.engine}{parts}:", *taken, sql])
+                "\n".join([f"{fragment.name}, sent to {fragment.engine}{parts}:", *taken, sql])
             )
     if outline.stats is not None:
         sections.append(summary(outline.stats))
@@ -48,7 +50,8 @@ def summary(stats: Stats) -> str:
 def described(flow: Flow) -> str:
     noun = "key" if flow.movement is Movement.KEYS else "row"
     if flow.actual_rows is None or flow.note:
-        return f"about {counted(flow.rows, noun)} of {flow.origin}{flow.note and f' ({flow.note})'}"
+        note = f" ({flow.note})" if flow.note else ""
+        return f"about {counted(flow.rows, noun)} of {flow.origin}{note}"
     return f"{counted(flow.actual_rows, noun)} of {flow.origin} (est. {flow.rows:,.0f})"
 
 
@@ -88,8 +91,8 @@ def _tree(root: Node) -> Iterator[tuple[Node, str, str]]:
     """Each node, with what precedes its first line and what precedes the lines below it."""
     pending = [(root, "", "")]
     while pending:
-        node, _, rest = entry = pending.pop()
-        yield entry
+        node, first, rest = pending.pop()
+        yield node, first, rest
         for input in reversed(node.inputs):
             branch, below = ("└─ ", "   ") if input is node.inputs[-1] else ("├─ ", "│  ")
             pending.append((input, rest + branch, rest + below))

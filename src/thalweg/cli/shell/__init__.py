@@ -19,7 +19,9 @@ from thalweg.terminal import printable
 def run(given: Namespace) -> None:
     with open_session(given) as db:
         terminal = sys.stdin.isatty()
-        printer = Printer(db, given.format or "table", given.max_rows, terminal, terminal)
+        printer = Printer(
+            db, given.format or "table", given.max_rows, timing=terminal, counts=terminal
+        )
         if given.sql:
             printer.run(given.sql)
         if terminal:
@@ -27,12 +29,12 @@ def run(given: Namespace) -> None:
             print(f"Sources: {printable(listed)}")
             print("End each statement with ;  Type .help for help.")
             names = Names(db)
-            _converse(prompt(names), printer, names)
+            _read_and_run(prompt(names), printer, names)
         else:
             commands.run_script(read_text("-"), printer)
 
 
-def _converse(ask: Callable[[], str], printer: Printer, names: Names) -> None:
+def _read_and_run(ask: Callable[[], str], printer: Printer, names: Names) -> None:
     while True:
         try:
             text = ask()

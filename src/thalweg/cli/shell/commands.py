@@ -17,7 +17,8 @@ from thalweg.session.sql_text.secret_spans import without_secrets
 _QUIT = (".quit", ".exit", "\\q", "quit", "exit")
 _HELP = """\
 Beside queries: SHOW TABLES, DESCRIBE, EXPLAIN [ANALYZE], ATTACH, DETACH, SET TimeZone,
-CREATE [TEMP] TABLE, CREATE VIEW, CREATE MACRO, INSERT, UPDATE, DELETE, DROP, COPY.
+CREATE [TEMP] TABLE, CREATE VIEW, CREATE MACRO, INSERT, UPDATE, DELETE, DROP, COPY,
+BEGIN, COMMIT, ROLLBACK.
 Tab completes a name, Ctrl-R searches the history, and Ctrl-C cancels a query.
 """
 
@@ -85,8 +86,8 @@ def is_command(line: str) -> bool:
 
 def is_complete(text: str) -> bool:
     """Whether Enter should run it, where it would otherwise begin a new line."""
-    last = [*_pieces(text)][-1:]
-    return not last or is_command(last[0]) or _is_closed(last[0])
+    pieces = list(_pieces(text))
+    return not pieces or is_command(pieces[-1]) or _is_closed(pieces[-1])
 
 
 def run_script(text: str, printer: Printer) -> bool:

@@ -31,6 +31,7 @@ class ExplicitTransaction:
     def __init__(self, engine: LocalEngine, temporary_schema: str, read_only: bool) -> None:
         self.instance = instance = engine.instance
         self.turn = RLock()  # held by the statement that is using the connection
+        self.thread_in_turn: int | None = None
         self.is_read_only = read_only
         self.has_failed = False  # so that it can only be rolled back
         self.cleanup = ExitStack()

@@ -149,7 +149,8 @@ class LocalSession:
     def shared_table(self, name: str, schema: str | None = None) -> Table | None:
         """A stored table, a file or a frame."""
         if transaction := self.transaction:
-            table = self.engine.table_beside(transaction.stored, name, schema)
+            with holding(transaction.turn):  # always before the engine's lock
+                table = self.engine.table_beside(transaction.stored, name, schema)
         else:
             table = self.engine.table(name, schema)
         if table is None and ((schema or "main").lower(), name.lower()) in self._left_in_parent:
@@ -168,7 +169,8 @@ class LocalSession:
 
     def table_names(self) -> list[tuple[str | None, str]]:
         if transaction := self.transaction:
-            shared = self.engine.table_names_beside(transaction.stored)
+            with holding(transaction.turn):
+                shared = self.engine.table_names_beside(transaction.stored)
         else:
             shared = self.engine.table_names()
         return [*shared, *[(None, name) for name in self.temporary_table_names()]]
@@ -176,9 +178,10 @@ class LocalSession:
     def temporary_table_names(self) -> list[str]:
         if not self._has_temporary_schema:
             return []
-        catalog = self.transaction.temporary if self.transaction else self._temporary
+        if transaction := self.transaction:
+            return [name for _, name in transaction.temporary.names().values()]
         with holding(self._lock):
-            return [name for _, name in catalog.names().values()]
+            return [name for _, name in self._temporary.names().values()]
 
     # Forks
 

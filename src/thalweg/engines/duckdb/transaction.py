@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from threading import get_ident
 from time import monotonic
 
 from thalweg.algebra.tables import Table
@@ -25,7 +26,10 @@ class LocalTransaction:
 
     def __init__(self, local: LocalSession, joins: bool = True) -> None:
         """If it `joins`, it is a part of any transaction that the session has open."""
-        self.explicit = local.transaction if joins else None
+        explicit = local.transaction
+        # A statement has no turn if it was already under way when another thread ran BEGIN.
+        has_turn = explicit is not None and explicit.thread_in_turn == get_ident()
+        self.explicit = explicit if joins and has_turn else None
         self.cursor = self.explicit.cursor if self.explicit else local.instance.cursor()
         self._local = local
         self._time_zone_changes = local.time_zone_changes

@@ -61,7 +61,9 @@ class Layout:
 def _arrange(row: list[Slot], wanted: list[float]) -> None:
     """Put each slot as near as it can be to where it is wanted: those that overlap move as one."""
     runs: list[list[float]] = []  # for each slot of a run, where it would have the row begin
-    ordered, offsets, offset = sorted(zip(wanted, row, strict=True), key=lambda p: p[0]), [], 0.0
+    ordered = sorted(zip(wanted, row, strict=True), key=lambda pair: pair[0])
+    offsets: list[float] = []  # of each slot's middle, if the row had no gaps to spare
+    offset = 0.0
     for x, slot in ordered:
         offsets.append(offset + slot.width / 2)
         offset += slot.width + _GAP

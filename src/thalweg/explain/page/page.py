@@ -1,4 +1,4 @@
-"""The sections of the page. Every name and every piece of SQL passes through `escape`."""
+"""The sections of the page. Every name and every fragment of SQL passes through `escape`."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from thalweg.algebra.plan import Step
 from thalweg.algebra.tables import LOCAL
 from thalweg.execution.records import Movement
 from thalweg.explain.labels import counted, duration, masked
-from thalweg.explain.outline import Node, Outline, Piece
+from thalweg.explain.outline import FragmentOutline, Node, Outline
 from thalweg.explain.page.diagram import diagram, subject
 from thalweg.explain.reasons import Reason
 from thalweg.explain.sql_layout import laid_out
 from thalweg.explain.text import described
 
 _COLOURS = 6  # for sources; DuckDB has its own
-_SURPRISE = 10  # times more or fewer rows than estimated
+_MISESTIMATE = 10  # times more or fewer rows than estimated
 
 
 class Page:
@@ -27,35 +27,36 @@ class Page:
         self._outline = outline
         self._analyzed = outline.stats is not None
         self._reasons = {id(outline.nodes[step]): reason for step, reason in reasons.items()}
-        self._kinds = {piece.engine: piece.kind for piece in outline.pieces}
+        self._kinds = {fragment.engine: fragment.kind for fragment in outline.fragments}
         sources = sorted(self._kinds.keys() - {LOCAL})
         self._colours = {name: f"e{1 + i % _COLOURS}" for i, name in enumerate(sources)}
         self._colours[LOCAL] = "e0"
-        self._pieces = {piece.name: piece for piece in outline.pieces}
+        self._fragments = {fragment.name: fragment for fragment in outline.fragments}
         # A notebook may show several plans, whose links must not cross.
-        prefix = sha256(repr((sql, outline.pieces)).encode()).hexdigest()[:8]
-        self._anchors = {name: f"plan-{prefix}-{i}" for i, name in enumerate(self._pieces)}
+        prefix = sha256(repr((sql, outline.fragments)).encode()).hexdigest()[:8]
+        self._anchors = {name: f"plan-{prefix}-{i}" for i, name in enumerate(self._fragments)}
 
     def document(self) -> str:
         return (
             '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
             '<meta name="viewport" content="width=device-width, initial-scale=1">'
             '<meta name="color-scheme" content="light dark"><title>Query plan</title></head>'
-            f'<body style="margin:0">{self.fragment(whole=True)}</body></html>\n'
+            f'<body style="margin:0">{self.embeddable(whole=True)}</body></html>\n'
         )
 
-    def fragment(self, whole: bool = False) -> str:
-        """Its styles apply to nothing outside it. Two classes keep "$" from being mathematics."""
+    def embeddable(self, whole: bool = False) -> str:
+        """Its styles stay inside it. The `_ignore` classes stop Jupyter from typesetting "$"."""
         style = files(__package__).joinpath("style.css").read_text("utf-8")
-        cards = "".join(map(self._card, self._outline.pieces))
+        cards = "".join(map(self._card, self._outline.fragments))
         operators = (
             f"<h2>Operators</h2>{cards}"
             if whole
             else f"<details><summary>Operators and SQL</summary>{cards}</details>"
         )
         picture = diagram(self._outline, self._colours, self._anchors)
+        classes = "thalweg whole" if whole else "thalweg"
         return (
-            f'<div class="thalweg{" whole" * whole} tex2jax_ignore mathjax_ignore">'
+            f'<div class="{classes} tex2jax_ignore mathjax_ignore">'
             f"<style>{style}</style>{self._heading()}"
             f'<div class="overview"><div class="diagram">{picture}</div>{self._timeline()}</div>'
             f"{operators}</div>"
@@ -88,11 +89,13 @@ class Page:
         if (stats := self._outline.stats) is None:
             return ""
         total, lines = stats.running_seconds or 1.0, []
-        for piece in sorted(self._outline.pieces, key=lambda piece: piece.started or 0.0):
-            start, seconds = piece.started or 0.0, piece.root.actual_seconds or 0.0
+        for fragment in sorted(
+            self._outline.fragments, key=lambda fragment: fragment.started or 0.0
+        ):
+            start, seconds = fragment.started or 0.0, fragment.root.actual_seconds or 0.0
             place = f"margin-left:{start / total:.2%};width:{seconds / total:.2%}"
             lines.append(
-                f'<div class="{self._colours[piece.engine]}">{self._link(piece.name)}'
+                f'<div class="{self._colours[fragment.engine]}">{self._link(fragment.name)}'
                 f'<span class="track"><span class="bar" style="{place}"></span></span>'
                 f"<span>{duration(seconds)}</span></div>"
             )
@@ -101,29 +104,33 @@ class Page:
         return f'<div class="timeline"><h2>Timeline</h2>{"".join(lines)}</div>'
 
     def _link(self, name: str) -> str:
-        colour = self._colours[self._pieces[name].engine]
+        colour = self._colours[self._fragments[name].engine]
         return f'<a class="chip {colour}" href="#{self._anchors[name]}">{escape(name)}</a>'
 
-    def _card(self, piece: Piece) -> str:
-        sent = [f for f in self._outline.flows if f.target == piece.name and piece.engine != LOCAL]
+    def _card(self, fragment: FragmentOutline) -> str:
+        sent = [
+            f for f in self._outline.flows if f.target == fragment.name and fragment.engine != LOCAL
+        ]
         notes = [f"is sent {' and '.join(map(described, sent))}"] if sent else []
-        if (piece.statements or 1) > 1:
-            notes.append(f"ran as {counted(piece.statements or 1, 'statement')}")
-        sql = laid_out(piece.sql, 120) if piece.sql else "This engine is sent no SQL."
-        columns = "<span>estimated rows</span>" + "<span>actual rows</span>" * self._analyzed
+        if (fragment.statements or 1) > 1:
+            notes.append(f"ran as {counted(fragment.statements or 1, 'statement')}")
+        sql = laid_out(fragment.sql, 120) if fragment.sql else "This engine is sent no SQL."
+        columns = "<span>estimated rows</span>"
+        if self._analyzed:
+            columns += "<span>actual rows</span>"
         return (
-            f'<section class="card {self._colours[piece.engine]}">'
-            f'<h3><span class="title"><b>{escape(piece.name)}</b> in {escape(piece.engine)}'
+            f'<section class="card {self._colours[fragment.engine]}">'
+            f'<h3><span class="title"><b>{escape(fragment.name)}</b> in {escape(fragment.engine)}'
             f"<small>{escape('; '.join(notes))}</small></span>{columns}</h3>"
-            f'<details><summary>SQL</summary><pre id="{self._anchors[piece.name]}">'
-            f"{escape(sql)}</pre></details>{self._chain(piece.root)}</section>"
+            f'<details><summary>SQL</summary><pre id="{self._anchors[fragment.name]}">'
+            f"{escape(sql)}</pre></details>{self._chain(fragment.root)}</section>"
         )
 
     def _chain(self, top: Node) -> str:
         """Only side inputs are indented, so that twenty joins in a row read as a list."""
         items = [
             f"<li>{self._row(node)}{''.join(map(self._chain, sides))}</li>"
-            for node, sides in _spine(top)
+            for node, sides in _main_path(top)
         ]
         return f"<ol>{''.join(items)}</ol>"
 
@@ -131,7 +138,7 @@ class Page:
         if node.fragment is None:
             title = f"<b>{escape(node.operator)}</b> <code>{escape(node.detail)}</code>"
         else:
-            tables = subject(self._pieces[node.fragment], 60)
+            tables = subject(self._fragments[node.fragment], 60)
             copy = (
                 node.detail.removeprefix(node.fragment.rstrip("'"))
                 if node.operator == "Read"
@@ -152,11 +159,11 @@ def _actual(node: Node) -> str:
         return "<span></span>"
     ratio = max(node.actual_rows, 1) / max(node.rows, 1)
     off = f"×{ratio:,.0f}" if ratio > 1 else f"÷{1 / ratio:,.0f}"
-    mark = f"<mark>{off}</mark> " if max(ratio, 1 / ratio) >= _SURPRISE else ""
+    mark = f"<mark>{off}</mark> " if max(ratio, 1 / ratio) >= _MISESTIMATE else ""
     return f"<span>{mark}{node.actual_rows:,}</span>"
 
 
-def _spine(node: Node) -> Iterator[tuple[Node, Sequence[Node]]]:
+def _main_path(node: Node) -> Iterator[tuple[Node, Sequence[Node]]]:
     """Each operator down the main input, with its other inputs."""
     while True:
         inputs = node.own_inputs

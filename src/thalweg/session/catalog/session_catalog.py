@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from difflib import get_close_matches
 from functools import cache
 from time import monotonic
@@ -46,6 +47,8 @@ class SessionCatalog:
         self.local_session = local_session
         self.temporary_views = ViewStore(local_session.temporary_schema)
         self._rows = rows
+        self._writes_shadow = False
+        self._gives_own_stand_ins = True
         self._uncommitted_views: dict[ViewStore, UncommittedViews] = {}
 
     @property
@@ -80,12 +83,18 @@ class SessionCatalog:
         if transaction := self.local_session.transaction:  # its snapshot may lack their shadows
             on_shapes = any((found.stand_in or "").startswith(SHAPES) for found in resolution)
             return not (views or on_shapes or any(map(transaction.renames, tables)))
-        # A shadow looks for names in its own schema first, even if a temporary object hides them.
-        temporary_schema = self.local_session.temporary_schema
-        reads_temporary = any(temporary_schema in table.reference for table in tables) or any(
-            view.name in self.temporary_views for view in views
-        )
-        return not (reads_temporary and any(view.name in self.shared.views for view in views))
+        return not (views and self._hides_shared_name(resolution))
+
+    def _hides_shared_name(self, resolution: Resolution) -> bool:
+        """Whether it reads a temporary object in place of a shared one, which a shadow would not.
+
+        Say that `v` is `SELECT * FROM t`, and one session has a temporary `t` of its own. To that
+        session `FROM v` means its own rows, but DuckDB would look in the view's schema first.
+        """
+        temporary = self.temporary_views.names + self.local_session.temporary_table_names()
+        read = {found.target.name.lower() for found in resolution if found.target is not None}
+        hiding = read.intersection(map(str.lower, temporary))
+        return any(name in self.shared.views or self.local.table(name) for name in hiding)
 
     # Transactions
 
@@ -121,7 +130,9 @@ class SessionCatalog:
 
     def create_view(self, statement: Statement, temporary: bool = False) -> None:
         """Run a CREATE VIEW. Its bare names keep the meaning that they have now."""
-        definition = views.definition(statement, self)
+        # Unless it is temporary or uncommitted, its shadow will serve every session.
+        is_own = temporary or self.local_session.transaction is not None
+        definition = views.definition(statement, self._for_shadow(is_own))
         view, store = definition.view, self._views(temporary)
         if view.name in store and definition.if_not_exists:
             return
@@ -173,10 +184,16 @@ class SessionCatalog:
 
     def _check_deferred(self, sql: str) -> CheckedView:
         [statement] = parse(sql)
-        definition = views.definition(statement, self)
+        definition = views.definition(statement, self._for_shadow(is_own=False))
         if self.local_session.shared_table(definition.view.name):
             raise QueryError(f"A table named {definition.view.name} already exists")
         return CheckedView(definition.view, definition.shadow_sql)
+
+    def _for_shadow(self, is_own: bool) -> SessionCatalog:
+        """Unless it `is_own`, a shadow must name nothing of this session's or transaction's."""
+        other = copy(self)
+        other._writes_shadow, other._gives_own_stand_ins = True, is_own
+        return other
 
     # Names
 
@@ -204,12 +221,14 @@ class SessionCatalog:
         table = self.local_session.shared_table(name, schema)
         if table is None:
             return None
+        if schema == "main" or not isinstance(table, LocalTable):
+            return Resolved(table)
         # A transaction's own tables get temporary stand-ins, but those can only be in `main`.
-        if self.local_session.transaction and schema != "main" and isinstance(table, LocalTable):
-            committed = self.local.table(name, schema)
-            if not table.is_defined_as(committed):
-                return Resolved(table, stand_in=self.shape(table, name, roughly=True))
-        return Resolved(table)
+        in_transaction = self.local_session.transaction is not None and self._gives_own_stand_ins
+        if in_transaction and not table.is_defined_as(self.local.table(name, schema)):
+            return Resolved(table, stand_in=self.shape(table, name, roughly=True))
+        # A shadow is in memory, so it would not look for the schema in the `database` file.
+        return Resolved(table, stand_in=table.reference if self._writes_shadow else None)
 
     def _temporary(self, name: str, is_qualified: bool) -> Resolved | None:
         """DuckDB finds it only by a bare name, and only if the `database` file has no such name."""
@@ -221,7 +240,7 @@ class SessionCatalog:
         is_hidden = self.shared.has_file and (
             name in self.shared.views or ("main", name.lower()) in self.local.stored_names()
         )
-        if not is_hidden:
+        if not (is_hidden and self._gives_own_stand_ins):
             stand_in = quote(name) if is_qualified else None
         elif isinstance(target, Table) and self.local_session.transaction:
             stand_in = self.shape(target, name, roughly=True)
@@ -256,13 +275,13 @@ class SessionCatalog:
         """One that cannot be reached is an error only if no other has the table."""
         found: dict[str, Resolved] = {}
         failures = []
-        doubtful = {
+        recently_down = {
             key
             for key, at in [*self.shared.unreachable.items()]
             if monotonic() - at < _DOWN_SECONDS
         }
-        for key in sorted(self.shared.databases, key=doubtful.__contains__):
-            if found and key in doubtful:
+        for key in sorted(self.shared.databases, key=recently_down.__contains__):
+            if found and key in recently_down:
                 break
             try:
                 if table := self._remote(key, None, name):
@@ -289,14 +308,14 @@ class SessionCatalog:
             if table is None:
                 shadows.drop(schema, name)
                 return None
-            shadows.cast(table, schema, name)
+            shadows.define(table, schema, name)
         return Resolved(table)
 
     def _native(self, database: str, sql: str) -> Resolved:
         engine, shadows = self._database(database)
         table = engine.native(sql)
         with self.shared.lock:
-            return Resolved(table, shadows.cast_native(table, sql))
+            return Resolved(table, shadows.define_native(table, sql))
 
     def _database(self, name: str) -> tuple[Engine, Shadows]:
         if found := self.shared.databases.get(name.lower()):

@@ -26,7 +26,7 @@ class Shadows:
         self._natives: Recent[str] = Recent(_RECENT_NATIVES, self._drop_native)
         run(local, f"ATTACH ':memory:' AS {self._database}")
 
-    def cast(self, table: Table, schema: str | None, name: str) -> str:
+    def define(self, table: Table, schema: str | None, name: str) -> str:
         """The full name of the table's shadow, which is made again if the table has changed."""
         schema = (schema or "main").lower()
         place = f"{self._database}.{quote(schema)}"
@@ -41,9 +41,9 @@ class Shadows:
             self._tables[schema, name.lower()] = table
         return view
 
-    def cast_native(self, table: Table, sql: str) -> str:
+    def define_native(self, table: Table, sql: str) -> str:
         schema = f"native {sha256(sql.encode()).hexdigest()[:16]}"  # a user's view may name it
-        return self.cast(table, self._natives.get(schema, lambda: schema), "native")
+        return self.define(table, self._natives.get(schema, lambda: schema), "native")
 
     def _drop_native(self, schema: str) -> None:
         self._tables.pop((schema, "native"), None)

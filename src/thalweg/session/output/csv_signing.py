@@ -1,4 +1,9 @@
-"""Signing the header of a CSV export whose rows the reader would otherwise take for clutter."""
+"""Marks a CSV export in which the reader would otherwise skip rows.
+
+The reader drops blank lines and refuses totals and repeated headers, but an export may have such
+rows as data. One name of its header is then put in needless quotes, which the reader takes as a
+signature: every line is a row.
+"""
 
 from __future__ import annotations
 
@@ -52,10 +57,14 @@ def _is_misread(names: Sequence[str], lines: str, delimiter: str) -> bool:
         layout = find_layout("", head[:HEAD_ROWS], Options())
     except (SourceError, long_csv.Error):
         return True
-    telling = head if len(names) == 1 else head[:1]
-    rivals = set(DELIMITERS) - {delimiter}
-    has_rival = any(rivals.intersection(cell) for row in telling for cell in row.cells)
-    return has_rival or layout is None or layout.names != tuple(names) or not layout.header
+    checked_rows = head if len(names) == 1 else head[:1]
+    other_delimiters = set(DELIMITERS) - {delimiter}
+    has_other_delimiter = any(
+        other_delimiters.intersection(cell) for row in checked_rows for cell in row.cells
+    )
+    return (
+        has_other_delimiter or layout is None or layout.names != tuple(names) or not layout.header
+    )
 
 
 def _has_clutter(names: Sequence[str], lines: str, delimiter: str) -> bool:

@@ -52,7 +52,8 @@ class Grid(NamedTuple):
             if self.limit is None or count <= self.limit:
                 yield line(row)
         yield rule("└", "┴", "┘")
-        yield self._caption(count) + f"; {len(widths)} of {len(right)} columns fit" * bool(hidden)
+        caption = self._caption(count)
+        yield f"{caption}; {len(widths)} of {len(right)} columns fit" if hidden else caption
 
     def html(self) -> str:
         sides = ["right" if number else "left" for number in self._numeric()]
@@ -99,7 +100,13 @@ def _markup(cell: str | None) -> str:
 def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+    return sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> int:
+    if combining(character):
+        return 0
+    return 2 if east_asian_width(character) in "WF" else 1
 
 
 def _fitted(widths: list[int], numeric: list[bool], room: int) -> list[int]:

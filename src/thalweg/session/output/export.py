@@ -44,7 +44,7 @@ _DELIMITER = ("delimiter", "delim", "sep")
 # With any other option, a CSV file is meant for another reader, and stays as DuckDB wrote it.
 _READ_BACK = {"format", "header", *_DELIMITER, *_FOLDER_MODES, *_MANY_FILES}
 _ON, _OFF = ("", "true", "'true'", "1"), ("false", "'false'", "0")
-_CRAMPED_BYTES = 256 << 20
+_LITTLE_MEMORY = 256 << 20
 _SMALL_ROW_GROUP, _ROW_GROUP = 16_384, 122_880
 _STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
 _HUGE = re.compile(r"\bU?HUGEINT(?=$|[,)\[])")  # also inside a list, a struct or a map
@@ -92,7 +92,7 @@ def copy(result: RowSource, path: str | os.PathLike[str], options: Mapping[str, 
     def statement(run: Run) -> str:
         chosen = {**(_row_groups(run) if format == "parquet" else {}), **options}
         listed = ", ".join(f"{quote(name)} {value}" for name, value in chosen.items())
-        to = constant(draft) + f" ({listed})" * bool(listed)
+        to = f"{constant(draft)} ({listed})" if listed else constant(draft)
         return f"COPY (SELECT {select} FROM ({run.sql})) TO {to}"
 
     with staged(path, mode) as draft:
@@ -116,7 +116,7 @@ def _sign(draft: Path, options: Mapping[str, str]) -> None:
 def _row_groups(run: Run) -> dict[str, str]:
     """Each thread holds a whole row group, which cannot spill, beside the memory of any join."""
     memory = run.memory_per_thread()
-    most = _SMALL_ROW_GROUP if memory < _CRAMPED_BYTES else _ROW_GROUP
+    most = _SMALL_ROW_GROUP if memory < _LITTLE_MEMORY else _ROW_GROUP
     return {"row_group_size": str(run.rows_in_a_batch(most, memory / 8))}
 
 

@@ -36,6 +36,9 @@ _SHOWN_ROWS = 20
 class Result:
     """Rows stream as they are read. Asking for all of them a second time runs the query again."""
 
+    columns: list[str]
+    types: list[str]  # as DuckDB names them
+
     def __init__(
         self,
         start: Callable[[], Run],
@@ -52,15 +55,15 @@ class Result:
         self._start = start
         self._stats = stats
         self._run: Run | None = None
-        self._fresh = True
-        self._offered: tuple[int, pa.RecordBatchReader] | None = None
+        self._is_unread = True
+        self._unread_reader: tuple[int, pa.RecordBatchReader] | None = None
         self._ahead: deque[Row] | None = None  # rows that DuckDB has given, once it is read by rows
         self._exhausted = False
         if heading is None:
             self._begin()
         else:
             self.columns = [name for name, _ in heading]
-            self.types = [type for _, type in heading]  # as DuckDB names them
+            self.types = [type for _, type in heading]
 
     @property
     def description(self) -> list[Column] | None:
@@ -77,7 +80,7 @@ class Result:
     def fetchall(self) -> list[Row]:
         """The rows that `fetchone` and `fetchmany` have not taken, as DuckDB's Python values."""
         if self._ahead is None:
-            return self._whole(conversion.tuples)
+            return self._read_whole(conversion.tuples)
         return list(self)
 
     def fetchmany(self, size: int = 1) -> list[Row]:
@@ -98,13 +101,13 @@ class Result:
             yield from rows
 
     def to_arrow(self) -> pa.Table:
-        return self._whole(lambda run: run.relation.to_arrow_table())
+        return self._read_whole(lambda run: run.relation.to_arrow_table())
 
     def to_pandas(self) -> pd.DataFrame:
-        return self._whole(conversion.pandas_frame)
+        return self._read_whole(conversion.pandas_frame)
 
     def to_polars(self) -> polars.DataFrame:
-        frame: polars.DataFrame = self._whole(lambda run: run.relation.pl())
+        frame: polars.DataFrame = self._read_whole(lambda run: run.relation.pl())
         return frame
 
     def to_reader(self, batch_rows: int | None = None) -> pa.RecordBatchReader:
@@ -112,10 +115,10 @@ class Result:
         import pyarrow as pa
 
         if batch_rows is None:
-            offered = self._offered
-            batch_rows = offered[0] if offered else self._renewed().rows_in_a_batch(BATCH_ROWS)
+            opened = self._unread_reader
+            batch_rows = opened[0] if opened else self._unread_run().rows_in_a_batch(BATCH_ROWS)
         _require_count("The number of rows in a batch", batch_rows, 1)
-        schema = self._offer(batch_rows).schema
+        schema = self._open_reader(batch_rows).schema
         return pa.RecordBatchReader.from_batches(schema, self._batches(batch_rows))
 
     # As DuckDB names them
@@ -134,11 +137,11 @@ class Result:
         """
         if not isinstance(path, str | os.PathLike):
             raise Error(f"Expected the path of a file, not {type(path).__name__}")
-        with self._renewed().task.working():  # so that `close` and SIGTERM wait for the clean-up
+        with self._unread_run().task.working():  # so that `close` and SIGTERM wait for the clean-up
             return export.write(self, path, format, **options)
 
     def show(self, max_rows: int | None = _SHOWN_ROWS) -> None:
-        print(*self._aside().grid(max_rows).lines(get_terminal_size().columns), sep="\n")
+        print(*self._for_showing().grid(max_rows).lines(get_terminal_size().columns), sep="\n")
 
     def __repr__(self) -> str:
         return "\n".join(self._preview.lines(get_terminal_size().columns))
@@ -178,7 +181,7 @@ class Result:
 
     def drain(self) -> None:
         """Run an unread query to its end, for the sake of its errors and its side effects."""
-        if self._fresh and self.has_rows:
+        if self._is_unread and self.has_rows:
             for _ in self.to_reader():
                 pass
         self.close()
@@ -196,23 +199,23 @@ class Result:
 
     @lazy_property
     def _preview(self) -> Grid:
-        grid = self._aside().grid()
+        grid = self._for_showing().grid()
         return grid._replace(batches=list(grid.batches))
 
-    def _aside(self) -> Result:
+    def _for_showing(self) -> Result:
         """A result to show rows from, which leaves this one's place and statistics as they are."""
-        return self if self._fresh else Result(self._start)
+        return self if self._is_unread else Result(self._start)
 
-    def _offer(self, batch_rows: int) -> pa.RecordBatchReader:
+    def _open_reader(self, batch_rows: int) -> pa.RecordBatchReader:
         """Readers often open a stream only for its schema. That must not cost a run."""
-        if self._offered is None or self._offered[0] != batch_rows:
+        if self._unread_reader is None or self._unread_reader[0] != batch_rows:
             with self._running() as run:
-                self._offered = batch_rows, run.reader(batch_rows)
-        return self._offered[1]
+                self._unread_reader = batch_rows, run.reader(batch_rows)
+        return self._unread_reader[1]
 
     def _batches(self, batch_rows: int) -> Iterator[pa.RecordBatch]:
-        reader, run, rows = self._offer(batch_rows), self._started(), 0
-        self._offered = None
+        reader, run, rows = self._open_reader(batch_rows), self._started(), 0
+        self._unread_reader = None
         with closing(run):
             while (batch := run.read(partial(next, reader, None))) is not None:
                 rows += batch.num_rows
@@ -240,9 +243,9 @@ class Result:
         return ahead
 
     def _begin(self) -> Run:
-        self._offered = None
+        self._unread_reader = None
         self._run = run = self._start()
-        self._fresh = True
+        self._is_unread = True
         self.columns, self.types = run.columns, run.types
         run.end_with(self)
         return run
@@ -250,18 +253,18 @@ class Result:
     def _started(self) -> Run:
         return self._run or self._begin()
 
-    def _renewed(self) -> Run:
+    def _unread_run(self) -> Run:
         """A run from which nothing has been read, and whose files are as it was planned."""
         run = self._started()
-        if self._fresh and run.transaction.files_are_current():
+        if self._is_unread and run.transaction.files_are_current():
             return run
-        if self._fresh:
+        if self._is_unread:
             run.check()
-            return self._follow_file()
+            return self._restart_on_new_file()
         run.close()
         return self._begin()
 
-    def _follow_file(self) -> Run:
+    def _restart_on_new_file(self) -> Run:
         """Start again on the new file, unless the result's heading would no longer be true."""
         heading = self.columns, self.types
         self.close()
@@ -275,8 +278,8 @@ class Result:
 
     @contextmanager
     def _running(self) -> Iterator[Run]:
-        run = self._renewed()
-        self._fresh = self._exhausted = False
+        run = self._unread_run()
+        self._is_unread = self._exhausted = False
         self._ahead, self.rows_read = None, 0
         with run.guarded():
             yield run
@@ -286,7 +289,7 @@ class Result:
         self.rows_read = rows
         log_outcome(run.stats, rows)
 
-    def _whole(self, read: Callable[[Run], Rows]) -> Rows:
+    def _read_whole(self, read: Callable[[Run], Rows]) -> Rows:
         with self._running() as run:
             rows = run.call(partial(read, run))
         self._finish(run, len(rows))

@@ -41,10 +41,8 @@ def refuse_losing_sheets(path: Path, sheet: object) -> None:
     if sheet is None and len(names) == 1:
         return
     if lost := [name for name in names if sheet is None or name.lower() != str(sheet).lower()]:
-        raise Error(
-            f"Cannot write {shown(path)}: it would lose the sheet{'s' * (len(lost) > 1)}"
-            f" {', '.join(map(repr, lost))}. {advice}"
-        )
+        sheets = f"{'sheets' if len(lost) > 1 else 'sheet'} {', '.join(map(repr, lost))}"
+        raise Error(f"Cannot write {shown(path)}: it would lose the {sheets}. {advice}")
 
 
 def write_workbook(

@@ -1,4 +1,4 @@
-"""The way of a query: bind, optimize, execute."""
+"""The steps of a query: bind, optimize, execute."""
 
 from __future__ import annotations
 
@@ -179,7 +179,9 @@ class Pipeline:
             settings, tables = self._settings_for(hints, engines), resolution.tables
             if destination is not None:
                 settings = replace(settings, destination=destination)
-            if self._catalog.duckdb_can_run(resolution) and not _helpers(engines, tables, settings):
+            if self._catalog.duckdb_can_run(resolution) and not _helping_clusters(
+                engines, tables, settings
+            ):
                 run.describe(resolution.spelled(statement), parameters)
                 return run
             listed = pivots.with_values(statement, self._catalog)
@@ -222,9 +224,9 @@ class Pipeline:
             read = {
                 table.engine: attached[table.engine] for table in tables if table.engine != LOCAL
             }
-            with _suspecting(read, tables), self._local.describing() as cursor:
+            with _verifying_on_error(read, tables), self._local.describing() as cursor:
                 query = bind(statement, parameters, self._catalog, cursor)
-            engines = {LOCAL: local, **read, **_helpers(attached, tables, settings)}
+            engines = {LOCAL: local, **read, **_helping_clusters(attached, tables, settings)}
             optimization = Optimization(query, engines, settings)
             self._require_unchanged(run, tables, attached)
         run.stats.planning_seconds += perf_counter() - began
@@ -256,7 +258,7 @@ class Pipeline:
 
 
 @contextmanager
-def _suspecting(engines: Mapping[str, Engine], tables: Sequence[Table]) -> Iterator[None]:
+def _verifying_on_error(engines: Mapping[str, Engine], tables: Sequence[Table]) -> Iterator[None]:
     """A query that does not bind may name a column added since its table was looked up."""
     try:
         yield
@@ -268,7 +270,7 @@ def _suspecting(engines: Mapping[str, Engine], tables: Sequence[Table]) -> Itera
         raise
 
 
-def _helpers(
+def _helping_clusters(
     engines: Mapping[str, Engine], tables: Sequence[Table], settings: Settings
 ) -> dict[str, Engine]:
     return {engine.name: engine for engine in helping(engines.values(), tables, settings)}

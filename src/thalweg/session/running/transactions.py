@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from threading import get_ident
 
 from thalweg.cancellation import holding
+from thalweg.engines.duckdb.explicit_transaction import ExplicitTransaction
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.errors import QueryError
 from thalweg.session.running.run import Run
@@ -18,34 +20,17 @@ class StatementTurns:
 
     def __init__(self, local: LocalSession) -> None:
         self._local = local
-        self._depth = 0  # a statement may run queries of its own, as PIVOT does
 
     @contextmanager
     def turn(self, aborts: bool = True) -> Iterator[None]:
         """Outside a transaction, no one waits. In one, a failure `aborts` it, as in DuckDB."""
-        transaction = self._local.transaction
-        if transaction is None:
-            yield
-            return
-        with holding(transaction.turn):
-            if transaction is self._local.transaction:
-                if transaction.has_failed:
-                    raise QueryError(
-                        "The transaction was aborted by an earlier error. Run ROLLBACK"
-                    )
-                self._depth += 1
-                try:
-                    yield
-                    if self._depth == 1:
-                        transaction.drop_buffers()
-                except BaseException:
-                    transaction.has_failed |= aborts and self._depth == 1  # an outer may retry
-                    raise
-                finally:
-                    self._depth -= 1
-                return
-        with self.turn(aborts):  # another thread ended that transaction meanwhile
-            yield
+        while (transaction := self._local.transaction) is not None:
+            with holding(transaction.turn):
+                if transaction is self._local.transaction:  # unless another thread has ended it
+                    with _taking_part(transaction, aborts):
+                        yield
+                    return
+        yield
 
     def start_query(self, start: Callable[[], Run]) -> Run:
         """In a transaction, the rows are copied off its connection, which the next statement needs.
@@ -72,3 +57,21 @@ class StatementTurns:
                 copy.close()
                 raise
         return copy
+
+
+@contextmanager
+def _taking_part(transaction: ExplicitTransaction, aborts: bool) -> Iterator[None]:
+    if transaction.has_failed:
+        raise QueryError("The transaction was aborted by an earlier error. Run ROLLBACK")
+    if transaction.thread_in_turn is not None:  # a statement's own query, as of a PIVOT's values
+        yield
+        return
+    transaction.thread_in_turn = get_ident()
+    try:
+        yield
+        transaction.drop_buffers()
+    except BaseException:
+        transaction.has_failed = aborts
+        raise
+    finally:
+        transaction.thread_in_turn = None
