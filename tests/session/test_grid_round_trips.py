@@ -1,6 +1,7 @@
 """A CSV file or a workbook that Thalweg wrote reads back with the rows that it was given."""
 
 import random
+from datetime import datetime
 
 import duckdb
 import pyarrow as pa
@@ -23,6 +24,9 @@ TABLES = {
     "a sum by chance": (["a", "n"], [("w", 10), ("x", 20), ("y", 30), ("z", 60)]),
     "a company named Total": (["a", "n"], [("Shell", 5), ("Total", 9)]),
     "a late company named Total": (["a", "n"], [*PLAIN, ("Total", 9)]),
+    "a late total": (["a", "n"], [*PLAIN, (None, 300)]),
+    "a total on top": (["Order ID", "n"], [(None, 300), *PLAIN]),
+    "a carriage return": (["a", "n"], [("e\rf", 1)]),
     "spaces in names": (["a", " b"], [("x", " y"), ("z", "w")]),
 }
 
@@ -80,3 +84,21 @@ def test_each_file_of_a_partitioned_export_is_signed_for_itself(tmp_path):
         db.attach("back", tmp_path / "out")
         rows = db.sql("SELECT k, v FROM back ORDER BY ALL").fetchall()
     assert rows == [(1, "x"), (1, None), (2, "y")]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "xlsx"])
+def test_apostrophes_are_quotes_only_in_csv(tmp_path, suffix):
+    rows = [(1, "'a'"), (2, "'b'")]
+    assert read_back(tmp_path, ["n", "s"], rows, suffix) == (["n", "s"], rows)
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    "keys",
+    [[9.5, 10.25], [False, True], [datetime(2026, 1, 1, 9), datetime(2026, 1, 2)], ["007", "12"]],
+)
+def test_partition_keys_come_back(tmp_path, keys, format):
+    with thalweg.connect({"t": pa.table({"k": keys, "v": [1, 2]})}) as db:
+        db.sql(f"COPY (FROM t) TO '{tmp_path / 'out'}' (FORMAT {format}, PARTITION_BY k)")
+        db.attach("back", tmp_path / "out")
+        assert db.sql("SELECT k FROM back ORDER BY k").fetchall() == [(key,) for key in keys]

@@ -1,8 +1,13 @@
 """Totals and second headers are never summed, and a doubtful column blocks only itself."""
 
+import random
+
 import pytest
+import xlsxwriter
 
 import thalweg
+from thalweg.engines.duckdb.files.rows import Row
+from thalweg.engines.duckdb.files.totals import refuse_totals
 
 MANY = [f"item{n},{n % 7 + 1}" for n in range(500)]
 SUM = sum(n % 7 + 1 for n in range(500))
@@ -19,6 +24,15 @@ def answer(tmp_path, lines, sql="SELECT count(*) FROM t", **options):
     [
         ([*MANY, f"Yhteensä,{SUM}"], 502),
         ([f"Kaikki,{SUM}", *MANY], 2),
+        ([*MANY, f"All,{SUM}", "Source: ONS,"], 502),
+        ([*MANY, f"Yhteensä,{SUM}", "Keskiarvo,3.99"], 502),
+        ([*MANY, f"Subtotal,{SUM}", *MANY, f"Subtotal,{SUM}"], 502),
+        (["a,10", "b,20", "c,30", "d,50", "Total,110", "Source: ONS,"], 6),
+        (["a,10", "b,20", "c,30", "d,50", "Total,110", "Average,27.5"], 6),
+        (["a,10.33", "b,20.33", "c,30.33", "Total (EUR),61.00"], 5),
+        (["North,1200", "South,300", "All,1500"], 4),
+        (["a,10", "b,20", ",30", "c,40", "d,60", ",100", "e,1", "f,2", "g,4", "h,8"], 4),
+        (["a,08:00:00", "b,07:30:00", "c,09:00:00", "Gesamt,24:30:00"], 5),
         (["All (total),7", "nut,3", "bolt,4"], 2),
         (["nut,3", "bolt,4", "Subtotal,7", "pin,5", "cog,6", "Subtotal,11"], 4),
         (["a,$10.50", "b,$4.00", "c,$9.00", "North,$23.50", "d,$7", "e,$8", "f,$9", "S,$24"], 5),
@@ -42,6 +56,9 @@ def test_a_total_is_found_in_one_file_of_many(tmp_path):
         ["Heat,1", "Up,2", "Total Recall,3", "Jaws,4"],
         ["Winter,4", "Spring,5", "Summer,9", "Autumn,2"],
         [f"n,{n}" for n in (1, 2, 3, 5, 8, 13, 21, 34, 55, 89)],
+        [f"n,{n}" for n in (50, -20, 20, 50, 10, 30, -20, 20, 5)],
+        [f"n,{n}" for n in (10, 20, 30, 60)],
+        ["Coffee,4.50", "Coffee,4.50", "TotalEnergies,9.00", "Tea,3.20"],
         [f"n,{n}" for n in (60, 30, 20, 10)],
     ],
 )
@@ -80,3 +97,52 @@ def test_codes_among_whole_numbers_are_text(tmp_path, codes):
 def test_durations_sort_by_length(tmp_path):
     lines = ["n,v", "1,9 days 01:00:00", "2,10 days", "3,-1 days +23:00:00", "4,1 mon 2 days"]
     assert answer(tmp_path, lines, "SELECT n FROM t ORDER BY v") == [(3,), (1,), (2,), (4,)]
+
+
+def test_a_product_is_no_label(tmp_path):
+    lines = ["sku,name,price", "1,Soap,2.99", "2,Milk,2.99", "3,Colgate Total,5.98", "4,Tea,3.10"]
+    assert answer(tmp_path, lines) == [(4,)]
+
+
+@pytest.mark.parametrize(
+    ("length", "amounts"),
+    [(150, [-100, -50, -20, -10, 10, 20, 50, 100]), (5, [10, 20, 30, 50, 100]), (8, range(1, 6))],
+)
+def test_random_amounts_are_seldom_taken_for_totals(length, amounts):
+    dice, refused = random.Random(1), 0
+    for _ in range(200):
+        rows = [Row(line, ["x", str(dice.choice(amounts))]) for line in range(length)]
+        try:
+            refuse_totals("", rows, rows)
+        except thalweg.SourceError:
+            refused += 1
+    assert refused <= 1
+
+
+@pytest.mark.parametrize("formula", ["=SUM(B2:B3)", "=SUBTOTAL(109,B2:B3)", "=AVERAGE($B$2:$B$3)"])
+def test_a_formula_shows_a_total(tmp_path, formula):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for line, row in enumerate([["k", "v"], ["a", 4], ["b", 6], ["c"]]):
+            sheet.write_row(line, 0, row)
+        sheet.write_formula("B4", formula, None, 5)
+    with thalweg.connect({"t": path, "u": thalweg.File(path, footer=1)}) as db:
+        with pytest.raises(thalweg.SourceError, match=r"line 4 .* total.*footer=1"):
+            db.sql("FROM t").fetchall()
+        assert db.sql("SELECT sum(v) FROM u").fetchall() == [(10,)]
+
+
+def test_a_word_among_numbers_is_no_header(tmp_path):
+    lines = ["plan,price", "Basic,Free", "Pro,10", "Team,25"]
+    assert answer(tmp_path, lines) == [(3,)]
+    with pytest.raises(thalweg.SourceError, match="Column price holds 'Free'"):
+        answer(tmp_path, lines, "SELECT max(price) FROM t")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"null": ["none", "any"]}, {"all_varchar": True}, {"types": {"low": "TEXT", "high": "TEXT"}}],
+)
+def test_an_option_for_its_values_settles_a_row_of_words(tmp_path, options):
+    lines = ["name,low,high", "Al,1,5", "Ann,none,any", "Bob,3,9", "Cy,4,11"]
+    assert answer(tmp_path, lines, **options) == [(4,)]

@@ -2,6 +2,7 @@
 
 import os
 from datetime import datetime
+from decimal import Decimal
 
 import duckdb
 import pandas as pd
@@ -185,3 +186,12 @@ def test_a_named_index_is_read(db):
     frame = pd.DataFrame({"k": ["a", "a"], "n": [1, 2]})
     assert rows(db, frame.groupby("k").sum()) == [("a", 3)]
     assert rows(db, frame.set_index("k", drop=False)) == [("a", 1), ("a", 2)]
+
+
+@pytest.mark.parametrize(
+    ("odd", "values"),
+    [("NaN", [Decimal("1234567.89"), None]), ("Infinity", [1234567.89, float("inf")])],
+)
+def test_a_decimal_that_is_not_finite_rounds_no_other(odd, values):
+    with thalweg.connect({"t": pd.DataFrame({"a": [Decimal("1234567.89"), Decimal(odd)]})}) as db:
+        assert db.sql("FROM t").fetchall() == [(value,) for value in values]

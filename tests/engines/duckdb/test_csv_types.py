@@ -56,6 +56,32 @@ def column(load, write):
             "TIMESTAMP WITH TIME ZONE",
             [datetime(2026, 3, 4, 8, tzinfo=UTC)],
         ),
+        (["USD 9.50", "USD -1,200.00"], "DOUBLE", [9.5, -1200]),
+        (["9,50 kr.", "1.200,00 kr."], "DOUBLE", [9.5, 1200]),
+        (["R$ 9,50", "R$ 1.200,00"], "DOUBLE", [9.5, 1200]),
+        (["CA$9.50", "CA$80"], "DOUBLE", [9.5, 80]),
+        ([" $  9.50 ", " $-   ", " $(80.00)"], "DOUBLE", [9.5, 0, -80]),
+        (["+5", "-12", "+100"], "BIGINT", [5, -12, 100]),
+        (["9:05 AM", "1:00 pm"], "TIME", [time(9, 5), time(13)]),
+        (["PT1H30M", "PT45M", "PT2.5S"], "INTERVAL", [timedelta(0, s) for s in (5400, 2700, 2.5)]),
+        (["1 day, 2:00:00", "0:30:00"], "INTERVAL", [timedelta(hours=26), timedelta(hours=0.5)]),
+        (
+            ["Wed, 04 Mar 2026 10:00:00 +0200", "Wed, 04 Mar 2026 08:00:00 GMT"],
+            "TIMESTAMP WITH TIME ZONE",
+            [datetime(2026, 3, 4, 8, tzinfo=UTC)] * 2,
+        ),
+        (
+            ["Wed Mar 04 2026 10:00:00 GMT+0100 (Central European Standard Time)"],
+            "TIMESTAMP WITH TIME ZONE",
+            [datetime(2026, 3, 4, 9, tzinfo=UTC)],
+        ),
+        (["1234567890123456.78", "5"], "DECIMAL(38,2)", [Decimal("1234567890123456.78"), 5]),
+        (["1.000000000000000001"], "DECIMAL(38,18)", [Decimal("1.000000000000000001")]),
+        (
+            ["0.30000000000000004", "0.10000000000000001", "2.500000000000000000"],
+            "DOUBLE",
+            [0.1 + 0.2, 0.1, 2.5],
+        ),
         (["01/01/2026"], "DATE", [date(2026, 1, 1)]),
     ],
 )
@@ -75,6 +101,8 @@ def test_spellings(column, texts, type, values):
         ["04-03-2026", "25-03-2026"],
         ["4 Mar 2026", "25 March 2026"],
         ["Mar 4, 2026", "March 25, 2026"],
+        ["Wednesday, March 4, 2026", "Wednesday, March 25, 2026"],
+        ["04MAR2026", "25MAR2026"],
         ["04-Mar-26", "25-MAR-26"],
     ],
 )
@@ -97,6 +125,13 @@ def test_dates(column, texts):
         ["1.2.3"],
         ["7", "red", "blue"],
         [" padded "],
+        ["+49", "+1"],
+        ["iOS 17.1", "iOS 9.3"],
+        ["12 May Street"],
+        ["007", "12", "345"],
+        ["2000", "75001"] * 150 + ["SW1A 1AA"],
+        ["8", "10", "12", "S", "M"],
+        ["30 days", "60 days", "Prepaid"],
     ],
 )
 def test_text_stays_text(column, texts):
@@ -109,7 +144,12 @@ def test_text_stays_text(column, texts):
         (["80", "?", "9"], "null='[?]'"),
         (["7"] * 300 + ["unknown"], "null='unknown'"),
         (["9.5", "about 12", "100.25"], "holds 'about 12'"),
-        (["$5", "€4"], "no one spelling"),
+        (["$5", "€4"], "units differ"),
+        (["9.50 CR", "1200.00 DR"], "'9.50 CR' and '1200.00 DR'"),
+        (["38:30", "112:05"], "types="),
+        (["Jan-26", "Feb-26"], "date_format="),
+        (["1st May 2026"], "date_format="),
+        (["609", "-", "9"], "null='-'"),
         (["0.5", "12345678901234567"], "no one spelling"),
         (["2026-02-30"], "date_format="),
         (["25/03/2026", "03/25/2026"], "date_format="),
@@ -192,6 +232,11 @@ def test_other_columns_settle_an_ambiguity(load, write):
         ),
         (["[1, 2]"], {"types": {"v": "INTEGER[]"}}, "INTEGER[]", [[1, 2]]),
         (["20260304"], {"date_format": {"v": "%Y%m%d"}}, "DATE", [MARCH_4]),
+        (["$(80.00)", "$1,200.00"], {"types": {"v": "DECIMAL(9,2)"}}, "DECIMAL(9,2)", [-80, 1200]),
+        (["USD 1200.00"], {"types": {"v": "DECIMAL(9,2)"}}, "DECIMAL(9,2)", [1200]),
+        (["1:00 PM"], {"types": {"v": "TIME"}}, "TIME", [time(13)]),
+        (["38:30"], {"types": {"v": "INTERVAL"}}, "INTERVAL", [timedelta(hours=38.5)]),
+        (["Jan-26"], {"date_format": "%b-%y"}, "DATE", [date(2026, 1, 1)]),
         (["1", "-"], {"null": "-"}, "BIGINT", [1, None]),
         (["1"], {"all_varchar": True}, "VARCHAR", ["1"]),
     ],
@@ -221,3 +266,9 @@ def test_a_value_must_fit_its_declared_type(column, type, text):
 def test_wrong_options(column, options, message):
     with pytest.raises(SourceError, match=message):
         column(["1"], **options)
+
+
+def test_nanoseconds_are_kept(write):
+    texts = ["2026-01-01 10:00:00.123456789", "2026-01-01 10:00:00.123456111"]
+    with thalweg.connect({"t": write("\n".join(["v", *texts]))}) as db:
+        assert db.sql("SELECT v::VARCHAR FROM t").fetchall() == [(text,) for text in texts]

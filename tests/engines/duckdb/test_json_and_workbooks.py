@@ -1,10 +1,12 @@
 import gzip
 import json
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 
 import duckdb
 import openpyxl
 import pytest
+import xlsxwriter
 
 from thalweg import SourceError
 
@@ -227,3 +229,28 @@ def test_several_sheets_need_a_choice(load, workbook):
 def test_a_broken_workbook_is_refused(load, write):
     with pytest.raises(SourceError, match="is no workbook"):
         load(write("a,b\n", "a.xlsx"))
+
+
+def test_json_keeps_the_digits_that_a_double_would_lose(load, write):
+    lines = '{"a": 1234567890123456.78, "b": [1.000000000000000001], "c": 0.30000000000000004}\n'
+    _, rows = load(write(lines + '{"a": -5.125, "b": [], "c": 1e-7}', "a.jsonl"))
+    assert rows == [
+        (Decimal("1234567890123456.78"), [Decimal("1.000000000000000001")], 0.1 + 0.2),
+        (Decimal("-5.125"), [], 1e-7),
+    ]
+
+
+def test_json_prices_in_strings_are_numbers(load, write):
+    types, rows = load(
+        write('[{"p": "9.50", "v": "3.1"}, {"p": "1200.00", "v": "3.10"}]', "a.json")
+    )
+    assert types == {"p": "DECIMAL(18,2)", "v": "VARCHAR"}
+    assert rows == [(Decimal("9.50"), "3.1"), (1200, "3.10")]
+
+
+def test_text_cells_are_no_times(load, tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["terms", "verse"])
+        sheet.write_row(1, 0, ["30 days", "3:16"])
+    assert load(path)[1] == [("30 days", "3:16")]

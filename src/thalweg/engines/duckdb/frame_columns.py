@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
+from decimal import Decimal
 from typing import Any
 
 import duckdb
@@ -102,12 +103,21 @@ def _settle_objects(instance: Instance, frame: Any, at: int) -> str | None:
         except _FAILURES as error:
             return cause_of(error)
         return None
+    if any(isinstance(value, Decimal) and not value.is_finite() for value in column):
+        # DuckDB would make a 32-bit FLOAT of it. To pandas, NaN is a missing value.
+        frame.isetitem(at, pd.Series([_plain(value) for value in column], column.index, object))
     try:
         return loss(values, _scanned_types(instance, _only(frame, at))[0])
     except duckdb.InterruptException:
         raise
     except _FAILURES as error:
         return cause_of(error)
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, Decimal) or value.is_finite():
+        return value
+    return None if value.is_nan() else float(value)
 
 
 def _scan_faults(instance: Instance, frame: Any) -> dict[int, str]:

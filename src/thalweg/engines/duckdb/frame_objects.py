@@ -32,6 +32,8 @@ def loss(values: list[Any], given: DuckDBPyType) -> str | None:
         for value in values:
             if isinstance(value, Number | list | tuple | dict | np.ndarray):
                 return f"no type but text holds all of its values, such as {value!r:.40}"
+    if given.id == "float" and Decimal in types:
+        return "a Decimal that is not finite would make 32-bit floats of the others"
     if given.id in ("float", "double") and types != {float}:
         for value in values:
             if isinstance(value, Integral | Decimal) and not _fits_double(value):

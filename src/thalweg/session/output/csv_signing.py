@@ -11,7 +11,7 @@ import io
 import re
 import shutil
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -19,12 +19,13 @@ import pyarrow as pa
 
 from thalweg.cancellation import checkpoint
 from thalweg.engines.duckdb.files import long_csv
+from thalweg.engines.duckdb.files.delimited import DelimitedFile
 from thalweg.engines.duckdb.files.layout import HEAD_ROWS, find_layout
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.rows import Row
 from thalweg.engines.duckdb.files.signature import DELIMITERS, header_line
 from thalweg.engines.duckdb.files.text import open_text
-from thalweg.engines.duckdb.files.totals import TOTAL
+from thalweg.engines.duckdb.files.totals import refuse_totals
 from thalweg.errors import SourceError
 
 _CHUNK_CHARACTERS = 1 << 22
@@ -38,23 +39,36 @@ def sign_if_needed(path: Path, delimiter: str) -> None:
         while not is_needed and (lines := _whole_lines(text)):
             checkpoint()
             is_needed = _has_clutter(names, lines, delimiter)
-    if is_needed:
+    if is_needed or _has_total(path, delimiter):
         _sign(path, names, delimiter)
+
+
+def _has_total(path: Path, delimiter: str) -> bool:
+    """Whether the reader would see one, such as the last row of a ROLLUP."""
+    try:
+        DelimitedFile(None, str(path), Options(delimiter=delimiter, escape='"')).refuse_totals()
+    except SourceError:
+        return True
+    return False
 
 
 def first_lines(names: Sequence[str], rows: str) -> str:
     """The start of a stream, which cannot come back to its header."""
-    return header_line(names, ",", signed=_is_misread(names, rows, ",")) + rows
+    return header_line(names, ",", signed=_is_misread(names, rows, ",", is_all=True)) + rows
 
 
-def _is_misread(names: Sequence[str], lines: str, delimiter: str) -> bool:
+def _is_misread(names: Sequence[str], lines: str, delimiter: str, is_all: bool = False) -> bool:
     """Whether the reader would drop one of these lines, or doubt their layout."""
     if _has_clutter(names, lines, delimiter):
         return True
-    cells = islice(long_csv.reader(io.StringIO(lines, newline=""), delimiter=delimiter), HEAD_ROWS)
+    cells = long_csv.reader(io.StringIO(lines, newline=""), delimiter=delimiter)
     try:
-        head = [Row(line, row) for line, row in enumerate([list(names), *cells], 1)]
-        layout = find_layout("", head[:HEAD_ROWS], Options())
+        rows = (Row(line, row) for line, row in enumerate(chain([list(names)], cells), 1))
+        head = list(islice(rows, HEAD_ROWS))
+        layout = find_layout("", head, Options())
+        if is_all:
+            data = [row for row in chain(head[1:], rows) if row.filled]
+            refuse_totals("", data, data)
     except (SourceError, long_csv.Error):
         return True
     checked_rows = head if len(names) == 1 else head[:1]
@@ -71,10 +85,7 @@ def _has_clutter(names: Sequence[str], lines: str, delimiter: str) -> bool:
     blank = f"[ \t{re.escape(delimiter)}]*"
     empty = f'(?:{blank}"")*{blank}' if len(names) > 1 else blank
     repeat = re.escape(header_line(names, delimiter, signed=False).removesuffix("\n"))
-    if re.search(f"\n(?:{empty}|{repeat})\n", "\n" + lines):
-        return True
-    last_line = lines.removesuffix("\n").rpartition("\n")[2]
-    return any(re.fullmatch(TOTAL, cell) for cell in last_line.split(delimiter))
+    return re.search(f"\n(?:{empty}|{repeat})\n", "\n" + lines) is not None
 
 
 def _whole_lines(text: TextIO) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import reprlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice, takewhile
 from typing import NamedTuple, TextIO
@@ -15,18 +15,23 @@ from thalweg.engines.duckdb.files import long_csv
 from thalweg.engines.duckdb.files.layout import (
     HEAD_ROWS,
     Layout,
-    columns_of_values,
     find_layout,
     refuse_second_header,
 )
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.rows import Row
-from thalweg.engines.duckdb.files.signature import DELIMITERS, has_needless_quotes, signed_delimiter
-from thalweg.engines.duckdb.files.sniffing import Dialect, sniff
+from thalweg.engines.duckdb.files.signature import (
+    has_needless_quotes,
+    is_surely_signed,
+    signed_delimiter,
+)
+from thalweg.engines.duckdb.files.sniffing import Dialect, named_delimiter, sniff
 from thalweg.engines.duckdb.files.text import duckdb_decodes, encoding_of, open_text, private_copy
+from thalweg.engines.duckdb.files.totals import refuse_totals
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.errors import SourceError
 
+_LAST_ROWS = HEAD_ROWS // 4
 _IF_SHORT = "null_padding=True to fill short rows with NULL, or footer= to leave out the last rows"
 _IF_LONG = "skip= with the number of lines above the header, or the right delimiter="
 
@@ -43,20 +48,22 @@ class Shape(NamedTuple):
 
 
 class DelimitedFile:
-    def __init__(self, instance: Instance, path: str, options: Options, name: str = "") -> None:
+    def __init__(
+        self, instance: Instance | None, path: str, options: Options, name: str = ""
+    ) -> None:
+        """With no instance to sniff it, the options give the whole dialect."""
         self.path = self._original = path  # of what DuckDB reads
         self.name = name or path  # for messages
-        self._instance = instance
         self._options = options
         self._encoding = encoding_of(path, options.encoding)
         with open_text(path, self._encoding) as text:
             lines = list(islice(filter(str.strip, self._lines(text)), HEAD_ROWS))
-        delimiters = options.delimiter or DELIMITERS
-        signed = signed_delimiter(lines, delimiters) if _leaves_layout_open(options) else None
+        named = named_delimiter(self.name, lines, options)
+        signed = signed_delimiter(lines, named) if _leaves_layout_open(options) else None
         self.is_signed = signed is not None
         if signed:
             self.dialect = Dialect(signed, quote='"', escape='"')
-            head = [next(self._rows())]
+            head = list(islice(self._rows(), HEAD_ROWS))
             self.layout: Layout | None = Layout(tuple(head[0].cells), head[0], first_line=1)
         else:
             self.dialect = sniff(instance, self.name, lines, options)
@@ -65,7 +72,9 @@ class DelimitedFile:
         quotes_by_habit = has_needless_quotes("".join(lines), self.dialect.delimiter)
         self._has_empty_strings = self.is_signed or not quotes_by_habit
         table = [row for row in head if self.layout and row.line >= self.layout.first_line]
+        self._is_short = len(head) < HEAD_ROWS
         self._first_rows = table[1:] if self.layout and self.layout.header else table
+        table = table[:1] if signed else table
         self._usual_lengths = {len(row.cells) for row in table[:2]}  # the header's, and a row's
         self._is_ragged = len({len(row.cells) for row in table}) > 1
         self.text_columns: set[str] = set()  # where the file's format tells text from numbers
@@ -96,28 +105,42 @@ class DelimitedFile:
             and bool(self.layout and self.layout.first_line == 1)
         )
 
-    @property
-    def first_row(self) -> Row:
-        return self._first_rows[0]
-
     def refuse_late_header(self) -> None:
         """Look through the whole file for what `find_layout` seeks in its first rows."""
-        if self.layout and (header := self.layout.header):
+        if self.layout and (header := self.layout.header) and not self.is_signed:
             rows = (row for row in self._filled_rows() if row.line > header.line)
-            refuse_second_header(self.name, header, rows, columns_of_values(self._first_rows))
+            refuse_second_header(self.name, header, self._first_rows, rows, self._options)
 
-    def last_rows(self, count: int) -> deque[Row]:
-        return deque(self._filled_rows(), maxlen=count)
+    def refuse_totals(self) -> None:
+        header = self.layout and self.layout.header
+        first = [row for row in self._first_rows if "".join(row.cells).strip()]
+        is_export = self.is_signed and header and is_surely_signed(header)
+        if not first or is_export or self._options.footer is not None:
+            return
+        if self._is_short:
+            refuse_totals(self.name, first, first)
+            return
+        last = [row for row in self._last_rows() if row.line > first[-1].line]
+        rows = (row for row in self._filled_rows() if row.line >= first[0].line)
+        refuse_totals(self.name, first + last, rows)
 
-    def tidy(self, cleanup: ExitStack) -> None:
+    def _last_rows(self) -> Iterable[Row]:
+        """Only the last lines are parsed. A row that began above them is soon left behind."""
+        with open_text(self._original, self._encoding) as text:
+            lines = deque(enumerate(text), maxlen=2 * _LAST_ROWS)
+        rows = self._parsed((line for _, line in lines), lines_above=lines[0][0])
+        last = deque((row for row in rows if "".join(row.cells).strip()), maxlen=_LAST_ROWS)
+        return last or deque(self._filled_rows(), maxlen=_LAST_ROWS)
+
+    def tidy(self, instance: Instance, cleanup: ExitStack) -> None:
         """Stand a copy in for it: UTF-8, one kind of line end, and blank lines for all but data."""
         if self._tidied or self.layout is None:
             return
         rows = self._rows()
         if self._options.footer:
-            end = self.last_rows(self._options.footer)[0].line
+            end = deque(self._filled_rows(), maxlen=self._options.footer)[0].line
             rows = takewhile(lambda row: row.line < end, rows)
-        copy = private_copy(self._instance, self.path, "tidy.csv", cleanup)
+        copy = private_copy(instance, self.path, "tidy.csv", cleanup)
         with copy.open("w", encoding="utf-8", newline="") as out:
             out.writelines(f"{self._data(row, self.layout)}\n" for row in rows)
         self.path = str(copy)
@@ -152,14 +175,17 @@ class DelimitedFile:
         return (row for row in self._rows() if "".join(row.cells).strip())
 
     def _rows(self) -> Iterator[Row]:
+        with open_text(self._original, self._encoding) as text:
+            yield from self._parsed(self._lines(text))
+
+    def _parsed(self, text: Iterable[str], lines_above: int = 0) -> Iterator[Row]:
         lines: list[str] = []
         comment = self._options.comment or ()
 
         def record() -> Iterator[str]:
-            with open_text(self._original, self._encoding) as text:
-                for line in self._lines(text):
-                    lines.append("\n" if not lines and line.startswith(comment) else line)
-                    yield lines[-1]
+            for line in text:
+                lines.append("\n" if not lines and line.startswith(comment) else line)
+                yield lines[-1]
 
         delimiter, quote, escape = self.dialect
         reader = long_csv.reader(
@@ -173,10 +199,10 @@ class DelimitedFile:
         try:
             for cells in reader:
                 checkpoint()
-                yield Row(reader.line_num - len(lines) + 1, cells, "".join(lines))
+                yield Row(lines_above + reader.line_num - len(lines) + 1, cells, "".join(lines))
                 lines.clear()
         except long_csv.Error as error:
-            line = reader.line_num - len(lines) + 1
+            line = lines_above + reader.line_num - len(lines) + 1
             raise SourceError(f"line {line} of {self.name}: {error}") from error
 
 

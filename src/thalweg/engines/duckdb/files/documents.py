@@ -16,7 +16,13 @@ from thalweg.engines.duckdb.files.inference import Inference, check_named_column
 from thalweg.engines.duckdb.files.listing import hive, literally
 from thalweg.engines.duckdb.files.nesting import Field, flattened
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.spellings import NUMBERS, TEMPORAL
+from thalweg.engines.duckdb.files.spellings import (
+    DECIMAL_DIGITS,
+    IS_ROUNDED,
+    NUMBERS,
+    PRICE,
+    TEMPORAL,
+)
 from thalweg.engines.duckdb.files.text import duckdb_decodes, encoding_of, open_text, private_copy
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.quoting import identifier, table_function
@@ -34,6 +40,7 @@ _DETECTION = {  # from every record of every file
 _NO_MAPS = {"map_inference_threshold": -1, "field_appearance_threshold": 0}
 _FROM_TEXT = {"VARCHAR", "DATE", "TIME", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"}
 _ROUNDED = f"regexp_full_match({{0}}, '-?[0-9]+') AND abs(TRY_CAST({{0}} AS DOUBLE)) >= {2**53}"
+_DIGITS, _LONG = "[0-9.]+", "[0-9.]{17,}"
 _CONTAINER = "regexp_matches({0}, '^[[{]')"
 _NO_NUMBER = "NOT regexp_full_match({0}, '-?[0-9].*|\"?(NaN|-?Infinity)\"?')"
 
@@ -41,13 +48,9 @@ _NO_NUMBER = "NOT regexp_full_match({0}, '-?[0-9].*|\"?(NaN|-?Infinity)\"?')"
 def open_json(
     instance: Instance, paths: Sequence[str], options: Options, cleanup: ExitStack
 ) -> Contents:
-    read = partial(
-        table_function,
-        "read_json",
-        literally(_as_utf8(instance, path, options, cleanup) for path in paths),
-        maximum_object_size=options.max_line_size,
-        **hive(keys := options.partitions(paths)),
-    )
+    files = literally(_as_utf8(instance, path, options, cleanup) for path in paths)
+    call = partial(table_function, maximum_object_size=options.max_line_size)
+    read = partial(call, "read_json", files, **hive(keys := options.partitions(paths)))
     try:
         source = read(**_DETECTION)
         types = instance.types(source)
@@ -88,6 +91,9 @@ def open_json(
         reals, numbers = _numbers(instance, read_as, others)
         texts = [field for field in texts if field.name not in settled]
         settled |= _typed(reals, "DOUBLE")
+        written = call("read_json_objects", files, format="auto", hive_partitioning=False)
+        plain = [field for field in reals if field not in numbers]
+        settled |= _long_decimals(instance, written, read_as(settled), plain)
     partitions = [Field(key, types[key], taken) for key in keys if key in options.types]
     source = reread(settled | _typed([*texts, *numbers], "VARCHAR"))
     typed |= _conversions(instance, source, options, [*texts, *partitions], numbers)
@@ -104,6 +110,31 @@ def _declared_decimals(instance: Instance, fields: list[Field], options: Options
         f.name: instance.type_named(options.types[f.name]) for f in fields if f.type == "DOUBLE"
     }
     return {name: type for name, type in types.items() if type.startswith("DECIMAL")}
+
+
+def _long_decimals(
+    instance: Instance, written: str, source: str, reals: list[Field]
+) -> dict[str, str]:
+    """DECIMAL for the fields that a DOUBLE would round. Only the text as `written` shows which."""
+
+    def literals(pattern: str) -> str:
+        return f"(SELECT unnest(regexp_extract_all(json, '{pattern}')) AS value FROM {written})"
+
+    if not reals or not instance.run(f"FROM {literals(_LONG)} WHERE {IS_ROUNDED} LIMIT 1"):
+        return {}
+    types = {}
+    for field in reals:
+        name = identifier(field.name)
+        [(is_rounded, are_plain, whole, scale)] = instance.run(
+            f"SELECT bool_or({IS_ROUNDED}), bool_and(value IS NOT NULL),"
+            " max(length(split_part(value, '.', 1))), max(length(split_part(value, '.', 2)))"
+            f" FROM (SELECT DISTINCT abs({name}) AS number FROM {flattened(source, [field])})"
+            f" LEFT JOIN (SELECT DISTINCT value FROM {literals(_DIGITS)})"
+            " ON number = TRY_CAST(value AS DOUBLE) WHERE number IS NOT NULL"
+        )
+        if is_rounded and are_plain and whole + scale <= DECIMAL_DIGITS:
+            types[field.name] = f"DECIMAL({DECIMAL_DIGITS},{scale})"
+    return types
 
 
 def _refusing_long_numbers(instance: Instance, source: str, fields: list[Field]) -> dict[str, str]:
@@ -137,7 +168,10 @@ def _conversions(
     instance: Instance, source: str, options: Options, texts: list[Field], numbers: list[Field]
 ) -> dict[str, str]:
     def infer(fields: list[Field]) -> dict[str, str]:
-        offered = {field.name: NUMBERS if field in numbers else TEMPORAL for field in fields}
+        offered = {
+            f.name: NUMBERS if f in numbers or f.name in options.types else (PRICE, *TEMPORAL)
+            for f in fields
+        }
         return Inference(instance, flattened(source, fields), options).conversions(offered)
 
     top_level = [field for field in texts if not field.parent]  # which need no flattening

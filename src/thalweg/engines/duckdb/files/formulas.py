@@ -1,8 +1,9 @@
-"""Formulas that a program wrote and no spreadsheet has computed. Their cells read as empty."""
+"""What a sheet's formulas tell: which rows are totals, and which cells were never computed."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from xml.etree import ElementTree
 from zipfile import ZipFile, is_zipfile
 
@@ -13,10 +14,28 @@ _WORKBOOK, _RELATIONS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 _UNSAVED = re.compile(
     rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
 )
+# Over a range of the cell's own column, as =SUM(B2:B9) in B10, or in the total row of a table.
+_TOTAL = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"[^>]*><f[^>]*>(?:SUBTOTAL\(\d+,\w*\[[^]<]+\]'
+    rb"|(?:SUM\(|AVERAGE\(|SUBTOTAL\(\d+,)\$?\1\$?\d+:\$?\1\$?\d+)\)</f>"
+)
 _PIECE_BYTES = 1 << 22
 
 
-def refuse_unsaved_formulas(path: str, sheet: str) -> None:
+def rows_of_totals(path: str, sheet: str) -> list[int]:
+    """Their numbers, from 1. A formula with no saved value is refused, since it reads as empty."""
+    rows = []
+    for xml in _pieces_with_formulas(path, sheet):
+        if found := _UNSAVED.search(xml):
+            raise SourceError(
+                f"cell {found[1].decode()} of {path} holds a formula with no saved value."
+                " Open the workbook in a spreadsheet program, and save it"
+            )
+        rows += [int(row) for _, row in _TOTAL.findall(xml)]
+    return rows
+
+
+def _pieces_with_formulas(path: str, sheet: str) -> Iterator[bytes]:
     if not is_zipfile(path):
         return
     with ZipFile(path) as book:
@@ -26,11 +45,8 @@ def refuse_unsaved_formulas(path: str, sheet: str) -> None:
             last_cell = b""
             while piece := xml.read(_PIECE_BYTES):
                 text = last_cell + piece
-                if b"</f>" in text and (found := _UNSAVED.search(text)):
-                    raise SourceError(
-                        f"cell {found[1].decode()} of {path} holds a formula with no saved value."
-                        " Open the workbook in a spreadsheet program, and save it"
-                    )
+                if b"</f>" in text:
+                    yield text
                 last_cell = text[text.rfind(b"<c ") :]
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from math import isclose, isfinite
 
 import duckdb
 
@@ -13,14 +12,7 @@ from thalweg.engines.duckdb.files.delimited import DelimitedFile, Shape
 from thalweg.engines.duckdb.files.inference import Inference, check_named_columns
 from thalweg.engines.duckdb.files.listing import hive, literally
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.spellings import EVERY, TEMPORAL
-from thalweg.engines.duckdb.files.totals import (
-    COLUMNS_CHECKED,
-    LABEL_COLUMNS,
-    TOTAL,
-    refuse_grand_total,
-    refuse_labelled_total,
-)
+from thalweg.engines.duckdb.files.spellings import DATED, EVERY, TEMPORAL
 from thalweg.engines.duckdb.instance import Instance, cause_of
 from thalweg.engines.duckdb.quoting import constant, identifier, table_function
 from thalweg.engines.duckdb.sources import Contents
@@ -28,7 +20,6 @@ from thalweg.errors import SourceError
 
 SCAN_FACTOR = 8.0
 _NO_TEXT = "\x01\x02"
-_FILE = "#file"  # a working column: the path that a row came from
 
 
 def open_csv(
@@ -43,50 +34,24 @@ def open_grids(
 ) -> Contents:
     if not any(file.layout for file in files):
         raise SourceError(f"{files[0].name} is empty, so it has no columns")
+    for file in files:
+        file.refuse_totals()
     keys = options.partitions([file.path for file in files])
     text, rows = _checked(instance, files, keys, options, cleanup)
     types = instance.columns(text)
-    del types[_FILE]
     check_named_columns(options, names := list(types))
     wanted = options.types if options.all_varchar else names
     inference = Inference(instance, text, options, files[0].dialect.delimiter)
     texts = set.intersection(*(file.text_columns for file in files)) - options.types.keys()
+    # An export writes intervals as text cells.
+    in_text_cells = TEMPORAL if all(file.is_signed for file in files) else DATED
     typed = inference.conversions(
-        {name: TEMPORAL if name in texts else EVERY for name in wanted if types[name] == "VARCHAR"}
+        {n: in_text_cells if n in texts else EVERY for n in wanted if types[n] == "VARCHAR"}
     )
-    by_hand = [file for file in files if not file.is_signed] if options.footer is None else []
-    if inference.has_late_misfit and options.header is None:
-        for file in by_hand:
-            file.refuse_late_header()
-    if by_hand and inference.numbers:
-        _refuse_sums(instance, by_hand, text, inference.numbers[:COLUMNS_CHECKED])
+    for file in files if inference.has_late_misfit else ():
+        file.refuse_late_header()
     columns = ", ".join(f"{typed.get(n, identifier(n))} AS {identifier(n)}" for n in names)
     return Contents(instance, f"(SELECT {columns} FROM {text})", SCAN_FACTOR, rows)
-
-
-def _refuse_sums(
-    instance: Instance, files: Sequence[DelimitedFile], text: str, numbers: Sequence[str]
-) -> None:
-    """With its total, a column adds up to twice that. `numbers` is SQL for each column's value."""
-    names = [f"n{position}" for position in range(len(numbers))]
-    values = ", ".join(f"{sql}::DOUBLE AS {n}" for sql, n in zip(numbers, names, strict=True))
-    # A parallel scan may not know which row is last, but a total is mostly an extreme.
-    facts = ", ".join(
-        f"[sum({n}) / 2, count(nullif({n}, 0)) - 1, first({n}), last({n}), min({n}), max({n})]"
-        for n in names
-    )
-    rows = f"SELECT {identifier(_FILE)} AS path, {values} FROM {text}"
-    by_path = {file.path: file for file in files}
-    for path, *columns in instance.run(f"SELECT path, {facts} FROM ({rows}) GROUP BY path"):
-        sums = [
-            (total, int(terms))
-            for total, terms, *ends in columns
-            if terms > 1 and total and isfinite(total) and any(isclose(total, e or 0) for e in ends)
-        ]
-        if sums and (file := by_path.get(path)):
-            [last] = file.last_rows(1)
-            for total, terms in sums:
-                refuse_grand_total(file.name, file.first_row, last, total, terms)
 
 
 def _checked(
@@ -99,11 +64,11 @@ def _checked(
     """Where DuckDB stops at a line, the files are tidied, which mends the line or refuses it."""
     for file in files:
         if not file.readable:
-            file.tidy(cleanup)
+            file.tidy(instance, cleanup)
     with suppress(duckdb.InvalidInputException):
         return _united(instance, files, keys, options)
     for file in files:
-        file.tidy(cleanup)
+        file.tidy(instance, cleanup)
     try:
         return _united(instance, files, keys, options)
     except duckdb.InvalidInputException as error:
@@ -150,7 +115,6 @@ class _Part:
             quote=shape.dialect.quote,
             escape=shape.dialect.escape,
             allow_quoted_nulls=not shape.has_empty_strings,
-            filename=_FILE,
             max_line_size=options.max_line_size,
             **hive(keys),
         )
@@ -159,22 +123,15 @@ class _Part:
         is_lenient = len(shape.names) == 1 or any(file.is_padded for file in files)
         strict = self._source if is_lenient else read(nullstr=_NO_TEXT)
         cells = [f"nullif({field}, '')" for field in self._fields]
-        label = f"coalesce({', '.join(cells[:LABEL_COLUMNS])})"
         nameless = [at for at, name in enumerate(shape.names) if not name]
         counts = [
             "count(*)",
             f"count_if({self._noise()})",
-            f"count_if(regexp_full_match({label}, {constant(TOTAL)}))",
             *(f"count({cells[at]})" for at in nameless),
         ]
-        [(rows, self._noisy, totals, *filled)] = instance.run(
-            f"SELECT {', '.join(counts)} FROM {strict}"
-        )
+        [(rows, self._noisy, *filled)] = instance.run(f"SELECT {', '.join(counts)} FROM {strict}")
         self._margins = {at for at, values in zip(nameless, filled, strict=True) if not values}
         self.rows: int = rows - (self._noisy or 0)
-        if totals and options.footer is None and not shape.is_signed:
-            for file in files:
-                refuse_labelled_total(file.name, *file.last_rows(1))
 
     def query(self) -> str:
         columns = {
@@ -186,11 +143,10 @@ class _Part:
         columns |= {key: identifier(key) for key in self._keys if key.lower() not in taken}
         selected = (f"{self._nulled(sql)} AS {identifier(name)}" for name, sql in columns.items())
         where = f" WHERE NOT {self._noise()}" if self._noisy else ""
-        return f"SELECT {', '.join(selected)}, {identifier(_FILE)} FROM {self._source}{where}"
+        return f"SELECT {', '.join(selected)} FROM {self._source}{where}"
 
     def _nulled(self, text: str) -> str:
-        null = self._options.null
-        nulls = [null] if isinstance(null, str) else null
+        nulls = self._options.nulls
         return f"CASE WHEN {text} NOT IN {constant(nulls)} THEN {text} END" if nulls else text
 
     def _noise(self) -> str:

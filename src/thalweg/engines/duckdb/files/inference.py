@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from thalweg.algebra.types import Family, sql_type
 from thalweg.engines.duckdb.files import spellings
@@ -16,9 +17,13 @@ from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.spellings import (
     ANYTHING,
     COMMA,
+    DECIMAL_DIGITS,
+    IS_ROUNDED,
     MISSING,
     PLAIN_REAL,
     POINT,
+    SIGNED,
+    UNIT,
     Spelling,
 )
 from thalweg.engines.duckdb.instance import Instance
@@ -40,6 +45,7 @@ class _Column:
         self.text = identifier(name)  # SQL for the value, cleaned if that proves necessary
         self.offered = self.candidates = candidates
         self.is_empty = False
+        self.is_rounded = False  # if it were read as DOUBLE
         self.head: list[str] = []  # its first distinct values
         self.proven: set[Spelling] = set()
         self.declared = candidates[0].type if declared else None  # text is then no fallback
@@ -78,7 +84,6 @@ class Inference:
         self._reference = reference
         self._options = options
         self._delimiter = delimiter  # it hints at the decimal separator
-        self.numbers: list[str] = []  # those of the conversions that give one
         self.has_late_misfit = False  # past the first rows, a value ruled out a column's last type
 
     def conversions(self, offered: Mapping[str, Sequence[Spelling]]) -> dict[str, str]:
@@ -92,17 +97,47 @@ class Inference:
         typed = {}
         for column, found in leaders:
             chosen, doubt = self._choose(column, found, shown)
+            doubt = doubt or self._mix_of_units(column, chosen)
             if doubt:
                 typed[column.name] = failing(column.name, chosen.type, doubt)
-                continue
-            typed[column.name] = chosen.read(column.text)
-            if _is_number(chosen.type):
-                self.numbers.append(typed[column.name])
+            elif not self._are_dialling_codes(column, chosen):
+                typed[column.name] = self._widened(column, chosen).read(column.text)
         return typed | self._refusals([column for column in columns if not column.candidates])
 
+    def _mix_of_units(self, column: _Column, chosen: Spelling) -> str | None:
+        if not chosen.has_unit:
+            return None
+        unit = f"nullif(regexp_extract({column.text}, {constant(UNIT)}), '')"
+        [(one, other)] = self._instance.run(
+            f"SELECT arg_min({column.text}, {unit}), arg_max({column.text}, {unit})"
+            f" FROM {self._reference}"
+        )
+        if re.findall(UNIT, one or "") == re.findall(UNIT, other or ""):
+            return None
+        return f"holds {one!r} and {other!r}, whose units differ. Give them a column of their own"
+
+    def _are_dialling_codes(self, column: _Column, chosen: Spelling) -> bool:
+        """`+49` is a number only beside one with no plus sign."""
+        return chosen == SIGNED and not self._example(column, f"{column.text} NOT LIKE '+%'")
+
+    def _widened(self, column: _Column, chosen: Spelling) -> Spelling:
+        """A DECIMAL in place of a DOUBLE that would lose digits, if one holds every value."""
+        if chosen != PLAIN_REAL or not column.is_rounded or column.declared:
+            return chosen
+        [(whole, scale, are_plain)] = self._instance.run(
+            "SELECT max(length(split_part(v, '.', 1))), max(length(split_part(v, '.', 2))),"
+            " bool_and(regexp_full_match(v, '[0-9.]+'))"
+            f" FROM (SELECT ltrim({column.text}, '+-') AS v FROM {self._reference})"
+        )
+        fits = are_plain and whole + scale <= DECIMAL_DIGITS
+        return chosen._replace(type=f"DECIMAL({DECIMAL_DIGITS},{scale})") if fits else chosen
+
     def _refusals(self, texts: Sequence[_Column]) -> dict[str, str]:
+        is_delimited = self._delimiter in (",", *_BESIDE_DECIMAL_COMMAS)
         found = {
-            c.name: refusal(self._instance, self._reference, c.name, c.offered, c.head)
+            c.name: refusal(
+                self._instance, self._reference, c.name, c.offered, c.head, is_delimited
+            )
             for c in texts
             if c.offered and not c.is_empty
         }
@@ -135,7 +170,9 @@ class Inference:
 
     def _try(self, trials: Sequence[tuple[_Column, Spelling]]) -> None:
         """Read every row, to prove each spelling or to find a value that contradicts it."""
-        for (column, spelling), (values, misfit) in zip(trials, self._tried(trials), strict=True):
+        for (column, spelling), found in zip(trials, self._tried(trials), strict=True):
+            values, misfit, is_rounded = found
+            column.is_rounded |= bool(is_rounded)
             if misfit is not None:
                 column.observe(misfit, spelling)
                 self.has_late_misfit |= not column.candidates
@@ -144,8 +181,8 @@ class Inference:
             else:
                 column.candidates, column.is_empty = [], True
 
-    def _tried(self, trials: Sequence[tuple[_Column, Spelling]]) -> list[tuple[int, str | None]]:
-        """For each trial, how many values there are, and one that does not fit.
+    def _tried(self, trials: Sequence[tuple[_Column, Spelling]]) -> list[tuple[Any, ...]]:
+        """For each trial: how many values there are, one that does not fit, and if any is rounded.
 
         The columns are stacked, so that DuckDB plans a test for each spelling, not for each column.
         """
@@ -157,11 +194,15 @@ class Inference:
             f" FROM {self._reference}"
         )
         fits = " ".join(f"WHEN {at} THEN {s.fits('value')}" for at, s in enumerate(distinct))
+        rounded = "false"
+        if PLAIN_REAL in distinct:
+            rounded = f"CASE WHEN spelling = {distinct.index(PLAIN_REAL)} THEN {IS_ROUNDED} END"
         found = self._instance.run(
-            f"SELECT count(value), min(value) FILTER (NOT CASE spelling {fits} END)"
+            f"SELECT count(value), min(value) FILTER (NOT CASE spelling {fits} END),"
+            f" bool_or({rounded})"
             f" FROM ({stacked}) GROUP BY trial ORDER BY trial"
         )
-        return [(values, misfit) for values, misfit in found] or [(0, None)] * len(trials)
+        return found or [(0, None, False)] * len(trials)
 
     def _choose(
         self, column: _Column, rivals: Sequence[Spelling], shown: set[tuple[str, str] | None]
@@ -177,7 +218,7 @@ class Inference:
         for other in others:
             if doubt := self._disagreement(column, chosen, other):
                 return chosen, doubt
-        may_be_list = chosen.convention == COMMA and self._delimiter == ","
+        may_be_list = chosen.convention == COMMA and self._delimiter == "," and not chosen.has_unit
         if may_be_list and not self._options.decimal_separator:
             value = self._example(column, f"regexp_matches({column.text}, '[.,]')")
             return chosen, (
@@ -208,10 +249,6 @@ def check_named_columns(options: Options, columns: Sequence[str]) -> None:
             raise SourceError(f"no column is named {name!r}. There are {', '.join(columns)}")
 
 
-def _is_number(type: str) -> bool:
-    return sql_type(type).family in (Family.INTEGER, *_FRACTIONAL)
-
-
 def _leaders(candidates: Sequence[Spelling]) -> list[Spelling]:
     """The first spelling, and the first of each convention that competes with it."""
     if not candidates or not candidates[0].convention:
@@ -237,8 +274,9 @@ def _retyped(type: str, dated: list[Spelling], offered: list[Spelling]) -> list[
         grouped = [s for s in offered if s.type == "BIGINT" and s.convention]
         related = [Spelling(type, "[+-]?[0-9]+"), *grouped, Spelling(type, r"[+-]?[0-9]+(\.0*)?")]
     elif family in _DATED:  # and would take 03-04-26 for the year 3
-        related = [*dated, *spellings.TEMPORAL]
+        related = [*dated, *spellings.DATED]
     else:
         numbers = [s for s in offered if s.type == "DOUBLE" and family in _FRACTIONAL]
-        related = [*numbers, Spelling(type, ANYTHING)]
+        times = [s for s in spellings.TIMES if s.type == type]
+        related = [*numbers, *times, Spelling(type, ANYTHING)]
     return [spelling._replace(type=type) for spelling in related]

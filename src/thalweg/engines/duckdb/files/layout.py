@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import count, pairwise
@@ -10,10 +11,10 @@ from typing import NamedTuple
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.rows import Row, is_value
 from thalweg.engines.duckdb.files.spellings import MISSING
-from thalweg.engines.duckdb.files.totals import refuse_totals
 from thalweg.errors import SourceError
 
 HEAD_ROWS = 200
+_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+")
 _COLUMNS_CHECKED = 100  # for a second header
 
 
@@ -35,11 +36,7 @@ def find_layout(path: str, head: Sequence[Row], options: Options) -> Layout | No
     first = rows[0]
     if options.header is False or (options.header is None and not _is_header(path, first, head)):
         return Layout(tuple(f"column{at}" for at in range(len(first.cells))), None, first.line)
-    data = rows[1:]
-    if options.header is None and options.footer is None:
-        refuse_second_header(path, first, data, columns_of_values(data))
-    if options.footer is None and data:
-        refuse_totals(path, data, are_all=len(head) < HEAD_ROWS)
+    refuse_second_header(path, first, rows[1:], rows[1:], options)
     # A header that stops short of the data is more likely a line of the preamble.
     width = first.extent if options.skip is None else len(first.cells)
     return Layout(_unique([cell.strip() for cell in first.cells[:width]]), first, first.line)
@@ -77,7 +74,7 @@ def _refuse_lone_name(path: str, title: Row, below: Row, *rest: Row) -> None:
 
 def _is_header(path: str, row: Row, head: Sequence[Row]) -> bool:
     values = [cell for cell in row.filled if is_value(cell)]
-    if not values:
+    if not values or _is_above_an_index(row, head):
         return True
     if len(values) == len(row.filled) and not any(r.filled for r in head if r.line < row.line):
         return False
@@ -87,7 +84,16 @@ def _is_header(path: str, row: Row, head: Sequence[Row]) -> bool:
     )
 
 
-def columns_of_values(rows: Sequence[Row]) -> list[int]:
+def _is_above_an_index(row: Row, head: Sequence[Row]) -> bool:
+    """pandas leaves the corner empty, and its names may be whole numbers: `,0,1` or `,2025`."""
+    index = [other.cells[0].strip() for other in head if other.line > row.line and other.filled]
+    has_corner = not row.cells[0].strip() and len(row.filled) == len(row.cells) - 1
+    return (
+        has_corner and bool(index) and all(index) and not any(map(_FRACTION.fullmatch, row.filled))
+    )
+
+
+def _columns_of_values(rows: Sequence[Row]) -> list[int]:
     """The positions at which most of these rows have a number or a date."""
     counts = Counter(
         at
@@ -98,32 +104,42 @@ def columns_of_values(rows: Sequence[Row]) -> list[int]:
     return [at for at, values in counts.items() if values * 2 > len(rows)]
 
 
-def refuse_second_header(path: str, header: Row, rows: Iterable[Row], typed: Sequence[int]) -> None:
-    """That is a row of words in all the `typed` columns, with more rows below it.
+def refuse_second_header(
+    path: str, header: Row, head: Sequence[Row], rows: Iterable[Row], options: Options
+) -> None:
+    """That is a row of words in all the columns where `head` has values, with more rows below it.
 
-    It may be data, with a word for "unknown". So it must stand at the top or after a gap, or have
-    several different words.
+    It may be data, as `Basic,Free` is. So it must follow a gap, have several different words, or
+    stand at the top with empty cells in it or above it, as the halves of one header have.
     """
+    if options.header is not None or options.footer is not None:
+        return
     names = [name.lstrip("\ufeff") for name in header.filled]
+    wordless = (*MISSING, *options.nulls)
+    declared = [at for at, name in enumerate(header.cells) if name.strip() in options.types]
+    typed: list[int] | None = None  # found late, since most tables have no row of words
     above, at_top = header, True
-    for row, _below in pairwise(rows) if typed else ():
+    for row, _below in pairwise(rows):
         follows_gap = row.line > above.line + max(above.text.count("\n"), 1)
         above = row
-        cells = [row.cells[at].strip() if at < len(row.cells) else "" for at in typed]
-        if not all(_is_word(cell) for cell in cells) or any(map(is_value, row.filled)):
-            at_top = at_top and not any(map(is_value, row.filled))
+        if any(is_value(cell.strip()) for cell in row.cells):
+            at_top = False
             continue
+        typed = _columns_of_values(head) if typed is None else typed
+        if not typed:
+            return
+        cells = [row.cells[at].strip() if at < len(row.cells) else "" for at in typed]
+        are_words = all(cell not in wordless and any(map(str.isalpha, cell)) for cell in cells)
         is_repeat = [cell.lstrip("\ufeff") for cell in row.filled] == names
-        if (at_top or follows_gap or len(set(cells)) > 1) and not is_repeat:
+        is_half = at_top and (len(row.filled) != len(names) or header.extent > len(names))
+        is_expected = options.all_varchar or set(typed) <= set(declared)
+        stands_out = follows_gap or (not is_expected and (is_half or len(set(cells)) > 1))
+        if are_words and stands_out and not is_repeat:
             raise SourceError(
                 f"line {row.line} of {path} looks like another header than line {header.line}."
                 " Pass skip= or footer= to leave out what is above or below your table, or"
                 " header=True to keep it as a row"
             )
-
-
-def _is_word(cell: str) -> bool:
-    return cell not in MISSING and any(map(str.isalpha, cell))
 
 
 def _unique(names: Sequence[str]) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
@@ -16,6 +16,9 @@ from thalweg.errors import SourceError
 from thalweg.secrecy import URL_FORM, is_harmless
 
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
+_FRACTION = re.compile(r"(?=.{,16}$)-?(0|[1-9][0-9]*)\.[0-9]+")  # a DOUBLE holds 15 digits
+_CLOCK = re.compile(r" ([01][0-9]|2[0-3])(:[0-5][0-9]){2}(\.[0-9]{1,6})?")
+_DATE_LENGTH = len("2026-03-25")
 
 
 class Entry(NamedTuple):
@@ -84,10 +87,20 @@ def partition_types(paths: Sequence[str]) -> dict[str, str]:
 
 def _type_of(values: set[str | None]) -> str:
     present = [value for value in values if value is not None]
-    for type, fits in ("BIGINT", _INTEGER.fullmatch), ("DATE", _is_date):
-        if present and all(map(fits, present)):
-            return type
-    return "VARCHAR"
+    tests: dict[str, Callable[[str], object]] = {
+        "BIGINT": _INTEGER.fullmatch,
+        "DOUBLE": _FRACTION.fullmatch,
+        "BOOLEAN": ("true", "false").__contains__,
+        "DATE": _is_date,
+        "TIMESTAMP": _is_timestamp,
+    }
+    type = next((type for type, fits in tests.items() if all(map(fits, present))), "VARCHAR")
+    are_versions = type == "DOUBLE" and len(set(map(float, present))) < len(present)  # 1.1, 1.10
+    return "VARCHAR" if are_versions or not present else type
+
+
+def _is_timestamp(text: str) -> bool:
+    return _is_date(text[:_DATE_LENGTH]) and bool(_CLOCK.fullmatch(text[_DATE_LENGTH:]))
 
 
 def _is_date(text: str) -> bool:

@@ -94,6 +94,10 @@ class Options:
                 raise SourceError(f"the reader option {name} must be {expected}")
         return cls(**given)
 
+    @property
+    def nulls(self) -> Sequence[str]:
+        return [self.null] if isinstance(self.null, str) else self.null
+
     def partitions(self, paths: Sequence[str]) -> dict[str, str]:
         """The type to read each partition column in. A declared type is reached from text."""
         found = partition_types(paths) if self.hive_partitioning else {}

@@ -28,7 +28,14 @@ from thalweg.errors import SourceError
 from thalweg.secrecy import hiding, hiding_secrets
 
 _PUBLIC_OPTIONS = {"region", "endpoint_override", "scheme"}
-_ARROW_TYPES = {"BIGINT": pa.int64(), "DATE": pa.date32(), "VARCHAR": pa.string()}
+_ARROW_TYPES = {
+    "BIGINT": pa.int64(),
+    "DATE": pa.date32(),
+    "VARCHAR": pa.string(),
+    "DOUBLE": pa.float64(),
+    "BOOLEAN": pa.bool_(),
+    "TIMESTAMP": pa.timestamp("us"),
+}
 
 
 class Store:

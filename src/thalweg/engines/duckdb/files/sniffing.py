@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import duckdb
 
+from thalweg.engines.duckdb.files import long_csv
 from thalweg.engines.duckdb.files.listing import literally
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.signature import DELIMITERS
@@ -29,14 +30,21 @@ class Dialect(NamedTuple):
     escape: str
 
 
-def sniff(instance: Instance, path: str, head: Sequence[str], options: Options) -> Dialect:
-    given = options.delimiter
-    if not given and ".tsv" in os.path.basename(path).lower() and "\t" in "".join(head):
-        given = "\t"
+def named_delimiter(path: str, head: Sequence[str], options: Options) -> str | None:
+    """The one that the user or the file's name gives."""
+    is_tsv = ".tsv" in os.path.basename(path).lower()
+    is_split_otherwise = "\t" not in "".join(head) and head and set(head[0]) & set(DELIMITERS)
+    return options.delimiter or ("\t" if is_tsv and not is_split_otherwise else None)
+
+
+def sniff(instance: Instance | None, path: str, head: Sequence[str], options: Options) -> Dialect:
+    given = named_delimiter(path, head, options)
     default = Dialect(given or ",", options.quote, options.escape or options.quote)
     lines = _telling(head, given or DELIMITERS, options)
-    if not lines or (given and options.escape):
+    if not instance or not lines or (given and options.escape):
         return default
+    if evident := _evident_delimiter(lines, given or DELIMITERS, default):
+        return default._replace(delimiter=evident)
     ask = partial(_ask, instance, options)
     for start in range(min(_TITLE_LINES, len(lines))):
         if found := ask(lines[start:], given):
@@ -47,6 +55,15 @@ def sniff(instance: Instance, path: str, head: Sequence[str], options: Options) 
                     )
             return found
     return ask(lines, given, lenient=True) or default  # ragged: go by the first line
+
+
+def _evident_delimiter(lines: Sequence[str], delimiters: str, default: Dialect) -> str | None:
+    """The only one in the first line, if it splits all evenly. That spares a query a file."""
+    present = [delimiter for delimiter in delimiters if delimiter in lines[0]]
+    if len(present) != 1 or default[1:] != ('"', '"') or '\\"' in "".join(lines):
+        return None
+    widths = set(map(len, long_csv.reader(lines, delimiter=present[0])))
+    return present[0] if len(widths) == 1 and widths != {1} else None
 
 
 def _telling(head: Sequence[str], delimiters: str, options: Options) -> list[str]:

@@ -1,113 +1,227 @@
-"""Rows that add up others, whatever they are called."""
+"""Rows that add up others, whatever they are called.
+
+Numbers often add up by chance, so a sum needs more to count as a total:
+
+    a,10    a,10    a,12.5     a,10
+    b,20    b,20    b,30       b,20
+    All,30  ,30     c,41       c,30
+                    Net,83.5   d,60
+
+The first has a label, the second a gap, and the third too many digits for chance. The last is data.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
 from math import isclose
 
 from thalweg.engines.duckdb.files.rows import Row, is_value
 from thalweg.errors import SourceError
 
-TOTAL = "(?i) *((grand )?totals?|sum):? *"
-"""A label that makes a total of the last row, whether or not its numbers add up."""
+_FOOT_ROWS = 5  # a grand total may have an average, a tax or some notes below it
+_COLUMNS_CHECKED = 32  # a total shows in most columns of numbers, so a wide file's first will do
 
-LABEL_COLUMNS = 10  # a label stands near the left
-COLUMNS_CHECKED = 32  # a total shows in most columns of numbers, so a wide file's first will do
+_TOTAL = re.compile("((grand )?totals?|sum):?", re.IGNORECASE)
+_HINT = re.compile(
+    r"tota(a?l[eis]?|les|ux)\b|\bs[ou]mm?[ae]?\b|summe\b|gesamt|итог|[合总總小][計计]|^(over)?all$",
+    re.IGNORECASE,
+)
+_DIGIT = re.compile("[0-9]")
+_PLAIN = re.compile(r"-?[0-9]{1,25}(\.[0-9]{1,2})?")
+_AMOUNT = re.compile(
+    r"(?:[A-Za-z]{1,3}(?=[ $]))?\W{0,4}?([0-9][0-9.,'\s]{0,24}?)(?:[.,]([0-9]{1,2}|[0-9]{4,}))?"
+    r"\W{0,3}(?: [A-Za-z]{1,3})?"
+)
+_CLOCK = re.compile("([0-9]{1,9}):([0-5][0-9])(?::([0-5][0-9]))?")
+_SECONDS = re.compile(r"PT([0-9]+\.[0-9]+)S")  # a sheet's durations
 
-# Among a few small numbers one is often the sum by chance, so there the label must hint at it.
-_ENOUGH_TERMS, _LARGE_ENOUGH = 3, 20
-_HINT = re.compile(r"tota|\bs[ou]mm?[ae]?\b|summe\b|gesamt|итог|[合总總小][計计]", re.IGNORECASE)
-_AMOUNT = re.compile(r"\W{0,3}?([0-9][0-9.,'\s]{0,24}?)(?:[.,]([0-9]{1,2}|[0-9]{4,}))?\W{0,3}")
+_ROUNDING = 0.005  # how far a labelled total may be from the sum of rounded terms
 _THIRD_ID = 3  # in every numbered list, it is the sum of the two above it
-_DIGITS_COMPARED = 6
+_ENOUGH_TERMS, _MANY_TERMS = 3, 10
+_ENOUGH_DIGITS, _LARGE_ENOUGH = 3, 20
 
 
-def refuse_labelled_total(path: str, last: Row) -> None:
-    label, *others = last.filled
-    if re.fullmatch(TOTAL, label) and others and all(map(is_value, others)):
-        raise _last_is_total(path, last)
+@dataclass
+class _Sum:
+    value: float = 0.0
+    magnitude: float = 0.0  # the sum without signs
+    terms: int = 0
+
+    def add(self, amount: float) -> None:
+        self.value += amount
+        self.magnitude += abs(amount)
+        self.terms += 1
+
+    def is_shown_by(self, amount: float, tolerance: float = 1e-9) -> bool:
+        is_near = isclose(amount, self.value, rel_tol=tolerance)
+        return is_near and self.terms > 1 and amount != _THIRD_ID
+
+    def is_total(self, row: Row, terms: Sequence[Row], spare_terms: int = 0) -> bool:
+        """Whether chance would seldom put it in this row. `terms` are some of the rows in it."""
+        digits = len(f"{abs(self.value):.9e}".partition("e")[0].replace(".", "").rstrip("0"))
+        has_one_sign = isclose(abs(self.value), self.magnitude)
+        are_enough = self.terms - spare_terms >= _ENOUGH_TERMS
+        if (are_enough and digits >= _ENOUGH_DIGITS) or (
+            has_one_sign and self.terms >= _MANY_TERMS
+        ):
+            return True
+        is_odd = _has_gap(row, terms) or (are_enough and has_one_sign and digits > 1)
+        return is_odd and abs(self.value) >= _LARGE_ENOUGH and _is_greatest(row, terms)
 
 
-def refuse_grand_total(path: str, first: Row, last: Row, total: float, terms: int) -> None:
-    """All but one of a column's values, so many `terms`, add up to `total`, which is that one."""
-    if (_is_hinted(last) or _is_unlikely(total, terms)) and _shows(last, total):
-        raise _last_is_total(path, last)
-    # Sorted from the top, the first of three or four numbers is their sum too often.
-    if (_is_hinted(first) or _is_unlikely(total, terms - 2)) and _shows(first, total):
-        raise SourceError(
-            f"line {first.line} of {path} looks like a total of the rows below it."
-            " Pass footer=0 to keep it as a row, and leave it out with WHERE"
-        )
+class _Column:
+    """Adds up one column from the top, and refuses a row that shows the sum."""
+
+    def __init__(self, path: str, at: int, ends: Sequence[Row]) -> None:
+        self._path, self._at, self._ends = path, at, ends
+        self._first = _amount(ends[0], at)
+        self._all = _Sum()
+        self._subtotal: Row | None = None  # one with no label, which the next must confirm
+        self._below_subtotal = _Sum()
+
+    def add(self, row: Row, amount: float) -> None:
+        if not amount:
+            return
+        if self._subtotal:
+            if self._is_total(row, amount, self._below_subtotal):
+                raise self._refusal(self._subtotal)
+            self._below_subtotal.add(amount)
+        if self._all.is_shown_by(amount, _ROUNDING):
+            if _is_labelled(row):
+                raise self._refusal(row)
+            if self._is_total(row, amount, self._all):
+                if row.line >= self._ends[-_FOOT_ROWS:][0].line:
+                    raise self._refusal(row)
+                self._subtotal, self._below_subtotal = row, _Sum()
+        self._all.add(amount)
+
+    def finish(self) -> None:
+        first, *others = self._ends
+        if not self._first:
+            return
+        whole = self._all
+        below = _Sum(whole.value - self._first, whole.magnitude - abs(self._first), whole.terms - 1)
+        is_labelled = below.is_shown_by(self._first, _ROUNDING) and _is_labelled(first)
+        # Sorted from the top, the first of three or four numbers is their sum too often.
+        if is_labelled or (
+            below.is_shown_by(self._first) and below.is_total(first, others, spare_terms=2)
+        ):
+            raise SourceError(
+                f"line {first.line} of {self._path} looks like a total of the rows below it."
+                " Pass footer=0 to keep it as a row, and leave it out with WHERE"
+            )
+
+    def _is_total(self, row: Row, amount: float, above: _Sum) -> bool:
+        if not above.is_shown_by(amount):
+            return False
+        terms = [r for r in self._ends if r.line < row.line][-above.terms :]
+        return above.is_total(row, terms)
+
+    def _refusal(self, row: Row) -> SourceError:
+        return total_refusal(self._path, row.line, is_last=row.line == self._ends[-1].line)
 
 
-def refuse_totals(path: str, rows: Sequence[Row], *, are_all: bool) -> None:
-    """`rows` are the first ones of the table, or all of them."""
-    first, last = rows[0], rows[-1]
-    if are_all:
-        refuse_labelled_total(path, last)
-    for column in range(min(len(first.cells), COLUMNS_CHECKED)):
-        cells = ((row, row.cells[column]) for row in rows if column < len(row.cells))
-        amounts = [(row, amount) for row, cell in cells if (amount := _amount(cell))]
-        half = sum(amount for _, amount in amounts) / 2
-        if are_all and len(amounts) > 2 and any(isclose(half, amounts[at][1]) for at in (0, -1)):
-            refuse_grand_total(path, first, last, half, len(amounts) - 1)
-        _refuse_subtotals(path, list(_subtotals(amounts)), last)
-
-
-def _refuse_subtotals(path: str, found: Sequence[tuple[Row, float, int]], last: Row) -> None:
-    if not found or found[0][0] is last:
+def refuse_totals(path: str, ends: Sequence[Row], rows: Iterable[Row]) -> None:
+    """`ends` are the first and the last of a table's `rows`. The rest is read only on suspicion."""
+    if not ends:
         return
-    row, total, _ = found[0]
-    # With no label, one match among so many rows is chance. The next run must end in one too.
-    recurs = sum(_is_unlikely(total, terms) for _, total, terms in found[:2]) == 2
-    if recurs or (_is_hinted(row) and total != _THIRD_ID):
-        raise SourceError(
-            f"line {row.line} of {path} looks like a total of the rows above it. Pass footer=0"
-            " to keep such rows, and leave them out with WHERE, or footer= with the number of"
-            " rows from there to the end"
-        )
-
-
-def _subtotals(amounts: Sequence[tuple[Row, float]]) -> Iterator[tuple[Row, float, int]]:
-    """Each row that is the sum of those since the last such row, with that sum and their number."""
-    total, terms = 0.0, 0
-    for row, amount in amounts:
-        if terms > 1 and isclose(amount, total):
-            yield row, total, terms
-            total, terms = 0.0, 0
-        else:
-            total, terms = total + amount, terms + 1
-
-
-def _amount(cell: str) -> float | None:
-    """Near enough to find a sum: a last mark is decimal, unless three digits follow it."""
-    found = _AMOUNT.fullmatch(cell)
-    if found is None:
-        return None
-    amount = float(f"{re.sub('[^0-9]', '', found[1])}.{found[2] or 0}")
-    return -amount if any(sign in cell for sign in "-−(") else amount
-
-
-def _is_hinted(row: Row) -> bool:
-    return any(_HINT.search(cell) for cell in row.filled[:LABEL_COLUMNS])
-
-
-def _is_unlikely(total: float, terms: int) -> bool:
-    return terms >= _ENOUGH_TERMS and abs(total) >= _LARGE_ENOUGH
-
-
-def _shows(row: Row, number: float) -> bool:
-    mantissa = f"{number:.9e}".partition("e")[0]
-    return _leading_digits(mantissa) in map(_leading_digits, row.filled)
-
-
-def _leading_digits(text: str) -> str:
-    return re.sub("[^0-9]", "", text).strip("0")[:_DIGITS_COMPARED]
-
-
-def _last_is_total(path: str, last: Row) -> SourceError:
-    return SourceError(
-        f"line {last.line} of {path} looks like a total of the rows above it."
-        " Pass footer=1 to leave it out, or footer=0 to keep it as a row"
+    _refuse_named_total(path, ends)
+    positions = range(min(len(ends[0].cells), _COLUMNS_CHECKED))
+    amounts = {at: [_amount(row, at) for row in ends] for at in positions}
+    numeric = [at for at in positions if any(amounts[at])]
+    is_marked = any(
+        _is_labelled(row) or _has_gap(row, ends[1:-_FOOT_ROWS])
+        for row in (ends[0], *ends[-_FOOT_ROWS:])
     )
+    columns = {at: _Column(path, at, ends) for at in numeric}
+    doubted = [at for at in numeric if _stands_out(amounts[at], is_marked)]
+    for row in rows if doubted else ():
+        for at in doubted:
+            columns[at].add(row, _amount(row, at))
+    for at, column in columns.items():
+        for row, amount in () if at in doubted else zip(ends, amounts[at], strict=True):
+            column.add(row, amount)
+        column.finish()
+
+
+def total_refusal(path: str, line: int, *, is_last: bool = False) -> SourceError:
+    advice = (
+        "footer=1 to leave it out, or footer=0 to keep it as a row"
+        if is_last
+        else "footer=0 to keep such rows, and leave them out with WHERE, or footer= with the"
+        " number of rows from there to the end"
+    )
+    return SourceError(
+        f"line {line} of {path} looks like a total of the rows above it. Pass {advice}"
+    )
+
+
+def _refuse_named_total(path: str, ends: Sequence[Row]) -> None:
+    """The last row with numbers is a total if it says just that, whether or not they add up."""
+    for row in reversed(ends[-_FOOT_ROWS:]):
+        label, *others = row.filled
+        if _TOTAL.fullmatch(label) and others and all(map(is_value, others)):
+            raise total_refusal(path, row.line, is_last=row is ends[-1])
+        if any(map(is_value, row.filled)):
+            return
+
+
+def _stands_out(amounts: Sequence[float], is_marked: bool) -> bool:
+    """Whether a row at either end may be the sum of a long table, which dwarfs its terms.
+
+    One that is marked by a label or a gap need only be the largest, or have terms that cancel.
+    """
+    largest = max(map(abs, [amounts[0], *amounts[-_FOOT_ROWS:]]))
+    between = max(map(abs, amounts[1:-_FOOT_ROWS]), default=0)
+    if is_marked:
+        return largest > between or min(amounts) < 0 < max(amounts)
+    return largest > _ENOUGH_TERMS * between
+
+
+def _is_labelled(row: Row) -> bool:
+    """A label comes before the numbers and dates. Past them, `Colgate Total` is a product."""
+    leading = takewhile(lambda cell: not is_value(cell), row.filled)
+    return any(map(_HINT.search, leading)) or any(map(_TOTAL.fullmatch, row.filled))
+
+
+def _has_gap(row: Row, terms: Sequence[Row]) -> bool:
+    """Whether a cell is empty where all the terms fill it, or a word where they have values."""
+    cells = zip(row.cells[:_COLUMNS_CHECKED], *(term.cells for term in terms), strict=False)
+    return any(all(_rank(own) < _rank(other) for other in others) for own, *others in cells)
+
+
+def _is_greatest(row: Row, terms: Sequence[Row]) -> bool:
+    """Whether it tops its terms in every column where it has a number, as a row of sums does."""
+    amounts = {at: abs(_amount(row, at)) for at in range(min(len(row.cells), _COLUMNS_CHECKED))}
+    return all(
+        amount >= abs(_amount(term, at))
+        for at, amount in amounts.items()
+        if amount
+        for term in terms
+    )
+
+
+def _rank(cell: str) -> int:
+    return bool(text := cell.strip()) + is_value(text)
+
+
+def _amount(row: Row, at: int) -> float:
+    """Near enough to find a sum: a last mark is decimal, unless three digits follow it.
+
+    A duration counts in hours, and anything else as 0.
+    """
+    cell = row.cells[at].strip() if at < len(row.cells) else ""
+    if _PLAIN.fullmatch(cell):
+        return float(cell)
+    if not _DIGIT.search(cell):
+        return 0.0
+    if found := _AMOUNT.fullmatch(cell):
+        amount = float(f"{re.sub('[^0-9]', '', found[1])}.{found[2] or 0}")
+        return -amount if "-" in cell or "−" in cell or "(" in cell else amount
+    if found := _CLOCK.fullmatch(cell):
+        return sum(int(part) / 60**place for place, part in enumerate(found.groups("0")))
+    found = _SECONDS.fullmatch(cell)
+    return float(found[1]) / 3600 if found else 0.0

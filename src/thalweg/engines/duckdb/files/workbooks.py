@@ -20,12 +20,13 @@ from python_calamine import (
 
 from thalweg.cancellation import abandonable, checkpoint
 from thalweg.engines.duckdb.files.delimited import DelimitedFile
-from thalweg.engines.duckdb.files.formulas import refuse_unsaved_formulas
+from thalweg.engines.duckdb.files.formulas import rows_of_totals
 from thalweg.engines.duckdb.files.grids import open_grids
 from thalweg.engines.duckdb.files.layout import Layout
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.signature import header_line, signed_rows
 from thalweg.engines.duckdb.files.text import private_copy
+from thalweg.engines.duckdb.files.totals import total_refusal
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.errors import SourceError
@@ -39,11 +40,17 @@ def open_workbooks(
     written = replace(options, delimiter=_DELIMITER, escape='"', encoding="utf-8")
     files = []
     for path in paths:
-        rows = abandonable(partial(_cells, path, options.sheet))
+        rows, totals = abandonable(partial(_cells, path, options.sheet))
         copy = private_copy(instance, path, "sheet.csv", cleanup)
         with copy.open("w", encoding="utf-8", newline="") as out:
-            _write_csv(out, rows, signed_rows(path), options)
-        files.append(file := DelimitedFile(instance, str(copy), written, name=path))
+            _write_csv(out, rows, signed := signed_rows(path), options)
+        footer = options.footer if signed is None else options.footer or 0  # this sign is sure
+        files.append(
+            file := DelimitedFile(instance, str(copy), replace(written, footer=footer), path)
+        )
+        for row in totals if footer is None else ():
+            if file.layout and row > file.layout.first_line:
+                raise total_refusal(path, row, is_last=row == len(rows))
         if file.layout and not options.decimal_separator:
             file.text_columns = _text_columns(rows, file.layout)
     return open_grids(instance, files, options, cleanup)
@@ -60,17 +67,22 @@ def _write_csv(
     for row in rows:
         checkpoint()
         cells = [_as_text(cell, options) for cell in row]
-        writer.writerow([] if cells == [""] else cells)  # which would be an empty string
+        if any("\r" in cell for cell in cells if isinstance(cell, str)):  # csv leaves it bare
+            out.write(header_line(list(map(str, cells)), _DELIMITER, signed=False))
+        else:
+            writer.writerow([] if cells == [""] else cells)  # which would be an empty string
 
 
-def _cells(path: str, sheet: str | int | None) -> Sequence[Sequence[object]]:
+def _cells(path: str, sheet: str | int | None) -> tuple[Sequence[Sequence[object]], list[int]]:
+    """The rows, and the numbers of those whose formulas add up others."""
     try:
         with CalamineWorkbook.from_path(path) as workbook:
-            refuse_unsaved_formulas(path, name := _sheet_name(path, workbook, sheet))
+            totals = rows_of_totals(path, name := _sheet_name(path, workbook, sheet))
             try:
-                return _with_merged_labels(workbook.get_sheet_by_name(name, load_merged_cells=True))
+                rows = _with_merged_labels(workbook.get_sheet_by_name(name, load_merged_cells=True))
             except MergedCellsNotSupported:  # as in .ods
-                return _load(workbook, name).to_python(skip_empty_area=False)
+                rows = _load(workbook, name).to_python(skip_empty_area=False)
+            return rows, totals
     except CalamineError as error:
         raise SourceError(f"{path} is no workbook: {error}") from error
 
