@@ -293,6 +293,7 @@ def test_the_type_that_an_error_suggests_works(sqlite, connect, stored, remedy, 
     ("declared", "stored", "remedy", "value"),
     [
         ("TEXT", "x'ff'", "BLOB", b"\xff"),
+        ("TEXT", "CAST(x'ff' AS TEXT)", "BLOB", b"\xff"),
         ("TIME", f"'{NOON}'", "TIMESTAMP", NOON),
         ("DATE", f"'{NOON}'", "TIMESTAMP", NOON),
     ],

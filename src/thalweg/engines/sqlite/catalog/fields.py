@@ -53,6 +53,7 @@ _USUAL = {  # what needs no slow path
     Family.JSON: "typeof({0}) = 'text' AND json_valid({0})",
     Family.UUID: "{0} GLOB '" + "-".join("[0-9a-f]" * n for n in (8, 4, 4, 4, 12)) + "'",
 }
+_IS_UTF8 = "CAST('a' AS BLOB) = x'61'"
 _DAY = ("substr({0}, 1, 10)", "(substr({0}, 1, 10) || '~')")
 _PROBES = {
     Family.INTEGER: Probe(exact=True),
@@ -155,12 +156,15 @@ def guard(type: SqlType, table: str, column: str, origin: Origin = Origin.DECLAR
     """The `Field.read` that gives a value of the type, or an error."""
     slow = f"thalweg_read({{0}}, {_arguments(type.name, table, column)}, {origin:d})"
     if (storage := _STORAGE_CLASSES.get(type.family)) and (not type.bounds or type is types.BIGINT):
-        whole = ""
+        converted = ""
         if type is types.DOUBLE:
             real = "CAST({0} AS REAL)"
             exact = f"iif({{0}} + 0.0 = +{{0}}, {real}, {slow})"
-            whole = f" WHEN 'integer' THEN {exact if origin is Origin.INFERRED else real}"
-        usual = f"typeof({{0}}) WHEN '{storage}' THEN {{0}}{whole} WHEN 'null' THEN NULL"
+            converted = f" WHEN 'integer' THEN {exact if origin is Origin.INFERRED else real}"
+        elif type is types.BLOB:  # Python cannot be handed text that is malformed
+            text = f"iif({_IS_UTF8}, nullif(CAST({{0}} AS BLOB), x''), {slow})"
+            converted = f" WHEN 'text' THEN {text}"
+        usual = f"typeof({{0}}) WHEN '{storage}' THEN {{0}}{converted} WHEN 'null' THEN NULL"
         return f"(CASE {usual} ELSE {slow} END)"
     return f"(CASE {_usual(type)}WHEN {{0}} IS NOT NULL THEN {slow} END)"
 
