@@ -17,6 +17,7 @@ from thalweg.algebra.relations import Filter, Limit, Project, Sort
 from thalweg.algebra.scalars import Call, Column, Literal, SortKey, predicate
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
+from thalweg.engines.declared import DeclaredDatabase, DeclaredEngine, DeclaredTable
 from thalweg.engines.interface import Request, SourceOptions, Unshippable
 from thalweg.engines.registry import open_engine
 from thalweg.engines.sql.snapshot import SqlSnapshot
@@ -224,3 +225,14 @@ def test_an_index_that_puts_nulls_last_serves_where_none_are_left(postgres):
         sql = engine.describe(Request(Sort(positive, order), scan.columns))
         assert engine.index_gives_order(scan.table, order)
         assert not server_sorts("postgres", postgres, sql)
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mysql", "sqlite", "spark"])
+def test_a_declared_key_gives_its_order(kind):
+    columns = {"id": "BIGINT", "name": "VARCHAR"}
+    table = DeclaredTable(1_000, columns, keys=["id"], indexes=["name"])
+    engine = DeclaredEngine.of("src", DeclaredDatabase(kind, {"t": table}))
+    scan, columns = scan_of(engine.table("t"))
+    by_id, by_name = [SortKey(columns["id"], descending=True)], [SortKey(columns["name"])]
+    assert engine.index_gives_order(scan.table, by_id) is (kind != "spark")
+    assert not engine.index_gives_order(scan.table, by_name)

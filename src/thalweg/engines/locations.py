@@ -1,9 +1,12 @@
-"""The forms in which people write where a database is: a URL, a JDBC URL, or libpq's keywords."""
+"""The forms in which people write where a database is: URLs, libpq's keywords and paths."""
 
 from __future__ import annotations
 
 import os
 import re
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
 from urllib.parse import unquote
 
 JDBC = "jdbc:"
@@ -15,6 +18,7 @@ _FILE_SCHEME = re.compile(r"file:(//(localhost)?(?=/))?", re.IGNORECASE)
 _STARTS_WITH_KEYWORD = re.compile(r"\s*[a-z_]+\s*=")
 _NAMES_A_SERVER = re.compile(r"(?<!\S)(host|hostaddr|dbname|service)\s*=")
 _PARTITION_PATH = re.compile(r"\w+=(?!/)[^\s/\\]*[/\\*?\[]")  # such as host=web1/*.parquet
+_SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3")
 
 
 def has_keywords(location: str) -> bool:
@@ -63,3 +67,26 @@ def sqlite_file(location: str) -> str:
         path = unquote(path[uri.end() :])
     file = path.partition("?")[0]
     return file if (scheme or uri) and os.path.exists(os.path.expanduser(file)) else path
+
+
+def _is_sqlite(location: str) -> bool:
+    """SQLite reads the header, since closing the file ourselves would drop its locks."""
+    if location.lower().endswith(_SQLITE_SUFFIXES):
+        return True
+    path = os.path.abspath(os.path.expanduser(location))
+    if os.path.isfile(path) and os.path.getsize(path) >= 512:  # the smallest page
+        uri = f"{Path(path).as_uri()}?mode=ro&immutable=1"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as file:
+            return bool(file.execute("PRAGMA schema_version").fetchall())
+    return False
+
+
+def implied_scheme(location: str) -> str:
+    """The scheme of the URL that says the same. It is empty for a file that DuckDB reads."""
+    if location.lower().startswith("file:") and _is_sqlite(sqlite_file(location)):
+        return "sqlite"
+    if scheme := scheme_of(location):
+        return scheme
+    if has_keywords(location) and not os.path.exists(location):
+        return "postgresql"
+    return "sqlite" if _is_sqlite(location) else ""
