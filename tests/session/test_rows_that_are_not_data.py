@@ -6,8 +6,8 @@ import pytest
 import xlsxwriter
 
 import thalweg
-from thalweg.engines.duckdb.files.rows import Row
-from thalweg.engines.duckdb.files.totals import refuse_totals
+from thalweg.engines.duckdb.files.tabular.rows import Row
+from thalweg.engines.duckdb.files.tabular.totals import refuse_totals
 
 MANY = [f"item{n},{n % 7 + 1}" for n in range(500)]
 SUM = sum(n % 7 + 1 for n in range(500))

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import thalweg
-from thalweg.engines.duckdb.files import stamps
+from thalweg.engines.duckdb.files.storage import version_stamps
 
 PLACES = pytest.mark.parametrize("place", [{}, {"filesystem": fs.LocalFileSystem()}])
 
@@ -98,13 +98,13 @@ def test_a_rewrite_within_one_step_of_a_clock(db, tmp_path, monkeypatch):
     def seen_after(n, seconds):
         path.write_text(f"n\n{n}\n")
         os.utime(path, (second, second))
-        monkeypatch.setattr(stamps, "time_ns", lambda: (second + seconds) * 10**9)
+        monkeypatch.setattr(version_stamps, "time_ns", lambda: (second + seconds) * 10**9)
         if n == 1:
             db.attach("s", path, filesystem=fs.LocalFileSystem())
         return db.sql("FROM s").fetchall()
 
     assert [seen_after(1, 0), seen_after(2, 0), seen_after(3, 60)] == [[(1,)], [(2,)], [(3,)]]
-    monkeypatch.delattr(stamps.Stamps, "_contents")  # an old file is known by its listing
+    monkeypatch.delattr(version_stamps.Stamps, "_contents")  # an old file is known by its listing
     assert db.sql("FROM s").fetchall() == [(3,)]
 
 

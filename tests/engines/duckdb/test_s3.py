@@ -12,7 +12,7 @@ from moto.server import create_backend_app
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from thalweg import SourceError
-from thalweg.engines.duckdb.files import stamps
+from thalweg.engines.duckdb.files.storage import version_stamps
 
 SECRET = "dummy-secret"
 
@@ -119,7 +119,7 @@ def test_an_fsspec_file_system(load):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
 def test_a_rewrite_of_the_same_size_is_seen_at_once(engine, s3, name, monkeypatch):
-    monkeypatch.delattr(stamps, "file_digest")  # the ETag tells
+    monkeypatch.delattr(version_stamps, "file_digest")  # the ETag tells
     for n in range(4):
         s3.put(f"lake/racy/{name}", f"n\n{n}\n".encode() if "csv" in name else pa.table({"n": [n]}))
         if n == 0:

@@ -7,7 +7,7 @@ from threading import get_ident
 from time import monotonic
 
 from thalweg.algebra.tables import Table
-from thalweg.engines.duckdb.files.watching import watch_path
+from thalweg.engines.duckdb.files.storage.change_detection import watch_path
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.engines.duckdb.sources import Watch

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from thalweg.engines.mysql.literals import string
-from thalweg.engines.sql.catalog.misfits import advice
+from thalweg.engines.sql.catalog.conversion_errors import advice
 from thalweg.engines.sql.quoting import as_template
 from thalweg.errors import DataError
 

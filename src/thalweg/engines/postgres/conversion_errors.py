@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from thalweg.algebra.types import SqlType
 from thalweg.engines.postgres.literals import string
-from thalweg.engines.sql.catalog.misfits import misfit
+from thalweg.engines.sql.catalog.conversion_errors import misfit
 from thalweg.engines.sql.quoting import as_template
 from thalweg.errors import DataError
 

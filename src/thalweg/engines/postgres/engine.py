@@ -13,9 +13,9 @@ from thalweg.engines.postgres.catalog.fields import PostgresField, StoredType
 from thalweg.engines.postgres.catalog.tables import PostgresTable, usual_field
 from thalweg.engines.postgres.dialect.case_folding import ServerFolding
 from thalweg.engines.postgres.dialect.dialect import AsciiDialect, PostgresDialect
+from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.fetching.snapshot import PostgresSnapshot
 from thalweg.engines.postgres.profile import WORK, measure
-from thalweg.engines.postgres.server import Server
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.engine import LOOPBACK_BANDWIDTH, LOOPBACK_LATENCY, Variant
 from thalweg.lazy import lazy_property

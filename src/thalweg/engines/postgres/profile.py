@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from thalweg.engines.interface import CostProfile
-from thalweg.engines.postgres.server import Server
+from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.sql.driver.link_speed import measure_bandwidth, measure_latency
 
 # Measured on PostgreSQL 15, with its tables in memory.

@@ -12,8 +12,8 @@ from typing import Self
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import sql_type
 from thalweg.engines.interface import Rescaled, SourceOptions
+from thalweg.engines.sql.catalog.conversion_errors import Misfit, misfit
 from thalweg.engines.sql.catalog.inferred_scales import InferredScales
-from thalweg.engines.sql.catalog.misfits import Misfit, misfit
 from thalweg.engines.sql.catalog.tables import (
     StoredField,
     StoredTable,

@@ -18,14 +18,14 @@ from typing import TextIO
 import pyarrow as pa
 
 from thalweg.cancellation import checkpoint
-from thalweg.engines.duckdb.files import long_csv
-from thalweg.engines.duckdb.files.delimited import DelimitedFile
-from thalweg.engines.duckdb.files.layout import HEAD_ROWS, find_layout
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.rows import Row
-from thalweg.engines.duckdb.files.signature import DELIMITERS, header_line
-from thalweg.engines.duckdb.files.text import open_text
-from thalweg.engines.duckdb.files.totals import refuse_totals
+from thalweg.engines.duckdb.files.storage.text_encoding import open_text
+from thalweg.engines.duckdb.files.tabular import long_csv
+from thalweg.engines.duckdb.files.tabular.csv_file import DelimitedFile
+from thalweg.engines.duckdb.files.tabular.layout import HEAD_ROWS, find_layout
+from thalweg.engines.duckdb.files.tabular.rows import Row
+from thalweg.engines.duckdb.files.tabular.signature import DELIMITERS, header_line
+from thalweg.engines.duckdb.files.tabular.totals import refuse_totals
 from thalweg.errors import SourceError
 
 _CHUNK_CHARACTERS = 1 << 22

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from thalweg.algebra.spelling import quote
-from thalweg.engines.duckdb.files.signature import DELIMITERS
+from thalweg.engines.duckdb.files.tabular.signature import DELIMITERS
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import Error, QueryError
 from thalweg.forking import temporary_folder

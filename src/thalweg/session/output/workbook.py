@@ -11,7 +11,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import XlsxWriterException
 
 from thalweg.cancellation import abandonable
-from thalweg.engines.duckdb.files.signature import sign_workbook
+from thalweg.engines.duckdb.files.tabular.signature import sign_workbook
 from thalweg.errors import DataError, Error
 from thalweg.forking import temporary_folder
 from thalweg.secrecy import shown

@@ -6,7 +6,7 @@ import re
 
 import duckdb
 
-from thalweg.engines.sql.catalog.misfits import FEWER_PLACES
+from thalweg.engines.sql.catalog.conversion_errors import FEWER_PLACES
 from thalweg.errors import Cancelled, DataError, Error, QueryError, SourceError, UnreadableColumn
 from thalweg.secrecy import shown
 

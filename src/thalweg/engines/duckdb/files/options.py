@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from thalweg.engines.duckdb.files.listing import partition_types
+from thalweg.engines.duckdb.files.storage.listing import partition_types
 from thalweg.errors import SourceError
 from thalweg.secrecy import shown, shown_in_repr
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from thalweg.engines.duckdb.files.listing import hive, literally
 from thalweg.engines.duckdb.files.options import Options
+from thalweg.engines.duckdb.files.storage.listing import hive, literally
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.quoting import constant, identifiers, table_function
 from thalweg.engines.duckdb.sources import Contents, evenly, picked

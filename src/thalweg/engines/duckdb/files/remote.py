@@ -15,12 +15,12 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.fs as fs
 
-from thalweg.engines.duckdb.files.lakes import LOGS, is_log, refuse_logged
-from thalweg.engines.duckdb.files.listing import Entry, is_data, matched
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.parquet import ParquetFiles
-from thalweg.engines.duckdb.files.stamps import Stamps
-from thalweg.engines.duckdb.files.text import private_copy
+from thalweg.engines.duckdb.files.storage.listing import Entry, is_data, matched
+from thalweg.engines.duckdb.files.storage.table_formats import LOGS, is_log, refuse_logged
+from thalweg.engines.duckdb.files.storage.text_encoding import private_copy
+from thalweg.engines.duckdb.files.storage.version_stamps import Stamps
 from thalweg.engines.duckdb.frames import Dataset
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from thalweg.engines.duckdb.files.listing import Entry, list_files
 from thalweg.engines.duckdb.files.options import File, Options, format_by_name
-from thalweg.engines.duckdb.files.watching import LocalFiles, StoredObjects
+from thalweg.engines.duckdb.files.storage.change_detection import LocalFiles, StoredObjects
+from thalweg.engines.duckdb.files.storage.listing import Entry, list_files
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents, Source, Watch
 from thalweg.errors import SourceError
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 Reader = Callable[[Instance, Sequence[str], Options, ExitStack], Contents]
 _READERS = {  # by name, so that each is imported only when its format is met
     "parquet": "parquet:open_parquet",
-    "csv": "grids:open_csv",
-    "json": "documents:open_json",
-    "excel": "workbooks:open_workbooks",
+    "csv": "tabular.csv_table:open_csv",
+    "json": "json_files:open_json",
+    "excel": "tabular.workbooks:open_workbooks",
 }
 
 

@@ -17,8 +17,8 @@ from thalweg.engines.postgres.catalog.fields import (
 )
 from thalweg.engines.postgres.catalog.tables import Json, PostgresTable
 from thalweg.engines.postgres.driver.connection import Connection, ServerError
+from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.literals import identifier, string
-from thalweg.engines.postgres.server import Server
 from thalweg.engines.sql.catalog.inferred_scales import InferredScales
 from thalweg.engines.sql.catalog.tables import declared_type
 from thalweg.errors import DataError, QueryError, SourceError

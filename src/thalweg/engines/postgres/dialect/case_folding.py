@@ -17,8 +17,8 @@ import pyarrow.compute as pc
 
 from thalweg.algebra.types import VARCHAR
 from thalweg.engines.postgres.catalog.fields import PostgresField
+from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.literals import array, string
-from thalweg.engines.postgres.server import Server
 from thalweg.engines.sql.driver.arrays import joined, texts
 
 FOLDS = ("lower", "upper")

@@ -23,12 +23,12 @@ from thalweg.engines.interface import (
 )
 from thalweg.engines.postgres.catalog.tables import PostgresTable
 from thalweg.engines.postgres.driver.connection import Connection
+from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.fetching.arrow_decoding import FILLER, Wire, wire_format
 from thalweg.engines.postgres.fetching.binary_copy import decoded
 from thalweg.engines.postgres.fetching.column_packing import Packing, can_pack
 from thalweg.engines.postgres.fetching.planner_settings import join_settings
 from thalweg.engines.postgres.fetching.transaction import Transaction
-from thalweg.engines.postgres.server import Server
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.driver.arrow_decoding import numbered_schema
 from thalweg.engines.sql.snapshot import SqlSnapshot

@@ -17,8 +17,8 @@ from contextlib import closing, contextmanager
 from thalweg.engines.postgres.catalog import catalog_sql
 from thalweg.engines.postgres.catalog.tables import PostgresTable
 from thalweg.engines.postgres.driver.connection import Connection, CopyRows, ServerError
+from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.literals import string
-from thalweg.engines.postgres.server import Server
 from thalweg.engines.sql.driver.lease import Lease
 from thalweg.errors import DataError, SourceError, StaleCatalog
 

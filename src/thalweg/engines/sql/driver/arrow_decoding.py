@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import BIGINT, Family, SqlType
-from thalweg.engines.sql.catalog.misfits import FEWER_PLACES, misfit
+from thalweg.engines.sql.catalog.conversion_errors import FEWER_PLACES, misfit
 from thalweg.engines.sql.catalog.tables import StoredField, is_carried, stored_field
 from thalweg.engines.sql.driver.decimals import parse_decimals
 from thalweg.errors import DataError, Error

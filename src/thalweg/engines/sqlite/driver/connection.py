@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import VARCHAR, Family, SqlType, sql_type
 from thalweg.engines.interface import Unreachable
-from thalweg.engines.sql.catalog.misfits import misfit
+from thalweg.engines.sql.catalog.conversion_errors import misfit
 from thalweg.engines.sql.driver.pool import Disconnected
 from thalweg.engines.sqlite import python_functions
 from thalweg.engines.sqlite.driver import wal_files

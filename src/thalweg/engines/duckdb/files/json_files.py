@@ -11,19 +11,24 @@ from itertools import compress
 import duckdb
 
 from thalweg.cancellation import checkpoint
-from thalweg.engines.duckdb.files.doubts import failing
-from thalweg.engines.duckdb.files.inference import Inference, check_named_columns
-from thalweg.engines.duckdb.files.listing import hive, literally
-from thalweg.engines.duckdb.files.nesting import Field, flattened
-from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.spellings import (
+from thalweg.engines.duckdb.files.column_types.ambiguous_columns import failing
+from thalweg.engines.duckdb.files.column_types.inference import Inference, check_named_columns
+from thalweg.engines.duckdb.files.column_types.nested_fields import Field, flattened
+from thalweg.engines.duckdb.files.column_types.value_formats import (
     DECIMAL_DIGITS,
     IS_ROUNDED,
     NUMBERS,
     PRICE,
     TEMPORAL,
 )
-from thalweg.engines.duckdb.files.text import duckdb_decodes, encoding_of, open_text, private_copy
+from thalweg.engines.duckdb.files.options import Options
+from thalweg.engines.duckdb.files.storage.listing import hive, literally
+from thalweg.engines.duckdb.files.storage.text_encoding import (
+    duckdb_decodes,
+    encoding_of,
+    open_text,
+    private_copy,
+)
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.quoting import identifier, table_function
 from thalweg.engines.duckdb.sources import Contents

@@ -8,8 +8,8 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
-from thalweg.engines.duckdb.files.lakes import LoggedFolder
-from thalweg.engines.duckdb.files.listing import Entry, list_files
+from thalweg.engines.duckdb.files.storage.listing import Entry, list_files
+from thalweg.engines.duckdb.files.storage.table_formats import LoggedFolder
 from thalweg.engines.duckdb.sources import Watch
 from thalweg.errors import SourceError
 

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import duckdb
 
-from thalweg.engines.duckdb.files import long_csv
-from thalweg.engines.duckdb.files.listing import literally
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.signature import DELIMITERS
+from thalweg.engines.duckdb.files.storage.listing import literally
+from thalweg.engines.duckdb.files.tabular import long_csv
+from thalweg.engines.duckdb.files.tabular.signature import DELIMITERS
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.quoting import table_function
 from thalweg.errors import SourceError

@@ -19,14 +19,14 @@ from python_calamine import (
 )
 
 from thalweg.cancellation import abandonable, checkpoint
-from thalweg.engines.duckdb.files.delimited import DelimitedFile
-from thalweg.engines.duckdb.files.formulas import rows_of_totals
-from thalweg.engines.duckdb.files.grids import open_grids
-from thalweg.engines.duckdb.files.layout import Layout
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.signature import header_line, signed_rows
-from thalweg.engines.duckdb.files.text import private_copy
-from thalweg.engines.duckdb.files.totals import total_refusal
+from thalweg.engines.duckdb.files.storage.text_encoding import private_copy
+from thalweg.engines.duckdb.files.tabular.csv_file import DelimitedFile
+from thalweg.engines.duckdb.files.tabular.csv_table import open_grids
+from thalweg.engines.duckdb.files.tabular.formulas import rows_of_totals
+from thalweg.engines.duckdb.files.tabular.layout import Layout
+from thalweg.engines.duckdb.files.tabular.signature import header_line, signed_rows
+from thalweg.engines.duckdb.files.tabular.totals import total_refusal
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.errors import SourceError

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from thalweg.engines.duckdb.files.spellings import (
+from thalweg.engines.duckdb.files.column_types.value_formats import (
     ANYTHING,
     MISSING,
     MONTH_NAME,

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from itertools import count, pairwise
 from typing import NamedTuple
 
+from thalweg.engines.duckdb.files.column_types.value_formats import MISSING
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.rows import Row, is_value
-from thalweg.engines.duckdb.files.spellings import MISSING
+from thalweg.engines.duckdb.files.tabular.rows import Row, is_value
 from thalweg.errors import SourceError
 
 HEAD_ROWS = 200

@@ -11,23 +11,28 @@ from itertools import islice, takewhile
 from typing import NamedTuple, TextIO
 
 from thalweg.cancellation import checkpoint
-from thalweg.engines.duckdb.files import long_csv
-from thalweg.engines.duckdb.files.layout import (
+from thalweg.engines.duckdb.files.options import Options
+from thalweg.engines.duckdb.files.storage.text_encoding import (
+    duckdb_decodes,
+    encoding_of,
+    open_text,
+    private_copy,
+)
+from thalweg.engines.duckdb.files.tabular import long_csv
+from thalweg.engines.duckdb.files.tabular.layout import (
     HEAD_ROWS,
     Layout,
     find_layout,
     refuse_second_header,
 )
-from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.rows import Row
-from thalweg.engines.duckdb.files.signature import (
+from thalweg.engines.duckdb.files.tabular.rows import Row
+from thalweg.engines.duckdb.files.tabular.signature import (
     has_needless_quotes,
     is_surely_signed,
     signed_delimiter,
 )
-from thalweg.engines.duckdb.files.sniffing import Dialect, named_delimiter, sniff
-from thalweg.engines.duckdb.files.text import duckdb_decodes, encoding_of, open_text, private_copy
-from thalweg.engines.duckdb.files.totals import refuse_totals
+from thalweg.engines.duckdb.files.tabular.sniffing import Dialect, named_delimiter, sniff
+from thalweg.engines.duckdb.files.tabular.totals import refuse_totals
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.errors import SourceError
 

@@ -8,11 +8,11 @@ from functools import partial
 
 import duckdb
 
-from thalweg.engines.duckdb.files.delimited import DelimitedFile, Shape
-from thalweg.engines.duckdb.files.inference import Inference, check_named_columns
-from thalweg.engines.duckdb.files.listing import hive, literally
+from thalweg.engines.duckdb.files.column_types.inference import Inference, check_named_columns
+from thalweg.engines.duckdb.files.column_types.value_formats import DATED, EVERY, TEMPORAL
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.spellings import DATED, EVERY, TEMPORAL
+from thalweg.engines.duckdb.files.storage.listing import hive, literally
+from thalweg.engines.duckdb.files.tabular.csv_file import DelimitedFile, Shape
 from thalweg.engines.duckdb.instance import Instance, cause_of
 from thalweg.engines.duckdb.quoting import constant, identifier, table_function
 from thalweg.engines.duckdb.sources import Contents

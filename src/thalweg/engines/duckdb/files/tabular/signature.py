@@ -21,8 +21,8 @@ from collections.abc import Sequence
 from os import PathLike
 from zipfile import ZipFile, is_zipfile
 
-from thalweg.engines.duckdb.files import long_csv
-from thalweg.engines.duckdb.files.rows import Row
+from thalweg.engines.duckdb.files.tabular import long_csv
+from thalweg.engines.duckdb.files.tabular.rows import Row
 
 _NEEDS_QUOTES = '"\r\n#'  # beside the delimiter, as DuckDB writes
 DELIMITERS = ",;\t|"  # those that are found with no option

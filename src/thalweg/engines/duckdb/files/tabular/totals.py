@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from math import isclose
 
-from thalweg.engines.duckdb.files.rows import Row, is_value
+from thalweg.engines.duckdb.files.tabular.rows import Row, is_value
 from thalweg.errors import SourceError
 
 _FOOT_ROWS = 5  # a grand total may have an average, a tax or some notes below it

@@ -11,10 +11,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from thalweg.algebra.types import Family, sql_type
-from thalweg.engines.duckdb.files import spellings
-from thalweg.engines.duckdb.files.doubts import failing, refusal
-from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.spellings import (
+from thalweg.engines.duckdb.files.column_types import value_formats
+from thalweg.engines.duckdb.files.column_types.ambiguous_columns import failing, refusal
+from thalweg.engines.duckdb.files.column_types.value_formats import (
     ANYTHING,
     COMMA,
     DECIMAL_DIGITS,
@@ -26,6 +25,7 @@ from thalweg.engines.duckdb.files.spellings import (
     UNIT,
     Spelling,
 )
+from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.quoting import constant, identifier, identifiers
 from thalweg.errors import DataError, SourceError
@@ -147,7 +147,7 @@ class Inference:
         options = self._options
         formats = options.date_format
         format = formats.get(name) if isinstance(formats, Mapping) else formats
-        dated = spellings.dates_in(format) if format else []
+        dated = value_formats.dates_in(format) if format else []
         overruled = {".": COMMA, ",": POINT}.get(options.decimal_separator or "")
         candidates = [s for s in offered if not overruled or s.convention != overruled]
         if name in options.types:
@@ -274,9 +274,9 @@ def _retyped(type: str, dated: list[Spelling], offered: list[Spelling]) -> list[
         grouped = [s for s in offered if s.type == "BIGINT" and s.convention]
         related = [Spelling(type, "[+-]?[0-9]+"), *grouped, Spelling(type, r"[+-]?[0-9]+(\.0*)?")]
     elif family in _DATED:  # and would take 03-04-26 for the year 3
-        related = [*dated, *spellings.DATED]
+        related = [*dated, *value_formats.DATED]
     else:
         numbers = [s for s in offered if s.type == "DOUBLE" and family in _FRACTIONAL]
-        times = [s for s in spellings.TIMES if s.type == type]
+        times = [s for s in value_formats.TIMES if s.type == type]
         related = [*numbers, *times, Spelling(type, ANYTHING)]
     return [spelling._replace(type=type) for spelling in related]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from thalweg.engines.duckdb.files.spellings import NUMBERS, TEMPORAL
+from thalweg.engines.duckdb.files.column_types.value_formats import NUMBERS, TEMPORAL
 
 _VALUE = re.compile("|".join(f"(?:{spelling.pattern})" for spelling in NUMBERS + TEMPORAL))
 

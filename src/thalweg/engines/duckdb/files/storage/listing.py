@@ -11,7 +11,7 @@ from datetime import date
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from thalweg.engines.duckdb.files.lakes import refuse_logged_on_disk
+from thalweg.engines.duckdb.files.storage.table_formats import refuse_logged_on_disk
 from thalweg.errors import SourceError
 from thalweg.secrecy import URL_FORM, is_harmless
 

@@ -12,7 +12,7 @@ from typing import TextIO
 
 import pyarrow as pa
 
-from thalweg.engines.duckdb.files.listing import partition_folders
+from thalweg.engines.duckdb.files.storage.listing import partition_folders
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.errors import SourceError
 

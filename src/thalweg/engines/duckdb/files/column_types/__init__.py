@@ -1,0 +1,1 @@
+"""The type of each column, inferred from the text of its values."""
