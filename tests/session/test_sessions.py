@@ -44,6 +44,10 @@ def test_temporary_objects_are_a_sessions_own(db):
             CREATE TEMP VIEW noted AS SELECT note FROM shop.orders JOIN mine USING (id)""")
     assert rows(first, "SELECT *, who() FROM noted") == [("note 1", 1)]
     assert rows(second, "SELECT *, who() FROM noted") == [("note 2", 2)]
+    for table in "mine", "mine JOIN shop.orders USING (id)":
+        assert rows(first, f"SELECT current_schema(), current_schema FROM {table}") == [
+            ("main",) * 2
+        ]
     assert {"mine", "noted"} <= set(first.tables())
     assert {"mine", "noted"}.isdisjoint(db.tables())
     for sql in "FROM mine", "FROM noted", "SELECT who()", "DELETE FROM mine":

@@ -144,6 +144,7 @@ def test_plans_and_exports_see_it(db, tmp_path):
     query = "SELECT id FROM t JOIN shop.orders USING (id) ORDER BY id"
     assert db.explain(query, analyze=True).run().fetchall() == [(1,), (2,)]
     assert len(rows(db, "PIVOT (FROM t JOIN shop.orders USING (id)) ON note USING count(*)")) == 2
+    assert rows(db, "PIVOT t ON note USING sum(id)") == [(1, 2)]
     db.sql(f"COPY ({query}) TO '{tmp_path}/out.parquet'; COMMIT")
     assert duckdb.sql(f"FROM '{tmp_path}/out.parquet'").fetchall() == [(1,), (2,)]
 

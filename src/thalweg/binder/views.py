@@ -59,6 +59,6 @@ def dropped(statement: Statement) -> tuple[str, bool]:
 def _name(statement: Statement) -> str:
     assert statement.view is not None
     *path, name = statement.view.path
-    if not {part.lower() for part in path} <= {"memory", "main"}:
-        raise QueryError(f"A view belongs to the session, not to {'.'.join(path)}")
+    if not {part.lower() for part in path} <= {"memory", "temp", "main"}:
+        raise QueryError(f"A view can only be in the schema main, not in {'.'.join(path)}")
     return name

@@ -11,7 +11,7 @@ from typing import Any
 from thalweg.binder import parse
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.errors import Error
-from thalweg.session.catalog.views import DeferredView
+from thalweg.session.catalog.view_stores import DeferredView
 from thalweg.session.config.options import Options, known_options
 from thalweg.session.config.project import Project
 from thalweg.session.session import Session

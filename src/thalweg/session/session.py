@@ -71,7 +71,7 @@ class Session:
             if options.get("time_zone") is None:
                 time_zone = self._local.time_zone
             else:
-                time_zone = settings.time_zone_name(self._shared.local, options["time_zone"])
+                time_zone = settings.time_zone_name(options["time_zone"])
             first = self._first or self
             chosen = replace(self.options, **{**options, "time_zone": time_zone})
             with first._lock:
@@ -134,7 +134,7 @@ class Session:
             _require_name("A setting", name)
             option, shared = settings.settable_option(name), self._shared
             if option == "time_zone":
-                value = settings.time_zone_name(shared.local, value)
+                value = settings.time_zone_name(value)
                 self._local.set_time_zone(value)
             else:
                 value = settings.set_limit(shared.local, option, value)
@@ -273,9 +273,7 @@ class Session:
         inherited_local, inherited_catalog = self._local, self.catalog
         self._open(self._shared.in_this_process(), inherited_local.time_zone)
         self._local.take_over(inherited_local)
-        if inherited_catalog.temporary_views.names:
-            self._local.create_temporary_schema()
-            self.catalog.temporary_views.take_over(inherited_catalog.temporary_views)
+        self.catalog.views.take_over(inherited_catalog.views)
         self._is_inherited = False
 
     def _task(self, hints: Mapping[str, Any] = {}) -> AbstractContextManager[object]:

@@ -85,7 +85,7 @@ class Names(Completer):
                     name for schema, name in catalog.local_session.table_names() if schema is None
                 ]
                 self._tables[source] = (
-                    self._session.tables(source) if source else catalog.views + local
+                    self._session.tables(source) if source else catalog.views.names + local
                 )
         return self._tables[source]
 

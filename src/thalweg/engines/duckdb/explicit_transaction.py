@@ -46,7 +46,7 @@ class ExplicitTransaction:
         self.cursor.execute(
             "SET SESSION arrow_lossless_conversion = true;"  # results leave it through Arrow
             f" BEGIN; SET search_path = '{PRIVATE}.main';"
-            f" SET search_path = {instance.search_path(temporary_schema)}"
+            f" {instance.using(temporary_schema)}"
         )
 
     def run(self, sql: str) -> list[tuple[Any, ...]]:

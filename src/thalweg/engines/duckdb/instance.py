@@ -115,6 +115,13 @@ class Instance:
             schemas.append(f"{MEMORY}.{temporary_schema}")
         return constant(",".join([*schemas, f"{MEMORY}.main"]))
 
+    def using(self, temporary_schema: str | None) -> str:
+        """Statements that make a cursor find a session's names."""
+        statements = f"SET search_path = {self.search_path(temporary_schema)}"
+        if temporary_schema is not None and self.home == MEMORY:  # so it is first on the path
+            statements += "; CREATE OR REPLACE TEMP MACRO current_schema() AS 'main'"
+        return statements
+
     def run(self, sql: str) -> list[tuple[Any, ...]]:
         with interruptible(self._root.cursor()) as cursor:
             return cursor.execute(sql).fetchall()

@@ -86,12 +86,13 @@ class LocalSession:
 
     # Transactions
 
-    def begin_transaction(self, read_only: bool) -> None:
+    def begin_transaction(self, read_only: bool) -> ExplicitTransaction:
         self.create_temporary_schema()  # the transaction would not see one that came later
         with holding(self._lock):
             if self.transaction is not None:
                 raise QueryError("A transaction is already open. End it with COMMIT or ROLLBACK")
             self.transaction = ExplicitTransaction(self.engine, self.temporary_schema, read_only)
+            return self.transaction
 
     def end_transaction(self) -> None:
         """What it has not committed is rolled back."""
@@ -103,14 +104,17 @@ class LocalSession:
 
     @property
     def search_path(self) -> str:
-        schema = self.temporary_schema if self._has_temporary_schema else None
-        return self.instance.search_path(schema)
+        return self.instance.search_path(self._schema_on_path)
+
+    @property
+    def _schema_on_path(self) -> str | None:
+        return self.temporary_schema if self._has_temporary_schema else None
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """A connection that sees the session's names, to check queries on and to define views."""
         cursor = self.instance.cursor()
         if self._has_temporary_schema:
-            cursor.execute(f"SET search_path = {self.search_path}")
+            cursor.execute(self.instance.using(self.temporary_schema))
         if self.time_zone != self.engine.time_zone:
             cursor.execute(f"SET TimeZone = {constant(self.time_zone)}")
         if (transaction := self.transaction) and not transaction.has_failed:
@@ -130,7 +134,7 @@ class LocalSession:
     def take_snapshot(self, cursor: duckdb.DuckDBPyConnection, attachments: bool) -> None:
         """DuckDB takes a catalog's snapshot when a transaction first names it, as a path does."""
         private = f"SET search_path = '{PRIVATE}.main';" if attachments else ""
-        cursor.execute(f"BEGIN; {private} SET search_path = {self.search_path}")
+        cursor.execute(f"BEGIN; {private} {self.instance.using(self._schema_on_path)}")
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         """The answer to a question about DuckDB's catalog, as the session's transaction sees it."""

@@ -127,7 +127,7 @@ class SparkEngine(CachingEngine):
         return self._mirrors[table]
 
     def snapshot(self, tables: Sequence[Table]) -> SparkSnapshot:
-        return SparkSnapshot(self, tables)
+        return SparkSnapshot(self, self.session(), tables)
 
     def close(self) -> None:
         self._cluster.close()

@@ -19,13 +19,15 @@ from thalweg.engines.spark.catalog import catalog
 from thalweg.engines.spark.catalog.catalog import SparkTable
 from thalweg.engines.spark.dialect.dialect import SparkDialect
 from thalweg.engines.spark.driver import arrow_conversion
+from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.driver import arrow_decoding
 from thalweg.engines.sql.quoting import backquoted
 from thalweg.engines.sql.writing.requests import RequestWriter
+from thalweg.engines.visibility import seen_as
 from thalweg.errors import DataError, QueryError
 
 if TYPE_CHECKING:
-    from thalweg.engines.spark.engine import SparkEngine
+    from thalweg.engines.spark.driver.connection import Session
 
 
 _MOMENTS = {
@@ -48,11 +50,11 @@ _AS_DUCKDB_WRITES = {
 class SparkSnapshot(Snapshot):
     """A request is one statement, which Spark itself shares out among its executors."""
 
-    def __init__(self, engine: SparkEngine, tables: Sequence[Table]) -> None:
+    def __init__(self, engine: CachingEngine, session: Session, tables: Sequence[Table]) -> None:
         self._engine = engine
         # Files are left out, since the client has just looked at them itself.
         self._tables = [t for t in tables if isinstance(t, SparkTable) and not t.paths]
-        self._session = engine.session()
+        self._session = session
         self._dialect = SparkDialect(self._upload)
 
     def verify(self) -> None:
@@ -103,7 +105,7 @@ class SparkSnapshot(Snapshot):
             raise DataError(message) from None
 
     def _write(self, sql: str, write: Write, schema: pa.Schema) -> Batches:
-        path = self._engine.seen_as(write.destination.path)
+        path = seen_as(self._engine.options.visible, write.destination.path)
         assert path is not None
         options = _AS_DUCKDB_WRITES[write.destination.format] | dict(write.destination.options)
         yield pa.record_batch(

@@ -94,7 +94,7 @@ class AttachedSources:
         first, _, schema = source.lower().partition(".")
         if first:
             self._require(first)
-        names = [written(view) for view in catalog.views]
+        names = [written(view) for view in catalog.views.names]
         for qualifier, name in catalog.local_session.table_names():  # it may be "file.schema"
             names.append(written(*(qualifier or "").split(".", 1), name))
         asked = [e for e in catalog.engines.values() if first in ("", e.name.lower())]

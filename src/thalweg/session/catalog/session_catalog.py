@@ -18,22 +18,22 @@ from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Resolved, Statement, View, parse, views
 from thalweg.binder.catalog import SHAPES, Resolution
 from thalweg.binder.syntax import Reference
+from thalweg.binder.views import Definition
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.duckdb.tables import LocalTable
 from thalweg.engines.interface import Engine, Unreachable
 from thalweg.errors import QueryError, SourceError
-from thalweg.session.catalog.shadows import Shadows, run
+from thalweg.session.catalog.session_views import SessionViews
+from thalweg.session.catalog.shadows import Shadows
 from thalweg.session.catalog.shared_catalog import SharedCatalog
-from thalweg.session.catalog.views import CheckedView, UncommittedViews, ViewStore, view_heading
 
 Rows = Callable[[str], list[tuple[Any, ...]]]
-Views = ViewStore | UncommittedViews
 
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog")
 # These would list our stand-ins for tables, and no table that a query has yet to name.
 _LISTINGS = re.compile(r"(duckdb_|pg_)?(tables|columns|views)|pg_(class|attribute)|sqlite_\w+")
 _DOWN_SECONDS = 30  # for which a bare name does not wait again for a database that is down
-_FILE_SUFFIXES = ("parquet", "csv", "tsv", "json", "jsonl", "ndjson", "xlsx")
+_FILE_SUFFIXES = (".parquet", ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx")
 
 
 class SessionCatalog:
@@ -45,11 +45,10 @@ class SessionCatalog:
         self.shared = shared
         self.local = shared.local
         self.local_session = local_session
-        self.temporary_views = ViewStore(local_session.temporary_schema)
+        self.views = SessionViews(shared, local_session)
         self._rows = rows
         self._writes_shadow = False
         self._gives_own_stand_ins = True
-        self._uncommitted_views: dict[ViewStore, UncommittedViews] = {}
 
     @property
     def engines(self) -> Mapping[str, Engine]:
@@ -79,11 +78,11 @@ class SessionCatalog:
         tables = resolution.tables
         if resolution.numbers_rows or any(table.engine != LOCAL for table in tables):
             return False
-        views = [found.target for found in resolution if isinstance(found.target, View)]
+        reads_views = any(isinstance(found.target, View) for found in resolution)
         if transaction := self.local_session.transaction:  # its snapshot may lack their shadows
             on_shapes = any((found.stand_in or "").startswith(SHAPES) for found in resolution)
-            return not (views or on_shapes or any(map(transaction.renames, tables)))
-        return not (views and self._hides_shared_name(resolution))
+            return not (reads_views or on_shapes or any(map(transaction.renames, tables)))
+        return not (reads_views and self._hides_shared_name(resolution))
 
     def _hides_shared_name(self, resolution: Resolution) -> bool:
         """Whether it reads a temporary object in place of a shared one, which a shadow would not.
@@ -91,7 +90,7 @@ class SessionCatalog:
         Say that `v` is `SELECT * FROM t`, and one session has a temporary `t` of its own. To that
         session `FROM v` means its own rows, but DuckDB would look in the view's schema first.
         """
-        temporary = self.temporary_views.names + self.local_session.temporary_table_names()
+        temporary = self.views.temporary.names + self.local_session.temporary_table_names()
         read = {found.target.name.lower() for found in resolution if found.target is not None}
         hiding = read.intersection(map(str.lower, temporary))
         return any(name in self.shared.views or self.local.table(name) for name in hiding)
@@ -99,95 +98,40 @@ class SessionCatalog:
     # Transactions
 
     def begin(self, read_only: bool) -> None:
-        self.local_session.begin_transaction(read_only)
-        transaction = self.local_session.transaction
-        assert transaction is not None
-        self._uncommitted_views = {
-            store: UncommittedViews(store, transaction)
-            for store in (self.temporary_views, self.shared.views)
-        }
+        self.views.begin(self.local_session.begin_transaction(read_only))
 
     def commit(self) -> None:
-        transaction = self.local_session.transaction
-        assert transaction is not None
-        transaction.commit()
-        for uncommitted in self._uncommitted_views.values():
-            uncommitted.commit(self.local_session)
+        assert self.local_session.transaction is not None
+        self.local_session.transaction.commit()
+        self.views.commit()
 
     def end_transaction(self) -> None:
-        self._uncommitted_views = {}
+        self.views.end_transaction()
         self.local_session.end_transaction()
 
-    # Views
-
-    @property
-    def views(self) -> list[str]:
-        return self._views(temporary=True).names + self._views(temporary=False).names
-
-    def _views(self, temporary: bool) -> Views:
-        store = self.temporary_views if temporary else self.shared.views
-        return self._uncommitted_views.get(store, store)
-
-    def create_view(self, statement: Statement, temporary: bool = False) -> None:
-        """Run a CREATE VIEW. Its bare names keep the meaning that they have now."""
-        # Unless it is temporary or uncommitted, its shadow will serve every session.
-        is_own = temporary or self.local_session.transaction is not None
-        definition = views.definition(statement, self._for_shadow(is_own))
-        view, store = definition.view, self._views(temporary)
-        if view.name in store and definition.if_not_exists:
-            return
-        if view.name in store and not definition.replace:
-            raise QueryError(f"A view named {view.name} already exists")
-        if view.name not in store:
-            self._require_no_table(view.name)
-        if temporary:
-            self.local_session.create_temporary_schema()
-        elif self.shared.has_file:
-            self._store_in_file(CheckedView(view, definition.shadow_sql))
-        store.put(CheckedView(view, definition.shadow_sql), self.local_session)
-
-    def drop_view(self, statement: Statement) -> None:
-        name, if_exists = views.dropped(statement)
-        temporary = name in self._views(temporary=True)
-        store = self._views(temporary)
-        if name not in store:
-            if if_exists:
-                return
-            raise QueryError(f"There is no view named {name}")
-        if self.shared.has_file and not temporary:
-            home = self.local.instance.home
-            self.local_session.rows(f"DROP VIEW IF EXISTS {home}.main.{quote(name)}")
-        store.remove(name, self.local_session)
-
-    def _store_in_file(self, checked: CheckedView) -> None:
-        """As a plain view of DuckDB's, with the user's own query. Its sources are not stored."""
-        heading = view_heading(checked.view)
-        trial = f"CREATE OR REPLACE TEMP VIEW {heading} AS {checked.shadow_sql}"
-        run(self.local_session, trial)  # so that a wrong query never reaches the file
-        self.local_session.rows(
-            f"CREATE OR REPLACE VIEW {self.local.instance.home}.main.{heading}"
-            f" WITH (defer_binding) AS {checked.view.query.text}"
-        )
+    # Definitions
 
     def require_no_temporary(self, source: object) -> None:
         """A source of that name would be hidden from the session that attaches it."""
         if not isinstance(source, str):
             return
-        if source in self._views(temporary=True):
+        if source in self.views.temporary:
             raise QueryError(f"Cannot attach {source}: a view has that name")
         if source.lower() in map(str.lower, self.local_session.temporary_table_names()):
             raise SourceError(f"Cannot attach {source}: a local table has that name")
 
-    def _require_no_table(self, name: str) -> None:
-        if self.local_session.temporary_table(name) or self.local_session.shared_table(name):
-            raise QueryError(f"A table named {name} already exists")
+    def create_view(self, statement: Statement, temporary: bool = False) -> None:
+        """Run a CREATE VIEW. Its bare names keep the meaning that they have now."""
+        # Unless it is temporary or uncommitted, its shadow will serve every session.
+        is_own = temporary or self.local_session.transaction is not None
+        self.views.create(views.definition(statement, self._for_shadow(is_own)), temporary)
 
-    def _check_deferred(self, sql: str) -> CheckedView:
+    def drop_view(self, statement: Statement) -> None:
+        self.views.drop(*views.dropped(statement))
+
+    def _define_deferred(self, sql: str) -> Definition:
         [statement] = parse(sql)
-        definition = views.definition(statement, self._for_shadow(is_own=False))
-        if self.local_session.shared_table(definition.view.name):
-            raise QueryError(f"A table named {definition.view.name} already exists")
-        return CheckedView(definition.view, definition.shadow_sql)
+        return views.definition(statement, self._for_shadow(is_own=False))
 
     def _for_shadow(self, is_own: bool) -> SessionCatalog:
         """Unless it `is_own`, a shadow must name nothing of this session's or transaction's."""
@@ -232,9 +176,8 @@ class SessionCatalog:
 
     def _temporary(self, name: str, is_qualified: bool) -> Resolved | None:
         """DuckDB finds it only by a bare name, and only if the `database` file has no such name."""
-        store = self._views(temporary=True)
-        target: View | Table | None = store.get(name, self._check_deferred, self.local_session)
-        target = target or self.local_session.temporary_table(name)
+        view = self.views.find(name, temporary=True, define=self._define_deferred)
+        target = view or self.local_session.temporary_table(name)
         if target is None:
             return None
         is_hidden = self.shared.has_file and (
@@ -245,17 +188,16 @@ class SessionCatalog:
         elif isinstance(target, Table) and self.local_session.transaction:
             stand_in = self.shape(target, name, roughly=True)
         else:
-            stand_in = store.shadow_name(name)
+            stand_in = self.views.temporary.shadow_name(name)
         return Resolved(target, stand_in=stand_in)
 
     def _view(self, name: str) -> Resolved | None:
         """DuckDB must check its shadow, and not the plain view that the `database` file has."""
-        store = self._views(temporary=False)
-        if view := store.get(name, self._check_deferred, self.local_session):
-            return Resolved(
-                view, stand_in=store.shadow_name(name) if self.shared.has_file else None
-            )
-        return None
+        view = self.views.find(name, temporary=False, define=self._define_deferred)
+        if view is None:
+            return None
+        stand_in = self.views.shared.shadow_name(name) if self.shared.has_file else None
+        return Resolved(view, stand_in=stand_in)
 
     def _elsewhere(self, path: list[str], name: str) -> Resolved | None:
         """What DuckDB reads unaided, or a bare name that exactly one database has."""
@@ -321,13 +263,11 @@ class SessionCatalog:
         if found := self.shared.databases.get(name.lower()):
             database, shadows = found
             return database.engine(self.local_session.time_zone), shadows
-        suggestion = _suggestion(name, self.shared.databases)
+        suggestion = _suggestion(name, {known.lower(): known for known in self.engines})
         raise QueryError(f"There is no database named {name}{suggestion}")
 
     def _unknown(self, written: str) -> QueryError:
-        if any(
-            store.is_being_defined(written) for store in (self.temporary_views, self.shared.views)
-        ):
+        if self.views.is_being_defined(written):
             return QueryError(f"The view {written} reads itself")
         known = {name.lower(): name for name in self._table_names()}
         if "." not in written:
@@ -335,7 +275,7 @@ class SessionCatalog:
         return QueryError(f"There is no table named {written}{_suggestion(written, known)}")
 
     def _table_names(self) -> Iterator[str]:
-        yield from self.views
+        yield from self.views.names
         listings = {"": self.local_session.table_names}
         listings |= {name: engine.table_names for name, engine in self.engines.items()}
         for prefix, table_names in listings.items():
@@ -343,15 +283,14 @@ class SessionCatalog:
                 yield from (".".join(filter(None, (prefix, *path))) for path in table_names())
 
 
-def _suggestion(written: str, known: Mapping[str, object]) -> str:
-    for nearest in get_close_matches(written.lower(), known, n=1):
-        return f". Did you mean {known[nearest] if isinstance(known[nearest], str) else nearest}?"
-    return ""
+def _suggestion(written: str, names: Mapping[str, str]) -> str:
+    """`names` gives the spelling to suggest for each lower-case name."""
+    nearest = get_close_matches(written.lower(), names, n=1)
+    return f". Did you mean {names[nearest[0]]}?" if nearest else ""
 
 
 def _is_file(name: str) -> bool:
-    suffixes = name.lower().removesuffix(".gz").removesuffix(".zst").rpartition(".")
-    return suffixes[2] in _FILE_SUFFIXES and bool(suffixes[1])
+    return name.lower().removesuffix(".gz").removesuffix(".zst").endswith(_FILE_SUFFIXES)
 
 
 def _system_view(name: str) -> Resolved:

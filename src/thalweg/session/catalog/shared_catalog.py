@@ -12,7 +12,7 @@ from thalweg.engines.duckdb.instance import MEMORY
 from thalweg.engines.interface import Engine
 from thalweg.session.catalog.shadows import Shadows
 from thalweg.session.catalog.shapes import Shapes
-from thalweg.session.catalog.views import DeferredView, ViewStore
+from thalweg.session.catalog.view_stores import DeferredView, ViewStore
 
 
 class AttachedDatabase:

@@ -5,6 +5,7 @@ Most of DuckDB's others would change what a query means, which the sources would
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -37,20 +38,31 @@ def set_limit(local: LocalEngine, option: str, value: object) -> object:
     return taken
 
 
-def time_zone_name(local: LocalEngine, value: object) -> str:
+def time_zone_name(value: object) -> str:
     """DuckDB's own spelling of a zone."""
-    with local.cursor() as cursor:
-        name: str = _set(cursor, "time_zone", value)
+    if not isinstance(value, str):
+        raise QueryError("A time zone is named by a string, such as 'Europe/Paris'")
+    return _spelled_time_zone(value)
+
+
+@lru_cache
+def _spelled_time_zone(written: str) -> str:
+    name: str = _try("time_zone", written)
     zone_named(name)
     return name
 
 
 def check(option: str, value: object) -> None:
-    """Try a value out, where it does no harm."""
-    with duckdb.connect(config={"threads": 1}) as connection:
-        taken = _set(connection, option, value)
     if option == "time_zone":
-        zone_named(taken)
+        time_zone_name(value)
+    else:
+        _try(option, value)
+
+
+def _try(option: str, value: object) -> Any:
+    """Set it where that does no harm."""
+    with duckdb.connect(config={"threads": 1}) as connection:
+        return _set(connection, option, value)
 
 
 def zone_named(name: str) -> ZoneInfo:
@@ -62,9 +74,9 @@ def zone_named(name: str) -> ZoneInfo:
 
 
 def _set(connection: duckdb.DuckDBPyConnection, option: str, value: object) -> Any:
-    scope, setting = ("SESSION", "TimeZone") if option == "time_zone" else ("GLOBAL", option)
+    setting = "TimeZone" if option == "time_zone" else option
     try:
-        connection.execute(f"SET {scope} {setting} = {constant(value)}")
+        connection.execute(f"SET GLOBAL {setting} = {constant(value)}")
         return connection.execute(f"SELECT current_setting('{setting}')").fetchall()[0][0]
     except duckdb.Error as error:
         raise QueryError(hiding(cause_of(error), [str(value)])) from None

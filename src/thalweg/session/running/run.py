@@ -132,9 +132,12 @@ class Run:
     def relation(self) -> duckdb.DuckDBPyRelation:
         return self.cursor.sql(self.sql, params=self.parameters)
 
-    def reader(self, batch_rows: int) -> pa.RecordBatchReader:
+    def reader(self, batch_rows: int, sql: str | None = None) -> pa.RecordBatchReader:
+        """Of the run's own rows, or of `sql` that takes its parameters."""
+
         def open_reader() -> pa.RecordBatchReader:
-            reader: pa.RecordBatchReader = self.relation.to_arrow_reader(batch_rows)
+            relation = self.cursor.sql(sql, params=self.parameters) if sql else self.relation
+            reader: pa.RecordBatchReader = relation.to_arrow_reader(batch_rows)
             self._cleanup.callback(reader.close)  # it would keep DuckDB open
             return reader
 

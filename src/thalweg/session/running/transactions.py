@@ -47,10 +47,9 @@ class StatementTurns:
             copy.stats = run.stats
             heading = list(zip(run.columns, run.types, strict=True))
             names = ", ".join(f"c{position}" for position in range(len(heading)))
-            run.sql = f"FROM ({run.sql}) AS result ({names})"  # Arrow's names must differ
-            vars(run).pop("relation", None)
+            sql = f"FROM ({run.sql}) AS result ({names})"  # Arrow's names must differ
             try:
-                copy.describe_rows(run.reader(run.rows_in_a_batch(_BATCH_ROWS)), heading)
+                copy.describe_rows(run.reader(run.rows_in_a_batch(_BATCH_ROWS), sql), heading)
                 [(rows,)] = copy.cursor.execute("SELECT count(*) FROM temp.main.result").fetchall()
                 run.finish(rows)
             except BaseException:

@@ -17,16 +17,16 @@ from thalweg.session.statements import (
     settings,
     transaction_control,
 )
-from thalweg.session.statements.call import Call
+from thalweg.session.statements.context import StatementContext
 
-Handler = Callable[[Call], Result]
+Handler = Callable[[StatementContext], Result]
 
 
 def _writing(handler: Handler, defining: bool = False) -> Handler:
-    def write(call: Call) -> Result:
-        call.require_writable()
-        with call.writing(defining):
-            result = handler(call)
+    def write(context: StatementContext) -> Result:
+        context.require_writable()
+        with context.writing(defining):
+            result = handler(context)
         result.has_written = True
         return result
 
@@ -73,9 +73,9 @@ def prepare(words: Words) -> Handler:
         return _TRANSACTION_CONTROL[verb]
     handler = _handler(words)
 
-    def in_turn(call: Call) -> Result:
-        with call.runner.turns.turn():
-            return handler(call)
+    def in_turn(context: StatementContext) -> Result:
+        with context.pipeline.turns.turn():
+            return handler(context)
 
     return in_turn
 
@@ -83,7 +83,7 @@ def prepare(words: Words) -> Handler:
 def _handler(words: Words) -> Handler:
     text = str(words)
     if begins_as_query(text) and (statement := parse_statement(text)).kind == "query":
-        return lambda call: call.query(statement)
+        return lambda context: context.query(statement)
     if words.at("with"):
         _pass_ctes(words)
     if verb := words.take(*_UNCHECKED):

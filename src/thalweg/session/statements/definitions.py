@@ -9,77 +9,81 @@ from thalweg.session.catalog.functions import require_new_function
 from thalweg.session.output.result import Result
 from thalweg.session.sql_text.secret_spans import secret_spans, without_secrets
 from thalweg.session.statements import targets
-from thalweg.session.statements.call import Call
+from thalweg.session.statements.context import StatementContext
 
 _MACROS = ("macro table", "macro", "function")
 _KINDS = ("table", "view", *_MACROS, "unique index", "index", "schema", "sequence", "type")
 
 
-def create(call: Call) -> Result:
-    words = call.words
+def create(context: StatementContext) -> Result:
+    words = context.words
     replace = words.take("or replace")
     temporary = bool(words.take("temp", "temporary"))
-    kind = _kind(call, "CREATE")
+    kind = _kind(context, "CREATE")
     if kind == "view":
-        return _create_view(call, temporary)
+        words.take("if not exists")
+        name = targets.placed(context, words.path(), temporary)
+        return _create_view(context, targets.is_temporary(context, name))
     head = f"CREATE {replace} {kind} {words.take('if not exists')}"
     if kind.endswith("index"):
         head += f" {words.until('on')} {words.take('on')}"
-        return call.execute(f"{head} {targets.existing_table(call, words.path())} {words.rest()}")
+        return context.execute(
+            f"{head} {targets.existing_table(context, words.path())} {words.rest()}"
+        )
     path = words.path()
     if kind == "table":
-        return _create_table(call, f"{head} {targets.new_table(call, path, temporary)}")
-    name = _schema(call, path) if kind == "schema" else targets.placed(call, path, temporary)
+        return _create_table(context, f"{head} {targets.new_table(context, path, temporary)}")
+    name = _schema(context, path) if kind == "schema" else targets.placed(context, path, temporary)
     rest = words.position
     if kind in _MACROS:
-        _check_macro(call, path[-1])
-    result = call.execute(f"{head} {name} {words.text(rest)}")
-    if (transaction := call.local.transaction) and kind != "schema":
+        _check_macro(context, path[-1])
+    result = context.execute(f"{head} {name} {words.text(rest)}")
+    if (transaction := context.local.transaction) and kind != "schema":
         transaction.define(kind, path[-1], words.text(rest))
     return result
 
 
-def drop(call: Call) -> Result:
-    words = call.words
-    kind = _kind(call, "DROP")
+def drop(context: StatementContext) -> Result:
+    words = context.words
+    kind = _kind(context, "DROP")
     optional = words.take("if exists")
     path = words.path()
     if words.at(","):
         raise QueryError("DROP takes one name at a time")
-    name = _schema(call, path) if kind == "schema" else targets.placed(call, path)
+    name = _schema(context, path) if kind == "schema" else targets.placed(context, path)
     if kind == "view":
-        call.session.catalog.drop_view(parse(str(words))[0])
-        return call.done()
+        context.session.catalog.drop_view(parse(str(words))[0])
+        return context.done()
     if kind == "table":
-        name = targets.existing_table(call, path, bool(optional))
+        name = targets.existing_table(context, path, bool(optional))
     elif kind != "schema" and len(path) == 1:
         name = quote(path[0])  # it may be temporary, and a new cursor looks in both places
-    return call.execute(f"DROP {kind} {optional} {name} {words.rest()}")
+    return context.execute(f"DROP {kind} {optional} {name} {words.rest()}")
 
 
-def alter(call: Call) -> Result:
-    words = call.words
+def alter(context: StatementContext) -> Result:
+    words = context.words
     words.expect("table")
     optional = words.take("if exists")
     path = words.path()
-    table, rest = targets.existing_table(call, path, bool(optional)), words.position
+    table, rest = targets.existing_table(context, path, bool(optional)), words.position
     if words.take("rename to"):
-        targets.new_table(call, (*path[:-1], words.name()), targets.is_temporary(call, table))
-    return call.execute(f"ALTER TABLE {optional} {table} {words.text(rest)}")
+        targets.new_table(context, (*path[:-1], words.name()), targets.is_temporary(context, table))
+    return context.execute(f"ALTER TABLE {optional} {table} {words.text(rest)}")
 
 
-def _kind(call: Call, verb: str) -> str:
-    if kind := call.words.take(*_KINDS):
+def _kind(context: StatementContext, verb: str) -> str:
+    if kind := context.words.take(*_KINDS):
         return kind
-    raise QueryError(f"{verb} {call.words.peek().upper()} is not supported")
+    raise QueryError(f"{verb} {context.words.peek().upper()} is not supported")
 
 
-def _create_view(call: Call, temporary: bool) -> Result:
-    catalog, sql = call.session.catalog, str(call.words)
+def _create_view(context: StatementContext, temporary: bool) -> Result:
+    catalog, sql = context.session.catalog, str(context.words)
     if catalog.shared.has_file and not temporary:
         sql = _fit_to_store(sql)
     catalog.create_view(parse(sql)[0], temporary)
-    return call.done()
+    return context.done()
 
 
 def _fit_to_store(sql: str) -> str:
@@ -92,31 +96,31 @@ def _fit_to_store(sql: str) -> str:
     return without_secrets(sql)
 
 
-def _create_table(call: Call, head: str) -> Result:
-    words, start = call.words, call.words.position
+def _create_table(context: StatementContext, head: str) -> Result:
+    words, start = context.words, context.words.position
     head_end = f"{words.until('as')} {words.take('as')}"
     query = str(words.until("with data", "with no data"))
-    if query and call.needs_planning(query):
-        return call.execute_over(f"{head} {head_end}", query, str(words.rest()))
-    return call.execute(f"{head} {words.text(start)}")
+    if query and context.needs_planning(query):
+        return context.execute_over(f"{head} {head_end}", query, str(words.rest()))
+    return context.execute(f"{head} {words.text(start)}")
 
 
-def _schema(call: Call, path: tuple[str, ...]) -> str:
-    if call.session.source_named(path[0]):
+def _schema(context: StatementContext, path: tuple[str, ...]) -> str:
+    if context.session.source_named(path[0]):
         raise targets.read_only(path[0])
     if len(path) > 1:
         raise QueryError(f"There is no database named {path[0]}")
     targets.require_unreserved(path[0])
-    return f"{quote(call.local.instance.home)}.{quote(path[0])}"
+    return f"{quote(context.local.instance.home)}.{quote(path[0])}"
 
 
-def _check_macro(call: Call, name: str) -> None:
+def _check_macro(context: StatementContext, name: str) -> None:
     """DuckDB expands a macro by itself, so the planner never sees the tables in its body."""
     require_new_function(name)
-    for overload in call.words.items():
+    for overload in context.words.items():
         overload.until("as")
         overload.expect("as")
         table, body = overload.take("table"), overload.rest()
         query = f"{'' if table else 'SELECT '}{body}"  # in which query_table may take a parameter
-        if body.mentions("from") and call.reads_database(query, as_typed=True):
+        if body.mentions("from") and context.reads_database(query, as_typed=True):
             raise QueryError(f"The macro {name} cannot read a database. Use a view")

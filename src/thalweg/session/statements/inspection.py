@@ -8,50 +8,54 @@ from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import parse
 from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
-from thalweg.session.statements.call import Call
+from thalweg.session.statements.context import StatementContext
 
 PLAN_COLUMNS = ["explain_key", "explain_value"]
 _DESCRIPTION = ("column_name", "column_type", "null", "key", "default", "extra")
 
 
-def show(call: Call) -> Result:
-    words, session = call.words, call.session
+def show(context: StatementContext) -> Result:
+    words, session = context.words, context.session
     if words.take("databases", "sources"):
         words.expect_end()
-        return call.answer({"name": "VARCHAR", "kind": "VARCHAR"}, sorted(session.sources.items()))
+        return context.answer(
+            {"name": "VARCHAR", "kind": "VARCHAR"}, sorted(session.sources.items())
+        )
     if words.take("timezone", "time zone"):
         words.expect_end()
-        return call.answer({"TimeZone": "VARCHAR"}, [[call.local.time_zone]])
+        return context.answer({"TimeZone": "VARCHAR"}, [[context.local.time_zone]])
     if words and not words.take("tables", "all tables"):
-        return describe(call)
+        return describe(context)
     source = ".".join(words.path()) if words.take("from", "in") else None
     words.expect_end()
-    return call.answer({"name": "VARCHAR"}, [[name] for name in session.tables(source)])
+    return context.answer({"name": "VARCHAR"}, [[name] for name in session.tables(source)])
 
 
-def describe(call: Call) -> Result:
-    words = call.words
+def describe(context: StatementContext) -> Result:
+    words = context.words
     if not words:
-        return show(call)
+        return show(context)
     words.take("table")
     sql = f"DESCRIBE {words.rest()}"
     (statement,) = parse(sql)
     for reference in statement.references:
         if statement.text[reference.start : reference.end] == sql.removeprefix("DESCRIBE "):
-            table = call.session.catalog.resolve(reference).target
+            table = context.session.catalog.resolve(reference).target
             if isinstance(table, Table) and table.engine != LOCAL:
-                return call.answer(dict.fromkeys(_DESCRIPTION, "VARCHAR"), _columns(table))
-    return call.query(sql)
+                return context.answer(dict.fromkeys(_DESCRIPTION, "VARCHAR"), _columns(table))
+    return context.query(sql)
 
 
-def explain(call: Call) -> Result:
-    words = call.words
+def explain(context: StatementContext) -> Result:
+    words = context.words
     analyze = bool(words.take("analyze", "analyse", "( analyze )"))
     if not words:
         raise QueryError("Expected a query after EXPLAIN")
-    plan = call.session.explain(str(words.rest()), call.parameters, analyze=analyze, **call.hints)
+    plan = context.session.explain(
+        str(words.rest()), context.parameters, analyze=analyze, **context.hints
+    )
     key = "analyzed_plan" if analyze else "physical_plan"
-    return call.answer(dict.fromkeys(PLAN_COLUMNS, "VARCHAR"), [[key, str(plan)]])
+    return context.answer(dict.fromkeys(PLAN_COLUMNS, "VARCHAR"), [[key, str(plan)]])
 
 
 def _columns(table: Table) -> Iterator[list[str | None]]:

@@ -18,14 +18,14 @@ from thalweg.session.planning.pipeline import Pipeline
 from thalweg.session.running.logs import log
 from thalweg.session.sql_text.error_positions import locating_errors
 from thalweg.session.sql_text.secret_spans import without_secrets
-from thalweg.session.statements.call import Call, SessionCalls
+from thalweg.session.statements.context import SessionInterface, StatementContext
 from thalweg.session.statements.parameters import plain, used
 
 
 class Script:
     def __init__(
         self,
-        session: SessionCalls,
+        session: SessionInterface,
         pipeline: Pipeline,
         sql: str,
         parameters: Parameters,
@@ -55,7 +55,9 @@ class Script:
         if log.isEnabledFor(logging.DEBUG):
             log.debug("Running: %s", without_secrets(str(words)))
         with locating_errors(words, self._session.catalog, parameters):
-            result = handler(Call(self._session, self._pipeline, words, parameters, hints))
+            result = handler(
+                StatementContext(self._session, self._pipeline, words, parameters, hints)
+            )
         result.stats.planning_seconds += self._parsing_seconds
         return result
 

@@ -9,23 +9,23 @@ from thalweg.engines.locations import has_keywords, scheme_of, trimmed
 from thalweg.errors import QueryError
 from thalweg.session.catalog.sources import default_name
 from thalweg.session.output.result import Result
-from thalweg.session.statements.call import Call, evaluate
+from thalweg.session.statements.context import StatementContext, evaluate
 
 _TYPES = {"postgres": "postgresql", "postgresql": "postgresql", "mysql": "mysql"}
 
 
-def attach(call: Call) -> Result:
-    words = call.words
+def attach(context: StatementContext) -> Result:
+    words = context.words
     replace = words.take("or replace")
     words.take("database")
     optional = words.take("if not exists")
     location = trimmed(words.string())
     name = words.name() if words.take("as") else default_name(location)
-    given = options(call, words.bracketed()) if words.at("(") else {}
+    given = options(context, words.bracketed()) if words.at("(") else {}
     words.expect_end()
-    if call.session.source_named(name) and not replace:
+    if context.session.source_named(name) and not replace:
         if optional:
-            return call.done()
+            return context.done()
         raise QueryError(f"A source named {name} is already attached. Use ATTACH OR REPLACE")
     given.pop("read_only", None)  # every source is
     kind = str(given.pop("type", "")).lower()
@@ -37,36 +37,36 @@ def attach(call: Call) -> Result:
         )
     if kind == "sqlite" and not is_url:
         location = f"sqlite:///{location}"
-    call.session.attach(name, location, **given)
-    return call.done()
+    context.session.attach(name, location, **given)
+    return context.done()
 
 
-def detach(call: Call) -> Result:
-    words = call.words
+def detach(context: StatementContext) -> Result:
+    words = context.words
     words.take("database")
     optional, name = words.take("if exists"), words.name()
     words.expect_end()
-    if not optional or call.session.source_named(name):
-        call.session.detach(name)
-    return call.done()
+    if not optional or context.session.source_named(name):
+        context.session.detach(name)
+    return context.done()
 
 
-def assign(call: Call) -> Result:
-    words = call.words
+def assign(context: StatementContext) -> Result:
+    words = context.words
     words.take("global", "session")
     name = words.take("time zone") or words.name()
     words.take("=", "to")
     if not words:
         raise words.expected("a value")
-    call.session.set(name, evaluate(words.rest(), call))
-    return call.done()
+    context.session.set(name, evaluate(words.rest(), context))
+    return context.done()
 
 
-def options(call: Call, listed: Words) -> dict[str, Any]:
+def options(context: StatementContext, listed: Words) -> dict[str, Any]:
     """A list such as `FORMAT csv, HEADER`."""
     found = {}
     for item in listed.items():
         name = item.name().lower()
         item.take("=")
-        found[name] = evaluate(item.rest(), call)
+        found[name] = evaluate(item.rest(), context)
     return found

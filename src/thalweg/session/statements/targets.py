@@ -8,24 +8,24 @@ from thalweg.engines.duckdb.instance import MEMORY, TEMPORARY_PREFIX
 from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.engines.interface import Unreachable
 from thalweg.errors import Error, QueryError
-from thalweg.session.statements.call import Call
+from thalweg.session.statements.context import StatementContext
 
 
-def placed(call: Call, path: Sequence[str], temporary: bool = False) -> str:
+def placed(context: StatementContext, path: Sequence[str], temporary: bool = False) -> str:
     """The full name of something local, so that no search path can lead it elsewhere."""
-    if len(path) > 1 and call.session.source_named(path[0]):
+    if len(path) > 1 and context.session.source_named(path[0]):
         raise read_only(path[0])
-    path, in_temporary_catalog = _without_catalog(call, path)
+    path, in_temporary_catalog = _without_catalog(context, path)
     if len(path) > 2:
         raise QueryError(f"There is no database named {path[0]}")
     schema = path[0] if len(path) == 2 else "main"
     require_unreserved(schema)
     if not (temporary or in_temporary_catalog):
-        return identifier(call.local.instance.home, schema, path[-1])
+        return identifier(context.local.instance.home, schema, path[-1])
     if schema.lower() != "main":
         raise QueryError(f"A temporary object cannot be in the schema {schema}")
-    call.local.create_temporary_schema()
-    return identifier(MEMORY, call.local.temporary_schema, path[-1])
+    context.local.create_temporary_schema()
+    return identifier(MEMORY, context.local.temporary_schema, path[-1])
 
 
 def require_unreserved(schema: str) -> None:
@@ -33,18 +33,18 @@ def require_unreserved(schema: str) -> None:
         raise QueryError(f"The name {schema} is reserved for a session's temporary objects")
 
 
-def is_temporary(call: Call, full_name: str) -> bool:
-    return full_name.startswith(identifier(MEMORY, call.local.temporary_schema))
+def is_temporary(context: StatementContext, full_name: str) -> bool:
+    return full_name.startswith(identifier(MEMORY, context.local.temporary_schema))
 
 
-def existing_table(call: Call, path: Sequence[str], optional: bool = False) -> str:
+def existing_table(context: StatementContext, path: Sequence[str], optional: bool = False) -> str:
     """The full name of the local table that a statement changes."""
-    full_name = placed(call, path)
-    if stored := _stored(call, path):
+    full_name = placed(context, path)
+    if stored := _stored(context, path):
         return stored
-    _require_unattached(call, path)
+    _require_unattached(context, path)
     try:
-        call.reads_database(f"FROM {identifier(*path)}")
+        context.reads_database(f"FROM {identifier(*path)}")
     except (QueryError, Unreachable):
         if optional:
             return full_name
@@ -52,11 +52,11 @@ def existing_table(call: Call, path: Sequence[str], optional: bool = False) -> s
     raise read_only(".".join(path))
 
 
-def new_table(call: Call, path: Sequence[str], temporary: bool) -> str:
-    full_name = placed(call, path, temporary)
-    _require_unattached(call, path)
-    if (stored := _stored(call, path)) and stored.lower() != full_name.lower():
-        kind = "temporary" if is_temporary(call, stored) else "stored"
+def new_table(context: StatementContext, path: Sequence[str], temporary: bool) -> str:
+    full_name = placed(context, path, temporary)
+    _require_unattached(context, path)
+    if (stored := _stored(context, path)) and stored.lower() != full_name.lower():
+        kind = "temporary" if is_temporary(context, stored) else "stored"
         raise QueryError(f"A {kind} table named {path[-1]} already exists")
     return full_name
 
@@ -68,32 +68,32 @@ def read_only(name: str) -> Error:
     )
 
 
-def _require_unattached(call: Call, path: Sequence[str]) -> None:
+def _require_unattached(context: StatementContext, path: Sequence[str]) -> None:
     *qualifiers, name = (part.lower() for part in path)
     if not set(qualifiers) <= {"temp", MEMORY, "main"}:
         return
-    if name in map(str.lower, call.session.catalog.views):
+    if name in map(str.lower, context.session.catalog.views.names):
         raise QueryError(f"{path[-1]} is a view, not a table")
-    if call.session.source_named(name):
+    if context.session.source_named(name):
         raise read_only(path[-1])
 
 
-def _without_catalog(call: Call, path: Sequence[str]) -> tuple[Sequence[str], bool]:
+def _without_catalog(context: StatementContext, path: Sequence[str]) -> tuple[Sequence[str], bool]:
     """The rest of the path, and whether it began with the catalog of temporary objects."""
     catalog = path[0].lower()
     if len(path) == 1 or catalog not in ("temp", MEMORY):
         return path, False
-    return path[1:], catalog != call.local.instance.home
+    return path[1:], catalog != context.local.instance.home
 
 
-def _stored(call: Call, path: Sequence[str]) -> str | None:
+def _stored(context: StatementContext, path: Sequence[str]) -> str | None:
     """The full name of the table that the path leads to. A temporary one hides any other."""
-    path, in_temporary_catalog = _without_catalog(call, path)
+    path, in_temporary_catalog = _without_catalog(context, path)
     schema = ".".join(path[:-1]).lower() or "main"
-    places = [(MEMORY, call.local.temporary_schema)] if schema == "main" else []
+    places = [(MEMORY, context.local.temporary_schema)] if schema == "main" else []
     if not in_temporary_catalog:
-        places.append((call.local.instance.home, schema))
-    found = call.local.rows(
+        places.append((context.local.instance.home, schema))
+    found = context.local.rows(
         "SELECT database_name, schema_name, table_name FROM duckdb_tables()"
         f" WHERE lower(table_name) = {constant(path[-1].lower())}"
     )

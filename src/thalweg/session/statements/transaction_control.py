@@ -9,48 +9,48 @@ from thalweg.cancellation import holding
 from thalweg.engines.duckdb.explicit_transaction import ExplicitTransaction
 from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
-from thalweg.session.statements.call import Call
+from thalweg.session.statements.context import StatementContext
 
 
-def begin(call: Call) -> Result:
-    call.words.take("transaction", "work")
-    read_only = call.words.take("read only", "read write") == "read only"
-    call.words.expect_end()
-    with holding(call.runner.writing):  # so that no write of this session's is half done
-        call.session.catalog.begin(read_only)
-    return call.done()
+def begin(context: StatementContext) -> Result:
+    context.words.take("transaction", "work")
+    read_only = context.words.take("read only", "read write") == "read only"
+    context.words.expect_end()
+    with holding(context.pipeline.writing):  # so that no write of this session's is half done
+        context.session.catalog.begin(read_only)
+    return context.done()
 
 
-def commit(call: Call) -> Result:
-    with _ending(call, "commit") as transaction:
+def commit(context: StatementContext) -> Result:
+    with _ending(context, "commit") as transaction:
         if transaction.has_failed:
             raise QueryError("The transaction was aborted by an earlier error, and is rolled back")
-        with call.writing(defining=True), call.runner.supervisor.task(None) as task:
+        with context.writing(defining=True), context.pipeline.supervisor.task(None) as task:
             task.confirm()
             try:
-                call.session.catalog.commit()
+                context.session.catalog.commit()
             finally:
-                call.session.catalog.end_transaction()
-    return call.done()
+                context.session.catalog.end_transaction()
+    return context.done()
 
 
-def rollback(call: Call) -> Result:
-    with _ending(call, "roll back"):
-        return call.done()
+def rollback(context: StatementContext) -> Result:
+    with _ending(context, "roll back"):
+        return context.done()
 
 
 @contextmanager
-def _ending(call: Call, verb: str) -> Iterator[ExplicitTransaction]:
+def _ending(context: StatementContext, verb: str) -> Iterator[ExplicitTransaction]:
     """Whatever happens inside, the transaction is over afterwards."""
-    call.words.take("transaction", "work")
-    call.words.expect_end()
-    if transaction := call.local.transaction:
+    context.words.take("transaction", "work")
+    context.words.expect_end()
+    if transaction := context.local.transaction:
         with holding(transaction.turn):
-            if transaction is call.local.transaction:  # unless another thread has ended it
+            if transaction is context.local.transaction:  # unless another thread has ended it
                 try:
                     yield transaction
                 finally:
-                    if transaction is call.local.transaction:
-                        call.session.catalog.end_transaction()
+                    if transaction is context.local.transaction:
+                        context.session.catalog.end_transaction()
                 return
     raise QueryError(f"There is no transaction to {verb}. Open one with BEGIN")

@@ -1,4 +1,4 @@
-"""One statement on its way through a session."""
+"""What the handler of a statement is given, and the ways in which it can run SQL and answer."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-class SessionCalls(Protocol):
+class SessionInterface(Protocol):
     """What statements ask of their session."""
 
     catalog: SessionCatalog
@@ -58,9 +58,9 @@ class SessionCalls(Protocol):
 
 
 @dataclass(frozen=True)
-class Call:
-    session: SessionCalls
-    runner: Pipeline
+class StatementContext:
+    session: SessionInterface
+    pipeline: Pipeline
     words: Words
     parameters: Parameters
     hints: Hints
@@ -72,7 +72,7 @@ class Call:
 
     def query(self, query: str | Statement) -> Result:
         statement = _query(query) if isinstance(query, str) else query
-        return Result(partial(self.runner.start_query, statement, self.parameters, self.hints))
+        return Result(partial(self.pipeline.start_query, statement, self.parameters, self.hints))
 
     def reads_database(self, sql: str, as_typed: bool = False) -> bool:
         """Asking also opens the files that the query names, which DuckDB then can read."""
@@ -86,13 +86,13 @@ class Call:
     def writing(self, defining: bool = False) -> Iterator[None]:
         """Writes take turns, and what was known of the local tables is forgotten after each."""
         with (
-            holding(self.runner.writing),
+            holding(self.pipeline.writing),
             self.local.engine.definitions.changing() if defining else nullcontext(),
         ):
             try:
                 yield
             finally:
-                if not self.runner.supervisor.closed:
+                if not self.pipeline.supervisor.closed:
                     self.local.changed()
 
     def needs_planning(self, sql: str) -> bool:
@@ -104,20 +104,20 @@ class Call:
 
     def execute(self, sql: str) -> Result:
         """Have DuckDB run a statement that reads no database."""
-        run = self.runner.blank()
+        run = self.pipeline.blank()
         with run.guarded():
             for resolution in self._resolved:
                 run.reads(resolution)
             run.transaction.begin()
-        return self._outcome(run, sql, self.parameters)
+        return self._run_write(run, sql, self.parameters)
 
     def execute_over(self, before: str, query: str, after: str) -> Result:
         """Plan a query, and have DuckDB run a statement around its last fragment."""
-        run = self.runner.start(_query(query), used(self.parameters, query), self.hints)
+        run = self.pipeline.start(_query(query), used(self.parameters, query), self.hints)
         sql = f"{before} SELECT * FROM ({run.sql}) {after}"
-        return self._outcome(
-            run, sql, used(self.parameters, sql) if self._named else run.parameters
-        )
+        if isinstance(self.parameters, Mapping):
+            return self._run_write(run, sql, used(self.parameters, sql))
+        return self._run_write(run, sql, run.parameters)
 
     def answer(self, heading: Mapping[str, str], rows: Iterable[Sequence[object]]) -> Result:
         """A result of known rows, under these names and types."""
@@ -126,29 +126,26 @@ class Call:
     def done(self, count: int | None = None, stats: Stats | None = None) -> Result:
         """What DuckDB answers to a statement that gives no rows of its own."""
         heading = {"Success": "BOOLEAN"} if count is None else {"Count": "BIGINT"}
-        start = partial(
-            self._describe, _constant_query(heading, [] if count is None else [[count]])
+        rows = [] if count is None else [[count]]
+        start = partial(self._describe, _constant_query(heading, rows))
+        return Result(
+            start, stats or Stats(), has_rows=False, rows_written=count, heading=[*heading.items()]
         )
-        return Result(start, stats or Stats(), False, count, [*heading.items()])
 
     def _resolve(self, statement: Statement) -> Resolution:
         catalog = self.session.catalog
-        self._resolved.append(self.runner.retrying(partial(Resolution, statement, catalog)))
+        self._resolved.append(self.pipeline.retrying(partial(Resolution, statement, catalog)))
         return self._resolved[-1]
 
     @property
-    def _named(self) -> bool:
-        return isinstance(self.parameters, Mapping)
-
-    @property
-    def _returning(self) -> bool:
+    def _has_returning(self) -> bool:
         statement = Words(self.words.script, self.words.tokens)
         statement.until("returning")
         return bool(statement)
 
-    def _outcome(self, run: Run, sql: str, parameters: object) -> Result:
+    def _run_write(self, run: Run, sql: str, parameters: object) -> Result:
         with closing(run), run.guarded():
-            if self._returning:
+            if self._has_returning:
                 rows = run.call(partial(run.cursor.sql, sql, params=parameters), len(sql))
                 heading = list(zip(rows.columns, map(str, rows.types), strict=True))
                 table = rows.to_arrow_table()
@@ -162,22 +159,22 @@ class Call:
         return self.done(count, run.stats)
 
     def _describe(self, sql: str) -> Run:
-        run = self.runner.blank(joins=False)
+        run = self.pipeline.blank(joins=False)
         run.describe(sql, None)
         return run
 
     def _returned(self, heading: Sequence[tuple[str, str]], table: pa.Table) -> Run:
-        run = self.runner.blank(joins=False)
+        run = self.pipeline.blank(joins=False)
         run.describe_rows(table.rename_columns([f"c{n}" for n in range(len(heading))]), heading)
         return run
 
 
-def evaluate(expression: Words, call: Call) -> Any:
+def evaluate(expression: Words, context: StatementContext) -> Any:
     """The value of an option. A bare word stands for itself, and no word for true."""
     if len(expression.tokens) == 1 and (word := expression.tokens[0].name):
         return {"true": True, "false": False}.get(word.lower(), word)
     try:
-        with interruptible(call.local.cursor()) as cursor:
+        with interruptible(context.local.cursor()) as cursor:
             return cursor.execute(f"SELECT {str(expression) or 'true'}").fetchall()[0][0]
     except duckdb.Error:
         raise QueryError("The value of an option must be a constant") from None
