@@ -1,7 +1,11 @@
 """Keep DuckDB from moving what can fail onto more rows than the plan gives it.
 
 DuckDB optimizes a fragment again, and pushes every condition below the joins. On its own tables it
-then often skips the bad rows by luck, through filters that it derives while it runs.
+then often skips the bad rows by luck, through filters that it derives while it runs. In
+
+    SELECT * FROM notes JOIN numeric_notes USING (id) WHERE notes.body::INT > 5
+
+the plan casts only the rows that the join keeps. DuckDB would cast every note, and fail on a word.
 """
 
 from __future__ import annotations

@@ -58,7 +58,10 @@ class CountingExecution(Execution):
                 elif step not in counts and (rows := self._count(fragment, relation)) is not None:
                     counts[step] = rows
                 if step in counts and isinstance(step.operator, (With, *_KEEP_THEIR_ROWS)):
-                    counts[step.inputs[isinstance(step.operator, With)]] = counts[step]
+                    same_rows = (
+                        step.inputs[-1] if isinstance(step.operator, With) else step.inputs[0]
+                    )
+                    counts[same_rows] = counts[step]
         return counts
 
     def _count(self, fragment: Fragment, relation: Relation) -> int | None:

@@ -23,7 +23,7 @@ from thalweg.errors import SourceError
 from thalweg.execution.fetching import Download, Fetcher
 from thalweg.execution.fragments import Fragment, Fragments
 from thalweg.execution.records import Movement, Record
-from thalweg.execution.spool import Room, Spool
+from thalweg.execution.spool import MemoryBudget, Spool
 from thalweg.execution.workspace import Workspace
 
 _STREAM_BYTES = 32 << 20  # fetched ahead of a reader
@@ -52,7 +52,7 @@ class Execution:
         self.records: list[Record] = []
         self._engines = engines
         self._memory = memory
-        self._room = Room(memory.bytes * _FULL_FETCHES)
+        self._budget = MemoryBudget(memory.bytes * _FULL_FETCHES)
         self._began = perf_counter()
         self._workspace = Workspace(transaction.cursor)
         self._transaction = transaction
@@ -118,10 +118,14 @@ class Execution:
         """Do one thing: start a source if any can start, or else keep DuckDB busy, or else wait."""
         self._fetcher.check()
         ready = [f for f in self._waiting if f.needs <= self._workspace.buffers.keys()]
-        if fragment := next((f for f in ready if f.engine != LOCAL), next(iter(ready), None)):
+        if ready:
+            fragment = next((f for f in ready if f.engine != LOCAL), ready[0])
             self._waiting.remove(fragment)
-            (self._compute if fragment.engine == LOCAL else self._fetch)(fragment)
-            if not (self._unconfirmed or self._successor or self._sources_wait()):
+            if fragment.engine == LOCAL:
+                self._compute(fragment)
+            else:
+                self._fetch(fragment)
+            if not (self._unconfirmed or self._successor or self._has_fetches_to_start()):
                 self._fetcher.expect_no_more()
             return
         assert self._downloads, "fragments wait for each other"
@@ -135,7 +139,7 @@ class Execution:
             self._workspace.receive(download.fragment, download.spool, download.decoders, once)
             self._confirm(download.record)
 
-    def _sources_wait(self) -> bool:
+    def _has_fetches_to_start(self) -> bool:
         return any(fragment.engine != LOCAL for fragment in self._waiting)
 
     def _arrived(self) -> list[Download]:
@@ -151,11 +155,12 @@ class Execution:
         try:
             record.rows = self._workspace.compute(fragment)
         except (duckdb.DataError, duckdb.InvalidInputException):
-            may_recover = self._sources_wait() and self._transaction.can_begin_again
-            if not (successor := may_recover and self._plan.after_failure()):
+            may_recover = self._has_fetches_to_start() and self._transaction.can_begin_again
+            successor = self._plan.after_failure() if may_recover else None
+            if successor is None:
                 raise
             self._transaction.begin_again()
-            self._give_way(successor, record, "failed")
+            self._switch_to(successor, record, "failed")
         else:
             self._confirm(record)
         record.finished = self.clock()
@@ -166,9 +171,9 @@ class Execution:
             self._unconfirmed.pop(record.buffer, None)
         else:
             assert self._plan.fallback is not None
-            self._give_way(self._plan.fallback(), record, "too few rows")
+            self._switch_to(self._plan.fallback(), record, "too few rows")
 
-    def _give_way(self, successor: PhysicalPlan, record: Record, cause: str) -> None:
+    def _switch_to(self, successor: PhysicalPlan, record: Record, cause: str) -> None:
         self._successor, self._waiting, self._unconfirmed = successor, [], {}
         record.note = cause
 
@@ -203,7 +208,7 @@ class Execution:
             fetch.schema,
             self._fetcher.changed,
             min(_STREAM_BYTES, self._memory.bytes) if streamed else self._memory.bytes,
-            self._room,
+            self._budget,
             self._memory.directory,
             self._open_result if streamed else None,
             lambda: snapshot.contended,

@@ -70,7 +70,8 @@ class Fragment:
     def fallback(self) -> list[Fragment]:
         """Fragments that send less, for when the source cannot take this one.
 
-        What meets a shipped input comes to it. With none, the last operator moves to DuckDB.
+        Every operator above a shipped input moves to DuckDB, and so does the topmost in any case.
+        For `Aggregate(Join(Scan orders, Read shipped))`, the source is left with the scan.
         """
         fragments = self._localized(fetched_once=set())
         apart = read_apart(fragment.tables for fragment in fragments)
@@ -78,7 +79,11 @@ class Fragment:
 
     def _localized(self, fetched_once: set[TableKey]) -> list[Fragment]:
         fetches: list[Fragment] = []
-        top = _loosened(self.relation) if isinstance(self.relation, Scan) else self.relation
+        top = (
+            _with_fewer_conditions(self.relation)
+            if isinstance(self.relation, Scan)
+            else self.relation
+        )
 
         def fetch(relation: Relation) -> Fragment:
             columns = in_order(relation.props.columns)
@@ -102,7 +107,7 @@ class Fragment:
         return [*fetches, Fragment(LOCAL, local, self.columns, self.buffer, self.rows, self.cost)]
 
 
-def _loosened(scan: Scan) -> Filter:
+def _with_fewer_conditions(scan: Scan) -> Filter:
     """The same rows, with the later half of the scan's conditions above it."""
     conditions = [p for p in scan.predicates if not isinstance(p, KeyFilter)]
     if not conditions:

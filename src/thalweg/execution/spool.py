@@ -21,7 +21,7 @@ _OVERFLOW_BYTES = 64 << 20  # that one query can make another fetch ahead of its
 
 
 @dataclass
-class Room:
+class MemoryBudget:
     """The bytes of memory that all the spools of one query may still take."""
 
     left: int
@@ -39,7 +39,7 @@ class Spool:
         schema: pa.Schema,
         changed: Condition,
         capacity: int,
-        room: Room,
+        budget: MemoryBudget,
         directory: str | None,
         result: OpenResult | None,
         contended: Callable[[], bool],
@@ -48,7 +48,7 @@ class Spool:
         self.complete = False
         self._changed = changed
         self._capacity = capacity
-        self._room = room
+        self._budget = budget
         self._directory = directory
         self._result = result
         self._contended = contended
@@ -64,7 +64,7 @@ class Spool:
     def full(self) -> bool:
         if self._spilled:  # until those are read, so that the batches keep their order
             return True
-        return self._held_bytes >= self._capacity or (self._room.left <= 0 and bool(self._held))
+        return self._held_bytes >= self._capacity or (self._budget.left <= 0 and bool(self._held))
 
     def put(self, batch: pa.RecordBatch) -> None:
         with self._changed:
@@ -139,7 +139,7 @@ class Spool:
 
     def _count(self, size: int) -> None:
         self._held_bytes += size
-        self._room.left -= size
+        self._budget.left -= size
 
     def _spill(self, batch: pa.RecordBatch) -> None:
         try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from thalweg.algebra.types import SqlType
 from thalweg.engines.postgres.literals import string
-from thalweg.engines.sql.catalog.conversion_errors import misfit
+from thalweg.engines.sql.catalog.conversion_errors import conversion_error
 from thalweg.engines.sql.quoting import as_template
 from thalweg.errors import DataError
 
@@ -25,7 +25,7 @@ def failure(place: Place, type: SqlType, result: str) -> str:
     return f"({as_template(report)} || left({{0}}::text, 200) || '>')::{result}"
 
 
-def misfit_in(message: str) -> DataError | None:
+def conversion_error_in(message: str) -> DataError | None:
     """The error that a `failure` stands for, given the server's message."""
     report = _REPORT.search(message)
-    return misfit(*report.groups()) if report else None
+    return conversion_error(*report.groups()) if report else None

@@ -37,11 +37,10 @@ def type_name(type: SqlType) -> str | None:
     """The PostgreSQL type that holds every value of a DuckDB type, if there is one."""
     if type.bounds is None:
         return _TYPE_NAMES.get(type.family)
-    return next((f"int{n}" for n in (2, 4, 8) if type.bounds.stop <= 1 << 8 * n - 1), "numeric")
-
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    for name, bits in ("int2", 16), ("int4", 32), ("int8", 64):
+        if type.bounds.stop <= 2 ** (bits - 1):
+            return name
+    return "numeric"
 
 
 def string(text: str) -> str:

@@ -12,7 +12,7 @@ from typing import Self
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import sql_type
 from thalweg.engines.interface import Rescaled, SourceOptions
-from thalweg.engines.sql.catalog.conversion_errors import Misfit, misfit
+from thalweg.engines.sql.catalog.conversion_errors import ConversionError, conversion_error
 from thalweg.engines.sql.catalog.inferred_scales import InferredScales
 from thalweg.engines.sql.catalog.tables import (
     StoredField,
@@ -63,14 +63,16 @@ class CachingEngine(SqlEngine):
         """Have the query planned again if it meets a value that another inferred type holds."""
         try:
             yield
-        except Misfit as error:
-            blamed = [(t, f) for t in tables for f in t.fields if _is_inferred_misfit(error, f)]
+        except ConversionError as error:
+            blamed = [(t, f) for t in tables for f in t.fields if _blames_inferred_field(error, f)]
             digits = Digits.of(str(error.value))
             if not blamed or digits.fit(sql_type(error.type.rstrip("[]"))):  # as for a NaN
                 raise
             if not all(self._learn(table, field, digits) for table, field in blamed):
                 inexact = "DOUBLE" + "[]" * error.type.count("[]")
-                raise misfit(error.table, error.column, error.type, error.value, inexact) from None
+                raise conversion_error(
+                    error.table, error.column, error.type, error.value, inexact
+                ) from None
             self.forget(table for table, _ in blamed)
             raise Rescaled(
                 f"Column {error.column} of {error.table} holds {error.value!r}, which does not fit"
@@ -85,7 +87,7 @@ class CachingEngine(SqlEngine):
         return self.scales.widen(table.reference, field.name, digits)
 
 
-def _is_inferred_misfit(error: Misfit, field: Field) -> bool:
+def _blames_inferred_field(error: ConversionError, field: Field) -> bool:
     if not (isinstance(field, StoredField) and field.inferred):
         return False
     return (field.table, field.name, field.type.name) == (error.table, error.column, error.type)

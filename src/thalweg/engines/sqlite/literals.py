@@ -25,7 +25,9 @@ def string(text: str) -> str:
 def units(value: int | Decimal, scale: int) -> str:
     """A number as a count of units of a scale, to the nearest unit."""
     held = number(int(Decimal(value).scaleb(scale, EXACT).to_integral_value()))
-    return string(held) if isinstance(held, str) else f"({held})" if held < 0 else str(held)
+    if isinstance(held, str):  # past 64 bits
+        return string(held)
+    return f"({held})" if held < 0 else str(held)
 
 
 def double(value: float) -> str:

@@ -13,7 +13,7 @@ import duckdb
 from thalweg.cancellation import checkpoint
 from thalweg.engines.duckdb.files.column_types.ambiguous_columns import failing
 from thalweg.engines.duckdb.files.column_types.inference import Inference, check_named_columns
-from thalweg.engines.duckdb.files.column_types.nested_fields import Field, flattened
+from thalweg.engines.duckdb.files.column_types.nested_fields import NestedField, flattened
 from thalweg.engines.duckdb.files.column_types.value_formats import (
     DECIMAL_DIGITS,
     IS_ROUNDED,
@@ -69,7 +69,7 @@ def open_json(
         types = instance.types(source)
 
     taken = {name.lower() for name in types}
-    columns = [Field(name, type, taken) for name, type in types.items() if name not in keys]
+    columns = [NestedField(name, type, taken) for name, type in types.items() if name not in keys]
     fields = [f for c in columns for f in ([c] if c.name in options.types else c.leaves())]
     check_named_columns(options, list(dict.fromkeys([*types, *(field.name for field in fields)])))
     records = "auto" if [column.name for column in columns] == ["json"] else "true"
@@ -86,7 +86,7 @@ def open_json(
     declared = [field for field in fields if field.name in options.types]
     texts = [field for field in fields if field.type in _FROM_TEXT or field in declared]
     others = [field for field in fields if field not in texts]
-    numbers: list[Field]
+    numbers: list[NestedField]
     if _may_have_renamed_keys(types) and _differ(instance, source, read_as({})):
         reread, settled, numbers = cast_to, {}, []
         typed = _refusing_long_numbers(instance, source, others)
@@ -99,7 +99,7 @@ def open_json(
         written = call("read_json_objects", files, format="auto", hive_partitioning=False)
         plain = [field for field in reals if field not in numbers]
         settled |= _long_decimals(instance, written, read_as(settled), plain)
-    partitions = [Field(key, types[key], taken) for key in keys if key in options.types]
+    partitions = [NestedField(key, types[key], taken) for key in keys if key in options.types]
     source = reread(settled | _typed([*texts, *numbers], "VARCHAR"))
     typed |= _conversions(instance, source, options, [*texts, *partitions], numbers)
     # A mix that turned out to be no numbers stays JSON.
@@ -109,7 +109,9 @@ def open_json(
     return Contents(instance, _replacing(source, values), SCAN_FACTOR)
 
 
-def _declared_decimals(instance: Instance, fields: list[Field], options: Options) -> dict[str, str]:
+def _declared_decimals(
+    instance: Instance, fields: list[NestedField], options: Options
+) -> dict[str, str]:
     """DuckDB keeps every digit of a fraction only if it reads it straight into a DECIMAL."""
     types = {
         f.name: instance.type_named(options.types[f.name]) for f in fields if f.type == "DOUBLE"
@@ -118,7 +120,7 @@ def _declared_decimals(instance: Instance, fields: list[Field], options: Options
 
 
 def _long_decimals(
-    instance: Instance, written: str, source: str, reals: list[Field]
+    instance: Instance, written: str, source: str, reals: list[NestedField]
 ) -> dict[str, str]:
     """DECIMAL for the fields that a DOUBLE would round. Only the text as `written` shows which."""
 
@@ -142,7 +144,9 @@ def _long_decimals(
     return types
 
 
-def _refusing_long_numbers(instance: Instance, source: str, fields: list[Field]) -> dict[str, str]:
+def _refusing_long_numbers(
+    instance: Instance, source: str, fields: list[NestedField]
+) -> dict[str, str]:
     """For files whose columns cannot be given, so that DuckDB has rounded them already."""
     doubles = [field for field in fields if field.type == "DOUBLE"]
     cause = "holds numbers that may be rounded, since keys differ only in case. Rename one"
@@ -153,8 +157,8 @@ def _refusing_long_numbers(instance: Instance, source: str, fields: list[Field])
 
 
 def _numbers(
-    instance: Instance, read_as: Callable[[Mapping[str, str]], str], fields: list[Field]
-) -> tuple[list[Field], list[Field]]:
+    instance: Instance, read_as: Callable[[Mapping[str, str]], str], fields: list[NestedField]
+) -> tuple[list[NestedField], list[NestedField]]:
     """The fields of real numbers, and those that have to be read as text to find their numbers.
 
     JSON has no NaN or infinity, so writers put them among the numbers as strings. Other strings
@@ -170,9 +174,13 @@ def _numbers(
 
 
 def _conversions(
-    instance: Instance, source: str, options: Options, texts: list[Field], numbers: list[Field]
+    instance: Instance,
+    source: str,
+    options: Options,
+    texts: list[NestedField],
+    numbers: list[NestedField],
 ) -> dict[str, str]:
-    def infer(fields: list[Field]) -> dict[str, str]:
+    def infer(fields: list[NestedField]) -> dict[str, str]:
         offered = {
             f.name: NUMBERS if f in numbers or f.name in options.types else (PRICE, *TEMPORAL)
             for f in fields
@@ -183,11 +191,13 @@ def _conversions(
     return infer(top_level) | infer([*(field for field in texts if field.parent), *numbers])
 
 
-def _typed(fields: list[Field], type: str) -> dict[str, str]:
+def _typed(fields: list[NestedField], type: str) -> dict[str, str]:
     return {field.name: type for field in fields}
 
 
-def _where_any(instance: Instance, source: str, fields: list[Field], test: str) -> list[Field]:
+def _where_any(
+    instance: Instance, source: str, fields: list[NestedField], test: str
+) -> list[NestedField]:
     """The fields that have a value, {0}, which passes the test."""
     if not fields:
         return []

@@ -17,7 +17,7 @@ import pyarrow.fs as fs
 
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.parquet import ParquetFiles
-from thalweg.engines.duckdb.files.storage.listing import Entry, is_data, matched
+from thalweg.engines.duckdb.files.storage.listing import ListedFile, is_data, matched
 from thalweg.engines.duckdb.files.storage.table_formats import LOGS, is_log, refuse_logged
 from thalweg.engines.duckdb.files.storage.text_encoding import private_copy
 from thalweg.engines.duckdb.files.storage.version_stamps import Stamps
@@ -60,14 +60,14 @@ class Store:
         values = [*map(str, options), *map(str, options.values()), *locations]
         return hiding_secrets(hiding(str(error), values), secrets)
 
-    def list(self, url: str) -> list[Entry]:
+    def list(self, url: str) -> list[ListedFile]:
         pattern = url.split("://")[-1].rstrip("/")
         try:
             self._stamps.forget_listings()
             entries = []
             for info in self._matching(pattern):
                 with suppress(FileNotFoundError):  # a writer's temporary file
-                    entries.append(Entry(info.path, self._stamps.of(info)))
+                    entries.append(ListedFile(info.path, self._stamps.of(info)))
         except (OSError, ValueError) as error:
             raise SourceError(self._redact(error, pattern, *pattern.split("/"))) from None
         return matched(url, sorted(entries))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from thalweg.engines.duckdb.files.options import File, Options, format_by_name
 from thalweg.engines.duckdb.files.storage.change_detection import LocalFiles, StoredObjects
-from thalweg.engines.duckdb.files.storage.listing import Entry, list_files
+from thalweg.engines.duckdb.files.storage.listing import ListedFile, list_files
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents, Source, Watch
 from thalweg.errors import SourceError
@@ -43,7 +43,7 @@ class Files(Source):
             self._patterns = [os.path.abspath(os.path.expanduser(p)) for p in self._patterns]
         self.format = self._format([entry.path for entry in self.version()])
 
-    def version(self) -> tuple[Entry, ...]:
+    def version(self) -> tuple[ListedFile, ...]:
         list_matches = self._store.list if self._store else list_files
         return tuple(entry for pattern in self._patterns for entry in list_matches(pattern))
 
@@ -51,7 +51,7 @@ class Files(Source):
     def is_remote(self) -> bool:
         return self._store is not None
 
-    def watch(self, name: str, version: Sequence[Entry]) -> Watch | None:
+    def watch(self, name: str, version: Sequence[ListedFile]) -> Watch | None:
         if self._store is None:
             return LocalFiles(name, version, may_grow=self.format in ("csv", "json"))
         downloaded = self.format != "parquet"

@@ -105,7 +105,9 @@ class StoredColumn(NamedTuple):
         name = _RESULT_TYPES.get(column.type_code, "blob" if column.binary else "text")
         precision = column.length
         if name == "decimal":  # its length counts a sign and a point, and is generous for sums
-            precision -= (not column.unsigned) + bool(column.scale)
+            sign = 0 if column.unsigned else 1
+            point = 1 if column.scale else 0
+            precision -= sign + point
             if (
                 precision > MAX_DIGITS
                 and wide_decimal(precision, column.scale).scale == column.scale
@@ -121,6 +123,8 @@ class MySqlField(StoredField):
 
 
 class Reading(NamedTuple):
+    """How a stored column is copied. The members are those of `StoredField`."""
+
     type: SqlType
     read: str = "{0}"
     probe: Probe | None = None
@@ -173,8 +177,8 @@ class FieldMaker:
     def _natural(self, table: str, column: StoredColumn) -> Reading:
         name, precision = column.data_type, column.precision or 0
         if name in _INTEGERS:
-            unsigned = "unsigned" in column.column_type
-            return Reading(sql_type("U" * unsigned + _INTEGERS[name]))
+            prefix = "U" if "unsigned" in column.column_type else ""
+            return Reading(sql_type(prefix + _INTEGERS[name]))
         if name in _TEXTS:
             return self._text(column)
         if name in _BLOBS:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
+from thalweg.algebra.spelling import quote
 from thalweg.engines.postgres.catalog import catalog_sql, column_lineage, numeric_scales, tables
 from thalweg.engines.postgres.catalog.fields import (
     UNKNOWN_COLLATION,
@@ -16,9 +17,9 @@ from thalweg.engines.postgres.catalog.fields import (
     usual_decimal,
 )
 from thalweg.engines.postgres.catalog.tables import Json, PostgresTable
-from thalweg.engines.postgres.driver.connection import Connection, ServerError
+from thalweg.engines.postgres.driver.connection import PostgresConnection, ServerError
 from thalweg.engines.postgres.driver.server import Server
-from thalweg.engines.postgres.literals import identifier, string
+from thalweg.engines.postgres.literals import string
 from thalweg.engines.sql.catalog.inferred_scales import InferredScales
 from thalweg.engines.sql.catalog.tables import declared_type
 from thalweg.errors import DataError, QueryError, SourceError
@@ -48,7 +49,7 @@ class PostgresCatalog:
             return None
 
     @contextmanager
-    def _borrow(self) -> Iterator[Connection]:
+    def _borrow(self) -> Iterator[PostgresConnection]:
         """One on which bytes that are not UTF-8 arrive as `_UNREADABLE`, and are no error."""
         with self._server.borrow() as connection:
             if not connection.checks_text:
@@ -87,12 +88,12 @@ class PostgresCatalog:
         except ServerError as error:
             raise QueryError(f"A native query must be one valid SELECT. {error}") from None
 
-    def _native(self, connection: Connection, sql: str) -> PostgresTable:
+    def _native(self, connection: PostgresConnection, sql: str) -> PostgresTable:
         # What parses alone as one statement cannot close the parentheses that are put around it.
         if not (described := connection.describe(sql)):
             raise ServerError(f"{self._server.name}: it returns no columns")
         names, label = _distinct(c.name for c in described), f"{self._server.name}.native"
-        reference = f"(SELECT * FROM ({sql}\n) AS q({', '.join(map(identifier, names))}))"
+        reference = f"(SELECT * FROM ({sql}\n) AS q({', '.join(map(quote, names))}))"
         asking = catalog_sql.result_types(reference, [column.modifier for column in described])
         columns = json.loads(connection.value(asking, (reference,)))
         for number, (name, column) in enumerate(zip(names, columns, strict=True), 1):
@@ -108,14 +109,14 @@ class PostgresCatalog:
         return PostgresTable(self._server.name, label, reference, fields, rows, scan_factor=factor)
 
     def _table(
-        self, connection: Connection, found: Json, name: str, schema: str | None
+        self, connection: PostgresConnection, found: Json, name: str, schema: str | None
     ) -> PostgresTable:
         label = ".".join(
             filter(None, [self._server.name, schema and found["schema"], found["name"]])
         )
         if not found["columns"]:
             raise SourceError(f"{label} has no column that this role has permission to read")
-        relation = f"{identifier(found['schema'])}.{identifier(found['name'])}"
+        relation = f"{quote(found['schema'])}.{quote(found['name'])}"
         reference, found = _told_apart(relation, found)
         path = found["schema"], found["name"]
         columns, is_view = found["columns"], found["kind"] == "v"
@@ -184,7 +185,7 @@ def _told_apart(relation: str, found: Json) -> tuple[str, Json]:
     # By position, since a statement cannot spell a name that is not UTF-8.
     aliases = ", ".join(f"c{number}" for number in found["numbers"])
     listed = ", ".join(
-        f"c{column['number']} AS {identifier(name)}"
+        f"c{column['number']} AS {quote(name)}"
         for column, name in zip(found["columns"], names, strict=True)
     )
     columns = [{**column, "name": n} for column, n in zip(found["columns"], names, strict=True)]
@@ -200,7 +201,11 @@ def _unchanged(found: Json, name: str, schema: str | None) -> str:
 
 
 def _size(
-    connection: Connection, found: Json, plain: bool, reference: str, fields: list[PostgresField]
+    connection: PostgresConnection,
+    found: Json,
+    plain: bool,
+    reference: str,
+    fields: list[PostgresField],
 ) -> tuple[float, float]:
     """A table's rows, and how much dearer they are to scan than is usual."""
     if plain and found["counted_pages"] > 0 and found["tuples"] > 0 and not found["secured"]:
@@ -213,9 +218,9 @@ def _size(
 
 
 def _estimate(
-    connection: Connection, reference: str, fields: Iterable[PostgresField]
+    connection: PostgresConnection, reference: str, fields: Iterable[PostgresField]
 ) -> tuple[float, float]:
-    listed = ", ".join(identifier(field.name) for field in fields)
+    listed = ", ".join(quote(field.name) for field in fields)
     explain = f"EXPLAIN (FORMAT JSON) SELECT {listed} FROM {reference} AS t"
     plan = json.loads(connection.value(explain, (reference,)))[0]["Plan"]
     rows = max(float(plan["Plan Rows"]), 1.0)

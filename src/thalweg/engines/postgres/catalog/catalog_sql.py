@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from thalweg.algebra.spelling import quote
 from thalweg.engines.postgres.catalog.fields import UNKNOWN_COLLATION
-from thalweg.engines.postgres.literals import identifier, string
+from thalweg.engines.postgres.literals import string
 
 _READABLE = "c.relkind IN ('r', 'p', 'v', 'm', 'f') AND has_schema_privilege(n.oid, 'USAGE')"
 
@@ -51,7 +52,7 @@ def fingerprint(oid: str, name: str, schema: str | None, enums: str) -> str:
 
     A catalog row's `xmin` changes with any edit of it. The name must also lead to the same table.
     """
-    asked = ".".join(identifier(part) for part in (schema, name) if part is not None)
+    asked = ".".join(quote(part) for part in (schema, name) if part is not None)
     return f"""(SELECT md5(concat_ws('/',
   relname, relnamespace, relacl, relrowsecurity, relhassubclass AND relkind = 'r',
   to_regclass({string(asked)})::oid, {"NULL" if schema else "pg_table_is_visible(f.oid)"},

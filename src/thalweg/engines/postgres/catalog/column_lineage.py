@@ -5,25 +5,27 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 
+from thalweg.algebra.spelling import quote
 from thalweg.engines.postgres.catalog import catalog_sql
 from thalweg.engines.postgres.catalog.inexact_expressions import is_inexact
 from thalweg.engines.postgres.catalog.tables import Json
-from thalweg.engines.postgres.driver.connection import Connection
-from thalweg.engines.postgres.literals import identifier
+from thalweg.engines.postgres.driver.connection import PostgresConnection
 
 _EXPLAIN = "EXPLAIN (VERBOSE, FORMAT JSON)"
 _ALIAS = "thalweg_query"  # tells our own subquery from those within it
 
 
-def mark_foreign(connection: Connection, reference: str, columns: Sequence[Json]) -> list[Json]:
+def mark_foreign(
+    connection: PostgresConnection, reference: str, columns: Sequence[Json]
+) -> list[Json]:
     """The columns, each marked with whether it may be `foreign`."""
-    listed = ", ".join(identifier(column["name"]) for column in columns)
+    listed = ", ".join(quote(column["name"]) for column in columns)
     explained = connection.value(f"{_EXPLAIN} SELECT {listed} FROM {reference} AS t", (reference,))
     foreign = any(node["Node Type"] == "Foreign Scan" for node in _nodes(_root(explained)))
     return [{**column, "foreign": foreign} for column in columns]
 
 
-def mark_inexact(connection: Connection, query: str, columns: Sequence[Json]) -> list[Json]:
+def mark_inexact(connection: PostgresConnection, query: str, columns: Sequence[Json]) -> list[Json]:
     """The columns of a FROM item, each marked with whether it is certainly an `inexact` numeric.
 
     SELECT n / 10, sum(x), avg(x) FROM t GROUP BY 1    -- only the third is
@@ -39,7 +41,9 @@ def mark_inexact(connection: Connection, query: str, columns: Sequence[Json]) ->
     ]
 
 
-def mark_materialized(connection: Connection, oid: int, columns: Sequence[Json]) -> list[Json]:
+def mark_materialized(
+    connection: PostgresConnection, oid: int, columns: Sequence[Json]
+) -> list[Json]:
     """A materialized view's columns, marked `inexact` as those of its query are."""
     if not _has_numeric(columns):
         return list(columns)

@@ -70,6 +70,8 @@ class PostgresField(StoredField):
 
 
 class Copy(NamedTuple):
+    """How a stored column is copied. The members are those of `StoredField`."""
+
     type: SqlType
     read: str = "{0}"
     carried: bool = False
@@ -162,18 +164,21 @@ def _array_of(elements: Copy, stored: StoredType, place: Place) -> Copy:
     unfit = f"array_ndims({{0}}) > {stored.dimensions}"
     if element.family is Family.DECIMAL and read != "{0}":
         unfit += f" OR {{0}}::numeric[] <> {{0}}::numeric(1000,{element.scale})[]"
-    misfit = f"{failure(place, type, 'int4')}::text"
+    fails = f"{failure(place, type, 'int4')}::text"
     if carried := stored.dimensions > 1 or element.family is Family.OTHER:
         values = _as_json(stored)
     else:  # the slice counts from 1, whatever the array did
         name = f"{type_name(element)}[]"
-        misfit, values = f"ARRAY[{misfit}]::{name}", f"({_elements(stored)}::{name})[:]"
-    return Copy(type, f"(CASE WHEN {unfit} THEN {misfit} ELSE {values} END)", carried)
+        fails, values = f"ARRAY[{fails}]::{name}", f"({_elements(stored)}::{name})[:]"
+    return Copy(type, f"(CASE WHEN {unfit} THEN {fails} ELSE {values} END)", carried)
 
 
 def _digits(modifier: int) -> tuple[int, int]:
     """PostgreSQL's scale may be negative, or exceed the precision."""
-    precision, scale = (modifier - 4) >> 16, ((modifier - 4 & 0x7FF) ^ 0x400) - 0x400
+    packed = modifier - 4  # the precision, and below it the scale as a signed 11-bit number
+    precision, scale = packed >> 16, packed & 0x7FF
+    if scale >= 0x400:
+        scale -= 0x800
     return max(precision, scale, precision - scale), max(scale, 0)
 
 
@@ -186,5 +191,5 @@ def _narrowed(type: SqlType, place: Place) -> Copy:
         name = "numeric(39)" if type_name(type) == "numeric" else str(type_name(type))
         fits = f"{{0}} BETWEEN {type.bounds.start} AND {type.bounds.stop - 1}"
     fits += f" AND {{0}} = trunc({{0}}::numeric, {type.scale})"
-    misfit = failure(place, type, name)
-    return Copy(type, f"(CASE WHEN {fits} THEN {{0}}::{name} ELSE {misfit} END)")
+    fails = failure(place, type, name)
+    return Copy(type, f"(CASE WHEN {fits} THEN {{0}}::{name} ELSE {fails} END)")

@@ -5,20 +5,20 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 
+from thalweg.algebra.spelling import quote
 from thalweg.engines.postgres.catalog.fields import stored_type, usual_decimal
 from thalweg.engines.postgres.catalog.tables import Json
-from thalweg.engines.postgres.driver.connection import Connection
-from thalweg.engines.postgres.literals import identifier
+from thalweg.engines.postgres.driver.connection import PostgresConnection
 from thalweg.engines.sql.catalog.inferred_scales import SCALE_SAMPLE_ROWS
 
 
 def samples(
-    connection: Connection, reference: str, columns: Sequence[Json], statistics: Json
+    connection: PostgresConnection, reference: str, columns: Sequence[Json], statistics: Json
 ) -> Iterator[tuple[str, list[str]]]:
     """Each such column's name, and its values in the first rows and in the statistics."""
     if not (names := [column["name"] for column in columns if _needs_sample(column)]):
         return
-    quoted = [*map(identifier, names)]
+    quoted = [*map(quote, names)]
     lists = ", ".join(f"json_agg(s.{name})::text" for name in quoted)
     rows = f"SELECT {', '.join(quoted)} FROM {reference} AS t LIMIT {SCALE_SAMPLE_ROWS}"
     found = connection.value_if_allowed(f"SELECT to_json(ARRAY[{lists}]) FROM ({rows}) AS s")

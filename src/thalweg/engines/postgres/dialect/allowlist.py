@@ -48,9 +48,9 @@ def allow_list(unicode: bool, utc: bool) -> AllowList:
 
 
 def _comparisons(moments: Families) -> Iterator[AllowedCall]:
-    kinds = [NUMBERS, moments, BOOLEANS, TIMES, *_BINARY] + (
-        [] if moments >= INSTANTS else [INSTANTS]
-    )
+    kinds = [NUMBERS, moments, BOOLEANS, TIMES, *_BINARY]
+    if not moments >= INSTANTS:
+        kinds.append(INSTANTS)
     for families in kinds:
         yield from map(_between_numbers, common.orderings(families))
     for families in (*kinds, TEXTS):

@@ -29,7 +29,7 @@ from thalweg.engines.postgres.catalog.fields import PostgresField, field_of
 from thalweg.engines.postgres.catalog.tables import PostgresTable
 from thalweg.engines.postgres.dialect.allowlist import COMPARABLE, ORDERED, allow_list
 from thalweg.engines.postgres.dialect.case_folding import ServerFolding, folded
-from thalweg.engines.postgres.dialect.index_conditions import Lookups, indexed, is_fold
+from thalweg.engines.postgres.dialect.index_conditions import IndexConditions, indexed, is_fold
 from thalweg.engines.postgres.dialect.json_fields import AMBIGUOUS, json_field
 from thalweg.engines.postgres.dialect.nan_guards import nan_guards, sort_guards, unless_nan
 from thalweg.engines.postgres.dialect.strings import MATCHES, in_bytes
@@ -73,9 +73,13 @@ class PostgresDialect(Dialect):
         return super().runs(operator)
 
     def evaluates(self, scalar: Scalar) -> bool:
-        if type(scalar) is KeyFilter and len(scalar.args) == 1 and self._is_partial(scalar.args[0]):
+        if (
+            type(scalar) is KeyFilter
+            and len(scalar.args) == 1
+            and self._is_only_comparable(scalar.args[0])
+        ):
             return scalar.key_set.keys[0].type is VARCHAR
-        if type(scalar) is Call and self._compares_partial(scalar):
+        if type(scalar) is Call and self._compares_with_constants(scalar):
             return all(map(self.evaluates, scalar.args[1:]))
         return super().evaluates(scalar)
 
@@ -108,12 +112,12 @@ class PostgresDialect(Dialect):
         return literals.constant(literal)
 
     def scalar(self, scalar: Scalar, scope: Scope) -> str:
-        if type(scalar) is Call and self._compares_partial(scalar):
+        if type(scalar) is Call and self._compares_with_constants(scalar):
             operand, *others = scalar.args
-            sql = self._partial(operand, scope, set("".join(_texts(others))))
+            sql = self._for_comparison(operand, scope, set("".join(_texts(others))))
             return self.call(scalar, [sql, *(self.scalar(other, scope) for other in others)])
-        if self._is_partial(scalar):  # a plan shows it as the operand of a key filter
-            return self._partial(scalar, scope, set())
+        if self._is_only_comparable(scalar):  # a plan shows it as the operand of a key filter
+            return self._for_comparison(scalar, scope, set())
         if type(scalar) is Call and scalar.name in _HIDING_NAN:
             args = [(arg, self.scalar(arg, scope)) for arg in scalar.args]
             return self.call(scalar, [unless_nan(arg, sql, sql) for arg, sql in args])
@@ -146,7 +150,7 @@ class PostgresDialect(Dialect):
 
     def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
         """One column is tested against an array, which an index or a hash table serves well."""
-        lookups = Lookups(self.scalar, scope, self._folding)
+        conditions = IndexConditions(self.scalar, scope, self._folding)
         types = [key.type for key in filter.key_set.keys]
         for position, type in enumerate(types):
             if type is VARCHAR:
@@ -154,10 +158,10 @@ class PostgresDialect(Dialect):
                     pc.invert(pc.match_substring(keys[position].cast(pa.string()), "\0"))
                 )
         if len(types) == 1:
-            return lookups.among(filter.args[0], keys[0].combine_chunks(), types[0])
+            return conditions.among(filter.args[0], keys[0].combine_chunks(), types[0])
         values = [self.scalar(arg, scope) for arg in filter.args]
         tests = [
-            lookups.among(arg, pc.unique(column), type)
+            conditions.among(arg, pc.unique(column), type)
             for arg, value, column, type in zip(
                 filter.args, values, keys.columns, types, strict=True
             )
@@ -181,18 +185,17 @@ class PostgresDialect(Dialect):
         if is_call(predicate, "and") or is_call(predicate, "or"):
             assert isinstance(predicate, Call)
             return self.call(predicate, [self._test(term, scope) for term in predicate.args])
-        if (is_call(predicate, "=") or is_call(predicate, "in")) and predicate.args[
-            0
-        ].type is VARCHAR:
+        is_equality = is_call(predicate, "=") or is_call(predicate, "in")
+        if is_equality and predicate.args[0].type is VARCHAR:
             operand, *others = predicate.args
             if isinstance(operand, Literal) and len(others) == 1:
                 operand, others = others[0], [operand]
-            lookups = Lookups(self.scalar, scope, self._folding)
+            conditions = IndexConditions(self.scalar, scope, self._folding)
             if not all(isinstance(other, Literal) for other in others):
-                if len(others) == 1 and (better := lookups.equal(operand, others[0])):
+                if len(others) == 1 and (better := conditions.equal(operand, others[0])):
                     return better
             elif not _is_plain(operand, scope):
-                return lookups.among(operand, texts(_texts(others)), VARCHAR)
+                return conditions.among(operand, texts(_texts(others)), VARCHAR)
         return " AND ".join([*self._stored_bounds(predicate, scope), self._bare(predicate, scope)])
 
     def _bare(self, predicate: Scalar, scope: Scope) -> str:
@@ -211,24 +214,28 @@ class PostgresDialect(Dialect):
             if exact and any(indexed(a) or _in_view(a) for a in checked):
                 yield self._bare(predicate, Scope(scope.values | scope.stored))
 
-    def _is_partial(self, scalar: Scalar) -> bool:
-        """Whether a text can be compared with constants, though it cannot itself be computed."""
+    def _is_only_comparable(self, scalar: Scalar) -> bool:
+        """Whether a text can be compared with constants, though it cannot itself be computed.
+
+        `lower(name) = 'ann'` and `doc->>'k' = 'v'` can be sent. `SELECT lower(name)` cannot.
+        """
         if is_fold(scalar):
             return self.unicode and self.evaluates(scalar.args[0])
         return self.unicode and json_field(scalar) is not None
 
-    def _partial(self, scalar: Scalar, scope: Scope, alphabet: set[str]) -> str:
+    def _for_comparison(self, scalar: Scalar, scope: Scope, alphabet: set[str]) -> str:
         if found := json_field(scalar):
             return found.text(scope)
         assert isinstance(scalar, Call)
         return folded(scalar.name, self.scalar(scalar.args[0], scope), alphabet)
 
-    def _compares_partial(self, call: Call) -> bool:
+    def _compares_with_constants(self, call: Call) -> bool:
         if call.name not in _EQUALITIES and call.name not in MATCHES:
             return False
         operand, *others = call.args
         if not (
-            self._is_partial(operand) and all(constant(o) and o.type is VARCHAR for o in others)
+            self._is_only_comparable(operand)
+            and all(constant(o) and o.type is VARCHAR for o in others)
         ):
             return False
         return is_fold(operand) or (

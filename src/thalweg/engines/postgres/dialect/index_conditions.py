@@ -2,6 +2,10 @@
 
 An index holds the stored value, not the copied one. Where the two agree on equality the stored
 value alone is tested. Where the stored one is looser, it finds the rows and the copy checks them.
+On a citext column, `email = 'Ann@x'` becomes
+
+    email = ANY('{Ann@x}'::citext[])          -- the index finds 'Ann@x' and 'ann@x'
+    AND email::text = ANY('{Ann@x}'::text[])  -- and this keeps only 'Ann@x'
 """
 
 from __future__ import annotations
@@ -75,7 +79,7 @@ def _is_exact(field: PostgresField) -> bool:
     return field.bytewise and field.stored.name != "citext"
 
 
-class Lookups:
+class IndexConditions:
     """Writes conditions, in which null means false, at one place in a statement."""
 
     def __init__(

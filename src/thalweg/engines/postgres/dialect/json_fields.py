@@ -42,13 +42,12 @@ class JsonField(NamedTuple):
 
     def documents(self, keys: Sequence[str]) -> Iterator[str]:
         """The least documents in which the field has one of these values."""
+        opening = "".join(f"{{{json.dumps(step)}:" for step in self.path)
+        closing = "}" * len(self.path)
         for key in keys:
-            for value in [json.dumps(key), *([key] if _UNQUOTED.fullmatch(key) else [])]:
-                yield (
-                    "".join(f"{{{json.dumps(step)}:" for step in self.path)
-                    + value
-                    + "}" * len(self.path)
-                )
+            yield f"{opening}{json.dumps(key)}{closing}"
+            if _UNQUOTED.fullmatch(key):  # doc->>'k' = '7' also holds for {"k": 7}
+                yield f"{opening}{key}{closing}"
 
 
 def json_field(scalar: Scalar) -> JsonField | None:
@@ -60,7 +59,9 @@ def json_field(scalar: Scalar) -> JsonField | None:
         if not (is_call(scalar, "json_extract") or is_call(scalar, "->")):
             break
     field = field_of(scalar)
-    if field is None or field.stored[:3:2] != ("jsonb", 0) or field.carried or not path:
+    if field is None or field.carried or not path:
+        return None
+    if field.stored.name != "jsonb" or field.stored.dimensions:
         return None
     assert isinstance(scalar, Column)
     return JsonField(scalar, field, path)

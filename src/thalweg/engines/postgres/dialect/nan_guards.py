@@ -1,6 +1,11 @@
 """A NUMERIC of any precision may be NaN, which no DECIMAL holds.
 
 The server takes it for the largest number. These checks fail where that would decide an answer.
+`WHERE price > 10` would keep a row whose price is NaN, so it is sent as
+
+    price > 10 AND (price IS DISTINCT FROM 'NaN' OR <a cast that fails, naming the column>)
+
+`WHERE price < 10` drops that row, and is sent as it is.
 """
 
 from __future__ import annotations
@@ -16,10 +21,11 @@ from thalweg.engines.sql.dialect.dialect import Scope
 
 
 def unless_nan(operand: Scalar, witness: str, value: str) -> str:
-    misfit = _failure(operand.columns, "numeric")
-    if misfit is None or operand.type.family is not Family.DECIMAL:
+    """SQL that gives `value`, but fails if `witness` shows that the operand was NaN."""
+    fails = _failure(operand.columns, "numeric")
+    if fails is None or operand.type.family is not Family.DECIMAL:
         return value
-    return f"(CASE WHEN {witness} = 'NaN' THEN {misfit.format(witness)} ELSE {value} END)"
+    return f"(CASE WHEN {witness} = 'NaN' THEN {fails.format(witness)} ELSE {value} END)"
 
 
 def nan_guards(predicate: Scalar, scope: Scope) -> Iterator[str]:
@@ -57,8 +63,8 @@ def _origins(column: Column, relation: Relation) -> set[Column]:
 
 
 def _guard(columns: Iterable[Column]) -> str | None:
-    misfit = _failure(columns, "bool")
-    return misfit and f"({{0}} IS DISTINCT FROM 'NaN' OR {misfit})"
+    fails = _failure(columns, "bool")
+    return fails and f"({{0}} IS DISTINCT FROM 'NaN' OR {fails})"
 
 
 def _failure(columns: Iterable[Column], result: str) -> str | None:

@@ -15,7 +15,7 @@ from psycopg.pq.abc import PGresult
 
 from thalweg.cancellation import POLL_SECONDS, STOP_SECONDS
 from thalweg.engines.interface import Unreachable
-from thalweg.engines.postgres.conversion_errors import misfit_in
+from thalweg.engines.postgres.conversion_errors import conversion_error_in
 from thalweg.engines.postgres.driver.address import Address
 from thalweg.engines.postgres.driver.name_qualification import qualified
 from thalweg.engines.sql.driver.pool import Disconnected, Refused
@@ -51,11 +51,11 @@ class ResultColumn(NamedTuple):
     modifier: int  # of its type, such as a length
 
 
-def connect(name: str, address: Address) -> Connection:
+def connect(name: str, address: Address) -> PostgresConnection:
     try:
         driver = psycopg.connect(address.url, autocommit=True)
         _refuse_if_old(name, driver)
-        return Connection(name, driver)
+        return PostgresConnection(name, driver)
     except (psycopg.Error, ValueError) as error:
         reason = address.redact(str(error)).removeprefix("connection failed: ")
         kind = Refused if _FULL.search(str(error)) else Unreachable
@@ -69,7 +69,7 @@ def _refuse_if_old(name: str, driver: psycopg.Connection[Any]) -> None:
         raise SourceError(f"{name} runs PostgreSQL {major}; {_OLDEST} or later is needed")
 
 
-class Connection:
+class PostgresConnection:
     """Used by one thread at a time. Any thread may `cancel`.
 
     A script is one or more statements, which take one round trip. `verbatim` lists the pieces of
@@ -287,8 +287,8 @@ class Connection:
         sqlstate = _text(result.error_field(DiagnosticField.SQLSTATE)) or ""
         if self._libpq.status != ConnStatus.OK:
             return self._lost(reason)
-        if misfit := misfit_in(reason):
-            return misfit
+        if reported := conversion_error_in(reason):
+            return reported
         if sqlstate.startswith(_DATA_EXCEPTION):
             return DataError(f"{self.name}: {reason}")
         return ServerError(f"{self.name}: {reason}", sqlstate)

@@ -9,11 +9,12 @@ from copy import copy
 from functools import partial
 from typing import NamedTuple
 
+from thalweg.algebra.spelling import quote
 from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions
 from thalweg.engines.postgres.driver.address import Address
-from thalweg.engines.postgres.driver.connection import Connection, ServerError, connect
+from thalweg.engines.postgres.driver.connection import PostgresConnection, ServerError, connect
 from thalweg.engines.postgres.driver.time_zones import known_name
-from thalweg.engines.postgres.literals import identifier, string
+from thalweg.engines.postgres.literals import string
 from thalweg.engines.sql.driver.lease import borrow
 from thalweg.engines.sql.driver.pool import Pool
 from thalweg.lazy import lazy_property
@@ -104,11 +105,11 @@ class Server:
             raise
 
     @contextmanager
-    def borrow(self) -> Iterator[Connection]:
+    def borrow(self) -> Iterator[PostgresConnection]:
         """A connection for a look-up, in a transaction."""
         waits_are_limited = False
 
-        def begin(connection: Connection, limited: bool) -> None:
+        def begin(connection: PostgresConnection, limited: bool) -> None:
             nonlocal waits_are_limited
             waits_are_limited = limited
             if not self._knows_zone:
@@ -132,4 +133,4 @@ class Server:
 
 
 def _set(settings: Mapping[str, str]) -> list[str]:
-    return [f"SET LOCAL {identifier(name)} = {string(value)}" for name, value in settings.items()]
+    return [f"SET LOCAL {quote(name)} = {string(value)}" for name, value in settings.items()]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from thalweg.engines.postgres.driver.connection import Connection
+from thalweg.engines.postgres.driver.connection import PostgresConnection
 from thalweg.engines.postgres.literals import string
 from thalweg.errors import DataError, SourceError
 from thalweg.scratch import scratch_cursor
@@ -21,7 +21,7 @@ GROUP BY name HAVING bool_and(timezone(name, instant) = timezone($zone, instant)
 ORDER BY name"""
 
 
-def known_name(connection: Connection, zone: str) -> str:
+def known_name(connection: PostgresConnection, zone: str) -> str:
     """The connection must be outside a transaction."""
     for name in _names(zone):
         try:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from psycopg.pq import Conninfo
 
-from thalweg.engines.postgres.literals import identifier
+from thalweg.algebra.spelling import quote
 from thalweg.errors import SourceError
 
 SEARCH_PATH = "search_path"  # a setting of the server, and no parameter of libpq
@@ -53,7 +53,7 @@ def translated(name: str, options: Sequence[tuple[str, str]], is_jdbc: bool) -> 
         if key in known or key == SEARCH_PATH:
             found[key] = value
         elif key == "schema":
-            found[SEARCH_PATH] = identifier(value)
+            found[SEARCH_PATH] = quote(value)
         elif key == "targetServerType":
             found["target_session_attrs"] = _SERVER_TYPES.get(value, value)
         elif key == "ssl":

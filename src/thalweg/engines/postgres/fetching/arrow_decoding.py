@@ -144,7 +144,7 @@ def _moments(unfit: Unfit, values: pa.Array) -> pa.Array:
     """Restore the infinities, which wrapped around when they were moved to Arrow's epoch."""
     dates = values.type == pa.date32()
     ticks = values.view(pa.int32() if dates else pa.int64())
-    most = (1 << ticks.type.bit_width - 1) - 1
+    most = 2 ** (ticks.type.bit_width - 1) - 1
     infinity = (EPOCH_DAYS if dates else EPOCH_MICROSECONDS) - most - 2
     least = pc.min(ticks).as_py()
     if least is None or least > infinity + 1:

@@ -11,6 +11,9 @@ def join_settings(request: Request) -> dict[str, str]:
     """Keys that filter both sides of a join are counted twice, so it expects a single row.
 
     It would then compare every pair. Hashing is never bad where every input is already small.
+    Here 100 keys leave 100 of a million rows on each side, and the server expects 0.01 pairs:
+
+        FROM a JOIN b USING (id) WHERE a.id = ANY(keys) AND b.id = ANY(keys)
     """
     small = all(_narrowed(leaf, request) for leaf in request.leaves)
     return {"enable_nestloop": "off"} if small and len(request.leaves) > 1 else {}

@@ -22,7 +22,7 @@ from thalweg.engines.interface import (
     Request,
 )
 from thalweg.engines.postgres.catalog.tables import PostgresTable
-from thalweg.engines.postgres.driver.connection import Connection
+from thalweg.engines.postgres.driver.connection import PostgresConnection
 from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.fetching.arrow_decoding import FILLER, Wire, wire_format
 from thalweg.engines.postgres.fetching.binary_copy import decoded
@@ -47,10 +47,11 @@ _PACK_ROWS = 30_000  # fewer are not worth packing
 _PACK_COLUMNS = 800  # each may take two of the 1,664 places in a select list
 _PACK_KEYS = 1_000  # each pack repeats the keys
 _PACK_LATENCY = 0.001  # and costs a round trip
-_PACK_SHARE = (0.03, 0.2)  # of its table, by whether an index might find the rows sooner
+_PACK_SHARE = 0.03  # of its table, that a scan must keep
+_PACK_SHARE_WITH_INDEX = 0.2  # where an index might find the rows sooner
 
 
-class PostgresSnapshot(SqlSnapshot[Connection]):
+class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
     engine: CachingEngine
 
     def __init__(
@@ -78,9 +79,8 @@ class PostgresSnapshot(SqlSnapshot[Connection]):
             return 1
         if any(isinstance(node, Aggregate) for node in walk(request.relation)):
             return self._connections  # each statement may repeat the groups
-        return min(
-            max(ceil(_bytes_of(request) / _STATEMENT_BYTES), self._connections), _MOST_STATEMENTS
-        )
+        for_its_size = ceil(_bytes_of(request) / _STATEMENT_BYTES)
+        return min(max(for_its_size, self._connections), _MOST_STATEMENTS)
 
     def ranges(self, table: Table, count: int) -> Sequence[str]:
         pages = self._pages(table)
@@ -91,7 +91,7 @@ class PostgresSnapshot(SqlSnapshot[Connection]):
 
     def result_format(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
         wires = self._wires(request)
-        return _schema(wires), tuple(each.decoder for each in wires)
+        return _schema(wires), tuple(wire.decoder for wire in wires)
 
     def fetch(self, request: Request) -> Fetch:
         if scan := self._packable_scan(request):
@@ -112,11 +112,11 @@ class PostgresSnapshot(SqlSnapshot[Connection]):
         # A helper is a new process, which takes longer to start than a short statement to run.
         short = request.keys and request.cost < _WORTH_HELPERS
         alone = short or (split and share and not _is_indirect(request))
-        steering = (_ALONE if alone else {}) | join_settings(request)
+        settings = (_ALONE if alone else {}) | join_settings(request)
         select = f"SELECT {selected} FROM ({sql}) AS q"
-        rows = self._transaction.copy(select, steering, share, _tables(request))
+        rows = self._transaction.copy(select, settings, share, _tables(request))
         with self.engine.learning_scales(_tables(request)), closing(rows):
-            for arrays in decoded(rows, [each.sent for each in wires]):
+            for arrays in decoded(rows, [wire.sent for wire in wires]):
                 yield _converted(arrays, wires, schema)
 
     def _wires(self, request: Request) -> list[Wire]:
@@ -131,15 +131,15 @@ class PostgresSnapshot(SqlSnapshot[Connection]):
         if not (isinstance(scan, Scan) and isinstance(scan.table, PostgresTable)):
             return None
         wires = self._wires(request)
-        indexed = seeks(self.engine, scan)
+        least_share = _PACK_SHARE_WITH_INDEX if seeks(self.engine, scan) else _PACK_SHARE
         suitable = (
             self._pages(scan.table) > 0
-            and request.rows >= max(_PACK_ROWS, scan.table.rows * _PACK_SHARE[indexed])
+            and request.rows >= max(_PACK_ROWS, scan.table.rows * least_share)
             and sum(map(len, request.keys.values())) <= _PACK_KEYS
             and self._profile.latency < _PACK_LATENCY
             and len(wires) <= _PACK_COLUMNS
             and all(map(can_pack, wires))
-            and not (scan.table.toasted and any(each.type == pa.string() for each in wires))
+            and not (scan.table.toasted and any(wire.type == pa.string() for wire in wires))
         )
         return scan if suitable else None
 
@@ -181,8 +181,11 @@ def _is_indirect(request: Request) -> bool:
 
 
 def _bytes_of(request: Request) -> float:
-    widths = ((c.field and c.field.statistics.width) or c.type.width for c in request.columns)
-    return request.rows * sum(widths)
+    row_bytes = 0.0
+    for column in request.columns:
+        measured = column.field.statistics.width if column.field else None
+        row_bytes += measured or column.type.width
+    return request.rows * row_bytes
 
 
 def _pack_size(request: Request, pages: int) -> int:
@@ -207,5 +210,5 @@ def _schema(wires: Sequence[Wire]) -> pa.Schema:
 def _converted(
     arrays: Sequence[pa.Array], wires: Sequence[Wire], schema: pa.Schema
 ) -> pa.RecordBatch:
-    converted = [each.convert(array) for each, array in zip(wires, arrays, strict=True)]
+    converted = [wire.convert(array) for wire, array in zip(wires, arrays, strict=True)]
     return pa.RecordBatch.from_arrays(converted, schema=schema)

@@ -16,7 +16,7 @@ from contextlib import closing, contextmanager
 
 from thalweg.engines.postgres.catalog import catalog_sql
 from thalweg.engines.postgres.catalog.tables import PostgresTable
-from thalweg.engines.postgres.driver.connection import Connection, CopyRows, ServerError
+from thalweg.engines.postgres.driver.connection import CopyRows, PostgresConnection, ServerError
 from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.literals import string
 from thalweg.engines.sql.driver.lease import Lease
@@ -43,21 +43,23 @@ class Transaction:
         self._exported = False
 
     def copy(
-        self, select: str, steering: Mapping[str, str], share: bool, tables: Sequence[PostgresTable]
+        self, select: str, settings: Mapping[str, str], share: bool, tables: Sequence[PostgresTable]
     ) -> Generator[CopyRows, None, None]:
-        """Run a SELECT of these tables. `share` lets other connections join meanwhile.
+        """Run a SELECT of these tables under these settings.
 
-        One that reads others through them may take new locks. Those could queue behind a change
-        that waits for another of our connections, so all such statements run on the first.
+        `share` lets other connections join meanwhile.
+
+        Reading a view or a parent may take new locks. Those could queue behind a change that waits
+        for another of our connections, so all such statements run on the first.
         """
         indirect = not all(table.self_contained for table in tables)
         check = self._not_reloaded()
         script = [
             _SAVEPOINT,
-            *(f"SET LOCAL {name} = {value}" for name, value in steering.items()),
+            *(f"SET LOCAL {name} = {value}" for name, value in settings.items()),
             f"COPY ({select}{f' OFFSET ({check})' if indirect else ''}) TO STDOUT (FORMAT binary)",
             *([check] if indirect else []),  # a function locks what it reads only as it runs
-            *map(self._server.restoring, steering),
+            *map(self._server.restoring, settings),
             f"RELEASE {_SAVEPOINT}",
         ]
         with self.lease.turn(first_only=indirect) as connection, self._changes():
@@ -70,7 +72,7 @@ class Transaction:
                     self._abandon(connection)
                     raise
 
-    def _abandon(self, connection: Connection) -> None:
+    def _abandon(self, connection: PostgresConnection) -> None:
         """Stop a half-read statement. A cancelled query's connections are closed instead."""
         if self.lease.cancelled:
             return
@@ -83,7 +85,7 @@ class Transaction:
 
     # Beginning
 
-    def _begin(self, connection: Connection, limited: bool) -> None:
+    def _begin(self, connection: PostgresConnection, limited: bool) -> None:
         self._limited = limited
         may_lock_beneath = True
         for attempts_left in reversed(range(_ATTEMPTS)):
@@ -159,7 +161,7 @@ class Transaction:
 
     # Sharing
 
-    def _export(self, connection: Connection) -> None:
+    def _export(self, connection: PostgresConnection) -> None:
         """A further connection must never wait for a lock, since the first holds up the queue."""
         with self._exporting:
             exported, self._exported = self._exported, True

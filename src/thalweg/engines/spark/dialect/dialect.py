@@ -66,7 +66,8 @@ class SparkDialect(Dialect):
         )
 
     def limit(self, count: int | None, offset: int) -> str:
-        return f"LIMIT {'ALL' if count is None else count}" + f" OFFSET {offset}" * bool(offset)
+        clause = f"LIMIT {'ALL' if count is None else count}"
+        return f"{clause} OFFSET {offset}" if offset else clause
 
     def inline_table(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
         assert self._upload is not None

@@ -19,16 +19,18 @@ _DURATION = re.compile(r"-?\d+:\d\d:\d\d(\.\d+)?")
 _ARRAY_START = re.compile(r"(?:\[[-\d:\[\]]+=)?(\{+)")  # PostgreSQL's, after any bounds
 
 
-class Misfit(DataError):
+class ConversionError(DataError):
     table: str  # as users write it, with its source
     column: str
     type: str
     value: object
 
 
-def misfit(table: str, column: str, type: str, value: object, example: str | None = None) -> Misfit:
+def conversion_error(
+    table: str, column: str, type: str, value: object, example: str | None = None
+) -> ConversionError:
     """`example` is a type to suggest."""
-    error = Misfit(
+    error = ConversionError(
         f"Column {column} of {table} holds {value!r:.200}, which does not fit {type}."
         f" {advice(table, column, example or _type_holding(value, type))}"
     )

@@ -20,13 +20,17 @@ class Probe:
     """How to test a stored column so that its index serves, and no true match is lost.
 
     `column` is a template over the stored column, and the others over a copied value.
+
+    SQLite may store one uuid in lower or in upper case, so `id = 'ab..'` gets the probe
+    `id IN ('ab..', upper('ab..'))`. A date may be followed by any time of day, so it has no list
+    of `equal` forms, and `day = '2024-05-01'` gets `day BETWEEN '2024-05-01' AND '2024-05-01~'`.
     """
 
     column: str = "{0}"
     equal: tuple[str, ...] = ("{0}",)  # every way in which the value may be stored
     bounds: tuple[str, str] | None = ("{0}", "{0}")  # no lower, and no higher, than any of them
     exact: bool = False  # what passes `equal` needs no second test
-    strays: str = ""  # passed by the stored values that the others may miss
+    strays: str = ""  # a test for values stored in another form, such as text among numbers
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,12 @@
 """A dialect for engines that read columns through expressions, which no index serves.
 
-Each condition is therefore sent with a looser test of the stored column beside it. Rows and keys
-travel as lists of constants.
+Each condition is therefore sent with a probe beside it: a looser test of the stored column. On a
+MySQL column that ignores case, `name = 'Ann'` becomes
+
+    name = 'Ann' COLLATE utf8mb4_general_ci              -- the index finds 'Ann' and 'ANN'
+    AND (name COLLATE utf8mb4_0900_bin) = 'Ann'          -- and this keeps only 'Ann'
+
+Rows and keys travel as lists of constants.
 """
 
 from __future__ import annotations
@@ -96,35 +101,40 @@ class ProbingDialect(Dialect):
     def _compared(
         self, operator: str, operand: Scalar, others: Sequence[Scalar], scope: Scope
     ) -> str | None:
-        column = (printed_column(operand) if operator == "=" else None) or operand
+        """The probe for a comparison of the operand with one other value, or with any of a list."""
+        cast_column = printed_column(operand) if operator == "=" else None  # id::text = '7'
+        column = cast_column or operand
         if not isinstance(column, Column) or column not in scope.stored:
             return None
-        probe = self.probe(column, any(other.columns for other in others))
-        if column is not operand and scope.values[column] == scope.stored[column]:
+        probe = self.probe(column, joining=any(other.columns for other in others))
+        if cast_column and scope.values[column] == scope.stored[column]:
             probe = Probe()
         if probe is None:
             return None
         stored = probe.column.format(scope.stored[column])
         known = [other for other in others if not _is_null(other)]
-        if column is not operand:
+        values: list[str | None]
+        if cast_column:
             parsed = self.integer_of_text if column.type.family is Family.INTEGER else "{0}"
-            values: list[str | None] = [parsed.format(self.scalar(text, scope)) for text in known]
-        elif operator == "=" and (twin := self._twin(probe, others, scope)):
-            return " = ".join(sorted((stored, twin)))
+            values = [parsed.format(self.scalar(text, scope)) for text in known]
+        elif operator == "=" and (other_side := self._stored_alike(probe, others, scope)):
+            return " = ".join(sorted((stored, other_side)))
         else:
             values = [self.probed_value(other, column, scope) for other in known]
         if not (values and all(values)):
             return None
-        test = _probed(probe, stored, operator, [*map(str, values)])
+        test = _probed(probe, stored, operator, [str(value) for value in values])
         return test and _or_strays(test, probe, scope.stored[column])
 
-    def _twin(self, probe: Probe, others: Sequence[Scalar], scope: Scope) -> str | None:
+    def _stored_alike(self, probe: Probe, others: Sequence[Scalar], scope: Scope) -> str | None:
         """The other side of a join, if it is stored alike, so that either index may serve."""
-        other = others[0]
-        if len(others) == len(probe.equal) == 1 and isinstance(other, Column) and not probe.strays:
-            alike = other in scope.stored and self.probe(other, True) == probe
-            return probe.column.format(scope.stored[other]) if alike else None
-        return None
+        if len(others) != 1 or len(probe.equal) != 1 or probe.strays:
+            return None
+        [other] = others
+        if not isinstance(other, Column) or other not in scope.stored:
+            return None
+        alike = self.probe(other, joining=True) == probe
+        return probe.column.format(scope.stored[other]) if alike else None
 
     def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
         args, types = [*filter.args], [key.type for key in filter.key_set.keys]
@@ -136,21 +146,28 @@ class ProbingDialect(Dialect):
             keys = keys.filter(reduce(pc.and_, masks))
         if not len(keys):
             return "FALSE"
-        exact, plain, tests, settled = [], [], [], 0
+        tests = []
+        copied = []  # each operand as DuckDB holds it, with its keys
+        probed_together = []  # as one row, which an index on several columns can find
+        needs_exact_test = False
         for arg, values in zip(args, self._constants(keys, types), strict=True):
-            exact.append((self.scalar(arg, scope), values))
-            if isinstance(arg, Column) and (probe := self.probe(arg, True)) and probe.equal:
-                forms = pa.concat_arrays([formatted(form, values) for form in probe.equal])
-                operand = probe.column.format(scope.stored[arg]), forms
-                settled += probe.exact
-                if len(probe.equal) == 1 and not probe.strays:
-                    plain.append(operand)
-                else:
-                    tests.append(_or_strays(self._among([operand]), probe, scope.stored[arg]))
-        if plain:
-            tests.append(self._among(plain))
-        if settled < len(exact):
-            tests.append(self._among(exact))
+            copied.append((self.scalar(arg, scope), values))
+            probe = self.probe(arg, joining=True) if isinstance(arg, Column) else None
+            if probe is None or not probe.equal:
+                needs_exact_test = True
+                continue
+            assert isinstance(arg, Column)
+            needs_exact_test |= not probe.exact
+            forms = pa.concat_arrays([formatted(form, values) for form in probe.equal])
+            operand = probe.column.format(scope.stored[arg]), forms
+            if len(probe.equal) == 1 and not probe.strays:
+                probed_together.append(operand)
+            else:
+                tests.append(_or_strays(self._among([operand]), probe, scope.stored[arg]))
+        if probed_together:
+            tests.append(self._among(probed_together))
+        if needs_exact_test:
+            tests.append(self._among(copied))
         return f"({' AND '.join(tests)})"
 
     def _among(self, operands: Sequence[tuple[str, pa.Array]]) -> str:
@@ -178,7 +195,9 @@ class ProbingDialect(Dialect):
 def _probed(probe: Probe, stored: str, operator: str, values: Sequence[str]) -> str | None:
     if operator == "=" and probe.equal:
         listed = [form.format(value) for value in values for form in probe.equal]
-        return f"{stored} IN ({', '.join(listed)})" if listed[1:] else f"{stored} = {listed[0]}"
+        if len(listed) == 1:
+            return f"{stored} = {listed[0]}"
+        return f"{stored} IN ({', '.join(listed)})"
     if probe.bounds is None or len(values) > _MAX_RANGES:
         return None
     if len(values) > 1:

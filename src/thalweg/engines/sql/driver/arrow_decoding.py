@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import BIGINT, Family, SqlType
-from thalweg.engines.sql.catalog.conversion_errors import FEWER_PLACES, misfit
+from thalweg.engines.sql.catalog.conversion_errors import FEWER_PLACES, conversion_error
 from thalweg.engines.sql.catalog.tables import StoredField, is_carried, stored_field
 from thalweg.engines.sql.driver.decimals import parse_decimals
 from thalweg.errors import DataError, Error
@@ -102,7 +102,7 @@ def check_carried(values: pa.Array, field: StoredField, decoder: str = "") -> pa
         texts = cursor.from_arrow(pa.table({"v": values}))
         found = texts.filter(f"v IS NOT NULL AND ({unfit})").limit(1).fetchall()
     if found:
-        raise misfit(field.table, field.name, type.name, found[0][0])
+        raise conversion_error(field.table, field.name, type.name, found[0][0])
     return values
 
 
@@ -123,6 +123,6 @@ def _first_conversion_error(values: pa.Array, column: Column, source: str) -> Er
 
 def out_of_range(value: object, column: Column, source: str) -> DataError:
     if field := stored_field(column):
-        return misfit(field.table, field.name, column.type.name, value)
+        return conversion_error(field.table, field.name, column.type.name, value)
     message = f"{source} computed {value!r:.200}, which is out of range for {column.type}"
     return DataError(f"{message}. {FEWER_PLACES}" if column.type.scale else message)

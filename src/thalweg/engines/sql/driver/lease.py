@@ -129,12 +129,18 @@ class Lease(Generic[C]):
                     asked = True
                     self._spares += 1
                     in_background(self._add_spare)
-                self._waiting += not first_only
-                try:
+                if first_only:
                     self._changed.wait()
-                finally:
-                    self._waiting -= not first_only
+                else:
+                    self._wait_for_any()
         return self._take_first()
+
+    def _wait_for_any(self) -> None:
+        self._waiting += 1
+        try:
+            self._changed.wait()
+        finally:
+            self._waiting -= 1
 
     def _take_first(self) -> C:
         def begin(connection: C) -> None:
@@ -191,7 +197,8 @@ class Lease(Generic[C]):
             if not cancelled and (needed or connection is self._first):
                 self._free.append(connection)
                 return
-            self._spares -= connection is not self._first
+            if connection is not self._first:
+                self._spares -= 1
         if cancelled:
             self._pool.discard(connection)  # a cancel still on its way must not hit the next query
         else:

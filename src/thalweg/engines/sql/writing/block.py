@@ -21,11 +21,14 @@ class Block:
     computed: bool = False  # some value would not turn null on the padded side of an outer join
     sealed: bool = False  # it must become a subquery before anything is added
     filler: str = "1"  # selected when no column is needed
-    copies: int = 1  # of a stored column in a value of its subqueries, were they merged into it
+    # The most copies of one stored column in a value, were its subqueries merged into it. There
+    # are four of x in `SELECT y * y FROM (SELECT x + x AS y FROM t)`.
+    copies: int = 1
 
     def copies_in(self, columns: Sequence[Column]) -> int:
         """The same bound for these values of its own. Each mention of a column has a dot."""
-        return self.copies * max([1, *(self.scope.values[c].count(".") for c in columns)])
+        mentions = [self.scope.values[column].count(".") for column in columns]
+        return self.copies * max([1, *mentions])
 
     @property
     def item(self) -> str:

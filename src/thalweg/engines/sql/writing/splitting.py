@@ -1,4 +1,9 @@
-"""Cut a request into statements whose results, put together, are its result."""
+"""Cut a request into statements whose results, put together, are its result.
+
+`SELECT customer, sum(total) FROM orders WHERE customer IN <keys> GROUP BY customer` can be sent
+with half of the keys in each statement, since no group is then split. Grouped by anything else,
+it can be cut only if it is a partial aggregate, whose groups are combined again in DuckDB.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +42,7 @@ def shares(request: Request, engine: Engine, ways: int, ranges: Ranges, limit: i
     """
     if any(isinstance(leaf, Scan) and not leaf.table.transactional for leaf in request.leaves):
         return []
-    driver = _driver(request)
+    driver = _driving_leaf(request)
     best: list[Share] = []
     for leaf, grouped in _divisible_leaves(request.relation, None):
         wanted = ways if leaf is driver else 1
@@ -51,13 +56,14 @@ def shares(request: Request, engine: Engine, ways: int, ranges: Ranges, limit: i
     return best if len(best) > 1 else []
 
 
-def _driver(request: Request) -> Relation | None:
+def _driving_leaf(request: Request) -> Relation | None:
     """The first leaf of any size, if all that come after it are only probed."""
     sizable = [leaf for leaf in _in_probe_order(request.relation, request) if not _is_tiny(leaf)]
     return sizable[0] if sizable and request.probed.issuperset(sizable[1:]) else None
 
 
 def _in_probe_order(relation: Relation, request: Request) -> list[Relation]:
+    """The leaves as nested loops would visit them: the larger side first, and probed ones last."""
     sides = [_in_probe_order(input, request) for input in relation.inputs]
     sides.sort(key=lambda leaves: (-len(leaves), leaves[0] in request.probed))
     return [leaf for leaves in sides for leaf in leaves] or [relation]

@@ -6,7 +6,6 @@ import re
 import sqlite3
 from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import replace
-from itertools import takewhile
 from typing import NamedTuple
 
 from thalweg.algebra.spelling import quote
@@ -58,8 +57,12 @@ class _Index(NamedTuple):
     @property
     def searchable(self) -> tuple[str, ...]:
         """Its columns, up to an expression or an application's collation."""
-        pairs = zip(self.columns, self.collations, strict=True)
-        return tuple(str(c) for c, _ in takewhile(lambda p: p[0] and p[1] in COLLATIONS, pairs))
+        leading = []
+        for column, collation in zip(self.columns, self.collations, strict=True):
+            if not column or collation not in COLLATIONS:
+                break
+            leading.append(column)
+        return tuple(leading)
 
 
 def _table_names(connection: SqliteConnection) -> list[str]:

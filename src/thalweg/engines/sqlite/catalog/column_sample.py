@@ -36,7 +36,7 @@ class ColumnSample:
         if len(self.values) < _FIRST_VALUES or fields.names_a_decimal(declared):
             return type
         for _ in range(_SEARCHES):
-            self.values += self._misfits(type, None if in_full else _SEARCH_BUDGET)
+            self.values += self._values_not_fitting(type, None if in_full else _SEARCH_BUDGET)
             before, type = type, inference.inferred_type(declared, self.values)
             if type is before:
                 break
@@ -47,13 +47,13 @@ class ColumnSample:
 
         SELECT n FROM integers UNION ALL SELECT code FROM texts  -- says INTEGER, and holds '007'
         """
-        misfits = self._misfits(declared, None if in_full else _SEARCH_BUDGET)
-        if not misfits:
+        not_fitting = self._values_not_fitting(declared, None if in_full else _SEARCH_BUDGET)
+        if not not_fitting:
             return declared
-        self.values = self._read("TRUE", _FIRST_VALUES) + misfits
+        self.values = self._read("TRUE", _FIRST_VALUES) + not_fitting
         return inference.inferred_type("", self.values)
 
-    def _misfits(self, type: SqlType, budget: int | None) -> list[Stored]:
+    def _values_not_fitting(self, type: SqlType, budget: int | None) -> list[Stored]:
         if type is VARCHAR and inference.may_be_placeholders(self.values):
             condition = "TRUE"
         elif type is not VARCHAR and type is not BLOB and fields.is_guarded(type):
@@ -61,7 +61,7 @@ class ColumnSample:
             condition = f"{guard.format(self._stored)} IS NULL"
         else:
             return []
-        with self._connection.ignoring_misfits(), self._connection.within(budget):
+        with self._connection.ignoring_conversion_errors(), self._connection.within(budget):
             return self._read(condition, _LATER_VALUES, distinct=True)
 
     def _read(self, condition: str, limit: int, distinct: bool = False) -> list[Stored]:

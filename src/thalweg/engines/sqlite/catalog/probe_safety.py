@@ -2,6 +2,9 @@
 
 An epoch among dates, or '$5' among numbers, sorts far from the values that it equals. An index
 keeps such strays apart from the rest, so a few seeks find one or rule them all out.
+
+`WHERE day >= '2024-01-01'` would skip the epoch 1717200000, since SQLite sorts numbers before
+text. If the index holds such a value, the probe is left out, and every row is read and converted.
 """
 
 from __future__ import annotations
@@ -63,20 +66,22 @@ def is_safe(
     for scan in walk(relation):
         if not (isinstance(scan, Scan) and column in scan.columns):
             continue
-        table, pins = scan.table, _pins(scan, column)
+        table, equalities = scan.table, _equality_tests(scan, column)
         assert isinstance(table, StoredTable)
         found = None
-        if table.is_view or _leads_an_index(table, column, [*pins]):
+        if table.is_view or _leads_an_index(table, column, [*equalities]):
             with lease.turn() as connection:
-                found = connection.finds(_search(table, column, probe, [*pins.values()]), budget)
+                found = connection.finds(
+                    _search(table, column, probe, [*equalities.values()]), budget
+                )
         if found or (found is None and not probe.equal):
             return False
     return True
 
 
-def _pins(scan: Scan, walked: Column) -> dict[str, str]:
+def _equality_tests(scan: Scan, walked: Column) -> dict[str, str]:
     """By stored column, the scan's tests against constants, which may lead an index."""
-    pins = {}
+    equalities = {}
     for test in scan.predicates:
         if not (is_call(test, "=") or is_call(test, "in")):
             continue
@@ -89,27 +94,27 @@ def _pins(scan: Scan, walked: Column) -> dict[str, str]:
         if probe and probe.equal and not probe.strays:
             listed = (form.format(literals.literal(c)) for c in constants for form in probe.equal)
             stored = probe.column.format(f"t.{quote(field.name)}")
-            pins[field.name] = f"{stored} IN ({', '.join(listed)})"
-    return pins
+            equalities[field.name] = f"{stored} IN ({', '.join(listed)})"
+    return equalities
 
 
 def _alike(left: SqlType, right: SqlType) -> bool:
     return left is right or left.family is right.family is Family.INTEGER
 
 
-def _leads_an_index(table: StoredTable, column: Column, pinned: Sequence[str]) -> bool:
+def _leads_an_index(table: StoredTable, column: Column, fixed: Sequence[str]) -> bool:
     assert column.field is not None
-    unpinned = ([name for name in index if name not in pinned] for index in table.indexes)
-    return any(names[:1] == [column.field.name] for names in unpinned)
+    unfixed = ([name for name in index if name not in fixed] for index in table.indexes)
+    return any(names[:1] == [column.field.name] for names in unfixed)
 
 
-def _search(table: StoredTable, column: Column, probe: Probe, pins: Sequence[str]) -> str:
+def _search(table: StoredTable, column: Column, probe: Probe, equalities: Sequence[str]) -> str:
     """A query that has a row if the column has a stray."""
     assert column.field is not None
     route, stored = _WALKS[column.type.family], probe.column.format(f"t.{quote(column.field.name)}")
 
     def first(test: str) -> str:
-        where = " AND ".join([*pins, f"{stored} {test}"])
+        where = " AND ".join([*equalities, f"{stored} {test}"])
         return f"(SELECT {stored} FROM {table.reference} AS t WHERE {where} ORDER BY 1 LIMIT 1)"
 
     following = first("> " + route.past.format(v="thalweg_walk.v"))

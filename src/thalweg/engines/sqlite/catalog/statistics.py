@@ -37,16 +37,16 @@ def analyzed(connection: SqliteConnection, table: SqliteTable) -> SqliteTable:
         rows = len(sample[0]) if sample and whole else UNKNOWN_ROWS
     # A probe would skip the values that do not fit, where the guard names them.
     fields = tuple(
-        replace(field, probe=None) if _hides_misfits(connection, field) else field
+        replace(field, probe=None) if _probe_hides_bad_values(connection, field) else field
         for field in table.stored_fields
     )
     distinct = _analyzed_distinct(connection, table, rows)
     return with_statistics(replace(table, fields=fields), rows, sample, distinct)
 
 
-def _hides_misfits(connection: SqliteConnection, field: StoredField) -> bool:
+def _probe_hides_bad_values(connection: SqliteConnection, field: StoredField) -> bool:
     """Other probes lose nothing: SQLite stores as a number whatever spells one."""
-    return field.name in connection.misfits and field.type.family in _SPELLED
+    return field.name in connection.unconverted_columns and field.type.family in _SPELLED
 
 
 def _size(connection: SqliteConnection, table: SqliteTable) -> tuple[float | None, str]:
@@ -82,7 +82,7 @@ def _sampling(connection: SqliteConnection) -> Iterator[None]:
     deadline = time.thread_time() + _BUDGET
     connection.driver.set_progress_handler(lambda: time.thread_time() > deadline, 20_000)
     try:
-        with connection.ignoring_misfits():
+        with connection.ignoring_conversion_errors():
             yield
     finally:
         connection.driver.set_progress_handler(None, 0)

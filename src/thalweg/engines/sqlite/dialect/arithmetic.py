@@ -1,6 +1,9 @@
 """Exact arithmetic in SQLite, which overflows into doubles and turns NaN into NULL.
 
 Both accidents spread to the root of a formula, so one test there finds them.
+`a * b + c` on integers becomes
+
+    CASE typeof(a * b + c) WHEN 'real' THEN <the same, computed in Python> ELSE a * b + c END
 """
 
 from __future__ import annotations

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import VARCHAR, Family, SqlType, sql_type
 from thalweg.engines.interface import Unreachable
-from thalweg.engines.sql.catalog.conversion_errors import misfit
+from thalweg.engines.sql.catalog.conversion_errors import conversion_error
 from thalweg.engines.sql.driver.pool import Disconnected
 from thalweg.engines.sqlite import python_functions
 from thalweg.engines.sqlite.driver import wal_files
@@ -51,7 +51,7 @@ class Retype(DataError, StaleCatalog):
 class SqliteConnection:
     def __init__(self, name: str, path: Path, zone: str, patience: float) -> None:
         self.name = name
-        self.misfits: set[str] = set()  # columns whose values were ignored
+        self.unconverted_columns: set[str] = set()  # columns whose values were ignored
         self.verified: WeakKeyDictionary[Table, int] = WeakKeyDictionary()  # at a schema version
         self.schema_version = 0
         self._path = path
@@ -168,10 +168,10 @@ class SqliteConnection:
             self.driver.set_progress_handler(None, 0)
 
     @contextmanager
-    def ignoring_misfits(self) -> Iterator[None]:
-        """Values that do not fit are read as null, and their columns are noted in `misfits`."""
+    def ignoring_conversion_errors(self) -> Iterator[None]:
+        """Values that do not fit are read as null, and noted in `unconverted_columns`."""
         self._lenient = True
-        self.misfits.clear()
+        self.unconverted_columns.clear()
         try:
             yield
         finally:
@@ -259,16 +259,18 @@ class SqliteConnection:
             return python_functions.copied(value, type, self._zone, origin)
         except (ValueError, ArithmeticError, KeyError) as error:
             if self._lenient:
-                self.misfits.add(column)
+                self.unconverted_columns.add(column)
                 return None
-            failure = misfit(table, column, type_name, value, _remedy(value, type, error))
+            failure = conversion_error(table, column, type_name, value, _remedy(value, type, error))
             self._failure = _retype(table, failure) if origin is Origin.INFERRED else failure
             raise
 
     def _retype(self, number: float, table: str, column: str) -> None:
         if not self._lenient:
             remedy = "DOUBLE" if isinstance(number, float) else "BIGINT"
-            self._failure = _retype(table, misfit(table, column, VARCHAR.name, number, remedy))
+            self._failure = _retype(
+                table, conversion_error(table, column, VARCHAR.name, number, remedy)
+            )
             raise self._failure
 
     def _overflow(self) -> None:
@@ -283,7 +285,7 @@ def _retype(table: str, failure: DataError) -> Retype:
 
 
 def _remedy(value: Stored, type: SqlType, error: Exception) -> str | None:
-    """A type that holds a misfit, and sorts it rightly."""
+    """A type that holds a value that did not fit, and sorts it rightly."""
     if isinstance(error, python_functions.HasOffset):
         return "TIMETZ" if type.family is Family.TIME else "TIMESTAMPTZ"
     if isinstance(value, bytes):

@@ -49,7 +49,7 @@ def refusal(
     column = identifier(name)
     texts = f"FROM (SELECT trim({column}) AS v FROM {reference}) WHERE v NOT IN {constant(MISSING)}"
     cause = _quotes(instance, texts, values) if is_delimited else None
-    cause = cause or _misfit(instance, texts, values, _readable(offered))
+    cause = cause or _unreadable_value(instance, texts, values, _readable(offered))
     if cause is None:
         return None
     return failing(name, _apparent_type(offered, values), cause)
@@ -80,7 +80,9 @@ def _quotes(instance: Instance, texts: str, head: Sequence[str]) -> str | None:
     return f'holds {head[0]}, and all its values are in single quotes. Pass quote="\'"'
 
 
-def _misfit(instance: Instance, texts: str, head: Sequence[str], readable: str) -> str | None:
+def _unreadable_value(
+    instance: Instance, texts: str, head: Sequence[str], readable: str
+) -> str | None:
     """It is text if most values are words, or if it holds codes, such as `12a` or `M`.
 
     Among fractions those are slips. So are a few among whole numbers, unless one is surely a code,

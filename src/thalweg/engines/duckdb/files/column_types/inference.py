@@ -84,7 +84,9 @@ class Inference:
         self._reference = reference
         self._options = options
         self._delimiter = delimiter  # it hints at the decimal separator
-        self.has_late_misfit = False  # past the first rows, a value ruled out a column's last type
+        self.has_late_mismatch = (
+            False  # past the first rows, a value ruled out a column's last type
+        )
 
     def conversions(self, offered: Mapping[str, Sequence[Spelling]]) -> dict[str, str]:
         """SQL for the typed value of each of these columns that is not text."""
@@ -171,11 +173,11 @@ class Inference:
     def _try(self, trials: Sequence[tuple[_Column, Spelling]]) -> None:
         """Read every row, to prove each spelling or to find a value that contradicts it."""
         for (column, spelling), found in zip(trials, self._tried(trials), strict=True):
-            values, misfit, is_rounded = found
+            values, mismatch, is_rounded = found
             column.is_rounded |= bool(is_rounded)
-            if misfit is not None:
-                column.observe(misfit, spelling)
-                self.has_late_misfit |= not column.candidates
+            if mismatch is not None:
+                column.observe(mismatch, spelling)
+                self.has_late_mismatch |= not column.candidates
             elif values or column.declared:
                 column.proven.add(spelling)
             else:

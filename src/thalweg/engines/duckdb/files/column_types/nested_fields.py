@@ -8,10 +8,12 @@ from typing import Any
 from thalweg.engines.duckdb.quoting import constant, identifier
 
 
-class Field:
+class NestedField:
     """A column or a part of one, with a name such as `order.lines[].price`."""
 
-    def __init__(self, name: str, type: Any, taken: set[str], parent: Field | None = None) -> None:
+    def __init__(
+        self, name: str, type: Any, taken: set[str], parent: NestedField | None = None
+    ) -> None:
         """`taken` holds the names in use, in lower case. Those of the parts are added."""
         while parent and name.lower() in taken:
             name += "_"
@@ -20,18 +22,20 @@ class Field:
         self.type = str(type)
         self.parent = parent
         self._kind: str = type.id
-        self._parts: dict[str, Field] = {}
+        self._parts: dict[str, NestedField] = {}
         if self._kind == "struct":
-            self._parts = {k: Field(f"{name}.{k}", part, taken, self) for k, part in type.children}
+            self._parts = {
+                k: NestedField(f"{name}.{k}", part, taken, self) for k, part in type.children
+            }
         elif self._kind in ("list", "map"):  # a map's keys are always text
-            self._parts = {"": Field(f"{name}[]", type.children[-1][1], taken, self)}
+            self._parts = {"": NestedField(f"{name}[]", type.children[-1][1], taken, self)}
 
     @property
     def is_item(self) -> bool:
         """Whether it is what a list or a map holds."""
         return self.parent is not None and self.parent._kind != "struct"
 
-    def leaves(self) -> Iterator[Field]:
+    def leaves(self) -> Iterator[NestedField]:
         if not self._parts:
             yield self
         for part in self._parts.values():
@@ -80,7 +84,7 @@ class Field:
         return f"map(map_keys({value}), list_transform(map_values({value}), {each}))"
 
 
-def flattened(source: str, fields: list[Field]) -> str:
+def flattened(source: str, fields: list[NestedField]) -> str:
     """What follows FROM to read each field as a column. Shorter columns end in NULLs."""
     if not any(field.parent for field in fields):
         return source

@@ -8,7 +8,7 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
-from thalweg.engines.duckdb.files.storage.listing import Entry, list_files
+from thalweg.engines.duckdb.files.storage.listing import ListedFile, list_files
 from thalweg.engines.duckdb.files.storage.table_formats import LoggedFolder
 from thalweg.engines.duckdb.sources import Watch
 from thalweg.errors import SourceError
@@ -19,7 +19,7 @@ _EDGE_BYTES = 4096
 class LocalFiles(Watch):
     """Text that is only added to, as a log is, stays readable. Each query sees some of the new."""
 
-    def __init__(self, name: str, entries: Sequence[Entry], may_grow: bool) -> None:
+    def __init__(self, name: str, entries: Sequence[ListedFile], may_grow: bool) -> None:
         super().__init__(name)
         self._entries = entries
         self._edges = {entry.path: _edges(entry) for entry in entries} if may_grow else {}
@@ -30,7 +30,7 @@ class LocalFiles(Watch):
     def is_intact(self) -> bool:
         return all(_now(entry) == entry or self._has_grown(entry) for entry in self._entries)
 
-    def _has_grown(self, entry: Entry) -> bool:
+    def _has_grown(self, entry: ListedFile) -> bool:
         now, edges = _now(entry), self._edges.get(entry.path)
         if now is None or edges is None:
             return False
@@ -38,7 +38,9 @@ class LocalFiles(Watch):
 
 
 class StoredObjects(Watch):
-    def __init__(self, name: str, entries: Sequence[Entry], listing: Callable[[], Sequence[Entry]]):
+    def __init__(
+        self, name: str, entries: Sequence[ListedFile], listing: Callable[[], Sequence[ListedFile]]
+    ):
         super().__init__(name)
         self._entries = entries
         self._listing = listing
@@ -64,19 +66,19 @@ class _Edges(NamedTuple):
     last: bytes
 
 
-def _now(entry: Entry) -> Entry | None:
+def _now(entry: ListedFile) -> ListedFile | None:
     with suppress(SourceError, OSError):
         return list_files(entry.path)[0]
     return None
 
 
-def _size(entry: Entry) -> int:
+def _size(entry: ListedFile) -> int:
     size = entry.stamp[0]
     assert isinstance(size, int)
     return size
 
 
-def _edges(entry: Entry) -> _Edges | None:
+def _edges(entry: ListedFile) -> _Edges | None:
     """Digests of how a file begins, and of what comes just before its size in the entry."""
     length = min(_EDGE_BYTES, _size(entry))
     with suppress(OSError), open(entry.path, "rb") as file:

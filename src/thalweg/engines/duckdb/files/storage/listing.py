@@ -21,12 +21,12 @@ _CLOCK = re.compile(r" ([01][0-9]|2[0-3])(:[0-5][0-9]){2}(\.[0-9]{1,6})?")
 _DATE_LENGTH = len("2026-03-25")
 
 
-class Entry(NamedTuple):
+class ListedFile(NamedTuple):
     path: str
     stamp: tuple[object, ...]  # changes when the file is written
 
 
-def list_files(pattern: str) -> list[Entry]:
+def list_files(pattern: str) -> list[ListedFile]:
     if os.path.isfile(pattern):
         paths = [pattern]
     elif os.path.isdir(pattern):
@@ -41,13 +41,13 @@ def list_files(pattern: str) -> list[Entry]:
             status = os.stat(path)
             if not os.path.isdir(path):
                 stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-                entries.append(Entry(path, stamp))
+                entries.append(ListedFile(path, stamp))
     if paths != [pattern]:  # a file that is named is the user's own choice
         refuse_logged_on_disk(entry.path for entry in entries)
     return matched(pattern, entries)
 
 
-def matched(pattern: str, entries: list[Entry]) -> list[Entry]:
+def matched(pattern: str, entries: list[ListedFile]) -> list[ListedFile]:
     if entries:
         return entries
     if is_harmless(pattern):

@@ -31,7 +31,7 @@ from thalweg.engines.duckdb.files.tabular.signature import (
     is_surely_signed,
     signed_delimiter,
 )
-from thalweg.engines.duckdb.files.tabular.sniffing import Dialect, named_delimiter, sniff
+from thalweg.engines.duckdb.files.tabular.sniffing import CsvDialect, named_delimiter, sniff
 from thalweg.engines.duckdb.files.tabular.totals import refuse_totals
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.errors import SourceError
@@ -44,7 +44,7 @@ _IF_LONG = "skip= with the number of lines above the header, or the right delimi
 class Shape(NamedTuple):
     """Files of one shape are read by one call."""
 
-    dialect: Dialect
+    dialect: CsvDialect
     names: tuple[str, ...]
     header: bool
     spaced: bool  # a space follows each delimiter
@@ -67,7 +67,7 @@ class DelimitedFile:
         signed = signed_delimiter(lines, named) if _leaves_layout_open(options) else None
         self.is_signed = signed is not None
         if signed:
-            self.dialect = Dialect(signed, quote='"', escape='"')
+            self.dialect = CsvDialect(signed, quote='"', escape='"')
             head = list(islice(self._rows(), HEAD_ROWS))
             self.layout: Layout | None = Layout(tuple(head[0].cells), head[0], first_line=1)
         else:

@@ -24,7 +24,7 @@ from thalweg.errors import SourceError
 _TITLE_LINES = 10
 
 
-class Dialect(NamedTuple):
+class CsvDialect(NamedTuple):
     delimiter: str
     quote: str
     escape: str
@@ -37,9 +37,11 @@ def named_delimiter(path: str, head: Sequence[str], options: Options) -> str | N
     return options.delimiter or ("\t" if is_tsv and not is_split_otherwise else None)
 
 
-def sniff(instance: Instance | None, path: str, head: Sequence[str], options: Options) -> Dialect:
+def sniff(
+    instance: Instance | None, path: str, head: Sequence[str], options: Options
+) -> CsvDialect:
     given = named_delimiter(path, head, options)
-    default = Dialect(given or ",", options.quote, options.escape or options.quote)
+    default = CsvDialect(given or ",", options.quote, options.escape or options.quote)
     lines = _telling(head, given or DELIMITERS, options)
     if not instance or not lines or (given and options.escape):
         return default
@@ -57,7 +59,7 @@ def sniff(instance: Instance | None, path: str, head: Sequence[str], options: Op
     return ask(lines, given, lenient=True) or default  # ragged: go by the first line
 
 
-def _evident_delimiter(lines: Sequence[str], delimiters: str, default: Dialect) -> str | None:
+def _evident_delimiter(lines: Sequence[str], delimiters: str, default: CsvDialect) -> str | None:
     """The only one in the first line, if it splits all evenly. That spares a query a file."""
     present = [delimiter for delimiter in delimiters if delimiter in lines[0]]
     if len(present) != 1 or default[1:] != ('"', '"') or '\\"' in "".join(lines):
@@ -87,7 +89,7 @@ def _ask(
     lines: Sequence[str],
     delimiter: str | None,
     lenient: bool = False,
-) -> Dialect | None:
+) -> CsvDialect | None:
     """The dialect that splits these lines evenly, into more than one column."""
     sample = instance.private_path()
     sample.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="")
@@ -112,4 +114,4 @@ def _ask(
     finally:
         sample.unlink()
     escape = options.escape or (escape if escape == "\\" else options.quote)
-    return Dialect(found, options.quote, escape) if width > 1 else None
+    return CsvDialect(found, options.quote, escape) if width > 1 else None
