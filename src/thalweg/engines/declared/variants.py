@@ -9,7 +9,9 @@ from thalweg.errors import QueryError
 
 
 def sql_engines() -> list[type[SqlEngine]]:
-    return [engine for engine in engine_classes() if issubclass(engine, SqlEngine)]
+    """Those that list variants of their own. A subclass of an engine does not stand for it."""
+    speaking_sql = (engine for engine in engine_classes() if issubclass(engine, SqlEngine))
+    return [engine for engine in speaking_sql if "variants" in vars(engine)]
 
 
 def variant_named(name: str) -> tuple[type[SqlEngine], Variant]:
