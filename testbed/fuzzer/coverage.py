@@ -10,7 +10,7 @@ from thalweg.cascades import Group, Rule, RuleSet
 from thalweg.execution import Execution
 from thalweg.execution.records import Movement
 from thalweg.optimizer import RULES
-from thalweg.optimizer.sites import original
+from thalweg.optimizer.sites import expressions
 
 PUSHES = ("join", "aggregate", "keys")
 
@@ -73,6 +73,6 @@ def _mark(operator: Relation) -> Hashable:
 
 def _marks(relation: Relation, into_groups: bool = True) -> Iterator[Hashable]:
     if into_groups or not isinstance(relation, Group):
-        yield _mark(operator := original(relation))
+        yield _mark(operator := expressions(relation)[0])
         for input in operator.inputs:
             yield from _marks(input, into_groups)

@@ -39,7 +39,9 @@ class Tuning:
         with ExitStack() as patches:
             patches.enter_context(patch.object(session._pipeline, "_settings", settings))
             if self.costs is not None:  # or tables this small would never be worth an attempt
-                patches.enter_context(patch.multiple(early_cuts, _MARGIN=0.5, _SMALL_SHARE=1))
+                patches.enter_context(
+                    patch.multiple(early_cuts, ATTEMPT_MARGIN=0.5, ATTEMPT_SHARE=1)
+                )
             for engine in session.catalog.engines.values() if self.max_shipped_values else ():
                 cramped = replace(engine.profile, max_shipped_values=self.max_shipped_values)
                 profile = property(lambda _, cramped=cramped: cramped)

@@ -35,6 +35,12 @@ ITEMS = DeclaredTable(
     not_null=["order_id"],
     statistics={"order_id": Statistics(10_000_000), "product_id": Statistics(50_000)},
 )
+EVENTS = DeclaredTable(
+    20_000_000,
+    {"id": "BIGINT", "kind": "INTEGER", "at": "TIMESTAMP"},
+    keys=["id"],
+    statistics={"id": Statistics(20_000_000, correlation=1.0)},
+)
 CUSTOMERS = DeclaredTable(
     1_000_000,
     {"id": "BIGINT", "name": "VARCHAR", "city": "VARCHAR"},
@@ -76,7 +82,9 @@ EMBEDDED = CostProfile(
 
 def session():
     sources = {
-        "shop": DeclaredDatabase("postgres", {"orders": ORDERS, "items": ITEMS}, SERVER),
+        "shop": DeclaredDatabase(
+            "postgres", {"orders": ORDERS, "items": ITEMS, "events": EVENTS}, SERVER
+        ),
         "crm": DeclaredDatabase("mysql", {"customers": CUSTOMERS}, SERVER),
         "stores": STORES,
         "vips": VIPS,

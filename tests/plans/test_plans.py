@@ -29,7 +29,7 @@ from thalweg.optimizer.normalize import normalize
 from thalweg.optimizer.sites import Sites
 
 HERE = Path(__file__).parent
-FILES = sorted(HERE.glob("*/*.txt"))
+FILES = sorted([*HERE.glob("normalize/*.txt"), *HERE.glob("rules/*.txt")])
 CASE = re.compile(r"^((?:normalize|plan)\b.*)\n((?:.+\n)+?)----\n((?:.+\n)*)", re.MULTILINE)
 
 

@@ -18,10 +18,8 @@ class Properties:
     not_null: Columns = NO_COLUMNS
     keys: tuple[Columns, ...] = ()  # no two rows agree on one of these, nulls counting as equal
     max_rows: float = inf
-    engines: frozenset[str] = frozenset()  # where its tables are
     volatile: bool = False
     is_query: bool = False  # nothing stands above it
-    supplies_keys: bool = False  # it holds a `Materialize`
     height: int = 1  # operators on the longest way down to a leaf
     joined: int = 1  # leaves that could end up in one FROM clause
 

@@ -25,14 +25,13 @@ from thalweg.algebra.scalars import (
     Scalar,
     SortKey,
 )
-from thalweg.algebra.tables import LOCAL, Table
+from thalweg.algebra.tables import Table
 from thalweg.cascades import Binary, Expression, Nary, Unary
 
 Relation = Expression[Properties]
 """An operator, or the memo's stand-in for a group of equivalent ones."""
 
 Rewrite = Callable[[Scalar], Scalar]
-_LOCAL_ONLY = frozenset({LOCAL})
 _MAX_KEYS = 4
 
 
@@ -65,9 +64,7 @@ class Operator(Relation):
             if below.height >= props.height:
                 props.height = below.height + 1
             read |= below.outer
-            props.engines |= below.engines
             props.volatile |= below.volatile
-            props.supplies_keys |= below.supplies_keys
         if joined:
             props.joined = max(joined) if type(self) is SetOperation else sum(joined)
         for scalar in self.scalars():
@@ -100,6 +97,11 @@ class Scan(Operator):
     columns: tuple[Column, ...]
     predicates: Predicates = ()
 
+    @property
+    def owns_columns(self) -> bool:
+        """False where a rule has put another table in the place of the columns' own."""
+        return not self.columns or self.columns[0].field in self.table.fields
+
     def scalars(self) -> Iterable[Scalar]:
         return self.predicates
 
@@ -118,8 +120,7 @@ class Scan(Operator):
             for key in self.table.keys
             if all(name in named for name in key)
         )
-        engines = frozenset((self.table.engine,))
-        return Properties(frozenset(self.columns), NO_COLUMNS, not_null, keys, inf, engines)
+        return Properties(frozenset(self.columns), NO_COLUMNS, not_null, keys)
 
 
 @dataclass(eq=False)
@@ -136,7 +137,7 @@ class Values(Operator):
         return self.replace(rows=tuple(tuple(map(rewrite, row)) for row in self.rows))
 
     def _shape(self) -> Properties:
-        return Properties(frozenset(self.columns), max_rows=len(self.rows), engines=_LOCAL_ONLY)
+        return Properties(frozenset(self.columns), max_rows=len(self.rows))
 
 
 @dataclass(eq=False)
@@ -391,7 +392,7 @@ class Read(Operator):
     stored: tuple[Column, ...]
 
     def _shape(self) -> Properties:
-        return Properties(frozenset(self.columns), engines=_LOCAL_ONLY)
+        return Properties(frozenset(self.columns))
 
 
 @dataclass(eq=False)
@@ -402,9 +403,7 @@ class Materialize(Unary[Properties], Operator):
     at_least: int = 0  # with fewer rows, the plan's fallback is run
 
     def _shape(self) -> Properties:
-        props = _same_rows(self.input)
-        props.engines, props.supplies_keys = _LOCAL_ONLY, True
-        return props
+        return _same_rows(self.input)
 
 
 @dataclass(eq=False)
@@ -454,7 +453,7 @@ class Opaque(Nary[Properties], Operator):
 
     def _shape(self) -> Properties:
         columns = frozenset(self.columns)
-        return Properties(columns, self.depends, engines=_LOCAL_ONLY, volatile=self.volatile)
+        return Properties(columns, self.depends, volatile=self.volatile)
 
 
 class Destination(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple
 from thalweg.cascades.conversion import EXPAND_CONVERSION
 from thalweg.cascades.display import Label, memo_to_graphviz, memo_to_text
 from thalweg.cascades.expression import Expression, P
-from thalweg.cascades.groups import Group, Subset
+from thalweg.cascades.groups import Subset
 from thalweg.cascades.memo import Memo, reopen_goals
 from thalweg.cascades.model import Model
 from thalweg.cascades.plans import Plan, best_plan, cheapest_plans, explain_failure
@@ -97,24 +97,30 @@ class Planner(Generic[P]):
             self.memo, self._rules, self._context, scheduler, self._prune, self._checkpoint
         )
         self._stages_run = 0
-        self._all_costed = not self._prune
-        group = self.memo.insert(tree)
+        self._goal = self.memo.insert(tree), required
         for stage in self._stages:
-            self._run(stage, group, required)
+            self._run(stage)
             if self.root.choice is not None and self.root.cost <= stage.good_enough:
                 break
         if self.root.choice is None:
             raise explain_failure(self.root)
         return best_plan(self.root)
 
-    def _run(self, stage: Stage, group: Group[P], required: TraitSet) -> None:
+    def run_remaining_stages(self) -> None:
+        """Run those that the latest search left out, since its plan was good enough."""
+        for stage in self._stages[self._stages_run :]:
+            self._search.abandon_jobs()
+            self._run(stage)
+
+    def _run(self, stage: Stage) -> None:
         """Run a stage. Its budget is doubled for as long as it is all that prevents a plan."""
         rules = self._rules if stage.rules is None else stage.rules
         bits = (rules.bits | EXPAND_CONVERSION.bit) & ~self._disabled
         self._stages_run += 1
+        self._all_costed = not self._search.prune
         budget = stage.budget
         while True:
-            self.root = self._search.run_stage(group, required, bits, budget)
+            self.root = self._search.run_stage(*self._goal, bits, budget)
             if self.root.choice is not None or self._search.budget > 0:
                 return
             budget = max(2 * budget, 1)
@@ -123,17 +129,21 @@ class Planner(Generic[P]):
         """Up to `count` distinct plans from the memo, cheapest first, starting with the best."""
         if self.root.choice is None:
             return []
-        if not self._all_costed:  # what was pruned cannot win, but may come second
-            self._search.prune = False
-            self._search.abandon_jobs()
-            reopen_goals(self.memo.groups)
-            self._search.optimize(self.root)
-            self._all_costed = True
+        self.cost_what_was_pruned()
         plans = []
         for plan in islice(cheapest_plans(self.root), count):
             self._checkpoint()
             plans.append(plan)
         return plans
+
+    def cost_what_was_pruned(self) -> None:
+        """It cannot win, but may come second."""
+        if not self._all_costed:
+            self._search.prune = False
+            self._search.abandon_jobs()
+            reopen_goals(self.memo.groups)
+            self._search.optimize(self.root)
+            self._all_costed = True
 
     @property
     def counts(self) -> Counts:

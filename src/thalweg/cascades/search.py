@@ -74,11 +74,13 @@ class Search:
         return goal
 
     def _groups_with_untried_rules(self, stage: int) -> list[Group[Any]]:
+        """Those where such a rule matches. One that comes to match later is found from below."""
         return [
-            member.group
+            group
             for group in self.memo.groups
             for member in group.members
-            if self._untried(member, stage)
+            for rule in self.rules.select(self._untried(member, stage))
+            if rule.pattern.bind(member)
         ]
 
     def _untried(self, member: LogicalMember[Any], active: int) -> int:

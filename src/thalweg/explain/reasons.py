@@ -44,7 +44,7 @@ class Reasons:
     """An operator is explained if a source could have produced one of its inputs."""
 
     def __init__(self, optimization: Optimization, settings: Settings, labels: Labels) -> None:
-        optimization.alternatives(1)  # which prices the choices that were pruned
+        optimization.planner.cost_what_was_pruned()
         self._context = optimization.context
         self._groups = {group.props: group for group in optimization.planner.memo.groups}
         self._settings = settings
@@ -89,7 +89,8 @@ class Reasons:
         if self._settings.pushdown == "none":
             return Reason(*about, Cause.CHOSEN, "pushdown is switched off")
         if isinstance(operator, Sort):
-            return Reason(*about, Cause.NOT_ALLOWED, "rows lose their order when they are moved")
+            text = f"no index of {source} gives this order for less than the sort costs"
+            return Reason(*about, Cause.NOT_ALLOWED, text)
         for scalar in operator.scalars():
             if (refused := self._refused(source, scalar)) is not None:
                 function, described = self._described(refused)
@@ -138,6 +139,6 @@ class Reasons:
             if props.columns and self._context.costs.ship(source, input.rows, props.columns) == inf:
                 rows = counted(input.rows, "row")
                 return f"its other input, of about {rows}, is too large to ship to {source}"
-            if any(isinstance(below.operator, Materialize) for below in input.walk()):
+            if isinstance(input.operator, Materialize):
                 return f"its other input supplies keys, so it is not shipped to {source} as well"
         return f"the search found no way to bring its inputs together in {source}"

@@ -2,83 +2,83 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from itertools import count
-from math import inf
 
-from thalweg.algebra.relations import Relation, Scan
-from thalweg.algebra.scalars import Buffer
-from thalweg.algebra.tables import LOCAL
-from thalweg.engines.interface import WORTH_SHARING
+from thalweg.algebra.relations import Materialize, Relation, Sort
+from thalweg.algebra.scalars import Buffer, SortKey
+from thalweg.algebra.tables import Table
+from thalweg.engines.interface import Engine
+from thalweg.errors import QueryError
 from thalweg.optimizer.costs import CostModel
-from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.joins.enumeration import fill
 from thalweg.optimizer.joins.graph import JoinGraph
-from thalweg.optimizer.sites import Sites, original
+from thalweg.optimizer.joins.reductions import Allowance
+from thalweg.optimizer.joins.table import JoinTable
+from thalweg.optimizer.sites import Sites
+from thalweg.optimizer.subplans import Subplans
+from thalweg.optimizer.tuning import QUICK_JOINS, REDUCED_SUBQUERIES
 
 
-@dataclass
 class Context:
-    sites: Sites
-    estimate: Estimator
-    costs: CostModel
-    exhaustive: bool = False  # try every join order and every reduction, however long it takes
-    query: Relation | None = None  # the normalized tree, for a rule that rewrites it as a whole
-    _buffers: count[int] = field(default_factory=lambda: count(1))
-    _rough: dict[object, float] = field(default_factory=dict)
+    def __init__(
+        self,
+        sites: Sites,
+        costs: CostModel,
+        attached: Mapping[str, Engine],
+        *,
+        order: tuple[SortKey, ...],
+        sends_keys: bool,
+        exhaustive: bool,
+    ) -> None:
+        self.sites = sites
+        self.costs = costs
+        self.estimate = costs.estimate
+        self.subplans = Subplans(sites, costs, lambda graph: self.join_table(graph).costs())
+        self.order = order  # of the query's result
+        self.order_columns = frozenset([key.column for key in order])
+        self.other_tables: list[Table] = []  # that rules have asked for
+        self.sends_keys = sends_keys
+        self.exhaustive = exhaustive  # try every join order, however long it takes
+        self.query: Relation | None = None  # normalized, for a rule that rewrites it as a whole
+        self._attached = {name.lower(): engine for name, engine in attached.items()}
+        self._buffer_numbers = count(1)
+        self._allowance = Allowance(REDUCED_SUBQUERIES)
+        self._join_tables: dict[JoinGraph, JoinTable] = {}
 
-    def new_buffer(self) -> Buffer:
-        return Buffer(f"k{next(self._buffers)}")
+    def table(self, source: str, name: str, schema: str | None = None) -> Table:
+        """A table of any attached database, or of `LOCAL`, to be read in another's place."""
+        engine = self.sites.engines.get(source) or self._attached.get(source.lower())
+        table = engine.table(name, schema) if engine else None
+        if engine is None or table is None:
+            raise QueryError(f"A rule asked for {source}.{name}, which does not exist")
+        self.sites.engines.setdefault(engine.name, engine)
+        self.costs.add_engine(engine)
+        self.other_tables.append(table)
+        return table
 
-    def shipping(self, relation: Relation, engine: str) -> float:
-        """What it costs to ship a relation. One whose keys are sent is not sent as well."""
-        if relation.props.supplies_keys:
-            return inf
-        return self.costs.ship(engine, self.estimate(relation).rows, relation.props.columns)
+    def can_deliver_order(self, relation: Relation, source: str) -> bool:
+        """Whether a source could send a relation's rows in the order of the query's result."""
+        if not self.order or not self.order_columns <= relation.props.columns:
+            return False
+        engine = self.sites.engines[source]
+        return self.sites.pushes and engine.keeps_order and engine.runs(Sort(relation, self.order))
 
-    def worth_sharing(self, relation: Relation, engine: str) -> bool:
-        """Whether a source would compute it over several connections."""
-        by_itself = self.sites.engines[engine].parallelizes_statements
-        several = self.costs.profiles[engine].workers > 1 and not by_itself
-        return several and self.rough_cost(relation) > WORTH_SHARING
+    def buffer_name(self) -> str:
+        return f"k{next(self._buffer_numbers)}"
 
-    def cluster_cost(self, relation: Relation, cluster: str) -> float:
-        """Roughly what it costs to have a relation in a cluster: computed there, or shipped."""
-        cost = self._rough.get((relation.props, cluster))
-        if cost is None:
-            operator, there = original(relation), inf
-            if self.sites.home(relation) == cluster:
-                there = self.native_cost(relation)
-            elif isinstance(operator, Scan):
-                mirrored = self.sites.mirrored(cluster, operator)
-                there = inf if mirrored is None else self.costs.scan(mirrored)
-            elif self.sites.runs(cluster, operator):
-                there = sum([self.cluster_cost(input, cluster) for input in operator.inputs])
-                if not isinstance(operator, JoinGraph):
-                    there += self.costs.operator(cluster, operator, self.estimate(relation).rows)
-            cost = min(there, self.rough_cost(relation) + self.shipping(relation, cluster))
-            self._rough[relation.props, cluster] = cost
-        return cost
+    def materialized(self, relation: Relation, at_least: int = 0) -> Materialize:
+        stored = Materialize(relation, Buffer(self.buffer_name()), at_least)
+        self.estimate(stored)  # so that its buffer is sized before its keys are read
+        return stored
 
-    def rough_cost(self, relation: Relation) -> float:
-        """What it costs to bring a relation to DuckDB, doing at its sources all that they can.
+    def join_table(self, graph: JoinGraph) -> JoinTable:
+        """The quick search of a graph. It is made once, however many rules ask."""
+        table = self._join_tables.get(graph)
+        if table is None:
+            table = self._join_tables[graph] = self.new_join_table(graph, self.sends_keys)
+            fill(table, QUICK_JOINS)
+        return table
 
-        Rules use it to choose what is worth proposing. The search then makes the real choice.
-        """
-        return self._cost_at(relation, LOCAL)
-
-    def native_cost(self, relation: Relation) -> float:
-        """Likewise, but leaving the rows where they are computed."""
-        cost = self._rough.get(relation.props)
-        if cost is None:
-            home, operator = self.sites.home(relation), original(relation)
-            cost = sum([self._cost_at(input, home) for input in operator.inputs])
-            if not isinstance(operator, JoinGraph):
-                cost += self.costs.operator(home, operator, self.estimate(relation).rows)
-            self._rough[relation.props] = cost
-        return cost
-
-    def _cost_at(self, relation: Relation, engine: str) -> float:
-        home, cost = self.sites.home(relation), self.native_cost(relation)
-        if home in (engine, LOCAL):
-            return cost
-        return cost + self.costs.fetch(home, self.estimate(relation).rows, relation.props.columns)
+    def new_join_table(self, graph: JoinGraph, sends_keys: bool) -> JoinTable:
+        return JoinTable(graph, self.subplans, self._allowance if sends_keys else None)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import inf, log2, prod
+from typing import NamedTuple
 
 from thalweg.algebra.equality import can_hash
-from thalweg.algebra.properties import Columns, Properties
+from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import (
     Aggregate,
     Join,
@@ -22,24 +23,49 @@ from thalweg.algebra.relations import (
     Window,
     With,
 )
-from thalweg.algebra.scalars import Call, Column, KeyFilter, Literal, Scalar
-from thalweg.algebra.tables import LOCAL
+from thalweg.algebra.scalars import Call, Column, KeyFilter, Literal, Scalar, SortKey
+from thalweg.algebra.tables import LOCAL, Table
 from thalweg.algebra.types import DOUBLE, Family
 from thalweg.engines.interface import CostProfile, Engine
+from thalweg.optimizer.estimates.estimate import KeyTest
 from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.tuning import (
+    CACHE_MISS,
+    CACHED_GROUPS,
+    DECIMAL_TO_FLOAT,
+    DENSE_SHARE,
+    EAGER_SHIPMENT_ROWS,
+    HELD_ROW_BYTES,
+    LOCAL_STEP_SECONDS,
+    MISPLANNED_SHARE,
+    NEIGHBOURING_ROW,
+    PROTOCOL_BYTES,
+    SPILLED_BYTE_SECONDS,
+)
 
 _SEEKS = frozenset({"=", "in", "<", "<=", ">", ">="})
-_LOCAL_STEP = 6e-4  # one more DuckDB statement, to fill a buffer or to read keys from it
-_CACHED_GROUPS = 100_000  # with this many, each row's group has to be fetched from memory
-_CACHE_MISS = 4.0  # times the cost of a row whose group is at hand
-_TO_FLOAT = 3.0  # operations on a decimal, since servers convert it by way of its text
-_NEIGHBOURING_ROW = 0.5  # of a random visit: a probe's rows may lie together, but its page is cold
-_DENSE = 0.05  # the share of a table at which the rows that an index finds share their pages
-_EAGER_SHIPMENT = 1_000  # rows
-_MISPLANNED = 0.01
-_HELD_ROW = 48  # bytes, in a hash table or a sort
-_SPILLED_BYTE = 1e-8  # seconds to write it to a disk and read it back
-_BYTES_PER_VALUE = 4  # what a protocol adds
+
+
+class JoinInput(NamedTuple):
+    """One input of a join in a source."""
+
+    rows: float
+    leaf_cost: float = 0.0  # its whole cost, if it is computed there and is no join itself
+    is_shipped: bool = False
+
+
+class _Seek(NamedTuple):
+    """A search of one index."""
+
+    descents: float
+    rows: float
+
+
+class _ScanWork(NamedTuple):
+    reading: float  # seconds for each row of the table
+    testing: float  # seconds for each row that the predicates meet
+    seeks: Mapping[Scalar, _Seek]  # by the indexed operand that is compared with constants
+    key_tests: Sequence[KeyTest]
 
 
 class CostModel:
@@ -48,10 +74,17 @@ class CostModel:
     def __init__(self, engines: Mapping[str, Engine], estimate: Estimator) -> None:
         self.engines = engines
         self.estimate = estimate
-        self._scans: dict[Properties, float] = {}
+        self._scans: dict[Scan, _ScanWork] = {}
+        self._indexed: dict[tuple[Table, Scalar], bool] = {}
+        self._shipped_rows: dict[tuple[str, Columns], float] = {}
         self._fetched_rows: dict[tuple[str, Columns], float] = {}
         self.profiles = {name: self.profile_of(engine) for name, engine in engines.items()}
         self._clusters = {name for name, engine in engines.items() if engine.takes_outside_work}
+
+    def add_engine(self, engine: Engine) -> None:
+        """Take in a source that the query does not name, since a rule offers a table of it."""
+        if engine.name not in self.profiles:
+            self.profiles[engine.name] = self.profile_of(engine)
 
     def profile_of(self, engine: Engine) -> CostProfile:
         return engine.profile
@@ -71,7 +104,7 @@ class CostModel:
         work = read * (profile.operation + _arithmetic(profile, scalars))
         match operator:
             case Aggregate():
-                misses = 1 + _CACHE_MISS * min(1.0, rows / _CACHED_GROUPS)
+                misses = 1 + CACHE_MISS * min(1.0, rows / CACHED_GROUPS)
                 work += read * profile.aggregate_row * misses + rows * profile.group
                 if self._clusters and (
                     engine == LOCAL or self.engines[engine].parallelizes_statements
@@ -87,8 +120,7 @@ class CostModel:
             case Limit():
                 work += read * profile.sort_row * 2 if operator.order else 0.0
             case Materialize() | With():
-                values = sizes[0] * len(operator.inputs[0].props.columns)
-                return _LOCAL_STEP + values * profile.fetch_value * 3
+                return self.buffer(sizes[0], operator.inputs[0].props.columns)
         return work / profile.workers
 
     def join(self, engine: str, left: float, right: float, rows: float, keyed: bool) -> float:
@@ -104,98 +136,123 @@ class CostModel:
         """The cost of holding more rows than fit in memory. Only a cluster could avoid it."""
         if not self._clusters or (memory := self.profiles[engine].memory) is None:
             return 0.0
-        return max(0.0, held * _HELD_ROW - memory) * _SPILLED_BYTE
+        return max(0.0, held * HELD_ROW_BYTES - memory) * SPILLED_BYTE_SECONDS
 
-    def unshared(self, engine: str, cost: float) -> float:
-        """What an input costs on top, when a join keeps it from being shared among connections."""
-        return cost * self.profiles[engine].unshared
+    def source_join_overhead(self, engine: str, left: JoinInput, right: JoinInput) -> float:
+        """What a join that reads both inputs whole costs in a source, beyond the join itself."""
+        profile = self.profiles[engine]
+        # The join keeps its leaves from being shared out among several connections.
+        overhead = (left.leaf_cost + right.leaf_cost) * profile.unshared
+        if (left.is_shipped or right.is_shipped) and not self.engines[engine].counts_shipped_rows:
+            # Now and then the source takes the shipped rows for a few, and compares every pair.
+            overhead += left.rows * right.rows * profile.operation * MISPLANNED_SHARE
+        return overhead
 
-    def guesswork(self, engine: str, left: float, right: float) -> float:
-        """The expected loss when a source joins shipped rows, of which it has no statistics.
+    def buffer(self, rows: float, columns: Columns) -> float:
+        """Keeping rows in DuckDB, to be read again."""
+        return LOCAL_STEP_SECONDS + self.holding(rows, columns)
 
-        Now and then it takes them for a few, and compares every pair.
-        """
-        if self.engines[engine].counts_shipped_rows:
-            return 0.0
-        return left * right * self.profiles[engine].operation * _MISPLANNED
+    def holding(self, rows: float, columns: Columns) -> float:
+        """Writing rows to DuckDB's memory, and reading them back."""
+        return max(rows, 1.0) * len(columns) * self.profiles[LOCAL].fetch_value * 3
 
     def scan(self, scan: Scan) -> float:
         """The cheaper of reading the table and using an index."""
-        if (known := self._scans.get(scan.props)) is None:
-            known = self._scans[scan.props] = self._scan(scan)
+        return self.reduced_scan(scan, ())
+
+    def reduced_scan(self, scan: Scan, more_keys: Sequence[KeyTest]) -> float:
+        """Likewise, if the scan were to test more keys than it does."""
+        engine, work = scan.table.engine, self._work_of(scan)
+        profile, tests = self.profiles[engine], [*work.key_tests, *more_keys]
+        testing = work.testing + len(more_keys) * profile.operation
+        cheapest = scan.table.rows * (work.reading + testing / 2) * scan.table.scan_factor
+        if work.seeks or tests:
+            whole, seeks = self.estimate.whole_table(scan), dict(work.seeks)
+            for test in tests:
+                if operand := self._first_indexed(scan, [own for own, _ in test.pairs]):
+                    descents, found = seeks.get(operand, (inf, whole.rows))
+                    found *= self.estimate.key_share(whole, test)
+                    seeks[operand] = _Seek(min(descents, test.key_count), max(found, 1.0))
+            for operand, (descents, found) in seeks.items():
+                density = min(1.0, found / (DENSE_SHARE * whole.rows))
+                visit = _row_by_index(profile, operand, 1 - density * (1 - profile.sorted_visits))
+                cheapest = min(cheapest, descents * profile.lookup + found * (visit + testing))
+        return cheapest / profile.workers + sum([self.key_set(engine, test) for test in tests])
+
+    def ordered_scan(self, scan: Scan, order: Sequence[SortKey]) -> float:
+        """A scan along an index, and what its fetch loses by having only one connection."""
+        engine, work, key = scan.table.engine, self._work_of(scan), order[0].column
+        profile, rows = self.profiles[engine], self.estimate(scan).rows
+        descents, visited = work.seeks.get(key, (1.0, scan.table.rows))
+        reading = descents * profile.lookup + visited * (_row_by_index(profile, key) + work.testing)
+        alone = self._fetched_row(engine, scan.props.columns, senders=1)
+        shared = self._fetched_row(engine, scan.props.columns, profile.workers)
+        return reading + rows * (alone - shared)
+
+    def _work_of(self, scan: Scan) -> _ScanWork:
+        work = self._scans.get(scan)
+        if work is not None:
+            return work
+        table, profile = scan.table, self.profiles[scan.table.engine]
+        width = (
+            _width(scan.columns) if profile.columnar else sum([f.type.width for f in table.fields])
+        )
+        key_tests, served = [], dict[Scalar, list[Scalar]]()
+        for condition in scan.predicates if table.engine != LOCAL else ():
+            if type(condition) is KeyFilter:
+                key_tests.append(self.estimate.key_test(condition))
+            elif _is_seek(condition) and (operand := self._first_indexed(scan, condition.args[:1])):
+                served.setdefault(operand, []).append(condition)
+        seeks = {
+            operand: _Seek(
+                descents=min([len(condition.args) - 1 for condition in conditions]),
+                rows=self.estimate.filtered(self.estimate.whole_table(scan), conditions).rows,
+            )
+            for operand, conditions in served.items()
+        }
+        reading = profile.scan_row + width * profile.scan_byte
+        work = _ScanWork(reading, _arithmetic(profile, scan.predicates), seeks, key_tests)
+        self._scans[scan] = work
+        return work
+
+    def _first_indexed(self, scan: Scan, operands: Sequence[Scalar]) -> Scalar | None:
+        return next((operand for operand in operands if self._is_indexed(scan, operand)), None)
+
+    def _is_indexed(self, scan: Scan, operand: Scalar) -> bool:
+        known = self._indexed.get((scan.table, operand))
+        if known is None:
+            known = self.engines[scan.table.engine].indexed(scan.table, operand)
+            self._indexed[scan.table, operand] = known
         return known
 
-    def _scan(self, scan: Scan) -> float:
-        table = scan.table
-        profile = self.profiles[table.engine]
-        width = (
-            _width(scan.columns) if profile.columnar else sum(f.type.width for f in table.fields)
+    def key_set(self, engine: str, test: KeyTest) -> float:
+        """Reading a set of keys in DuckDB, and sending it to a source."""
+        return LOCAL_STEP_SECONDS + test.key_count * self._sending(
+            engine, [own for own, _ in test.pairs]
         )
-        testing = _arithmetic(profile, scan.predicates)
-        whole = table.rows * (profile.scan_row + width * profile.scan_byte + testing / 2)
-        work = min([whole * table.scan_factor, *self._index_scans(scan, testing)])
-        keys = sum(
-            [self._key_set(table.engine, p) for p in scan.predicates if type(p) is KeyFilter]
-        )
-        return work / profile.workers + keys
 
-    def _key_set(self, engine: str, filter: KeyFilter) -> float:
-        return self._sending(engine, self.estimate.key_count(filter.key_set), filter.args)
+    def lookups(self, count: float, probe: float, scan: Scan) -> float:
+        """So many probes of a scan's index, each at the cost that `probe` gave."""
+        key_tests = self._work_of(scan).key_tests
+        return count * probe + sum([self.key_set(scan.table.engine, test) for test in key_tests])
 
-    def _index_scans(self, scan: Scan, testing: float) -> Iterator[float]:
-        engine, profile = self.engines[scan.table.engine], self.profiles[scan.table.engine]
-        served: dict[Scalar, list[Scalar]] = {}
-        for condition in scan.predicates if scan.table.engine != LOCAL else ():
-            for operand in _sought(condition):
-                if engine.indexed(scan.table, operand):
-                    served.setdefault(operand, []).append(condition)
-                    break
-        whole = self.estimate.whole_table(scan) if served else None
-        for operand, conditions in served.items():
-            assert whole is not None
-            found = self.estimate.filtered(whole, conditions).rows
-            descents = min(map(self._descents, conditions))
-            density = min(1.0, found / (_DENSE * whole.rows))
-            visit = _row_by_index(profile, operand, 1 - density * (1 - profile.sorted_visits))
-            yield descents * profile.lookup + found * (visit + testing)
-
-    def _descents(self, condition: Scalar) -> float:
-        if isinstance(condition, KeyFilter):
-            return self.estimate.key_count(condition.key_set)
-        return len(condition.args) - 1
-
-    def lookups(
-        self, count: float, scan: Scan, keys: Sequence[Scalar], kind: JoinKind = JoinKind.INNER
-    ) -> float:
-        """The cost of finding, `count` times, the rows of a scan with given values of the keys."""
-        table = scan.table
-        engine, profile = self.engines[table.engine], self.profiles[table.engine]
-        indexed = [key for key in keys if engine.indexed(table, key)]
+    def probe(self, scan: Scan, keys: Sequence[Scalar], kind: JoinKind = JoinKind.INNER) -> float:
+        """Finding the rows of a scan that have given values of the keys. Infinite with no index."""
+        indexed = [key for key in keys if self._is_indexed(scan, key)]
         if not indexed:
             return inf
-        whole = self.estimate.whole_table(scan)
+        profile, whole = self.profiles[scan.table.engine], self.estimate.whole_table(scan)
         best = max(indexed, key=lambda key: whole.spread(key).distinct)
         matches = whole.rows / whole.spread(best).distinct
         named = {key.field.name: key for key in keys if isinstance(key, Column) and key.field}
-        for index in table.indexes:
+        for index in scan.table.indexes if len(named) > 1 else ():
             if len(index) > 1 and all(name in named for name in index):
-                matches = min(
-                    matches,
-                    max(1.0, whole.rows / prod(whole.spread(named[n]).distinct for n in index)),
-                )
+                combinations = prod(whole.spread(named[name]).distinct for name in index)
+                matches = min(matches, max(1.0, whole.rows / combinations))
         if kind is JoinKind.SEMI or kind is JoinKind.ANTI:  # the first row that passes will do
             matches = min(matches, whole.rows / self.estimate(scan).rows)
-        visit = max(_row_by_index(profile, best), profile.lookup_row * _NEIGHBOURING_ROW)
-        per_row = visit + _arithmetic(profile, scan.predicates)
-        key_sets = sum(
-            [self._key_set(table.engine, p) for p in scan.predicates if type(p) is KeyFilter]
-        )
-        return count * (profile.lookup + matches * per_row) / profile.workers + key_sets
-
-    def driving(self, engine: str, rows: float) -> float:
-        """A guess at the probes that rows will set off, before the join order is known."""
-        profile = self.profiles[engine]
-        return rows * (profile.lookup + profile.lookup_row) * 2 / profile.workers
+        visit = max(_row_by_index(profile, best), profile.lookup_row * NEIGHBOURING_ROW)
+        return (profile.lookup + matches * (visit + self._work_of(scan).testing)) / profile.workers
 
     def first_rows(self, limit: Limit, scan: Scan) -> float:
         """The cost of a scan that stops early, because it needs no order or an index gives it."""
@@ -212,29 +269,34 @@ class CostModel:
         """Moving rows from a source to DuckDB."""
         profile = self.profiles[engine]
         if (per_row := self._fetched_rows.get((engine, columns))) is None:
-            decimals = sum([column.type.family is Family.DECIMAL for column in columns])
-            values = len(columns) * profile.fetch_value + decimals * 2 * profile.decimal_operation
             senders = 1 if self.engines[engine].parallelizes_statements else profile.workers
-            work = (profile.fetch_row + values) / senders
-            travel = (_width(columns) + _BYTES_PER_VALUE * len(columns)) / profile.bandwidth
-            per_row = self._fetched_rows[engine, columns] = max(work, travel)
-        return profile.statement + profile.latency + _LOCAL_STEP + rows * per_row
+            per_row = self._fetched_rows[engine, columns] = self._fetched_row(
+                engine, columns, senders
+            )
+        return profile.statement + profile.latency + LOCAL_STEP_SECONDS + rows * per_row
+
+    def _fetched_row(self, engine: str, columns: Columns, senders: int) -> float:
+        profile = self.profiles[engine]
+        decimals = sum([column.type.family is Family.DECIMAL for column in columns])
+        values = len(columns) * profile.fetch_value + decimals * 2 * profile.decimal_operation
+        travel = (_width(columns) + PROTOCOL_BYTES * len(columns)) / profile.bandwidth
+        return max((profile.fetch_row + values) / senders, travel)
 
     def ship(self, engine: str, rows: float, columns: Columns) -> float:
         """Moving rows from DuckDB into a source. Infinite if they cannot go."""
-        too_many = rows * max(1, len(columns)) > self.profiles[engine].max_shipped_values / 2
-        if (
-            too_many
-            or not columns
-            or not all(self.engines[engine].accepts(c.type) for c in columns)
-        ):
+        if rows * len(columns) > self.profiles[engine].max_shipped_values / 2:
             return inf
-        return self._sending(engine, rows, columns)
+        if (per_row := self._shipped_rows.get((engine, columns))) is None:
+            accepts = self.engines[engine].accepts
+            can_go = columns and all(accepts(column.type) for column in columns)
+            per_row = self._sending(engine, columns) if can_go else inf
+            self._shipped_rows[engine, columns] = per_row
+        return LOCAL_STEP_SECONDS + rows * per_row
 
-    def _sending(self, engine: str, rows: float, values: Columns | Sequence[Scalar]) -> float:
+    def _sending(self, engine: str, values: Columns | Sequence[Scalar]) -> float:
+        """The cost of one row of these values, in a statement."""
         profile = self.profiles[engine]
-        travel = _width(values) / profile.bandwidth
-        return _LOCAL_STEP + rows * (len(values) * profile.ship_value + travel)
+        return len(values) * profile.ship_value + _width(values) / profile.bandwidth
 
 
 class EagerCosts(CostModel):
@@ -242,7 +304,7 @@ class EagerCosts(CostModel):
 
     def ship(self, engine: str, rows: float, columns: Columns) -> float:
         """Large shipped inputs have no index, so without hash joins every pair is compared."""
-        hopeless = rows > _EAGER_SHIPMENT and not self.engines[engine].profile.hash_joins
+        hopeless = rows > EAGER_SHIPMENT_ROWS and not self.engines[engine].profile.hash_joins
         return inf if hopeless else super().ship(engine, rows, columns)
 
     def profile_of(self, engine: Engine) -> CostProfile:
@@ -271,18 +333,15 @@ def _arithmetic(profile: CostProfile, scalars: Iterable[Scalar]) -> float:
             decimal = bool(scalar.args) and scalar.args[0].type.family is Family.DECIMAL
             cost += profile.decimal_operation if decimal else profile.operation
             if decimal and scalar.type is DOUBLE and type(scalar) is Call:
-                cost += profile.decimal_operation * _TO_FLOAT * len(scalar.args)
+                cost += profile.decimal_operation * DECIMAL_TO_FLOAT * len(scalar.args)
             cost += _arithmetic(profile, scalar.args[:8])
     return cost
 
 
-def _sought(condition: Scalar) -> Sequence[Scalar]:
-    """The operands whose index could serve a condition."""
-    if type(condition) is KeyFilter:
-        return condition.args
-    if type(condition) is Call and condition.name in _SEEKS and type(condition.args[1]) is Literal:
-        return condition.args[:1]
-    return ()
+def _is_seek(condition: Scalar) -> bool:
+    """Whether an index on its first argument could serve it."""
+    is_comparison = type(condition) is Call and condition.name in _SEEKS
+    return is_comparison and type(condition.args[1]) is Literal
 
 
 def _row_by_index(profile: CostProfile, key: Scalar, discount: float = 1.0) -> float:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
 from thalweg.algebra.properties import Properties
@@ -25,19 +25,19 @@ from thalweg.algebra.sharing import TableKey, read_apart, remote_scans
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
 from thalweg.cancellation import checkpoint
-from thalweg.cascades import NoPlanError, Ordering, Plan, Planner, Rule, RuleSet, TraitSet
+from thalweg.cascades import NoPlanError, Plan, Planner, Rule, RuleSet
 from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.costs import CostModel, EagerCosts
 from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.normalize import normalize
-from thalweg.optimizer.physical import Enforcers, to_step, traits_of
+from thalweg.optimizer.physical import Enforcers, ordered_traits, to_step
 from thalweg.optimizer.pins import Pin
-from thalweg.optimizer.rules import RULES
+from thalweg.optimizer.rules import FOR_OWN_RULES, RULES
 from thalweg.optimizer.rules.clusters import CLUSTER_RULES
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows
-from thalweg.optimizer.rules.key_reduction import reduce_by_keys
+from thalweg.optimizer.rules.join_order import reduce_by_keys
 from thalweg.optimizer.rules.sharing import with_shared_scans
 from thalweg.optimizer.rules.subquery_reduction import (
     reduce_membership,
@@ -45,14 +45,20 @@ from thalweg.optimizer.rules.subquery_reduction import (
     reduce_subquery,
 )
 from thalweg.optimizer.sites import Sites
+from thalweg.optimizer.stages import stages_for
+from thalweg.optimizer.tuning import (
+    ALWAYS_FEW_KEYS,
+    KEY_SURPRISE,
+    QUICKLY_FETCHED_ROWS,
+    USEFUL_KEY_SHARE,
+)
 
-_KEY_SURPRISE = 4  # times more keys than estimated
-_USEFUL_KEY_SHARE = 0.3  # of a column's values
-_ALWAYS_FEW_KEYS = 1000
-_QUICKLY_FETCHED = 1_000_000  # rows
 _AHEAD_OF_JOINS = (
-    *(attempt_first_rows, reduce_by_keys),
-    *(reduce_membership, reduce_opaque_join, reduce_subquery),
+    attempt_first_rows,
+    reduce_by_keys,
+    reduce_membership,
+    reduce_opaque_join,
+    reduce_subquery,
 )
 
 
@@ -67,16 +73,34 @@ class Settings:
     trace: bool = False
     zone: tzinfo = UTC
     destination: Destination | None = None  # where the rows go, in place of the client
+    attached: Mapping[str, Engine] = field(default_factory=dict)  # all that a rule may turn to
 
 
-@lru_cache(maxsize=8)
-def _with_cluster_rules(rules: RuleSet) -> RuleSet:
-    return rules | CLUSTER_RULES
+class _Problem(NamedTuple):
+    """What was asked of the optimizer. A plan keeps only this, to be planned again, and no memo."""
 
+    query: Query
+    engines: Mapping[str, Engine]
+    settings: Settings
 
-def _written(relation: Relation, query: Query, destination: Destination) -> Write:
-    rows, order = (relation.input, relation.order) if isinstance(relation, Sort) else (relation, ())
-    return Write(rows, destination, query.columns, query.names, order, Column("count", BIGINT))
+    def without_attempts(self) -> PhysicalPlan:
+        return self._without([attempt_first_rows], self.settings.pin)
+
+    def with_local_joins(self) -> PhysicalPlan | None:
+        """A plan that computes no side of a join first, if it fetches little.
+
+        DuckDB never looks at one side when the other, being small, is read first and proves empty.
+        """
+        plan = self._without(_AHEAD_OF_JOINS, {"join": LOCAL})
+        fetched = sum([step.rows for step in plan.root.walk() if type(step.operator) is Transfer])
+        if fetched > QUICKLY_FETCHED_ROWS:
+            return None
+        return replace(plan, after_failure=lambda: None)
+
+    def _without(self, rules: Iterable[Rule], pin: Pin) -> PhysicalPlan:
+        disabled = [*self.settings.disabled_rules, *(rule.name for rule in rules)]
+        settings = replace(self.settings, disabled_rules=disabled, pin=pin)
+        return Optimization(self.query, self.engines, settings).plan
 
 
 class Optimization:
@@ -84,41 +108,50 @@ class Optimization:
 
     def __init__(self, query: Query, engines: Mapping[str, Engine], settings: Settings) -> None:
         self.query = query
-        self._given = query, engines, settings
+        self._problem = _Problem(query, engines, settings)
         sites = Sites(engines, settings.pushdown)
-        relation, required = normalize(query, sites, settings.zone), traits_of(LOCAL)
+        relation = normalize(query, sites, settings.zone)
         if settings.destination:
             relation = write = _written(relation, query, settings.destination)
             self.query = Query(write, (write.count,), ("Count",))
         for cluster in sites.clusters:  # now, so that the search waits for no network
             for scan in (node for node in walk(relation) if isinstance(node, Scan)):
                 sites.mirrored(cluster, scan)
-        estimate = Estimator(engines, relation)
-        cost_model = EagerCosts if sites.eager else settings.cost_model
-        self.context = Context(sites, estimate, cost_model(engines, estimate), settings.exhaustive)
+        estimate = Estimator(sites.engines, relation)
         estimate(relation)  # from the top, so that each buffer is sized before it is read
-        if isinstance(relation, Sort):
-            required = required.replace(Ordering(relation.order))
+        cost_model = EagerCosts if sites.eager else settings.cost_model
+        self.context = Context(
+            sites,
+            cost_model(sites.engines, estimate),
+            settings.attached,
+            order=relation.order if isinstance(relation, Sort) else (),
+            sends_keys=reduce_by_keys.name not in settings.disabled_rules,
+            exhaustive=settings.exhaustive,
+        )
+        if isinstance(relation, Sort):  # which becomes a trait that the root requires
             relation = relation.input
-        self.plan = self._search(relation, required)
+        self.plan = self._search(relation)
         # A table without transactions must be read by one statement. Most plans do that anyway.
         fetched_once: set[TableKey] = set()
         while apart := read_apart(self.plan.root.tables_by_fragment()):
-            assert fetched_once.isdisjoint(apart), "no rule copies a shared fetch"
+            if not fetched_once.isdisjoint(apart):  # only a user's rule could have brought it in
+                raise QueryError("A rule made the plan read a table without transactions twice")
             fetched_once |= apart
             groups = [scans for key, scans in remote_scans(relation).items() if key in fetched_once]
-            self.plan = self._search(with_shared_scans(self.context, relation, groups), required)
+            self.plan = self._search(with_shared_scans(self.context, relation, groups))
 
-    def _search(self, relation: Relation, required: TraitSet) -> PhysicalPlan:
-        _, engines, settings = self._given
-        sites = self.context.sites
+    def _search(self, relation: Relation) -> PhysicalPlan:
+        settings, context = self._problem.settings, self.context
+        rules = _completed(settings.rules, bool(context.sites.clusters))
+        operators = sum([1 for _ in walk(relation)])
         relation.props.is_query = True
-        self.context.query = relation
+        context.query = relation
         try:
             self.planner = Planner(
-                _with_cluster_rules(settings.rules) if sites.clusters else settings.rules,
-                Enforcers(self.context, [name for name in engines if name != LOCAL], settings.pin),
-                self.context,
+                rules,
+                Enforcers(context, settings.pin),
+                context,
+                stages=stages_for(rules, operators, exhaustive=settings.exhaustive),
                 disabled=settings.disabled_rules,
                 prune=not settings.exhaustive,
                 trace=settings.trace,
@@ -127,7 +160,7 @@ class Optimization:
         except ValueError as error:
             raise QueryError(str(error)) from None
         try:
-            return self._finished(self.planner.optimize(relation, required))
+            winner = self.planner.optimize(relation, ordered_traits(LOCAL, context.order))
         except NoPlanError as error:
             if to := settings.destination:
                 raise QueryError(
@@ -135,49 +168,49 @@ class Optimization:
                     " too large to ship to it or has a type that cannot be shipped"
                 ) from None
             raise QueryError(str(error)) from None
+        return self._finished(winner)
 
     def alternatives(self, count: int) -> list[PhysicalPlan]:
-        """The cheapest few plans, the chosen one first, less any that could see a table change."""
+        """The chosen plan, then the cheapest of all stages that cannot see a table change."""
+        self.planner.run_remaining_stages()
         plans = map(self._finished, self.planner.alternatives(count))
-        return [plan for plan in plans if not read_apart(plan.root.tables_by_fragment())]
+        return [self.plan, *(p for p in plans if not read_apart(p.root.tables_by_fragment()))]
 
     def _finished(self, winner: Plan[Properties]) -> PhysicalPlan:
         checkpoint()
-        root = to_step(winner, self.context)
+        root = to_step(winner, self.context, is_ordered=bool(self.context.order))
         stored = (step.operator for step in root.walk() if isinstance(step.operator, Materialize))
         minimums = {node.buffer: node.at_least for node in stored if node.at_least}
-        _, columns, names = self.query
-        fallback = self._without_attempts if minimums else None
-        limits = self._key_limits(root)
-        return PhysicalPlan(root, columns, names, limits, minimums, fallback, self._unhurried)
-
-    def _without(self, rules: Iterable[Rule], pin: Pin) -> PhysicalPlan:
-        query, engines, settings = self._given
-        disabled = [*settings.disabled_rules, *(rule.name for rule in rules)]
-        other = replace(settings, disabled_rules=disabled, pin=pin)
-        return Optimization(query, engines, other).plan
-
-    def _without_attempts(self) -> PhysicalPlan:
-        return self._without([attempt_first_rows], self._given[2].pin)
-
-    def _unhurried(self) -> PhysicalPlan | None:
-        """A plan that computes no side of a join first, if it fetches little.
-
-        DuckDB never looks at one side when the other, being small, is read first and proves empty.
-        """
-        plan = self._without(_AHEAD_OF_JOINS, {"join": LOCAL})
-        fetched = sum([step.rows for step in plan.root.walk() if type(step.operator) is Transfer])
-        return replace(plan, after_failure=lambda: None) if fetched <= _QUICKLY_FETCHED else None
+        return PhysicalPlan(
+            root,
+            self.query.columns,
+            self.query.names,
+            self._key_limits(root),
+            minimums,
+            fallback=self._problem.without_attempts if minimums else None,
+            after_failure=self._problem.with_local_joins,
+        )
 
     def _key_limits(self, root: Step) -> dict[KeySet, int]:
         """How many keys each set may prove to have before sending them stops being worth it."""
         estimate, limits = self.context.estimate, {}
-        for step in root.walk():
-            scan = step.operator
-            for filter in scan.predicates if isinstance(scan, Scan) else ():
-                if isinstance(filter, KeyFilter) and isinstance(scan, Scan):
-                    values = estimate.whole_table(scan).combinations(filter.args)
-                    expected = estimate.key_count(filter.key_set)
-                    limit = max(_KEY_SURPRISE * expected, _USEFUL_KEY_SHARE * values)
-                    limits[filter.key_set] = max(int(limit), _ALWAYS_FEW_KEYS)
+        for scan in [step.operator for step in root.walk() if isinstance(step.operator, Scan)]:
+            for filter in [p for p in scan.predicates if isinstance(p, KeyFilter)]:
+                values = estimate.whole_table(scan).combinations(filter.args)
+                expected = estimate.key_count(filter.key_set)
+                limit = max(KEY_SURPRISE * expected, USEFUL_KEY_SHARE * values)
+                limits[filter.key_set] = max(int(limit), ALWAYS_FEW_KEYS)
         return limits
+
+
+@lru_cache(maxsize=8)
+def _completed(rules: RuleSet, has_clusters: bool) -> RuleSet:
+    """With the rules that only a cluster or a user's own rule can give work to."""
+    if rules is not RULES:
+        rules |= FOR_OWN_RULES
+    return rules | CLUSTER_RULES if has_clusters else rules
+
+
+def _written(relation: Relation, query: Query, destination: Destination) -> Write:
+    rows, order = (relation.input, relation.order) if isinstance(relation, Sort) else (relation, ())
+    return Write(rows, destination, query.columns, query.names, order, Column("count", BIGINT))

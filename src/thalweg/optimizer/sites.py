@@ -1,57 +1,108 @@
-"""Which sources could run what."""
+"""Which engines could run what. For a group, each of its expressions has a say."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from thalweg.algebra.properties import Properties
-from thalweg.algebra.relations import Join, Operator, Relation, Scan, Sort, Write
-from thalweg.algebra.scalars import Scalar
+from thalweg.algebra.relations import (
+    Join,
+    Materialize,
+    Opaque,
+    Operator,
+    Project,
+    Relation,
+    Scan,
+    Sort,
+    Write,
+)
+from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Group
 from thalweg.engines.interface import Engine
 from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.tuning import MAX_JOIN_CONDITIONS
 
-_MAX_CONDITIONS = 24  # a join with more is not worth checking against an allow-list
+
+def expressions(relation: Relation) -> Sequence[Relation]:
+    """All the expressions of a group, or the relation alone if it is no group."""
+    return relation.logical if type(relation) is Group else (relation,)
 
 
-def original(relation: Relation) -> Relation:
-    """The expression that founded a group, or the relation itself if it is no group."""
-    return relation.logical[0] if isinstance(relation, Group) else relation
+def is_any(relation: Relation, kinds: type | tuple[type, ...]) -> bool:
+    return any(isinstance(expression, kinds) for expression in expressions(relation))
+
+
+class StoredRows(NamedTuple):
+    """A relation that is a source's table as it stands, so that the table's indexes serve it."""
+
+    expression: Relation  # the scan, perhaps under new names for its columns
+    scan: Scan
+    own_names: Mapping[Column, Scalar]
+
+
+def stored_rows(relation: Relation) -> Iterator[StoredRows]:
+    for expression in expressions(relation):
+        if type(expression) is Scan:
+            if expression.table.engine != LOCAL and expression.owns_columns:
+                yield StoredRows(expression, expression, {})
+        elif type(expression) is Project and _only_renames(expression):
+            for scan in expressions(expression.input):
+                if type(scan) is Scan and scan.table.engine != LOCAL and scan.owns_columns:
+                    renamed = expression.with_inputs([scan])
+                    yield StoredRows(renamed, scan, dict(expression.assignments))
+
+
+def _only_renames(project: Project) -> bool:
+    return all(type(scalar) is Column for _, scalar in project.assignments)
+
+
+class Location(NamedTuple):
+    """Where a relation's rows could come from."""
+
+    engines: frozenset[str]  # all that hold a table of it, DuckDB included
+    candidates: tuple[str, ...] = ()  # the sources that hold one, and could compute it
+    homes: tuple[str, ...] = ()  # those of them that need nothing shipped
+
+
+_NOWHERE = Location(frozenset())
+_LOCAL = Location(frozenset({LOCAL}))
 
 
 class Sites:
     """Asks the engines' allow-lists, and remembers their answers for one query."""
 
     def __init__(self, engines: Mapping[str, Engine], pushdown: str = "cost") -> None:
-        self.engines = engines
+        self.engines = dict(engines)
         self.clusters = [name for name, engine in engines.items() if engine.takes_outside_work]
         self.eager = pushdown == "most"
-        self._pushing = pushdown != "none"
+        self.pushes = pushdown != "none"
         self._evaluates: dict[tuple[str, Scalar], bool] = {}
-        self._candidates: dict[Properties, tuple[str, ...]] = {}
+        self._operators: dict[Relation, Location] = {}
+        self._groups: dict[Relation, tuple[int, Location]] = {}  # with how many members it had
 
     def evaluates(self, engine: str, scalar: Scalar) -> bool:
         if engine == LOCAL:
             return True
         known = self._evaluates.get((engine, scalar))
         if known is None:
-            known = self._pushing and not scalar.volatile and self.engines[engine].evaluates(scalar)
+            known = self.pushes and not scalar.volatile and self.engines[engine].evaluates(scalar)
             self._evaluates[engine, scalar] = known
         return known
 
     def runs(self, engine: str, operator: Relation) -> bool:
-        if isinstance(operator, Write):
+        if type(operator) is Write:
             return engine == operator.destination.engine and self.engines[engine].runs(operator)
         if engine == LOCAL:
-            return True
-        if not self._pushing or not isinstance(operator, Operator):
+            is_scan = type(operator) is Scan
+            return not is_scan or self.locate(operator) is _LOCAL
+        if not self.pushes or not isinstance(operator, Operator):
             return False
-        if isinstance(operator, Sort):  # a source keeps only the order at the top of a request
+        if type(operator) is Sort:  # a source keeps only the order at the top of a request
             return False
-        if isinstance(operator, Join) and len(operator.conditions) > _MAX_CONDITIONS:
+        if type(operator) is Join and len(operator.conditions) > MAX_JOIN_CONDITIONS:
             return False
-        if isinstance(operator, JoinGraph):
+        if type(operator) is JoinGraph:
             return all(self.evaluates(engine, scalar) for scalar in operator.scalars())
         return self.engines[engine].runs(operator)
 
@@ -62,24 +113,57 @@ class Sites:
             return None
         return scan.replace(table=table) if self.runs(cluster, scan) else None
 
-    def candidates(self, relation: Relation) -> tuple[str, ...]:
-        """The sources that might produce a relation from tables of their own."""
-        found = self._candidates.get(relation.props)
-        if found is None:
-            found = self._candidates[relation.props] = self.candidates_for(original(relation))
-        return found
+    def clusters_for(self, operator: Relation) -> list[str]:
+        """The clusters that could run an operator, even if every input must be shipped to them."""
+        if not operator.inputs or operator.props.outer:
+            return []
+        return [cluster for cluster in self.clusters if self.runs(cluster, operator)]
 
-    def candidates_for(self, operator: Relation) -> tuple[str, ...]:
-        """The sources that hold one of this operator's inputs and can run it."""
-        if isinstance(operator, Scan):
-            return () if operator.table.engine == LOCAL else (operator.table.engine,)
-        below = dict.fromkeys([e for input in operator.inputs for e in self.candidates(input)])
-        return tuple([engine for engine in below if self.runs(engine, operator)])
+    def is_remote(self, relation: Relation) -> bool:
+        """Whether some way to compute it reads a source."""
+        return not self.locate(relation).engines <= _LOCAL.engines
 
-    def home(self, relation: Relation) -> str:
-        """The source that can produce a relation with nothing shipped to it, or else DuckDB."""
-        engines = relation.props.engines
-        if len(engines) == 1 and not relation.props.outer:
-            for engine in self.candidates(relation):
-                return engine
-        return LOCAL
+    def locate(self, relation: Relation) -> Location:
+        if type(relation) is not Group:
+            location = self._operators.get(relation)
+            if location is None:
+                location = self._operators[relation] = self._locate_operator(relation)
+            return location
+        members = relation.find().members
+        seen, location = self._groups.get(relation, (0, _NOWHERE))
+        if seen != len(members):
+            self._groups[relation] = len(members), location  # for a group that reads itself
+            for member in members:
+                location = _either(location, self.locate(member.expression))
+            self._groups[relation] = len(members), location
+        return location
+
+    def _locate_operator(self, operator: Relation) -> Location:
+        if type(operator) is Scan:
+            if not operator.owns_columns:
+                return _NOWHERE  # until `read_own_columns` has rewritten it
+            engine = operator.table.engine
+            own = (engine,)
+            return _LOCAL if engine == LOCAL else Location(frozenset(own), own, own)
+        below = [self.locate(input) for input in operator.inputs]
+        if type(operator) is Materialize or all(input is _LOCAL for input in below):
+            return _LOCAL
+        engines = frozenset().union(*[input.engines for input in below])
+        if type(operator) is Opaque:
+            return Location(engines | _LOCAL.engines)
+        holders = {engine: None for input in below for engine in input.candidates}
+        candidates = tuple([engine for engine in holders if self.runs(engine, operator)])
+        if operator.props.outer:
+            return Location(engines, candidates)
+        homes = [e for e in candidates if all(e in input.homes for input in below)]
+        return Location(engines, candidates, tuple(homes))
+
+
+def _either(first: Location, second: Location) -> Location:
+    if first is _NOWHERE or first == second:
+        return second
+    return Location(
+        first.engines | second.engines,
+        tuple(dict.fromkeys(first.candidates + second.candidates)),
+        tuple(dict.fromkeys(first.homes + second.homes)),
+    )

@@ -75,6 +75,14 @@ class Estimate:
         return Estimate(rows, spreads)
 
 
+class KeyTest(NamedTuple):
+    """A key filter, as far as estimates and costs need to know it."""
+
+    pairs: tuple[tuple[Scalar, Scalar], ...]  # a scalar of the filtered rows, and the key for it
+    supplier: Estimate
+    key_count: float
+
+
 def damped_product(counts: list[float]) -> float:
     """Less than the product, since columns are seldom fully independent."""
     if len(counts) == 1:

@@ -6,19 +6,17 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from math import prod
 
-from thalweg.algebra.properties import Columns, Properties
+from thalweg.algebra.properties import Properties
 from thalweg.algebra.relations import (
     Aggregate,
     Filter,
     Join,
-    JoinKind,
     Limit,
     Materialize,
     Opaque,
     Project,
     Read,
     Relation,
-    Repeat,
     Scan,
     SetKind,
     SetOperation,
@@ -27,16 +25,17 @@ from thalweg.algebra.relations import (
 )
 from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar
 from thalweg.cancellation import checkpoint
+from thalweg.cascades import Group
 from thalweg.engines.interface import Engine
 from thalweg.optimizer.estimates.domains import Domains
-from thalweg.optimizer.estimates.estimate import Estimate, Spread
+from thalweg.optimizer.estimates.estimate import Estimate, KeyTest, Spread
+from thalweg.optimizer.estimates.join_sizes import JoinSizes
 from thalweg.optimizer.estimates.joins import joined
 from thalweg.optimizer.estimates.selectivity import compared_column, selectivity, well_known
-from thalweg.optimizer.joins.connections import Connections, Meeting
+from thalweg.optimizer.joins.connections import Connections
 from thalweg.optimizer.joins.graph import JoinGraph
-from thalweg.optimizer.sites import original
+from thalweg.optimizer.tuning import OPAQUE_ROWS
 
-_OPAQUE_ROWS = 1000.0
 _MAX_SAMPLED_PARTS = 2_000  # DuckDB can take 20 s to plan an OR with ten times as many
 
 
@@ -47,12 +46,13 @@ class Estimator:
         self.whole_table = self._domains.whole_table
         self._estimates: dict[Properties, Estimate] = {}
         self._buffers: dict[Buffer, Estimate] = {}
+        self._join_sizes: dict[object, JoinSizes] = {}
         self._sampled: dict[tuple[Scalar, ...], float | None] = {}
 
     def __call__(self, relation: Relation) -> Estimate:
         estimate = self._estimates.get(relation.props)
         if estimate is None:
-            estimate = self._estimate(original(relation))
+            estimate = self._estimate(relation)
             if estimate.rows > relation.props.max_rows:
                 estimate = estimate.thinned(relation.props.max_rows / estimate.rows)
             if not relation.props.columns <= estimate.spreads.keys():
@@ -79,14 +79,16 @@ class Estimator:
     def _estimate(self, relation: Relation) -> Estimate:
         checkpoint()
         match relation:
+            case Group():  # like its properties, this is derived once and holds for every member
+                return self._estimate(relation.find().members[0].expression)
             case Scan():
                 return self._scan(relation)
             case JoinGraph():
-                return self._join_graph(relation)
+                return self.join_sizes(relation).whole(relation.props.columns)
             case Join():
-                meeting = Meeting(relation.kind, relation.conditions, ())
                 left, right = map(self, relation.inputs)
-                return self.joined(left, right, meeting, relation.props.columns)
+                kind, conditions = relation.kind, relation.conditions
+                return joined(left, right, kind, conditions, relation.props.columns, self._domains)
             case Filter():
                 return self.filtered(self(relation.input), relation.predicates)
             case Project():
@@ -95,8 +97,6 @@ class Estimator:
                 return Estimate(input.rows, input.spreads | added)
             case Aggregate():
                 return self._aggregate(relation)
-            case Repeat():
-                return self(original(relation.input).inputs[0])  # the rows that were counted
             case Limit():
                 input = self(relation.input)
                 return input.thinned(relation.rows_read / input.rows)
@@ -116,7 +116,7 @@ class Estimator:
                 return Estimate(first.rows, {c: first.spread(s) for c, s in relation.passed})
             case Opaque():
                 return Estimate(
-                    max([self(i).rows for i in relation.inputs], default=_OPAQUE_ROWS), {}
+                    max([self(i).rows for i in relation.inputs], default=OPAQUE_ROWS), {}
                 )
         inputs = [self(input) for input in relation.inputs]
         return inputs[0]
@@ -155,36 +155,31 @@ class Estimator:
         return output
 
     def _key_filtered(self, input: Estimate, filter: KeyFilter) -> Estimate:
-        source = self._buffers[filter.key_set.buffer]
-        pairs = list(zip(filter.args, filter.key_set.keys, strict=True))
-        output = input.thinned(
-            self.key_count(filter.key_set) / self._domains.universe(input, source, pairs)
-        )
-        for operand, key in pairs:
+        test = self.key_test(filter)
+        output = input.thinned(self.key_share(input, test))
+        for operand, key in test.pairs:
             if type(operand) is Column:
-                _narrow(output, operand, source.spread(key).distinct)
+                _narrow(output, operand, test.supplier.spread(key).distinct)
         return output
 
-    def joined(
-        self, left: Estimate, right: Estimate, meeting: Meeting, columns: Columns
-    ) -> Estimate:
-        kind, conditions, afterwards = meeting
-        return self.filtered(
-            joined(left, right, kind, conditions, columns, self._domains), afterwards
-        )
+    def key_test(self, filter: KeyFilter) -> KeyTest:
+        buffer, keys = filter.key_set
+        pairs = tuple(zip(filter.args, keys, strict=True))
+        return KeyTest(pairs, self._buffers[buffer], self.key_count(filter.key_set))
 
-    def _join_graph(self, graph: JoinGraph) -> Estimate:
-        connections = Connections(graph)
-        operands = [self(operand) for operand in graph.operands]
-        first = next(i for i, link in enumerate(graph.links) if link.kind is JoinKind.INNER)
-        mask, estimate = 1 << first, operands[first]
-        while mask != connections.everything:
-            added = connections.next_operand(mask)
-            other = operands[added.bit_length() - 1]
-            columns = connections.needed(mask | added, [*estimate.spreads, *other.spreads])
-            estimate = self.joined(estimate, other, connections.meeting(mask, added), columns)
-            mask |= added
-        return estimate
+    def key_share(self, input: Estimate, test: KeyTest) -> float:
+        """The share of the input's rows that match a key."""
+        return min(1.0, test.key_count / self._domains.universe(input, test.supplier, test.pairs))
+
+    def join_sizes(self, graph: JoinGraph) -> JoinSizes:
+        """A graph has the same before and after it is filed in the memo."""
+        identity = graph.props, graph.links, *[operand.props for operand in graph.operands]
+        sizes = self._join_sizes.get(identity)
+        if sizes is None:
+            operands = [self(operand) for operand in graph.operands]
+            sizes = JoinSizes(Connections(graph), operands, self._domains)
+            self._join_sizes[identity] = sizes
+        return sizes
 
     def _aggregate(self, aggregate: Aggregate) -> Estimate:
         input = self(aggregate.input)

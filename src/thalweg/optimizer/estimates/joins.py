@@ -8,10 +8,10 @@ from thalweg.algebra.scalars import Call, Column, Predicates, Scalar
 from thalweg.optimizer.estimates.domains import Domains
 from thalweg.optimizer.estimates.estimate import Estimate, Spread, matching_universe
 from thalweg.optimizer.estimates.selectivity import selectivity
+from thalweg.optimizer.tuning import UNMATCHED_SHARE
 
 _TELLING_CONDITIONS = 8  # by then a join is estimated at next to nothing
-_MOST_ROWS = 1e30  # so that no product of estimates overflows
-_UNMATCHED = 0.1  # the least share of rows that an anti join keeps
+MOST_ROWS = 1e30  # so that no product of estimates overflows
 
 
 def joined(
@@ -34,8 +34,8 @@ def joined(
     if kind is JoinKind.SEMI or kind is JoinKind.ANTI:
         keys = right.combinations([key for _, key in pairs])
         matched = min(1.0, keys / universe) * min(1.0, passing * right.rows / keys)
-        return left.thinned(matched if kind is JoinKind.SEMI else max(1 - matched, _UNMATCHED))
-    rows = min(max(1.0, product * passing / universe), _MOST_ROWS)
+        return left.thinned(matched if kind is JoinKind.SEMI else max(1 - matched, UNMATCHED_SHARE))
+    rows = min(max(1.0, product * passing / universe), MOST_ROWS)
     if kind is JoinKind.INNER:
         for pair in pairs:
             a, b = left.spread(pair[0]), right.spread(pair[1])

@@ -14,13 +14,15 @@ from thalweg.algebra.scalars import Attempt, Call, Column, Literal, Recheck, Sca
 from thalweg.algebra.tables import Statistics
 from thalweg.cancellation import checkpoint
 from thalweg.optimizer.estimates.estimate import Estimate
+from thalweg.optimizer.tuning import (
+    COLUMN_COMPARISON_SHARE,
+    FUNCTION_RESULTS,
+    HAVING_SHARE,
+    PATTERN_SHARE,
+    UNKNOWN_SHARE,
+    WATERMARK_SHARE,
+)
 
-_UNKNOWN = 0.3
-_COLUMN_COMPARISON = 0.45
-_AGGREGATE_THRESHOLD = 0.05  # a HAVING clause usually looks for outliers
-_WATERMARK = 0.05  # so does a computed bound on a column that grows as rows are added
-_FUNCTION_RESULTS = 200  # a function that is compared with a constant seldom keeps values apart
-_PATTERN = 0.05
 _NEARLY_ALL = 0.9
 _SAMPLED_VALUES = 10_000
 _BOUNDS = frozenset({"<", "<=", ">", ">="})
@@ -75,7 +77,7 @@ def _selectivity(condition: Scalar, input: Estimate) -> float:
     if type(condition) is Attempt:
         return _selectivity(condition.args[0], input)
     if type(condition) is not Call or not condition.args:
-        return 0.5 if type(condition) is Column else _UNKNOWN
+        return 0.5 if type(condition) is Column else UNKNOWN_SHARE
     operand, *others = condition.args
     match condition.name:
         case "and":
@@ -98,13 +100,13 @@ def _selectivity(condition: Scalar, input: Estimate) -> float:
             return _pattern(_statistics(operand), others[0], condition.name == "ilike")
         case name if name in _BOUNDS:
             if type(operand) is Column and operand.field is None and not others[0].columns:
-                return _AGGREGATE_THRESHOLD
+                return HAVING_SHARE
             for column, bound in (condition.args, condition.args[::-1]):
                 grows = abs(_statistics(column).correlation) > _NEARLY_ALL
                 if grows and bound.columns and input.spread(bound).distinct <= 1:
-                    return _WATERMARK
-            return _COLUMN_COMPARISON if others[0].columns else _UNKNOWN
-    return _UNKNOWN
+                    return WATERMARK_SHARE
+            return COLUMN_COMPARISON_SHARE if others[0].columns else UNKNOWN_SHARE
+    return UNKNOWN_SHARE
 
 
 def _statistics(scalar: Scalar) -> Statistics:
@@ -125,10 +127,10 @@ def _equality(operand: Scalar, value: Scalar, input: Estimate) -> float:
     if type(value) is not Literal:
         return 1 / max(domain, input.spread(value).domain)
     if type(operand) is not Column:
-        return _prefix(operand, value) or 1 / min(domain, _FUNCTION_RESULTS)
+        return _prefix(operand, value) or 1 / min(domain, FUNCTION_RESULTS)
     known = (not statistics.histogram and len(statistics.common)) or statistics.distinct
     if not known:  # a column that is worth comparing with a constant has few values, or an index
-        return 1 / min(domain, _FUNCTION_RESULTS) if domain < input.rows else 1 / domain
+        return 1 / min(domain, FUNCTION_RESULTS) if domain < input.rows else 1 / domain
     if domain < 0.4 * known:  # already filtered
         return 1 / domain
     return _frequency(statistics, value.value)
@@ -191,14 +193,14 @@ def position(histogram: tuple[Any, ...], value: Any) -> float:
 def _pattern(statistics: Statistics, pattern: Scalar, ignore_case: bool) -> float:
     """Common values and histogram bounds are a small sample to try the pattern on."""
     if not isinstance(pattern, Literal) or not isinstance(pattern.value, str):
-        return _PATTERN
+        return PATTERN_SHARE
     pieces = pattern.value.split("%")
     if len(pieces) > 4:  # matching could backtrack for long
-        return _PATTERN
+        return PATTERN_SHARE
     regex = ".*".join(re.escape(piece).replace("_", ".") for piece in pieces)
     matches = re.compile(regex, re.DOTALL | (re.IGNORECASE if ignore_case else 0)).fullmatch
     common = sum([share for value, share in statistics.common.items() if matches(str(value)[:200])])
     rest = 1 - statistics.null_fraction - sum(statistics.common.values())
     hits = sum([1 for value in statistics.histogram if matches(str(value)[:200])])
-    share = (hits + 0.3) / (len(statistics.histogram) + 0.3 / _PATTERN)
+    share = (hits + 0.3) / (len(statistics.histogram) + 0.3 / PATTERN_SHARE)
     return max(common + rest * share, 1e-6)

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import JoinKind
 from thalweg.algebra.scalars import Column, Predicates, Scalar, columns_of, predicate
-from thalweg.optimizer.joins.graph import JoinGraph, positions
+from thalweg.optimizer.joins.graph import JoinGraph, Link, is_single, positions
 
 _FEW_PREDICATES = 64
+_ON_ONE_OR_NONE = -1
 
 
-class Meeting(NamedTuple):
+class JoinConditions(NamedTuple):
     """How two sets join."""
 
     kind: JoinKind
@@ -25,53 +26,56 @@ class Connections:
     def __init__(self, graph: JoinGraph) -> None:
         self.graph = graph
         self.everything = (1 << len(graph.operands)) - 1
-        self.neighbours = [0] * len(graph.operands)
-        self.requires: dict[int, int] = {}  # an attached operand, and those its conditions read
-        self._owners = graph.owners()
-        self._output = graph.props.columns
+        self.owners = graph.owners()
+        self.classes = [{self.owners[c]: c for c in equal} for equal in graph.classes]
+        """For each class of equal columns, its column in each operand."""
+        self.class_masks = [sum(members) for members in self.classes]
+        self.class_numbers = {c: n for n, equal in enumerate(graph.classes) for c in equal}
+        self.requires: dict[int, int] = {}
+        """For each attached operand, those that its conditions read."""
+        singles = [1 << position for position in range(len(graph.operands))]
+        self._reach = dict.fromkeys(singles, 0)  # by set: the operands that share a condition
+        self._classes_of = dict.fromkeys(singles, 0)  # by set: a bit for each class that it is in
         self._readers: dict[Column, int] = {}  # the operands of every condition that reads it
-        self._equals: dict[Column, tuple[int, int]] = {}  # its class, and the members before it
-        self._touching: dict[int, list[int]] = {}  # by operand, or -1 for those on one or none
+        self._needed: dict[int, Columns] = {}
+        self._touching: dict[int, list[int]] = {}  # the numbers of each operand's predicates
         self._equalities: dict[tuple[Column, Column], Scalar] = {}
         self._predicates = [(self._connect(p.columns), p) for p in graph.predicates]
-        self._classes = [self._connect_class(equal) for equal in graph.classes]
-        for position, link in enumerate(graph.links):
+        for number, members in enumerate(self.classes):
+            for owner in members:
+                self._reach[owner] |= self.class_masks[number]
+                self._classes_of[owner] |= 1 << number
+        for own, link in zip(singles, graph.links, strict=True):
             if link.kind is not JoinKind.INNER:
-                own = 1 << position
                 self.requires[own] = self._connect(columns_of(link.conditions), own) & ~own
-
-    def mask_of(self, columns: Iterable[Column]) -> int:
-        mask = 0
-        for column in columns:
-            mask |= self._owners.get(column, 0)
-        return mask
+        self.first_inner = next(own for own in singles if own not in self.requires)
 
     def _connect(self, columns: Columns, also: int = 0) -> int:
         mask = self.mask_of(columns) | also
-        self._link(mask)
+        for position in positions(mask):
+            self._reach[1 << position] |= mask
         for column in columns:
             self._readers[column] = self._readers.get(column, 0) | mask
         return mask
 
-    def _connect_class(self, equal: tuple[Column, ...]) -> tuple[int, list[tuple[int, Column]]]:
-        members = [(self._owners[column], column) for column in equal]
-        mask, earlier = self.mask_of(equal), 0
-        self._link(mask)
-        for owner, column in members:
-            self._equals[column] = mask, earlier
-            earlier |= owner
-        return mask, members
+    def mask_of(self, columns: Iterable[Column]) -> int:
+        mask = 0
+        for column in columns:
+            mask |= self.owners.get(column, 0)
+        return mask
 
-    def _link(self, mask: int) -> None:
-        for position in positions(mask):
-            self.neighbours[position] |= mask
+    def link(self, operand: int) -> Link:
+        return self.graph.links[operand.bit_length() - 1]
 
     def around(self, mask: int) -> int:
         """The operands outside a set that share a condition with it."""
-        reached = 0
-        for position in positions(mask):
-            reached |= self.neighbours[position]
-        return reached & ~mask
+        return _united(self._reach, mask) & ~mask
+
+    def classes_of(self, mask: int) -> int:
+        return _united(self._classes_of, mask)
+
+    def shared_classes(self, left: int, right: int) -> int:
+        return _united(self._classes_of, left) & _united(self._classes_of, right)
 
     def oriented(self, first: int, second: int) -> tuple[int, int] | None:
         """Two disjoint sets as the left and right of a join, if they may be joined yet."""
@@ -81,25 +85,30 @@ class Connections:
             return None
         return first, second
 
-    def meeting(self, left: int, right: int) -> Meeting:
-        both = left | right
-        # A single operand has had no predicate applied; a larger set has had all that it can.
-        due = [
-            condition
-            for mask, condition in self._near(min(left, right, key=int.bit_count))
-            if not mask & ~both
-            and (mask & ~left or not left & left - 1)
-            and (mask & ~right or not right & right - 1)
-        ]
+    def between(self, left: int, right: int) -> JoinConditions:
+        due = self.due(left, right)
         if right in self.requires:
-            kind, conditions = self.graph.links[right.bit_length() - 1]
-            return Meeting(kind, conditions, tuple(due))
-        equalities = [
-            self._equality(members, left, right)
-            for mask, members in self._classes
-            if mask & left and mask & right
-        ]
-        return Meeting(JoinKind.INNER, (*equalities, *due), ())
+            kind, conditions = self.link(right)
+            return JoinConditions(kind, conditions, due)
+        shared = positions(self.shared_classes(left, right))
+        equalities = [self._equality(self.classes[number], left, right) for number in shared]
+        return JoinConditions(JoinKind.INNER, (*equalities, *due), ())
+
+    def due(self, left: int, right: int) -> Predicates:
+        """The predicates that the join of two sets applies.
+
+        A single operand has had none applied, and a larger set has had all that it can.
+        """
+        if not self._predicates:
+            return ()
+        applied = [side for side in (left, right) if not is_single(side)]
+        return tuple(
+            [
+                condition
+                for mask, condition in self._near(min(left, right, key=int.bit_count))
+                if not mask & ~(left | right) and all(mask & ~side for side in applied)
+            ]
+        )
 
     def _near(self, side: int) -> list[tuple[int, Scalar]]:
         """The predicates that could fall due: in a dense graph, far fewer than all."""
@@ -107,35 +116,39 @@ class Connections:
             return self._predicates
         if not self._touching:
             for number, (mask, _) in enumerate(self._predicates):
-                for position in positions(mask) if mask & mask - 1 else [-1]:
+                for position in positions(mask) if mask.bit_count() > 1 else [_ON_ONE_OR_NONE]:
                     self._touching.setdefault(position, []).append(number)
-        numbers = {
-            n for position in (-1, *positions(side)) for n in self._touching.get(position, ())
-        }
+        wanted = (_ON_ONE_OR_NONE, *positions(side))
+        numbers = {number for position in wanted for number in self._touching.get(position, ())}
         return [self._predicates[number] for number in sorted(numbers)]
 
-    def _equality(self, members: list[tuple[int, Column]], left: int, right: int) -> Scalar:
-        """A set's first member of a class stands for all of them."""
-        pair = (
-            next(column for owner, column in members if owner & left),
-            next(column for owner, column in members if owner & right),
-        )
+    def _equality(self, members: dict[int, Column], left: int, right: int) -> Scalar:
+        pair = _first_member(members, left), _first_member(members, right)
         if pair not in self._equalities:
             self._equalities[pair] = predicate("=", *pair)
         return self._equalities[pair]
 
-    def needed(self, mask: int, available: Iterable[Column]) -> Columns:
+    def needed(self, mask: int) -> Columns:
         """The columns of a set that the output, or a join still to come, reads."""
-        rest = ~mask
-        return frozenset(
-            [
-                column
-                for column in available
-                if column in self._output
-                or self._readers.get(column, 0) & rest
-                or ((equal := self._equals.get(column)) and equal[0] & rest and not equal[1] & mask)
-            ]
-        )
+        columns = self._needed.get(mask)
+        if columns is None:
+            columns = self._needed[mask] = self._find_needed(mask)
+        return columns
+
+    def _find_needed(self, mask: int) -> Columns:
+        if is_single(mask):
+            return self.graph.operands[mask.bit_length() - 1].props.columns
+        owners, rest = self.owners, ~mask
+        output = [column for column in self.graph.props.columns if owners[column] & mask]
+        read = [
+            c for c, readers in self._readers.items() if readers & rest and owners.get(c, 0) & mask
+        ]
+        keys = [
+            _first_member(members, mask)
+            for members, operands in zip(self.classes, self.class_masks, strict=True)
+            if operands & mask and operands & rest
+        ]
+        return frozenset(output + read + keys)
 
     def next_operand(self, joined: int) -> int:
         """An operand that can join a set: a neighbour, if any is ready."""
@@ -146,3 +159,22 @@ class Connections:
             if self.oriented(joined, 1 << position)
         )
         return next(ready)
+
+
+def _first_member(members: dict[int, Column], mask: int) -> Column:
+    """A set's first member of a class stands for all of them."""
+    for owner, column in members.items():
+        if owner & mask:
+            return column
+    raise AssertionError("the set has no member of the class")
+
+
+def _united(by_set: dict[int, int], mask: int) -> int:
+    """The union of the bits of a set's operands, which is remembered."""
+    bits = by_set.get(mask)
+    if bits is None:
+        bits = 0
+        for position in positions(mask):
+            bits |= by_set[1 << position]
+        by_set[mask] = bits
+    return bits

@@ -1,4 +1,4 @@
-"""Every join that a small graph allows."""
+"""Which joins of a graph to price: all that it allows, if they are few enough."""
 
 from __future__ import annotations
 
@@ -6,10 +6,24 @@ from collections.abc import Iterator
 from itertools import islice
 
 from thalweg.cancellation import checkpoint
+from thalweg.optimizer.joins.beam import Beam
 from thalweg.optimizer.joins.connections import Connections
 from thalweg.optimizer.joins.graph import positions
+from thalweg.optimizer.joins.table import JoinTable
+from thalweg.optimizer.tuning import JoinEffort
 
 Pair = tuple[int, int]
+
+
+def fill(table: JoinTable, effort: JoinEffort) -> None:
+    # With no source to plan for, DuckDB will order the joins itself.
+    matters = table.remote or table.subplans.sites.clusters
+    pairs = all_pairs(table.connections, effort.pairs) if matters else None
+    if pairs is None:
+        Beam(table, effort).fill()
+    for left, right in pairs or ():
+        table.consider(left, right)
+    table.is_complete = pairs is not None or not matters
 
 
 def connected_pairs(connections: Connections) -> Iterator[Pair]:
@@ -36,6 +50,12 @@ def connected_pairs(connections: Connections) -> Iterator[Pair]:
 
 def all_pairs(connections: Connections, limit: int | None) -> list[Pair] | None:
     """The connected pairs, if they are within the limit and join the whole graph."""
-    pairs = list(islice(connected_pairs(connections), limit))
-    complete = len(pairs) != limit and pairs and sum(pairs[-1]) == connections.everything
-    return pairs if complete else None
+    operands = connections.everything.bit_count()
+    fewest = (operands**3 - operands) // 6  # those of a chain
+    if limit is not None and fewest > limit:
+        return None
+    pairs = list(islice(connected_pairs(connections), None if limit is None else limit + 1))
+    if not pairs or (limit is not None and len(pairs) > limit):
+        return None
+    left, right = pairs[-1]
+    return pairs if left | right == connections.everything else None

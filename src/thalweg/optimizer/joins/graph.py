@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,12 +33,24 @@ def positions(mask: int) -> Iterator[int]:
         mask ^= lowest
 
 
+def operands_in(mask: int) -> list[int]:
+    """The mask of each operand of a set."""
+    operands = []
+    while mask:
+        operands.append(lowest := mask & -mask)
+        mask ^= lowest
+    return operands
+
+
+def is_single(mask: int) -> bool:
+    return mask.bit_count() == 1
+
+
 @dataclass(eq=False)
 class JoinGraph(Nary[Properties], Operator):
     links: tuple[Link, ...]
     classes: tuple[tuple[Column, ...], ...]  # equal columns, each of another inner operand
     predicates: Predicates
-    reduced: bool = False  # it came from key reduction, which must not feed on its own output
 
     def scalars(self) -> Iterable[Scalar]:
         equalities = [
@@ -73,39 +85,40 @@ class JoinGraph(Nary[Properties], Operator):
             [*self.operands[:position], operand, *self.operands[position + 1 :]]
         )
 
-    def collapse(
-        self, mask: int, wrap: Callable[[Relation, Columns], Relation]
-    ) -> tuple[JoinGraph, int]:
-        """Join some operands first, and make them one operand, whose position is also returned.
-
-        `wrap` is given their join, and those of its columns that the remaining joins read. Attached
-        operands among them must read no operand outside, unless there is only one.
-        """
+    def part(self, mask: int, keep: Columns) -> Relation:
+        """The join of some operands. Attached ones among them must read no operand outside."""
         members = list(positions(mask))
-        inside = frozenset().union(*[self.operands[i].props.columns for i in members])
+        if len(members) == 1:
+            return self.operands[members[0]]
+        inside = self._columns_in(mask)
         outside = self._bound() - inside
-        alone = len(members) == 1
-        within = tuple([p for p in self.predicates if p.columns.isdisjoint(outside)])
-        others = [i for i in range(len(self.operands)) if i == members[0] or i not in members]
+        return JoinGraph(
+            tuple([self.operands[i] for i in members]),
+            tuple([self.links[i] for i in members]),
+            _classes([c for c in equal if c in inside] for equal in self.classes),
+            tuple([p for p in self.predicates if p.columns.isdisjoint(outside)]),
+            keep=keep,
+        )
+
+    def collapse(self, mask: int) -> tuple[JoinGraph, int]:
+        """Join some operands first, and make them one operand, whose position is also returned."""
+        first = next(positions(mask))
+        if is_single(mask):
+            return self, first
+        inside = self._columns_in(mask)
+        outside = self._bound() - inside
+        others = [i for i in range(len(self.operands)) if i == first or not mask & 1 << i]
         rest = self.replace(
             operands=tuple([self.operands[i] for i in others]),
-            links=tuple([self.links[i] if alone or i != members[0] else INNER for i in others]),
+            links=tuple([INNER if i == first else self.links[i] for i in others]),
             classes=_classes(_one_inside(members, inside) for members in self.classes),
-            predicates=tuple(
-                [p for p in self.predicates if alone or not p.columns.isdisjoint(outside)]
-            ),
+            predicates=tuple([p for p in self.predicates if not p.columns.isdisjoint(outside)]),
         )
-        read = rest.columns_read() & inside
-        joined = self.operands[members[0]]
-        if not alone:
-            joined = JoinGraph(
-                tuple([self.operands[i] for i in members]),
-                tuple([self.links[i] for i in members]),
-                _classes([c for c in equal if c in inside] for equal in self.classes),
-                within,
-                keep=read | (self.props.columns & inside),
-            )
-        return rest.with_operand(members[0], wrap(joined, read)), members[0]
+        read_above = (rest.columns_read() | self.props.columns) & inside
+        return rest.with_operand(first, self.part(mask, read_above)), first
+
+    def _columns_in(self, mask: int) -> Columns:
+        return frozenset().union(*[self.operands[i].props.columns for i in positions(mask)])
 
 
 def _classes(candidates: Iterable[list[Column]]) -> tuple[tuple[Column, ...], ...]:

@@ -73,7 +73,7 @@ def _escapes_try(scalar: Scalar) -> bool:
 
 def needs_loosening(condition: Scalar, relation: Relation, sites: Sites) -> bool:
     """What a source can evaluate never fails there, so it is left whole for that source."""
-    engine, *others = relation.props.engines
+    engine, *others = sites.locate(relation).engines
     remote = not others and engine != LOCAL and sites.evaluates(engine, condition)
     return condition.fallible and not condition.volatile and not remote
 

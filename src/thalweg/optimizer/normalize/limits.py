@@ -56,7 +56,8 @@ def _into_left_joins(limit: Limit, graph: JoinGraph) -> Relation:
     if len(kept) == 1 and graph.predicates:
         return graph
     mask = sum(1 << position for position in kept)
-    return graph.collapse(mask, lambda joined, _: _first_rows(limit, joined))[0]
+    rest, position = graph.collapse(mask)
+    return rest.with_operand(position, _first_rows(limit, rest.operands[position]))
 
 
 def _into_branches(limit: Limit, union: SetOperation) -> Relation:

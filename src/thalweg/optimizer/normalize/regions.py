@@ -35,7 +35,6 @@ from thalweg.optimizer.normalize.conditions import (
     small,
 )
 from thalweg.optimizer.normalize.fallible import Match, loosened, needs_loosening, with_safe_keys
-from thalweg.optimizer.normalize.postponing import postpone_local_conditions
 from thalweg.optimizer.sites import Sites
 
 _OFTEN_NULL = 0.1
@@ -151,7 +150,7 @@ class Region:
         if len(self._operands) == 1:
             joined = push(self._operands[0], simplified(self._conditions))
         else:
-            joined = postpone_local_conditions(self._graph(push), self._sites)
+            joined = self._graph(push)
         for _, conditions in groupby(self._last, lambda c: type(c) is Recheck):
             joined = Filter(joined, tuple(conditions))
         return projected(joined, [*self._computed.items()])
@@ -229,8 +228,8 @@ class Region:
             columns = self._operands[position].props.columns
             keys += [(position, c) for c in in_order(null_rejected(link.conditions) & columns)]
         for position, key in keys:
-            remote = LOCAL not in self._operands[position].props.engines
-            if remote and key.field and key.field.statistics.null_fraction > _OFTEN_NULL:
+            is_often_null = key.field and key.field.statistics.null_fraction > _OFTEN_NULL
+            if is_often_null and LOCAL not in self._sites.locate(self._operands[position]).engines:
                 own[position].append(predicate("is not null", key))
 
     def _spanning(

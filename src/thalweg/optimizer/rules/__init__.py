@@ -1,4 +1,4 @@
-"""The rules of the search, by topic."""
+"""The rules of the search, by topic. `stages.py` says when each set takes part."""
 
 from thalweg.cascades import RuleSet
 from thalweg.optimizer.rules.aggregates import (
@@ -7,9 +7,16 @@ from thalweg.optimizer.rules.aggregates import (
     aggregate_before_transfer,
     count_repeated_rows,
 )
+from thalweg.optimizer.rules.copies import read_own_columns
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows, drop_repeated_matches
-from thalweg.optimizer.rules.join_order import order_joins
-from thalweg.optimizer.rules.key_reduction import reduce_by_keys
+from thalweg.optimizer.rules.join_order import (
+    order_joins,
+    order_joins_without_keys,
+    reduce_by_keys,
+    split_join_graph,
+    widen_join_search,
+)
+from thalweg.optimizer.rules.ordering import keep_order, scan_in_index_order
 from thalweg.optimizer.rules.placement import (
     join_by_lookup,
     read_ends_of_index,
@@ -17,6 +24,7 @@ from thalweg.optimizer.rules.placement import (
     run_in_source,
     stop_scan_early,
 )
+from thalweg.optimizer.rules.postponing import postpone_local_conditions
 from thalweg.optimizer.rules.sharing import share_scans
 from thalweg.optimizer.rules.subquery_reduction import (
     reduce_membership,
@@ -24,11 +32,24 @@ from thalweg.optimizer.rules.subquery_reduction import (
     reduce_subquery,
 )
 
-RULES = RuleSet(
+QUICK = RuleSet(
     [
-        share_scans,
         order_joins,
         reduce_by_keys,
+        run_in_duckdb,
+        run_in_source,
+        join_by_lookup,
+        stop_scan_early,
+        read_ends_of_index,
+        scan_in_index_order,
+        keep_order,
+    ]
+)
+REWRITES = RuleSet(
+    [
+        widen_join_search,
+        share_scans,
+        postpone_local_conditions,
         reduce_subquery,
         reduce_membership,
         reduce_opaque_join,
@@ -38,10 +59,10 @@ RULES = RuleSet(
         count_repeated_rows,
         attempt_first_rows,
         drop_repeated_matches,
-        run_in_duckdb,
-        run_in_source,
-        join_by_lookup,
-        stop_scan_early,
-        read_ends_of_index,
     ]
 )
+THOROUGH = RuleSet([split_join_graph, order_joins_without_keys])
+RULES = QUICK | REWRITES | THOROUGH
+
+FOR_OWN_RULES = RuleSet([read_own_columns])
+"""What takes part beside a user's rules."""

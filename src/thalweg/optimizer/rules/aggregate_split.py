@@ -46,12 +46,14 @@ class Split:
         input: Relation,
         padded: bool = False,
     ) -> Split | None:
-        split, home = cls(aggregate, side, padded, input.props.not_null), sites.home(input)
+        split = cls(aggregate, side, padded, input.props.not_null)
+        homes = sites.locate(input).homes
         try:
             split._group_by(joined_on)
             whole = aggregate.sets is None and not padded
             keys = [
-                (c, split._key(k, whole and sites.evaluates(home, k))) for c, k in aggregate.keys
+                (c, split._key(k, whole and all(sites.evaluates(home, k) for home in homes)))
+                for c, k in aggregate.keys
             ]
             calls = [(column, split._combined(call)) for column, call in aggregate.aggregates]
         except _Indivisible:

@@ -18,32 +18,31 @@ from thalweg.algebra.scalars import AggregateCall, Column, columns_of, in_order
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
 from thalweg.cascades import Pattern, rule
+from thalweg.engines.interface import WORTH_SHARING
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.joins.connections import Connections
 from thalweg.optimizer.joins.graph import JoinGraph, positions
 from thalweg.optimizer.rules.aggregate_split import Split, is_divisible
-from thalweg.optimizer.sites import original
-
-_WORTHWHILE = 0.5  # groups per row
-_NOT_MUCH_DEARER = 1.25  # than fetching the rows; with keys, the balance may still tip
+from thalweg.optimizer.sites import expressions, is_any
+from thalweg.optimizer.tuning import GROUPS_PER_ROW
 
 
 def _whole(aggregate: Aggregate) -> bool:
-    fresh = not (aggregate.partial or aggregate.combining or aggregate.props.outer)
-    return fresh and aggregate.props.engines != {LOCAL}
+    return not (aggregate.partial or aggregate.combining or aggregate.props.outer)
 
 
-@rule(Pattern(Aggregate, Pattern(JoinGraph, when=lambda graph: not graph.reduced), when=_whole))
+@rule(Pattern(Aggregate, JoinGraph, when=_whole))
 def aggregate_before_join(
     context: Context, aggregate: Aggregate, graph: JoinGraph
 ) -> Iterator[Relation]:
     """Rows that agree on all that the joins and the keys read will meet the same partners.
 
-    So they can be combined first, and each partner then sees their total once.
+        SELECT name, sum(total) FROM customers JOIN shop.orders USING (customer_id) GROUP BY name
+
+    So `shop` can sum the orders of each `customer_id` first, and each customer meets one total.
     """
     for mask in _sides(context, aggregate, graph):
         padded = graph.links[next(positions(mask))].kind is JoinKind.LEFT
-        rest, position = graph.collapse(mask, lambda joined, _: joined)
+        rest, position = graph.collapse(mask)
         side = rest.operands[position]
         joined_on = rest.columns_read() & side.props.columns
         split = Split.of(aggregate, side.props.columns, joined_on, context.sites, side, padded)
@@ -60,30 +59,30 @@ def aggregate_before_join(
 
 def _sides(context: Context, aggregate: Aggregate, graph: JoinGraph) -> Iterator[int]:
     """Sets of one source's operands that hold what is aggregated: the least and the most."""
-    connections = Connections(graph)
-    homes = [context.sites.home(operand) for operand in graph.operands]
-    core = connections.mask_of(Split.summed_columns(aggregate))
-    if not core:
+    connections = context.estimate.join_sizes(graph).connections
+    homes = [context.sites.locate(operand).homes for operand in graph.operands]
+    summed = connections.mask_of(Split.summed_columns(aggregate))
+    if not summed:  # as under count(*): any operand would do, so take the largest remote one
         sizes = [context.estimate(operand).rows for operand in graph.operands]
         outputs = [
             i for i, link in enumerate(graph.links) if link.kind in (JoinKind.INNER, JoinKind.LEFT)
         ]
-        core = 1 << max(outputs, key=lambda i: (homes[i] != LOCAL, sizes[i]))
-    home, *others = {homes[position] for position in positions(core)}
-    if home == LOCAL or others:
-        return
-    if not core & core - 1:
-        yield core
-    joinable = sum(
-        1 << position
-        for position, link in enumerate(graph.links)
-        if homes[position] == home and link.kind is JoinKind.INNER
-    )
-    widest = core & -core & joinable
-    while added := connections.around(widest) & joinable:
-        widest |= added
-    if widest & widest - 1 and not core & ~widest and widest != connections.everything:
-        yield widest
+        summed = 1 << max(outputs, key=lambda i: (bool(homes[i]), sizes[i]))
+    first, *others = positions(summed)
+    sources = [home for home in homes[first] if all(home in homes[other] for other in others)]
+    if sources and not others:
+        yield summed
+    for source in sources:
+        joinable = sum(
+            1 << position
+            for position, link in enumerate(graph.links)
+            if source in homes[position] and link.kind is JoinKind.INNER
+        )
+        widest = 1 << first & joinable
+        while added := connections.around(widest) & joinable:
+            widest |= added
+        if widest.bit_count() > 1 and not summed & ~widest and widest != connections.everything:
+            yield widest
 
 
 @rule(Pattern(Aggregate, when=_whole))
@@ -94,8 +93,10 @@ def aggregate_before_transfer(context: Context, aggregate: Aggregate) -> Iterato
     union, and work over several connections.
     """
     input, sites = aggregate.input, context.sites
-    sources = () if isinstance(original(input), SetOperation) else sites.candidates_for(aggregate)
-    if sources and not any(context.worth_sharing(aggregate.input, s) for s in sources):
+    if not sites.is_remote(input):
+        return
+    sources = () if is_any(input, SetOperation) else sites.locate(aggregate).candidates
+    if sources and not any(_is_shared_out(context, input, source) for source in sources):
         return
     split = Split.of(aggregate, input.props.columns, frozenset(), sites, input)
     if split is None:
@@ -103,7 +104,7 @@ def aggregate_before_transfer(context: Context, aggregate: Aggregate) -> Iterato
     partial = split.partial(aggregate.input)
     if branches := _into_branches(partial):
         yield split.final(branches)
-    elif sites.candidates_for(partial) and shrinks(context, partial):
+    elif _pushes(context, partial):
         yield split.final(partial)
 
 
@@ -113,12 +114,13 @@ def aggregate_before_filter(
 ) -> Iterator[Relation]:
     """Rows that agree on what a filter reads pass it together, so a source may group them first."""
     input, tested = filter.input, columns_of(filter.predicates)
-    if context.sites.candidates_for(filter) or any(p.volatile for p in filter.predicates):
+    stops_pushdown = context.sites.is_remote(input) and not context.sites.locate(filter).candidates
+    if not stops_pushdown or any(predicate.volatile for predicate in filter.predicates):
         return
     split = Split.of(aggregate, input.props.columns, tested, context.sites, input)
     if split is None or not (partial := split.partial(input)).keys:
         return
-    if context.sites.candidates_for(partial) and shrinks(context, partial):
+    if _pushes(context, partial):
         yield split.final(Filter(partial, filter.predicates))
 
 
@@ -133,19 +135,22 @@ def count_repeated_rows(context: Context, aggregate: Aggregate) -> Iterator[Rela
     """Equal rows can travel as one with their count, and be repeated on arrival."""
     input, times = aggregate.input, Column("times", BIGINT)
     keys = tuple([(column, column) for column in in_order(input.props.columns)])
-    if context.sites.home(input) == LOCAL or input.props.keys:
+    if not context.sites.locate(input).homes or input.props.keys:
         return
     count = AggregateCall("count", (), BIGINT, detail=False)
     groups = Aggregate(input, keys, ((times, count),), partial=True)
     exact = all(interchangeable(column.type, column.type) for column, _ in keys)
-    if exact and context.sites.candidates_for(groups) and shrinks(context, groups):
-        yield aggregate.replace(input=Repeat(groups, times))
+    if exact and _pushes(context, groups):
+        repeated = Repeat(groups, times)
+        context.estimate.remember(repeated, context.estimate(input))
+        yield aggregate.replace(input=repeated)
 
 
 def _into_branches(partial: Aggregate) -> Relation | None:
     """A partial aggregate of a union is the union of one for each branch."""
-    union = original(partial.input)
-    if not isinstance(union, SetOperation) or union.kind is not SetKind.UNION_ALL:
+    unions = [e for e in expressions(partial.input) if type(e) is SetOperation]
+    union = next((union for union in unions if union.kind is SetKind.UNION_ALL), None)
+    if union is None:
         return None
     outputs = partial.keys + partial.aggregates
     operands, branches = [], []
@@ -162,8 +167,15 @@ def _into_branches(partial: Aggregate) -> Relation | None:
 
 def shrinks(context: Context, partial: Aggregate) -> bool:
     groups, rows = context.estimate(partial).rows, context.estimate(partial.input).rows
-    if context.sites.eager or context.exhaustive:
-        return True
-    return groups <= _WORTHWHILE * rows and (
-        context.rough_cost(partial) < _NOT_MUCH_DEARER * context.rough_cost(partial.input)
-    )
+    return groups <= GROUPS_PER_ROW * rows or context.sites.eager or context.exhaustive
+
+
+def _pushes(context: Context, partial: Aggregate) -> bool:
+    return bool(context.sites.locate(partial).candidates) and shrinks(context, partial)
+
+
+def _is_shared_out(context: Context, relation: Relation, source: str) -> bool:
+    """Whether the source would be asked for it in pieces, over several connections."""
+    by_itself = context.sites.engines[source].parallelizes_statements
+    several = context.costs.profiles[source].workers > 1 and not by_itself
+    return several and context.subplans.cost_in(relation, LOCAL) > WORTH_SHARING

@@ -8,8 +8,8 @@ from thalweg.algebra.relations import Operator, Scan
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, RuleSet, converter_rule
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.physical import Placed, placed
+from thalweg.optimizer.rules.placement import RUNNABLE
 
 
 @converter_rule(Pattern(Scan, when=lambda scan: scan.table.engine == LOCAL))
@@ -20,17 +20,11 @@ def scan_in_cluster(context: Context, scan: Scan) -> Iterator[Placed]:
             yield placed(mirrored, cluster, context.costs.scan(mirrored), "from the same files")
 
 
-def _movable(operator: Operator) -> bool:
-    return bool(operator.inputs) and not (operator.props.outer or isinstance(operator, JoinGraph))
-
-
-@converter_rule(Pattern(Operator, when=_movable))
+@converter_rule(RUNNABLE)
 def run_in_cluster(context: Context, operator: Operator) -> Iterator[Placed]:
     """A cluster runs what its allow-list permits, even if every input must be shipped to it."""
-    for cluster in context.sites.clusters:
-        if context.sites.runs(cluster, operator):
-            cost = context.costs.operator(cluster, operator, context.estimate(operator).rows)
-            yield placed(operator, cluster, cost)
+    for cluster in context.sites.clusters_for(operator):
+        yield placed(operator, cluster, context.subplans.operator(cluster, operator))
 
 
 CLUSTER_RULES = RuleSet([scan_in_cluster, run_in_cluster])

@@ -1,4 +1,8 @@
-"""Join order is one rule. Engines have planners of their own, so commuted copies are left out."""
+"""The rules that turn a join graph into joins.
+
+Any order that respects the attached operands gives the same rows. Engines have planners of their
+own, so commuted copies are left out.
+"""
 
 from __future__ import annotations
 
@@ -6,34 +10,95 @@ from collections.abc import Iterator
 
 from thalweg.algebra.relations import Relation
 from thalweg.algebra.tables import LOCAL
-from thalweg.cascades import rule
+from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.joins.enumeration import all_pairs
+from thalweg.optimizer.joins.building import Joined, TreeBuilder, join_of
+from thalweg.optimizer.joins.enumeration import all_pairs, fill
 from thalweg.optimizer.joins.graph import JoinGraph
-from thalweg.optimizer.joins.greedy import Greedy
 from thalweg.optimizer.joins.table import JoinTable
+from thalweg.optimizer.tuning import (
+    EXHAUSTIVE_JOINS,
+    PAIR_SECONDS,
+    QUICK_JOINS,
+    SOURCE_TREE_MARGIN,
+    WHOLE_GRAPH_OPERANDS,
+    WIDER_SEARCH_PAIRS,
+    WIDER_SEARCH_SHARE,
+)
 
-_MAX_PAIRS = 60
-_WORTH_OFFERING = 1.5  # a source's tree may cost this much more, since work above can follow it
+_ALL_IN_QUICK_SEARCH = 3  # operands
+_WORTH_REPEATING = 2  # times the pairs of the quick search
 
 
 @rule(JoinGraph)
 def order_joins(context: Context, graph: JoinGraph) -> Iterator[Relation]:
-    """Any order that respects the attached operands gives the same rows.
+    """The best trees of the quick search that send no keys."""
+    for tree in _best_trees(context, context.join_table(graph)):
+        if not tree.sends_keys:
+            yield tree.relation(context.buffer_name)
 
-    It offers the cheapest tree that ends in DuckDB, and each that ends in a source.
-    """
-    table = JoinTable(graph, context)
-    everything = table.connections.everything
-    pairs = all_pairs(table.connections, None if context.exhaustive else _MAX_PAIRS)
-    if pairs is None:
-        Greedy(table, context.costs).fill()
+
+@rule(JoinGraph)
+def reduce_by_keys(context: Context, graph: JoinGraph) -> Iterator[Relation]:
+    """The best trees of the quick search that do: see `joins/reductions.py`."""
+    for tree in _best_trees(context, context.join_table(graph)):
+        if tree.sends_keys:
+            yield tree.relation(context.buffer_name)
+
+
+@rule(Pattern(JoinGraph, when=lambda graph: len(graph.operands) > _ALL_IN_QUICK_SEARCH))
+def widen_join_search(context: Context, graph: JoinGraph) -> Iterator[Relation]:
+    """A better tree, if one is found in the time that the graph's cost can repay."""
+    table = context.join_table(graph)
+    before, spent = table.costs()[LOCAL], table.pairs_considered
+    pairs = int(min(before * WIDER_SEARCH_SHARE / PAIR_SECONDS, WIDER_SEARCH_PAIRS))
+    if context.exhaustive:
+        effort = EXHAUSTIVE_JOINS
+    elif table.is_complete or pairs < _WORTH_REPEATING * spent:
+        return
     else:
-        for pair in pairs:
-            table.consider(*pair)
-    best = table.best_in(everything, LOCAL)
-    trees = {best.inputs: best}
-    for engine, tree in table.entries[everything].joined_in.items():
-        if engine != LOCAL and (context.exhaustive or tree.cost < best.cost * _WORTH_OFFERING):
-            trees[tree.inputs] = tree
-    yield from map(table.relation, trees.values())
+        effort = QUICK_JOINS._replace(pairs=pairs, beam=QUICK_JOINS.beam * pairs // spent)
+    table.start_again()
+    fill(table, effort)
+    if table.costs()[LOCAL] < before:
+        for tree in _best_trees(context, table):
+            yield tree.relation(context.buffer_name)
+
+
+@rule(Pattern(JoinGraph, when=lambda graph: len(graph.operands) <= WHOLE_GRAPH_OPERANDS))
+def split_join_graph(context: Context, graph: JoinGraph) -> Iterator[Relation]:
+    """Each last join of a small graph. Its sides are graphs again, so every order is in the memo.
+
+    For `a JOIN b JOIN c` in a chain, those are `{a, b} JOIN c` and `a JOIN {b, c}`.
+    """
+    sizes = context.estimate.join_sizes(graph)
+    connections = sizes.connections
+
+    def side(mask: int) -> Joined:
+        return Joined(graph.part(mask, connections.needed(mask)), mask)
+
+    for left, right in all_pairs(connections, limit=None) or ():
+        if left | right == connections.everything:
+            join = join_of(connections, side(left), side(right))
+            context.estimate.remember(join, context.estimate(graph))
+            yield join
+
+
+@rule(Pattern(JoinGraph, when=lambda graph: len(graph.operands) > WHOLE_GRAPH_OPERANDS))
+def order_joins_without_keys(context: Context, graph: JoinGraph) -> Iterator[Relation]:
+    """Keys leave a join in DuckDB, so a pin or the work above may favour a tree with none."""
+    table = context.new_join_table(graph, sends_keys=False)
+    fill(table, QUICK_JOINS)
+    for tree in _best_trees(context, table):
+        yield tree.relation(context.buffer_name)
+
+
+def _best_trees(context: Context, table: JoinTable) -> Iterator[TreeBuilder]:
+    """The cheapest tree that ends in DuckDB, and each that ends in a source."""
+    plans = table.plans[table.connections.everything]
+    best = table.best_in(plans, LOCAL)
+    yield TreeBuilder(table, best)
+    for engine, tree in plans.complete.items():
+        is_near = context.exhaustive or tree.cost < best.cost * SOURCE_TREE_MARGIN
+        if engine != LOCAL and tree is not best.left and is_near:
+            yield TreeBuilder(table, tree)

@@ -6,77 +6,75 @@ from collections.abc import Iterator, Sequence
 from math import inf
 
 from thalweg.algebra.equality import join_keys
-from thalweg.algebra.relations import (
-    Aggregate,
-    Join,
-    JoinKind,
-    Limit,
-    Operator,
-    Relation,
-    Scan,
-    Write,
-)
+from thalweg.algebra.relations import Aggregate, Join, JoinKind, Limit, Operator, Relation, Scan
 from thalweg.algebra.scalars import AggregateCall, Column, SortKey
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, converter_rule
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.physical import Placed, placed
-from thalweg.optimizer.sites import original
+from thalweg.optimizer.sites import stored_rows
+
+RUNNABLE = Pattern(Operator, when=lambda operator: type(operator) is not JoinGraph)
+"""A join graph has no order yet, so no engine can run it."""
 
 
-def _has_order(operator: Operator) -> bool:
-    return not isinstance(operator, JoinGraph)
-
-
-@converter_rule(Pattern(Operator, when=_has_order))
+@converter_rule(RUNNABLE)
 def run_in_duckdb(context: Context, operator: Operator) -> Iterator[Placed]:
     """DuckDB runs everything but a scan of another engine's table, and another's write."""
-    if operator.table.engine == LOCAL if type(operator) is Scan else type(operator) is not Write:
-        yield _in_engine(context, LOCAL, operator)
+    if context.sites.runs(LOCAL, operator):
+        yield placed(operator, LOCAL, context.subplans.operator(LOCAL, operator))
 
 
-@converter_rule(Pattern(Operator, when=lambda o: _has_order(o) and o.props.engines != {LOCAL}))
+@converter_rule(RUNNABLE)
 def run_in_source(context: Context, operator: Operator) -> Iterator[Placed]:
     """A source runs what its allow-list permits, if it holds an input and can be sent the rest."""
-    for engine in context.sites.candidates_for(operator):
+    for engine in context.sites.locate(operator).candidates:
         if _within_reach(context, engine, operator.inputs):
-            yield _in_engine(context, engine, operator)
+            cost = context.subplans.operator(engine, operator)
+            yield placed(operator, engine, cost, order=_delivered_order(context, operator, engine))
 
 
-@converter_rule(Pattern(Join, when=lambda join: join.props.engines != {LOCAL}))
+def _delivered_order(context: Context, operator: Operator, source: str) -> tuple[SortKey, ...]:
+    """A source has sorted the rows of a top-N, so it can send them in that order for nothing."""
+    is_sorted = type(operator) is Limit and operator.order[: len(context.order)] == context.order
+    return context.order if is_sorted and context.can_deliver_order(operator, source) else ()
+
+
+@converter_rule(Join)
 def join_by_lookup(context: Context, join: Join) -> Iterator[Placed]:
     """A source may probe an index once per outer row, and then never reads the inner table whole.
 
     The SQL is the same: this only foresees the source's own plan, for its cost.
     """
-    for side in (1, 0) if join.kind is JoinKind.INNER else (1,):
-        outer, scan = join.inputs[1 - side], original(join.inputs[side])
-        if not isinstance(scan, Scan) or (engine := scan.table.engine) == LOCAL:
-            continue
-        keys = [
-            key for _, key in join_keys(join.conditions, outer.props.columns, scan.props.columns)
-        ]
-        cost = context.costs.lookups(context.estimate(outer).rows, scan, keys, join.kind)
-        if (
-            cost < inf
-            and context.sites.runs(engine, join)
-            and _within_reach(context, engine, [outer])
-        ):
-            inputs = (outer, scan) if side else (scan, outer)
-            yield placed(join.with_inputs(inputs), engine, cost, "by index")
+    engines, costs = context.sites.locate(join).candidates, context.costs
+    sides = [(join.left, join.right)] if engines else []
+    if engines and join.kind is JoinKind.INNER:
+        sides.append((join.right, join.left))
+    for outer, inner in sides:
+        for table, scan, own_names in stored_rows(inner):
+            engine = scan.table.engine
+            if engine not in engines or not _within_reach(context, engine, [outer]):
+                continue
+            pairs = join_keys(join.conditions, outer.props.columns, inner.props.columns)
+            probe = costs.probe(scan, [key.substitute(own_names) for _, key in pairs], join.kind)
+            if probe < inf:
+                inputs = [table if input is inner else input for input in join.inputs]
+                cost = costs.lookups(context.estimate(outer).rows, probe, scan)
+                yield placed(join.with_inputs(inputs), engine, cost, "by index")
 
 
-def _is_remote(scan: Scan) -> bool:
-    return scan.table.engine != LOCAL
+def is_remote_scan(scan: Scan) -> bool:
+    return scan.table.engine != LOCAL and scan.owns_columns
 
 
-@converter_rule(Pattern(Limit, Pattern(Scan, when=_is_remote)))
+@converter_rule(Pattern(Limit, Pattern(Scan, when=is_remote_scan)))
 def stop_scan_early(context: Context, limit: Limit, scan: Scan) -> Iterator[Placed]:
     """A source stops once it has enough rows, if it can find them in the order wanted."""
-    cost = context.costs.first_rows(limit, scan)
-    if cost < inf and context.sites.runs(scan.table.engine, limit):
-        yield placed(limit.with_inputs([scan]), scan.table.engine, cost, "stops early")
+    engine, cost = scan.table.engine, context.costs.first_rows(limit, scan)
+    if cost < inf and context.sites.runs(engine, limit):
+        order = _delivered_order(context, limit, engine)
+        yield placed(limit.with_inputs([scan]), engine, cost, "stops early", order)
 
 
 def _takes_extremes(aggregate: Aggregate) -> bool:
@@ -86,7 +84,7 @@ def _takes_extremes(aggregate: Aggregate) -> bool:
     )
 
 
-@converter_rule(Pattern(Aggregate, Pattern(Scan, when=_is_remote), when=_takes_extremes))
+@converter_rule(Pattern(Aggregate, Pattern(Scan, when=is_remote_scan), when=_takes_extremes))
 def read_ends_of_index(context: Context, aggregate: Aggregate, scan: Scan) -> Iterator[Placed]:
     """The least or greatest value of an indexed column is the first in that index's order."""
     columns = [call.args[0] for call in aggregate.scalars()]
@@ -97,24 +95,9 @@ def read_ends_of_index(context: Context, aggregate: Aggregate, scan: Scan) -> It
             yield placed(aggregate.with_inputs([scan]), scan.table.engine, cost, "by index")
 
 
-def _in_engine(context: Context, engine: str, operator: Operator) -> Placed:
-    cost = context.costs.operator(engine, operator, context.estimate(operator).rows)
-    if engine != LOCAL and isinstance(operator, Join):
-        for input in operator.inputs:
-            if not isinstance(original(input), Join | JoinGraph):
-                cost += context.costs.unshared(engine, context.native_cost(input))
-        if _ships(context, engine, operator):
-            left, right = (context.estimate(input).rows for input in operator.inputs)
-            cost += context.costs.guesswork(engine, left, right)
-    return placed(operator, engine, cost)
-
-
-def _ships(context: Context, engine: str, join: Join) -> bool:
-    return any(engine not in context.sites.candidates(input) for input in join.inputs)
-
-
 def _within_reach(context: Context, engine: str, inputs: Sequence[Relation]) -> bool:
     return all(
-        engine in context.sites.candidates(input) or context.shipping(input, engine) < inf
+        engine in context.sites.locate(input).candidates
+        or context.subplans.shipping(input, engine) < inf
         for input in inputs
     )

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from thalweg.algebra.relations import Operator, Relation, Scan, With
 from thalweg.algebra.scalars import Buffer
 from thalweg.algebra.sharing import merged, reader, remote_scans, replaced
+from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.normalize.conditions import simplified
@@ -22,11 +23,13 @@ def share_scans(context: Context, _: Operator) -> Iterator[Relation]:
     query, context.query = context.query, None
     if query is None:
         return
+    cost_in = context.subplans.cost_in
     cheaper_shared = [
         scans
         for scans in remote_scans(query).values()
         if len(scans) > 1
-        and context.rough_cost(_shared(context, scans)) < sum(map(context.native_cost, scans))
+        and cost_in(_shared(context, scans), LOCAL)
+        < sum([cost_in(scan, scan.table.engine) for scan in scans])
     ]
     if cheaper_shared:
         yield with_shared_scans(context, query, cheaper_shared)

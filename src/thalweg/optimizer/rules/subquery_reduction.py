@@ -19,59 +19,70 @@ from thalweg.algebra.relations import (
     Subquery,
 )
 from thalweg.algebra.scalars import Column, Predicates, predicate
-from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.key_sinking import sink
 from thalweg.optimizer.normalize.conditions import movable
-from thalweg.optimizer.rules.key_reduction import materialized
-from thalweg.optimizer.rules.key_sinking import sink
-from thalweg.optimizer.sites import original
+from thalweg.optimizer.sites import expressions, is_any
 
 
-def _may_reduce(left: Relation, right: Relation) -> bool:
-    fresh = not isinstance(original(left), Materialize) and not left.props.outer
-    return fresh and right.props.engines != {LOCAL}
+def _may_supply(left: Relation) -> bool:
+    return not is_any(left, Materialize) and not left.props.outer
 
 
 def _is_correlated(operator: Subquery | Join) -> bool:
-    left, right = operator.left.props, operator.right.props
-    return not right.outer.isdisjoint(left.columns) and _may_reduce(*operator.inputs)
+    reads_left = not operator.right.props.outer.isdisjoint(operator.left.props.columns)
+    return reads_left and _may_supply(operator.left)
 
 
 @rule(Pattern((Subquery, Join), when=_is_correlated))
 def reduce_subquery(context: Context, operator: Subquery | Join) -> Iterator[Relation]:
-    """A subquery that stays correlated still only reads rows that equal some outer row's key."""
-    stored = materialized(operator.left, context)
-    right = _reduce_under_filters(operator.right, stored, context)
+    """A subquery that stays correlated still only reads rows that equal some outer row's key.
+
+        SELECT (SELECT total FROM shop.orders o WHERE o.customer_id = v.customer_id) FROM vips v
+
+    Only the orders of the customers in `vips` are fetched.
+    """
+    if not context.sites.is_remote(operator.right):
+        return
+    stored = context.materialized(operator.left)
+    right = _reduce_under_filters(operator.right, stored, context, seen=set())
     if right is not operator.right:
         yield operator.with_inputs((stored, right))
 
 
-def _reduce_under_filters(relation: Relation, outer: Materialize, context: Context) -> Relation:
-    if relation.props.outer.isdisjoint(outer.props.columns):
+def _reduce_under_filters(
+    relation: Relation, outer: Materialize, context: Context, seen: set[Relation]
+) -> Relation:
+    if relation.props.outer.isdisjoint(outer.props.columns) or relation in seen:
         return relation
-    operator = original(relation)
-    conditions = operator.predicates if isinstance(operator, Filter | JoinGraph) else ()
-    inputs = []
-    for position, input in enumerate(operator.inputs):
-        input = _reduce_under_filters(input, outer, context)
-        if not isinstance(operator, JoinGraph) or operator.links[position].kind is JoinKind.INNER:
-            pairs = list(join_keys(conditions, input.props.columns, outer.props.columns))
-            input = sink(input, pairs, outer.buffer, context.sites)
-        inputs.append(input)
-    return relation if tuple(inputs) == operator.inputs else operator.with_inputs(inputs)
+    seen.add(relation)
+    for operator in expressions(relation):
+        conditions = operator.predicates if isinstance(operator, Filter | JoinGraph) else ()
+        inputs = []
+        for position, input in enumerate(operator.inputs):
+            input = _reduce_under_filters(input, outer, context, seen)
+            if type(operator) is not JoinGraph or operator.links[position].kind is JoinKind.INNER:
+                pairs = list(join_keys(conditions, input.props.columns, outer.props.columns))
+                input = sink(input, pairs, outer.buffer, context.sites)
+            inputs.append(input)
+        if tuple(inputs) != operator.inputs:
+            return operator.with_inputs(inputs)
+    return relation
 
 
-def _matches_remote(opaque: Opaque) -> bool:
-    return bool(opaque.matched) and not opaque.props.outer and _may_reduce(*opaque.operands)
+def _matches_keys(opaque: Opaque) -> bool:
+    return bool(opaque.matched) and not opaque.props.outer and _may_supply(opaque.operands[0])
 
 
-@rule(Pattern(Opaque, when=_matches_remote))
+@rule(Pattern(Opaque, when=_matches_keys))
 def reduce_opaque_join(context: Context, opaque: Opaque) -> Iterator[Relation]:
     """Whatever else an ASOF join does, it passes over the right rows that equal no left key."""
     left, right = opaque.operands
-    stored = materialized(left, context)
+    if not context.sites.is_remote(right):
+        return
+    stored = context.materialized(left)
     pairs = [pair for pair in opaque.matched if all(map(movable, pair))]
     if (reduced := sink(right, pairs, stored.buffer, context.sites)) is not right:
         yield opaque.with_inputs((stored, reduced))
@@ -79,27 +90,34 @@ def reduce_opaque_join(context: Context, opaque: Opaque) -> Iterator[Relation]:
 
 def _is_membership(subquery: Subquery) -> bool:
     plain = subquery.comparison == "=" and not subquery.fields and not subquery.props.outer
-    return plain and not subquery.right.props.outer and _may_reduce(*subquery.inputs)
+    return plain and not subquery.right.props.outer and _may_supply(subquery.left)
 
 
 @rule(Pattern(Subquery, when=_is_membership))
 def reduce_membership(context: Context, subquery: Subquery) -> Iterator[Relation]:
-    """IN needs only the values that match, and whether the subquery has a null, or any row at all.
+    """IN needs only the values that match, and two witnesses of what else the subquery holds.
 
-    A null makes a miss unknown. Any row does so for an operand that is null.
+        SELECT id NOT IN (SELECT customer_id FROM shop.orders) FROM vips
+
+    An id that matches nothing gives NULL if some `customer_id` is null, so one such row is fetched.
+    A null id gives NULL unless the subquery is empty, so one row of any kind is fetched too.
     """
     left, right, operand, value = subquery.left, subquery.right, subquery.operand, subquery.value
     if not (operand and value and movable(operand) and interchangeable(operand.type, value.type)):
         return
-    wanted: list[Predicates] = [(predicate("is null", value),)]
-    wanted *= value not in right.props.not_null
-    wanted += [()] * (operand not in left.props.not_null)
-    witnesses = []
-    for conditions in wanted:
-        if not isinstance(scan := original(right), Scan):
-            return  # anything else might give other rows when it runs again
-        witnesses.append(Limit(scan.replace(predicates=scan.predicates + conditions), (), 1))
-    stored = materialized(left, context)
+    if not context.sites.is_remote(right):
+        return
+    wanted: list[Predicates] = []
+    if value not in right.props.not_null:
+        wanted.append((predicate("is null", value),))
+    if operand not in left.props.not_null:
+        wanted.append(())
+    # Anything but a scan might give other rows when it runs again.
+    scan = next((e for e in expressions(right) if type(e) is Scan and e.owns_columns), None)
+    if wanted and scan is None:
+        return
+    witnesses = [_first_row(scan, conditions) for conditions in wanted if scan]
+    stored = context.materialized(left)
     matches = sink(right, [(value, operand)], stored.buffer, context.sites)
     if matches is right:
         return
@@ -108,3 +126,7 @@ def reduce_membership(context: Context, subquery: Subquery) -> Iterator[Relation
         matches = SetOperation(parts, SetKind.UNION_ALL, (united,), ((value,),) * len(parts))
         value = united
     yield subquery.replace(left=stored, right=matches, value=value)
+
+
+def _first_row(scan: Scan, conditions: Predicates) -> Limit:
+    return Limit(scan.replace(predicates=scan.predicates + conditions), order=(), count=1)

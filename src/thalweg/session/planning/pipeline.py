@@ -227,7 +227,10 @@ class Pipeline:
             with _verifying_on_error(read, tables), self._local.describing() as cursor:
                 query = bind(statement, parameters, self._catalog, cursor)
             engines = {LOCAL: local, **read, **_helping_clusters(attached, tables, settings)}
+            if self._options.rules:
+                settings = replace(settings, attached=attached)
             optimization = Optimization(query, engines, settings)
+            run.transaction.reads(optimization.context.other_tables, [])
             self._require_unchanged(run, tables, attached)
         run.stats.planning_seconds += perf_counter() - began
         return optimization

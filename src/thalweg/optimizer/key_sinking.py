@@ -27,10 +27,12 @@ from thalweg.algebra.windows import WindowCall
 from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.normalize.conditions import movable
 from thalweg.optimizer.normalize.full_joins import on_each_side
-from thalweg.optimizer.sites import Sites, original
+from thalweg.optimizer.sites import Sites, expressions
 
 KeyPairs = Sequence[tuple[Scalar, Scalar]]
 """Each a scalar of the relation to reduce, and the scalar of the buffer that it must equal."""
+
+_ANY_BUFFER = Buffer("keys")
 
 
 def sink(relation: Relation, pairs: KeyPairs, buffer: Buffer, sites: Sites) -> Relation:
@@ -38,31 +40,60 @@ def sink(relation: Relation, pairs: KeyPairs, buffer: Buffer, sites: Sites) -> R
 
     The rows that do match are unchanged. Pairs that an operator stops are left behind.
     """
-    columns = relation.props.columns
-    pairs = [pair for pair in pairs if pair[0].columns and pair[0].columns <= columns]
-    if not pairs or relation.props.engines == {LOCAL}:
+    return _Sinking(buffer, sites).into(relation, pairs)
+
+
+def can_filter(sites: Sites, engine: str, operand: Scalar, key: Scalar) -> bool:
+    """Whether a source can test a scalar of its table against a set of such keys."""
+    return sites.evaluates(engine, _key_filter([(operand, key)], _ANY_BUFFER))
+
+
+def _key_filter(pairs: KeyPairs, buffer: Buffer) -> KeyFilter:
+    operands, keys = zip(*pairs, strict=True)
+    return KeyFilter("in keys", operands, BOOLEAN, detail=KeySet(buffer, keys))
+
+
+class _Sinking:
+    def __init__(self, buffer: Buffer, sites: Sites) -> None:
+        self._buffer = buffer
+        self._sites = sites
+        self._tried: set[object] = set()
+
+    def into(self, relation: Relation, pairs: KeyPairs) -> Relation:
+        """One expression of a group is enough: the rules derive the others from it again."""
+        columns = relation.props.columns
+        pairs = [pair for pair in pairs if pair[0].columns and pair[0].columns <= columns]
+        if not pairs or not self._sites.is_remote(relation) or (relation, *pairs) in self._tried:
+            return relation
+        self._tried.add((relation, *pairs))
+        for expression in expressions(relation):
+            if (reduced := self._into_operator(expression, pairs)) is not expression:
+                return reduced
         return relation
-    operator = original(relation)
-    if isinstance(operator, Scan):
-        return _filtered_scan(operator, pairs, buffer, sites) or relation
-    inputs = operator.inputs
-    below = [*_pairs_below(operator, pairs), *[()] * len(inputs)]
-    reduced = tuple([sink(i, own, buffer, sites) for i, own in zip(inputs, below, strict=False)])
-    return relation if reduced == inputs else operator.with_inputs(reduced)
 
+    def _into_operator(self, operator: Relation, pairs: KeyPairs) -> Relation:
+        if isinstance(operator, Scan):
+            return self._into_scan(operator, pairs)
+        inputs = list(operator.inputs)
+        for position, own in enumerate(_pairs_below(operator, pairs)):
+            inputs[position] = self.into(inputs[position], own)
+        return operator if tuple(inputs) == operator.inputs else operator.with_inputs(inputs)
 
-def _filtered_scan(scan: Scan, pairs: KeyPairs, buffer: Buffer, sites: Sites) -> Scan | None:
-    def key_filter(chosen: KeyPairs) -> KeyFilter:
-        operands, keys = zip(*chosen, strict=True)
-        return KeyFilter("in keys", operands, BOOLEAN, detail=KeySet(buffer, keys))
-
-    unique = dict(pairs).items()
-    usable = [pair for pair in unique if sites.evaluates(scan.table.engine, key_filter([pair]))]
-    if not usable or not sites.evaluates(scan.table.engine, filter := key_filter(usable)):
-        return None
-    # Keys of several columns say more than keys of some of them, and an index would try each mix.
-    kept = [p for p in scan.predicates if not (type(p) is KeyFilter and p.columns < filter.columns)]
-    return scan.replace(predicates=(*kept, filter))
+    def _into_scan(self, scan: Scan, pairs: KeyPairs) -> Scan:
+        engine, sites = scan.table.engine, self._sites
+        if engine == LOCAL or not scan.owns_columns:
+            return scan
+        usable = [pair for pair in dict(pairs).items() if can_filter(sites, engine, *pair)]
+        if not usable:
+            return scan
+        filter = _key_filter(usable, self._buffer)
+        if len(usable) > 1 and not sites.evaluates(engine, filter):
+            return scan
+        # Keys of several columns say more than keys of each, of which an index would try every mix.
+        kept = [
+            p for p in scan.predicates if not (type(p) is KeyFilter and p.columns < filter.columns)
+        ]
+        return scan.replace(predicates=(*kept, filter))
 
 
 def _pairs_below(operator: Relation, pairs: KeyPairs) -> list[KeyPairs]:

@@ -1,0 +1,170 @@
+"""The size of each set of a join graph's operands, which is the same in whatever order they join.
+
+A set has the product of its operands' rows, times a factor for each class of equal columns and
+each predicate within it. So no plan can look cheaper than another only through its estimates.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from math import prod
+from typing import NamedTuple
+
+from thalweg.algebra.relations import JoinKind
+from thalweg.algebra.scalars import NO_COLUMNS, Column, Scalar, is_call
+from thalweg.optimizer.estimates.domains import Domains
+from thalweg.optimizer.estimates.estimate import Estimate, Spread, matching_universe
+from thalweg.optimizer.estimates.joins import MOST_ROWS, joined
+from thalweg.optimizer.estimates.selectivity import selectivity
+from thalweg.optimizer.joins.connections import Connections
+from thalweg.optimizer.joins.graph import positions
+
+
+class _Agreement(NamedTuple):
+    """Of some columns of one class."""
+
+    chance: float  # that a row of each operand agrees on them all
+    spread: Spread  # of the values on which they do
+
+
+class JoinSizes:
+    def __init__(
+        self, connections: Connections, operands: Sequence[Estimate], domains: Domains
+    ) -> None:
+        self.connections = connections
+        self._domains = domains
+        self._operands = {1 << position: operand for position, operand in enumerate(operands)}
+        self.rows = {mask: operand.rows for mask, operand in self._operands.items()}
+        """By set. It may be less than one, so that sets can be compared."""
+        self._spreads = {
+            column: self._operands[owner].spread(column)
+            for column, owner in connections.owners.items()
+        }
+        self._agreements: list[dict[int, _Agreement]] = [
+            {owner: _Agreement(1.0, self._spreads[column]) for owner, column in members.items()}
+            for members in connections.classes
+        ]
+        self._selectivities: dict[Scalar, float] = {}
+        self._attached: dict[int, float] = {}
+        self._composite_keys = self._find_composite_keys()
+
+    def join(self, left: int, right: int) -> float:
+        """The rows of the union of two sets whose sizes are known. An attached one is the right."""
+        both, connections = left | right, self.connections
+        rows = self.rows.get(both)
+        if rows is not None:
+            return rows
+        if right in connections.requires:
+            rows = self.rows[left] * self._growth_by_attached(right)
+        else:
+            rows = self.rows[left] * self.rows[right]
+            for number in positions(connections.shared_classes(left, right)):
+                apart = self._agreement(number, left).chance * self._agreement(number, right).chance
+                rows *= self._agreement(number, both).chance / apart
+            if self._composite_keys:
+                rows *= self._overlap(both) / (self._overlap(left) * self._overlap(right))
+        for predicate in connections.due(left, right):
+            rows *= self._selectivity(predicate)
+        rows = self.rows[both] = min(max(rows, 1 / MOST_ROWS), MOST_ROWS)
+        return rows
+
+    def spread(self, column: Column, mask: int, most: float) -> Spread:
+        """A column's values in a set, of which there can be no more than `most`."""
+        number = self.connections.class_numbers.get(column)
+        spread = self._spreads[column] if number is None else self._agreement(number, mask).spread
+        return spread if spread.distinct <= most else Spread(max(most, 1.0), spread.domain)
+
+    def estimate(self, mask: int, columns: Iterable[Column], rows: float) -> Estimate:
+        return Estimate(max(rows, 1.0), {c: self.spread(c, mask, rows) for c in columns})
+
+    def whole(self, columns: Iterable[Column]) -> Estimate:
+        """The graph's estimate. No column has more values than a set that holds it has rows."""
+        connections = self.connections
+        steps = [joined_so_far := connections.first_inner]
+        while joined_so_far != connections.everything:
+            added = connections.next_operand(joined_so_far)
+            self.join(joined_so_far, added)
+            steps.append(joined_so_far := joined_so_far | added)
+        spreads = {}
+        for column in columns:
+            owner = connections.owners[column]
+            fewest = min([self.rows[mask] for mask in steps if mask & owner])
+            spreads[column] = self.spread(column, joined_so_far, fewest)
+        return Estimate(max(self.rows[joined_so_far], 1.0), spreads)
+
+    def _agreement(self, number: int, mask: int) -> _Agreement:
+        """Members are taken in the order of their positions, so the order of joins has no say."""
+        known, members = self._agreements[number], mask & self.connections.class_masks[number]
+        agreement = known.get(members)
+        if agreement is None:
+            last = 1 << members.bit_length() - 1
+            chance, so_far = self._agreement(number, members ^ last)
+            added = known[last].spread
+            universe = matching_universe(so_far, added)
+            distinct = max(1.0, so_far.distinct * added.distinct / universe)
+            spread = Spread(distinct, min(so_far.domain, added.domain))
+            agreement = known[members] = _Agreement(max(chance / universe, 1e-150), spread)
+        return agreement
+
+    def _find_composite_keys(self) -> dict[int, list[tuple[int, float]]]:
+        """For an operand that shares several classes with earlier ones: each, and their overlap.
+
+        `lineitem` and `partsupp` agree on both part and supplier far more often than by chance.
+        """
+        connections, found = self.connections, dict[int, list[tuple[int, float]]]()
+        in_several = [m for m in self._operands if connections.classes_of(m).bit_count() > 1]
+        for earlier, later in combinations(in_several, 2):
+            shared = connections.shared_classes(earlier, later)
+            if shared.bit_count() > 1:
+                classes = [connections.classes[number] for number in positions(shared)]
+                pairs = [(members[earlier], members[later]) for members in classes]
+                left, right = self._operands[earlier], self._operands[later]
+                by_chance = prod([self._domains.universe(left, right, [pair]) for pair in pairs])
+                overlap = min(by_chance / self._domains.universe(left, right, pairs), MOST_ROWS)
+                found.setdefault(later, []).append((earlier, overlap))
+        return found
+
+    def _overlap(self, mask: int) -> float:
+        overlaps = [
+            max([overlap for earlier, overlap in partners if earlier & mask], default=1.0)
+            for operand, partners in self._composite_keys.items()
+            if operand & mask
+        ]
+        return min(prod(overlaps), MOST_ROWS)
+
+    def _growth_by_attached(self, operand: int) -> float:
+        """How many rows come of each row that meets a left, semi or anti operand."""
+        growth = self._attached.get(operand)
+        if growth is None:
+            kind, conditions = self.connections.link(operand)
+            left = self._largest(self.connections.requires[operand])
+            right = self._operands[operand]
+            rows = joined(left, right, kind, conditions, NO_COLUMNS, self._domains).rows
+            growth = rows / left.rows if kind is JoinKind.LEFT else min(rows / left.rows, 1.0)
+            self._attached[operand] = growth
+        return growth
+
+    def _selectivity(self, predicate: Scalar) -> float:
+        share = self._selectivities.get(predicate)
+        if share is None:
+            is_equality = is_call(predicate, "=") or is_call(predicate, "is not distinct from")
+            sides = [self.connections.mask_of(arg.columns) for arg in predicate.args]
+            if is_equality and all(sides) and not sides[0] & sides[1]:
+                left, right = map(self._largest, sides)
+                share = 1 / self._domains.universe(
+                    left, right, [(predicate.args[0], predicate.args[1])]
+                )
+            else:
+                read = self.connections.mask_of(predicate.columns)
+                share = selectivity([predicate], self._largest(read))
+            self._selectivities[predicate] = share
+        return share
+
+    def _largest(self, mask: int) -> Estimate:
+        """The columns of some operands, with the rows of the largest."""
+        operands = [self._operands[1 << position] for position in positions(mask)]
+        if len(operands) == 1:
+            return operands[0]
+        spreads = {column: s for operand in operands for column, s in operand.spreads.items()}
+        return Estimate(max([operand.rows for operand in operands], default=MOST_ROWS), spreads)

@@ -1,0 +1,206 @@
+"""Which joins to try in a graph that has too many to try them all.
+
+Nearly all of a plan's cost lies in how it reads its remote operands. So a step adds one remote
+operand to a partial plan, with the local operands that filter it, and only the few partial plans
+with the best prospects go on to the next step. Other local operands are joined at the end.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from heapq import nsmallest
+from math import inf
+from typing import NamedTuple
+
+from thalweg.algebra.scalars import columns_of, in_order
+from thalweg.algebra.tables import LOCAL
+from thalweg.optimizer.joins.graph import operands_in
+from thalweg.optimizer.joins.table import JoinTable
+from thalweg.optimizer.tuning import FILTERING_SHARE, JoinEffort
+
+_LEAST_BREADTH = 2
+
+
+class _Outlook(NamedTuple):
+    """What an operand that is still to be joined will cost."""
+
+    operand: int
+    fetched: float  # whole
+    probe: float = inf  # for each row that looks it up in its best index
+    scanned: float = inf  # whole, in its source
+    per_key: float = 0.0  # to fetch the rows of one key after such a scan
+
+
+class Beam:
+    def __init__(self, table: JoinTable, effort: JoinEffort) -> None:
+        self._table = table
+        self._connections = connections = table.connections
+        self._rows = table.sizes.rows
+        self._width = effort.beam
+        self._breadth = max(effort.candidates // len(table.graph.operands), _LEAST_BREADTH)
+        self._local = connections.everything & ~table.remote
+        self._branches: dict[tuple[int, int], int] = {}
+        self._entrances: dict[int, int] = {}  # a remote operand, with the local ones that filter it
+        self._outlooks = [self._outlook(mask) for mask in operands_in(connections.everything)]
+
+    def fill(self) -> None:
+        remote = self._table.remote
+        partial_plans = self._best(self._starts())
+        while partial_plans[0] & remote != remote:
+            partial_plans = self._best(s for mask in partial_plans for s in self._successors(mask))
+        for joined in partial_plans:
+            while joined != self._connections.everything:
+                joined = self._join(joined, self._next_operand(joined))
+
+    def _starts(self) -> Iterator[int]:
+        """Partial plans with one remote operand, if there is any."""
+        connections, remote = self._connections, self._table.remote
+        inner = [mask for mask in operands_in(remote) if mask not in connections.requires]
+        for operand in nsmallest(2 * self._breadth, inner, key=self._rows.__getitem__):
+            yield operand
+            for branch in self._filters(operand)[1:]:
+                yield self._join(operand, branch)
+            for filtered in self._filtered(operand):
+                yield filtered
+                self._entrances[operand] = filtered
+        attached_to = [required for mask, required in connections.requires.items() if mask & remote]
+        seeds = [seed for mask in attached_to for seed in operands_in(mask & self._local)]
+        seeds = [seed for seed in seeds if seed not in connections.requires]
+        for seed in seeds[: self._breadth] or ([] if inner else [connections.first_inner]):
+            branch = self._branch(seed, self._local)
+            yield from self._successors(branch) if remote else [branch]
+
+    def _successors(self, joined: int) -> Iterator[int]:
+        """Partial plans with one more remote operand."""
+        for start, operand in self._ways_on(joined)[: self._breadth]:
+            extended = self._join(start, operand)
+            yield extended
+            yield from self._filtered(extended)
+            entrance = self._entrances.get(operand)
+            if entrance and not entrance & start:
+                yield self._join(start, entrance)
+
+    def _ways_on(self, joined: int) -> list[tuple[int, int]]:
+        """Each remote operand that could come next, and the set that it would join."""
+        ready = self._ready(joined, self._table.remote)
+        ways = [(joined, operand) for operand in ready]
+        connections, to_come = self._connections, self._table.remote & ~joined
+        for bridge in self._ready(joined, self._local):
+            # It leads to a remote operand that is out of reach, or gives one a further key.
+            new_classes = connections.classes_of(bridge) & ~connections.classes_of(joined)
+            beyond = [
+                operand
+                for operand in operands_in(connections.around(bridge) & to_come)
+                if operand not in ready or connections.classes_of(operand) & new_classes
+            ]
+            if beyond:
+                start = self._join(joined, self._branch(bridge, self._local & ~joined))
+                ways += [(start, operand) for operand in self._ready(start, sum(beyond))]
+        while not ways:  # they lie beyond several local operands, or a cross product
+            operand = self._next_operand(joined)
+            if operand & self._table.remote:
+                return [(joined, operand)]
+            joined = self._join(joined, operand)
+            ways = [(joined, operand) for operand in self._ready(joined, self._table.remote)]
+        if len(ways) > self._breadth:
+            ways.sort(key=lambda way: self._rows[way[1]])
+        return ways
+
+    def _filtered(self, joined: int) -> Iterator[int]:
+        """The set with more and more of the local operands that filter it, the strongest first.
+
+        One that is best joined in DuckDB comes last, since no source can filter the rows after it.
+        """
+        table, branches, in_duckdb = self._table, self._filters(joined), []
+        for branch in branches:
+            if not branch & joined:
+                filtered = self._join(joined, branch)
+                is_fetched = table.best_in(table.plans[filtered], LOCAL).right is None
+                if is_fetched or branch == branches[-1]:
+                    yield (joined := filtered)
+                else:
+                    in_duckdb.append(branch)
+        for branch in in_duckdb:
+            if not branch & joined:
+                yield (joined := self._join(joined, branch))
+
+    def _filters(self, joined: int) -> list[int]:
+        free = self._local & ~joined
+        branches = [self._branch(seed, free) for seed in self._ready(joined, free)[: self._breadth]]
+        rows_after = {branch: self._rows_with(joined, branch) for branch in branches}
+        most = FILTERING_SHARE * self._rows[joined]
+        return sorted([b for b in rows_after if rows_after[b] < most], key=rows_after.__getitem__)
+
+    def _branch(self, seed: int, free: int) -> int:
+        """A local operand, with those among the `free` that filter it, and that filter them."""
+        near = self._connections.around(seed) & free
+        if not near or seed in self._connections.requires:
+            return seed
+        grown = self._branches.get((seed, free))
+        if grown is None:
+            grown, beyond = seed, free & ~near & ~seed
+            for neighbour in operands_in(near):
+                branch = self._branch(neighbour, beyond)
+                can_join = self._connections.oriented(grown, branch)
+                if (
+                    can_join
+                    and self._rows_with(grown, branch) < FILTERING_SHARE * self._rows[grown]
+                ):
+                    grown = self._join(grown, branch)
+                beyond &= ~branch
+            self._branches[seed, free] = grown
+        return grown
+
+    def _ready(self, joined: int, among: int) -> list[int]:
+        """The neighbours that may be joined now."""
+        requires = self._connections.requires
+        near = operands_in(self._connections.around(joined) & among)
+        return [operand for operand in near if not requires.get(operand, 0) & ~joined]
+
+    def _next_operand(self, joined: int) -> int:
+        ready = self._ready(joined, self._connections.everything)[: self._breadth]
+        if not ready:
+            return self._connections.next_operand(joined)
+        return min(ready, key=partial(self._rows_with, joined))
+
+    def _rows_with(self, joined: int, added: int) -> float:
+        return self._table.sizes.join(joined, added)
+
+    def _join(self, joined: int, added: int) -> int:
+        pair = self._connections.oriented(joined, added)
+        assert pair is not None
+        self._table.consider(*pair)
+        return joined | added
+
+    def _best(self, candidates: Iterable[int]) -> list[int]:
+        return nsmallest(self._width, dict.fromkeys(candidates), key=self._prospect)
+
+    def _prospect(self, joined: int) -> float:
+        """A set's cost so far, and the least for which its rows could reach each other operand."""
+        plans = self._table.plans[joined]
+        cost = min([tree.cost for tree in (*plans.complete.values(), *plans.reduced.values())])
+        rows = max(plans.rows, 1.0)
+        for operand, fetched, probe, scanned, per_key in self._outlooks:
+            if not operand & joined:
+                cost += min(fetched, rows * probe, scanned + rows * per_key)
+        return cost
+
+    def _outlook(self, operand: int) -> _Outlook:
+        table, connections = self._table, self._connections
+        plans, costs = table.plans[operand], table.subplans.costs
+        fetched = table.best_in(plans, LOCAL).cost
+        if not operand & table.remote:
+            return _Outlook(operand, fetched)
+        linked = columns_of(connections.link(operand).conditions) & connections.needed(operand)
+        keys = [members[operand] for members in connections.classes if operand in members]
+        keys += in_order(linked)
+        probes = [
+            costs.probe(stored.scan, [key.substitute(stored.own_names) for key in keys])
+            for stored in table.stored[operand].values()
+        ]
+        # How far keys would sink into anything but a scan is not known yet, so assume the best.
+        scanned = min([tree.cost for tree in plans.complete.values()]) if probes else 0.0
+        values = max([table.sizes.spread(key, operand, inf).domain for key in keys], default=1.0)
+        per_key = (fetched - scanned) / values
+        return _Outlook(operand, fetched, min(probes, default=inf), scanned, per_key)

@@ -1,0 +1,139 @@
+"""Key reduction: compute some operands of a join first, and send their keys to another's source.
+
+    SELECT ... FROM vips JOIN shop.orders USING (customer_id)
+
+`vips` is materialized, and `shop` is asked only for the orders `WHERE customer_id IN (its keys)`.
+That is valid since a row that matches no key leaves no trace in the join.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+
+from thalweg.algebra.relations import Relation, Scan
+from thalweg.algebra.scalars import Buffer, Column, Scalar
+from thalweg.algebra.tables import LOCAL
+from thalweg.optimizer.estimates.estimate import Estimate, KeyTest
+from thalweg.optimizer.estimates.join_sizes import JoinSizes
+from thalweg.optimizer.joins.suppliers import key_suppliers
+from thalweg.optimizer.joins.trees import Access, Reading, Supply, Tree
+from thalweg.optimizer.key_sinking import can_filter, sink
+from thalweg.optimizer.subplans import Subplans
+from thalweg.optimizer.tuning import FILTERING_SHARE
+
+
+@dataclass
+class Allowance:
+    """How many more times, in this query, keys may be tried on more than a scan."""
+
+    tries: int
+
+
+class Reductions:
+    """Prices what the keys of a set of operands would do for another operand."""
+
+    def __init__(self, sizes: JoinSizes, subplans: Subplans, allowance: Allowance) -> None:
+        self._sizes = sizes
+        self._connections = sizes.connections
+        self._subplans = subplans
+        self._allowance = allowance
+        self._suppliers = key_suppliers(sizes.connections)
+        self._buffers: dict[int, Buffer] = {}
+        self._usable: dict[Access, list[tuple[Scalar, Scalar, int]]] = {}
+        self._filters: dict[tuple[Access, Tree], tuple[KeyTest, float] | None] = {}
+        self._sunk: dict[tuple[Access, tuple[int, ...]], Relation | None] = {}
+
+    def buffer(self, supplier: int) -> Buffer:
+        """It gets its name if a tree that uses it is offered."""
+        return self._buffers.setdefault(supplier, Buffer(""))
+
+    def reduce(self, reading: Reading, supplier: Tree) -> Reading | None:
+        """The reading with one more set of keys, if those would filter it."""
+        access, costs = reading.access, self._subplans.costs
+        if (access, supplier) not in self._filters:
+            self._filters[access, supplier] = self._filter(access, supplier)
+        if (filter := self._filters[access, supplier]) is None:
+            return None
+        test, share = filter
+        supplies = (*reading.supplies, Supply(supplier, test))
+        if type(access.expression) is not Scan:
+            return self._reduce_subquery(access, supplies)
+        if reading.is_probed:
+            cost = reading.cost + costs.key_set(access.engine, test)
+        else:
+            cost = costs.reduced_scan(access.expression, [supply.test for supply in supplies])
+        return Reading(access, cost, reading.rows * share, supplies, reading.is_probed)
+
+    def _reduce_subquery(self, access: Access, supplies: Sequence[Supply]) -> Reading | None:
+        """Only the rewritten operand shows how far the keys sink, and what that saves."""
+        allowance, subplans = self._allowance, self._subplans
+        if _identity(access, supplies) not in self._sunk:
+            if allowance.tries <= 0:
+                return None
+            allowance.tries -= 1
+        for supplier, test in supplies:
+            subplans.estimate.declare(self.buffer(supplier.mask), test.supplier)
+        if (reduced := self.rewritten(access, supplies)) is None:
+            return None
+        subplan = subplans.computed(reduced).get(access.engine)
+        if subplan is None or subplan.cost == inf:
+            return None
+        return Reading(access, subplan.cost, subplans.estimate(reduced).rows, tuple(supplies))
+
+    def rewritten(self, access: Access, supplies: Sequence[Supply]) -> Relation | None:
+        """The operand with a key filter for each supply, unless the last reaches no scan."""
+        if not supplies:
+            return access.expression
+        identity = _identity(access, supplies)
+        if identity not in self._sunk:
+            *earlier, (supplier, test) = supplies
+            before = self.rewritten(access, earlier) or access.expression
+            after = sink(before, test.pairs, self.buffer(supplier.mask), self._subplans.sites)
+            self._sunk[identity] = None if after is before else after
+        return self._sunk[identity]
+
+    def _filter(self, access: Access, supplier: Tree) -> tuple[KeyTest, float] | None:
+        """The supplier's keys for an operand, and the share of its rows that they keep."""
+        available, pairs = self._connections.needed(supplier.mask), {}
+        for own, key, owner in self._usable_keys(access):
+            if owner & supplier.mask and key.columns <= available:
+                pairs[own] = key
+        if not pairs:
+            return None
+        spreads = {
+            column: self._sizes.spread(column, supplier.mask, self._fewest_rows(supplier, column))
+            for key in pairs.values()
+            for column in key.columns
+        }
+        keys = Estimate(max(supplier.rows, 1.0), spreads)
+        test = KeyTest(tuple(pairs.items()), keys, keys.combinations(pairs.values()))
+        share = self._subplans.estimate.key_share(access.estimate, test)
+        return (test, share) if share <= FILTERING_SHARE else None
+
+    def _usable_keys(self, access: Access) -> list[tuple[Scalar, Scalar, int]]:
+        usable = self._usable.get(access)
+        if usable is None:
+            usable, sites = self._suppliers[access.operand], self._subplans.sites
+            if type(access.expression) is Scan:
+                usable = [
+                    (own, key, owner)
+                    for own, key, owner in usable
+                    if access.engine != LOCAL and can_filter(sites, access.engine, own, key)
+                ]
+            self._usable[access] = usable
+        return usable
+
+    def _fewest_rows(self, tree: Tree, column: Column) -> float:
+        """A column has no more values than any join on its way up had rows."""
+        owner, rows = self._connections.owners[column], self._sizes.rows
+        fewest = rows[tree.mask]
+        while tree.left is not None:
+            tree = tree.left if tree.right is None or tree.left.mask & owner else tree.right
+            fewest = min(fewest, rows[tree.mask])
+        return fewest
+
+
+def _identity(access: Access, supplies: Sequence[Supply]) -> tuple[Access, tuple[int, ...]]:
+    return access, tuple([supply.supplier.mask for supply in supplies])

@@ -1,0 +1,109 @@
+"""What it costs to have a relation in an engine, for a rule that must know before the memo does.
+
+The prices are the cost model's, and the converter rules take theirs from here too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from math import inf
+from typing import NamedTuple
+
+from thalweg.algebra.relations import Join, Materialize, Relation, Scan
+from thalweg.algebra.tables import LOCAL
+from thalweg.cascades import Group
+from thalweg.optimizer.costs import CostModel, JoinInput
+from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.sites import Sites, is_any
+
+
+class Subplan(NamedTuple):
+    cost: float  # inputs included
+    expression: Relation  # its top operator
+
+
+class Subplans:
+    def __init__(
+        self,
+        sites: Sites,
+        costs: CostModel,
+        price_graph: Callable[[JoinGraph], Mapping[str, float]],
+    ) -> None:
+        self.sites = sites
+        self.costs = costs
+        self.estimate: Estimator = costs.estimate
+        self._price_graph = price_graph
+        self._operators: dict[tuple[str, Relation], float] = {}
+        self._computed: dict[Relation, dict[str, Subplan]] = {}
+
+    def operator(self, engine: str, operator: Relation) -> float:
+        """The cost of one operator, without its inputs."""
+        cost = self._operators.get((engine, operator))
+        if cost is None:
+            rows = self.estimate(operator).rows
+            cost = self.costs.operator(engine, operator, rows)
+            if type(operator) is Join and engine != LOCAL:
+                left, right = (self._join_input(input, engine) for input in operator.inputs)
+                cost += self.costs.source_join_overhead(engine, left, right)
+            self._operators[engine, operator] = cost
+        return cost
+
+    def _join_input(self, input: Relation, engine: str) -> JoinInput:
+        rows = self.estimate(input).rows
+        if engine not in self.sites.locate(input).candidates:
+            return JoinInput(rows, is_shipped=True)
+        if is_any(input, (Join, JoinGraph)) or engine not in (computed := self.computed(input)):
+            return JoinInput(rows)
+        return JoinInput(rows, leaf_cost=computed[engine].cost)
+
+    def shipping(self, relation: Relation, engine: str) -> float:
+        """The cost of moving a relation from DuckDB to a source. Infinite if it may not go."""
+        if relation.props.outer or is_any(relation, Materialize):  # its keys go in its place
+            return inf
+        return self.costs.ship(engine, self.estimate(relation).rows, relation.props.columns)
+
+    def cost_in(self, relation: Relation, engine: str) -> float:
+        """The least cost of having a relation in an engine, wherever it is computed."""
+        computed = self.computed(relation)
+        there = computed[engine].cost if engine in computed else inf
+        if engine != LOCAL:
+            return min(there, self.cost_in(relation, LOCAL) + self.shipping(relation, engine))
+        rows, columns = self.estimate(relation).rows, relation.props.columns
+        for source, subplan in computed.items():
+            if source != LOCAL and subplan.cost < there:
+                there = min(there, subplan.cost + self.costs.fetch(source, rows, columns))
+        return there
+
+    def computed(self, relation: Relation) -> dict[str, Subplan]:
+        """For each engine that can run a top operator of the relation, the cheapest subplan."""
+        best = self._computed.get(relation)
+        if best is not None:
+            return best
+        best = self._computed[relation] = {}  # filled in place, for a group that reads itself
+        if type(relation) is not Group:
+            costs = self._costs_of(relation)
+            best |= {e: Subplan(cost, relation) for e, cost in costs.items() if cost < inf}
+            return best
+        for expression in relation.logical:
+            for engine, subplan in self.computed(expression).items():
+                if engine not in best or subplan.cost < best[engine].cost:
+                    best[engine] = subplan
+        return best
+
+    def _costs_of(self, operator: Relation) -> Mapping[str, float]:
+        if type(operator) is JoinGraph:
+            return self._price_graph(operator)
+        sites = self.sites
+        engines = [LOCAL] if sites.runs(LOCAL, operator) else []
+        if not operator.props.outer:
+            engines += [*sites.locate(operator).candidates, *sites.clusters_for(operator)]
+        costs = {
+            engine: self.operator(engine, operator)
+            + sum([self.cost_in(input, engine) for input in operator.inputs])
+            for engine in engines
+        }
+        for cluster in sites.clusters:
+            if type(operator) is Scan and (mirrored := sites.mirrored(cluster, operator)):
+                costs[cluster] = self.costs.scan(mirrored)
+        return costs

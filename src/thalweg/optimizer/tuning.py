@@ -1,0 +1,104 @@
+"""Every value that tunes the optimizer. None of them can change an answer.
+
+A value is either measured, and says on what, or a judgement. The speeds of each engine are in its
+`CostProfile`. After a change, `pytest tests/plans --rewrite` shows which plans it moves.
+"""
+
+from typing import NamedTuple
+
+# Stages
+
+
+class JoinEffort(NamedTuple):
+    """How hard a stage searches one join graph."""
+
+    pairs: int | None  # a graph with at most this many possible joins has them all priced
+    beam: int  # in a larger one, this many partial plans go on at each step
+    candidates: int  # joins tried from one partial plan, over all of its steps
+
+
+QUICK_JOINS = JoinEffort(pairs=24, beam=2, candidates=60)
+EXHAUSTIVE_JOINS = JoinEffort(pairs=None, beam=16, candidates=1_000)
+
+PAIR_SECONDS = 3e-5
+"""What it takes to price every way to join two sets. Measured on JOB."""
+
+WIDER_SEARCH_SHARE, WIDER_SEARCH_PAIRS = 0.02, 2_000
+"""The second stage spends this share of a graph's cost on more of its joins, up to so many."""
+
+WHOLE_GRAPH_OPERANDS = 4
+"""The last stage puts every order of so small a graph into the memo."""
+
+REWRITE_SECONDS, THOROUGH_SECONDS = 1.5e-4, 1e-3
+"""What the second and the third stage take for each operator of the query. Measured on TPC-DS."""
+
+REWRITE_PAYBACK, THOROUGH_PAYBACK = 2, 200
+"""How many times its own time a plan must cost for the stage to run.
+
+The rewrites often save most of a plan's cost. The thorough search seldom saves more than 1%.
+"""
+
+STAGE_FIRINGS = 2_000
+"""How often rules may fire in a later stage. No query of the public suites comes near."""
+
+REDUCED_SUBQUERIES = 200
+"""How often, in one query, keys are tried on an operand that is more than a scan.
+
+Each try prices that operand anew, so nested subqueries would otherwise multiply the work.
+"""
+
+# What rules offer. These spare the search alternatives that are very unlikely to win.
+
+FILTERING_SHARE = 0.9
+"""A join or a set of keys that keeps more than this share of the rows is no filter."""
+
+SOURCE_TREE_MARGIN = 1.5
+"""A join tree that ends in a source may cost this much more, since work above can follow it."""
+
+GROUPS_PER_ROW = 0.5
+"""A partial aggregate that leaves more than this is not offered."""
+
+ATTEMPT_MARGIN = 5
+"""An attempt at a top-N reads this many times the rows that should be needed."""
+
+ATTEMPT_SHARE = 0.05
+"""It reads at most this share of its input, so that a failed attempt wastes little."""
+
+MAX_JOIN_CONDITIONS = 24
+"""A join with more is not worth checking against an allow-list."""
+
+EAGER_SHIPMENT_ROWS = 1_000
+"""With `pushdown="most"`, the most rows that go to a source that has no hash joins."""
+
+# When a running plan gives up
+
+KEY_SURPRISE, USEFUL_KEY_SHARE, ALWAYS_FEW_KEYS = 4, 0.3, 1_000
+"""Keys are dropped if they exceed all of: this multiple of their estimate, this share of the
+column's values, and this number."""
+
+QUICKLY_FETCHED_ROWS = 1_000_000
+"""After work done ahead of a join fails, a plan with local joins runs if it fetches no more."""
+
+# Costs that are the same for every engine
+
+LOCAL_STEP_SECONDS = 6e-4  # one more DuckDB statement, to fill a buffer or to read keys from it
+CACHED_GROUPS = 100_000  # with this many, each row's group has to be fetched from memory
+CACHE_MISS = 4.0  # times the cost of a row whose group is at hand
+DECIMAL_TO_FLOAT = 3.0  # operations on a decimal, since servers convert it by way of its text
+NEIGHBOURING_ROW = 0.5  # of a random visit: a probe's rows may lie together, but its page is cold
+DENSE_SHARE = 0.05  # of a table, at which the rows that an index finds share their pages
+MISPLANNED_SHARE = 0.01  # of joins with shipped rows, in which a source compares every pair
+HELD_ROW_BYTES = 48  # in a hash table or a sort
+SPILLED_BYTE_SECONDS = 1e-8  # to write it to a disk and read it back
+PROTOCOL_BYTES = 4  # that travel with each value
+
+# Estimates, where statistics say nothing
+
+UNKNOWN_SHARE = 0.3  # of rows that pass a condition of unknown form
+COLUMN_COMPARISON_SHARE = 0.45
+HAVING_SHARE = 0.05  # a HAVING clause usually looks for outliers
+WATERMARK_SHARE = 0.05  # so does a computed bound on a column that grows as rows are added
+PATTERN_SHARE = 0.05
+UNMATCHED_SHARE = 0.1  # the least that an anti join keeps
+FUNCTION_RESULTS = 200  # a function that is compared with a constant seldom keeps values apart
+OPAQUE_ROWS = 1000.0  # of a table function
