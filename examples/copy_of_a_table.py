@@ -17,7 +17,7 @@ def read_replicated_customers(context, scan):
 QUERY = """
     SELECT country, sum(total) AS total
     FROM crm.customers AS c JOIN shop.orders AS o ON o.customer = c.id
-    GROUP BY country ORDER BY country"""
+    WHERE o.id < 300 GROUP BY country ORDER BY country"""
 CUSTOMERS = [(n, ("Chile", "Kenya", "Norway")[n % 3]) for n in range(60_000)]
 ORDERS = [(n, n % 60_000, n % 50) for n in range(90_000)]
 
@@ -39,7 +39,7 @@ def main():
         sources = make_sources(folder)
         with thalweg.connect(sources, rules=[read_replicated_customers]) as db:
             without = db.explain(QUERY, disabled_rules=["read_replicated_customers"])
-            print(f"Without the rule, DuckDB joins two fetches:\n{without.shape()}\n")
+            print(f"Without the rule, rows move between the two databases:\n{without.shape()}\n")
             print(f"With it, the shop joins its replica:\n{db.explain(QUERY).shape()}\n")
             print(db.sql(QUERY).fetchall())
 
