@@ -90,6 +90,14 @@ def test_an_own_rule_and_cost_model_change_the_plan(capsys):
     assert answer == "[(20000,)]\n"
 
 
+def test_a_copy_of_a_table_brings_the_join_to_its_engine(capsys):
+    without, with_rule, answer = printed("copy_of_a_table.py", capsys).split("\n\n")
+    assert "Scan crm.customers" in without
+    assert "crm" not in with_rule
+    assert "(by index) [shop]" in with_rule
+    assert answer == "[('Chile', 2450), ('Kenya', 2450), ('Norway', 2450)]\n"
+
+
 def test_the_own_rule_leaves_a_column_that_repeats(tmp_path):
     example = runpy.run_path(str(EXAMPLES / "own_rule_and_costs.py"))
     sources = {"shop": example["make_shop"](tmp_path / "shop.sqlite")}

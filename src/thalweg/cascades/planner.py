@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple
 from thalweg.cascades.conversion import EXPAND_CONVERSION
 from thalweg.cascades.display import Label, memo_to_graphviz, memo_to_text
 from thalweg.cascades.expression import Expression, P
-from thalweg.cascades.groups import Subset
+from thalweg.cascades.groups import Group, Subset
 from thalweg.cascades.memo import Memo, reopen_goals
 from thalweg.cascades.model import Model
 from thalweg.cascades.plans import Plan, best_plan, cheapest_plans, explain_failure
@@ -97,30 +97,24 @@ class Planner(Generic[P]):
             self.memo, self._rules, self._context, scheduler, self._prune, self._checkpoint
         )
         self._stages_run = 0
-        self._goal = self.memo.insert(tree), required
+        self._all_costed = not self._prune
+        group = self.memo.insert(tree)
         for stage in self._stages:
-            self._run(stage)
+            self._run(stage, group, required)
             if self.root.choice is not None and self.root.cost <= stage.good_enough:
                 break
         if self.root.choice is None:
             raise explain_failure(self.root)
         return best_plan(self.root)
 
-    def run_remaining_stages(self) -> None:
-        """Run those that the latest search left out, since its plan was good enough."""
-        for stage in self._stages[self._stages_run :]:
-            self._search.abandon_jobs()
-            self._run(stage)
-
-    def _run(self, stage: Stage) -> None:
+    def _run(self, stage: Stage, group: Group[P], required: TraitSet) -> None:
         """Run a stage. Its budget is doubled for as long as it is all that prevents a plan."""
         rules = self._rules if stage.rules is None else stage.rules
         bits = (rules.bits | EXPAND_CONVERSION.bit) & ~self._disabled
         self._stages_run += 1
-        self._all_costed = not self._search.prune
         budget = stage.budget
         while True:
-            self.root = self._search.run_stage(*self._goal, bits, budget)
+            self.root = self._search.run_stage(group, required, bits, budget)
             if self.root.choice is not None or self._search.budget > 0:
                 return
             budget = max(2 * budget, 1)

@@ -38,7 +38,7 @@ from thalweg.algebra.scalars import (
 )
 from thalweg.algebra.spelling import OPERATORS, spell_call
 from thalweg.algebra.windows import WindowCall
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph
 
 _MAX_LISTED = 12
 _MAX_NAME = 40

@@ -44,9 +44,8 @@ class Reasons:
     """An operator is explained if a source could have produced one of its inputs."""
 
     def __init__(self, optimization: Optimization, settings: Settings, labels: Labels) -> None:
-        optimization.planner.cost_what_was_pruned()
         self._context = optimization.context
-        self._groups = {group.props: group for group in optimization.planner.memo.groups}
+        self._groups = optimization.costed_groups()
         self._settings = settings
         self._labels = labels
 

@@ -11,8 +11,8 @@ from thalweg.algebra.tables import Table
 from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError
 from thalweg.optimizer.costs import CostModel
+from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.joins.enumeration import fill
-from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.joins.reductions import Allowance
 from thalweg.optimizer.joins.table import JoinTable
 from thalweg.optimizer.sites import Sites

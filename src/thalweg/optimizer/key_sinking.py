@@ -24,7 +24,7 @@ from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar, i
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BOOLEAN
 from thalweg.algebra.windows import WindowCall
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.normalize.conditions import movable
 from thalweg.optimizer.normalize.full_joins import on_each_side
 from thalweg.optimizer.sites import Sites, expressions

@@ -26,7 +26,6 @@ from thalweg.cascades import (
     change_traits,
 )
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.pins import PENALTY, Pin, pins_among
 
 
 @dataclass(eq=False)
@@ -63,9 +62,8 @@ def placed(
 class Enforcers(Model[Properties]):
     """Rows move only to and from DuckDB. A fetch keeps their order, and a shipment does not."""
 
-    def __init__(self, context: Context, pin: Pin) -> None:
+    def __init__(self, context: Context) -> None:
         self._context = context
-        self._pins = pins_among(pin, context.sites.engines)
 
     @property
     def conventions(self) -> Sequence[Convention]:  # type: ignore[override]
@@ -74,9 +72,8 @@ class Enforcers(Model[Properties]):
 
     def cost(self, expression: Relation, props: Properties) -> float:
         node = cast("Placed", expression)
-        if self._pins and (pinned := self._pins.get(type(node.operator))):
-            return node.cost + PENALTY * (pinned != node.traits.convention.name)
-        return node.cost
+        engine = node.traits.convention.name
+        return node.cost + self._context.sites.pin_penalty(type(node.operator), engine)
 
     def transfer(self, input: Subset[Properties], target: Convention) -> Placed | None:
         origin, props, costs = input.traits.convention.name, input.props, self._context.costs

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from functools import lru_cache
@@ -25,7 +25,7 @@ from thalweg.algebra.sharing import TableKey, read_apart, remote_scans
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
 from thalweg.cancellation import checkpoint
-from thalweg.cascades import NoPlanError, Plan, Planner, Rule, RuleSet
+from thalweg.cascades import Group, NoPlanError, Plan, Planner, Rule, RuleSet, Stage
 from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError
 from thalweg.optimizer.context import Context
@@ -109,7 +109,7 @@ class Optimization:
     def __init__(self, query: Query, engines: Mapping[str, Engine], settings: Settings) -> None:
         self.query = query
         self._problem = _Problem(query, engines, settings)
-        sites = Sites(engines, settings.pushdown)
+        sites = Sites(engines, settings.pushdown, settings.pin)
         relation = normalize(query, sites, settings.zone)
         if settings.destination:
             relation = write = _written(relation, query, settings.destination)
@@ -130,7 +130,9 @@ class Optimization:
         )
         if isinstance(relation, Sort):  # which becomes a trait that the root requires
             relation = relation.input
-        self.plan = self._search(relation)
+        self._rules = _completed(settings.rules, bool(sites.clusters))
+        self._with_all_rules: Planner[Properties] | None = None
+        self._choose(relation)
         # A table without transactions must be read by one statement. Most plans do that anyway.
         fetched_once: set[TableKey] = set()
         while apart := read_apart(self.plan.root.tables_by_fragment()):
@@ -138,20 +140,25 @@ class Optimization:
                 raise QueryError("A rule made the plan read a table without transactions twice")
             fetched_once |= apart
             groups = [scans for key, scans in remote_scans(relation).items() if key in fetched_once]
-            self.plan = self._search(with_shared_scans(self.context, relation, groups))
+            self._choose(with_shared_scans(self.context, relation, groups))
 
-    def _search(self, relation: Relation) -> PhysicalPlan:
-        settings, context = self._problem.settings, self.context
-        rules = _completed(settings.rules, bool(context.sites.clusters))
+    def _choose(self, relation: Relation) -> None:
+        self._relation = relation
         operators = sum([1 for _ in walk(relation)])
-        relation.props.is_query = True
-        context.query = relation
+        exhaustive = self._problem.settings.exhaustive
+        self.planner, winner = self._search(stages_for(self._rules, operators, exhaustive))
+        self.plan = self._finished(winner)
+
+    def _search(self, stages: Sequence[Stage]) -> tuple[Planner[Properties], Plan[Properties]]:
+        settings, context = self._problem.settings, self.context
+        self._relation.props.is_query = True
+        context.query = self._relation
         try:
-            self.planner = Planner(
-                rules,
-                Enforcers(context, settings.pin),
+            planner = Planner(
+                self._rules,
+                Enforcers(context),
                 context,
-                stages=stages_for(rules, operators, exhaustive=settings.exhaustive),
+                stages=stages,
                 disabled=settings.disabled_rules,
                 prune=not settings.exhaustive,
                 trace=settings.trace,
@@ -160,7 +167,7 @@ class Optimization:
         except ValueError as error:
             raise QueryError(str(error)) from None
         try:
-            winner = self.planner.optimize(relation, ordered_traits(LOCAL, context.order))
+            return planner, planner.optimize(self._relation, ordered_traits(LOCAL, context.order))
         except NoPlanError as error:
             if to := settings.destination:
                 raise QueryError(
@@ -168,13 +175,20 @@ class Optimization:
                     " too large to ship to it or has a type that cannot be shipped"
                 ) from None
             raise QueryError(str(error)) from None
-        return self._finished(winner)
 
     def alternatives(self, count: int) -> list[PhysicalPlan]:
-        """The chosen plan, then the cheapest of all stages that cannot see a table change."""
-        self.planner.run_remaining_stages()
-        plans = map(self._finished, self.planner.alternatives(count))
+        """The chosen plan, then the cheapest that any rule offers and that see no table change."""
+        if self._with_all_rules is None:
+            self._with_all_rules, _ = self._search([Stage()])
+        plans = map(self._finished, self._with_all_rules.alternatives(count))
         return [self.plan, *(p for p in plans if not read_apart(p.root.tables_by_fragment()))]
+
+    def costed_groups(self) -> dict[Properties, Group[Properties]]:
+        """The groups behind every plan given out, with the members that were pruned costed too."""
+        planners = [planner for planner in (self.planner, self._with_all_rules) if planner]
+        for planner in planners:
+            planner.cost_what_was_pruned()
+        return {group.props: group for planner in planners for group in planner.memo.groups}
 
     def _finished(self, winner: Plan[Properties]) -> PhysicalPlan:
         checkpoint()

@@ -20,7 +20,8 @@ from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Group
 from thalweg.engines.interface import Engine
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph
+from thalweg.optimizer.pins import PENALTY, Pin, pins_among
 from thalweg.optimizer.tuning import MAX_JOIN_CONDITIONS
 
 
@@ -72,11 +73,14 @@ _LOCAL = Location(frozenset({LOCAL}))
 class Sites:
     """Asks the engines' allow-lists, and remembers their answers for one query."""
 
-    def __init__(self, engines: Mapping[str, Engine], pushdown: str = "cost") -> None:
+    def __init__(
+        self, engines: Mapping[str, Engine], pushdown: str = "cost", pin: Pin = None
+    ) -> None:
         self.engines = dict(engines)
         self.clusters = [name for name, engine in engines.items() if engine.takes_outside_work]
         self.eager = pushdown == "most"
         self.pushes = pushdown != "none"
+        self._pins = pins_among(pin, engines)
         self._evaluates: dict[tuple[str, Scalar], bool] = {}
         self._operators: dict[Relation, Location] = {}
         self._groups: dict[Relation, tuple[int, Location]] = {}  # with how many members it had
@@ -105,6 +109,10 @@ class Sites:
         if type(operator) is JoinGraph:
             return all(self.evaluates(engine, scalar) for scalar in operator.scalars())
         return self.engines[engine].runs(operator)
+
+    def pin_penalty(self, kind: type[Relation], engine: str) -> float:
+        """What is added to the cost of such an operator, if the user wants it in another engine."""
+        return 0.0 if self._pins.get(kind, engine) == engine else PENALTY
 
     def mirrored(self, cluster: str, scan: Scan) -> Scan | None:
         """A scan of local files as a cluster would run it, if that gives the same rows."""

@@ -3,7 +3,7 @@
 1. The quick stage orders the joins, sends keys and places each operator. That gives a plan.
 2. The rewrites offer other shapes of the query, such as partial aggregates and shared scans,
    and search the dear joins more widely.
-3. The thorough stage puts small join graphs into the memo whole, and large ones with no keys.
+3. The thorough stage puts small join graphs into the memo whole, and more trees of all.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from thalweg.optimizer.tuning import (
 )
 
 
-def stages_for(rules: RuleSet, operators: int, *, exhaustive: bool) -> list[Stage]:
+def stages_for(rules: RuleSet, operators: int, exhaustive: bool) -> list[Stage]:
     """For a query of so many operators. A user's own rules take part from the first stage."""
     if exhaustive:
         return [Stage(rules)]

@@ -14,7 +14,7 @@ from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Group
 from thalweg.optimizer.costs import CostModel, JoinInput
 from thalweg.optimizer.estimates.estimator import Estimator
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.sites import Sites, is_any
 
 
@@ -80,11 +80,12 @@ class Subplans:
         best = self._computed.get(relation)
         if best is not None:
             return best
-        best = self._computed[relation] = {}  # filled in place, for a group that reads itself
         if type(relation) is not Group:
-            costs = self._costs_of(relation)
-            best |= {e: Subplan(cost, relation) for e, cost in costs.items() if cost < inf}
+            costs = self._costs_of(relation).items()
+            best = {engine: Subplan(cost, relation) for engine, cost in costs if cost < inf}
+            self._computed[relation] = best
             return best
+        best = self._computed[relation] = {}  # filled in place, for a group that reads itself
         for expression in relation.logical:
             for engine, subplan in self.computed(expression).items():
                 if engine not in best or subplan.cost < best[engine].cost:

@@ -12,7 +12,7 @@ from thalweg.algebra.tables import Field
 from thalweg.algebra.types import Family
 from thalweg.optimizer.estimates.estimate import Estimate, Spread, damped_product, matching_universe
 from thalweg.optimizer.estimates.selectivity import position
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph
 
 KeyPairs = Sequence[tuple[Scalar, Scalar]]
 

@@ -32,8 +32,8 @@ from thalweg.optimizer.estimates.estimate import Estimate, KeyTest, Spread
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
 from thalweg.optimizer.estimates.joins import joined
 from thalweg.optimizer.estimates.selectivity import compared_column, selectivity, well_known
-from thalweg.optimizer.joins.connections import Connections
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.connections import Connections
+from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.tuning import OPAQUE_ROWS
 
 _MAX_SAMPLED_PARTS = 2_000  # DuckDB can take 20 s to plan an OR with ten times as many

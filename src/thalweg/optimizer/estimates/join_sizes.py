@@ -17,8 +17,8 @@ from thalweg.optimizer.estimates.domains import Domains
 from thalweg.optimizer.estimates.estimate import Estimate, Spread, matching_universe
 from thalweg.optimizer.estimates.joins import MOST_ROWS, joined
 from thalweg.optimizer.estimates.selectivity import selectivity
-from thalweg.optimizer.joins.connections import Connections
-from thalweg.optimizer.joins.graph import positions
+from thalweg.optimizer.join_graph.connections import Connections
+from thalweg.optimizer.join_graph.graph import positions
 
 
 class _Agreement(NamedTuple):

@@ -1,1 +1,1 @@
-"""Join graphs, and the search for their order."""
+"""The search for the best joins of one join graph."""

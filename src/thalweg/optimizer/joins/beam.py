@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from thalweg.algebra.scalars import columns_of, in_order
 from thalweg.algebra.tables import LOCAL
-from thalweg.optimizer.joins.graph import operands_in
+from thalweg.optimizer.join_graph.graph import operands_in
 from thalweg.optimizer.joins.table import JoinTable
 from thalweg.optimizer.tuning import FILTERING_SHARE, JoinEffort
 

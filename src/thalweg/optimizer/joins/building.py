@@ -8,7 +8,7 @@ from typing import NamedTuple
 from thalweg.algebra.relations import Filter, Join, Materialize, Relation
 from thalweg.algebra.scalars import Column, columns_of
 from thalweg.optimizer.estimates.estimate import Estimate, Spread
-from thalweg.optimizer.joins.connections import Connections
+from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.joins.table import JoinTable
 from thalweg.optimizer.joins.trees import Reading, Tree
 

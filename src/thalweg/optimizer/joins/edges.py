@@ -7,8 +7,8 @@ from math import inf
 from thalweg.algebra.equality import can_hash, join_keys
 from thalweg.algebra.relations import JoinKind
 from thalweg.algebra.scalars import columns_of
-from thalweg.optimizer.joins.connections import Connections
-from thalweg.optimizer.joins.graph import positions
+from thalweg.optimizer.join_graph.connections import Connections
+from thalweg.optimizer.join_graph.graph import positions
 from thalweg.optimizer.sites import StoredRows
 from thalweg.optimizer.subplans import Subplans
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from thalweg.cancellation import checkpoint
+from thalweg.optimizer.join_graph.connections import Connections
+from thalweg.optimizer.join_graph.graph import positions
 from thalweg.optimizer.joins.beam import Beam
-from thalweg.optimizer.joins.connections import Connections
-from thalweg.optimizer.joins.graph import positions
 from thalweg.optimizer.joins.table import JoinTable
 from thalweg.optimizer.tuning import JoinEffort
 

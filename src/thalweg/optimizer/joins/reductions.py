@@ -17,7 +17,7 @@ from thalweg.algebra.scalars import Buffer, Column, Scalar
 from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.estimates.estimate import Estimate, KeyTest
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
-from thalweg.optimizer.joins.suppliers import key_suppliers
+from thalweg.optimizer.join_graph.suppliers import key_suppliers
 from thalweg.optimizer.joins.trees import Access, Reading, Supply, Tree
 from thalweg.optimizer.key_sinking import can_filter, sink
 from thalweg.optimizer.subplans import Subplans

@@ -10,8 +10,8 @@ from thalweg.algebra.relations import Join, JoinKind
 from thalweg.algebra.tables import LOCAL
 from thalweg.cancellation import checkpoint
 from thalweg.optimizer.costs import JoinInput
+from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.joins.edges import Edge
-from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.joins.reductions import Allowance, Reductions
 from thalweg.optimizer.joins.trees import NO_TREE, Access, Plans, Reading, Tree
 from thalweg.optimizer.sites import StoredRows, is_any, stored_rows
@@ -30,6 +30,7 @@ class JoinTable:
         self.remote = 0  # the operands that read a source
         self.is_complete = False  # whether a wider search could add nothing
         self._costs = subplans.costs
+        self._penalties = {e: subplans.sites.pin_penalty(Join, e) for e in subplans.sites.engines}
         self._edges: dict[object, Edge] = {}
         self._considered: set[tuple[int, int]] = set()
         for position in range(len(graph.operands)):
@@ -104,10 +105,10 @@ class JoinTable:
         pairs = [(left, right)]
         for engine in second.complete if left.suppliers else ():
             if reread := self._reread(second, engine, left):
-                pairs.append((left, self._fetched(reread, engine)))
+                pairs.append((left, self.fetched(reread, engine)))
         for engine in first.complete if right.suppliers else ():
             if reread := self._reread(first, engine, right):
-                pairs.append((self._fetched(reread, engine), right))
+                pairs.append((self.fetched(reread, engine), right))
         for left, right in pairs:
             cost = (
                 left.cost + right.cost + self._local_join(edge, left.rows, right.rows, plans.rows)
@@ -116,7 +117,8 @@ class JoinTable:
                 self._keep(plans, LOCAL, Tree(cost, plans.mask, plans.rows, left, right))
 
     def _local_join(self, edge: Edge, left: float, right: float, rows: float) -> float:
-        return self._costs.join(LOCAL, max(left, 1.0), max(right, 1.0), rows, edge.is_keyed)
+        cost = self._costs.join(LOCAL, max(left, 1.0), max(right, 1.0), rows, edge.is_keyed)
+        return cost + self._penalties[LOCAL]
 
     def _join_in_source(
         self, plans: Plans, edge: Edge, first: Plans, second: Plans, engine: str
@@ -189,6 +191,7 @@ class JoinTable:
     ) -> Tree | None:
         """The join of two trees in a source, if it is the best so far."""
         waiting = left.waiting | right.waiting
+        cost += self._penalties[engine]
         if cost >= plans.best(engine, waiting).cost:
             return None
         rows = self._rows_of_join(plans, left, right)
@@ -215,7 +218,7 @@ class JoinTable:
             tree.is_reduction, tree.suppliers = True, (*before.suppliers, *keys.suppliers, keys)
             tree.leaf_cost = reduced.cost if before.leaf_cost else 0.0
             if receiver.mask in self.connections.requires:  # the source can join nothing to it
-                tree, engine = self._fetched(tree, engine), LOCAL
+                tree, engine = self.fetched(tree, engine), LOCAL
             if tree.cost < plans.best(engine, tree.waiting).cost:
                 self._keep(plans, engine, tree)
 
@@ -250,7 +253,7 @@ class JoinTable:
             for source, tree in (*plans.complete.items(), *plans.reduced.items()):
                 if (
                     tree.cost < best.cost
-                    and (fetched := self._fetched(tree, source)).cost < best.cost
+                    and (fetched := self.fetched(tree, source)).cost < best.cost
                 ):
                     best = fetched
         elif (local := self.best_in(plans, LOCAL)).cost < best.cost and not plans.is_correlated:
@@ -261,7 +264,7 @@ class JoinTable:
         plans.moved[engine] = best
         return best
 
-    def _fetched(self, tree: Tree, source: str) -> Tree:
+    def fetched(self, tree: Tree, source: str) -> Tree:
         """A tree's rows in DuckDB, where the operands that wait are joined."""
         cost, rows = tree.cost, self.sizes.rows[tree.mask] if tree.waiting else tree.rows
         if source != LOCAL:

@@ -8,7 +8,7 @@ from itertools import permutations
 from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import Join, JoinKind, Relation, projected, walk
 from thalweg.algebra.scalars import Column, Scalar, columns_of, predicate
-from thalweg.optimizer.joins.graph import Link
+from thalweg.optimizer.join_graph.graph import Link
 from thalweg.optimizer.normalize.fallible import Match, computed_first, tightly_joined
 
 

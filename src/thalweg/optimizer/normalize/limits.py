@@ -13,7 +13,7 @@ from thalweg.algebra.relations import (
     map_inputs,
 )
 from thalweg.algebra.scalars import columns_of
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph
 
 
 def push_limits(relation: Relation) -> Relation:

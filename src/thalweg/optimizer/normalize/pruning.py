@@ -34,7 +34,7 @@ from thalweg.algebra.scalars import (
     Literal,
     columns_of,
 )
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph
 
 
 def prune(relation: Relation, needed: Columns) -> Relation:

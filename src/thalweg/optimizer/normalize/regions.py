@@ -24,7 +24,7 @@ from thalweg.algebra.scalars import (
     predicate,
 )
 from thalweg.algebra.tables import LOCAL
-from thalweg.optimizer.joins.graph import INNER, JoinGraph, Link
+from thalweg.optimizer.join_graph.graph import INNER, JoinGraph, Link
 from thalweg.optimizer.normalize.computed_keys import Joining
 from thalweg.optimizer.normalize.conditions import (
     implied_on,

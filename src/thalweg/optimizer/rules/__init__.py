@@ -10,8 +10,8 @@ from thalweg.optimizer.rules.aggregates import (
 from thalweg.optimizer.rules.copies import read_own_columns
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows, drop_repeated_matches
 from thalweg.optimizer.rules.join_order import (
+    offer_other_join_trees,
     order_joins,
-    order_joins_without_keys,
     reduce_by_keys,
     split_join_graph,
     widen_join_search,
@@ -61,7 +61,7 @@ REWRITES = RuleSet(
         drop_repeated_matches,
     ]
 )
-THOROUGH = RuleSet([split_join_graph, order_joins_without_keys])
+THOROUGH = RuleSet([split_join_graph, offer_other_join_trees])
 RULES = QUICK | REWRITES | THOROUGH
 
 FOR_OWN_RULES = RuleSet([read_own_columns])

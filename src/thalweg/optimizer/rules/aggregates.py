@@ -20,7 +20,7 @@ from thalweg.algebra.types import BIGINT
 from thalweg.cascades import Pattern, rule
 from thalweg.engines.interface import WORTH_SHARING
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.joins.graph import JoinGraph, positions
+from thalweg.optimizer.join_graph.graph import JoinGraph, positions
 from thalweg.optimizer.rules.aggregate_split import Split, is_divisible
 from thalweg.optimizer.sites import expressions, is_any
 from thalweg.optimizer.tuning import GROUPS_PER_ROW

@@ -18,7 +18,7 @@ from thalweg.algebra.relations import (
 from thalweg.algebra.scalars import columns_of, in_order
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.rules.aggregates import shrinks
 from thalweg.optimizer.sites import is_any
 from thalweg.optimizer.tuning import ATTEMPT_MARGIN, ATTEMPT_SHARE

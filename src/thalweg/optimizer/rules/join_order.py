@@ -12,9 +12,9 @@ from thalweg.algebra.relations import Relation
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
+from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.joins.building import Joined, TreeBuilder, join_of
 from thalweg.optimizer.joins.enumeration import all_pairs, fill
-from thalweg.optimizer.joins.graph import JoinGraph
 from thalweg.optimizer.joins.table import JoinTable
 from thalweg.optimizer.tuning import (
     EXHAUSTIVE_JOINS,
@@ -84,13 +84,21 @@ def split_join_graph(context: Context, graph: JoinGraph) -> Iterator[Relation]:
             yield join
 
 
-@rule(Pattern(JoinGraph, when=lambda graph: len(graph.operands) > WHOLE_GRAPH_OPERANDS))
-def order_joins_without_keys(context: Context, graph: JoinGraph) -> Iterator[Relation]:
-    """Keys leave a join in DuckDB, so a pin or the work above may favour a tree with none."""
-    table = context.new_join_table(graph, sends_keys=False)
-    fill(table, QUICK_JOINS)
-    for tree in _best_trees(context, table):
-        yield tree.relation(context.buffer_name)
+@rule(JoinGraph)
+def offer_other_join_trees(context: Context, graph: JoinGraph) -> Iterator[Relation]:
+    """The best trees that end in a reduction, and the best that have none.
+
+    Either may lose by itself, and still win with the work above it, or under a pin.
+    """
+    table = context.join_table(graph)
+    if table.reductions is None:
+        return
+    for source, tree in table.plans[table.connections.everything].reduced.items():
+        yield TreeBuilder(table, table.fetched(tree, source)).relation(context.buffer_name)
+    without_keys = context.new_join_table(graph, sends_keys=False)
+    fill(without_keys, QUICK_JOINS)
+    for builder in _best_trees(context, without_keys):
+        yield builder.relation(context.buffer_name)
 
 
 def _best_trees(context: Context, table: JoinTable) -> Iterator[TreeBuilder]:

@@ -11,7 +11,7 @@ from thalweg.algebra.scalars import AggregateCall, Column, SortKey
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, converter_rule
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.physical import Placed, placed
 from thalweg.optimizer.sites import stored_rows
 

@@ -9,7 +9,7 @@ from thalweg.algebra.relations import Filter, JoinKind, Relation
 from thalweg.algebra.scalars import Scalar, columns_of
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.normalize.conditions import movable
 from thalweg.optimizer.sites import Sites, expressions, is_any
 

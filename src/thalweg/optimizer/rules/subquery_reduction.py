@@ -21,7 +21,7 @@ from thalweg.algebra.relations import (
 from thalweg.algebra.scalars import Column, Predicates, predicate
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.joins.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.key_sinking import sink
 from thalweg.optimizer.normalize.conditions import movable
 from thalweg.optimizer.sites import expressions, is_any

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from thalweg.algebra.equality import converted_keys, equated
 from thalweg.algebra.relations import JoinKind
 from thalweg.algebra.scalars import Column, Scalar
-from thalweg.optimizer.joins.connections import Connections
+from thalweg.optimizer.join_graph.connections import Connections
 
 
 def key_suppliers(connections: Connections) -> dict[int, list[tuple[Scalar, Scalar, int]]]:

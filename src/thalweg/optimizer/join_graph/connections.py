@@ -8,7 +8,7 @@ from typing import NamedTuple
 from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import JoinKind
 from thalweg.algebra.scalars import Column, Predicates, Scalar, columns_of, predicate
-from thalweg.optimizer.joins.graph import JoinGraph, Link, is_single, positions
+from thalweg.optimizer.join_graph.graph import JoinGraph, Link, is_single, positions
 
 _FEW_PREDICATES = 64
 _ON_ONE_OR_NONE = -1
