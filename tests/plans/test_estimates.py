@@ -11,7 +11,7 @@ import thalweg
 
 # A user's chance to post falls with their id, and so does a post's chance to be commented on.
 TABLES = {
-    "users": "SELECT i AS id, i * i // 40000 AS city, i % 10 = 0 AS is_admin FROM range(2000) t(i)",
+    "users": "SELECT i AS id, i % 70 AS city, i % 10 = 0 AS is_admin FROM range(2000) t(i)",
     "posts": """SELECT i AS id, floor(2000 * pow(hash(i) % 10000 / 10000, 3))::BIGINT AS author,
         floor(exp(hash(i, 1) % 600 / 100))::BIGINT AS score,
         CASE WHEN hash(i, 2) % 10 < 8 THEN 'answer' ELSE 'tag' || hash(i, 3) % 20 END AS kind

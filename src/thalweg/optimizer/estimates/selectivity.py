@@ -76,8 +76,10 @@ def _selectivity(condition: Scalar, input: Estimate) -> float:
         return 1.0
     if type(condition) is Attempt:
         return _selectivity(condition.args[0], input)
+    if type(condition) is Column:
+        return float(_statistics(condition).common.get(True, 0.5))
     if type(condition) is not Call or not condition.args:
-        return 0.5 if type(condition) is Column else UNKNOWN_SHARE
+        return UNKNOWN_SHARE
     operand, *others = condition.args
     match condition.name:
         case "and":
