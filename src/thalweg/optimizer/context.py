@@ -11,6 +11,7 @@ from thalweg.algebra.tables import Table
 from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError
 from thalweg.optimizer.costs import CostModel
+from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.joins.enumeration import fill
 from thalweg.optimizer.joins.reductions import Allowance
@@ -21,6 +22,8 @@ from thalweg.optimizer.tuning import QUICK_JOINS, REDUCED_SUBQUERIES
 
 
 class Context:
+    estimate: Estimator
+
     def __init__(
         self,
         sites: Sites,

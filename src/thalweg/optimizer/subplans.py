@@ -86,7 +86,10 @@ class Subplans:
             self._computed[relation] = best
             return best
         best = self._computed[relation] = {}  # filled in place, for a group that reads itself
+        graphs = [expression for expression in relation.logical if type(expression) is JoinGraph]
         for expression in relation.logical:
+            if graphs and type(expression) is Join:
+                continue  # the graph's search has priced it
             for engine, subplan in self.computed(expression).items():
                 if engine not in best or subplan.cost < best[engine].cost:
                     best[engine] = subplan
