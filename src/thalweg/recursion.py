@@ -1,7 +1,7 @@
 """Walks deep trees without raising Python's recursion limit, which belongs to the application.
 
-The limit counts the frames of each thread apart. So a walk that has used half of them goes on in a
-new thread, while the old one waits. DataFusion's `#[recursive]` grows its stack in the same way.
+The limit counts the frames of each thread apart. So a walk that has used a third of them goes on
+in a new thread, while the old one waits. DataFusion's `#[recursive]` grows its stack likewise.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ def recursive(function: Callable[P, T]) -> Callable[P, T]:
     def with_room(*args: P.args, **options: P.kwargs) -> T:
         _levels.count = level = _levels.count + 1
         try:
-            if level % _LEVELS_BETWEEN_CHECKS == 0 and _stack_is_half_full():
+            if level % _LEVELS_BETWEEN_CHECKS == 0 and _stack_is_filling():
                 return _on_new_stack(partial(function, *args, **options))
             return function(*args, **options)
         finally:
@@ -47,11 +47,11 @@ def recursive(function: Callable[P, T]) -> Callable[P, T]:
     return with_room
 
 
-def _stack_is_half_full() -> bool:
+def _stack_is_filling() -> bool:
     frame, depth = inspect.currentframe(), 0
     while frame:
         frame, depth = frame.f_back, depth + 1
-    return depth > sys.getrecursionlimit() // 2
+    return depth > sys.getrecursionlimit() // 3  # calls through C count too, and have no frames
 
 
 def _on_new_stack(call: Callable[[], T]) -> T:

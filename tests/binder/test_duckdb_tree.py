@@ -3,13 +3,16 @@
 A new field may carry a new clause, which the binder would ignore and so give a wrong answer.
 """
 
+import json
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from thalweg.binder import parse
 from thalweg.binder.parsing import deep_json
-from thalweg.binder.parsing.serialization import NO_LOCATION, expression_sql, nodes_in, query_tree
+from thalweg.binder.parsing.serialization import NO_LOCATION, nodes_in, query_tree
+from thalweg.binder.parsing.unparsing import expression_sql
 from thalweg.errors import QueryError
 
 QUERIES = [
@@ -100,5 +103,23 @@ def test_a_reference_spans_just_the_name(sql, names):
 
 def test_json_of_any_depth():
     inner = r'{"a":[1,-2.5,true,null,"\"]}\\","\u00e9"],"":{},"b":[]}'
-    text = '{"k":[' * 3_000 + inner + "]}" * 3_000
-    assert deep_json.dumps(deep_json.loads(text)) == text
+    value = deep_json.loads('{"k":[' * 3_000 + inner + "]}" * 3_000)
+    for _ in range(3_000):
+        (value,) = value["k"]
+    assert value == json.loads(inner)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "a" + " + a" * 900,
+        "f(x := " * 200 + "a" + ")" * 200,
+        "(" + "FROM (" * 150 + "FROM t" + ")" * 151,
+        "(FROM t" + " JOIN t USING (a)" * 250 + ")",
+        "(FROM t" + ", t" * 250 + ")",
+        "(" + " EXCEPT ".join(["FROM t"] * 200) + ")",
+    ],
+    ids=["sum", "calls", "subqueries", "joins", "commas", "except"],
+)
+def test_a_deep_tree_is_written_as_duckdb_names_it(sql):
+    assert expression_sql(item(sql)) == duckdb.SQLExpression(sql).get_name()

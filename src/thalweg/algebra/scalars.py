@@ -23,6 +23,7 @@ from thalweg.algebra.tables import Field
 from thalweg.algebra.types import BOOLEAN, SqlType
 
 NO_COLUMNS: frozenset[Column] = frozenset()
+_DEEP = 30  # levels of calls; comparing one level takes about four frames
 
 
 class Scalar:
@@ -85,7 +86,28 @@ class _Value(Scalar):
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (type(other) is type(self) and self._key == other._key)
+        if self is other:
+            return True
+        if type(other) is not type(self) or self._hash != other._hash:
+            return False
+        return self._key == other._key if self.depth < _DEEP else _deep_calls_equal(self, other)
+
+
+def _deep_calls_equal(first: Scalar, second: Scalar) -> bool:
+    """Comparing their keys would recurse, and might pass Python's limit."""
+    pending = [(first, second)]
+    while pending:
+        one, other = pending.pop()
+        if one is other:
+            continue
+        if isinstance(one, Call) and type(other) is type(one) and one.depth >= _DEEP:
+            alike = (one.name, one.type, one.detail) == (other.name, other.type, other.detail)
+            if not alike or len(one.args) != len(other.args):
+                return False
+            pending += zip(one.args, other.args, strict=True)
+        elif one != other:
+            return False
+    return True
 
 
 class Interval(NamedTuple):

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from thalweg.errors import QueryError
@@ -32,16 +29,3 @@ TABLE_REFERENCES = Ceiling(5_000, "table references, views and CTEs included")
 
 LONG_SQL = 100_000
 """Characters, which DuckDB parses in about 0.1 seconds. It cannot be interrupted while it does."""
-
-_FRAMES = 20_000  # enough to walk any tree within the limits above
-
-
-@contextmanager
-def deep_recursion() -> Iterator[None]:
-    """Makes room on the stack. The room stays, since other threads may be using it."""
-    if sys.getrecursionlimit() < _FRAMES:
-        sys.setrecursionlimit(_FRAMES)
-    try:
-        yield
-    except RecursionError:
-        raise QueryError("The query is nested too deeply") from None

@@ -11,7 +11,6 @@ import duckdb
 from thalweg.algebra.relations import Query, With
 from thalweg.algebra.scalars import in_order
 from thalweg.algebra.spelling import quote, spell_string
-from thalweg.binder import limits
 from thalweg.binder.catalog import SHAPES, Catalog, Resolution
 from thalweg.binder.parsing.statements import Statement
 from thalweg.binder.queries.query import bind_query
@@ -26,6 +25,7 @@ from thalweg.binder.syntax import (
 )
 from thalweg.binder.tables import pivots, rowids
 from thalweg.errors import QueryError
+from thalweg.recursion import refusing_deep_queries
 
 
 def bind(
@@ -37,7 +37,7 @@ def bind(
     """The algebra of a query, with the names and types that DuckDB gives its text."""
     if statement.kind != "query":
         raise QueryError("Only a query can read a database")
-    with limits.deep_recursion():
+    with refusing_deep_queries():
         statement = pivots.with_values(statement, catalog)
         oracle, resolution = Oracle(connection, catalog.cursor), Resolution(statement, catalog)
         heading = _check(statement, parameters, resolution, oracle)

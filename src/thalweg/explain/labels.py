@@ -39,6 +39,7 @@ from thalweg.algebra.scalars import (
 from thalweg.algebra.spelling import OPERATORS, spell_call
 from thalweg.algebra.windows import WindowCall
 from thalweg.optimizer.join_graph.graph import JoinGraph
+from thalweg.recursion import recursive
 
 _MAX_LISTED = 12
 _MAX_NAME = 40
@@ -118,10 +119,9 @@ class Labels:
     def scalar(self, scalar: Scalar) -> str:
         if type(scalar) is Recheck:
             return self.scalar(scalar.args[0])
-        sql = self._text(scalar)
-        infix = type(scalar) is Call and scalar.name in OPERATORS and sql.startswith("(")
-        return sql[1:-1] if infix else sql
+        return _unwrapped(scalar, self._text(scalar))
 
+    @recursive
     def _text(self, scalar: Scalar) -> str:
         if isinstance(scalar, Column):
             return self._names.get(scalar, scalar.name)
@@ -137,7 +137,7 @@ class Labels:
             return scalar.name.format(*args)
         if scalar.name in OPERATORS or isinstance(scalar, WindowCall):
             return spell_call(scalar, args)
-        listed = ", ".join(map(self.scalar, scalar.args))
+        listed = ", ".join(map(_unwrapped, scalar.args, args))
         if isinstance(scalar, AggregateCall):
             return f"{scalar.name}({'DISTINCT ' if scalar.distinct else ''}{listed or '*'})"
         return f"{scalar.name}({listed})"
@@ -171,6 +171,12 @@ class Labels:
 
 def _short_name(leaf: Scan | Read) -> str:
     return leaf.buffer.name if isinstance(leaf, Read) else leaf.table.name.rpartition(".")[2]
+
+
+def _unwrapped(scalar: Scalar, sql: str) -> str:
+    """Without the parentheses that an operator needs only inside another."""
+    is_infix = type(scalar) is Call and scalar.name in OPERATORS and sql.startswith("(")
+    return sql[1:-1] if is_infix else sql
 
 
 def _listed(items: Iterable[str]) -> str:

@@ -14,6 +14,7 @@ from thalweg.algebra.windows import WindowCall
 from thalweg.explain.labels import Labels, counted, duration
 from thalweg.optimizer import Optimization, Settings
 from thalweg.optimizer.pins import PENALTY
+from thalweg.recursion import recursive
 from thalweg.terminal import printable
 
 
@@ -106,6 +107,7 @@ class Reasons:
         chooser = "a pin" if self._settings.pin else "this alternative"
         return Reason(*about, Cause.CHOSEN, f"chosen by {chooser}: {costs}", None, step.cost, cost)
 
+    @recursive
     def _refused(self, source: str, scalar: Scalar) -> Scalar | None:
         """The innermost part of a scalar that the source may not compute."""
         if isinstance(scalar, KeyFilter) or self._context.sites.evaluates(source, scalar):

@@ -1,4 +1,4 @@
-"""JSON of any depth. The standard library's reader and writer stop at Python's recursion limit."""
+"""Reads JSON of any depth. The standard library's reader stops at Python's recursion limit."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import re
 from typing import Any
 
 from thalweg.cancellation import checkpoint
-from thalweg.recursion import recursive
 
 _LONG = 1_000_000  # characters, which take 10 ms to read
 _TOKEN = re.compile(r'[][{}]|"(?:[^"\\]++|\\.)*+"|[^][{}",:\s]+')
@@ -41,20 +40,3 @@ def _loads_with_a_stack(text: str) -> Any:
         else:
             unclosed[-1].append(json.loads(token))
     return unclosed[0][0]
-
-
-def dumps(value: Any) -> str:
-    try:
-        return json.dumps(value, separators=(",", ":"))
-    except RecursionError:
-        return _dumps_level_by_level(value)
-
-
-@recursive
-def _dumps_level_by_level(value: Any) -> str:
-    if isinstance(value, dict):
-        members = [f"{json.dumps(key)}:{_dumps_level_by_level(v)}" for key, v in value.items()]
-        return "{" + ",".join(members) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join([_dumps_level_by_level(item) for item in value]) + "]"
-    return json.dumps(value)

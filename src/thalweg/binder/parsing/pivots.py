@@ -13,8 +13,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from thalweg.binder.parsing import deep_json
-from thalweg.binder.parsing.serialization import Json, nodes_in, query_sql, query_tree, select
+from thalweg.binder.parsing import unparsing
+from thalweg.binder.parsing.serialization import Json, nodes_in, query_tree
 from thalweg.binder.parsing.tokens import Words, code_tokens
 from thalweg.binder.scalars.templates import escape
 from thalweg.binder.syntax import Edit, Form, FromItem, Parameter, Pivot, Span, folded
@@ -23,23 +23,22 @@ from thalweg.errors import QueryError
 _MARKER = "thalweg pivot "
 _PARAMETER = re.compile(r'"thalweg parameter (\w+)"')
 _QUERY_ENDS = (")", "order by", "limit", "offset", "fetch", "union", "except", "intersect")
-_STAR = {"class": "STAR", "type": "STAR"}
 
 
 def clause(tree: Json, source: FromItem) -> Pivot:
-    stand_in = {"type": "BASE_TABLE", "table_name": "t"}
-    alone: Json = {**tree, "source": stand_in, "alias": "", "column_name_alias": [], "sample": None}
-    alone = deep_json.loads(deep_json.dumps(alone))  # a copy, since it is edited below
+    alone: Json = tree | {
+        "source": unparsing.table("t"),
+        "alias": "",
+        "column_name_alias": [],
+        "sample": None,
+    }
     mentioned: set[str] = set()
-    has_star = False
     for node in nodes_in(alone):
         mentioned.update(map(folded, node.get("column_names", ())))
         mentioned.update(map(folded, node.get("qualified_name", {}).get("path", ())))
-        has_star |= node.get("class") == "STAR"
-        if node.get("class") == "PARAMETER":
-            name = f"thalweg parameter {node.pop('identifier')}"
-            node |= {"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": [name]}
-    sql = escape(query_sql(select([_STAR], alone)).removeprefix("SELECT * FROM t "))
+    has_star = any(node.get("class") == "STAR" for node in nodes_in(alone))
+    query = unparsing.select([unparsing.STAR], unparsing.replaced(alone, _named_parameter))
+    sql = escape(unparsing.query_sql(query).removeprefix("SELECT * FROM t "))
     parameters = [Parameter(folded(key)) for key in _PARAMETER.findall(sql)]
     return Pivot(
         source,
@@ -48,6 +47,13 @@ def clause(tree: Json, source: FromItem) -> Pivot:
         None if has_star else frozenset(mentioned),
         frozenset(map(folded, tree["groups"])),
     )
+
+
+def _named_parameter(node: Json, _depth: int) -> Json | None:
+    """A name that can be found again in the SQL, unlike `$1`, which a string might hold."""
+    if node.get("class") != "PARAMETER":
+        return None
+    return unparsing.column(f"thalweg parameter {node['identifier']}") | {"alias": node["alias"]}
 
 
 # Values that come from the data

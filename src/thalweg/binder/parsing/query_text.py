@@ -8,11 +8,10 @@ from thalweg.binder.parsing.long_lists import Run
 from thalweg.binder.parsing.serialization import (
     NO_LOCATION,
     Json,
-    expression_sql,
     nodes_in,
-    query_sql,
 )
 from thalweg.binder.parsing.tokens import Words, code_tokens
+from thalweg.binder.parsing.unparsing import expression_sql, query_sql
 from thalweg.binder.syntax import Edit, Span, folded
 from thalweg.errors import QueryError
 

@@ -5,6 +5,7 @@ Nothing here binds or runs the SQL. tests/binder/test_duckdb_tree.py pins the sh
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,27 +52,8 @@ def require_valid(sql: str) -> None:
     query_tree(sql)
 
 
-def query_sql(query: Json) -> str:
-    """A tree written back as SQL. Equal trees give equal text."""
-    statements = {"error": False, "statements": [{"node": query}]}
-    return _call("deserialize", deep_json.dumps(statements))
-
-
-def expression_sql(expression: Json) -> str:
-    """Without its alias. It is also the name that DuckDB gives a column that has no alias."""
-    return query_sql(select([{**expression, "alias": ""}])).removeprefix("SELECT ")
-
-
-def select(items: list[Json], source: Json | None = None, ctes: list[Json] | None = None) -> Json:
-    return {
-        "type": "SELECT_NODE",
-        "cte_map": {"map": ctes or []},
-        "select_list": items,
-        "from_table": source or {"type": "EMPTY"},
-        "group_expressions": [],
-        "group_sets": [],
-        "aggregate_handling": "STANDARD_HANDLING",
-    }
+def deserialized(query: Json) -> str:
+    return _call("deserialize", json.dumps({"error": False, "statements": [{"node": query}]}))
 
 
 def nodes_in(tree: Json | list[Any]) -> Iterator[Json]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar
 from thalweg.algebra.types import DATE
+from thalweg.recursion import recursive
 
 # Functions with few results, whatever their arguments.
 _RANGES = {"year": 20.0, "quarter": 4.0, "month": 12.0, "day": 31.0, "hour": 24.0, "dayofweek": 7.0}
@@ -30,6 +31,7 @@ class Estimate:
     rows: float
     spreads: dict[Column, Spread]
 
+    @recursive
     def spread(self, scalar: Scalar) -> Spread:
         if type(scalar) is Column:
             return self.spreads.get(scalar) or Spread(self.rows, self.rows)

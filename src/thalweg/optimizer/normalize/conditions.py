@@ -24,6 +24,7 @@ from thalweg.algebra.scalars import (
 from thalweg.algebra.types import Family
 from thalweg.cancellation import checkpoint
 from thalweg.optimizer.normalize.respelling import respelled
+from thalweg.recursion import recursive
 
 _NEGATIONS = {"=": "<>", "<": ">=", ">": "<=", "is null": "is not null"}
 _NEGATIONS |= {negation: name for name, negation in _NEGATIONS.items()}
@@ -49,6 +50,7 @@ def simplified(conditions: Iterable[Scalar]) -> list[Scalar]:
     return terms if any(term.volatile for term in terms) else list(dict.fromkeys(terms))
 
 
+@recursive
 def _simplify(condition: Scalar) -> list[Scalar]:
     checkpoint()
     if type(condition) is Literal:

@@ -29,6 +29,7 @@ from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import Family
 from thalweg.optimizer.normalize.conditions import movable, simplified
 from thalweg.optimizer.sites import Sites
+from thalweg.recursion import recursive
 
 _MATCHING = frozenset({*COMPARISONS, "is not distinct from"}) - {"<>"}
 # Each reads all of its arguments, and gives null for a null that could have changed its value.
@@ -49,6 +50,7 @@ def loosened(condition: Scalar) -> Scalar:
         return TRUE
     texts: list[Scalar] = []
 
+    @recursive
     def tried(scalar: Scalar) -> Scalar:
         if type(scalar) is not Call or not scalar.fallible or scalar.name not in _STRICT:
             return scalar

@@ -32,11 +32,13 @@ from thalweg.algebra.scalars import (
 )
 from thalweg.algebra.types import Family, SqlType
 from thalweg.optimizer.normalize.correlation import decorrelate
+from thalweg.recursion import recursive
 
 _MAX_DIGITS = 38
 _NULL_WHEN_EMPTY = frozenset({"sum", "avg", "min", "max", "stddev_samp", "bool_and", "bool_or"})
 
 
+@recursive
 def unnest_subqueries(relation: Relation) -> Relation:
     if isinstance(relation, Filter) and isinstance(relation.input, Subquery):
         conditions = [term for condition in relation.predicates for term in conjuncts(condition)]

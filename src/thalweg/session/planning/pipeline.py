@@ -15,7 +15,6 @@ from thalweg.algebra.relations import Destination
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Parameters, Statement, bind
 from thalweg.binder.catalog import Resolution
-from thalweg.binder.limits import deep_recursion
 from thalweg.binder.tables import pivots
 from thalweg.cancellation import checkpoint, current
 from thalweg.engines.interface import Detached, Engine, LockWait, Rescaled
@@ -25,6 +24,7 @@ from thalweg.execution.executor import Memory
 from thalweg.explain import Plan
 from thalweg.lazy import lazy_property
 from thalweg.optimizer import RULES, Optimization, Settings
+from thalweg.recursion import refusing_deep_queries
 from thalweg.session.catalog.session_catalog import SessionCatalog
 from thalweg.session.config.hints import Hints, hinted
 from thalweg.session.config.options import Options
@@ -145,7 +145,7 @@ class Pipeline:
         self, statement: Statement, use: Callable[[Resolution, Run, Mapping[str, Engine]], T]
     ) -> T:
         run = self._new_run()
-        with deep_recursion(), run.guarded():
+        with refusing_deep_queries(), run.guarded():
             engines = self._catalog.engines
             resolution = Resolution(statement, self._catalog)
             self._require_unchanged(run, resolution.tables, engines)
@@ -175,7 +175,7 @@ class Pipeline:
         run: Run,
         engines: Mapping[str, Engine],
     ) -> Run:
-        with deep_recursion(), run.guarded():
+        with refusing_deep_queries(), run.guarded():
             settings, tables = self._settings_for(hints, engines), resolution.tables
             if destination is not None:
                 settings = replace(settings, destination=destination)
@@ -220,7 +220,7 @@ class Pipeline:
         attached: Mapping[str, Engine],
     ) -> Optimization:
         began, local = perf_counter(), self._catalog.local
-        with deep_recursion(), run.guarded():
+        with refusing_deep_queries(), run.guarded():
             read = {
                 table.engine: attached[table.engine] for table in tables if table.engine != LOCAL
             }

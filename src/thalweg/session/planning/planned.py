@@ -11,7 +11,6 @@ from thalweg.algebra.plan import PhysicalPlan
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Parameters, Statement
 from thalweg.binder.catalog import Resolution, Resolved
-from thalweg.binder.limits import deep_recursion
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.interface import Engine
 from thalweg.errors import StaleCatalog
@@ -19,6 +18,7 @@ from thalweg.execution.counting import CountingExecution
 from thalweg.execution.executor import Execution, Memory
 from thalweg.explain.outline import Analysis
 from thalweg.optimizer import Optimization, Settings
+from thalweg.recursion import refusing_deep_queries
 from thalweg.session.output.result import BATCH_ROWS, Result
 from thalweg.session.running.run import Run
 from thalweg.session.running.supervision import Supervisor
@@ -54,7 +54,7 @@ class Planned:
             self.task(),
             self.turns.turn(),
             closing(self._fresh_run()) as run,
-            deep_recursion(),
+            refusing_deep_queries(),
             run.guarded(),
         ):
             streams = not count_in_sources  # a half-read fetch would keep the counts' connection
@@ -69,7 +69,7 @@ class Planned:
             return Analysis(execution.fragments, run.stats, execution.counts())
 
     def dump(self, values: bool) -> str:
-        with self.stoppable(), deep_recursion():
+        with self.stoppable(), refusing_deep_queries():
             return self.write_dump(self, values)
 
     def stoppable(self) -> AbstractContextManager[object]:
@@ -85,7 +85,7 @@ class Planned:
 
     def _execute(self, plan: PhysicalPlan) -> Run:
         run = self._fresh_run()
-        with deep_recursion(), run.guarded():
+        with refusing_deep_queries(), run.guarded():
             execution = Execution(plan, self.engines, run.transaction, self.memory())
             run.execute(execution, plan, self.sql)
         return run
