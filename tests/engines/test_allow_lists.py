@@ -27,9 +27,18 @@ from thalweg.algebra.relations import (
     Project,
     SetKind,
     SetOperation,
+    Window,
 )
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, SortKey, Verbatim, predicate
-from thalweg.algebra.types import BIGINT, BOOLEAN, DOUBLE, Family
+from thalweg.algebra.types import BIGINT, BOOLEAN, DOUBLE, INTEGER, Family, sql_type
+from thalweg.algebra.windows import (
+    BoundKind,
+    Direction,
+    Frame,
+    WindowCall,
+    WindowOperands,
+    WindowSpec,
+)
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.sql.writing.writer import FromItem
 
@@ -223,6 +232,68 @@ def test_sorting(edges, faults):
                 with faults.noting((key.field.stored_type, descending, nulls_first)):
                     compare(edges, limit, [id])
     faults.check()
+
+
+FRAMES = [
+    Frame(),
+    Frame("ROWS", BoundKind.UNBOUNDED_PRECEDING, BoundKind.UNBOUNDED_FOLLOWING),
+    Frame("ROWS", BoundKind.PRECEDING, BoundKind.FOLLOWING),
+]
+
+
+def window_call(edges, name, arguments, partition, order, frame=FRAMES[0]):
+    """With DuckDB's type for it, or None if DuckDB has no such call."""
+    offsets = [Literal(2, INTEGER)] * (frame.start.has_offset + frame.end.has_offset)
+    directions = tuple(Direction(*key[1:]) for key in order)
+    spec = WindowSpec(
+        ("",) * len(arguments), partition_keys=len(partition), order=directions, frame=frame
+    )
+    scalars = WindowOperands(partition, arguments, order=[k.column for k in order], offsets=offsets)
+    column = Column(name, BIGINT)
+    try:
+        untyped = Window(edges.scan, ((column, WindowCall.of(name, spec, scalars, BIGINT)),))
+        (type,) = edges.local(untyped, [column]).types
+    except duckdb.BinderException:
+        return None
+    return WindowCall.of(name, spec, scalars, sql_type(str(type)))
+
+
+def compare_windows(edges, faults, calls):
+    """Those of the calls that the engine runs, in one statement. Gives their names."""
+    sent = [call for call in calls if call and edges.engine.evaluates(call)]
+    window = Window(edges.scan, tuple((Column(call.name, call.type), call) for call in sent))
+    if sent and edges.engine.runs(window):
+        with faults.noting(sent), suppress(duckdb.OutOfRangeException):
+            compare(edges, window, [edges.columns["id"], *dict(window.assignments)])
+    return {call.name for call in sent}
+
+
+def test_window_keys(edges, faults):
+    id = edges.columns["id"]
+    for key in operands(edges):
+        orders = [[SortKey(key, *way)] for way in product([False, True], repeat=2)]
+        calls = [
+            *(window_call(edges, "rank", [], [], order) for order in orders),
+            window_call(edges, "sum", [id], [], orders[0]),
+            window_call(edges, "count", [], [key], []),
+            window_call(edges, "row_number", [], [key], [SortKey(id)]),
+        ]
+        compare_windows(edges, faults, calls)
+    faults.check()
+
+
+def test_window_functions(edges, faults):
+    keys = [edges.columns["bunch"]], [SortKey(edges.columns["id"])]
+    two, tested = Literal(2, INTEGER), set()
+    names = edges.engine.dialect.window_functions
+    for name in sorted(names):
+        cases = [[], [two], *([value] for value in operands(edges))]
+        cases += [[value, two] for value in operands(edges)]
+        for arguments in cases:
+            calls = [window_call(edges, name, arguments, *keys, frame) for frame in FRAMES]
+            tested |= compare_windows(edges, faults, calls)
+    faults.check()
+    assert tested == names
 
 
 def test_joins(edges, faults):

@@ -223,15 +223,26 @@ def _strict(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class ExactSum:
+    """An aggregate, which also serves over a window."""
+
     def __init__(self) -> None:
-        self._total: int | None = None
+        self._total = self._terms = 0
 
     def step(self, value: int | str | None) -> None:
         if value is not None:
-            self._total = (self._total or 0) + int(value)
+            self._total += int(value)
+            self._terms += 1
+
+    def inverse(self, value: int | str | None) -> None:
+        if value is not None:
+            self._total -= int(value)
+            self._terms -= 1
+
+    def value(self) -> Any:
+        return number(self._total) if self._terms else None
 
     def finalize(self) -> Any:
-        return None if self._total is None else number(self._total)
+        return self.value()
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {

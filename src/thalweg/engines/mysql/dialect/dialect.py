@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from thalweg.algebra.relations import Operator
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
 from thalweg.algebra.types import Family, SqlType
+from thalweg.algebra.windows import WindowCall
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.mysql import literals
 from thalweg.engines.mysql.dialect.allowlist import SHORT_TEXT, allow_list, longest
@@ -17,6 +18,7 @@ from thalweg.engines.mysql.driver.server import MARIADB_BYTE_COLLATION, MYSQL_BY
 from thalweg.engines.sql.dialect.coercion import MOMENTS
 from thalweg.engines.sql.dialect.index_probes import ProbingDialect
 from thalweg.engines.sql.dialect.standard_calls import BOOLEANS, DOUBLES, EXACT_NUMBERS, TEXTS
+from thalweg.engines.sql.dialect.windows import EXTREMES, WINDOW_FUNCTIONS
 from thalweg.engines.sql.quoting import backquoted
 
 _PLAIN = BOOLEANS | EXACT_NUMBERS | TEXTS | MOMENTS | {Family.TIMESTAMPTZ, Family.UUID}
@@ -31,6 +33,7 @@ class MySqlDialect(ProbingDialect):
     integer_of_text = "CAST({0} AS DECIMAL(20))"
     barrier = f" LIMIT {2**63 - 1}"
     confuses_names = True  # MariaDB moves a condition into HAVING by the names of its columns
+    window_functions = WINDOW_FUNCTIONS - EXTREMES  # which read the whole frame again for each row
     byte_collation = MYSQL_BYTE_COLLATION
     row_opening = "ROW("  # of each row after VALUES
 
@@ -41,10 +44,11 @@ class MySqlDialect(ProbingDialect):
         return super().runs(operator) and all(longest(s) <= SHORT_TEXT for s in operator.scalars())
 
     def evaluates(self, scalar: Scalar) -> bool:
-        distinct = isinstance(scalar, AggregateCall) and scalar.distinct
-        if distinct and any(longest(arg) > SHORT_TEXT for arg in scalar.args):
+        if not super().evaluates(scalar):
             return False
-        return super().evaluates(scalar)
+        distinct = isinstance(scalar, AggregateCall) and scalar.distinct
+        sorts_arguments = distinct or isinstance(scalar, WindowCall)
+        return not sorts_arguments or all(longest(arg) <= SHORT_TEXT for arg in scalar.args)
 
     def accepts(self, type: SqlType) -> bool:
         return super().accepts(type) and type.scale <= _MAX_SCALE

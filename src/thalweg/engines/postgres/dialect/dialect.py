@@ -23,6 +23,7 @@ from thalweg.algebra.scalars import (
 )
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import VARCHAR, Family, SqlType
+from thalweg.algebra.windows import WindowCall
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres import literals
 from thalweg.engines.postgres.catalog.fields import PostgresField, field_of
@@ -36,6 +37,7 @@ from thalweg.engines.postgres.dialect.strings import MATCHES, in_bytes
 from thalweg.engines.sql.dialect.allowlist import Families
 from thalweg.engines.sql.dialect.dialect import Dialect, Scope
 from thalweg.engines.sql.dialect.standard_calls import TEXTS, constant
+from thalweg.engines.sql.dialect.windows import WINDOW_FUNCTIONS
 from thalweg.engines.sql.driver.arrays import texts
 
 _EQUALITIES = ("=", "<>", "in", "is null", "is not null")
@@ -48,6 +50,7 @@ class PostgresDialect(Dialect):
     shippable = (ORDERED | TEXTS) - {Family.BLOB}
     join_kinds = frozenset(JoinKind)
     set_kinds = frozenset(SetKind)
+    window_functions = WINDOW_FUNCTIONS
     fence = barrier = " OFFSET 0"
     nulls_are_least = False
     max_columns = 1_600
@@ -122,6 +125,10 @@ class PostgresDialect(Dialect):
             args = [(arg, self.scalar(arg, scope)) for arg in scalar.args]
             return self.call(scalar, [unless_nan(arg, sql, sql) for arg, sql in args])
         return super().scalar(scalar, scope)
+
+    def window(self, call: WindowCall, scope: Scope, not_null: frozenset[Column]) -> str:
+        sql = super().window(call, scope, not_null)
+        return f"({sql})::int8" if call.name == "ntile" else sql  # its own is an int4
 
     def condition(self, predicate: Scalar, scope: Scope) -> str:
         tests = [self._test(predicate, scope), *nan_guards(predicate, scope)]

@@ -19,6 +19,7 @@ from thalweg.algebra.relations import (
     SetKind,
     SetOperation,
     Sort,
+    Window,
 )
 from thalweg.algebra.scalars import (
     AggregateCall,
@@ -29,13 +30,16 @@ from thalweg.algebra.scalars import (
     Scalar,
     SortKey,
 )
-from thalweg.algebra.spelling import quote
+from thalweg.algebra.spelling import quote, spell_over
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import Family, SqlType
+from thalweg.algebra.windows import DEFAULT_FRAME, WindowCall
 from thalweg.cancellation import checkpoint
 from thalweg.engines.sql.catalog.tables import is_carried, stored_field
+from thalweg.engines.sql.dialect import windows
 from thalweg.engines.sql.dialect.allowlist import AllowList, Families
 from thalweg.engines.sql.dialect.text_casts import printed_column
+from thalweg.recursion import recursive
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -74,6 +78,7 @@ class Grammar(ABC):
     def stored_column(self, alias: str, field: Field) -> str:
         return f"{alias}.{self.quote(field.name)}"
 
+    @recursive
     def scalar(self, scalar: Scalar, scope: Scope) -> str:
         if isinstance(scalar, Column):
             return scope.values[scalar]
@@ -85,6 +90,9 @@ class Grammar(ABC):
 
     @abstractmethod
     def call(self, call: Call, args: Sequence[str]) -> str: ...
+
+    def window(self, call: WindowCall, scope: Scope, not_null: frozenset[Column]) -> str:
+        return self.scalar(call, scope)
 
     def condition(self, predicate: Scalar, scope: Scope) -> str:
         """One conjunct of WHERE or ON, where null means false.
@@ -125,6 +133,7 @@ class Dialect(Grammar):
     nulls_are_least: ClassVar[bool] = True  # in an ORDER BY that does not place them
     fence: ClassVar[str] = ""  # ends a lateral subquery, to keep it from being merged into a join
     set_kinds: ClassVar[frozenset[SetKind]] = frozenset({SetKind.UNION_ALL})
+    window_functions: ClassVar[frozenset[str]] = frozenset()
     max_columns: ClassVar[int] = 1_000  # that an operator may output
     max_depth: ClassVar[int] = 64  # of calls
 
@@ -158,6 +167,8 @@ class Dialect(Grammar):
                 )
             case Limit() | Sort():
                 allowed = all(key.column.type.family in self.sortable for key in operator.order)
+            case Window():
+                allowed = not isinstance(operator.input, Sort)  # whose order a source may not keep
             case SetOperation():
                 allowed = operator.kind in self.set_kinds and all(
                     column.type.family in self.comparable for column in operator.columns
@@ -174,6 +185,8 @@ class Dialect(Grammar):
             return self.can_write(scalar)
         if scalar.depth > self.max_depth:
             return False
+        if type(scalar) is WindowCall:
+            return self._evaluates_window(scalar)
         if type(scalar) is KeyFilter:
             known = all(self.accepts(key.type) for key in scalar.key_set.keys)
         elif type(scalar) is AggregateCall:
@@ -183,6 +196,50 @@ class Dialect(Grammar):
         else:
             known = type(scalar) is Call and self.allow_list.find(scalar) is not None
         return known and all(map(self.evaluates, scalar.args)) and self._is_short(scalar)
+
+    def _evaluates_window(self, call: WindowCall) -> bool:
+        if call.name not in self.window_functions or not windows.has_portable_form(call):
+            return False
+        operands = call.operands
+        if call.name in windows.AGGREGATES:
+            known = self.evaluates(windows.as_aggregate(call))
+        else:
+            known = call.type.family in self.comparable
+        return (
+            known
+            and all(key.type.family in self.comparable for key in operands.partition)
+            and all(key.type.family in self.sortable for key in operands.order)
+            and all(map(self.evaluates, call.args))
+        )
+
+    def window(self, call: WindowCall, scope: Scope, not_null: frozenset[Column]) -> str:
+        arguments = call.operands.arguments
+        over = self._over_clause(call, scope, not_null)
+        if call.name in windows.AGGREGATES:
+            marks = [windows.argument_mark(position) for position in range(len(arguments))]
+            aggregate = self.call(windows.as_aggregate(call), marks)
+            return windows.with_over_clause(
+                aggregate, over, [self.scalar(a, scope) for a in arguments]
+            )
+        values = () if call.name in windows.RANKINGS else arguments[:1]
+        counts = arguments[len(values) :]
+        spelled = [
+            *(self.scalar(value, scope) for value in values),
+            *map(windows.count_sql, counts),
+        ]
+        return f"{call.name}({', '.join(spelled)}) {over}"
+
+    def _over_clause(self, call: WindowCall, scope: Scope, not_null: frozenset[Column]) -> str:
+        operands, order = call.operands, []
+        for key, direction in zip(operands.order, call.spec.order, strict=True):
+            column = key if isinstance(key, Column) else Column("key", key.type)
+            sql = self.scalar(key, scope)
+            order.append(self.sort_key(SortKey(column, *direction), sql, column not in not_null))
+        partition = [self.scalar(key, scope) for key in operands.partition]
+        if call.name in windows.RANKINGS | windows.NEIGHBOURS:  # MariaDB refuses them a frame
+            return spell_over(partition, ", ".join(order), DEFAULT_FRAME, ())
+        offsets = [windows.count_sql(offset) for offset in operands.offsets]
+        return spell_over(partition, ", ".join(order), call.spec.frame, offsets)
 
     def _is_short(self, scalar: Scalar) -> bool:
         if scalar.depth <= _SHALLOW or type(scalar) is KeyFilter:

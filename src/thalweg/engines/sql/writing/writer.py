@@ -30,8 +30,9 @@ from thalweg.algebra.relations import (
     Window,
     With,
 )
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Scalar, SortKey, in_order
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Scalar, SortKey, columns_of, in_order
 from thalweg.algebra.spelling import spell_long_list
+from thalweg.algebra.windows import WindowCall
 from thalweg.cancellation import checkpoint
 from thalweg.engines.sql.dialect.dialect import Grammar, Scope
 from thalweg.engines.sql.writing.block import Block, numbered
@@ -208,7 +209,7 @@ class Writer:
         block.sealed = volatile
         return block
 
-    def _project(self, project: Project | Window, outer: Scope) -> Block:
+    def _project(self, project: Project, outer: Scope) -> Block:
         block = self._open(project.input, outer)
         scope = _within(outer, block)
         available = project.input.props.columns
@@ -218,7 +219,22 @@ class Writer:
             # In GROUP BY a constant is a position, and in an aggregate an outer value is outer.
             constant = scalar.columns.isdisjoint(available)
             block.sealed |= constant or scalar.volatile or len(sql) > _MAX_INLINED
-        block.sealed |= isinstance(project, Window)
+        return block
+
+    def _window(self, window: Window, outer: Scope) -> Block:
+        block = self._open(window.input, outer)
+        scope = _within(outer, block)
+        # A value that does not fit its type must fail here, before it decides another row's rank.
+        read = tuple(SortKey(column) for column in in_order(columns_of(window.scalars())))
+        checks = self.dialect.sort_checks(Sort(window.input, read))
+        block.where += [check.format(scope.values[column]) for column, check in checks.items()]
+        for column, call in window.assignments:
+            if isinstance(call, WindowCall):
+                sql = self.dialect.window(call, scope, window.input.props.not_null)
+            else:
+                sql = self.dialect.scalar(call, scope)
+            block.scope.values[column] = sql
+        block.computed = block.sealed = True
         return block
 
     def _join(self, join: Join, outer: Scope) -> Block:
@@ -388,7 +404,7 @@ _WRITERS: dict[type[Relation], Callable[[Writer, Any, Scope], Block]] = {
     Values: Writer._values,
     Filter: Writer._filter,
     Project: Writer._project,
-    Window: Writer._project,
+    Window: Writer._window,
     Join: Writer._join,
     Subquery: Writer._subquery,
     Aggregate: Writer._aggregate,

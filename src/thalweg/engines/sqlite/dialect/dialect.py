@@ -18,6 +18,7 @@ from thalweg.engines.sql.dialect.coercion import MOMENTS
 from thalweg.engines.sql.dialect.dialect import Scope
 from thalweg.engines.sql.dialect.index_probes import ProbingDialect
 from thalweg.engines.sql.dialect.standard_calls import BOOLEANS, DOUBLES, EXACT_NUMBERS, TEXTS
+from thalweg.engines.sql.dialect.windows import WINDOW_FUNCTIONS
 from thalweg.engines.sqlite import literals
 from thalweg.engines.sqlite.dialect import arithmetic
 from thalweg.engines.sqlite.dialect.allowlist import allow_list
@@ -33,6 +34,7 @@ class SqliteDialect(ProbingDialect):
     row_list = "SELECT * FROM (VALUES {0})"  # a bare VALUES would not reach the index
     integer_of_text = "CAST({0} AS INTEGER)"
     barrier = " LIMIT -1 OFFSET 0"
+    window_functions = WINDOW_FUNCTIONS
     max_depth = 8  # before 3.46 the parser's stack holds 100 symbols, guards included
 
     def __init__(self, python_sums: bool = False) -> None:

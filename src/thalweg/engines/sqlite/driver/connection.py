@@ -81,7 +81,7 @@ class SqliteConnection:
         self.driver.create_function("thalweg_read", 5, self._read, deterministic=True)
         self.driver.create_function("thalweg_overflow", 0, self._overflow)
         self.driver.create_function("thalweg_retype", 3, self._retype, deterministic=True)
-        self.driver.create_aggregate("thalweg_sum", 1, python_functions.ExactSum)
+        self.driver.create_window_function("thalweg_sum", 1, python_functions.ExactSum)
         self.driver.create_collation("thalweg_number", python_functions.compare)
 
     def begin(self, limits_lock_waits: bool = False, time_zone: str | None = None) -> None:
