@@ -8,6 +8,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from thalweg.recursion import recursive
 from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
 from thalweg.algebra.relations import (
     Filter,
@@ -141,6 +142,7 @@ class Fragments:
         self.of_step[step] = self.all[-1]
         return self.all[-1]
 
+    @recursive
     def _relation(self, step: Step) -> Relation:
         match step.operator:
             case Transfer() | Materialize():

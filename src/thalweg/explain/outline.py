@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
+from thalweg.recursion import recursive
 from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
 from thalweg.algebra.relations import Materialize, Read, Scan
 from thalweg.algebra.scalars import Buffer, KeySet
@@ -111,6 +112,7 @@ class Outline:
         ]
         self.flows = [flow for each in fragments.all for flow in self._flows(each)]
 
+    @recursive
     def _node(self, step: Step) -> Node:
         operator = step.operator
         node = Node(*self.labels.operator(operator), step.engine, step.rows, step.cost, step.note)

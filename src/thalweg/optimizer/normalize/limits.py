@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from thalweg.recursion import recursive
 from thalweg.algebra.relations import (
     JoinKind,
     Limit,
@@ -16,6 +17,7 @@ from thalweg.algebra.scalars import columns_of
 from thalweg.optimizer.join_graph.graph import JoinGraph
 
 
+@recursive
 def push_limits(relation: Relation) -> Relation:
     relation = map_inputs(relation, push_limits)
     return _push(relation) if isinstance(relation, Limit) else relation

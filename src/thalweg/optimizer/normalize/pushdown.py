@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 
+from thalweg.recursion import recursive
 from thalweg.algebra.equality import interchangeable
 from thalweg.algebra.relations import (
     Aggregate,
@@ -59,6 +60,7 @@ class Pushdown:
         self._zone = zone
         self._wanted: dict[Buffer, list[Scalar]] = {}  # what each reader keeps of a buffer
 
+    @recursive
     def push(self, relation: Relation, conditions: Sequence[Scalar] = ()) -> Relation:
         checkpoint()
         match relation:

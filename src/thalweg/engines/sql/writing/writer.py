@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
+from thalweg.recursion import recursive
 from thalweg.algebra.relations import (
     Aggregate,
     Filter,
@@ -104,6 +105,7 @@ class Writer:
         """A clause that makes the engine look this input of a join up once per row of the other."""
         return ""
 
+    @recursive
     def _block(self, relation: Relation, outer: Scope) -> Block:
         checkpoint()
         return _WRITERS[type(relation)](self, relation, outer)
