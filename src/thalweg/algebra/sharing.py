@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from thalweg.algebra.relations import Filter, Read, Relation, Scan, map_inputs, walk
 from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Predicates, all_of, any_of
 from thalweg.algebra.tables import LOCAL, Table
+from thalweg.recursion import recursive
 
 TableKey = tuple[str, str]
 """The engine and the reference, which are the same however a query spells the table's name."""
@@ -59,6 +60,7 @@ def reader(scan: Scan, shared: Scan, buffer: Buffer) -> Relation:
     return read.replace(keep=scan.keep)
 
 
+@recursive
 def replaced(relation: Relation, replacements: Mapping[Relation, Relation]) -> Relation:
     return replacements.get(relation) or map_inputs(relation, lambda i: replaced(i, replacements))
 

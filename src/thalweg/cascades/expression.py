@@ -32,8 +32,21 @@ class Expression(Generic[P]):
         """What holds of the result however it is computed, derived on first use."""
         props = self._props
         if props is None:
+            for input in self.inputs:
+                if input._props is None:
+                    input._derive_from_the_leaves()
             props = self._props = self.derive()
         return props
+
+    def _derive_from_the_leaves(self) -> None:
+        """With a stack of its own, since a tree may be deeper than Python's recursion limit."""
+        pending = [self]
+        while pending:
+            if underived := [input for input in pending[-1].inputs if input._props is None]:
+                pending += underived
+            else:
+                expression = pending.pop()
+                expression._props = expression.props
 
     def derive(self) -> P:
         """Compute the logical properties from those of the inputs."""

@@ -8,7 +8,6 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from thalweg.recursion import recursive
 from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
 from thalweg.algebra.relations import (
     Filter,
@@ -25,6 +24,7 @@ from thalweg.algebra.sharing import TableKey, merged, read_apart, reader, remote
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.engines.interface import Request
 from thalweg.errors import SourceError
+from thalweg.recursion import recursive
 
 
 @dataclass(eq=False)

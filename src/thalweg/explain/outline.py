@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
-from thalweg.recursion import recursive
 from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
 from thalweg.algebra.relations import Materialize, Read, Scan
 from thalweg.algebra.scalars import Buffer, KeySet
@@ -19,6 +18,7 @@ from thalweg.execution import Fragments, Record, Stats
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.records import Movement
 from thalweg.explain.labels import Labels, masked
+from thalweg.recursion import recursive
 
 
 class Analysis(NamedTuple):

@@ -23,6 +23,7 @@ from thalweg.explain.reasons import Reason, Reasons
 from thalweg.explain.text import to_shape, to_text
 from thalweg.optimizer import Optimization, Settings
 from thalweg.optimizer.physical import Placed
+from thalweg.recursion import refusing_deep_queries
 from thalweg.terminal import printable
 
 _JSON_VERSION = 1
@@ -148,6 +149,7 @@ class Plan:
         """The operators and their engines, with no figures."""
         return to_shape(self.root)
 
+    @refusing_deep_queries()  # Python's `json` can neither write nor read some hundreds of levels
     def to_json(self) -> str:
         """The tree of operators, the fragments with their SQL, and what flows between them."""
         outline = self._outline

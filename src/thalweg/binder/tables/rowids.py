@@ -19,6 +19,7 @@ from thalweg.algebra.relations import (
 from thalweg.algebra.scalars import Buffer, Call, Column, Literal, columns_of
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.windows import row_number
+from thalweg.recursion import recursive
 
 ROWID = Field("rowid", types.BIGINT)
 
@@ -31,6 +32,7 @@ def numbered(relation: Relation, outputs: Iterable[Column], made: set[Column]) -
         needed.update(operator.stored if type(operator) is Read else columns_of(operator.scalars()))
     copies: dict[Table, tuple[Buffer, Relation, dict[Field | None, Column]]] = {}
 
+    @recursive
     def rewrite(node: Relation) -> Relation:
         if not isinstance(node, Scan) or made.isdisjoint(node.columns):
             return map_inputs(node, rewrite)

@@ -33,7 +33,8 @@ class Page:
         self._colours[LOCAL] = "e0"
         self._fragments = {fragment.name: fragment for fragment in outline.fragments}
         # A notebook may show several plans, whose links must not cross.
-        prefix = sha256(repr((sql, outline.fragments)).encode()).hexdigest()[:8]
+        texts = [(fragment.name, fragment.sql) for fragment in outline.fragments]
+        prefix = sha256(repr((sql, texts)).encode()).hexdigest()[:8]
         self._anchors = {name: f"plan-{prefix}-{i}" for i, name in enumerate(self._fragments)}
 
     def document(self) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 
-from thalweg.recursion import recursive
 from thalweg.algebra.equality import interchangeable
 from thalweg.algebra.relations import (
     Aggregate,
@@ -50,6 +49,7 @@ from thalweg.optimizer.normalize.patterns import implied_text
 from thalweg.optimizer.normalize.ranges import as_ranges
 from thalweg.optimizer.normalize.regions import Region, in_region, narrowed
 from thalweg.optimizer.sites import Sites
+from thalweg.recursion import recursive
 
 
 class Pushdown:

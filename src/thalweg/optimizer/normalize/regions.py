@@ -36,6 +36,7 @@ from thalweg.optimizer.normalize.conditions import (
 )
 from thalweg.optimizer.normalize.fallible import Match, loosened, needs_loosening, with_safe_keys
 from thalweg.optimizer.sites import Sites
+from thalweg.recursion import recursive
 
 _OFTEN_NULL = 0.1
 Push = Callable[[Relation, Sequence[Scalar]], Relation]
@@ -76,6 +77,7 @@ class Region:
         self._last = self._defer_fallible(joining)
         self._owners = {column: i for i, columns in self._inner() for column in columns}
 
+    @recursive
     def _gather(self, relation: Relation) -> None:
         is_root = relation is self._root
         if isinstance(relation, Join):

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
-from thalweg.recursion import recursive
 from thalweg.algebra.relations import (
     Aggregate,
     Filter,
@@ -37,6 +36,7 @@ from thalweg.algebra.windows import WindowCall
 from thalweg.cancellation import checkpoint
 from thalweg.engines.sql.dialect.dialect import Grammar, Scope
 from thalweg.engines.sql.writing.block import Block, numbered
+from thalweg.recursion import recursive
 
 _MAX_INLINED = 2_000  # characters; past this a value is named, so that copies cannot multiply
 _MAX_COPIES = 200  # nor may they in a source's planner, which would run out of memory
