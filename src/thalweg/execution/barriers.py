@@ -39,10 +39,12 @@ from thalweg.algebra.scalars import (
 )
 from thalweg.algebra.types import BIGINT, BOOLEAN
 from thalweg.engines.sql.writing.splitting import source_of_rows
+from thalweg.recursion import recursive
 
 _ALWAYS = Verbatim("(current_query() IS NOT NULL)", (), BOOLEAN, volatile=True)
 
 
+@recursive
 def with_barriers(relation: Relation, tested: bool = False, exposed: bool = False) -> Relation:
     """`tested`: a condition stands above. `exposed`: so does a correlated scalar that can fail."""
     assert isinstance(relation, Operator)

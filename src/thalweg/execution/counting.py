@@ -32,6 +32,7 @@ from thalweg.engines.interface import Unshippable
 from thalweg.errors import DataError
 from thalweg.execution.executor import Execution
 from thalweg.execution.fragments import Fragment
+from thalweg.recursion import recursive
 
 _KEEP_THEIR_ROWS = (Project, Window, Sort, Subquery)
 
@@ -64,6 +65,7 @@ class CountingExecution(Execution):
                     counts[same_rows] = counts[step]
         return counts
 
+    @recursive
     def _count(self, fragment: Fragment, relation: Relation) -> int | None:
         if relation.props.outer or relation.props.volatile:
             return None
@@ -98,6 +100,7 @@ class CountingExecution(Execution):
         return int(counts.aggregate(f"coalesce(sum({decoded}), 0)").fetchall()[0][0])
 
 
+@recursive
 def _within(step: Step, relation: Relation) -> Iterator[tuple[Step, Relation]]:
     """The steps of one fragment, parents first, each with the part of the fragment that it is."""
     yield step, relation

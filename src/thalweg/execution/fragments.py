@@ -98,6 +98,7 @@ class Fragment:
                 buffer = fetch(shared).buffer
                 top = replaced(top, {scan: reader(scan, shared, buffer) for scan in scans})
 
+        @recursive
         def localize(relation: Relation) -> Relation:
             if relation is top or any(isinstance(node, Read) for node in walk(relation)):
                 return map_inputs(relation, localize)

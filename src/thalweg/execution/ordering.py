@@ -18,6 +18,7 @@ from thalweg.algebra.relations import Filter, Project, Read, Relation, Sort
 from thalweg.algebra.scalars import Column, SortKey
 from thalweg.algebra.types import BIGINT
 from thalweg.engines.sql.writing.writer import FromItem
+from thalweg.recursion import recursive
 
 
 def plans_a_join(cursor: duckdb.DuckDBPyConnection, sql: str) -> bool:
@@ -32,6 +33,7 @@ def in_order_of_arrival(relation: Relation, rows: FromItem) -> tuple[Sort, FromI
     """The relation sorted by each row's position in its buffer, and the buffer with positions."""
     position = Column("position", BIGINT)
 
+    @recursive
     def with_position(node: Relation) -> Relation:
         assert isinstance(node, Filter | Project | Read)
         keep = None if node.keep is None else node.keep | {position}

@@ -30,6 +30,7 @@ from thalweg.algebra.scalars import (
 from thalweg.algebra.types import SqlType
 from thalweg.binder.scope import Block, BoundQuery
 from thalweg.binder.syntax import Query
+from thalweg.recursion import recursive
 
 Rewrite = Callable[[Scalar], Scalar]
 
@@ -144,6 +145,7 @@ def attach(
     return relation
 
 
+@recursive
 def _rewrite_outer(relation: Relation, rewrite: Rewrite) -> Relation:
     if not relation.props.outer:
         return relation

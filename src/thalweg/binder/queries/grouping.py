@@ -17,6 +17,7 @@ from thalweg.algebra.scalars import (
 from thalweg.binder.operators import subqueries
 from thalweg.binder.scalars.literals import with_fixed_type
 from thalweg.binder.scope import Block
+from thalweg.recursion import recursive
 
 Keys = tuple[Scalar, ...]
 
@@ -76,6 +77,7 @@ def over_keys(block: Block) -> Callable[[Scalar], Scalar] | None:
     if not keys:
         return None
 
+    @recursive
     def rewrite(scalar: Scalar) -> Scalar:
         if type(scalar) is not Literal and (column := keys.get(scalar)) is not None:
             return column

@@ -6,12 +6,14 @@ from collections.abc import Callable
 
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar
 from thalweg.algebra.spelling import spell_call, spell_literal
+from thalweg.recursion import recursive
 
 
 def escape(sql: str) -> str:
     return sql.replace("{", "{{").replace("}", "}}")
 
 
+@recursive
 def spell(scalar: Scalar, leaf: Callable[[Scalar], str | None]) -> str:
     """A scalar as SQL. `leaf` spells its columns, and any other part that it wants to."""
     if (sql := leaf(scalar)) is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from html import escape
 from math import sqrt
 
@@ -11,6 +11,7 @@ from thalweg.explain.labels import counted, duration
 from thalweg.explain.outline import Flow, FragmentOutline, Node, Outline
 from thalweg.explain.page.layout import BOX_HEIGHT, BOX_WIDTH, ROW_GAP, Layout, Slot
 from thalweg.explain.text import described
+from thalweg.recursion import recursive
 
 _THINNEST, _THICKEST = 1.5, 26
 _FEW_ROWS = 1_000  # never drawn as the thickest
@@ -108,11 +109,12 @@ def _and_more(count: int) -> str:
     return f" +{count}" if count > 0 else ""
 
 
-def _operators(node: Node) -> Iterator[str]:
-    for input in node.own_inputs:
-        yield from _operators(input)
+@recursive
+def _operators(node: Node) -> list[str]:
+    names = [name for input in node.own_inputs for name in _operators(input)]
     if node.fragment is None and node.operator != "With":
-        yield node.operator.lower()
+        names.append(node.operator.lower())
+    return names
 
 
 def _cut(text: str, most: int) -> str:

@@ -16,6 +16,7 @@ from thalweg.explain.page.diagram import diagram, subject
 from thalweg.explain.reasons import Reason
 from thalweg.explain.sql_layout import laid_out
 from thalweg.explain.text import described
+from thalweg.recursion import recursive
 
 _COLOURS = 6  # for sources; DuckDB has its own
 _MISESTIMATE = 10  # times more or fewer rows than estimated
@@ -127,6 +128,7 @@ class Page:
             f"{escape(sql)}</pre></details>{self._chain(fragment.root)}</section>"
         )
 
+    @recursive
     def _chain(self, top: Node) -> str:
         """Only side inputs are indented, so that twenty joins in a row read as a list."""
         items = [
@@ -178,5 +180,6 @@ def _main_path(node: Node) -> Iterator[tuple[Node, Sequence[Node]]]:
         node = main
 
 
+@recursive
 def _height(node: Node) -> int:
     return 1 + max(map(_height, node.own_inputs), default=0)
