@@ -91,6 +91,7 @@ def test_a_syntax_error_is_raised():
             ["native('a', ')')", "native('b', '')"],
         ),
         ("FROM (DESCRIBE s.t), (SUMMARIZE 'a.csv'), (TABLE s.t)", ["s.t", "'a.csv'", "s.t"]),
+        ("\u00a0FROM\u3000x:\u200bt\u00a0, (TABLE\u2003u\ufeff)\u00a0;\u00a0", ["t", "u"]),
         ("WITH unread AS (FROM a), t AS (TABLE t) TABLE t", ["t"]),
         ("FROM (PIVOT a ON x, y IN (FROM bb)), ccc", ["a", "bb", "ccc"]),
         ("SELECT CASE (FROM a) WHEN 1 THEN 1 WHEN 2 THEN 2 END", ["a"]),
@@ -98,7 +99,7 @@ def test_a_syntax_error_is_raised():
 )
 def test_a_reference_spans_just_the_name(sql, names):
     (statement,) = parse(sql)
-    assert [sql[each.start : each.end] for each in statement.references] == names
+    assert [statement.text[each.start : each.end] for each in statement.references] == names
 
 
 def test_json_of_any_depth():

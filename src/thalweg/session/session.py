@@ -10,7 +10,8 @@ from threading import Lock
 from typing import Any, Self
 from weakref import WeakSet
 
-from thalweg.binder import Parameters, parse
+from thalweg.binder import Parameters
+from thalweg.binder.parsing.statements import parse_statement
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.errors import Cancelled, Error, QueryError
 from thalweg.execution import Stats
@@ -197,7 +198,7 @@ class Session:
             parameters = plain(parameters)
             words, *others = statements_in(sql)
             with locating_errors(words, self.catalog, parameters):
-                (statement,) = parse(str(words))
+                statement = parse_statement(str(words))
                 if others or statement.kind != "query":
                     raise QueryError("Only a single query can be explained")
                 return self._pipeline.explain(

@@ -20,6 +20,7 @@ _QUERY_START = re.compile(
     r"\(|(select|from|with|values|table|pivot|pivot_wider|pivot_longer|unpivot|summarize)\b",
     re.IGNORECASE,
 )
+_DESCRIBE = re.compile(r"describe\b", re.IGNORECASE)
 
 
 class ViewClauses(NamedTuple):
@@ -54,7 +55,7 @@ def parse(sql: str, as_typed: bool = False) -> list[Statement]:
 
 def parse_statement(text: str, as_typed: bool = False) -> Statement:
     """For the text of one statement, from its first token to its last."""
-    if not begins_as_query(text) and text[: len("describe")].lower() != "describe":
+    if not begins_as_query(text) and not _DESCRIBE.match(text):
         require_valid(text)
         return _other(text)
     if statement := _without_long_lists(text, as_typed):
@@ -89,9 +90,9 @@ def _with_open_pivots(text: str, as_typed: bool) -> Statement | None:
     insertions = [insertion for column in columns for insertion in column.insertions]
     marked = spliced(text, insertions)
     tree = query_tree(marked)
-    return (
-        _query(text, tree, QueryText(marked, insertions, ()), as_typed, columns) if tree else None
-    )
+    if tree is None:
+        return None
+    return _query(text, tree, QueryText(marked, insertions, ()), as_typed, columns)
 
 
 def _query(
@@ -105,9 +106,8 @@ def _query(
     query = reader.query(tree)
     tables = reader.tables
     if tables.dynamic and not as_typed:
-        return parse_statement(
-            spliced(text, [(*span, new) for span, new in tables.dynamic.items()])
-        )
+        subqueries = [(*span, subquery) for span, subquery in tables.dynamic.items()]
+        return parse_statement(spliced(text, subqueries))
     if any(column.marker not in tables.pivot_queries for column in open_columns):
         raise unsupported("this PIVOT needs its values listed with IN (...)")
     open_pivots = [

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, pairwise
+from string import whitespace
 from typing import NamedTuple
 
 import duckdb
@@ -22,6 +23,9 @@ _NAME = re.compile(r'[^\W\d][\w$]*|"(?:[^"]|"")+"')
 _OPENING_QUOTE = re.compile(r"""[A-Za-z]?(['"])|\$\w*\$""")
 _UNSURE = 4  # tokens at the end of a piece, which the text after it may change: `1e+` before `5`
 _BETWEEN_STATEMENTS = " \t\r\n;"
+# DuckDB's parser takes these for spaces, but its tokenizer takes them for letters.
+_WIDE_SPACES = "\u00a0\u202f\u205f\u2060\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x2010)))
+_AS_PLAIN_SPACES = {ord(space): " " * len(space.encode()) for space in _WIDE_SPACES}
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
@@ -84,11 +88,12 @@ def duckdb_tokens(
 def tokens(sql: str) -> Iterator[Token]:
     """Comments are among them. The SQL may be unfinished."""
     data, start = sql.encode(), 0
-    marks = chain([(0, None)], duckdb_tokens(data), [(len(data), None)])
+    plain = data if sql.isascii() else sql.translate(_AS_PLAIN_SPACES).encode()
+    marks = chain([(0, None)], duckdb_tokens(plain), [(len(data), None)])
     for (first, kind), (last, _) in pairwise(marks):  # DuckDB counts bytes
         text = data[first:last].decode()
         if kind is not None:
-            yield Token(start, text.rstrip(), kind.name)
+            yield Token(start, text.rstrip(whitespace + _WIDE_SPACES), kind.name)
         start += len(text)
 
 

@@ -65,18 +65,19 @@ class StatementContext:
     parameters: Parameters
     hints: Hints
     _resolved: list[Resolution] = field(default_factory=list, init=False)
+    _parsed: dict[tuple[str, bool], Statement] = field(default_factory=dict, init=False)
 
     @property
     def local(self) -> LocalSession:
         return self.session.catalog.local_session
 
     def query(self, query: str | Statement) -> Result:
-        statement = _query(query) if isinstance(query, str) else query
+        statement = self._query(query) if isinstance(query, str) else query
         return Result(partial(self.pipeline.start_query, statement, self.parameters, self.hints))
 
     def reads_database(self, sql: str, as_typed: bool = False) -> bool:
         """Asking also opens the files that the query names, which DuckDB then can read."""
-        return _reads_database(self._resolve(_query(sql, as_typed)))
+        return _reads_database(self._resolve(self._query(sql, as_typed)))
 
     def require_writable(self) -> None:
         if (transaction := self.local.transaction) and transaction.is_read_only:
@@ -97,7 +98,7 @@ class StatementContext:
 
     def needs_planning(self, sql: str) -> bool:
         """Whether a query would fail, or misread a file, if DuckDB ran it as typed."""
-        statement = _query(sql)
+        statement = self._query(sql)
         resolution = self._resolve(statement)
         respelled = resolution.spelled(statement) != statement.text
         return respelled or not self.session.catalog.duckdb_can_run(resolution)
@@ -113,7 +114,7 @@ class StatementContext:
 
     def execute_over(self, before: str, query: str, after: str) -> Result:
         """Plan a query, and have DuckDB run a statement around its last fragment."""
-        run = self.pipeline.start(_query(query), used(self.parameters, query), self.hints)
+        run = self.pipeline.start(self._query(query), used(self.parameters, query), self.hints)
         sql = f"{before} SELECT * FROM ({run.sql}) {after}"
         if isinstance(self.parameters, Mapping):
             return self._run_write(run, sql, used(self.parameters, sql))
@@ -131,6 +132,12 @@ class StatementContext:
         return Result(
             start, stats or Stats(), has_rows=False, rows_written=count, heading=[*heading.items()]
         )
+
+    def _query(self, sql: str, as_typed: bool = False) -> Statement:
+        """A query inside the statement. It is parsed once, however often it is asked about."""
+        if (sql, as_typed) not in self._parsed:
+            self._parsed[sql, as_typed] = _only_query(sql, as_typed)
+        return self._parsed[sql, as_typed]
 
     def _resolve(self, statement: Statement) -> Resolution:
         catalog = self.session.catalog
@@ -184,7 +191,7 @@ def _reads_database(resolution: Resolution) -> bool:
     return any(table.engine != LOCAL for table in resolution.tables)
 
 
-def _query(sql: str, as_typed: bool = False) -> Statement:
+def _only_query(sql: str, as_typed: bool) -> Statement:
     found = parse(sql, as_typed)
     if len(found) != 1 or found[0].kind != "query":
         raise QueryError("Expected a query")
