@@ -28,6 +28,7 @@ from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.normalize.conditions import movable
 from thalweg.optimizer.normalize.full_joins import on_each_side
 from thalweg.optimizer.sites import Sites, expressions
+from thalweg.recursion import recursive
 
 KeyPairs = Sequence[tuple[Scalar, Scalar]]
 """Each a scalar of the relation to reduce, and the scalar of the buffer that it must equal."""
@@ -71,6 +72,7 @@ class _Sinking:
                 return reduced
         return relation
 
+    @recursive
     def _into_operator(self, operator: Relation, pairs: KeyPairs) -> Relation:
         if isinstance(operator, Scan):
             return self._into_scan(operator, pairs)

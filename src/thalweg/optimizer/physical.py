@@ -26,6 +26,7 @@ from thalweg.cascades import (
     change_traits,
 )
 from thalweg.optimizer.context import Context
+from thalweg.recursion import recursive
 
 
 @dataclass(eq=False)
@@ -97,6 +98,7 @@ class Enforcers(Model[Properties]):
         return Placed((input,), sort, input.traits.replace(trait), cost)
 
 
+@recursive
 def to_step(plan: Plan[Properties], context: Context, is_ordered: bool = False) -> Step:
     """A winner of the search as a plan that knows nothing of the memo."""
     node = cast("Placed", plan.expression)

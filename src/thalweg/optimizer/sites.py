@@ -23,6 +23,7 @@ from thalweg.engines.interface import Engine
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.pins import PENALTY, Pin, pins_among
 from thalweg.optimizer.tuning import MAX_JOIN_CONDITIONS
+from thalweg.recursion import recursive
 
 
 def expressions(relation: Relation) -> Sequence[Relation]:
@@ -131,6 +132,7 @@ class Sites:
         """Whether some way to compute it reads a source."""
         return not self.locate(relation).engines <= _LOCAL.engines
 
+    @recursive
     def locate(self, relation: Relation) -> Location:
         if type(relation) is not Group:
             location = self._operators.get(relation)

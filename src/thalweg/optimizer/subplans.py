@@ -16,6 +16,7 @@ from thalweg.optimizer.costs import CostModel, JoinInput
 from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.sites import Sites, is_any
+from thalweg.recursion import recursive
 
 
 class Subplan(NamedTuple):
@@ -75,6 +76,7 @@ class Subplans:
                 there = min(there, subplan.cost + self.costs.fetch(source, rows, columns))
         return there
 
+    @recursive
     def computed(self, relation: Relation) -> dict[str, Subplan]:
         """For each engine that can run a top operator of the relation, the cheapest subplan."""
         best = self._computed.get(relation)

@@ -35,6 +35,7 @@ from thalweg.optimizer.estimates.selectivity import compared_column, selectivity
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.tuning import OPAQUE_ROWS
+from thalweg.recursion import recursive
 
 _MAX_SAMPLED_PARTS = 2_000  # DuckDB can take 20 s to plan an OR with ten times as many
 
@@ -76,6 +77,7 @@ class Estimator:
     def key_count(self, key_set: KeySet) -> float:
         return self._buffers[key_set.buffer].combinations(key_set.keys)
 
+    @recursive
     def _estimate(self, relation: Relation) -> Estimate:
         checkpoint()
         match relation:

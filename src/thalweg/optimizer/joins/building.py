@@ -11,6 +11,7 @@ from thalweg.optimizer.estimates.estimate import Estimate, Spread
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.joins.table import JoinTable
 from thalweg.optimizer.joins.trees import Reading, Tree
+from thalweg.recursion import recursive
 
 
 class Joined(NamedTuple):
@@ -57,6 +58,7 @@ class TreeBuilder:
         assert not waiting
         return joined.relation
 
+    @recursive
     def _build(self, tree: Tree) -> tuple[Joined, list[Joined]]:
         """The operands that a tree has joined, and those that wait."""
         waiting: list[Joined] = []

@@ -35,6 +35,7 @@ from thalweg.algebra.scalars import (
 from thalweg.algebra.types import BIGINT
 from thalweg.algebra.windows import row_number
 from thalweg.optimizer.normalize.conditions import movable, simplified
+from thalweg.recursion import recursive
 
 
 class Lifted(NamedTuple):
@@ -65,6 +66,7 @@ def _harmless(relation: Relation) -> bool:
     return isinstance(relation, Operator) and all(map(movable, relation.scalars()))
 
 
+@recursive
 def _lift(relation: Relation, outer: Columns) -> Lifted | None:
     if relation.props.outer.isdisjoint(outer):
         return Lifted(relation)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from thalweg.recursion import recursive
 from thalweg.algebra.relations import (
     JoinKind,
     Limit,
@@ -15,6 +14,7 @@ from thalweg.algebra.relations import (
 )
 from thalweg.algebra.scalars import columns_of
 from thalweg.optimizer.join_graph.graph import JoinGraph
+from thalweg.recursion import recursive
 
 
 @recursive
@@ -23,6 +23,7 @@ def push_limits(relation: Relation) -> Relation:
     return _push(relation) if isinstance(relation, Limit) else relation
 
 
+@recursive
 def _push(limit: Limit) -> Relation:
     input = limit.input
     match input:

@@ -35,6 +35,7 @@ from thalweg.algebra.scalars import (
     columns_of,
 )
 from thalweg.optimizer.join_graph.graph import JoinGraph
+from thalweg.recursion import recursive
 
 
 def prune(relation: Relation, needed: Columns) -> Relation:
@@ -45,6 +46,7 @@ class _Pruner:
     def __init__(self) -> None:
         self._read: dict[Buffer, Columns] = {}
 
+    @recursive
     def prune(self, relation: Relation, needed: Columns, ordered: bool) -> Relation:
         """`ordered` says whether the order of the relation's rows can be seen above it."""
         assert isinstance(relation, Operator)
