@@ -40,6 +40,7 @@ AWKWARD = {
     "70 tables": "SELECT count(*) FROM {t} " + listed(" ", 70, "LEFT JOIN {t} AS u# USING (id)"),
     "1,100 conditions": "FROM {t} WHERE " + listed(" AND ", 1100, "id <> a + #0"),
     "900 levels": "FROM {t} WHERE id" + " + a" * 900 + " > 2000",
+    "a deep item with no name": "FROM (SELECT id" + " + a" * 200 + " FROM {t})",
     "2,100 columns": f"SELECT {listed(', ', 2100, 'a + #')} FROM {{t}}",
 }
 QUERIES = PROMISED | AWKWARD
@@ -79,6 +80,21 @@ CASES = [(name, home) for name in PROMISED for home in HOMES] + [
 def test_a_large_query_gives_the_right_answer(db, name, home):
     result = db.sql(QUERIES[name].format(t=HOMES[home]), pushdown="most")
     assert sorted(result.fetchall()) == expected(name)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "SELECT id, max(a) + 1 AS a FROM previous GROUP BY id HAVING min(a) <> 1 // (id + #)",
+        "SELECT id, max(a) OVER (PARTITION BY id) AS a FROM previous",
+        "FROM previous ORDER BY id LIMIT 999 - #",
+    ],
+    ids=["groups", "windows", "limits"],
+)
+def test_a_plan_may_be_deeper_than_pythons_recursion_limit(db, step):
+    plan = db.explain(chain(500, step).format(t="sqlite.t"))
+    assert len(str(plan).splitlines()) >= 500
+    assert plan.to_html()
 
 
 def test_a_condition_past_the_packet_size_stays_local(mysql, connect):
