@@ -11,6 +11,7 @@ from itertools import product
 from math import ceil, isfinite, ulp
 
 import duckdb
+import pyarrow as pa
 import pytest
 
 import thalweg
@@ -39,7 +40,8 @@ from thalweg.algebra.windows import (
     WindowOperands,
     WindowSpec,
 )
-from thalweg.engines.interface import Unshippable
+from thalweg.engines.interface import Request, Unshippable
+from thalweg.engines.sql.writing.splitting import shares
 from thalweg.engines.sql.writing.writer import FromItem
 
 CALLS_PER_ENTRY = int(os.environ.get("THALWEG_CALLS_PER_ENTRY", "6"))
@@ -294,6 +296,17 @@ def test_window_functions(edges, faults):
             tested |= compare_windows(edges, faults, calls)
     faults.check()
     assert tested == names
+
+
+def test_batches_of_keys_keep_each_partition_whole(edges):
+    id, bunch, number = edges.columns["id"], edges.columns["bunch"], Column("number", BIGINT)
+    among = key_filter(bunch)
+    keys = {among.key_set: pa.table({"c0": pa.array(range(150), pa.int32())})}
+    for partition, batches in ([bunch], 3), ([id], 0), ([], 0):
+        call = window_call(edges, "row_number", [], partition, [SortKey(id)])
+        window = Window(edges.scan.replace(predicates=(among,)), ((number, call),))
+        request = Request(window, (id, number), keys=keys)
+        assert len(shares(request, edges.engine, 1, lambda *_: (), limit=50)) == batches
 
 
 def test_joins(edges, faults):

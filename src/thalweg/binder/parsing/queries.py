@@ -61,11 +61,11 @@ class QueryReader:
         for cte, definition in reversed(list(zip(ctes, definitions, strict=True))):
             self.tables.ctes.pop()
             if cte.readers or (self._source.has_open_pivots and pivots.holds_marker(definition)):
-                cte.query = self._nested(definition["value"]["query_node"], cte)
+                cte.query = self._cte_query(definition["value"]["query_node"], cte)
         query.ctes = ctes
         return query
 
-    def _nested(self, tree: Json, cte: Cte) -> Query:
+    def _cte_query(self, tree: Json, cte: Cte) -> Query:
         self._depth += 1
         query = self.query(tree, cte)
         self._depth -= 1

@@ -205,6 +205,10 @@ class _Select:
         self.relation = filtered(self.relation, terms)
 
     def _unnest(self, scalars: list[Scalar]) -> list[Scalar]:
+        """Repeats each row for the items of its lists, as in `SELECT id, unnest(tags) FROM t`.
+
+        A subquery that reads no unnested item is computed first, once for the row.
+        """
         block = self.block
         unnests = dict(zip(self._attached([*block.unnests]), block.unnests.values(), strict=True))
         scalars = list(map(self.rewrite, scalars) if self.rewrite else scalars)
@@ -223,6 +227,7 @@ class _Select:
     def _finish(
         self, items: Sequence[Item], orders: Sequence[list[Key]], on: list[Scalar | int]
     ) -> tuple[BoundQuery, list[Order]]:
+        """Computes the items, and the keys of ORDER BY and DISTINCT ON that are not among them."""
         written = [*(key for order in orders for key, _, _ in order), *on]
         extra = [key for key in written if not isinstance(key, int)]
         scalars = [*(item.value for item in items), *extra]
@@ -230,23 +235,19 @@ class _Select:
         final = dict(zip(extra, scalars[len(items) :], strict=True))
         projection = Projection(self.relation, self.block.nested)
         columns = [projection.column(s, item.name) for s, item in zip(scalars, items, strict=False)]
-        sort, *later = [
-            modifiers.sort_order(
-                [
-                    key if isinstance(key.key, int) else key._replace(key=final[key.key])
-                    for key in order
-                ],
-                columns,
-                projection,
-            )
-            for order in orders
-        ]
+
+        def sort_order(order: Sequence[Key]) -> Order:
+            keys = [k if isinstance(k.key, int) else k._replace(key=final[k.key]) for k in order]
+            return modifiers.sort_order(keys, columns, projection)
+
+        sort, *later = [sort_order(order) for order in orders]
         keys = [
             columns[k] if isinstance(k, int) else projection.column(final[k], "key") for k in on
         ]
         relation = projection.relation()
         if self.query.distinct:
-            relation = self._distinct(relation, columns, keys, sum(later, sort))
+            every_key = [key for order in (sort, *later) for key in order]
+            relation = self._distinct(relation, columns, keys, every_key)
         elif not sort:
             sort = self.inherited
         spellings = [(item.expression, at) for at, item in enumerate(items) if item.expression]
@@ -255,6 +256,7 @@ class _Select:
     def _distinct(
         self, relation: Relation, columns: list[Column], on: list[Column], sort: Sequence[SortKey]
     ) -> Relation:
+        """`SELECT DISTINCT a ... ORDER BY b` keeps the first `b` of each `a`."""
         if on or any(key.column not in columns for key in sort):
             return modifiers.first_of_each(relation, on or columns, sort or self.inherited)
         return modifiers.distinct(relation, columns)

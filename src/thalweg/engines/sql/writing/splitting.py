@@ -21,9 +21,11 @@ from thalweg.algebra.relations import (
     Read,
     Relation,
     Scan,
+    Window,
 )
 from thalweg.algebra.scalars import Column, KeyFilter
 from thalweg.algebra.tables import Table
+from thalweg.algebra.windows import WindowCall
 from thalweg.engines.interface import Engine, Request
 from thalweg.engines.sql.writing.requests import Share
 
@@ -103,6 +105,11 @@ def _divisible_leaves(
             yield from _divisible_leaves(
                 relation.input, keys if grouped is None else keys & grouped
             )
+        case Window():  # a partition must stay whole, as a group must
+            keys = relation.input.props.columns if grouped is None else grouped
+            for call in relation.scalars():
+                keys = keys.intersection(call.partition if isinstance(call, WindowCall) else ())
+            yield from _divisible_leaves(relation.input, keys)
         case Join() if relation.kind is not JoinKind.FULL:
             yield from _divisible_leaves(relation.left, grouped)
             if relation.kind is JoinKind.INNER:
