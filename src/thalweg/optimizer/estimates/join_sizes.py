@@ -20,12 +20,16 @@ from thalweg.optimizer.estimates.selectivity import selectivity
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import positions
 
+_LEAST_CHANCE = 1e-150  # so that the product of two does not reach zero
+
 
 class _Agreement(NamedTuple):
     """Of some columns of one class."""
 
     chance: float  # that a row of each operand agrees on them all
     spread: Spread  # of the values on which they do
+    rows: float  # of the join of just these operands
+    repeats: float  # the most rows that one of them has for each value
 
 
 class JoinSizes:
@@ -42,7 +46,7 @@ class JoinSizes:
             for column, owner in connections.owners.items()
         }
         self._agreements: list[dict[int, _Agreement]] = [
-            {owner: _Agreement(1.0, self._spreads[column]) for owner, column in members.items()}
+            {owner: self._alone(owner, column) for owner, column in members.items()}
             for members in connections.classes
         ]
         self._selectivities: dict[Scalar, float] = {}
@@ -72,8 +76,15 @@ class JoinSizes:
     def spread(self, column: Column, mask: int, most: float) -> Spread:
         """A column's values in a set, of which there can be no more than `most`."""
         number = self.connections.class_numbers.get(column)
-        spread = self._spreads[column] if number is None else self._agreement(number, mask).spread
-        return spread if spread.distinct <= most else Spread(max(most, 1.0), spread.domain)
+        if number is None:
+            distinct, domain = self._spreads[column]
+        else:
+            # Other joins thin the rows, and a value is lost once all of its rows are.
+            _, (distinct, domain), rows, repeats = self._agreement(number, mask)
+            lost = 1 - self.rows.get(mask, rows) / rows
+            if lost > 0:
+                distinct *= 1 - lost**repeats
+        return Spread(max(min(distinct, most), 1.0), domain)
 
     def estimate(self, mask: int, columns: Iterable[Column], rows: float) -> Estimate:
         return Estimate(max(rows, 1.0), {c: self.spread(c, mask, rows) for c in columns})
@@ -93,18 +104,25 @@ class JoinSizes:
             spreads[column] = self.spread(column, joined_so_far, fewest)
         return Estimate(max(self.rows[joined_so_far], 1.0), spreads)
 
+    def _alone(self, owner: int, column: Column) -> _Agreement:
+        rows, spread = self.rows[owner], self._spreads[column]
+        return _Agreement(1.0, spread, rows, repeats=max(rows / spread.distinct, 1.0))
+
     def _agreement(self, number: int, mask: int) -> _Agreement:
         """Members are taken in the order of their positions, so the order of joins has no say."""
         known, members = self._agreements[number], mask & self.connections.class_masks[number]
         agreement = known.get(members)
         if agreement is None:
             last = 1 << members.bit_length() - 1
-            chance, so_far = self._agreement(number, members ^ last)
-            added = known[last].spread
-            universe = matching_universe(so_far, added)
-            distinct = max(1.0, so_far.distinct * added.distinct / universe)
-            spread = Spread(distinct, min(so_far.domain, added.domain))
-            agreement = known[members] = _Agreement(max(chance / universe, 1e-150), spread)
+            so_far, added = self._agreement(number, members ^ last), known[last]
+            universe = matching_universe(so_far.spread, added.spread)
+            distinct = max(1.0, so_far.spread.distinct * added.spread.distinct / universe)
+            agreement = known[members] = _Agreement(
+                max(so_far.chance / universe, _LEAST_CHANCE),
+                Spread(distinct, min(so_far.spread.domain, added.spread.domain)),
+                min(max(so_far.rows * added.rows / universe, 1 / MOST_ROWS), MOST_ROWS),
+                max(so_far.repeats, added.repeats),
+            )
         return agreement
 
     def _find_composite_keys(self) -> dict[int, list[tuple[int, float]]]:

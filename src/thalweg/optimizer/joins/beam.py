@@ -20,6 +20,7 @@ from thalweg.optimizer.joins.table import JoinTable
 from thalweg.optimizer.tuning import FILTERING_SHARE, JoinEffort
 
 _LEAST_BREADTH = 2
+_SIMPLE_BRANCH = 3  # operands, whose order can hardly be bettered
 
 
 class _Outlook(NamedTuple):
@@ -59,9 +60,11 @@ class Beam:
         inner = [mask for mask in operands_in(remote) if mask not in connections.requires]
         for operand in nsmallest(2 * self._breadth, inner, key=self._rows.__getitem__):
             yield operand
-            for branch in self._filters(operand)[1:]:
+            branches = self._filters(operand)
+            for branch in branches:
                 yield self._join(operand, branch)
-            for filtered in self._filtered(operand):
+            branches.sort(key=lambda branch: self._cost_in_duckdb(operand | branch))
+            for filtered in self._filtered(operand, branches):
                 yield filtered
                 self._entrances[operand] = filtered
         attached_to = [required for mask, required in connections.requires.items() if mask & remote]
@@ -76,7 +79,7 @@ class Beam:
         for start, operand in self._ways_on(joined)[: self._breadth]:
             extended = self._join(start, operand)
             yield extended
-            yield from self._filtered(extended)
+            yield from self._filtered(extended, self._filters(extended))
             entrance = self._entrances.get(operand)
             if entrance and not entrance & start:
                 yield self._join(start, entrance)
@@ -107,12 +110,12 @@ class Beam:
             ways.sort(key=lambda way: self._rows[way[1]])
         return ways
 
-    def _filtered(self, joined: int) -> Iterator[int]:
-        """The set with more and more of the local operands that filter it, the strongest first.
+    def _filtered(self, joined: int, branches: list[int]) -> Iterator[int]:
+        """The set with more and more of the local operands that filter it.
 
         One that is best joined in DuckDB comes last, since no source can filter the rows after it.
         """
-        table, branches, in_duckdb = self._table, self._filters(joined), []
+        table, in_duckdb = self._table, []
         for branch in branches:
             if not branch & joined:
                 filtered = self._join(joined, branch)
@@ -125,9 +128,14 @@ class Beam:
             if not branch & joined:
                 yield (joined := self._join(joined, branch))
 
+    def _cost_in_duckdb(self, joined: int) -> float:
+        return self._table.best_in(self._table.plans[joined], LOCAL).cost
+
     def _filters(self, joined: int) -> list[int]:
+        """The branches of local operands that would filter a set, the strongest first."""
         free = self._local & ~joined
-        branches = [self._branch(seed, free) for seed in self._ready(joined, free)[: self._breadth]]
+        seeds = self._ready(joined, free)[: 2 * self._breadth]
+        branches = [self._branch(seed, free) for seed in seeds]
         rows_after = {branch: self._rows_with(joined, branch) for branch in branches}
         most = FILTERING_SHARE * self._rows[joined]
         return sorted([b for b in rows_after if rows_after[b] < most], key=rows_after.__getitem__)
@@ -150,7 +158,16 @@ class Beam:
                     grown = self._join(grown, branch)
                 beyond &= ~branch
             self._branches[seed, free] = grown
+            if grown.bit_count() > _SIMPLE_BRANCH:
+                self._join_one_by_one(grown)
         return grown
+
+    def _join_one_by_one(self, branch: int) -> None:
+        """Another order for a branch: from its smallest operand, always to the fewest rows."""
+        inner = [mask for mask in operands_in(branch) if mask not in self._connections.requires]
+        joined = min(inner, key=self._rows.__getitem__)
+        while ready := self._ready(joined, branch):
+            joined = self._join(joined, min(ready, key=partial(self._rows_with, joined)))
 
     def _ready(self, joined: int, among: int) -> list[int]:
         """The neighbours that may be joined now."""

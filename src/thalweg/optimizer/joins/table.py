@@ -6,6 +6,8 @@ model's prices. Two sets can be joined in DuckDB, joined in a source, or one can
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from thalweg.algebra.relations import Join, JoinKind
 from thalweg.algebra.tables import LOCAL
 from thalweg.cancellation import checkpoint
@@ -16,6 +18,7 @@ from thalweg.optimizer.joins.reductions import Allowance, Reductions
 from thalweg.optimizer.joins.trees import NO_TREE, Access, Plans, Reading, Tree
 from thalweg.optimizer.sites import StoredRows, is_any, stored_rows
 from thalweg.optimizer.subplans import Subplans
+from thalweg.optimizer.tuning import LOCAL_STEP_SECONDS
 
 
 class JoinTable:
@@ -80,14 +83,21 @@ class JoinTable:
             is_correlated = first.is_correlated or second.is_correlated or edge.is_correlated
             plans = Plans(left | right, self.sizes.join(left, right), is_correlated)
             self.plans[left | right] = plans
+        if not plans.is_correlated:
+            for engine in self._sources_of(first, second):
+                if edge.runs_in(engine):
+                    self._join_in_source(plans, edge, first, second, engine)
         self._join_locally(plans, edge, first, second)
-        sources = {**first.complete, **first.reduced, **second.complete, **second.reduced}
-        for engine in (*sources, *self.subplans.sites.clusters):
-            if engine != LOCAL and not plans.is_correlated and edge.runs_in(engine):
-                self._join_in_source(plans, edge, first, second, engine)
         if self.reductions:
             self._reduce(plans, edge, supplier=first, receiver=second)
             self._reduce(plans, edge, supplier=second, receiver=first)
+
+    def _sources_of(self, first: Plans, second: Plans) -> Iterable[str]:
+        """Those that hold a side of a join, and the clusters, to which both could be sent."""
+        engines = first.complete | first.reduced | second.complete | second.reduced
+        engines.pop(LOCAL, None)
+        clusters = self.subplans.sites.clusters
+        return dict.fromkeys([*engines, *clusters]) if clusters else engines
 
     def _edge(self, left: int, right: int) -> Edge:
         connections = self.connections
@@ -104,10 +114,10 @@ class JoinTable:
         left, right = self.best_in(first, LOCAL), self.best_in(second, LOCAL)
         pairs = [(left, right)]
         for engine in second.complete if left.suppliers else ():
-            if reread := self._reread(second, engine, left):
+            if reread := self._reread(plans, second, engine, left):
                 pairs.append((left, self.fetched(reread, engine)))
         for engine in first.complete if right.suppliers else ():
-            if reread := self._reread(first, engine, right):
+            if reread := self._reread(plans, first, engine, right):
                 pairs.append((self.fetched(reread, engine), right))
         for left, right in pairs:
             cost = (
@@ -131,10 +141,10 @@ class JoinTable:
         for left in lefts:
             for right in rights:
                 self._read_both(plans, edge, engine, left, right)
-            if left.waiting and (reread := self._reread(second, engine, left)):
+            if left.waiting and (reread := self._reread(plans, second, engine, left)):
                 self._read_both(plans, edge, engine, left, reread)
         for right in rights:
-            if right.waiting and (reread := self._reread(first, engine, right)):
+            if right.waiting and (reread := self._reread(plans, first, engine, right)):
                 self._read_both(plans, edge, engine, reread, right)
 
     def _inputs(self, plans: Plans, edge: Edge, engine: str) -> list[Tree]:
@@ -208,8 +218,9 @@ class JoinTable:
             return
         for engine, before in (*receiver.complete.items(), *receiver.reduced.items()):
             read = before.last_read
-            reduced = read and self.reductions.reduce(read, keys)
-            if not (read and reduced):
+            if read is None or _is_beaten(plans, engine, ahead + before.cost - read.cost):
+                continue
+            if (reduced := self.reductions.reduce(read, keys)) is None:
                 continue
             rows = before.rows * reduced.rows / read.rows
             cost = ahead + before.cost + reduced.cost - read.cost
@@ -222,10 +233,12 @@ class JoinTable:
             if tree.cost < plans.best(engine, tree.waiting).cost:
                 self._keep(plans, engine, tree)
 
-    def _reread(self, plans: Plans, engine: str, other: Tree) -> Tree | None:
+    def _reread(self, joined: Plans, plans: Plans, engine: str, other: Tree) -> Tree | None:
         """An operand, reduced by keys that the other side of its join materializes anyway."""
         leaf, best = plans.complete.get(engine), None
         if not (self.reductions and leaf and leaf.last_read) or leaf.left:
+            return None
+        if _is_beaten(joined, engine, other.cost):
             return None
         for supplier in other.suppliers:
             read = self.reductions.reduce(leaf.last_read, supplier)
@@ -271,6 +284,13 @@ class JoinTable:
             columns = self.connections.needed(tree.mask & ~tree.waiting)
             cost += self._costs.fetch(source, max(tree.rows, 1.0), columns)
         return Tree(cost, tree.mask, rows, tree, suppliers=tree.suppliers)
+
+
+def _is_beaten(plans: Plans, source: str, spent: float) -> bool:
+    """Whether the source joins the whole set for less than has been spent before keys are sent."""
+    return (
+        source != LOCAL and plans.complete.get(source, NO_TREE).cost <= spent + LOCAL_STEP_SECONDS
+    )
 
 
 def _rows(tree: Tree) -> float:
