@@ -47,6 +47,9 @@ REDUCED_SUBQUERIES = 200
 Each try prices that operand anew, so nested subqueries would otherwise multiply the work.
 """
 
+SIMILAR_KEY_COUNTS = 1.5
+"""Within this factor, two sets of keys share one try."""
+
 # What rules offer. These spare the search alternatives that are very unlikely to win.
 
 FILTERING_SHARE = 0.9

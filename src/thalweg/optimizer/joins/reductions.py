@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf
+from math import log
 
 from thalweg.algebra.relations import Relation, Scan
 from thalweg.algebra.scalars import Buffer, Column, Scalar
@@ -21,7 +21,7 @@ from thalweg.optimizer.join_graph.suppliers import key_suppliers
 from thalweg.optimizer.joins.trees import Access, Reading, Supply, Tree
 from thalweg.optimizer.key_sinking import can_filter, sink
 from thalweg.optimizer.subplans import Subplans
-from thalweg.optimizer.tuning import FILTERING_SHARE
+from thalweg.optimizer.tuning import FILTERING_SHARE, SIMILAR_KEY_COUNTS
 
 
 @dataclass
@@ -43,6 +43,7 @@ class Reductions:
         self._buffers: dict[int, Buffer] = {}
         self._usable: dict[Access, list[tuple[Scalar, Scalar, int]]] = {}
         self._filters: dict[tuple[Access, Tree], tuple[KeyTest, float] | None] = {}
+        self._subqueries: dict[object, Reading | None] = {}
         self._sunk: dict[tuple[Access, tuple[int, ...]], Relation | None] = {}
 
     def buffer(self, supplier: int) -> Buffer:
@@ -66,27 +67,35 @@ class Reductions:
             cost = costs.reduced_scan(access.expression, [supply.test for supply in supplies])
         return Reading(access, cost, reading.rows * share, supplies, reading.is_probed)
 
-    def _reduce_subquery(self, access: Access, supplies: Sequence[Supply]) -> Reading | None:
-        """Only the rewritten operand shows how far the keys sink, and what that saves."""
-        allowance, subplans = self._allowance, self._subplans
-        if _identity(access, supplies) not in self._sunk:
-            if allowance.tries <= 0:
-                return None
-            allowance.tries -= 1
+    def _reduce_subquery(self, access: Access, supplies: tuple[Supply, ...]) -> Reading | None:
+        """Only the rewritten operand shows how far the keys sink, and what that saves.
+
+        Finding that out is dear, so the answer stands for about as many keys on the same columns.
+        """
+        likeness = access, *map(_likeness, supplies)
+        if likeness not in self._subqueries:
+            self._subqueries[likeness] = self._price_subquery(access, supplies)
+        reading = self._subqueries[likeness]
+        return reading and reading._replace(supplies=supplies)
+
+    def _price_subquery(self, access: Access, supplies: tuple[Supply, ...]) -> Reading | None:
+        subplans = self._subplans
+        if self._allowance.tries <= 0:
+            return None
+        self._allowance.tries -= 1
         for supplier, test in supplies:
             subplans.estimate.declare(self.buffer(supplier.mask), test.supplier)
-        if (reduced := self.rewritten(access, supplies)) is None:
+        reduced = self.rewritten(access, supplies)
+        subplan = subplans.computed(reduced).get(access.engine) if reduced else None
+        if reduced is None or subplan is None:
             return None
-        subplan = subplans.computed(reduced).get(access.engine)
-        if subplan is None or subplan.cost == inf:
-            return None
-        return Reading(access, subplan.cost, subplans.estimate(reduced).rows, tuple(supplies))
+        return Reading(access, subplan.cost, subplans.estimate(reduced).rows)
 
     def rewritten(self, access: Access, supplies: Sequence[Supply]) -> Relation | None:
         """The operand with a key filter for each supply, unless the last reaches no scan."""
         if not supplies:
             return access.expression
-        identity = _identity(access, supplies)
+        identity = access, tuple([supply.supplier.mask for supply in supplies])
         if identity not in self._sunk:
             *earlier, (supplier, test) = supplies
             before = self.rewritten(access, earlier) or access.expression
@@ -135,5 +144,6 @@ class Reductions:
         return fewest
 
 
-def _identity(access: Access, supplies: Sequence[Supply]) -> tuple[Access, tuple[int, ...]]:
-    return access, tuple([supply.supplier.mask for supply in supplies])
+def _likeness(supply: Supply) -> tuple[tuple[Scalar, ...], int]:
+    operands = tuple([own for own, _ in supply.test.pairs])
+    return operands, int(log(max(supply.test.key_count, 1.0), SIMILAR_KEY_COUNTS))

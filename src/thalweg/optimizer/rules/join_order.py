@@ -50,11 +50,13 @@ def reduce_by_keys(context: Context, graph: JoinGraph) -> Iterator[Relation]:
 def widen_join_search(context: Context, graph: JoinGraph) -> Iterator[Relation]:
     """A better tree, if one is found in the time that the graph's cost can repay."""
     table = context.join_table(graph)
+    if table.is_complete and not context.exhaustive:
+        return
     before, spent = table.costs()[LOCAL], table.pairs_considered
     pairs = int(min(before * WIDER_SEARCH_SHARE / PAIR_SECONDS, WIDER_SEARCH_PAIRS))
     if context.exhaustive:
         effort = EXHAUSTIVE_JOINS
-    elif table.is_complete or pairs < _WORTH_REPEATING * spent:
+    elif pairs < _WORTH_REPEATING * spent:
         return
     else:
         effort = QUICK_JOINS._replace(pairs=pairs, beam=QUICK_JOINS.beam * pairs // spent)
