@@ -4,6 +4,7 @@ import re
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 
 import thalweg
@@ -109,6 +110,25 @@ def test_a_filter_finds_a_late_fraction(untyped, connect, met, condition):
     untyped.execute("CREATE INDEX i ON t (x)")
     fill(untyped, "t", "iif(i = 1500, 19.99, -i)", 1_500)
     assert connect(untyped.url).sql(f"FROM src.t WHERE {condition}").fetchall() == [(19.99,)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "src.t JOIN keys ON x = price",
+        "src.t JOIN keys ON x = price::DECIMAL(9,2)",
+        "src.t JOIN keys ON x > floor(price) AND x < ceil(price)",
+        "src.t JOIN src.prices ON x = price",
+        "src.t WHERE x IN (FROM keys)",
+        "src.t WHERE x = (SELECT max(price) FROM keys)",
+    ],
+)
+def test_a_join_finds_a_late_fraction(untyped, connect, met, source):
+    untyped.execute("CREATE INDEX i ON t (x); CREATE TABLE prices AS SELECT 19.99 AS price")
+    fill(untyped, "t", "iif(i = 15000, 19.99, -i)", 20_000)
+    db = connect(untyped.url)
+    db.attach("keys", pa.table({"price": [19.99]}))
+    assert db.sql(f"SELECT x FROM {source}").fetchall() == [(19.99,)]
 
 
 def test_one_new_plan_widens_every_column(sqlite, connect, met):

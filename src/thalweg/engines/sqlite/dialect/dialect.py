@@ -10,7 +10,16 @@ from typing import Self
 import pyarrow as pa
 
 from thalweg.algebra.relations import Join, JoinKind, Operator, SetOperation
-from thalweg.algebra.scalars import AggregateCall, Call, Column, Literal, Scalar, SortKey, is_call
+from thalweg.algebra.scalars import (
+    AggregateCall,
+    Call,
+    Column,
+    KeyFilter,
+    Literal,
+    Scalar,
+    SortKey,
+    is_call,
+)
 from thalweg.algebra.types import Family, SqlType
 from thalweg.cancellation import checkpoint
 from thalweg.engines.sql.catalog.tables import Probe, stored_field
@@ -125,6 +134,17 @@ class SqliteDialect(ProbingDialect):
                 return None
         return self.scalar(value, scope)
 
+    def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
+        """The key 19.99 arrives as 20, so a probe would hide a stored 19.99 from the guard."""
+        unprobed = {
+            arg
+            for arg, key in zip(filter.args, filter.key_set.keys, strict=True)
+            if isinstance(arg, Column) and self._may_hold_fractions(arg) and _is_rounded(key)
+        }
+        is_safe = self._is_safe
+        dialect = self.probing(lambda c, probe: c not in unprobed and is_safe(c, probe))
+        return ProbingDialect.key_filter(dialect, filter, keys, scope)
+
     def _may_hold_fractions(self, column: Column) -> bool:
         """Whether it is read as an integer, though its declaration does not say so."""
         field = stored_field(column)
@@ -137,6 +157,14 @@ class SqliteDialect(ProbingDialect):
             return None
         low, high = literals.string(prefix), literals.string(prefix[:-1] + chr(ord(prefix[-1]) + 1))
         return f"{probe.column.format(stored)} BETWEEN {low} AND {high}"
+
+
+def _is_rounded(key: Scalar) -> bool:
+    """Whether an integer key is made from a number that may have a fraction."""
+    if not is_call(key, "try_cast"):
+        return False
+    source = key.args[0].type
+    return source.family in (Family.FLOAT, Family.DOUBLE) or source.scale > 0
 
 
 class Utf16Dialect(SqliteDialect):
