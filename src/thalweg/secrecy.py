@@ -21,6 +21,11 @@ _COMMAND_OPTION = r"(?<= )-(?=-?[^\W\d])"  # as in `mysql -psecret`, and not in 
 _NOT_PLAIN = re.compile(f"{_ODD_CHARACTER}|{_COMMAND_OPTION}")
 _SCHEME = re.compile(r"[a-z][a-z0-9]*(?:\+\w+)?://", re.IGNORECASE)
 _PATH_PART = re.compile(r"[^/\\]*")
+_DATA_FILE = re.compile(
+    r"\.(csv|[tp]sv|tab|txt|(nd)?jsonl?|parq(uet)?|pq|xls[xmb]?|ods|(duck|d)?db|sqlite3?)"
+    r"(\.(gz|zst|bz2))?$",
+    re.IGNORECASE,
+)
 _HOST = re.compile(r"[\w.-]*|[0-9a-f:.]+(?:%\w+)?", re.IGNORECASE)
 
 
@@ -47,6 +52,26 @@ def is_harmless(location: str) -> bool:
     return os.path.lexists(os.path.expanduser(location[:last_odd_end]))
 
 
+def is_harmless_source(location: str) -> bool:
+    """Stricter, for where commands get pasted. In `sqlplus scott/tiger` a space is all that is odd.
+
+    So the last part with white space must exist on disk, or the whole must be named as data is.
+
+    >>> is_harmless_source("Q1 reports/sales.csv"), is_harmless_source("sqlplus scott/tiger")
+    (True, False)
+    """
+    spaced_ends = [p.end() for p in _PATH_PART.finditer(location) if re.search(r"\s", p[0])]
+    if spaced_ends and not _DATA_FILE.search(location):
+        exists = os.path.lexists(os.path.expanduser(location[: spaced_ends[-1]]))
+        return exists and is_harmless(location)
+    return is_harmless(location)
+
+
+def shown_source(location: object) -> str:
+    text = _text(location)
+    return text if is_harmless_source(text) else _scheme(text) + HIDDEN
+
+
 def shown(word: object) -> str:
     """A location or a name if it is harmless, and otherwise no more than its scheme."""
     text = _text(word)
@@ -56,7 +81,7 @@ def shown(word: object) -> str:
 def shown_in_repr(location: object) -> str:
     """A `repr` ends up where no one chose to put it, so it shows no URL beyond its scheme."""
     scheme = _scheme(_text(location))
-    return scheme + HIDDEN if scheme else shown(location)
+    return scheme + HIDDEN if scheme else shown_source(location)
 
 
 def hiding(message: str, values: Iterable[str]) -> str:

@@ -226,3 +226,29 @@ def test_a_malformed_spark_url(connect, refusal, rest):
     with socket.create_server(("127.0.0.1", 0)) as ours:
         url = "sc://" + rest.format(SECRET, f"127.0.0.1:{ours.getsockname()[1]}")
         assert "sc://host:port" in refusal(lambda: connect({"lake": url}))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"sqlplus scott/{SECRET}",
+        f"/usr/bin/sqlplus scott/{SECRET} as sysdba",
+        f"sqlldr scott/{SECRET} load.ctl",
+        f"isql shop me {SECRET}",
+        f"sqlcmd /U me /P {SECRET}",
+    ],
+)
+def test_a_command_of_plain_words_is_not_repeated(connect, refusal, command):
+    db = connect({})
+    for source in (command, thalweg.Database(command), thalweg.File([command])):
+        refusal(lambda source=source: db.attach("shop", source))
+        assert isinstance(source, str) or SECRET not in repr(source)
+    for sql in ("ATTACH '{}'", "ATTACH '{}' AS x; FROM x"):
+        refusal(lambda sql=sql: db.sql(sql.format(command)).fetchall())
+
+
+@pytest.mark.parametrize("path", ["data/slaes", "Q1 reports/sales 2026.csv", "My Files/slaes"])
+def test_a_mistyped_path_is_repeated(connect, tmp_path, path):
+    (tmp_path / "My Files").mkdir()
+    with pytest.raises(thalweg.SourceError, match=f"no file matches .*{path}"):
+        connect({}).attach("sales", path)

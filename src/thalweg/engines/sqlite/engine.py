@@ -25,7 +25,7 @@ from thalweg.engines.sqlite.driver.pool import FilePool
 from thalweg.engines.sqlite.snapshot import SqliteSnapshot
 from thalweg.errors import QueryError, SourceError, StaleCatalog
 from thalweg.lazy import lazy_property
-from thalweg.secrecy import URL_FORM, is_harmless
+from thalweg.secrecy import URL_FORM, is_harmless_source
 
 _OLDEST = (3, 37)  # the first with pragma_table_list
 _REMEMBERED_TABLES = 256
@@ -110,7 +110,7 @@ def _path(name: str, location: str) -> Path:
     location = sqlite_file(location)
     if not location:
         raise SourceError(f"{name}: the URL names no file")
-    if not is_harmless(location):  # later errors name the file
+    if not is_harmless_source(location):  # later errors name the file
         raise SourceError(
             f"{name}: there is no such SQLite file. Its location is not repeated, since it may"
             f" hold a password. Write the address of a server as a URL: {URL_FORM}"

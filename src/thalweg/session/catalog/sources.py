@@ -12,7 +12,7 @@ from thalweg.engines.duckdb import File
 from thalweg.engines.duckdb.instance import PRIVATE, TEMPORARY_PREFIX
 from thalweg.engines.locations import JDBC, trimmed
 from thalweg.errors import Error
-from thalweg.secrecy import is_harmless, shown, shown_in_repr
+from thalweg.secrecy import is_harmless, is_harmless_source, shown, shown_in_repr, shown_source
 
 _ENDS_WITH_DATABASE = re.compile(r"[\w+]+://(?:.*@)?[^/@:;=]*(?::\d+)?/[^@;=]+")
 _RESERVED = (LOCAL, "memory", "main", "temp", "system", "thalweg_database")
@@ -74,6 +74,8 @@ def default_name(location: str) -> str:
     name = PurePath(address).name.partition(".")[0]
     # In a mistyped URL, what looks like the database may be a part of the password.
     ends_with_database = _ENDS_WITH_DATABASE.fullmatch(address)
-    if not re.fullmatch(r"[\w -]+", name) or not (ends_with_database or is_harmless(location)):
-        raise Error(f"The source {shown(location)} needs a name: add AS and one")
+    if not re.fullmatch(r"[\w -]+", name) or not (
+        ends_with_database or is_harmless_source(location)
+    ):
+        raise Error(f"The source {shown_source(location)} needs a name: add AS and one")
     return name

@@ -25,7 +25,7 @@ import duckdb
 from thalweg.binder.parsing.tokens import Token, Words, statements_of, tokens
 from thalweg.engines.duckdb.files.options import Options as ReaderOptions
 from thalweg.engines.interface import SourceOptions
-from thalweg.secrecy import HIDDEN, is_harmless, is_plain, shown
+from thalweg.secrecy import HIDDEN, is_harmless, is_harmless_source, is_plain, shown, shown_source
 from thalweg.session.config.settings import option_named
 
 _BEFORE_TABLE = {"describe", "desc", "show", "summarize", "table", "pivot", "unpivot", "merge"}
@@ -136,7 +136,9 @@ def _pass_name(words: Words) -> str:
 def _in_target(words: Words) -> Iterator[Span]:
     """Read `'location' AS name (option value, ...)`, as far as it is that."""
     if words and words.tokens[words.position].kind == "string_const":
-        yield from _location(words.tokens[words.position])
+        token = words.tokens[words.position]
+        if not is_harmless_source(token.value):
+            yield Span([token], f"'{shown_source(token.value)}'")
         words.position += 1
     elif not (words.take("$") and _pass_name(words)):
         return

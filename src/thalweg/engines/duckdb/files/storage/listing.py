@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from thalweg.engines.duckdb.files.storage.table_formats import refuse_logged_on_disk
 from thalweg.errors import SourceError
-from thalweg.secrecy import URL_FORM, is_harmless
+from thalweg.secrecy import URL_FORM, is_harmless_source
 
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 _FRACTION = re.compile(r"(?=.{,16}$)-?(0|[1-9][0-9]*)\.[0-9]+")  # a DOUBLE holds 15 digits
@@ -50,7 +50,7 @@ def list_files(pattern: str) -> list[ListedFile]:
 def matched(pattern: str, entries: list[ListedFile]) -> list[ListedFile]:
     if entries:
         return entries
-    if is_harmless(pattern):
+    if is_harmless_source(pattern):
         raise SourceError(f"no file matches {pattern}")
     raise SourceError(
         "no file matches its location, which is not repeated since it may hold a password."
