@@ -142,6 +142,44 @@ def test_a_file_keeps_all_but_temporary_things(shop_sources, tmp_path):
         assert db.sql("SELECT twice(count(*)) FROM kept").fetchone() == (6,)
 
 
+@pytest.mark.parametrize(
+    ("stored", "begin"),
+    [
+        ("in an earlier run", False),
+        ("in an earlier run", True),
+        ("later", False),
+        ("by another session", False),
+    ],
+)
+@pytest.mark.parametrize(
+    ("kind", "bodies", "query"),
+    [
+        ("MACRO", ("() AS 1", "() AS 2"), "SELECT m()"),
+        ("MACRO", ("() AS TABLE SELECT 1", "() AS TABLE SELECT 2"), "FROM m()"),
+        ("SEQUENCE", (" START 1", " START 2"), "SELECT nextval('m')"),
+    ],
+)
+def test_a_temporary_definition_hides_a_stored_one(tmp_path, begin, stored, kind, bodies, query):
+    path, create = tmp_path / "work.duckdb", f"CREATE {kind} m{bodies[0]}"
+    with thalweg.connect(database=path) as db:
+        db.sql("CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 5 AS n; CREATE MACRO s.f() AS 6")
+        if stored == "in an earlier run":
+            db.sql(create)
+    with thalweg.connect(database=path) as db, db.session() as other:
+        if begin:
+            db.sql("BEGIN")
+        db.sql(f"CREATE TEMP {kind} m{bodies[1]}")
+        if stored != "in an earlier run":
+            (db if stored == "later" else other).sql(create)
+        assert db.sql(query).fetchall() == [(2,)]
+        assert db.sql("SELECT n, s.f() FROM s.t").fetchall() == [(5, 6)]
+        if begin:
+            db.sql("COMMIT")
+        db.sql(f"DROP {kind} m; DROP MACRO IF EXISTS f")
+        assert db.sql("SELECT s.f()").fetchall() == [(6,)]
+        assert db.sql(query).fetchall() == [(1,)]
+
+
 def test_a_failed_write_changes_nothing(db):
     db.sql(SETUP)
     with pytest.raises(thalweg.Error, match="Duplicate key"):

@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
-from threading import Timer
+from threading import Lock, Timer
 from typing import Any
 
 import duckdb
@@ -73,6 +73,9 @@ class Instance:
         self._remove_folder = weakref.finalize(self, rmtree, self._folder, ignore_errors=True)
         self._serial = count()
         self.home = MEMORY if database is None else _STORED  # where users' tables go
+        # Of macros, types and sequences, by the schema that has had them: `main`, or a session's.
+        self._defined_names: dict[str, frozenset[str]] = {}
+        self._naming = Lock()
         limits = {"memory_limit": memory_limit, "threads": threads}
         self._root = duckdb.connect(
             config={
@@ -109,16 +112,41 @@ class Instance:
         return cursor
 
     def search_path(self, temporary_schema: str | None = None) -> str:
-        """As a SQL string. A `database` file is first, since only there is `schema.t` looked up."""
-        schemas = [] if self.home == MEMORY else [f"{self.home}.main"]
-        if temporary_schema is not None:
-            schemas.append(f"{MEMORY}.{temporary_schema}")
-        return constant(",".join([*schemas, f"{MEMORY}.main"]))
+        """As a SQL string. DuckDB looks for `schema.t` only in the catalog of the first entry.
+
+        So a `database` file is first, unless it would hide a temporary object. Its other schemas
+        must then be listed.
+        """
+        first = [] if self.home == MEMORY else [f"{self.home}.main"]
+        last = [f"{MEMORY}.main"]
+        if temporary_schema is None:
+            return constant(",".join([*first, *last]))
+        temporary = f"{MEMORY}.{temporary_schema}"
+        if not self._would_hide(temporary_schema):
+            return constant(",".join([*first, temporary, *last]))
+        others = self.run(
+            "SELECT schema_name FROM duckdb_schemas()"
+            f" WHERE database_name = '{self.home}' AND schema_name <> 'main'"
+        )
+        last += [identifier(self.home, name) for (name,) in others]
+        return constant(",".join([temporary, *first, *last]))
+
+    def note_definition(self, name: str, schema: str) -> None:
+        """Take note of a macro, type or sequence in the file's `main`, or in a session's schema."""
+        with self._naming:
+            self._defined_names[schema] = self._names_in(schema) | {name.lower()}
+
+    def _names_in(self, schema: str) -> frozenset[str]:
+        return self._defined_names.get(schema, frozenset())
+
+    def _would_hide(self, temporary_schema: str) -> bool:
+        return not self._names_in(temporary_schema).isdisjoint(self._names_in("main"))
 
     def using(self, temporary_schema: str | None) -> str:
         """Statements that make a cursor find a session's names."""
         statements = f"SET search_path = {self.search_path(temporary_schema)}"
-        if temporary_schema is not None and self.home == MEMORY:  # so it is first on the path
+        if temporary_schema and (self.home == MEMORY or self._would_hide(temporary_schema)):
+            # It is first on the path.
             statements += "; CREATE OR REPLACE TEMP MACRO current_schema() AS 'main'"
         return statements
 

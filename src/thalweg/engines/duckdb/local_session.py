@@ -76,6 +76,32 @@ class LocalSession:
         with self._lock:
             self._temporary.forget()
 
+    def note_definition(self, kind: str, name: str, temporary: bool) -> None:
+        """Have a temporary function, type or sequence hide its namesake in the `database` file."""
+        instance = self.instance
+        if instance.home == MEMORY:
+            return
+        if temporary:
+            instance.note_definition(name, self.temporary_schema)
+        if not temporary or self._defines(instance.home, "main", kind, name):
+            instance.note_definition(name, "main")
+        if self.transaction:
+            self.transaction.run(f"SET search_path = {self.search_path}")
+
+    def has_temporary(self, kind: str, name: str) -> bool:
+        return self._has_temporary_schema and self._defines(
+            MEMORY, self.temporary_schema, kind, name
+        )
+
+    def _defines(self, catalog: str, schema: str, kind: str, name: str) -> bool:
+        """`kind` is function, type, sequence or index."""
+        listing = "duckdb_indexes()" if kind == "index" else f"duckdb_{kind}s()"
+        query = (
+            f"SELECT 1 FROM {listing} WHERE database_name = '{catalog}'"
+            f" AND schema_name = '{schema}' AND lower({kind}_name) = lower({constant(name)})"
+        )
+        return bool(self.rows(query))
+
     def close(self) -> None:
         self.end_transaction()
         if self._has_temporary_schema:

@@ -38,6 +38,9 @@ def create(context: StatementContext) -> Result:
     if kind in _MACROS:
         _check_macro(context, path[-1])
     result = context.execute(f"{head} {name} {words.text(rest)}")
+    if kind != "schema":
+        is_temporary = targets.is_temporary(context, name)
+        context.local.note_definition(_listed_as(kind), path[-1], is_temporary)
     if (transaction := context.local.transaction) and kind != "schema":
         transaction.define(kind, path[-1], words.text(rest))
     return result
@@ -57,7 +60,7 @@ def drop(context: StatementContext) -> Result:
     if kind == "table":
         name = targets.existing_table(context, path, bool(optional))
     elif kind != "schema" and len(path) == 1:
-        name = quote(path[0])  # it may be temporary, and a new cursor looks in both places
+        name = targets.placed(context, path, context.local.has_temporary(_listed_as(kind), path[0]))
     return context.execute(f"DROP {kind} {optional} {name} {words.rest()}")
 
 
@@ -76,6 +79,11 @@ def _kind(context: StatementContext, verb: str) -> str:
     if kind := context.words.take(*_KINDS):
         return kind
     raise QueryError(f"{verb} {context.words.peek().upper()} is not supported")
+
+
+def _listed_as(kind: str) -> str:
+    """The kind under which DuckDB's catalog lists it."""
+    return "function" if kind in _MACROS else kind.removeprefix("unique ")
 
 
 def _create_view(context: StatementContext, temporary: bool) -> Result:
