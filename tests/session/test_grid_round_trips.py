@@ -1,6 +1,7 @@
 """A CSV file or a workbook that Thalweg wrote reads back with the rows that it was given."""
 
 import random
+from contextlib import redirect_stdout
 from datetime import datetime
 
 import duckdb
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import thalweg
+from thalweg.cli.printing import Printer
 from thalweg.session.output.text_formats import csv
 
 PLAIN = [("w", 1)] * 300
@@ -102,3 +104,52 @@ def test_partition_keys_come_back(tmp_path, keys, format):
         db.sql(f"COPY (FROM t) TO '{tmp_path / 'out'}' (FORMAT {format}, PARTITION_BY k)")
         db.attach("back", tmp_path / "out")
         assert db.sql("SELECT k FROM back ORDER BY k").fetchall() == [(key,) for key in keys]
+
+
+def rows_of(path, **options):
+    with thalweg.connect({"back": thalweg.File(path, **options)}) as db:
+        return db.sql("FROM back").fetchall()
+
+
+@pytest.mark.parametrize("width", [1, 2])
+@pytest.mark.parametrize(
+    "written", ["FORCE_QUOTE *", "HEADER false", "HEADER false, FORCE_QUOTE *"]
+)
+def test_an_option_keeps_empty_rows_that_no_sign_marks(tmp_path, written, width):
+    rows = [(value,) * width for value in (None, "x", None, "y", None)]
+    table = pa.table(list(map(list, zip(*rows, strict=True))), names=["a", "b"][:width])
+    with thalweg.connect({"t": table}) as db:
+        db.sql(f"COPY (FROM t) TO '{tmp_path / 'out.csv'}' ({written})")
+    header = "HEADER" not in written
+    assert rows_of(tmp_path / "out.csv", header=header, keep_empty_rows=True) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "rows"),
+    [
+        ('"a","n"\n,\n"x","1"\n', {}, [(None, None), ("x", 1)]),
+        ('a,n\n"x","1"\n,\n', {}, [("x", 1), (None, None)]),
+        (',\n"7","1"\n', {"header": False}, [(None, None), (7, 1)]),
+        ('"a","n"\n,\n"x","1"\n', {"keep_empty_rows": False}, [("x", 1)]),
+        ('"a",n\n,\nx,1\n', {"keep_empty_rows": False}, [("x", 1)]),
+        ('"a","n"\n,\n"x",1\n', {}, [("x", 1)]),  # as a spreadsheet quotes
+        ('"a","n"\n,\n"x","y"\n', {}, [("x", "y")]),
+        (",\nx,1\n,\n", {"header": False}, [("x", 1)]),
+        ("a,n\nx,1\n\na,n\n,\n", {"keep_empty_rows": True}, [("x", 1), (None, None)]),
+        ("#\nn\n1\n# c\n\n", {"keep_empty_rows": True, "comment": "#"}, [(1,), (None,)]),
+    ],
+)
+def test_bare_delimiters_are_data_where_even_numbers_are_quoted(tmp_path, text, options, rows):
+    (tmp_path / "in.csv").write_text(text)
+    assert rows_of(tmp_path / "in.csv", **options) == rows
+
+
+@pytest.mark.parametrize("mode", ["w", "a"])
+@pytest.mark.parametrize(("empty", "header"), [(5, '"é",n'), (9_000, '"é",n'), (-1, "é,n")])
+def test_a_redirected_result_is_signed_for_a_late_row(tmp_path, mode, empty, header):
+    query = f"SELECT nullif(i, {empty}) AS é, é AS n FROM range(10000) t(i)"
+    path = tmp_path / "out.csv"
+    with thalweg.connect() as db, path.open(mode, encoding="utf-8") as out, redirect_stdout(out):
+        Printer(db, "csv").run(f"SELECT 1 AS before; {query}; SELECT 2 AS after")
+    lines = ["," if i == empty else f"{i},{i}" for i in range(10_000)]
+    assert path.read_text("utf-8").splitlines() == ["before", "1", header, *lines, "after", "2"]

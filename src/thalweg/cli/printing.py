@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import stat
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -39,6 +41,12 @@ class Printer:
                 print(progress.summary(result.stats), file=sys.stderr)
 
     def _print(self, result: Result, progress: Progress) -> None:
+        if self.format == "csv" and result.has_rows and _is_redirected_to_file():
+            from thalweg.session.output.csv_signing import write_to_redirected  # slow to import
+
+            write_to_redirected(sys.stdout, result.columns, TEXT_FORMATS["csv"](result))
+            sys.stdout.flush()
+            return
         terminal = sys.stdout.isatty()
         for text in self._texts(result, terminal):
             if terminal:
@@ -60,3 +68,10 @@ class Printer:
                 limit = TERMINAL_ROWS
             width = get_terminal_size().columns if terminal else None
             yield from (f"{line}\n" for line in result.grid(limit or None).lines(width))
+
+
+def _is_redirected_to_file() -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+    except OSError:  # a stream in memory has no descriptor
+        return False

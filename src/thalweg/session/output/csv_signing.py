@@ -8,9 +8,12 @@ signature: every line is a row.
 from __future__ import annotations
 
 import io
+import mmap
+import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -53,8 +56,35 @@ def _has_total(path: Path, delimiter: str) -> bool:
 
 
 def first_lines(names: Sequence[str], rows: str) -> str:
-    """The start of a stream, which cannot come back to its header."""
+    """The start of a stream, which may be unable to come back to its header."""
     return header_line(names, ",", signed=_is_misread(names, rows, ",", is_all=True)) + rows
+
+
+def write_to_redirected(file: TextIO, names: Sequence[str], texts: Iterable[str]) -> None:
+    """Stream CSV text to a regular file, and come back to its header if a late row needs it."""
+    file.flush()
+    start = os.fstat(file.fileno()).st_size  # earlier results may stand above
+    is_needed = False
+    for number, text in enumerate(texts):
+        file.write(text)
+        is_needed = is_needed or (number > 0 and _has_clutter(names, text, ","))
+    if is_needed:
+        file.flush()
+        with suppress(OSError):  # the shell opens it only to write, and not every system reopens it
+            _sign_in_place(file, start, names)
+
+
+def _sign_in_place(file: TextIO, start: int, names: Sequence[str]) -> None:
+    old, new = (header_line(names, ",", signed=s).encode(file.encoding) for s in (False, True))
+    with open(f"/dev/fd/{file.fileno()}", "r+b") as reopened:
+        reopened.seek(start)
+        if reopened.read(len(old)) != old:  # it is signed already
+            return
+        os.write(file.fileno(), b"\n" * (len(new) - len(old)))  # room for the quotes
+        end = os.lseek(file.fileno(), 0, os.SEEK_CUR)
+        with mmap.mmap(reopened.fileno(), end) as contents:
+            contents.move(start + len(new), start + len(old), end - start - len(new))
+            contents[start : start + len(new)] = new
 
 
 def _is_misread(names: Sequence[str], lines: str, delimiter: str, is_all: bool = False) -> bool:

@@ -27,7 +27,7 @@ _GRID = _TYPED | {"header", "skip", "footer", "null", "all_varchar", "decimal_se
 _DIALECT = {"delimiter", "quote", "escape", "comment", "null_padding"}
 _APPLICABLE = {
     "parquet": _ANY_TABLE,
-    "csv": _GRID | _DIALECT | {"encoding", "max_line_size"},
+    "csv": _GRID | _DIALECT | {"encoding", "max_line_size", "keep_empty_rows"},
     "json": _TYPED | {"encoding", "max_line_size"},
     "excel": _GRID | {"sheet"},
     "duckdb": set[str](),
@@ -72,6 +72,7 @@ class Options:
     footer: int | None = None
     header: bool | None = None
     null_padding: bool = False
+    keep_empty_rows: bool | None = None
     null: str | Sequence[str] = ()
     all_varchar: bool = False
     types: Mapping[str, str] = field(default_factory=dict)
@@ -147,6 +148,7 @@ _CHECKS: dict[str, tuple[str, Any]] = {
     **dict.fromkeys(("delimiter", "escape", "comment"), _CHARACTER),
     **dict.fromkeys(("header", "null_padding", "all_varchar", "hive_partitioning"), _FLAG),
     **dict.fromkeys(("skip", "footer", "max_line_size"), _COUNT),
+    "keep_empty_rows": _FLAG,
     "format": (_FORMATS, lambda v: v in list(_SUFFIXES)),
     "encoding": ("the name of an encoding, such as 'cp1252'", _is_encoding),
     "quote": ("one character, or '' for none", lambda v: v == "" or _CHARACTER[1](v)),

@@ -29,6 +29,7 @@ from thalweg.engines.duckdb.files.tabular.rows import Row
 from thalweg.engines.duckdb.files.tabular.signature import (
     has_needless_quotes,
     is_surely_signed,
+    quotes_every_value,
     signed_delimiter,
 )
 from thalweg.engines.duckdb.files.tabular.sniffing import CsvDialect, named_delimiter, sniff
@@ -49,6 +50,7 @@ class Shape(NamedTuple):
     header: bool
     spaced: bool  # a space follows each delimiter
     is_signed: bool  # every line is a row
+    keeps_empty_rows: bool
     has_empty_strings: bool  # `""` is one, and not NULL
 
 
@@ -79,6 +81,9 @@ class DelimitedFile:
         table = [row for row in head if self.layout and row.line >= self.layout.first_line]
         self._is_short = len(head) < HEAD_ROWS
         self._first_rows = table[1:] if self.layout and self.layout.header else table
+        self._keeps_empty_rows = options.keep_empty_rows
+        if options.keep_empty_rows is None and self.layout and len(self.layout.names) > 1:
+            self._keeps_empty_rows = quotes_every_value(self._first_rows, self.dialect.delimiter)
         table = table[:1] if signed else table
         self._usual_lengths = {len(row.cells) for row in table[:2]}  # the header's, and a row's
         self._is_ragged = len({len(row.cells) for row in table}) > 1
@@ -93,6 +98,7 @@ class DelimitedFile:
             header=bool(header) and not self._tidied,
             spaced=bool(spaced) and not self.is_signed,
             is_signed=self.is_signed and not self._tidied,
+            keeps_empty_rows=bool(self._keeps_empty_rows),
             has_empty_strings=self._has_empty_strings,
         )
 
@@ -145,6 +151,8 @@ class DelimitedFile:
         if self._options.footer:
             end = deque(self._filled_rows(), maxlen=self._options.footer)[0].line
             rows = takewhile(lambda row: row.line < end, rows)
+        if self._keeps_empty_rows:  # in a single column, a blank line would be a NULL
+            rows = self._below_header(rows, self.layout)
         copy = private_copy(instance, self.path, "tidy.csv", cleanup)
         with copy.open("w", encoding="utf-8", newline="") as out:
             out.writelines(f"{self._data(row, self.layout)}\n" for row in rows)
@@ -154,10 +162,22 @@ class DelimitedFile:
     def _tidied(self) -> bool:
         return self.path != self._original
 
+    def _below_header(self, rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
+        """Those that are no comments. With no header, the first of them may be empty."""
+        lines_above = layout.first_line if layout.header else self._options.skip or 0
+        comment = self._options.comment or ()
+        return (row for row in rows if row.line > lines_above and not row.text.startswith(comment))
+
     def _data(self, row: Row, layout: Layout) -> str:
-        if row.line < layout.first_line + bool(layout.header) or not "".join(row.cells).strip():
-            return ""
         width = len(layout.names)
+        if not "".join(row.cells).strip():
+            if not self._keeps_empty_rows:
+                return ""
+            if len(row.cells) == width:
+                return row.text.rstrip("\r\n")
+            return self.dialect.delimiter * (width - 1) if len(row.cells) > 1 else ""
+        if row.line < layout.first_line + bool(layout.header):
+            return ""
         text, missing = row.text.rstrip("\r\n"), width - len(row.cells)
         is_padded = row.extent <= width and len(row.cells) in self._usual_lengths
         if missing == 0 or (missing < 0 and is_padded):
@@ -189,8 +209,9 @@ class DelimitedFile:
 
         def record() -> Iterator[str]:
             for line in text:
-                lines.append("\n" if not lines and line.startswith(comment) else line)
-                yield lines[-1]
+                is_comment = not lines and line.startswith(comment)
+                lines.append(line)
+                yield "\n" if is_comment else line
 
         delimiter, quote, escape = self.dialect
         reader = long_csv.reader(
@@ -213,4 +234,5 @@ class DelimitedFile:
 
 def _leaves_layout_open(options: Options) -> bool:
     overrules = options.skip or options.footer or options.comment or options.header is False
+    overrules = overrules or options.keep_empty_rows is False
     return not overrules and options.quote == '"' and options.escape in (None, '"')

@@ -152,15 +152,16 @@ class _Part:
     def _noise(self) -> str:
         """True of empty rows, and of the header again where files were joined end to end."""
         names, first = self._shape.names, self._fields[0]
-        if self._shape.is_signed:
+        keeps_empty_rows = self._shape.keeps_empty_rows
+        if self._shape.is_signed or (keeps_empty_rows and len(names) == 1):
             return "false"
         if len(names) == 1:  # its name may be a value, and `""` is one
             return f"({first} IS NULL OR ({first} <> '' AND {_trimmed(first)} = ''))"
-        empty = [""] * len(names)
+        unwanted = [names] if keeps_empty_rows else [[""] * len(names), names]
         cells = f"list_transform([{', '.join(self._fields)}], lambda cell: {_trimmed('cell')})"
         return (
             f"CASE WHEN {_trimmed(first)} IN ('', {constant(names[0])})"  # seldom, so this is quick
-            f" THEN {cells} IN ({constant(empty)}, {constant(names)}) ELSE false END"
+            f" THEN {cells} IN ({', '.join(map(constant, unwanted))}) ELSE false END"
         )
 
 

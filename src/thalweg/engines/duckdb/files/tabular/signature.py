@@ -22,7 +22,7 @@ from os import PathLike
 from zipfile import ZipFile, is_zipfile
 
 from thalweg.engines.duckdb.files.tabular import long_csv
-from thalweg.engines.duckdb.files.tabular.rows import Row
+from thalweg.engines.duckdb.files.tabular.rows import Row, is_value
 
 _NEEDS_QUOTES = '"\r\n#'  # beside the delimiter, as DuckDB writes
 DELIMITERS = ",;\t|"  # those that are found with no option
@@ -70,6 +70,18 @@ def has_needless_quotes(text: str, delimiter: str) -> bool:
     """Whether its writer quotes by habit, so that `""` says no more than an empty field does."""
     plain = re.compile(f"[^{re.escape(delimiter)}{_NEEDS_QUOTES}]+")
     return any(map(plain.fullmatch, re.findall(r'"((?:[^"]++|"")*+)"', text)))
+
+
+def quotes_every_value(rows: Sequence[Row], delimiter: str) -> bool:
+    """Whether only NULL is left bare, as by FORCE_QUOTE, so that bare delimiters are a row of data.
+
+    A spreadsheet may quote all of its text, but not its numbers and dates.
+    """
+    for row in rows:
+        quoted = ('"' + cell.replace('"', '""') + '"' if cell else "" for cell in row.cells)
+        if row.text.rstrip("\r\n") != delimiter.join(quoted):
+            return False
+    return any(is_value(cell) for row in rows for cell in row.cells)
 
 
 def sign_workbook(path: PathLike[str], rows: int) -> None:
