@@ -261,13 +261,16 @@ def window_call(edges, name, arguments, partition, order, frame=FRAMES[0]):
 
 
 def compare_windows(edges, faults, calls):
-    """Those of the calls that the engine runs, in one statement. Gives their names."""
+    """Runs those that the engine takes, together if it can. Gives their names."""
     sent = [call for call in calls if call and edges.engine.evaluates(call)]
     window = Window(edges.scan, tuple((Column(call.name, call.type), call) for call in sent))
     if sent and edges.engine.runs(window):
         with faults.noting(sent), suppress(duckdb.OutOfRangeException):
             compare(edges, window, [edges.columns["id"], *dict(window.assignments)])
-    return {call.name for call in sent}
+        return {call.name for call in sent}
+    if len(sent) > 1:
+        return {name for call in sent for name in compare_windows(edges, faults, [call])}
+    return set()
 
 
 def test_window_keys(edges, faults):

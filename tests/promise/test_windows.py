@@ -60,6 +60,39 @@ def test_a_window_over_groups_and_under_a_join(pair, pushdown):
     )
 
 
+SEVERAL = """
+    row_number() OVER (ORDER BY id) AS a, sum(points) OVER (PARTITION BY name) AS b,
+    lead(name) OVER (ORDER BY points DESC, id) AS c, count(*) OVER () AS d,
+    last_value(points) OVER (PARTITION BY team ORDER BY id) AS e,
+    avg(id) OVER (ORDER BY team) AS f"""
+ALIKE = """
+    row_number() OVER (PARTITION BY team ORDER BY name, id) AS a,
+    sum(points) OVER (PARTITION BY team ORDER BY name, id ROWS 2 PRECEDING) AS b,
+    lead(name) OVER (PARTITION BY team ORDER BY name, id) AS c"""
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "src.scores",
+        "src.scores WHERE id = 7",
+        "src.scores WHERE id = -1",
+        "src.scores WHERE team = 3 AND name = 'a '",
+        "(SELECT id, points, 'x' AS name, 5 AS team FROM src.scores)",
+        "(SELECT max(id) AS id, max(name) AS name, min(team) AS team, sum(points) AS points"
+        " FROM src.scores)",
+        "(SELECT s.id, t.name, t.team, t.points FROM src.scores s"
+        " LEFT JOIN src.scores t ON t.id = s.id + 990)",
+        "(FROM src.scores ORDER BY id LIMIT 20)",
+    ],
+)
+@pytest.mark.parametrize("above", ["true", "name = 'a' AND c IS DISTINCT FROM 'A'", "team > 4"])
+@pytest.mark.parametrize("windows", [SEVERAL, ALIKE], ids=["several", "alike"])
+def test_windows_over_rows_that_a_server_may_shortcut(pair, windows, rows, above):
+    sql = f"FROM (SELECT id, name, team, {windows} FROM {rows}) WHERE {above}"
+    pair.check(sql, pushdown="most")
+
+
 def test_a_nan_does_not_win_a_ranking_unseen(postgres):
     postgres.execute(
         "CREATE TABLE t (id int, x numeric(9, 2)); INSERT INTO t VALUES (1, 5), (2, 'NaN')"

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from thalweg.algebra.relations import Operator
+from thalweg.algebra.relations import Operator, Window
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
 from thalweg.algebra.types import Family, SqlType
 from thalweg.algebra.windows import WindowCall
@@ -109,3 +109,19 @@ class MySqlDialect(ProbingDialect):
 class MariaDbDialect(MySqlDialect):
     byte_collation = MARIADB_BYTE_COLLATION
     row_opening = "("
+
+    def runs(self, operator: Operator) -> bool:
+        """It lets windows share a sort, and can get that wrong where their keys differ.
+
+        Beside `count(*) OVER ()` and `rank() OVER (ORDER BY id)`, 10.11 computes
+        `sum(x) OVER (PARTITION BY name)` on rows that are not sorted by `name`.
+        """
+        if isinstance(operator, Window) and len(set(map(_window_keys, operator.scalars()))) > 1:
+            return False
+        return super().runs(operator)
+
+
+def _window_keys(call: Scalar) -> Hashable:
+    if not isinstance(call, WindowCall):
+        return call
+    return call.partition, tuple(call.operands.order), call.spec.order
