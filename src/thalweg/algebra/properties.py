@@ -14,14 +14,14 @@ Columns = frozenset[Column]
 @dataclass(eq=False, slots=True)
 class Properties:
     columns: Columns
-    outer: Columns = NO_COLUMNS  # read from an enclosing query; such rows cannot be moved
+    outer: Columns = NO_COLUMNS  # read from an enclosing query, which makes it correlated
     not_null: Columns = NO_COLUMNS
     keys: tuple[Columns, ...] = ()  # no two rows agree on one of these, nulls counting as equal
     max_rows: float = inf
     volatile: bool = False
-    is_query: bool = False  # nothing stands above it
+    is_query: bool = False  # it is the root of the whole query
     height: int = 1  # operators on the longest way down to a leaf
-    joined: int = 1  # leaves that could end up in one FROM clause
+    joined: int = 1  # how many tables its SQL could have in one FROM clause
 
     def has_key(self, columns: Columns) -> bool:
         return self.max_rows <= 1 or any(key <= columns for key in self.keys)
@@ -34,7 +34,7 @@ _STRICT = frozenset(
 
 
 def strict_columns(scalar: Scalar) -> Columns:
-    """The columns of which any one, when null, makes the scalar null."""
+    """The columns whose null makes the scalar null: `a` but not `b` in `a + coalesce(b, 0)`."""
     if type(scalar) is Column:
         return scalar.columns
     if type(scalar) is Call:
@@ -46,7 +46,10 @@ def strict_columns(scalar: Scalar) -> Columns:
 
 
 def null_rejected(predicates: Iterable[Scalar]) -> Columns:
-    """The columns that are not null in any row for which all the predicates are true."""
+    """The columns that are not null in any row for which all the predicates are true.
+
+    `a > 0 AND b > 0` rejects nulls in both columns, and `a > 0 OR b > 0` in neither.
+    """
     return NO_COLUMNS.union(*map(_null_rejected, predicates))
 
 

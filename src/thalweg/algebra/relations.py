@@ -57,20 +57,24 @@ class Operator(Relation):
 
     def derive(self) -> Properties:
         props = self._shape()
-        read, joined = props.outer, []
+        read = props.outer
+        joined_by_input = []
         for input in self.inputs:
             below = input.props
-            joined.append(below.joined)
+            joined_by_input.append(below.joined)
             if below.height >= props.height:
                 props.height = below.height + 1
             read |= below.outer
             props.volatile |= below.volatile
-        if joined:
-            props.joined = max(joined) if type(self) is SetOperation else sum(joined)
+        if type(self) is SetOperation:  # each branch has a FROM clause of its own
+            props.joined = max(joined_by_input)
+        elif joined_by_input:
+            props.joined = sum(joined_by_input)
         for scalar in self.scalars():
             read |= scalar.columns
             props.volatile |= scalar.volatile
-        props.outer = read - self._bound() if read else read
+        if read:
+            props.outer = read - self._bound()
         if self.keep is not None:
             props.columns = columns = props.columns & self.keep
             props.not_null &= columns
@@ -158,7 +162,7 @@ class Filter(Unary[Properties], Operator):
 
 @dataclass(eq=False)
 class Project(Unary[Properties], Operator):
-    """Adds computed columns, each of the input's columns alone."""
+    """Adds computed columns. Each reads the input's columns, never another of the new ones."""
 
     assignments: Assignments
 
@@ -233,6 +237,8 @@ class Join(Binary[Properties], Operator):
         props.not_null = left.not_null
         if kind is JoinKind.INNER:
             props.not_null |= right.not_null | (null_rejected(self.conditions) & props.columns)
+        # In `orders JOIN customers ON customer_id = customers.id`, each order has at most one
+        # match. So the keys of `orders` are keys of the join.
         pairs = list(join_keys(self.conditions, left.columns, right.columns))
         if right.has_key(frozenset([key for _, key in pairs if type(key) is Column])):
             props.keys, props.max_rows = left.keys, left.max_rows
@@ -285,7 +291,7 @@ class Aggregate(Unary[Properties], Operator):
     aggregates: Assignments = ()
     sets: tuple[tuple[int, ...], ...] | None = None  # grouping sets, as positions among the keys
     partial: bool = False  # an aggregate above combines its rows, so a group may come in pieces
-    combining: bool = False  # it is that aggregate, and may compute on top of its calls
+    combining: bool = False  # it is that aggregate, and may hold scalars like sum(s) / sum(n)
 
     def scalars(self) -> Iterable[Scalar]:
         return [scalar for _, scalar in self.keys + self.aggregates]
@@ -311,7 +317,7 @@ class Aggregate(Unary[Properties], Operator):
 
 @dataclass(eq=False)
 class Repeat(Unary[Properties], Operator):
-    """Outputs each row as many `times` as that column says, and without it."""
+    """Repeats each row as often as its column `times` says, and drops that column."""
 
     times: Column
 
@@ -342,7 +348,7 @@ class Limit(Unary[Properties], Operator):
     order: tuple[SortKey, ...]
     count: int | None
     offset: int = 0
-    attempt: bool = False  # its input was cut short, so it is right only if it is filled
+    attempt: bool = False  # its input was cut short, so it is right only if it gets enough rows
 
     def scalars(self) -> Iterable[Scalar]:
         return [key.column for key in self.order]
@@ -422,12 +428,21 @@ class Opaque(Nary[Properties], Operator):
 
     `template` is for `str.format`. Its fields are first the operands, each a parenthesized SELECT
     of its `arguments` under the given names, and then the `references`: scalars of enclosing
-    queries. Operands may read the columns in `binds`, which nothing outputs. A recursive CTE binds
-    one and its working table `depends` on it, which keeps the recursive step in one piece.
-    `carried` pairs an output with the argument that it repeats, and that nothing else reads.
-    `passed` does so where a filter on the output may be applied to the first operand instead.
-    `matched` pairs a scalar of the second operand with one of the first, which it must equal for
-    its row to matter.
+    queries.
+
+    Operands may read the columns in `binds`, which nothing outputs. A recursive CTE binds one, and
+    its working table `depends` on it. That makes the recursive step correlated, so no rule splits
+    it between engines.
+
+    Three fields tell the optimizer what it may do without understanding the SQL. In
+    `trades ASOF JOIN prices ON trades.symbol = prices.symbol AND trades.at >= prices.at`:
+
+    - `carried` pairs an output with the argument that it merely repeats, such as `trades.note`.
+      If the output is not needed, the argument need not be fetched.
+    - `passed` has such pairs too, where a filter on the output may be applied to the first operand
+      instead. That holds for the columns of `trades`.
+    - `matched` pairs a scalar of the second operand with one of the first that it must equal, here
+      the two symbols. So the second operand may be reduced by the keys of the first.
     """
 
     label: str

@@ -308,11 +308,15 @@ def conjuncts(scalar: Scalar) -> Predicates:
 
 
 def all_of(terms: Sequence[Scalar]) -> Scalar:
-    return predicate("and", *terms) if len(terms) > 1 else terms[0] if terms else TRUE
+    if not terms:
+        return TRUE
+    return predicate("and", *terms) if len(terms) > 1 else terms[0]
 
 
 def any_of(terms: Sequence[Scalar]) -> Scalar:
-    return predicate("or", *terms) if len(terms) > 1 else terms[0] if terms else FALSE
+    if not terms:
+        return FALSE
+    return predicate("or", *terms) if len(terms) > 1 else terms[0]
 
 
 def only_if(conditions: Sequence[Scalar], scalar: Scalar) -> Scalar:

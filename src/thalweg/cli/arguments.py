@@ -27,7 +27,7 @@ def parser() -> ArgumentParser:
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> ArgumentParser:
-        usage = "%(prog)s" + " [-s NAME=SOURCE]... [OPTIONS] [SQL]" * (name != "demo")
+        usage = "%(prog)s" if name == "demo" else "%(prog)s [-s NAME=SOURCE]... [OPTIONS] [SQL]"
         sentence = f"{summary[0].upper()}{summary[1:]}."
         return commands.add_parser(name, help=summary, description=sentence, usage=usage)
 

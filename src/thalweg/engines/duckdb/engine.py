@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 import duckdb
@@ -33,6 +33,14 @@ from thalweg.lazy import lazy_property
 from thalweg.recent import Recent
 
 _RECENT_PATHS = 32
+_NEVER = -1
+
+
+class _SequenceCheck(NamedTuple):
+    """Whether the database had any sequences, as of one version of its definitions."""
+
+    version: int
+    found: bool
 
 
 class LocalEngine(Engine):
@@ -59,7 +67,9 @@ class LocalEngine(Engine):
         self._by_path: Recent[tuple[Attachment, str]] = Recent(_RECENT_PATHS, self._drop_path)
         self.is_forked = False
         self.definitions = Definitions()
-        self._sequences = (0 if database is None else -1), False  # as of a version: are there any?
+        # A new database in memory has no sequences. A file must be asked.
+        checked_at = self.definitions.version if database is None else _NEVER
+        self._sequences = _SequenceCheck(checked_at, found=False)
         self._lock = RLock()
 
     @lazy_property
@@ -139,7 +149,7 @@ class LocalEngine(Engine):
         attachment.close()
         self.instance.tidy_up(f"DROP SCHEMA {schema}")
 
-    def reconsider(self) -> None:
+    def limits_changed(self) -> None:
         """Take note that its threads or its memory limit may have changed."""
         vars(self).pop("profile", None)
         vars(self).pop("memory_limit", None)
@@ -158,14 +168,17 @@ class LocalEngine(Engine):
         if self.definitions.changed_since(version):
             version = self.definitions.version
             found = bool(self.instance.run("FROM duckdb_sequences() LIMIT 1"))
-            self._sequences = version, found
+            self._sequences = _SequenceCheck(version, found)
         return found
 
     def table(self, name: str, schema: str | None = None) -> Table | None:
         return self.table_beside(self._stored, name, schema)
 
     def table_beside(self, stored: StoredCatalog, name: str, schema: str | None) -> Table | None:
-        """A table of `stored`, or an attached one. In a `.duckdb` file, `schema` is "file[.s]"."""
+        """Look among the `stored` tables, which may be a transaction's, and the attached ones.
+
+        For an attached `.duckdb` file, `schema` is its name, or "name.schema".
+        """
         schema = (schema or "main").lower()
         with holding(self._lock):
             for alias, database in self._databases.items():

@@ -30,15 +30,15 @@ if TYPE_CHECKING:
     from thalweg.engines.spark.driver.connection import Session
 
 
-_MOMENTS = {
+_TIMESTAMP_FORMATS = {
     "timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXXXX",
     "timestampNTZFormat": "yyyy-MM-dd HH:mm:ss.SSSSSS",
 }
 _AS_DUCKDB_WRITES = {
     "parquet": {},
-    "json": _MOMENTS | {"ignoreNullFields": "false"},
+    "json": _TIMESTAMP_FORMATS | {"ignoreNullFields": "false"},
     "csv": {
-        **_MOMENTS,
+        **_TIMESTAMP_FORMATS,
         "header": "true",
         "escape": '"',
         "ignoreLeadingWhiteSpace": "false",
@@ -52,7 +52,7 @@ class SparkSnapshot(Snapshot):
 
     def __init__(self, engine: CachingEngine, session: Session, tables: Sequence[Table]) -> None:
         self._engine = engine
-        # Files are left out, since the client has just looked at them itself.
+        # The tables to verify. Files are left out, since the client has just listed them itself.
         self._tables = [t for t in tables if isinstance(t, SparkTable) and not t.paths]
         self._session = session
         self._dialect = SparkDialect(self._upload)
@@ -88,6 +88,7 @@ class SparkSnapshot(Snapshot):
             return False
 
     def _with_files_named(self, node: Relation) -> Relation:
+        """Give each scan's files a name in this session, by which the SQL can read them."""
         if isinstance(node, Scan) and isinstance(node.table, SparkTable) and node.table.paths:
             name = self._session.declare_files(node.table.paths)
             return node.replace(table=replace(node.table, reference=name))
@@ -108,9 +109,8 @@ class SparkSnapshot(Snapshot):
         path = seen_as(self._engine.options.visible, write.destination.path)
         assert path is not None
         options = _AS_DUCKDB_WRITES[write.destination.format] | dict(write.destination.options)
-        yield pa.record_batch(
-            [[self._session.write(sql, path, write.destination, options)]], schema
-        )
+        rows_written = self._session.write(sql, path, write.destination, options)
+        yield pa.record_batch([[rows_written]], schema)
 
 
 def _typed(sql: str, write: Write) -> str:
@@ -123,6 +123,7 @@ def _typed(sql: str, write: Write) -> str:
 
 
 def _narrowed(sql: str, type: SqlType) -> str:
-    if type.precision or type.name in ("TINYINT", "SMALLINT", "INTEGER"):
+    is_decimal, is_integer = bool(type.precision), bool(type.bounds)
+    if is_decimal or type.name in ("TINYINT", "SMALLINT", "INTEGER"):  # Spark has the same names
         return f"CAST({sql} AS {type.name})"
-    return f"CAST({sql} AS {literals.type_name(type)})" if type.bounds else sql
+    return f"CAST({sql} AS {literals.type_name(type)})" if is_integer else sql

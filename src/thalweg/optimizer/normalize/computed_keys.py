@@ -3,40 +3,51 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import permutations
 
 from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import Join, JoinKind, Relation, projected, walk
 from thalweg.algebra.scalars import Column, Scalar, columns_of, predicate
 from thalweg.optimizer.join_graph.graph import Link
-from thalweg.optimizer.normalize.fallible import Match, computed_first, tightly_joined
+from thalweg.optimizer.normalize.fallible import Comparison, computed_first, tightly_joined
 
 
 @dataclass
-class Joining:
-    """A region while it is being gathered. Its lists are changed in place."""
+class RegionDraft:
+    """A region's operands and conditions, before they become a graph. They are changed in place."""
 
     operands: list[Relation]
     links: list[Link]
     conditions: list[Scalar]
 
     def compute_bounds(self) -> None:
-        """What is computed from a single row travels as a value, which an index can then serve."""
+        """Compute in a one-row operand its side of a comparison, so that an index can serve it.
+
+            FROM shop.orders, (SELECT max(day) AS last FROM loads) WHERE day > last - 7
+
+        `last - 7` becomes a column `bound` of the subquery, and the condition `day > bound`.
+        """
         for position, operand in enumerate(self.operands):
             if operand.props.max_rows > 1 or self.links[position].kind is not JoinKind.INNER:
                 continue
             columns, bounds = operand.props.columns, []
             for number, condition in enumerate(self.conditions):
-                match = Match.of(condition)
-                for own, other in permutations(match[1:]) if match else ():
+                if (comparison := Comparison.of(condition)) is None:
+                    continue
+                _, first, second = comparison
+                for own, other in (first, second), (second, first):
                     if own.args and own.columns <= columns and other.columns.isdisjoint(columns):
-                        bounds.append((bound := Column("bound", own.type), own))
+                        bound = Column("bound", own.type)
+                        bounds.append((bound, own))
                         args = [bound if arg is own else arg for arg in condition.args]
                         self.conditions[number] = condition.with_args(args)
             self.operands[position] = projected(operand, bounds)
 
     def can_wait(self, condition: Scalar) -> bool:
-        """Whether the joins lose nothing if the condition is applied after them."""
+        """Whether the condition can be applied after the joins, with no join needing it as a key.
+
+        `a.code::INT > 5` can, since it reads one table. `a.code::INT = b.id` can only if other
+        conditions already leave few pairs of `a` and `b`.
+        """
         owners = [self.operands[position] for position in self._owners(condition.columns)]
         if condition.columns.difference(*[owner.props.columns for owner in owners]):
             return False  # it may be a key to an enclosing query
@@ -51,20 +62,22 @@ class Joining:
                 return tightly_joined(left, right, [*self.conditions, *linked])
         return False
 
-    def bridge(self, match: Match) -> bool:
-        """Join by the comparison, if nothing else connects its sides.
+    def join_by(self, comparison: Comparison) -> bool:
+        """Make the comparison a join condition, if nothing else connects its sides.
 
-        A side that can fail becomes a column above all that is connected to it, and so sees only
-        rows that pass those joins.
+            FROM a JOIN x USING (k) JOIN b ON a.code::INT = b.id
+
+        `a.code::INT` becomes a column above the join of `a` and `x`, so the cast sees only the rows
+        of `a` that pass that join. Returns whether the comparison was used.
         """
         known = frozenset().union(*[operand.props.columns for operand in self.operands])
-        sides = match.first, match.second
+        sides = comparison.first, comparison.second
         groups = [self._connected(side.columns) for side in sides]
         if not columns_of(sides) <= known or set(groups[0]) & set(groups[1]):
             return False
         if any(self.links[group[0]].kind is not JoinKind.INNER for group in groups):
             return False
-        self.conditions.append(predicate(match.name, *map(self._key, sides)))
+        self.conditions.append(predicate(comparison.name, *map(self._key, sides)))
         return True
 
     def _key(self, side: Scalar) -> Scalar:

@@ -111,7 +111,7 @@ def _simplify_alternatives(alternatives: Iterable[Scalar]) -> list[Scalar]:
 
 
 def _either(alternatives: list[Scalar]) -> Scalar:
-    """Their disjunction, as IN where they all compare one operand with constants of its type."""
+    """Their disjunction. `x = 1 OR x IN (2, 3)` becomes `x IN (1, 2, 3)`."""
     alternatives = list(dict.fromkeys(alternatives))
     operand = alternatives[0].args[0] if alternatives[0].args else None
     if len(alternatives) > 1 and all(
@@ -127,7 +127,7 @@ def _either(alternatives: list[Scalar]) -> Scalar:
 
 def _constant_like(value: Scalar, operand: Scalar) -> bool:
     family = operand.type.family
-    return type(value) is Literal and value.type.family is family is not Family.OTHER
+    return type(value) is Literal and value.type.family is family and family is not Family.OTHER
 
 
 def plain_equalities(conditions: Iterable[Scalar], not_null: Columns) -> list[Scalar]:
@@ -141,16 +141,19 @@ def plain_equalities(conditions: Iterable[Scalar], not_null: Columns) -> list[Sc
 
 
 def without_null_tests(condition: Scalar, not_null: Columns) -> Scalar:
-    """The condition less its alternatives that ask whether one of these columns is null."""
-    if not (is_call(condition, "or") or is_call(condition, "and")):
-        return (
-            FALSE if is_call(condition, "is null") and condition.args[0] in not_null else condition
-        )
-    return condition.with_args([without_null_tests(arg, not_null) for arg in condition.args])
+    """`id > 5 OR id IS NULL` becomes `id > 5 OR false`, if `id` is one of these columns."""
+    if is_call(condition, "or") or is_call(condition, "and"):
+        return condition.with_args([without_null_tests(arg, not_null) for arg in condition.args])
+    if is_call(condition, "is null") and condition.args[0] in not_null:
+        return FALSE
+    return condition
 
 
 def implied_on(condition: Scalar, columns: Columns) -> Iterator[Scalar]:
-    """What a disjunction implies of some columns alone, if each of its branches says something."""
+    """What a disjunction implies of some columns alone, if each of its branches says something.
+
+    `(a.x = 1 AND b.y = 2) OR (a.x = 3 AND b.y = 4)` implies `a.x IN (1, 3)` of the columns of `a`.
+    """
     if is_call(condition, "or") and not condition.columns.isdisjoint(columns):
         branches = [
             [term for term in conjuncts(branch) if term.columns and term.columns <= columns]

@@ -1,4 +1,10 @@
-"""Lift out of a subquery the conditions that tie it to the enclosing query."""
+"""Lift out of a subquery the conditions that tie it to the enclosing query.
+
+    (FROM items AS i WHERE i.order_id = o.id AND i.price > 5)
+
+becomes the relation `items WHERE price > 5`, which can be computed once for all orders, and the
+condition `i.order_id = o.id`, by which the caller joins it.
+"""
 
 from __future__ import annotations
 
@@ -48,19 +54,20 @@ class Lifted(NamedTuple):
 def decorrelate(subquery: Relation, outer: Columns, padded: bool = False) -> Lifted | None:
     """Free a subquery of the `outer` columns.
 
-    With `padded`, it is an aggregate without keys, and the caller supplies its row for no input.
+    An aggregate with no GROUP BY has a row even where nothing matches, which a join would lose. So
+    it is lifted only with `padded`, by which the caller promises to supply that row.
     """
     if subquery.props.outer.isdisjoint(outer):
         return Lifted(subquery)
     # It will be evaluated once, and also for rows that no outer row asks for.
-    if not all(map(_harmless, walk(subquery))):
+    if not all(map(_may_see_more_rows, walk(subquery))):
         return None
     if padded and isinstance(subquery, Aggregate):
         return _lift_aggregate(subquery, outer)
     return _lift(subquery, outer)
 
 
-def _harmless(relation: Relation) -> bool:
+def _may_see_more_rows(relation: Relation) -> bool:
     if isinstance(relation, Subquery) and relation.value and relation.operand is None:
         return False  # a scalar subquery fails on a second row
     return isinstance(relation, Operator) and all(map(movable, relation.scalars()))
@@ -104,7 +111,10 @@ def _split(conditions: Predicates, outer: Columns) -> tuple[Predicates, Predicat
 
 
 def _partitioned(input: Relation, outer: Columns) -> tuple[Lifted, list[Column]] | None:
-    """Lift from an input of which each outer row sees one partition, and name the partition."""
+    """Lift from an input of which each outer row sees one partition, and give its columns.
+
+    `i.order_id = o.id` partitions the items by `order_id`. `i.day < o.day` does not partition them.
+    """
     if (below := _lift(input, outer)) is None:
         return None
     inner = below.relation.props.columns
@@ -116,17 +126,25 @@ def _partitioned(input: Relation, outer: Columns) -> tuple[Lifted, list[Column]]
             continue
         if (pair := next(join_keys([condition], inner, outer), None)) is None:
             return None
-        key = pair[0] if isinstance(pair[0], Column) else Column("key", pair[0].type)
-        if key is not pair[0]:
-            computed.append((key, pair[0]))
-        partition.append(key)
-        conditions.append(predicate("=", key, pair[1]))
+        inner_key, outer_key = pair
+        if isinstance(inner_key, Column):
+            column = inner_key
+        else:
+            column = Column("key", inner_key.type)
+            computed.append((column, inner_key))
+        partition.append(column)
+        conditions.append(predicate("=", column, outer_key))
     relation = projected(below.relation, computed)
     return Lifted(relation, tuple(conditions)), list(dict.fromkeys(partition))
 
 
 def _lift_aggregate(aggregate: Aggregate, outer: Columns) -> Lifted | None:
-    """Aggregate for all outer rows at once, grouped also by what they select on."""
+    """Aggregate for all outer rows at once, grouped also by what they select on.
+
+        (SELECT sum(price) FROM items WHERE order_id = o.id)
+
+    becomes `SELECT order_id, sum(price) FROM items GROUP BY order_id`, joined on `order_id = o.id`.
+    """
     if aggregate.sets is not None or not columns_of(aggregate.scalars()).isdisjoint(outer):
         return None
     if not all(isinstance(call, AggregateCall) for _, call in aggregate.aggregates):
@@ -140,13 +158,19 @@ def _lift_aggregate(aggregate: Aggregate, outer: Columns) -> Lifted | None:
 
 
 def _lift_limit(limit: Limit, outer: Columns) -> Lifted | None:
-    """The first rows for each outer row are the lowest numbered of its partition."""
+    """The first rows for each outer row are the lowest numbered of its partition.
+
+        (FROM items WHERE order_id = o.id ORDER BY price LIMIT 3)
+
+    becomes `FROM items QUALIFY row_number() OVER (PARTITION BY order_id ORDER BY price) <= 3`.
+    """
     if not columns_of(limit.scalars()).isdisjoint(outer) or not limit.order:
         return None
-    found = _partitioned(limit.input, outer)
-    if found is None or not found[1]:
+    if (found := _partitioned(limit.input, outer)) is None:
         return None
     below, partition = found
+    if not partition:
+        return None
     call = row_number(partition, limit.order)
     number = Column("row_number", BIGINT)
     bounds = [predicate(">", number, Literal(limit.offset, BIGINT))] if limit.offset else []

@@ -2,6 +2,12 @@
 
 Left where they were written, they would reduce nothing and hide join keys. So each is split into a
 loose copy that cannot fail, which moves like any other condition, and a `Recheck` that stays.
+
+    FROM orders JOIN vips USING (customer_id) WHERE code::INT > 5
+
+Before the join, `orders` keeps the rows where `coalesce(try_cast(code AS INT) > 5, code IS NOT
+NULL)`: those that pass, and those that would fail. After it, `code::INT > 5` is tested again. So
+the code 'n/a' is an error only in the order of a VIP.
 """
 
 from __future__ import annotations
@@ -41,7 +47,7 @@ _READ_FROM_TEXT = frozenset(Family) - {Family.TEXT, Family.JSON, Family.NULL, Fa
 
 
 def loosened(condition: Scalar) -> Scalar:
-    """What passes the rows that the condition passes or fails on, and never fails itself."""
+    """A copy that raises no error. It is true where the condition is true or would raise one."""
     if not condition.fallible:
         return condition
     if is_call(condition, "and") or is_call(condition, "or"):
@@ -57,7 +63,7 @@ def loosened(condition: Scalar) -> Scalar:
         args = [tried(arg) for arg in scalar.args]
         if not (scalar.name == "cast" and _parses(args[0], scalar)):
             return scalar.with_args(args)
-        # Catching an error takes a thousand times as long as this.
+        # try_cast is a thousand times faster than catching the cast's error with TRY.
         texts.append(predicate("is not null", *args))
         return Call("try_cast", args, scalar.type)
 
@@ -84,7 +90,7 @@ def _parses(text: Scalar, value: Scalar) -> bool:
     return text.type.family is Family.TEXT and value.type.family in _READ_FROM_TEXT
 
 
-class Match(NamedTuple):
+class Comparison(NamedTuple):
     """A comparison by which rows could be joined, if its two sides were computed first."""
 
     name: str
@@ -92,7 +98,7 @@ class Match(NamedTuple):
     second: Scalar
 
     @staticmethod
-    def of(condition: Scalar) -> Match | None:
+    def of(condition: Scalar) -> Comparison | None:
         if type(condition) is not Call or condition.name not in _MATCHING:
             return None
         first, second = condition.args
@@ -104,15 +110,19 @@ class Match(NamedTuple):
             second = Call("cast", (second,), first.type, fallible=True)
         elif condition.with_args([Column("", arg.type) for arg in condition.args]).fallible:
             return None
-        return Match(condition.name, first, second)
+        return Comparison(condition.name, first, second)
 
     def between(self, left: Columns, right: Columns) -> bool:
-        sides = self.first.columns, self.second.columns
-        return any(one <= left and other <= right for one, other in (sides, sides[::-1]))
+        """Whether one side reads only the left, and the other only the right."""
+        first, second = self.first.columns, self.second.columns
+        return (first <= left and second <= right) or (second <= left and first <= right)
 
 
 def tightly_joined(left: Relation, right: Relation, conditions: Sequence[Scalar]) -> bool:
-    """Whether these conditions leave so few pairs that any other may be tried on each."""
+    """Whether these conditions leave so few pairs of rows that another can be tested on each.
+
+    `o.id = i.order_id` does, since `id` is unique. `o.status = i.status` does not.
+    """
     pairs = list(join_keys(conditions, left.props.columns, right.props.columns))
     keys = zip(*pairs, strict=True)
     return bool(pairs) and any(map(_few_rows_per_key, (left, right), keys))
@@ -133,22 +143,32 @@ def after_correlation(
 ) -> list[Scalar]:
     """A subquery's conditions that can fail, tried only on the rows that an outer row asks for.
 
-    One stays as it is if DuckDB needs it as a key, or if it will wait for the subquery's joins.
+        WHERE EXISTS (FROM items AS i WHERE i.order_id = o.id AND i.code::INT > 5)
+
+    Once it is unnested, the subquery reads the items of all orders. So the cast is guarded:
+    `CASE WHEN i.order_id = o.id THEN ... END`. A condition gets no guard if DuckDB needs it as a
+    join key, or if it will be applied after the subquery's own joins anyway.
     """
     rows = filter.input.props
-    tied = [condition for condition in safe if not condition.columns <= rows.columns]
-    if not tied:
+    correlated = [condition for condition in safe if not condition.columns <= rows.columns]
+    if not correlated:
         return [*fallible]
-    keys = [key for key, _ in join_keys(tied, rows.columns, filter.props.outer)]
-    tight = bool(keys) and _few_rows_per_key(filter.input, keys)
-    return [
-        _after(tied, [c]) if (rows.joined == 1 if c.columns <= rows.columns else tight) else c
-        for c in fallible
-    ]
+    keys = [key for key, _ in join_keys(correlated, rows.columns, filter.props.outer)]
+    has_tight_key = bool(keys) and _few_rows_per_key(filter.input, keys)
+    reads_one_table = rows.joined == 1
+    conditions = []
+    for condition in fallible:
+        is_uncorrelated = condition.columns <= rows.columns
+        needs_guard = reads_one_table if is_uncorrelated else has_tight_key
+        conditions.append(_guarded(correlated, [condition]) if needs_guard else condition)
+    return conditions
 
 
-def _after(guards: Sequence[Scalar], conditions: Sequence[Scalar]) -> Scalar:
-    """Only in a WHEN does DuckDB stop at the first part of an AND or OR that settles it."""
+def _guarded(guards: Sequence[Scalar], conditions: Sequence[Scalar]) -> Scalar:
+    """`CASE WHEN guards THEN CASE WHEN conditions THEN true END END`.
+
+    Only in a WHEN does DuckDB stop at the first part of an AND or OR that settles it.
+    """
     return only_if(guards, only_if(conditions, TRUE))
 
 
@@ -161,7 +181,13 @@ def computed_first(relation: Relation, key: Scalar) -> tuple[Relation, Scalar]:
 
 
 def with_safe_keys(join: Join) -> Join:
-    """An outer, semi or anti join whose keys cannot fail, and whose other conditions come last."""
+    """An outer, semi or anti join whose keys cannot fail, and whose other conditions come last.
+
+        a LEFT JOIN b ON a.code::INT = b.id
+
+    The cast becomes a column of `a`, and the join compares two columns. With `AND a.id = b.id` as
+    well, that is the key, and the cast is tried only on the pairs that it matches.
+    """
     conditions = simplified(join.conditions)
     safe = [condition for condition in conditions if movable(condition)]
     late, as_written = [], []
@@ -172,16 +198,17 @@ def with_safe_keys(join: Join) -> Join:
             safe.append(loosened(condition))
         elif tightly_joined(join.left, join.right, safe):
             late.append(condition)
-        elif (match := Match.of(condition)) and match.between(*sides):
+        elif (comparison := Comparison.of(condition)) and comparison.between(*sides):
             keys = []
-            for key in match[1:]:
-                side = key.columns <= sides[1]
-                own = [c for c in safe if c.columns <= sides[side]] * key.fallible
-                inputs[side], key = computed_first(inputs[side], only_if(own, key))
+            for key in comparison.first, comparison.second:
+                side = 1 if key.columns <= sides[1] else 0
+                if key.fallible:  # skip the rows that a condition on this side alone rules out
+                    key = only_if([c for c in safe if c.columns <= sides[side]], key)
+                inputs[side], key = computed_first(inputs[side], key)
                 keys.append(key)
-            safe.append(predicate(match.name, *keys))
+            safe.append(predicate(comparison.name, *keys))
         else:
             as_written.append(condition)  # DuckDB may find a key in it
     guards = [condition for condition in safe if not condition.columns <= sides[1]]
-    last = [_after(guards, late)] if late else []
+    last = [_guarded(guards, late)] if late else []
     return join.replace(left=inputs[0], right=inputs[1], conditions=(*safe, *last, *as_written))

@@ -10,20 +10,24 @@ from thalweg.algebra.scalars import Call, Column, Scalar, is_call
 def on_each_side(scalar: Scalar, join: Join) -> tuple[Scalar, Scalar] | None:
     """A scalar over the left and over the right, if it reads only `coalesce` of equated keys.
 
-    Rows that match agree on it, and a row that has no match keeps its own value.
+        FROM a FULL JOIN b USING (id) WHERE id = 7
+
+    That `id` is `coalesce(a.id, b.id)`. Rows that match agree on it, and a row that has no match
+    keeps its own value. So `a.id = 7` may filter `a`, and `b.id = 7` may filter `b`.
     """
     left, right = join.left.props.columns, join.right.props.columns
     keys = [
         pair
         for pair in join_keys(join.conditions, left, right)
-        if type(pair[0]) is type(pair[1]) is Column
+        if all(type(key) is Column for key in pair)
     ]
 
     def over(part: Scalar, side: int) -> Scalar:
-        for pair in keys if is_call(part, "coalesce") else ():
-            if part.args in (pair, pair[::-1]):
-                key = pair[side]
-                return key if key.type is part.type else Call("cast", (key,), part.type)
+        if is_call(part, "coalesce"):
+            for pair in keys:
+                if part.args in (pair, pair[::-1]):
+                    key = pair[side]
+                    return key if key.type is part.type else Call("cast", (key,), part.type)
         return part.with_args([over(arg, side) for arg in part.args]) if part.columns else part
 
     first, second = over(scalar, 0), over(scalar, 1)

@@ -39,22 +39,26 @@ def _push(limit: Limit) -> Relation:
 
 
 def _first_rows(limit: Limit, input: Relation) -> Relation:
-    """The rows of an input from which the limit's own can come."""
+    """The input, cut to the rows that the limit could read, those of its offset included."""
     if input.props.max_rows <= limit.rows_read:
         return input
     return _push(Limit(input, limit.order, int(limit.rows_read)))
 
 
 def _into_left_joins(limit: Limit, graph: JoinGraph) -> Relation:
-    """A left join keeps every left row, so the first n results come from the first n left rows."""
+    """A left join keeps every left row, so the first n results come from the first n left rows.
+
+        FROM orders LEFT JOIN items USING (order_id) ORDER BY orders.day LIMIT 10
+
+    Only the first 10 orders are joined. The limit also stays above, since an order has many items.
+    """
     kept = [i for i, link in enumerate(graph.links) if link.kind is not JoinKind.LEFT]
     if len(kept) == len(graph.links):
         return graph
     deciding = [*limit.scalars(), *graph.predicates]
     deciding += [condition for i in kept for condition in graph.links[i].conditions]
-    if not columns_of(deciding) <= frozenset().union(
-        *[graph.operands[i].props.columns for i in kept]
-    ):
+    kept_columns = frozenset().union(*[graph.operands[i].props.columns for i in kept])
+    if not columns_of(deciding) <= kept_columns:
         return graph
     if len(kept) == 1 and graph.predicates:
         return graph
@@ -64,6 +68,7 @@ def _into_left_joins(limit: Limit, graph: JoinGraph) -> Relation:
 
 
 def _into_branches(limit: Limit, union: SetOperation) -> Relation:
+    """`(a UNION ALL b) ORDER BY x LIMIT 10 OFFSET 5` needs only the first 15 rows of each."""
     operands = []
     for operand, branch in zip(union.operands, union.branches, strict=True):
         renamed = dict(zip(union.columns, branch, strict=True))

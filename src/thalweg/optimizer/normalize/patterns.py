@@ -1,4 +1,10 @@
-"""What a pattern that no source can match says of plain text: how it starts, and what it holds."""
+"""Find the literal text in a pattern that a source cannot match, so that it can still filter.
+
+    WHERE regexp_matches(sku, '^AB[0-9]+-red')
+
+implies `starts_with(sku, 'AB') AND contains(sku, '-red')`. The source tests those, and DuckDB
+tests the pattern on the rows that are left.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +16,7 @@ from thalweg.algebra.scalars import Call, Column, Literal, Scalar, all_of, any_o
 from thalweg.algebra.types import VARCHAR
 
 Piece = str | None
-"""A character that must be there, or anything else."""
+"""A literal character of a pattern, or None for a wildcard, a class or an optional part."""
 
 _CLASS = r"\[\^?+(?:[^\[\]\\]|\\[\Wdsw])+\]"
 _REGEX_TOKEN = re.compile(
@@ -20,7 +26,7 @@ _SHORTEST = 2  # characters that are worth looking for
 
 
 def implied_text(condition: Scalar) -> list[Scalar]:
-    """Weaker conditions, which the pattern's own must still follow."""
+    """Conditions that every match satisfies. The pattern itself must still be tested."""
     match condition:
         case Call(args=(Column() as text, Literal(value=str(pattern)), *rest)) if (
             text.type is VARCHAR
@@ -42,7 +48,7 @@ def _branches(name: str, pattern: str, options: Sequence[Scalar]) -> Iterator[li
                 bars = [-1, *(at for at, token in enumerate(tokens) if token == "|"), len(tokens)]
                 for bar, end in pairwise(bars):
                     yield _regex_pieces(tokens[bar + 1 : end], name == "regexp_full_match")
-        case "({} glob {})", [] if not {*"[\\"} & {*pattern}:
+        case "({} glob {})", [] if "[" not in pattern and "\\" not in pattern:
             yield [None if character in "*?" else character for character in pattern]
         case "like_escape", [Literal(value=str(escape))] if len(escape.encode()) == 1:
             tokens = re.findall(f"(?s){re.escape(escape)}?.", pattern)

@@ -93,12 +93,17 @@ def _bypassed(relation: Operator, needed: Columns, ordered: bool) -> Relation | 
             if len(keys) == len(relation.keys) and relation.input.props.has_key(keys):
                 return relation.input
         case JoinGraph():
-            return _without_idle_join(relation, needed)
+            return _without_unused_join(relation, needed)
     return None
 
 
-def _without_idle_join(graph: JoinGraph, needed: Columns) -> Relation | None:
-    """A left join on a key neither drops nor repeats rows, so it only matters for its columns."""
+def _without_unused_join(graph: JoinGraph, needed: Columns) -> Relation | None:
+    """A left join on a key neither drops nor repeats rows, so it only matters for its columns.
+
+        SELECT o.total FROM orders AS o LEFT JOIN customers AS c ON c.id = o.customer_id
+
+    If `c.id` is unique, `customers` is not read at all.
+    """
     for position, (operand, link) in enumerate(zip(graph.operands, graph.links, strict=True)):
         columns = operand.props.columns
         if link.kind is not JoinKind.LEFT or not needed.isdisjoint(columns):
@@ -139,19 +144,19 @@ def _trimmed(relation: Operator, needed: Columns) -> Operator:
             branches = tuple([_pick(branch, kept) for branch in relation.branches])
             return relation.replace(columns=_pick(relation.columns, kept), branches=branches)
         case Opaque():
-            return _with_idle_nulls(relation, needed)
+            return _with_nulls_for_unused(relation, needed)
     return relation
 
 
-def _with_idle_nulls(opaque: Opaque, needed: Columns) -> Opaque:
-    """Its SQL is fixed, so it is given nulls for the columns that it would carry in vain."""
+def _with_nulls_for_unused(opaque: Opaque, needed: Columns) -> Opaque:
+    """Its SQL cannot drop a column. So one that it only passes on, unused, is given as NULL."""
     used = {argument for output, argument in opaque.carried if output in needed}
-    idle = {c: Column(c.name, c.type) for _, c in opaque.carried if c not in used}
+    unused = {c: Column(c.name, c.type) for _, c in opaque.carried if c not in used}
     operands, arguments = [], []
     for operand, named in zip(opaque.operands, opaque.arguments, strict=True):
-        nulls = {idle[c]: Literal(None, c.type) for _, c in named if c in idle}
+        nulls = {unused[c]: Literal(None, c.type) for _, c in named if c in unused}
         operands.append(projected(operand, [*nulls.items()]))
-        arguments.append(tuple([(name, idle.get(column, column)) for name, column in named]))
+        arguments.append(tuple([(name, unused.get(column, column)) for name, column in named]))
     carried = tuple([pair for pair in opaque.carried if pair[1] in used])
     return opaque.replace(operands=tuple(operands), arguments=tuple(arguments), carried=carried)
 

@@ -74,7 +74,7 @@ class Pushdown:
                 return self._into_join(narrowed(relation, conditions), conditions)
             case Aggregate():
                 return self._through_aggregate(relation, conditions)
-            case Window():
+            case Window():  # a condition on the PARTITION BY keys drops whole partitions
                 calls = [call for call in relation.scalars() if isinstance(call, WindowCall)]
                 keys = frozenset.intersection(*[_exact(call.partition) for call in calls])
                 return self._through(relation, conditions, lambda c: c.columns <= keys)
@@ -91,7 +91,7 @@ class Pushdown:
                 below, above = _partition(conditions, lambda c: c.columns <= sources.keys())
                 renamed = [condition.substitute(sources) for condition in below]
                 return filtered(self._through(relation, renamed, lambda _: True), above)
-            case With():
+            case With():  # a CTE need only hold the rows that at least one of its readers keeps
                 body = self.push(relation.right, conditions)
                 wanted = simplified([any_of(self._wanted.pop(relation.buffer, []))])
                 return relation.with_inputs(
@@ -136,7 +136,10 @@ class Pushdown:
         return filtered(scan.replace(predicates=(*scan.predicates, *inside)), above)
 
     def _weakened(self, condition: Scalar, engine: str) -> list[Scalar]:
-        """What a source can test of a condition, so that fewer rows come to be tested in full."""
+        """What a source can test of a condition, so that fewer rows come to be tested in full.
+
+        Of `(a = 1 AND soundex(b) = 'R163') OR a = 2`, a source can test `a = 1 OR a = 2`.
+        """
         if self._sites.evaluates(engine, condition):
             return [condition]
         if is_call(condition, "and") or is_call(condition, "or"):
@@ -157,18 +160,29 @@ class Pushdown:
     def _loose_copies(
         self, stuck: Sequence[Scalar], definitions: dict[Column, Scalar], input: Relation
     ) -> list[Scalar]:
-        """What may pass to the joins below, of conditions on columns that can fail."""
-        inlined = [c.substitute(definitions) for c in stuck if input.props.joined > 1]
+        """Copies that cannot fail, of conditions on computed columns that can.
+
+            FROM (SELECT code::INT AS n FROM a JOIN b USING (id)) WHERE n > 5
+
+        `n > 5` must stay above the cast, but a loose copy of it may filter `a` before the join.
+        """
+        if input.props.joined <= 1:
+            return []
+        inlined = [condition.substitute(definitions) for condition in stuck]
         return [loosened(c) for c in inlined if small(c) and needs_loosening(c, input, self._sites)]
 
     def _through_aggregate(self, aggregate: Aggregate, conditions: Sequence[Scalar]) -> Relation:
-        """A condition on the keys drops whole groups, so it may drop their rows instead."""
+        """A condition on the keys drops whole groups, so it may drop their rows instead.
+
+        `GROUP BY city HAVING city <> 'Rome'` becomes `WHERE city <> 'Rome' GROUP BY city`.
+        """
         keys = _exact(column for column, _ in aggregate.keys if aggregate.sets is None)
         on_keys, above = _partition(conditions, lambda c: bool(keys) and c.columns <= keys)
         below, stuck = _inlined(on_keys, dict(aggregate.keys))
         below += self._loose_copies(stuck, dict(aggregate.keys), aggregate.input)
         implied = [weaker for condition in above for weaker in implied_on(condition, keys)]
-        input = self.push(aggregate.input, below + _inlined(implied, dict(aggregate.keys))[0])
+        implied_below, _ = _inlined(implied, dict(aggregate.keys))
+        input = self.push(aggregate.input, below + implied_below)
         if isinstance(input, Project) and aggregate.sets is None:
             inlined = _merged(aggregate.keys + aggregate.aggregates, input)
             # SQL reads a constant key as a position, and an aggregate of outer values as outer.
@@ -201,11 +215,12 @@ class Pushdown:
         to_right, above = _partition(
             rest, lambda c: join.kind is JoinKind.INNER and c.columns <= right
         )
-        for condition in [*above] if join.kind is JoinKind.FULL else ():
-            if sides := on_each_side(condition, join):
-                above.remove(condition)
-                to_left.append(sides[0])
-                to_right.append(sides[1])
+        if join.kind is JoinKind.FULL:
+            for condition in list(above):
+                if sides := on_each_side(condition, join):
+                    above.remove(condition)
+                    to_left.append(sides[0])
+                    to_right.append(sides[1])
         inputs = self.push(join.left, to_left), self.push(join.right, to_right)
         return filtered(join.with_inputs(inputs), above)
 
@@ -221,7 +236,10 @@ def _partition(
 
 
 def _exact(keys: Iterable[Scalar]) -> frozenset[Column]:
-    """The columns on which no condition can tell two members of a group apart."""
+    """The columns whose equal values are identical, unlike a DOUBLE's 0.0 and -0.0.
+
+    No condition on them can tell two members of a group apart.
+    """
     return frozenset([k for k in keys if isinstance(k, Column) and interchangeable(k.type, k.type)])
 
 

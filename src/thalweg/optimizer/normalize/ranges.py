@@ -1,4 +1,7 @@
-"""Turn a test of a day, month or year into a range of the column, which an index can serve."""
+"""Turn a test of a day, month or year into a range of the column, which an index can serve.
+
+`year(day) = 2025` becomes `day >= '2025-01-01' AND day < '2026-01-01'`.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +42,7 @@ def as_ranges(condition: Scalar, zone: tzinfo) -> list[Scalar]:
     if type(constant) is not Literal:
         return [condition]
     if operand.type in (DATE, TIMESTAMP) and constant.type is TIMESTAMPTZ:
-        return _on_the_clock(condition, constant, zone) or [condition]
+        return _against_instant(condition, constant, zone) or [condition]
     return _of_period(condition, constant, zone) or [condition]
 
 
@@ -48,32 +51,42 @@ def _each_as_ranges(condition: Call, alternatives: Sequence[Scalar], zone: tzinf
     return [condition if branches == [*alternatives] else any_of(branches)]
 
 
-def _on_the_clock(condition: Call, instant: Literal, zone: tzinfo) -> list[Scalar] | None:
-    """A time with no zone against an instant, as in `created > now()`."""
+def _against_instant(condition: Call, instant: Literal, zone: tzinfo) -> list[Scalar] | None:
+    """A time with no zone against an instant, as in `created > now()`.
+
+    The instant is converted to the session's local time, so that the column needs no cast.
+    """
     if type(instant.value) is not datetime or instant.value.year not in _ZONED_YEARS:
         return None
     operand, moment = condition.args[0], instant.value.astimezone(zone).replace(tzinfo=None)
     if _clocks_change_near(moment, zone, _LONGEST_CHANGE):
-        return _roughly(condition, operand, moment, moment, zone)
+        return _widened(condition, operand, moment, moment, zone)
     return as_ranges(predicate(condition.name, operand, Literal(moment, TIMESTAMP)), zone)
 
 
-def _roughly(
+def _widened(
     condition: Call, operand: Scalar, start: datetime, end: datetime, zone: tzinfo
 ) -> list[Scalar]:
-    """A wider range and the test itself, for where a time may be skipped or come twice."""
+    """A wider range and the test itself, for use near a daylight saving change.
+
+    A local time may be skipped there, or come twice, so no exact bound can be given.
+    """
     kind = TIMESTAMPTZ if operand.type is TIMESTAMPTZ else TIMESTAMP
     low = predicate(">=", operand, _literal(start - _LONGEST_CHANGE, kind, zone))
     high = predicate("<", operand, _literal(end + _LONGEST_CHANGE, kind, zone))
-    return [*{"=": [low, high], ">": [low], "<": [high]}[condition.name[0]], condition]
+    if condition.name == "=":
+        return [low, high, condition]
+    return [low if condition.name in (">", ">=") else high, condition]
 
 
 def _of_period(condition: Call, constant: Literal, zone: tzinfo) -> list[Scalar] | None:
+    """For a test of `ts::DATE`, `year(ts)`, `date_trunc('month', ts)` or `strftime(ts, ...)`."""
     period = condition.args[0]
     if type(period) is not Call or not period.args:
         return None
-    if period.type is DATE and _cuts_to_days(inner := period.args[0]):
-        period = inner if _unit(period) == "day" else period
+    inner = period.args[0]
+    if period.type is DATE and _cuts_to_days(inner) and _unit(period) == "day":
+        period = inner  # in `date_trunc('month', ts)::DATE`, the cast changes nothing
     if period.name == "strftime" and condition.name != "=":  # far years sort otherwise as text
         return None
     column, unit = period.args[0 if period.name == "strftime" else -1], _unit(period)
@@ -84,15 +97,14 @@ def _of_period(condition: Call, constant: Literal, zone: tzinfo) -> list[Scalar]
     ):
         return None
     moment = _moment(constant, period, zone)
-    if moment is None or moment.year not in (
-        _ZONED_YEARS if column.type is TIMESTAMPTZ else _YEARS
-    ):
+    years = _ZONED_YEARS if column.type is TIMESTAMPTZ else _YEARS
+    if moment is None or moment.year not in years:
         return None
-    if column.type is DATE and _SPANS.get(unit, _SPANS["day"]) < _SPANS["day"]:
+    if column.type is DATE and unit in ("minute", "hour"):  # which cut nothing off a date
         return [predicate(condition.name, column, Literal(moment, TIMESTAMP))]
     start, end = _period_around(moment, unit)
     if column.type is TIMESTAMPTZ and any(_clocks_change_near(m, zone) for m in (start, end)):
-        return _roughly(condition, column, start, end, zone)
+        return _widened(condition, column, start, end, zone)
     bounds = _bounds(condition.name, start if moment == start else end, end)
     ranges: list[Scalar] = [
         predicate(operator, column, _literal(midnight, column.type, zone))
@@ -103,13 +115,19 @@ def _of_period(condition: Call, constant: Literal, zone: tzinfo) -> list[Scalar]
 
 
 def _bounds(operator: str, not_before: datetime, end: datetime) -> dict[str, datetime]:
+    """The comparisons of the column itself. `not_before` is the constant, rounded up to a period.
+
+    `date_trunc('month', ts) >= '2025-03-15'` is `ts >= '2025-04-01'`. With `=` the range is empty.
+    """
     match operator:
         case "=":
             return {">=": not_before, "<": end}
         case "<" | ">=":
             return {operator: not_before}
+        case ">":
+            return {">=": end}
         case _:
-            return {">=" if operator == ">" else "<": end}
+            return {"<": end}
 
 
 def _cuts_to_days(scalar: Scalar) -> TypeGuard[Call]:
@@ -153,7 +171,7 @@ def _moment(constant: Literal, period: Call, zone: tzinfo) -> datetime | None:
 
 def _period_around(moment: datetime, unit: str) -> tuple[datetime, datetime]:
     if span := _SPANS.get(unit):
-        start = moment - (moment - datetime.min) % span  # which was a Monday
+        start = moment - (moment - datetime.min) % span  # datetime.min is a Monday
         return start, start + span
     length = _MONTHS[unit]
     first = (moment.year * 12 + moment.month - 1) // length * length

@@ -25,7 +25,7 @@ from thalweg.algebra.scalars import (
 )
 from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.join_graph.graph import INNER, JoinGraph, Link
-from thalweg.optimizer.normalize.computed_keys import Joining
+from thalweg.optimizer.normalize.computed_keys import RegionDraft
 from thalweg.optimizer.normalize.conditions import (
     implied_on,
     movable,
@@ -34,11 +34,17 @@ from thalweg.optimizer.normalize.conditions import (
     simplified,
     small,
 )
-from thalweg.optimizer.normalize.fallible import Match, loosened, needs_loosening, with_safe_keys
+from thalweg.optimizer.normalize.fallible import (
+    Comparison,
+    loosened,
+    needs_loosening,
+    with_safe_keys,
+)
 from thalweg.optimizer.sites import Sites
 from thalweg.recursion import recursive
 
 _OFTEN_NULL = 0.1
+_NO_OWNER = -1  # of a column that no inner operand has
 Push = Callable[[Relation, Sequence[Scalar]], Relation]
 
 
@@ -51,13 +57,19 @@ def _repeatable(conditions: Sequence[Scalar]) -> bool:
 
 
 def narrowed(join: Join, conditions: Sequence[Scalar]) -> Join:
-    """An outer join need not pad rows that a condition above it will drop."""
+    """An outer join need not pad rows with nulls if a condition above it will drop those rows.
+
+    `a LEFT JOIN b USING (id) WHERE b.x > 0` is an inner join, since a padded `b.x` is null.
+    """
     if join.kind is not JoinKind.LEFT and join.kind is not JoinKind.FULL:
         return join
     rejected = null_rejected(conditions)
     pads_right = rejected.isdisjoint(join.right.props.columns)
-    if join.kind is JoinKind.FULL and rejected.isdisjoint(join.left.props.columns):
-        return join if pads_right else Join(join.right, join.left, JoinKind.LEFT, join.conditions)
+    pads_left = join.kind is JoinKind.FULL and rejected.isdisjoint(join.left.props.columns)
+    if pads_left and pads_right:
+        return join
+    if pads_left:
+        return Join(join.right, join.left, JoinKind.LEFT, join.conditions)
     return join.replace(kind=JoinKind.LEFT if pads_right else JoinKind.INNER)
 
 
@@ -72,9 +84,9 @@ class Region:
         self._fallible: list[Scalar] = []  # in the order in which the query applies them
         self._computed: dict[Column, Scalar] = {}
         self._gather(root)
-        joining = Joining(self._operands, self._links, self._conditions)
-        joining.compute_bounds()
-        self._last = self._defer_fallible(joining)
+        draft = RegionDraft(self._operands, self._links, self._conditions)
+        draft.compute_bounds()
+        self._last = self._defer_fallible(draft)
         self._owners = {column: i for i, columns in self._inner() for column in columns}
 
     @recursive
@@ -106,7 +118,11 @@ class Region:
         self._fallible[:0] = [term for term in terms if term.fallible]
 
     def _attach(self, join: Join, is_root: bool) -> None:
-        """A join whose conditions can fail must see no more rows, so it is a region by itself."""
+        """Add a left, semi or anti join.
+
+        If its conditions can fail, reordering could show them more rows. So it is then a region by
+        itself.
+        """
         safe = join if all(map(movable, join.conditions)) else with_safe_keys(join)
         if all(map(movable, safe.conditions)):
             self._gather(safe.left)
@@ -136,13 +152,13 @@ class Region:
         self._computed = {c: s.substitute(definitions) for c, s in self._computed.items()}
         self._computed |= definitions
 
-    def _defer_fallible(self, joining: Joining) -> list[Scalar]:
+    def _defer_fallible(self, draft: RegionDraft) -> list[Scalar]:
         """Make keys or loose copies of the conditions that can fail, and return what is left."""
         keys, others = [], []
         for condition in self._fallible:
-            if joining.can_wait(condition):
+            if draft.can_wait(condition):
                 others.append(condition)
-            elif (match := Match.of(condition)) is None or not joining.bridge(match):
+            elif (comparison := Comparison.of(condition)) is None or not draft.join_by(comparison):
                 keys.append(condition)  # left for DuckDB to join by
         loose = [c for c in others if needs_loosening(c, self._root, self._sites)]
         self._conditions += map(loosened, loose)
@@ -181,22 +197,25 @@ class Region:
         """Give each inner operand the conditions on it alone, and return the others."""
         shared = []
         for condition in conditions:
-            owners = {self._owners.get(column, -1) for column in condition.columns}
+            owners = {self._owners.get(column, _NO_OWNER) for column in condition.columns}
             if not owners:
                 for position, _ in self._inner():
                     own[position].append(condition)
-            elif len(owners) == 1 and -1 not in owners:
+            elif len(owners) == 1 and _NO_OWNER not in owners:
                 own[owners.pop()].append(condition)
             else:
                 shared.append(condition)
-                for position in owners - {-1}:
+                for position in owners - {_NO_OWNER}:
                     own[position] += implied_on(condition, self._operands[position].props.columns)
         return shared
 
     def _infer(
         self, shared: list[Scalar], classes: dict[Column, list[Column]], own: list[list[Scalar]]
     ) -> None:
-        """What restricts a column restricts those that it is joined to."""
+        """What restricts a column restricts those that it is joined to.
+
+        `a JOIN b ON a.id = b.id WHERE a.id < 100` implies `b.id < 100`. So does a left join.
+        """
         restrictions = [
             (column, c) for known in own for c in known if (column := restricted_column(c))
         ]
@@ -205,7 +224,10 @@ class Region:
             for position, link in enumerate(self._links):
                 reached = list(equal) if link.kind is JoinKind.INNER else []
                 for first, second in filter(None, map(equated_columns, link.conditions)):
-                    reached += [second] if first in equal else [first] if second in equal else []
+                    if first in equal:
+                        reached.append(second)
+                    elif second in equal:
+                        reached.append(first)
                 columns = self._operands[position].props.columns
                 own[position] += [
                     condition.substitute({column: other})
@@ -214,7 +236,10 @@ class Region:
                 ]
 
     def _narrow_link(self, position: int, own: list[Scalar], not_null: Columns) -> Link:
-        """An attached operand's rows that fail a condition on them alone match nothing."""
+        """Move into an operand the join's conditions on it alone. Rows that fail them never match.
+
+        In `a LEFT JOIN b ON a.id = b.id AND b.x > 0`, `b.x > 0` filters `b` before the join.
+        """
         link, columns = self._links[position], self._operands[position].props.columns
         own += [condition for condition in link.conditions if condition.columns <= columns]
         spanning = [condition for condition in link.conditions if not condition.columns <= columns]
@@ -224,7 +249,7 @@ class Region:
     def _skip_nulls(
         self, classes: Sequence[Sequence[Column]], links: Sequence[Link], own: list[list[Scalar]]
     ) -> None:
-        """A null key matches nothing. That is worth saying only where it would travel often."""
+        """A null key matches nothing. Add IS NOT NULL where a source would send many such rows."""
         keys = [(self._owners[column], column) for equal in classes for column in equal]
         for position, link in enumerate(links):
             columns = self._operands[position].props.columns
@@ -237,7 +262,10 @@ class Region:
     def _spanning(
         self, classes: dict[Column, list[Column]], own: list[list[Scalar]]
     ) -> tuple[tuple[Column, ...], ...]:
-        """The classes with one column per operand. An operand equates any more of its own."""
+        """The classes of equal columns, each with one column per operand.
+
+        For `a.x = b.id AND a.y = b.id`, the class is `(a.x, b.id)`, and `a` gets `a.x = a.y`.
+        """
         spanning = []
         for equal in {id(equal): equal for equal in classes.values()}.values():
             members = []

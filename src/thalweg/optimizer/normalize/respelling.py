@@ -53,11 +53,14 @@ def _comparable(operand: Scalar, constant: Scalar) -> bool:
     own, other = operand.type, constant.type
     # Lists and rows are compared in a common type, which would round a decimal of too many digits.
     fits = other.scale <= own.scale and other.precision - other.scale <= own.precision - own.scale
-    return known and fits and own.family is other.family in _PLAIN
+    return known and fits and own.family is other.family and own.family in _PLAIN
 
 
 def _field_by_field(condition: Call) -> Scalar | None:
-    """A row of columns against rows of constants."""
+    """A row of columns against rows of constants.
+
+    `(a, b) IN ((1, 2), (3, 4))` is `a IN (1, 3) AND ((a = 1 AND b = 2) OR (a = 3 AND b = 4))`.
+    """
     name, fields, rows = condition.name, condition.args[0].args, condition.args[1:]
     if name == "<>" or not all(type(field) is Column for field in fields):
         return None
@@ -76,16 +79,20 @@ def _field_by_field(condition: Call) -> Scalar | None:
 
 
 def _lexicographic(name: str, pairs: Sequence[tuple[Scalar, Scalar]]) -> Scalar:
-    """Within a row, null is the greatest value."""
-    (column, value), *rest = pairs
+    """`(a, b) <= (1, 2)` is `a <= 1 AND (a < 1 OR b <= 2)`, whose first term an index can serve.
 
-    def beyond(comparison: str) -> Scalar:
-        nulls = [predicate("is null", column)] * (name[0] == ">")
-        return any_of([predicate(comparison, column, value), *nulls])
+    Within a row, null is the greatest value, so `>` and `>=` also accept a null.
+    """
+    (column, value), *rest = pairs
+    strict = name.removesuffix("=")
+
+    def compared(operator: str) -> Scalar:
+        test = predicate(operator, column, value)
+        return any_of([test, predicate("is null", column)]) if strict == ">" else test
 
     if not rest:
-        return beyond(name)
-    return all_of([beyond(f"{name[0]}="), any_of([beyond(name[0]), _lexicographic(name, rest)])])
+        return compared(name)
+    return all_of([compared(f"{strict}="), any_of([compared(strict), _lexicographic(name, rest)])])
 
 
 def _solved(name: str, shifted: Call, bound: Literal) -> Scalar | None:
@@ -93,7 +100,8 @@ def _solved(name: str, shifted: Call, bound: Literal) -> Scalar | None:
     column, step = shifted.args
     if type(column) is not Column or type(step) is not Literal or not _comparable(shifted, bound):
         return None
-    sign, amount = 1 if shifted.name == "+" else -1, step.value
+    sign = 1 if shifted.name == "+" else -1
+    amount = step.value
     if column.type.family is Family.INTEGER and type(amount) is int:
         value = bound.value - sign * amount
         fits = BIGINT.bounds is not None and value in BIGINT.bounds and column.type.width <= 8

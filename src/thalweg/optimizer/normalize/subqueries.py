@@ -1,4 +1,4 @@
-"""Subqueries to joins. One that resists stays correlated, and DuckDB unnests it."""
+"""Turn subqueries into joins. Any other stays correlated, and DuckDB unnests it."""
 
 from __future__ import annotations
 
@@ -52,7 +52,10 @@ def unnest_subqueries(relation: Relation) -> Relation:
 
 
 def _unnest(subquery: Subquery, conditions: list[Scalar]) -> Relation:
-    """Unnest a stack of subqueries under a filter, taking from it the conditions put to use."""
+    """Unnest a stack of subqueries under a filter, whose `conditions` it changes in place.
+
+    A condition that becomes a semi or anti join is removed from them.
+    """
     below = subquery.left
     left = _unnest(below, conditions) if isinstance(below, Subquery) else unnest_subqueries(below)
     right = unnest_subqueries(subquery.right)
@@ -72,6 +75,12 @@ def _unnest(subquery: Subquery, conditions: list[Scalar]) -> Relation:
 
 
 def _filtering_join(subquery: Subquery, kind: JoinKind) -> Join | None:
+    """A semi join for EXISTS or IN in a WHERE clause, and an anti join for their negations.
+
+        FROM orders AS o WHERE EXISTS (FROM items AS i WHERE i.order_id = o.id)
+
+    becomes `orders AS o SEMI JOIN items AS i ON i.order_id = o.id`.
+    """
     left, right = subquery.inputs
     comparison: tuple[Scalar, ...] = ()
     if subquery.kind is SubqueryKind.EXISTS:
@@ -98,7 +107,10 @@ def _filtering_join(subquery: Subquery, kind: JoinKind) -> Join | None:
 
 
 def _cast_alike(operand: SqlType, value: SqlType) -> bool:
-    """Whether ANY reads the two as a plain comparison does. It may round, or assume UTC."""
+    """Whether `x = ANY (...)` casts these two types as `x = y` does.
+
+    It may not: ANY can round wide decimals, or assume UTC for a time with no zone.
+    """
     if operand.family is value.family is Family.DECIMAL:
         whole = max(operand.precision - operand.scale, value.precision - value.scale)
         return whole + max(operand.scale, value.scale) <= _MAX_DIGITS
@@ -106,6 +118,7 @@ def _cast_alike(operand: SqlType, value: SqlType) -> bool:
 
 
 def _value_join(subquery: Subquery) -> Relation | None:
+    """A join for a subquery whose value is needed as a column, and does not merely filter."""
     left, right = subquery.inputs
     value = subquery.value if subquery.kind is SubqueryKind.SCALAR else None
     if value and (joined := _join_aggregate(left, right) or _join_unique(left, right)):
@@ -117,7 +130,12 @@ def _value_join(subquery: Subquery) -> Relation | None:
 
 
 def _join_unique(left: Relation, right: Relation) -> Relation | None:
-    """A left join, where no left row can have two matches."""
+    """A left join, where no left row can have two matches.
+
+        SELECT (SELECT name FROM customers AS c WHERE c.id = o.customer_id) FROM orders AS o
+
+    If `c.id` is unique, the subquery cannot fail with a second row, and is a plain left join.
+    """
     if (lifted := decorrelate(right, left.props.columns)) is None:
         return None
     props = lifted.relation.props
@@ -128,7 +146,13 @@ def _join_unique(left: Relation, right: Relation) -> Relation | None:
 
 
 def _join_aggregate(left: Relation, right: Relation) -> Relation | None:
-    """Join an aggregate with no keys, which has a row even where nothing matches."""
+    """Join an aggregate with no keys, which has a row even where nothing matches.
+
+        SELECT (SELECT count(*) FROM items WHERE order_id = o.id) FROM orders AS o
+
+    The items are counted by `order_id` and left joined. An order with no items then has a null,
+    which is right for `sum` or `max`. A count needs `coalesce(count, 0)`.
+    """
     if isinstance(right, Project):
         if any(scalar.volatile for scalar in right.scalars()):
             return None

@@ -1,4 +1,15 @@
-"""An aggregate as a partial one over some of its input's columns, and one that combines those."""
+"""Split an aggregate into a partial one, and a final one that combines the partial's groups.
+
+    SELECT c.country, avg(o.total)
+    FROM customers AS c JOIN shop.orders AS o ON o.customer_id = c.id GROUP BY c.country
+
+The partial aggregate runs on one *side* of the input, here `orders`. It groups by every column of
+that side that is read above it:
+
+    SELECT customer_id, sum(total) AS s, count(total) AS n FROM orders GROUP BY customer_id
+
+The final aggregate runs after the join, and computes `sum(s) / sum(n)` by `country`.
+"""
 
 from __future__ import annotations
 
@@ -24,15 +35,20 @@ _DIVISIBLE = _IGNORE_REPEATS | {"sum", "count", "avg", "grouping"}
 
 
 class _Indivisible(Exception):
-    pass
+    """The aggregate cannot be computed from partial groups."""
 
 
 class Split:
-    def __init__(self, aggregate: Aggregate, side: Columns, padded: bool, present: Columns) -> None:
+    """The two halves of an aggregate. `Split.of` makes one, if that gives the same answer."""
+
+    def __init__(
+        self, aggregate: Aggregate, side: Columns, padded: bool, not_null: Columns
+    ) -> None:
         self._aggregate = aggregate
-        self._present = present  # the side's columns that are never null
+        self._not_null = not_null
         self._side = side
         self._padded = padded  # the side is the right of a left join, so a group may be missing
+        # What the partial aggregate computes, each with the column that holds it
         self._keys: dict[Scalar, Column] = {}
         self._calls: dict[Scalar, Column] = {}
 
@@ -50,15 +66,16 @@ class Split:
         homes = sites.locate(input).homes
         try:
             split._group_by(joined_on)
-            whole = aggregate.sets is None and not padded
-            keys = [
-                (c, split._key(k, whole and all(sites.evaluates(home, k) for home in homes)))
-                for c, k in aggregate.keys
-            ]
+            may_compute_keys = aggregate.sets is None and not padded
+            keys = []
+            for column, key in aggregate.keys:
+                at_source = may_compute_keys and all(sites.evaluates(home, key) for home in homes)
+                keys.append((column, split._key(key, at_source)))
             calls = [(column, split._combined(call)) for column, call in aggregate.aggregates]
         except _Indivisible:
             return None
-        # With no keys the partial has a row even for no input, which only its totals allow for.
+        # A partial with no keys has a row even for an empty input. That row is harmless only if
+        # the final aggregate has no keys either, and does nothing but combine the partial's totals.
         totals = calls and all(_reads_only(side, call) for _, call in aggregate.aggregates)
         if not split._keys and (aggregate.keys or padded or not totals):
             return None
@@ -71,7 +88,7 @@ class Split:
     def summed_columns(aggregate: Aggregate) -> Columns:
         """The columns that the partial aggregate's side must hold."""
         calls = [call for _, call in aggregate.aggregates if _counts_repeats(call)]
-        return columns_of([term for call in calls for term in _choices(call) or call.args])
+        return columns_of([term for call in calls for term in _case_results(call) or call.args])
 
     @property
     def final_columns(self) -> Columns:
@@ -92,6 +109,11 @@ class Split:
             self._keys[column] = column
 
     def _key(self, key: Scalar, at_source: bool) -> Scalar:
+        """The final aggregate's key.
+
+        For `GROUP BY year(day)`, the partial groups by `year(day)` if its source can compute that.
+        Otherwise it groups by `day`, and the final aggregate takes the year.
+        """
         if key.volatile:
             raise _Indivisible
         computable = at_source and movable(key) and interchangeable(key.type, key.type)
@@ -101,16 +123,25 @@ class Split:
         return key
 
     def _combined(self, call: Scalar) -> Scalar:
+        """What the final aggregate computes in place of a call.
+
+        Call                        Partial                 Final
+        sum(x), min(x), max(x)      the same, as p          sum(p), min(p), max(p)
+        count(x)                    count(x) AS n           coalesce(sum(n), 0)
+        avg(x)                      sum(x) AS s, and n      sum(s) / sum(n)
+        count(DISTINCT x)           GROUP BY x              count(DISTINCT x)
+        max(y), of another side     nothing                 max(y)
+        """
         if not isinstance(call, AggregateCall) or not is_divisible(call):
             raise _Indivisible
         if call.name == "grouping":
             return call
-        ours = _reads_only(self._side, call)
-        if self._padded and call.args and not strict_columns(call.args[0]):
-            ours = False
-        if not ours or call.distinct:
+        is_on_side = _reads_only(self._side, call)
+        # `sum(coalesce(x, 1))` also counts the rows that a left join pads, which the partial lacks.
+        reads_padding = self._padded and call.args and not strict_columns(call.args[0])
+        if not is_on_side or reads_padding or call.distinct:
             if _counts_repeats(call):
-                return self._chosen_sums(call)
+                return self._case_of_sums(call)
             self._group_by(call.columns)
             return call
         if call.name in _IGNORE_REPEATS and len(call.args) == 1:
@@ -127,16 +158,23 @@ class Split:
             return Call("/", [Call("cast", [total], DOUBLE), Call("cast", [count], DOUBLE)], DOUBLE)
         raise _Indivisible
 
-    def _chosen_sums(self, call: AggregateCall) -> Scalar:
-        """`sum(CASE WHEN c THEN x END)`, where c is alike in a whole group, chooses among sums."""
-        choices = _choices(call)
-        if not choices or self._padded or not columns_of(choices) <= self._side:
+    def _case_of_sums(self, call: AggregateCall) -> Scalar:
+        """Sum the results of a CASE on this side, and test its conditions above the join.
+
+            sum(CASE WHEN c.vip THEN o.total ELSE 0 END)
+
+        becomes `sum(CASE WHEN c.vip THEN s ELSE 0 END)`, where the partial has `sum(total) AS s`.
+        That is valid because `c.vip` is the same for all the rows of a partial group.
+        """
+        results = _case_results(call)
+        if not results or self._padded or not columns_of(results) <= self._side:
             raise _Indivisible
-        args = list(call.args[0].args)
+        args = list(call.args[0].args)  # WHEN, THEN, WHEN, THEN, ..., ELSE
         for position, arg in enumerate(args):
-            if position % 2 == 0 and position < len(args) - 1:
+            is_condition = position % 2 == 0 and position < len(args) - 1
+            if is_condition:
                 self._group_by(arg.columns)
-            elif isinstance(arg, Literal) and not arg.value:
+            elif isinstance(arg, Literal) and not arg.value:  # 0 and NULL are their own sums
                 args[position] = Literal(arg.value, call.type if arg.value is None else arg.type)
             elif _sum_type(arg.type) is call.type:
                 args[position] = self._partial(AggregateCall("sum", [arg], call.type))
@@ -148,9 +186,14 @@ class Split:
         return self._calls.setdefault(call, Column(call.name, call.type))
 
     def _total_count(self, count: AggregateCall) -> Scalar:
-        every_row = count.args and _never_null(count.args[0], self._present)
+        """The sum of the partial counts.
+
+        In `customers LEFT JOIN orders`, a customer with no orders has no partial count, but adds 1
+        to `count(*)`.
+        """
+        every_row = count.args and _never_null(count.args[0], self._not_null)
         partial: Scalar = self._partial(count.with_args(()) if every_row else count)
-        if self._padded and not count.args:  # the padded row is a row too
+        if self._padded and not count.args:
             partial = Call("coalesce", [partial, Literal(1, BIGINT)], BIGINT)
         return AggregateCall("sum", [partial], HUGEINT)
 
@@ -165,10 +208,10 @@ def _reads_only(side: Columns, call: Scalar) -> bool:
     return call.columns <= side and (not call.args or bool(call.columns))
 
 
-def _never_null(scalar: Scalar, present: Columns) -> bool:
+def _never_null(scalar: Scalar, not_null: Columns) -> bool:
     if type(scalar) is Call and scalar.name in ("+", "-", "*", "/"):
-        return all(_never_null(arg, present) for arg in scalar.args)
-    return scalar in present or (type(scalar) is Literal and scalar.value is not None)
+        return all(_never_null(arg, not_null) for arg in scalar.args)
+    return scalar in not_null or (type(scalar) is Literal and scalar.value is not None)
 
 
 def _counts_repeats(call: Scalar) -> bool:
@@ -178,8 +221,8 @@ def _counts_repeats(call: Scalar) -> bool:
     return call.name not in _IGNORE_REPEATS and call.name != "grouping"
 
 
-def _choices(call: Scalar) -> list[Scalar]:
-    """What a sum of a CASE may add up, unless it adds only constants."""
+def _case_results(call: Scalar) -> list[Scalar]:
+    """The THEN and ELSE values of `sum(CASE ...)`. Empty for other calls, or for constants."""
     if (
         not isinstance(call, AggregateCall)
         or call.name != "sum"

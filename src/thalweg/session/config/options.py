@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from thalweg.cascades import Rule
 from thalweg.errors import Error
@@ -54,21 +54,23 @@ SESSION_OPTIONS = (
 
 
 def known_options(options: Mapping[str, Any], holder: Any) -> dict[str, Any]:
-    """The options, once each is known to be a field of the dataclass, with a value that fits."""
+    """Check that each option is a field of the dataclass `holder`, and that its value is valid."""
     names = [field.name for field in fields(holder)]
     for name, value in options.items():
         if name not in names:
             raise Error(f"There is no option named {shown(name)}. {nearest(name, names)}")
-        unset = value is None and getattr(holder, name, False) is None
-        if name in _CHECKS and not unset and not _CHECKS[name][1](value):
-            raise Error(f"{name} must be {_CHECKS[name][0]}")
+        is_default_none = value is None and getattr(holder, name, False) is None
+        check = _CHECKS.get(name)
+        if check and not is_default_none and not check.accepts(value):
+            raise Error(f"{name} must be {check.expected}")
     return dict(options)
 
 
 def nearest(written: str, choices: Iterable[str]) -> str:
+    """A sentence for an error: the choice that was probably meant, or else all of them."""
     choices = list(choices)
-    for choice in get_close_matches(written.lower(), choices, n=1):
-        return f"Did you mean {choice}?"
+    if close := get_close_matches(written.lower(), choices, n=1):
+        return f"Did you mean {close[0]}?"
     return f"The choices are {', '.join(choices)}" if choices else "There are none"
 
 
@@ -77,7 +79,7 @@ def _are_texts(values: Any) -> bool:
 
 
 def _is_plain_text(value: Any) -> bool:
-    """DuckDB quotes a setting that it refuses."""
+    """DuckDB repeats a refused setting in its error, so the value must not look like a secret."""
     return isinstance(value, str) and is_plain(value.removesuffix("%"))
 
 
@@ -92,47 +94,57 @@ def _is_database_file(value: Any) -> bool:
     return path == ":memory:" or is_new_file or is_harmless(path)
 
 
-_SECONDS = "a number of seconds above 0", lambda v: type(v) in (int, float) and 0 < v < 1e9
-_COUNT = "a whole number, at least 1", lambda v: type(v) is int and v >= 1
-_PATH = "a path", lambda v: isinstance(v, str | os.PathLike) and "\0" not in os.fsdecode(v)
-_CHECKS: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    **dict.fromkeys(("timeout", "connect_timeout"), _SECONDS),
-    **dict.fromkeys(("threads", "max_connections"), _COUNT),
-    "database": (
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike) and "\0" not in os.fsdecode(value)
+
+
+class _Check(NamedTuple):
+    expected: str  # completes "The option must be ..."
+    accepts: Callable[[Any], bool]
+
+
+_SECONDS = _Check("a number of seconds above 0", lambda v: type(v) in (int, float) and 0 < v < 1e9)
+_COUNT = _Check("a whole number, at least 1", lambda v: type(v) is int and v >= 1)
+_CHECKS = {
+    "timeout": _SECONDS,
+    "connect_timeout": _SECONDS,
+    "threads": _COUNT,
+    "max_connections": _COUNT,
+    "database": _Check(
         "the path of a .duckdb file. Another database is attached as a source, under a name",
         _is_database_file,
     ),
-    "temp_directory": (
+    "temp_directory": _Check(
         "the path of a folder",
-        lambda v: _PATH[1](v) and is_harmless(os.fsdecode(v)),
+        lambda v: _is_path(v) and is_harmless(os.fsdecode(v)),
     ),
-    "time_zone": ("the name of a zone, such as 'Europe/Paris'", _is_plain_text),
-    "memory_limit": ("a size with its unit, such as '2GB'", _is_plain_text),
-    "disabled_rules": (
+    "time_zone": _Check("the name of a zone, such as 'Europe/Paris'", _is_plain_text),
+    "memory_limit": _Check("a size with its unit, such as '2GB'", _is_plain_text),
+    "disabled_rules": _Check(
         "a list of rules' names",
         lambda v: isinstance(v, Collection) and not isinstance(v, str) and _are_texts(v),
     ),
-    "rules": (
+    "rules": _Check(
         "a list of rules, each made with @rule",
         lambda v: isinstance(v, Sequence) and all(isinstance(rule, Rule) for rule in v),
     ),
-    "cost_model": (
+    "cost_model": _Check(
         "a subclass of CostModel, and not an instance",
         lambda v: isinstance(v, type) and issubclass(v, CostModel),
     ),
-    "settings": (
+    "settings": _Check(
         "a mapping from names to strings",
         lambda v: isinstance(v, Mapping) and _are_texts([*v, *v.values()]),
     ),
-    "visible": (
+    "visible": _Check(
         "a list of folders, or a mapping from each to its name in the cluster",
         lambda v: (
             isinstance(v, list | tuple | Mapping)
-            and all(map(_PATH[1], v))
+            and all(map(_is_path, v))
             and (not isinstance(v, Mapping) or _are_texts(v.values()))
         ),
     ),
-    "types": (
+    "types": _Check(
         'a mapping from "table.column", in quotes, to a DuckDB type',
         lambda v: isinstance(v, Mapping) and _are_texts([*v, *v.values()]),
     ),

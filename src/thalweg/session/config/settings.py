@@ -34,7 +34,7 @@ def set_limit(local: LocalEngine, option: str, value: object) -> object:
     """Set `memory_limit` or `threads` for every session, and give the value as DuckDB took it."""
     with local.cursor() as cursor:
         taken = _set(cursor, option, value)
-    local.reconsider()
+    local.limits_changed()
     return taken
 
 

@@ -1,4 +1,8 @@
-"""A query planned again with stand-ins for its parameters and constants, and for its views'."""
+"""Plan a query again with stand-ins for its parameters and constants, those of views included.
+
+In `SELECT city FROM t WHERE name = 'Ann' GROUP BY 1`, 'Ann' is replaced. The 1 stays, because the
+query does not bind with another number there.
+"""
 
 from __future__ import annotations
 
@@ -55,7 +59,10 @@ def anonymized(planned: Planned) -> tuple[Planned, list[str]]:
 
 
 class _Rewriter:
-    """A constant is known by its text, so that an expression still matches its twin in GROUP BY."""
+    """Writes the query with some of its constants replaced.
+
+    Constants with the same text get the same stand-in, so `SELECT x + 5 ... GROUP BY x + 5` binds.
+    """
 
     def __init__(self, planned: Planned, cursor: duckdb.DuckDBPyConnection) -> None:
         self._statement = planned.statement
@@ -69,7 +76,7 @@ class _Rewriter:
         stand_ins = StandIns([*values.values(), *listed], cursor)
         self.constants = {text: _spelled(stand_ins.of(value)) for text, value in values.items()}
         self.parameters: Parameters = stand_ins.of(given)
-        # These are in a source's own dialect, and a replay needs only their columns.
+        # The text of a native query is left out whole, since a replay needs only its columns.
         natives = dict.fromkeys(r.native_sql for s in statements for r in s.references)
         self._natives = {
             sql: f"native query {number}" for number, sql in enumerate(filter(None, natives), 1)
@@ -149,9 +156,8 @@ def _constants(statement: Statement) -> Iterator[Token]:
     before = ""
     for token in tokens(statement.text):
         is_number = token.kind == "numeric_const" and before not in _BEFORE_COUNT_OR_POSITION
-        if (is_number or token.kind == "string_const") and not _names_table(
-            token, statement.references
-        ):
+        is_constant = is_number or token.kind == "string_const"
+        if is_constant and not _names_table(token, statement.references):
             yield token
         before = token.text.lower()
 

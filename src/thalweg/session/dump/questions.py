@@ -59,7 +59,7 @@ def _spelled(subject: Any) -> str:
     """Text that is the same in every process, and tells apart what an engine might."""
     match subject:
         case Call():
-            distinct = "distinct " * (subject.detail is True)
+            distinct = "distinct " if subject.detail is True else ""
             return f"{subject.name}({distinct}{_spelled(subject.args)})::{subject.type}"
         case Scalar():
             return f"{subject!r}::{subject.type}"

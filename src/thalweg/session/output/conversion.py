@@ -1,4 +1,8 @@
-"""A whole result as Python objects. DuckDB's conversions hear no interrupt, so they go in steps."""
+"""A whole result as Python objects.
+
+DuckDB cannot be interrupted while it makes them. So they are made in steps, with a check for a
+cancel after each.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,7 @@ if TYPE_CHECKING:
 
 _STEP_VALUES = 65_536
 _STEP_VECTORS = 32  # of 2,048 rows
+# The types for which pandas needs a Python object per value
 _PANDAS_OBJECTS = {"list", "array", "struct", "map", "union", "variant", "uuid", "blob", "time"}
 
 
@@ -28,7 +33,7 @@ def tuples(run: Run) -> list[tuple[Any, ...]]:
 def pandas_frame(run: Run) -> pd.DataFrame:
     types = [type.id for type in run.relation.types]
     if _PANDAS_OBJECTS.isdisjoint(types):
-        return run.relation.df()  # which only copies arrays
+        return run.relation.df()  # this only copies arrays, so one step is quick
     import pandas as pd
 
     run.cursor.execute(run.sql, run.parameters)
@@ -38,6 +43,6 @@ def pandas_frame(run: Run) -> pd.DataFrame:
         pieces.append(piece)
     frame = pd.concat(pieces, ignore_index=True)
     for name, type in zip(frame.columns, types, strict=True):
-        if type == "varchar":  # a piece that is all NULL has made them objects
+        if type == "varchar":  # if one piece was all NULL, concat made the column's dtype object
             frame[name] = frame[name].infer_objects()
     return frame

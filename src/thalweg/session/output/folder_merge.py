@@ -16,8 +16,9 @@ def merge(draft: Path, folder: Path, emptying: bool) -> None:
             source.rename(target)
             undo.callback(target.rename, source)
 
-        for old in sorted(folder.iterdir()) if emptying else ():
-            move(old, aside / f"old-{old.name}")
+        if emptying:
+            for old in sorted(folder.iterdir()):
+                move(old, aside / f"old-{old.name}")
         for number, new in enumerate(sorted(draft.rglob("*"))):  # a folder before its files
             target = folder / new.relative_to(draft)
             if not new.is_dir():

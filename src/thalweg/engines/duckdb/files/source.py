@@ -44,6 +44,7 @@ class Files(Source):
         self.format = self._format([entry.path for entry in self.version()])
 
     def version(self) -> tuple[ListedFile, ...]:
+        """The files that match now. The listing differs once one is added, dropped or changed."""
         list_matches = self._store.list if self._store else list_files
         return tuple(entry for pattern in self._patterns for entry in list_matches(pattern))
 
@@ -54,7 +55,7 @@ class Files(Source):
     def watch(self, name: str, version: Sequence[ListedFile]) -> Watch | None:
         if self._store is None:
             return LocalFiles(name, version, may_grow=self.format in ("csv", "json"))
-        downloaded = self.format != "parquet"
+        downloaded = self.format != "parquet"  # a private copy cannot change while it is read
         return None if downloaded else StoredObjects(name, version, self.version)
 
     def open(self, instance: Instance, cleanup: ExitStack) -> Contents:
@@ -62,8 +63,8 @@ class Files(Source):
         format = self._format(paths)
         if self._store and format == "parquet":
             contents = self._store.open_parquet(instance, paths, cleanup)
-            scheme = "".join(self._patterns[0].rpartition("://")[:2])
-            contents.files = tuple(scheme + path for path in paths) if scheme else ()
+            scheme, separator, _ = self._patterns[0].rpartition("://")
+            contents.files = tuple(f"{scheme}://{path}" for path in paths) if separator else ()
             return contents
         if self._store:
             paths = [self._store.download(instance, path, cleanup) for path in paths]
@@ -73,9 +74,10 @@ class Files(Source):
     def _format(self, paths: Sequence[str]) -> str:
         first = paths[0]
         format = self._options.format_of(first)
-        for path in () if self._options.format else paths:
-            if format_by_name(path) != format:
-                raise SourceError(f"{first} and {path} differ in format. Pick one with a glob")
+        if not self._options.format:
+            for path in paths:
+                if format_by_name(path) != format:
+                    raise SourceError(f"{first} and {path} differ in format. Pick one with a glob")
         if format == "duckdb" and (self._store or len(paths) > 1):
             raise SourceError("a DuckDB database is attached by the path of one local file")
         return format

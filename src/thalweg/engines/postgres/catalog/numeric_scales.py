@@ -22,11 +22,12 @@ def samples(
     lists = ", ".join(f"json_agg(s.{name})::text" for name in quoted)
     rows = f"SELECT {', '.join(quoted)} FROM {reference} AS t LIMIT {SCALE_SAMPLE_ROWS}"
     found = connection.value_if_allowed(f"SELECT to_json(ARRAY[{lists}]) FROM ({rows}) AS s")
-    for name, first in zip(names, json.loads(found), strict=True) if found else ():
-        known = statistics.get(name, {})
-        arrays = filter(None, (first, known.get("common"), known.get("histogram")))
-        parsed = (json.loads(array, parse_float=str, parse_int=str) for array in arrays)
-        yield name, [value for values in parsed for value in values if value]
+    if found:
+        for name, first in zip(names, json.loads(found), strict=True):
+            known = statistics.get(name, {})
+            arrays = filter(None, (first, known.get("common"), known.get("histogram")))
+            parsed = (json.loads(array, parse_float=str, parse_int=str) for array in arrays)
+            yield name, [value for values in parsed for value in values if value]
 
 
 def _needs_sample(column: Json) -> bool:

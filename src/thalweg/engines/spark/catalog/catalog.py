@@ -69,10 +69,12 @@ def _recorded(session: Session, table: SparkTable) -> tuple[int | None, dict[str
     if not (counted := re.search(r"(\d+) rows", facts.get("Statistics") or "")):
         return None, {}
     rows, distinct = int(counted[1]), {}
-    for field in table.fields if rows > SAMPLE_ROWS else ():
-        own = dict(session.rows(f"DESCRIBE EXTENDED {table.reference} {backquoted(field.name)}"))
-        if (own.get("distinct_count") or "").isdigit():
-            distinct[field.name] = float(own["distinct_count"])
+    if rows > SAMPLE_ROWS:
+        for field in table.fields:
+            describe = f"DESCRIBE EXTENDED {table.reference} {backquoted(field.name)}"
+            own = dict(session.rows(describe))
+            if (own.get("distinct_count") or "").isdigit():
+                distinct[field.name] = float(own["distinct_count"])
     return rows, distinct
 
 

@@ -48,8 +48,9 @@ def open_grids(
     typed = inference.conversions(
         {n: in_text_cells if n in texts else EVERY for n in wanted if types[n] == "VARCHAR"}
     )
-    for file in files if inference.has_late_mismatch else ():
-        file.refuse_late_header()
+    if inference.has_late_mismatch:
+        for file in files:
+            file.refuse_late_header()
     columns = ", ".join(f"{typed.get(n, identifier(n))} AS {identifier(n)}" for n in names)
     return Contents(instance, f"(SELECT {columns} FROM {text})", SCAN_FACTOR, rows)
 

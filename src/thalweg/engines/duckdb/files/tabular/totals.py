@@ -76,7 +76,7 @@ class _Column:
     """Adds up one column from the top, and refuses a row that shows the sum."""
 
     def __init__(self, path: str, at: int, ends: Sequence[Row]) -> None:
-        self._path, self._at, self._ends = path, at, ends
+        self._path, self._ends = path, ends
         self._first = _amount(ends[0], at)
         self._all = _Sum()
         self._subtotal: Row | None = None  # one with no label, which the next must confirm
@@ -138,12 +138,14 @@ def refuse_totals(path: str, ends: Sequence[Row], rows: Iterable[Row]) -> None:
     )
     columns = {at: _Column(path, at, ends) for at in numeric}
     doubted = [at for at in numeric if _stands_out(amounts[at], is_marked)]
-    for row in rows if doubted else ():
-        for at in doubted:
-            columns[at].add(row, _amount(row, at))
+    if doubted:
+        for row in rows:
+            for at in doubted:
+                columns[at].add(row, _amount(row, at))
     for at, column in columns.items():
-        for row, amount in () if at in doubted else zip(ends, amounts[at], strict=True):
-            column.add(row, amount)
+        if at not in doubted:
+            for row, amount in zip(ends, amounts[at], strict=True):
+                column.add(row, amount)
         column.finish()
 
 

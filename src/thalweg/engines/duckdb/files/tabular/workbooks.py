@@ -48,9 +48,10 @@ def open_workbooks(
         files.append(
             file := DelimitedFile(instance, str(copy), replace(written, footer=footer), path)
         )
-        for row in totals if footer is None else ():
-            if file.layout and row > file.layout.first_line:
-                raise total_refusal(path, row, is_last=row == len(rows))
+        if footer is None:
+            for row in totals:
+                if file.layout and row > file.layout.first_line:
+                    raise total_refusal(path, row, is_last=row == len(rows))
         if file.layout and not options.decimal_separator:
             file.text_columns = _text_columns(rows, file.layout)
     return open_grids(instance, files, options, cleanup)
