@@ -32,9 +32,10 @@ def destination_of(
     chosen = {"compression": "gzip"} if path.lower().endswith(".gz") else {}
     for name in options.keys() - {"format", "partition_by"}:
         chosen[name] = str(evaluate(options[name], context))
-    listed = options.get("partition_by")
-    items = () if listed is None else listed.bracketed().items() if listed.at("(") else [listed]
-    partitions = tuple(item.name() for item in items)
+    partitions: tuple[str, ...] = ()
+    if (listed := options.get("partition_by")) is not None:
+        items = listed.bracketed().items() if listed.at("(") else [listed]
+        partitions = tuple(item.name() for item in items)
     return Destination(writer, path, format, partitions, tuple((implied | chosen).items()))
 
 

@@ -106,8 +106,11 @@ class Grammar(ABC):
 
     def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
         """Null placement is left out where it cannot matter, since it can cost the index."""
-        nulls = (" NULLS FIRST" if key.nulls_first else " NULLS LAST") if nullable else ""
-        return f"{sql}{' DESC' if key.descending else ''}{nulls}"
+        if key.descending:
+            sql += " DESC"
+        if nullable:
+            sql += " NULLS FIRST" if key.nulls_first else " NULLS LAST"
+        return sql
 
     def sort_checks(self, operator: Limit | Sort) -> dict[Column, str]:
         """For each sort key that may not fit its type, a template of a test that fails if so."""
