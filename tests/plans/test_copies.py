@@ -102,3 +102,9 @@ def test_a_copy_that_lacks_a_column_is_named(replicated):
         pytest.raises(thalweg.QueryError, match="ids, which has no VARCHAR column name"),
     ):
         db.sql("FROM app.people").fetchall()
+
+
+def test_two_tables_may_be_offered_for_each_other():
+    rules = offering("crm.customers", "shop", "copy") + offering("shop.copy", "crm", "customers")
+    with declared(rules) as db:
+        assert "crm" not in db.explain(BY_CITY, timeout=60).shape()

@@ -8,6 +8,7 @@ import duckdb
 import pytest
 
 import thalweg
+from testbed import large_queries
 
 # A user's chance to post falls with their id, and so does a post's chance to be commented on.
 TABLES = {
@@ -59,6 +60,12 @@ def test_the_order_of_the_from_clause_changes_no_estimate(db):
         for tables in permutations(["users u", "posts p", "comments c"])
     ]
     assert min(estimates) == pytest.approx(max(estimates))
+
+
+def test_a_hundred_tables_on_one_unique_key_are_no_larger_than_the_smallest():
+    with large_queries.session() as declared:
+        [joins] = declared.explain(large_queries.queries()["clique_one_key"]).physical.root.inputs
+    assert joins.rows < 1_000
 
 
 def test_a_plan_does_not_keep_its_memo(db):

@@ -25,7 +25,7 @@ from thalweg.algebra.scalars import (
     Scalar,
     SortKey,
 )
-from thalweg.algebra.tables import Table
+from thalweg.algebra.tables import ROWID, Table
 from thalweg.cascades import Binary, Expression, Nary, Unary
 
 Relation = Expression[Properties]
@@ -104,7 +104,8 @@ class Scan(Operator):
     @property
     def owns_columns(self) -> bool:
         """False where a rule has put another table in the place of the columns' own."""
-        return not self.columns or self.columns[0].field in self.table.fields
+        first = self.columns[0].field if self.columns else ROWID  # they all have one table
+        return first is ROWID or first in self.table.fields
 
     def scalars(self) -> Iterable[Scalar]:
         return self.predicates

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from thalweg.algebra.types import SqlType
+from thalweg.algebra.types import BIGINT, SqlType
 
 LOCAL = "duckdb"
 """The name of the embedded engine, which holds files, DataFrames and local tables."""
@@ -35,6 +35,10 @@ class Field:
     stored_type: str = ""  # in the source's own words
     collation: str | None = None  # set where the source's comparison needs care
     read: str = "{0}"  # source SQL that turns the stored value, {0}, into the copied one
+
+
+ROWID = Field("rowid", BIGINT)
+"""A row's place, which any table has without listing it."""
 
 
 @dataclass(frozen=True, eq=False)

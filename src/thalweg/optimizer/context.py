@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from itertools import count
 
 from thalweg.algebra.relations import Materialize, Relation, Sort
-from thalweg.algebra.scalars import Buffer, SortKey
-from thalweg.algebra.tables import Table
+from thalweg.algebra.scalars import Buffer, Column, SortKey
+from thalweg.algebra.tables import Field, Table
 from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError
 from thalweg.optimizer.costs import CostModel
@@ -41,6 +41,8 @@ class Context:
         self.order = order  # of the query's result
         self.order_columns = frozenset([key.column for key in order])
         self.other_tables: list[Table] = []  # that rules have asked for
+        self.replaced_fields: dict[Column, tuple[Field | None, ...]] = {}
+        """For a column of a copy: a field of each table that the copy is read in place of."""
         self.sends_keys = sends_keys
         self.exhaustive = exhaustive  # try every join order, however long it takes
         self.query: Relation | None = None  # normalized, for a rule that rewrites it as a whole

@@ -23,7 +23,7 @@ EXHAUSTIVE_JOINS = JoinEffort(pairs=None, beam=16, candidates=1_000)
 PAIR_SECONDS = 3e-5
 """What it takes to price every way to join two sets. Measured on JOB."""
 
-WIDER_SEARCH_SHARE, WIDER_SEARCH_PAIRS = 0.02, 2_000
+WIDER_SEARCH_SHARE, WIDER_SEARCH_PAIRS = 0.02, 800
 """The second stage spends this share of a graph's cost on more of its joins, up to so many."""
 
 WHOLE_GRAPH_OPERANDS = 4
@@ -66,6 +66,12 @@ ATTEMPT_MARGIN = 5
 
 ATTEMPT_SHARE = 0.05
 """It reads at most this share of its input, so that a failed attempt wastes little."""
+
+MAX_JOINED_IN_SOURCE = 30
+"""The SQL engines refuse a join above more tables, so the join search turns to keys there."""
+
+MAX_KEY_COLUMNS = 4
+"""Further columns would hardly make a set of keys more selective."""
 
 MAX_JOIN_CONDITIONS = 24
 """A join with more is not worth checking against an allow-list."""

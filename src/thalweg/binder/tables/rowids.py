@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from thalweg.algebra import types
 from thalweg.algebra.relations import (
     Operator,
     Project,
@@ -17,11 +16,9 @@ from thalweg.algebra.relations import (
     walk,
 )
 from thalweg.algebra.scalars import Buffer, Call, Column, Literal, columns_of
-from thalweg.algebra.tables import Field, Table
+from thalweg.algebra.tables import ROWID, Field, Table
 from thalweg.algebra.windows import row_number
 from thalweg.recursion import recursive
-
-ROWID = Field("rowid", types.BIGINT)
 
 
 def numbered(relation: Relation, outputs: Iterable[Column], made: set[Column]) -> Relation:

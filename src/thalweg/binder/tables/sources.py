@@ -8,7 +8,7 @@ from pathlib import PurePath
 from thalweg.algebra.relations import Join, JoinKind, Scan, Values
 from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote
-from thalweg.algebra.tables import Table
+from thalweg.algebra.tables import ROWID, Table
 from thalweg.binder.catalog import View
 from thalweg.binder.expressions.expression import bind_all
 from thalweg.binder.operators import subqueries
@@ -17,7 +17,6 @@ from thalweg.binder.scalars.oracle import nulls
 from thalweg.binder.scope import Block, BoundFrom, BoundQuery, Context, Scope, unique
 from thalweg.binder.syntax import NamedTable, Summary, ValuesList, folded
 from thalweg.binder.tables import table_functions
-from thalweg.binder.tables.rowids import ROWID
 
 
 def derived(bound: BoundQuery, alias: str, renames: Sequence[str] = ()) -> BoundFrom:

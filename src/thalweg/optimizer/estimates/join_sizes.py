@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from math import prod
+from math import exp, log, prod
 from typing import NamedTuple
 
 from thalweg.algebra.relations import JoinKind
@@ -20,15 +20,12 @@ from thalweg.optimizer.estimates.selectivity import selectivity
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import positions
 
-_LEAST_CHANCE = 1e-150  # so that the product of two does not reach zero
-
 
 class _Agreement(NamedTuple):
     """Of some columns of one class."""
 
-    chance: float  # that a row of each operand agrees on them all
+    log_chance: float  # that a row of each operand agrees on them all
     spread: Spread  # of the values on which they do
-    rows: float  # of the join of just these operands
     repeats: float  # the most rows that one of them has for each value
 
 
@@ -64,8 +61,8 @@ class JoinSizes:
         else:
             rows = self.rows[left] * self.rows[right]
             for number in positions(connections.shared_classes(left, right)):
-                apart = self._agreement(number, left).chance * self._agreement(number, right).chance
-                rows *= self._agreement(number, both).chance / apart
+                apart = sum([self._agreement(number, side).log_chance for side in (left, right)])
+                rows *= exp(min(self._agreement(number, both).log_chance - apart, 0.0))
             if self._composite_keys:
                 rows *= self._overlap(both) / (self._overlap(left) * self._overlap(right))
         for predicate in connections.due(left, right):
@@ -80,7 +77,8 @@ class JoinSizes:
             distinct, domain = self._spreads[column]
         else:
             # Other joins thin the rows, and a value is lost once all of its rows are.
-            _, (distinct, domain), rows, repeats = self._agreement(number, mask)
+            _, (distinct, domain), repeats = self._agreement(number, mask)
+            rows = self._rows_of_members(mask & self.connections.class_masks[number])
             lost = 1 - self.rows.get(mask, rows) / rows
             if lost > 0:
                 distinct *= 1 - lost**repeats
@@ -104,9 +102,17 @@ class JoinSizes:
             spreads[column] = self.spread(column, joined_so_far, fewest)
         return Estimate(max(self.rows[joined_so_far], 1.0), spreads)
 
+    def _rows_of_members(self, members: int) -> float:
+        """The size of the join of just some operands of one class."""
+        if members not in self.rows:
+            last = 1 << members.bit_length() - 1
+            self._rows_of_members(members ^ last)
+            self.join(members ^ last, last)
+        return self.rows[members]
+
     def _alone(self, owner: int, column: Column) -> _Agreement:
         rows, spread = self.rows[owner], self._spreads[column]
-        return _Agreement(1.0, spread, rows, repeats=max(rows / spread.distinct, 1.0))
+        return _Agreement(0.0, spread, repeats=max(rows / spread.distinct, 1.0))
 
     def _agreement(self, number: int, mask: int) -> _Agreement:
         """Members are taken in the order of their positions, so the order of joins has no say."""
@@ -118,9 +124,8 @@ class JoinSizes:
             universe = matching_universe(so_far.spread, added.spread)
             distinct = max(1.0, so_far.spread.distinct * added.spread.distinct / universe)
             agreement = known[members] = _Agreement(
-                max(so_far.chance / universe, _LEAST_CHANCE),
+                so_far.log_chance - log(universe),
                 Spread(distinct, min(so_far.spread.domain, added.spread.domain)),
-                min(max(so_far.rows * added.rows / universe, 1 / MOST_ROWS), MOST_ROWS),
                 max(so_far.repeats, added.repeats),
             )
         return agreement

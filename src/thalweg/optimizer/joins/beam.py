@@ -10,12 +10,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import partial
 from heapq import nsmallest
+from itertools import islice
 from math import inf
 from typing import NamedTuple
 
 from thalweg.algebra.scalars import columns_of, in_order
 from thalweg.algebra.tables import LOCAL
-from thalweg.optimizer.join_graph.graph import operands_in
+from thalweg.optimizer.join_graph.graph import operands_in, positions
 from thalweg.optimizer.joins.table import JoinTable
 from thalweg.optimizer.tuning import FILTERING_SHARE, JoinEffort
 
@@ -88,18 +89,9 @@ class Beam:
         """Each remote operand that could come next, and the set that it would join."""
         ready = self._ready(joined, self._table.remote)
         ways = [(joined, operand) for operand in ready]
-        connections, to_come = self._connections, self._table.remote & ~joined
-        for bridge in self._ready(joined, self._local):
-            # It leads to a remote operand that is out of reach, or gives one a further key.
-            new_classes = connections.classes_of(bridge) & ~connections.classes_of(joined)
-            beyond = [
-                operand
-                for operand in operands_in(connections.around(bridge) & to_come)
-                if operand not in ready or connections.classes_of(operand) & new_classes
-            ]
-            if beyond:
-                start = self._join(joined, self._branch(bridge, self._local & ~joined))
-                ways += [(start, operand) for operand in self._ready(start, sum(beyond))]
+        for bridge, beyond in islice(self._bridges(joined, sum(ready)), self._breadth):
+            start = self._join(joined, self._branch(bridge, self._local & ~joined))
+            ways += [(start, operand) for operand in self._ready(start, beyond)]
         while not ways:  # they lie beyond several local operands, or a cross product
             operand = self._next_operand(joined)
             if operand & self._table.remote:
@@ -109,6 +101,18 @@ class Beam:
         if len(ways) > self._breadth:
             ways.sort(key=lambda way: self._rows[way[1]])
         return ways
+
+    def _bridges(self, joined: int, ready: int) -> Iterator[tuple[int, int]]:
+        """Each local neighbour that leads to remote operands, or gives one a further key."""
+        connections, to_come = self._connections, self._table.remote & ~joined
+        for bridge in self._ready(joined, self._local):
+            beyond = connections.around(bridge) & to_come & ~ready
+            for number in positions(
+                connections.classes_of(bridge) & ~connections.classes_of(joined)
+            ):
+                beyond |= connections.class_masks[number] & to_come
+            if beyond:
+                yield bridge, beyond
 
     def _filtered(self, joined: int, branches: list[int]) -> Iterator[int]:
         """The set with more and more of the local operands that filter it.

@@ -21,7 +21,7 @@ from thalweg.optimizer.join_graph.suppliers import key_suppliers
 from thalweg.optimizer.joins.trees import Access, Reading, Supply, Tree
 from thalweg.optimizer.key_sinking import can_filter, sink
 from thalweg.optimizer.subplans import Subplans
-from thalweg.optimizer.tuning import FILTERING_SHARE, SIMILAR_KEY_COUNTS
+from thalweg.optimizer.tuning import FILTERING_SHARE, MAX_KEY_COLUMNS, SIMILAR_KEY_COUNTS
 
 
 @dataclass
@@ -109,6 +109,8 @@ class Reductions:
         for own, key, owner in self._usable_keys(access):
             if owner & supplier.mask and key.columns <= available:
                 pairs[own] = key
+                if len(pairs) == MAX_KEY_COLUMNS:
+                    break
         if not pairs:
             return None
         spreads = {

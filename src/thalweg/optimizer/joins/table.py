@@ -18,7 +18,7 @@ from thalweg.optimizer.joins.reductions import Allowance, Reductions
 from thalweg.optimizer.joins.trees import NO_TREE, Access, Plans, Reading, Tree
 from thalweg.optimizer.sites import StoredRows, is_any, stored_rows
 from thalweg.optimizer.subplans import Subplans
-from thalweg.optimizer.tuning import LOCAL_STEP_SECONDS
+from thalweg.optimizer.tuning import LOCAL_STEP_SECONDS, MAX_JOINED_IN_SOURCE
 
 
 class JoinTable:
@@ -83,7 +83,7 @@ class JoinTable:
             is_correlated = first.is_correlated or second.is_correlated or edge.is_correlated
             plans = Plans(left | right, self.sizes.join(left, right), is_correlated)
             self.plans[left | right] = plans
-        if not plans.is_correlated:
+        if not plans.is_correlated and plans.mask.bit_count() <= MAX_JOINED_IN_SOURCE:
             for engine in self._sources_of(first, second):
                 if edge.runs_in(engine):
                     self._join_in_source(plans, edge, first, second, engine)

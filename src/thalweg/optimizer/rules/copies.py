@@ -18,6 +18,10 @@ def read_own_columns(context: Context, scan: Scan) -> Iterator[Relation]:
     The copy may store a column with another collation, and its engine has another allow-list. So
     it is read into columns of its own, and sent only the conditions that it can test on those.
     """
+    # Two tables that are offered for each other would otherwise be read in turn for ever.
+    replaced = context.replaced_fields.get(scan.columns[0], ())
+    if any(field in scan.table.fields for field in replaced):
+        return
     own: dict[Column, Scalar] = {column: _own_column(scan, column) for column in scan.columns}
     sent, left_over = [], []
     for predicate in scan.predicates:
@@ -27,6 +31,7 @@ def read_own_columns(context: Context, scan: Scan) -> Iterator[Relation]:
         elif type(predicate) is not KeyFilter:  # which the join above applies again
             left_over.append(renamed)
     columns = tuple([column for column in own.values() if type(column) is Column])
+    context.replaced_fields |= dict.fromkeys(columns, (*replaced, scan.columns[0].field))
     outputs = tuple(
         [(column, own[column]) for column in scan.columns if column in scan.props.columns]
     )
