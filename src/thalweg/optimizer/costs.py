@@ -198,7 +198,8 @@ class CostModel:
             _width(scan.columns) if profile.columnar else sum([f.type.width for f in table.fields])
         )
         key_tests, served = [], dict[Scalar, list[Scalar]]()
-        for condition in scan.predicates if table.engine != LOCAL else ():
+        sent = () if table.engine == LOCAL else scan.predicates  # DuckDB has no index to serve them
+        for condition in sent:
             if type(condition) is KeyFilter:
                 key_tests.append(self.estimate.key_test(condition))
             elif _is_seek(condition) and (operand := self._first_indexed(scan, condition.args[:1])):
@@ -245,7 +246,7 @@ class CostModel:
         best = max(indexed, key=lambda key: whole.spread(key).distinct)
         matches = whole.rows / whole.spread(best).distinct
         named = {key.field.name: key for key in keys if isinstance(key, Column) and key.field}
-        for index in scan.table.indexes if len(named) > 1 else ():
+        for index in scan.table.indexes:
             if len(index) > 1 and all(name in named for name in index):
                 combinations = prod(whole.spread(named[name]).distinct for name in index)
                 matches = min(matches, max(1.0, whole.rows / combinations))

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from thalweg.algebra.scalars import columns_of, in_order
 from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.join_graph.graph import operands_in, positions
-from thalweg.optimizer.joins.table import JoinTable
+from thalweg.optimizer.joins.methods import JoinMethods
 from thalweg.optimizer.tuning import FILTERING_SHARE, JoinEffort
 
 _LEAST_BREADTH = 2
@@ -35,8 +35,9 @@ class _Outlook(NamedTuple):
 
 
 class Beam:
-    def __init__(self, table: JoinTable, effort: JoinEffort) -> None:
-        self._table = table
+    def __init__(self, methods: JoinMethods, effort: JoinEffort) -> None:
+        self._methods = methods
+        self._table = table = methods.table
         self._connections = connections = table.connections
         self._rows = table.sizes.rows
         self._width = effort.beam
@@ -68,12 +69,21 @@ class Beam:
             for filtered in self._filtered(operand, branches):
                 yield filtered
                 self._entrances[operand] = filtered
-        attached_to = [required for mask, required in connections.requires.items() if mask & remote]
-        seeds = [seed for mask in attached_to for seed in operands_in(mask & self._local)]
-        seeds = [seed for seed in seeds if seed not in connections.requires]
-        for seed in seeds[: self._breadth] or ([] if inner else [connections.first_inner]):
+        seeds = self._seeds_of_attached()[: self._breadth]
+        if not seeds and not inner:
+            seeds = [connections.first_inner]
+        for seed in seeds:
             branch = self._branch(seed, self._local)
             yield from self._successors(branch) if remote else [branch]
+
+    def _seeds_of_attached(self) -> list[int]:
+        """No plan can start from an attached remote operand. These are the local ones it reads."""
+        requires = self._connections.requires
+        required = [
+            operands for attached, operands in requires.items() if attached & self._table.remote
+        ]
+        seeds = [seed for operands in required for seed in operands_in(operands & self._local)]
+        return [seed for seed in seeds if seed not in requires]
 
     def _successors(self, joined: int) -> Iterator[int]:
         """Partial plans with one more remote operand."""
@@ -107,9 +117,8 @@ class Beam:
         connections, to_come = self._connections, self._table.remote & ~joined
         for bridge in self._ready(joined, self._local):
             beyond = connections.around(bridge) & to_come & ~ready
-            for number in positions(
-                connections.classes_of(bridge) & ~connections.classes_of(joined)
-            ):
+            new_classes = connections.classes_of(bridge) & ~connections.classes_of(joined)
+            for number in positions(new_classes):
                 beyond |= connections.class_masks[number] & to_come
             if beyond:
                 yield bridge, beyond
@@ -140,9 +149,11 @@ class Beam:
         free = self._local & ~joined
         seeds = self._ready(joined, free)[: 2 * self._breadth]
         branches = [self._branch(seed, free) for seed in seeds]
-        rows_after = {branch: self._rows_with(joined, branch) for branch in branches}
-        most = FILTERING_SHARE * self._rows[joined]
-        return sorted([b for b in rows_after if rows_after[b] < most], key=rows_after.__getitem__)
+        filters = [branch for branch in dict.fromkeys(branches) if self._is_filter(joined, branch)]
+        return sorted(filters, key=partial(self._rows_with, joined))
+
+    def _is_filter(self, joined: int, added: int) -> bool:
+        return self._rows_with(joined, added) < FILTERING_SHARE * self._rows[joined]
 
     def _branch(self, seed: int, free: int) -> int:
         """A local operand, with those among the `free` that filter it, and that filter them."""
@@ -154,11 +165,7 @@ class Beam:
             grown, beyond = seed, free & ~near & ~seed
             for neighbour in operands_in(near):
                 branch = self._branch(neighbour, beyond)
-                can_join = self._connections.oriented(grown, branch)
-                if (
-                    can_join
-                    and self._rows_with(grown, branch) < FILTERING_SHARE * self._rows[grown]
-                ):
+                if self._connections.oriented(grown, branch) and self._is_filter(grown, branch):
                     grown = self._join(grown, branch)
                 beyond &= ~branch
             self._branches[seed, free] = grown
@@ -191,7 +198,7 @@ class Beam:
     def _join(self, joined: int, added: int) -> int:
         pair = self._connections.oriented(joined, added)
         assert pair is not None
-        self._table.consider(*pair)
+        self._methods.price(*pair)
         return joined | added
 
     def _best(self, candidates: Iterable[int]) -> list[int]:

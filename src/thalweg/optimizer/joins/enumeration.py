@@ -9,6 +9,7 @@ from thalweg.cancellation import checkpoint
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import positions
 from thalweg.optimizer.joins.beam import Beam
+from thalweg.optimizer.joins.methods import JoinMethods
 from thalweg.optimizer.joins.table import JoinTable
 from thalweg.optimizer.tuning import JoinEffort
 
@@ -19,10 +20,13 @@ def fill(table: JoinTable, effort: JoinEffort) -> None:
     # With no source to plan for, DuckDB will order the joins itself.
     matters = table.remote or table.subplans.sites.clusters
     pairs = all_pairs(table.connections, effort.pairs) if matters else None
+    methods = JoinMethods(table)
     if pairs is None:
-        Beam(table, effort).fill()
-    for left, right in pairs or ():
-        table.consider(left, right)
+        Beam(methods, effort).fill()
+    else:
+        for left, right in pairs:
+            methods.price(left, right)
+    table.pairs_priced = len(methods.priced)
     table.is_complete = pairs is not None or not matters
 
 

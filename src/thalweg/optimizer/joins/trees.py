@@ -74,3 +74,7 @@ class Plans:
     def best(self, engine: str, waiting: int) -> Tree:
         """The tree that a new one has to beat."""
         return (self.reduced if waiting else self.complete).get(engine, NO_TREE)
+
+    def enter(self, engine: str, tree: Tree) -> None:
+        (self.reduced if tree.waiting else self.complete)[engine] = tree
+        self.moved.clear()

@@ -52,7 +52,7 @@ def widen_join_search(context: Context, graph: JoinGraph) -> Iterator[Relation]:
     table = context.join_table(graph)
     if table.is_complete and not context.exhaustive:
         return
-    before, spent = table.costs()[LOCAL], table.pairs_considered
+    before, spent = table.costs()[LOCAL], table.pairs_priced
     pairs = int(min(before * WIDER_SEARCH_SHARE / PAIR_SECONDS, WIDER_SEARCH_PAIRS))
     if context.exhaustive:
         effort = EXHAUSTIVE_JOINS
@@ -60,7 +60,6 @@ def widen_join_search(context: Context, graph: JoinGraph) -> Iterator[Relation]:
         return
     else:
         effort = QUICK_JOINS._replace(pairs=pairs, beam=QUICK_JOINS.beam * pairs // spent)
-    table.start_again()
     fill(table, effort)
     if table.costs()[LOCAL] < before:
         for tree in _best_trees(context, table):
