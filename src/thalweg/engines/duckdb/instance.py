@@ -32,7 +32,8 @@ TEMPORARY_PREFIX = "thalweg_temp_"
 """Of the schemas in `MEMORY` that each hold one session's temporary objects."""
 PRIVATE = "thalweg_private"
 """The catalog of frames, samples and other things that users never name."""
-_STORED = "thalweg_database"
+STORED = "thalweg_database"
+"""The catalog of the `database` file."""
 
 
 def cause_of(error: Exception) -> str:
@@ -72,7 +73,7 @@ class Instance:
         self._folder = mkdtemp(prefix="thalweg-", dir=temp_directory)
         self._remove_folder = weakref.finalize(self, rmtree, self._folder, ignore_errors=True)
         self._serial = count()
-        self.home = MEMORY if database is None else _STORED  # where users' tables go
+        self.home = MEMORY if database is None else STORED  # where users' tables go
         # Of macros, types and sequences, by the schema that has had them: `main`, or a session's.
         self._defined_names: dict[str, frozenset[str]] = {}
         self._naming = Lock()
@@ -103,7 +104,7 @@ class Instance:
         if time_zone is not None:
             self._root.execute(f"SET GLOBAL TimeZone = {constant(time_zone)}")
         if database is not None:
-            self._root.execute(f"ATTACH {constant(os.fspath(database))} AS {_STORED} (TYPE duckdb)")
+            self._root.execute(f"ATTACH {constant(os.fspath(database))} AS {STORED} (TYPE duckdb)")
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         cursor = self._root.cursor()

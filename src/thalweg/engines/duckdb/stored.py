@@ -13,7 +13,7 @@ import duckdb
 
 from thalweg.cancellation import POLL_SECONDS, STOP_SECONDS, Cancellation, current
 from thalweg.engines.duckdb.files.source import Files
-from thalweg.engines.duckdb.instance import TEMPORARY_PREFIX, Instance, reading
+from thalweg.engines.duckdb.instance import MEMORY, TEMPORARY_PREFIX, Instance, reading
 from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.engines.duckdb.tables import Definition, LocalTable
@@ -50,8 +50,11 @@ class StoredCatalog:
             else:
                 here += f" AND schema_name = '{self._temporary_schema}'"
             query = f"SELECT schema_name, table_name FROM duckdb_tables() {here}"
+            views = f" UNION ALL SELECT schema_name, view_name FROM duckdb_views() {here}"
             if self._attached:
-                query += f" UNION ALL SELECT schema_name, view_name FROM duckdb_views() {here}"
+                query += views
+            elif self.name != MEMORY:  # the binder has only the views of the file's `main`
+                query += f"{views} AND schema_name <> 'main'"
             found = sorted(self._run(query))
             self._names = {(schema.lower(), name.lower()): (schema, name) for schema, name in found}
         return self._names

@@ -126,9 +126,6 @@ class SessionCatalog:
         is_own = temporary or self.local_session.transaction is not None
         self.views.create(views.definition(statement, self._for_shadow(is_own)), temporary)
 
-    def drop_view(self, statement: Statement) -> None:
-        self.views.drop(*views.dropped(statement))
-
     def _define_deferred(self, sql: str) -> Definition:
         [statement] = parse(sql)
         return views.definition(statement, self._for_shadow(is_own=False))
@@ -159,6 +156,8 @@ class SessionCatalog:
             return found
         if qualifiers[:1] == ["memory"]:
             qualifiers = qualifiers[1:]
+            if qualifiers in ([], ["main"]) and (found := self._hidden_by_temporary(name)):
+                return found
         schema = ".".join(qualifiers) or "main"
         if schema == "main" and (found := self._temporary(name, bool(path)) or self._view(name)):
             return found
@@ -173,6 +172,15 @@ class SessionCatalog:
             return Resolved(table, stand_in=self.shape(table, name, roughly=True))
         # A shadow is in memory, so it would not look for the schema in the `database` file.
         return Resolved(table, stand_in=table.reference if self._writes_shadow else None)
+
+    def _hidden_by_temporary(self, name: str) -> Resolved | None:
+        """With no `database` file, `memory.t` is the shared `t`, even beside a temporary one."""
+        if self.shared.has_file or not self._temporary(name, True):
+            return None
+        if view := self._view(name):
+            return view._replace(stand_in=self.views.shared.shadow_name(name))
+        table = self.local_session.shared_table(name)
+        return Resolved(table, stand_in=table.reference) if table else None
 
     def _temporary(self, name: str, is_qualified: bool) -> Resolved | None:
         """DuckDB finds it only by a bare name, and only if the `database` file has no such name."""

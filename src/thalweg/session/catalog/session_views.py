@@ -66,16 +66,12 @@ class SessionViews:
             self._store_in_file(checked)
         store.put(checked, self._local)
 
-    def drop(self, name: str, if_exists: bool) -> None:
-        if name in self.temporary:
-            self.temporary.remove(name, self._local)
-        elif name in self.shared:
-            if self._has_file:
-                home = self._local.instance.home
-                self._local.rows(f"DROP VIEW IF EXISTS {home}.main.{quote(name)}")
-            self.shared.remove(name, self._local)
-        elif not if_exists:
-            raise QueryError(f"There is no view named {name}")
+    def drop(self, name: str, temporary: bool) -> None:
+        if self._has_file and not temporary:
+            home = self._local.instance.home
+            self._local.rows(f"DROP VIEW IF EXISTS {home}.main.{quote(name)}")
+        store = self.temporary if temporary else self.shared
+        store.remove(name, self._local)
 
     def _store_in_file(self, checked: CheckedView) -> None:
         """As a plain view of DuckDB's, with the user's own query. Its sources are not stored."""

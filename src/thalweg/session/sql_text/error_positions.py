@@ -18,6 +18,7 @@ from thalweg.secrecy import HIDDEN, hiding, hiding_secrets
 from thalweg.session.catalog.session_catalog import SessionCatalog
 from thalweg.session.output.display import width_of
 from thalweg.session.sql_text.extension_advice import with_our_advice
+from thalweg.session.sql_text.internal_names import without_internal_names
 from thalweg.session.sql_text.secret_spans import Span, masked_slice, secret_spans
 from thalweg.terminal import LAYOUT, printable
 
@@ -48,6 +49,9 @@ def locating_errors(
         _conceal(error, words.script, spans)
         if (advised := with_our_advice(_raw(error))) != _raw(error):
             error.args = (advised,)
+        own_schema = catalog.local_session.temporary_schema
+        if (plain := without_internal_names(_raw(error), words.script, own_schema)) != _raw(error):
+            error.args = (plain,)
         if not isinstance(error, DataError):  # it is no value that failed, so perhaps a location
             _conceal_parameters(error, parameters)
         if isinstance(error, QueryError):

@@ -89,10 +89,11 @@ def masked_slice(script: str, spans: Sequence[Span], start: int, end: int) -> st
 
 def _in_statement(words: Words) -> Iterator[Span]:
     words.take("explain ( analyze )", "explain analyze", "explain analyse", "explain")
-    verb = words.peek()
+    verb = _intended_verb(words)
     if verb in _QUERIES or verb in _CHANGES:
-        yield from _in_query(words.rest())
-    elif words.take(*_DEFINITIONS):
+        yield from _in_query(words.rest(), verb)
+    elif verb in _DEFINITIONS:
+        words.position += 1
         while words.take(*_MODIFIERS):
             pass
         if words.take(*_DEFINED):
@@ -118,6 +119,14 @@ def _in_statement(words: Words) -> Iterator[Span]:
         words.position += 1
     if words:
         yield Span(words.tokens[words.position :])
+
+
+def _intended_verb(words: Words) -> str:
+    """The first word, or the verb that it misspells: `selct name FROM t` is a query."""
+    word = words.peek()
+    if not words or words.tokens[words.position].kind == "keyword" or not _at_verb(words):
+        return word
+    return get_close_matches(word, _VERBS, cutoff=_ONE_LETTER_IN_FOUR)[0]
 
 
 def _at_verb(words: Words) -> bool:
@@ -186,12 +195,15 @@ class _Bracket:
     assignments: tuple[str, ...] = ()  # what follows the name of an option in it
 
 
-def _in_query(words: Words) -> Iterator[Span]:
-    brackets = [_Bracket(_Place.LOCATIONS if words.peek() in _BEFORE_TABLE else _Place.VALUES)]
-    may_assign = False  # whether SET is a clause of this statement
+def _in_query(words: Words, verb: str = "") -> Iterator[Span]:
+    begins_with_table = (verb or words.peek()) in ("from", *_BEFORE_TABLE)
+    brackets = [_Bracket(_Place.LOCATIONS if begins_with_table else _Place.VALUES)]
+    may_assign = verb == "update"  # whether SET is a clause of this statement
     while words:
         token, word, bracket = words.tokens[words.position], words.peek(), brackets[-1]
         before = words.peek(-1) if words.position else ""
+        if verb and words.position == 1:
+            before = verb
         is_quoted_table = word.startswith('"') and before in ("from", "join", *_BEFORE_TABLE)
         takes_options = bracket.place in (_Place.LOCATIONS, _Place.OPTION)
         may_assign |= word == "update"

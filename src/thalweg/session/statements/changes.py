@@ -139,8 +139,10 @@ def _changed_rows_query(
     select = ", ".join([f"{alias}.rowid", *values])
     if is_temporary(context, target.table):
         table = quote(target.name)
-    else:
+    elif context.session.catalog.shared.has_file:
         table = target.table.partition(".")[2]  # as queries name it, with no catalog
+    else:
+        table = target.table  # which no temporary table can hide
     query = f"{target.ctes} SELECT {select} FROM {table} AS {alias}{others} "
     query += str(words.until("returning"))
     if not context.needs_planning(query):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from thalweg.algebra.spelling import quote
-from thalweg.binder import parse
+from thalweg.binder import parse, views
 from thalweg.errors import QueryError
 from thalweg.session.catalog.functions import require_new_function
 from thalweg.session.output.result import Result
@@ -55,18 +55,21 @@ def drop(context: StatementContext) -> Result:
         raise QueryError("DROP takes one name at a time")
     name = _schema(context, path) if kind == "schema" else targets.placed(context, path)
     if kind == "view":
-        context.session.catalog.drop_view(parse(str(words))[0])
-        return context.done()
+        return _drop_view(context, path)
     if kind == "table":
         name = targets.existing_table(context, path, bool(optional))
-    elif kind != "schema" and len(path) == 1:
-        name = targets.placed(context, path, context.local.has_temporary(_listed_as(kind), path[0]))
+    elif kind != "schema" and targets.catalogs_searched(context, path) == (True, False):
+        temporary = context.local.has_temporary(_listed_as(kind), path[-1])
+        name = targets.placed(context, path, temporary)
     return context.execute(f"DROP {kind} {optional} {name} {words.rest()}")
 
 
 def alter(context: StatementContext) -> Result:
     words = context.words
-    words.expect("table")
+    if words.at("view"):
+        raise QueryError("ALTER VIEW is not supported. Drop the view and create it again")
+    if not words.take("table"):
+        raise QueryError(f"ALTER {words.peek().upper()} is not supported")
     optional = words.take("if exists")
     path = words.path()
     table, rest = targets.existing_table(context, path, bool(optional)), words.position
@@ -91,6 +94,18 @@ def _create_view(context: StatementContext, temporary: bool) -> Result:
     if catalog.shared.has_file and not temporary:
         sql = _fit_to_store(sql)
     catalog.create_view(parse(sql)[0], temporary)
+    return context.done()
+
+
+def _drop_view(context: StatementContext, path: tuple[str, ...]) -> Result:
+    name, if_exists = views.dropped(parse(str(context.words))[0])
+    found = targets.find(context, path)
+    if found and found.is_view:
+        context.session.catalog.views.drop(name, targets.is_temporary(context, found.full_name))
+    elif found:
+        raise QueryError(f"{name} is a table, not a view")
+    elif not if_exists:
+        raise QueryError(f"There is no view named {name}")
     return context.done()
 
 

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from thalweg.engines.duckdb.instance import MEMORY, TEMPORARY_PREFIX
 from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.engines.interface import Unreachable
 from thalweg.errors import Error, QueryError
 from thalweg.session.statements.context import StatementContext
+
+
+class Found(NamedTuple):
+    full_name: str
+    is_view: bool
 
 
 def placed(context: StatementContext, path: Sequence[str], temporary: bool = False) -> str:
@@ -86,16 +92,49 @@ def _without_catalog(context: StatementContext, path: Sequence[str]) -> tuple[Se
     return path[1:], catalog != context.local.instance.home
 
 
-def _stored(context: StatementContext, path: Sequence[str]) -> str | None:
-    """The full name of the table that the path leads to. A temporary one hides any other."""
-    path, in_temporary_catalog = _without_catalog(context, path)
-    schema = ".".join(path[:-1]).lower() or "main"
-    places = [(MEMORY, context.local.temporary_schema)] if schema == "main" else []
-    if not in_temporary_catalog:
-        places.append((context.local.instance.home, schema))
-    found = context.local.rows(
-        "SELECT database_name, schema_name, table_name FROM duckdb_tables()"
-        f" WHERE lower(table_name) = {constant(path[-1].lower())}"
+def catalogs_searched(context: StatementContext, path: Sequence[str]) -> tuple[bool, ...]:
+    """Where a name is looked for, in order: True among temporary objects, False among shared."""
+    rest, in_temporary_catalog = _without_catalog(context, path)
+    if in_temporary_catalog:
+        return (True,)
+    if ".".join(rest[:-1]).lower() not in ("", "main"):
+        return (False,)
+    names_shared_catalog = len(rest) < len(path)
+    return (False, True) if names_shared_catalog else (True, False)
+
+
+def find(context: StatementContext, path: Sequence[str]) -> Found | None:
+    """The table or view that a query would read by this name. Either kind hides the other.
+
+    With a temporary view `w` and a shared table `w`, `TRUNCATE w` means the view, and fails.
+    """
+    *schema, name = _without_catalog(context, path)[0]
+    if len(schema) > 1:
+        return None
+    views, in_main = context.session.catalog.views, ".".join(schema).lower() in ("", "main")
+    listed = context.local.rows(
+        "SELECT database_name, schema_name, table_name, false FROM duckdb_tables()"
+        f" WHERE lower(table_name) = lower({constant(name)}) UNION ALL"
+        " SELECT database_name, schema_name, view_name, true FROM duckdb_views()"
+        f" WHERE lower(view_name) = lower({constant(name)}) AND schema_name <> 'main'"
+        f" AND NOT starts_with(schema_name, '{TEMPORARY_PREFIX}')"
     )
-    by_place = {(row[0], row[1].lower()): identifier(*row) for row in found}
-    return next((by_place[place] for place in places if place in by_place), None)
+    for temporary in catalogs_searched(context, path):
+        if temporary:
+            place = MEMORY, context.local.temporary_schema
+        else:
+            place = context.local.instance.home, schema[0].lower() if schema else "main"
+        if in_main and name in (views.temporary if temporary else views.shared):
+            return Found(identifier(*place, name), is_view=True)
+        for catalog, in_schema, spelled, is_view in listed:
+            if (catalog, in_schema.lower()) == place:
+                return Found(identifier(catalog, in_schema, spelled), is_view)
+    return None
+
+
+def _stored(context: StatementContext, path: Sequence[str]) -> str | None:
+    """The full name of the table that the path leads to."""
+    found = find(context, path)
+    if found and found.is_view:
+        raise QueryError(f"{path[-1]} is a view, not a table")
+    return found.full_name if found else None
