@@ -1,7 +1,9 @@
 import json
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from datetime import date
 from decimal import Decimal
 
@@ -9,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import thalweg
-from thalweg.extend import CostModel
+from thalweg.extend import CostModel, Pattern, Scan, rule
 
 SAMPLED = """SELECT name, status FROM orders JOIN vips USING (customer)
     WHERE reverse(name) > '4' AND status <> 'x'"""
@@ -174,3 +176,24 @@ def test_a_dump_from_before_stand_ins_opens(shop):
     document = json.loads(plan.dump())
     del document["constants_kept"]
     assert str(thalweg.replay(json.dumps(document))) == str(plan)
+
+
+@pytest.mark.parametrize("values", [True, False])
+@pytest.mark.parametrize("source", ["spare", "duckdb"])
+def test_a_table_that_only_a_rule_names_is_replayed(tmp_path, source, values):
+    @rule(Pattern(Scan, when=lambda scan: scan.table.name == "crm.people"))
+    def read_copy(context, scan):
+        yield scan.replace(table=context.table(source, "Replica"))
+
+    rows = "WITH RECURSIVE n(id) AS (SELECT 1 UNION SELECT id + 1 FROM n WHERE id < 900) SELECT id"
+    for file, table in ("crm", "people"), ("spare", "replica"):
+        with closing(sqlite3.connect(tmp_path / f"{file}.sqlite")) as database:
+            database.execute(f"CREATE TABLE {table} (id INTEGER PRIMARY KEY)")
+            database.execute(f"INSERT INTO {table} {rows} FROM n")
+            database.commit()
+    sources = {name: tmp_path / f"{name}.sqlite" for name in ("crm", "spare")}
+    with thalweg.connect(sources, rules=[read_copy]) as db:
+        db.sql("CREATE TABLE replica AS FROM spare.replica")
+        dump = db.explain("SELECT id FROM crm.people WHERE id > 5").dump(values=values)
+    replayed = thalweg.replay(dump, rules=[read_copy])
+    assert replayed.shape().splitlines() == json.loads(dump)["plan"]

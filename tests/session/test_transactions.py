@@ -222,3 +222,69 @@ def test_pep_249_commits_each_statement_unless_told_otherwise(db):
         assert rows(other, count) == [(4,)]
         connection.cursor().execute("DELETE FROM t")
     assert not db.in_transaction and rows(db, count) == [(4,)]
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+@pytest.mark.parametrize("change", ["replace", "drop"])
+def test_it_keeps_the_macros_and_types_of_its_beginning(db, change, in_transaction):
+    other = db.session()
+    other.sql("""
+        CREATE MACRO m(x) AS x + 1, (x INT, y) AS x + y; CREATE MACRO around(x) AS m(x);
+        CREATE MACRO listed(n) AS TABLE SELECT n AS k; CREATE TYPE amount AS DECIMAL(9, 1)""")
+    db.sql("BEGIN")
+    changes = {
+        "replace": """CREATE OR REPLACE MACRO m(x) AS x + 100.5;
+            CREATE OR REPLACE MACRO listed(n) AS TABLE SELECT 'other' AS word;
+            CREATE OR REPLACE TYPE amount AS INT""",
+        "drop": "DROP MACRO around; DROP MACRO m; DROP MACRO TABLE listed; DROP TYPE amount",
+    }[change]
+    other.sql(f"BEGIN; {changes}; COMMIT" if in_transaction else changes)
+    query = """SELECT m(id), m(1), m(1, 2), around(1), k, 1.26::amount::VARCHAR
+        FROM shop.orders, listed(7) WHERE id = 1"""
+    assert rows(db, query) == [(2, 2, 3, 2, 7, "1.3")]
+
+
+def test_constants_are_folded_by_its_own_macros_and_types(db):
+    query = "SELECT m(id), m(1), 'b'::letter < 'a'::letter FROM shop.orders WHERE id = 1"
+    db.sql("CREATE MACRO m(x) AS x; CREATE SCHEMA s; CREATE MACRO s.m(x) AS x")
+    db.sql("""
+        BEGIN; CREATE OR REPLACE MACRO m(x, y := 5) AS x + y; CREATE OR REPLACE MACRO s.m(x) AS -x;
+        CREATE TYPE letter AS ENUM (SELECT unnest(['b', 'a']))""")
+    assert rows(db, query) == [(6, 6, True)]
+    with pytest.raises(thalweg.QueryError, match=r"s\.m has changed since BEGIN"):
+        db.sql("SELECT s.m(1) FROM shop.orders")
+    db.sql("ROLLBACK; BEGIN; DROP MACRO m")
+    with pytest.raises(thalweg.QueryError, match="no macro named m"):
+        db.sql("SELECT m(1) FROM shop.orders")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "CREATE OR REPLACE VIEW v AS SELECT 'two' AS word",
+        "DROP VIEW above; DROP VIEW v; CREATE TABLE v (word TEXT)",
+        "BEGIN; CREATE OR REPLACE VIEW v AS SELECT 2 AS id; COMMIT",
+    ],
+)
+def test_it_keeps_the_views_of_its_beginning(db, change):
+    other = db.session()
+    other.sql("CREATE VIEW v AS SELECT id FROM shop.orders WHERE id = 1")
+    other.sql("CREATE VIEW above AS FROM v")
+    db.sql("CREATE TEMP VIEW mine AS FROM above; BEGIN")
+    assert rows(db, "FROM v") == [(1,)]
+    other.sql(f"{change}; CREATE VIEW later AS SELECT 3")
+    for name in "mine", "above", "v", "memory.main.v":
+        assert rows(db, f"SELECT id FROM {name}") == [(1,)]
+    assert "later" not in db.tables()
+    db.sql("COMMIT")
+    assert rows(db, "FROM later") == [(3,)]
+
+
+def test_it_does_not_overwrite_a_view_that_another_session_made(db):
+    other = db.session()
+    db.sql("BEGIN")
+    other.sql("CREATE VIEW v AS SELECT 1")
+    with pytest.raises(thalweg.Error, match=r"(?i)conflict"):
+        db.sql("CREATE VIEW v AS SELECT 2; COMMIT")
+    db.sql("ROLLBACK")
+    assert rows(db, "FROM v") == [(1,)]

@@ -40,7 +40,7 @@ class Context:
         self.subplans = Subplans(sites, costs, lambda graph: self.join_table(graph).costs())
         self.order = order  # of the query's result
         self.order_columns = frozenset([key.column for key in order])
-        self.other_tables: list[Table] = []  # that rules have asked for
+        self.other_tables: dict[tuple[str, str | None, str], Table] = {}  # as rules asked for them
         self.replaced_fields: dict[Column, tuple[Field | None, ...]] = {}
         """For a column of a copy: a field of each table that the copy is read in place of."""
         self.sends_keys = sends_keys
@@ -59,7 +59,7 @@ class Context:
             raise QueryError(f"A rule asked for {source}.{name}, which does not exist")
         self.sites.engines.setdefault(engine.name, engine)
         self.costs.add_engine(engine)
-        self.other_tables.append(table)
+        self.other_tables[engine.name, schema, name] = table
         return table
 
     def can_deliver_order(self, relation: Relation, source: str) -> bool:

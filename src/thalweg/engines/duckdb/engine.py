@@ -67,6 +67,7 @@ class LocalEngine(Engine):
         self._by_path: Recent[tuple[Attachment, str]] = Recent(_RECENT_PATHS, self._drop_path)
         self.is_forked = False
         self.definitions = Definitions()
+        self.macros_and_types = Definitions()  # counts only the statements that may change those
         # A new database in memory has no sequences. A file must be asked.
         checked_at = self.definitions.version if database is None else _NEVER
         self._sequences = _SequenceCheck(checked_at, found=False)

@@ -21,6 +21,7 @@ from thalweg.cancellation import POLL_SECONDS, holding, in_background
 from thalweg.engines.duckdb.engine import LocalEngine
 from thalweg.engines.duckdb.instance import MEMORY, PRIVATE
 from thalweg.engines.duckdb.interrupting import stopping
+from thalweg.engines.duckdb.macros_and_types import MacrosAndTypes
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.engines.duckdb.stored import StoredCatalog
@@ -39,6 +40,7 @@ class ExplicitTransaction:
         self.temporary = _UncommittedCatalog(self, MEMORY, temporary_schema)
         self._temporary_schema = temporary_schema
         self._definitions: dict[tuple[str, str], str] = {}  # stand-ins, by kind and name
+        self.macros_and_types = MacrosAndTypes(engine, self.run, temporary_schema)
         self._visible = engine.opened_tables()  # before the snapshot, which so has them all
         self._copies: dict[Table, LocalTable] = {}
         self.cursor = instance.cursor()
@@ -89,7 +91,7 @@ class ExplicitTransaction:
     # What planning does not see
 
     def define(self, kind: str, name: str, rest: str) -> None:
-        """Take note of a new macro, type or view. `rest` follows the name in its CREATE."""
+        """Take note of a new sequence or view. `rest` follows the name in its CREATE."""
         self._definitions[kind, name.lower()] = (
             f"CREATE OR REPLACE TEMP {kind} {identifier(name)} {rest}"
         )
@@ -111,6 +113,7 @@ class ExplicitTransaction:
             if table := catalog.table(name, schema):
                 columns = ", ".join(f"{identifier(f.name)} {f.stored_type}" for f in table.fields)
                 statements.append(f"CREATE OR REPLACE TEMP TABLE {identifier(name)} ({columns})")
+        statements += self.macros_and_types.differences().stand_ins
         return [*statements, *self._definitions.values()]
 
     # What the transaction does not see

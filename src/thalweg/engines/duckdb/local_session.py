@@ -144,9 +144,7 @@ class LocalSession:
         if self.time_zone != self.engine.time_zone:
             cursor.execute(f"SET TimeZone = {constant(self.time_zone)}")
         if (transaction := self.transaction) and not transaction.has_failed:
-            for statement in transaction.stand_ins():
-                with suppress(duckdb.Error):  # only a query that uses this one need fail
-                    cursor.execute(statement)
+            _create_stand_ins(cursor, transaction.stand_ins())
         return cursor
 
     @contextmanager
@@ -223,3 +221,15 @@ class LocalSession:
 
     def take_over(self, inherited: LocalSession) -> None:
         self._left_in_parent = inherited._names_at_fork | inherited._left_in_parent
+
+
+def _create_stand_ins(cursor: duckdb.DuckDBPyConnection, statements: list[str]) -> None:
+    """One may need a later one. If it still fails, only a query that uses it need fail."""
+    failed = []
+    for statement in statements:
+        try:
+            cursor.execute(statement)
+        except duckdb.Error:
+            failed.append(statement)
+    if 0 < len(failed) < len(statements):
+        _create_stand_ins(cursor, failed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import copy
 from difflib import get_close_matches
 from functools import cache
@@ -17,6 +17,7 @@ from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Resolved, Statement, View, parse, views
 from thalweg.binder.catalog import SHAPES, Resolution
+from thalweg.binder.parsing.tokens import tokens as tokens_of
 from thalweg.binder.syntax import Reference
 from thalweg.binder.views import Definition
 from thalweg.engines.duckdb.local_session import LocalSession
@@ -101,9 +102,31 @@ class SessionCatalog:
         self.views.begin(self.local_session.begin_transaction(read_only))
 
     def commit(self) -> None:
-        assert self.local_session.transaction is not None
-        self.local_session.transaction.commit()
+        transaction = self.local_session.transaction
+        assert transaction is not None
+        self.views.require_no_conflict()
+        may_redefine = transaction.macros_and_types.may_differ
+        with self.local.macros_and_types.changing() if may_redefine else nullcontext():
+            transaction.commit()
         self.views.commit()
+
+    def require_plannable(self, statement: Statement, resolution: Resolution) -> None:
+        """Refuse a macro or a type that planning cannot see as the transaction does."""
+        transaction = self.local_session.transaction
+        names = transaction.macros_and_types.differences().out_of_reach if transaction else []
+        if not names:
+            return
+        read = [found.target.query for found in resolution if isinstance(found.target, View)]
+        tokens = [token for query in (statement, *read) for token in tokens_of(query.text)]
+        words = " ".join((token.name or token.text).lower() for token in tokens)
+        for kind, schema, name in names:
+            if schema != "main" and f" {schema} . {name} " in f"{words} ":
+                raise QueryError(
+                    f"The {kind} {schema}.{name} has changed since BEGIN, so this query cannot"
+                    " be planned in the transaction. Keep it in the schema main"
+                )
+            if schema == "main" and kind == "macro" and f" {name} ( " in words.replace(". ", "."):
+                raise QueryError(f"There is no macro named {name} in this transaction")
 
     def end_transaction(self) -> None:
         self.views.end_transaction()
@@ -126,9 +149,9 @@ class SessionCatalog:
         is_own = temporary or self.local_session.transaction is not None
         self.views.create(views.definition(statement, self._for_shadow(is_own)), temporary)
 
-    def _define_deferred(self, sql: str) -> Definition:
+    def _define_deferred(self, sql: str, is_own: bool) -> Definition:
         [statement] = parse(sql)
-        return views.definition(statement, self._for_shadow(is_own=False))
+        return views.definition(statement, self._for_shadow(is_own))
 
     def _for_shadow(self, is_own: bool) -> SessionCatalog:
         """Unless it `is_own`, a shadow must name nothing of this session's or transaction's."""
@@ -204,7 +227,8 @@ class SessionCatalog:
         view = self.views.find(name, temporary=False, define=self._define_deferred)
         if view is None:
             return None
-        stand_in = self.views.shared.shadow_name(name) if self.shared.has_file else None
+        needs_stand_in = self.shared.has_file or self.views.shared.has_stand_in(name)
+        stand_in = self.views.shared.shadow_name(name) if needs_stand_in else None
         return Resolved(view, stand_in=stand_in)
 
     def _elsewhere(self, path: list[str], name: str) -> Resolved | None:

@@ -37,12 +37,14 @@ class SessionViews:
         stores = self._temporary_store, self._shared_store
         return any(store.is_being_defined(name) for store in stores)
 
-    def find(self, name: str, temporary: bool, define: Callable[[str], Definition]) -> View | None:
-        """`define` is given the CREATE VIEW of one that was deferred."""
+    def find(
+        self, name: str, temporary: bool, define: Callable[[str, bool], Definition]
+    ) -> View | None:
+        """`define` is given a CREATE VIEW, and whether only this transaction will use it."""
 
-        def check(sql: str) -> CheckedView:
-            definition = define(sql)
-            if self._local.shared_table(name):
+        def check(sql: str, is_own: bool) -> CheckedView:
+            definition = define(sql, is_own)
+            if not is_own and self._local.shared_table(name):
                 raise QueryError(f"A table named {name} already exists")
             return CheckedView(definition.view, definition.shadow_sql)
 
@@ -86,8 +88,12 @@ class SessionViews:
     # Transactions
 
     def begin(self, transaction: ExplicitTransaction) -> None:
-        self.temporary = UncommittedViews(self._temporary_store, transaction)
-        self.shared = UncommittedViews(self._shared_store, transaction)
+        self.temporary = UncommittedViews(self._temporary_store, self._shared_store, transaction)
+        self.shared = UncommittedViews(self._shared_store, self._shared_store, transaction)
+
+    def require_no_conflict(self) -> None:
+        assert isinstance(self.shared, UncommittedViews)
+        self.shared.require_no_conflict()
 
     def commit(self) -> None:
         for views in self.temporary, self.shared:

@@ -17,6 +17,7 @@ from thalweg.cancellation import holding
 from thalweg.engines.duckdb.explicit_transaction import ExplicitTransaction
 from thalweg.engines.duckdb.instance import MEMORY
 from thalweg.engines.duckdb.local_session import LocalSession
+from thalweg.errors import QueryError
 from thalweg.session.catalog.shadows import run
 
 
@@ -37,6 +38,10 @@ class CheckedView(NamedTuple):
     shadow_sql: str  # its query as DuckDB can check it
 
 
+Check = Callable[[str, bool], CheckedView]
+"""Given a CREATE VIEW, and whether its shadow is only for one transaction."""
+
+
 def view_heading(view: View) -> str:
     return quote(view.name) + column_list(view)
 
@@ -51,6 +56,8 @@ class ViewStore:
     def __init__(self, schema: str) -> None:
         self._schema = schema
         self._views: dict[str, View | DeferredView] = {}
+        self.version = 0
+        self._changed_in: dict[str, int] = {}  # the version that last changed each name
         self._being_defined: set[str] = set()
         self._defining = RLock()  # the only lock of a catalog that is held while a source answers
         self._lock = RLock()
@@ -68,9 +75,27 @@ class ViewStore:
     def shadow_name(self, name: str) -> str:
         return f"{MEMORY}.{self._schema}.{quote(name)}"
 
-    def get(
-        self, name: str, check: Callable[[str], CheckedView], local: LocalSession
-    ) -> View | None:
+    def has_stand_in(self, name: str) -> bool:
+        """Only a transaction has any."""
+        return False
+
+    def snapshot(self) -> dict[str, View | DeferredView]:
+        with self._lock:
+            return dict(self._views)
+
+    def settled_version(self) -> int:
+        """The version, once no change is under way."""
+        with self._lock:
+            return self.version
+
+    def changed_since(self, version: int, name: str) -> bool:
+        return self._changed_in.get(name.lower(), 0) > version
+
+    def _note_change(self, name: str) -> None:
+        self.version += 1
+        self._changed_in[name.lower()] = self.version
+
+    def get(self, name: str, check: Check, local: LocalSession) -> View | None:
         """A deferred view is defined first. Inside its own query, its name means something else."""
         key = name.lower()
         if not isinstance(found := self._views.get(key), DeferredView):
@@ -83,27 +108,33 @@ class ViewStore:
             self._being_defined.add(key)
             try:
                 with found.blaming():
-                    checked = check(found.sql)
+                    checked = check(found.sql, False)
                     with self._lock:
                         if self._views.get(key) is found:  # or it was dropped or replaced meanwhile
-                            self.put(checked, local)
+                            self._write_shadow(checked, local)
             finally:
                 self._being_defined.remove(key)
         return checked.view
 
     def put(self, checked: CheckedView, local: LocalSession) -> None:
+        with self._lock:
+            self._write_shadow(checked, local)
+            self._note_change(checked.view.name)
+
+    def _write_shadow(self, checked: CheckedView, local: LocalSession) -> None:
         view = checked.view
         heading = self.shadow_name(view.name) + column_list(view)
-        with self._lock:
-            run(local, f"CREATE OR REPLACE VIEW {heading} AS {checked.shadow_sql}")
-            self._views[view.name.lower()] = view
+        run(local, f"CREATE OR REPLACE VIEW {heading} AS {checked.shadow_sql}")
+        self._views[view.name.lower()] = view
 
     def defer(self, view: DeferredView) -> None:
         with self._lock:
+            self._note_change(view.name)
             self._views[view.name.lower()] = view
 
     def remove(self, name: str, local: LocalSession) -> None:
         with self._lock:
+            self._note_change(name)
             self._views.pop(name.lower(), None)
             local.instance.tidy_up(f"DROP VIEW IF EXISTS {self.shadow_name(name)}")
 
@@ -114,43 +145,83 @@ class ViewStore:
 
 
 class UncommittedViews:
-    """A store as one transaction sees it. The store itself changes only on `commit`."""
+    """A store as it was at BEGIN, with a transaction's changes. It gets those on `commit`."""
 
-    def __init__(self, store: ViewStore, transaction: ExplicitTransaction) -> None:
+    def __init__(
+        self, store: ViewStore, shared: ViewStore, transaction: ExplicitTransaction
+    ) -> None:
         self._store = store
+        self._shared = shared
         self._transaction = transaction
+        self._views = store.snapshot()
+        self._version_at_begin = store.version
+        self._shared_version_at_begin = shared.version
         self._changes: dict[str, View | None] = {}  # None for one that is dropped
+        self._with_stand_in: dict[str, View] = {}
+        self._being_defined: set[str] = set()
 
     def __contains__(self, name: str) -> bool:
-        if name.lower() in self._changes:
-            return self._changes[name.lower()] is not None
-        return name in self._store
+        return name.lower() in self._views
 
     @property
     def names(self) -> list[str]:
-        kept = [name for name in self._store.names if name.lower() not in self._changes]
-        return kept + [view.name for view in self._changes.values() if view is not None]
+        return [view.name for view in list(self._views.values())]
+
+    def has_stand_in(self, name: str) -> bool:
+        return name.lower() in self._with_stand_in
 
     def shadow_name(self, name: str) -> str:
-        return quote(name) if name.lower() in self._changes else self._store.shadow_name(name)
+        return quote(name) if self.has_stand_in(name) else self._store.shadow_name(name)
 
-    def get(
-        self, name: str, check: Callable[[str], CheckedView], local: LocalSession
-    ) -> View | None:
-        if name.lower() in self._changes:
-            return self._changes[name.lower()]
-        return self._store.get(name, check, local)
+    def get(self, name: str, check: Check, local: LocalSession) -> View | None:
+        """Once another session changes a view, no shadow will do, since any may read that one."""
+        key = name.lower()
+        if key not in self._views or key in self._being_defined:
+            return None
+        if key in self._with_stand_in:
+            return self._with_stand_in[key]
+        if self._shared.version == self._shared_version_at_begin:
+            view = self._store.get(name, check, local)
+            if self._shared.settled_version() == self._shared_version_at_begin:
+                return view
+        at_begin = self._views[key]
+        deferred = at_begin if isinstance(at_begin, DeferredView) else DeferredView.of(at_begin)
+        self._being_defined.add(key)
+        try:
+            with deferred.blaming():
+                self._give_stand_in(check(deferred.sql, True), local)
+        finally:
+            self._being_defined.remove(key)
+        return self._with_stand_in[key]
 
     def put(self, checked: CheckedView, local: LocalSession) -> None:
+        key = checked.view.name.lower()
+        self._require_unchanged(key)
+        self._give_stand_in(checked, local)
+        self._views[key] = self._changes[key] = checked.view
+
+    def _give_stand_in(self, checked: CheckedView, local: LocalSession) -> None:
         view = checked.view
         rest = f"{column_list(view)} AS {checked.shadow_sql}"
         run(local, f"CREATE OR REPLACE TEMP VIEW {quote(view.name)} {rest}")  # only to check it
         self._transaction.define("view", view.name, rest)
-        self._changes[view.name.lower()] = view
+        self._with_stand_in[view.name.lower()] = view
 
     def remove(self, name: str, local: LocalSession) -> None:
-        self._transaction.undefine("view", name)
-        self._changes[name.lower()] = None
+        key = name.lower()
+        self._require_unchanged(key)
+        if self._with_stand_in.pop(key, None):
+            self._transaction.undefine("view", name)
+        del self._views[key]
+        self._changes[key] = None
+
+    def require_no_conflict(self) -> None:
+        for name in self._changes:
+            self._require_unchanged(name)
+
+    def _require_unchanged(self, name: str) -> None:
+        if self._store.changed_since(self._version_at_begin, name):
+            raise QueryError(f"Conflict on the view {name}: another session changed it after BEGIN")
 
     def commit(self, local: LocalSession) -> None:
         """New views are deferred, so that nothing here can fail or wait for a source."""

@@ -38,7 +38,8 @@ def dump(planned: Planned, values: bool) -> str:
     read = _fields_read(planned)
     engines = _engines(planned)
     holds_values = bool(statement.open_pivots)
-    for (engine, (schema, name)), table in dict(_tables(statement, planned.resolution)).items():
+    tables = dict(_other_tables(planned)) | dict(_tables(statement, planned.resolution))
+    for (engine, (schema, name)), table in tables.items():
         fields = tuple(_field(field, field in read, values) for field in table.fields)
         holds_values |= any(f.statistics.common or f.statistics.histogram for f in fields)
         seen = any(e.takes_outside_work and e.mirror(table) for e in planned.engines.values())
@@ -93,7 +94,10 @@ def _engines(planned: Planned) -> dict[str, dict[str, Any]]:
 
 def _fields_read(planned: Planned) -> set[Field | None]:
     scans = (r for r in walk(planned.optimization.query.relation) if isinstance(r, Scan))
-    return {column.field for scan in scans for column in scan.columns}
+    read = {column.field for scan in scans for column in scan.columns}
+    names = {field.name.lower() for field in read if field}
+    others = planned.optimization.context.other_tables.values()
+    return read | {f for table in others for f in table.fields if f.name.lower() in names}
 
 
 def _field(field: Field, read: bool, values: bool) -> Any:
@@ -113,14 +117,24 @@ def _tables(statement: Statement, known: Resolution) -> Iterator[tuple[tuple[str
             yield (target.engine, _path(reference, target.engine)), target
 
 
+def _other_tables(planned: Planned) -> Iterator[tuple[tuple[str, Path], Table]]:
+    """Those that rules asked for, which they will ask for again in a replay."""
+    for (engine, schema, name), table in planned.optimization.context.other_tables.items():
+        yield (engine, _folded(engine, schema or "", name)), table
+
+
 def _path(reference: Reference, engine: str) -> Path:
     if reference.native_sql is not None:
         return NATIVE, reference.native_sql
     *path, name = (part.lower() for part in reference.parts)
     if path and path[0] == ("memory" if engine == LOCAL else engine.lower()):
         del path[0]
-    schema = ".".join(path)
-    return None if engine == LOCAL and schema == "main" else schema or None, name
+    return _folded(engine, ".".join(path), name)
+
+
+def _folded(engine: str, schema: str, name: str) -> Path:
+    is_default = not schema or (engine == LOCAL and schema.lower() == "main")
+    return None if is_default else schema.lower(), name.lower()
 
 
 def _views(statement: Statement, known: Resolution) -> Iterator[tuple[str, dict[str, Any]]]:

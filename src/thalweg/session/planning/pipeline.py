@@ -16,7 +16,7 @@ from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Parameters, Statement, bind
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.tables import pivots
-from thalweg.cancellation import checkpoint, current
+from thalweg.cancellation import checkpoint, current, holding
 from thalweg.engines.interface import Detached, Engine, LockWait, Rescaled
 from thalweg.errors import Cancelled, Error, QueryError, StaleCatalog
 from thalweg.execution import Execution, Stats
@@ -184,6 +184,7 @@ class Pipeline:
             ):
                 run.describe(resolution.spelled(statement), parameters)
                 return run
+            self._catalog.require_plannable(statement, resolution)
             listed = pivots.with_values(statement, self._catalog)
             optimization = self._optimize(listed, parameters, tables, run, settings, engines)
             plan, used = optimization.plan, optimization.context.sites.engines
@@ -224,16 +225,32 @@ class Pipeline:
             read = {
                 table.engine: attached[table.engine] for table in tables if table.engine != LOCAL
             }
-            with _verifying_on_error(read, tables), self._local.describing() as cursor:
+            with (
+                _verifying_on_error(read, tables),
+                self._with_same_macros(),
+                self._local.describing() as cursor,
+            ):
                 query = bind(statement, parameters, self._catalog, cursor)
             engines = {LOCAL: local, **read, **_helping_clusters(attached, tables, settings)}
             if self._options.rules:
                 settings = replace(settings, attached=attached)
             optimization = Optimization(query, engines, settings)
-            run.transaction.reads(optimization.context.other_tables, [])
+            run.transaction.reads(optimization.context.other_tables.values(), [])
             self._require_unchanged(run, tables, attached)
         run.stats.planning_seconds += perf_counter() - began
         return optimization
+
+    @contextmanager
+    def _with_same_macros(self) -> Iterator[None]:
+        """A transaction has no stand-in for a macro or a type that changes while it binds."""
+        changes = self._catalog.local.macros_and_types
+        version = changes.version
+        try:
+            yield
+        finally:
+            if self._local.transaction and changes.changed_since(version):
+                with holding(self.writing):  # the change is over by then
+                    raise StaleCatalog("Macros or types kept changing while the query was planned")
 
     def _settings_for(self, hints: Hints, engines: Mapping[str, Engine]) -> Settings:
         settings, zone = self._settings, zone_named(self._local.time_zone)

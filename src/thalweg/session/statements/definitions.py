@@ -24,7 +24,8 @@ def create(context: StatementContext) -> Result:
         words.take("if not exists")
         name = targets.placed(context, words.path(), temporary)
         return _create_view(context, targets.is_temporary(context, name))
-    head = f"CREATE {replace} {kind} {words.take('if not exists')}"
+    if_not_exists = words.take("if not exists")
+    head = f"CREATE {replace} {kind} {if_not_exists}"
     if kind.endswith("index"):
         head += f" {words.until('on')} {words.take('on')}"
         return context.execute(
@@ -37,12 +38,15 @@ def create(context: StatementContext) -> Result:
     rest = words.position
     if kind in _MACROS:
         _check_macro(context, path[-1])
-    result = context.execute(f"{head} {name} {words.text(rest)}")
+    result = _execute(context, kind, f"{head} {name} {words.text(rest)}")
     if kind != "schema":
         is_temporary = targets.is_temporary(context, name)
         context.local.note_definition(_listed_as(kind), path[-1], is_temporary)
-    if (transaction := context.local.transaction) and kind != "schema":
+    transaction = context.local.transaction
+    if transaction and kind == "sequence":
         transaction.define(kind, path[-1], words.text(rest))
+    elif transaction and kind in _MACROS and not if_not_exists:  # or the text may be unused
+        transaction.macros_and_types.note_macro(name, words.text(rest))
     return result
 
 
@@ -61,7 +65,7 @@ def drop(context: StatementContext) -> Result:
     elif kind != "schema" and targets.catalogs_searched(context, path) == (True, False):
         temporary = context.local.has_temporary(_listed_as(kind), path[-1])
         name = targets.placed(context, path, temporary)
-    return context.execute(f"DROP {kind} {optional} {name} {words.rest()}")
+    return _execute(context, kind, f"DROP {kind} {optional} {name} {words.rest()}")
 
 
 def alter(context: StatementContext) -> Result:
@@ -82,6 +86,14 @@ def _kind(context: StatementContext, verb: str) -> str:
     if kind := context.words.take(*_KINDS):
         return kind
     raise QueryError(f"{verb} {context.words.peek().upper()} is not supported")
+
+
+def _execute(context: StatementContext, kind: str, sql: str) -> Result:
+    """Open transactions must learn of a change to macros or types, which a schema may hold."""
+    if kind not in (*_MACROS, "type", "schema"):
+        return context.execute(sql)
+    with context.local.engine.macros_and_types.changing():
+        return context.execute(sql)
 
 
 def _listed_as(kind: str) -> str:
