@@ -49,7 +49,7 @@ class Context:
         self._attached = {name.lower(): engine for name, engine in attached.items()}
         self._buffer_numbers = count(1)
         self._allowance = Allowance(REDUCED_SUBQUERIES)
-        self._join_tables: dict[JoinGraph, JoinTable] = {}
+        self._join_tables: dict[object, JoinTable] = {}
 
     def table(self, source: str, name: str, schema: str | None = None) -> Table:
         """A table of any attached database, or of `LOCAL`, to be read in another's place."""
@@ -78,10 +78,15 @@ class Context:
         return stored
 
     def join_table(self, graph: JoinGraph) -> JoinTable:
-        """The quick search of a graph. It is made once, however many rules ask."""
-        table = self._join_tables.get(graph)
+        """The quick search of a graph. It is made once, however many rules ask.
+
+        A graph that was priced before it reached the memo keeps that search, unless a user's rule
+        may since have given one of its operands another table.
+        """
+        identity = graph if self._attached else self.estimate.join_sizes(graph)
+        table = self._join_tables.get(identity)
         if table is None:
-            table = self._join_tables[graph] = self.new_join_table(graph, self.sends_keys)
+            table = self._join_tables[identity] = self.new_join_table(graph, self.sends_keys)
             fill(table, QUICK_JOINS)
         return table
 
