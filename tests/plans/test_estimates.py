@@ -75,3 +75,11 @@ def test_a_plan_does_not_keep_its_memo(db):
     gc.collect()
     assert memo() is None
     assert physical.root.rows == pytest.approx(3)
+
+
+def test_a_second_search_shares_no_group_with_the_first(db):
+    explained = db.explain("FROM posts p JOIN users u ON u.id = p.author WHERE score > 100")
+    explained.alternatives(3)
+    groups = explained._origin.optimization._with_all_rules.memo.groups
+    inputs = {input.find() for group in groups for m in group.members for input in m.inputs}
+    assert inputs <= set(groups)

@@ -51,6 +51,12 @@ class Context:
         self._allowance = Allowance(REDUCED_SUBQUERIES)
         self._join_tables: dict[object, JoinTable] = {}
 
+    def begin_search(self, query: Relation) -> None:
+        """Each search has a memo of its own, and a join table refers to the groups of one."""
+        query.props.is_query = True
+        self.query = query
+        self._join_tables.clear()
+
     def table(self, source: str, name: str, schema: str | None = None) -> Table:
         """A table of any attached database, or of `LOCAL`, to be read in another's place."""
         engine = self.sites.engines.get(source) or self._attached.get(source.lower())

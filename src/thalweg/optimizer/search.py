@@ -151,8 +151,7 @@ class Optimization:
 
     def _search(self, stages: Sequence[Stage]) -> tuple[Planner[Properties], Plan[Properties]]:
         settings, context = self._problem.settings, self.context
-        self._relation.props.is_query = True
-        context.query = self._relation
+        context.begin_search(self._relation)
         try:
             planner = Planner(
                 self._rules,

@@ -1,7 +1,7 @@
 """Every value that tunes the optimizer. None of them can change an answer.
 
-A value is either measured, and says on what, or a judgement. The speeds of each engine are in its
-`CostProfile`. After a change, `pytest tests/plans --rewrite` shows which plans it moves.
+They are judgements, checked against the plans of TPC-H, TPC-DS and JOB. The speeds of each engine
+are in its `CostProfile`. After a change, `pytest tests/plans --rewrite` shows what it moves.
 """
 
 from typing import NamedTuple
@@ -21,25 +21,28 @@ QUICK_JOINS = JoinEffort(pairs=24, beam=2, candidates=60)
 EXHAUSTIVE_JOINS = JoinEffort(pairs=None, beam=16, candidates=1_000)
 
 PAIR_SECONDS = 3e-5
-"""What it takes to price every way to join two sets. Measured on JOB."""
+"""Roughly what it takes to price every way to join two sets."""
 
 WIDER_SEARCH_SHARE, WIDER_SEARCH_PAIRS = 0.02, 800
 """The second stage spends this share of a graph's cost on more of its joins, up to so many."""
+
+WIDER_SEARCH_FACTOR = 2
+"""It is worth searching again only with this many times the pairs of the quick search."""
 
 WHOLE_GRAPH_OPERANDS = 4
 """The last stage puts every order of so small a graph into the memo."""
 
 REWRITE_SECONDS, THOROUGH_SECONDS = 1.5e-4, 1e-3
-"""What the second and the third stage take for each operator of the query. Measured on TPC-DS."""
+"""Roughly what the second and the third stage take for each operator of the query."""
 
 REWRITE_PAYBACK, THOROUGH_PAYBACK = 2, 200
 """How many times its own time a plan must cost for the stage to run.
 
-The rewrites often save most of a plan's cost. The thorough search seldom saves more than 1%.
+A rewrite can save most of a plan's cost. The third stage seldom finds a better plan.
 """
 
 STAGE_FIRINGS = 2_000
-"""How often rules may fire in a later stage. No query of the public suites comes near."""
+"""How often rules may fire in a later stage."""
 
 REDUCED_SUBQUERIES = 200
 """How often, in one query, keys are tried on an operand that is more than a scan.

@@ -85,10 +85,8 @@ class TreeBuilder:
         return joined, waiting
 
     def _operand(self, mask: int) -> Joined:
-        operand, reductions = (
-            self._table.graph.operands[mask.bit_length() - 1],
-            self._table.reductions,
-        )
+        operand = self._table.graph.operands[mask.bit_length() - 1]
+        reductions = self._table.reductions
         if reductions and (read := self._readings.get(mask)):
             operand = reductions.rewritten(read.access, read.supplies) or operand
         return Joined(operand, mask)

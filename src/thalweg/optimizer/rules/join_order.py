@@ -22,12 +22,12 @@ from thalweg.optimizer.tuning import (
     QUICK_JOINS,
     SOURCE_TREE_MARGIN,
     WHOLE_GRAPH_OPERANDS,
+    WIDER_SEARCH_FACTOR,
     WIDER_SEARCH_PAIRS,
     WIDER_SEARCH_SHARE,
 )
 
 _ALL_IN_QUICK_SEARCH = 3  # operands
-_WORTH_REPEATING = 2  # times the pairs of the quick search
 
 
 @rule(JoinGraph)
@@ -56,7 +56,7 @@ def widen_join_search(context: Context, graph: JoinGraph) -> Iterator[Relation]:
     pairs = int(min(before * WIDER_SEARCH_SHARE / PAIR_SECONDS, WIDER_SEARCH_PAIRS))
     if context.exhaustive:
         effort = EXHAUSTIVE_JOINS
-    elif pairs < _WORTH_REPEATING * spent:
+    elif pairs < WIDER_SEARCH_FACTOR * spent:
         return
     else:
         effort = QUICK_JOINS._replace(pairs=pairs, beam=QUICK_JOINS.beam * pairs // spent)

@@ -25,9 +25,8 @@ def scan_in_index_order(context: Context, scan: Scan) -> Iterator[Placed]:
     if not context.can_deliver_order(scan, engine):
         return
     is_reduced = any(type(predicate) is KeyFilter for predicate in scan.predicates)
-    if not is_reduced and context.sites.engines[engine].index_gives_order(
-        scan.table, context.order
-    ):
+    has_index = context.sites.engines[engine].index_gives_order(scan.table, context.order)
+    if has_index and not is_reduced:
         cost = context.costs.ordered_scan(scan, context.order)
         yield Placed((), scan, ordered_traits(engine, context.order), cost, "in index order")
 
