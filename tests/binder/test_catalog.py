@@ -115,8 +115,7 @@ def test_views_are_created_replaced_and_dropped(catalog):
         create(catalog, "CREATE OR REPLACE VIEW v AS FROM w")
     create(catalog, "CREATE OR REPLACE VIEW v AS SELECT 1 AS b")
     assert bound(catalog, "FROM w").names == ("b", "id")
-    catalog.drop_view(parse("DROP VIEW v")[0])
-    catalog.drop_view(parse("DROP VIEW IF EXISTS v")[0])
+    catalog.views.drop("v", temporary=False)
     with pytest.raises(QueryError, match="no table named v"):
         bound(catalog, "FROM w")
 

@@ -305,7 +305,8 @@ def test_batches_of_keys_keep_each_partition_whole(edges):
     id, bunch, number = edges.columns["id"], edges.columns["bunch"], Column("number", BIGINT)
     among = key_filter(bunch)
     keys = {among.key_set: pa.table({"c0": pa.array(range(150), pa.int32())})}
-    for partition, batches in ([bunch], 3), ([id], 0), ([], 0):
+    by_partition = 3 if edges.table.transactional else 0  # otherwise one statement must read it
+    for partition, batches in ([bunch], by_partition), ([id], 0), ([], 0):
         call = window_call(edges, "row_number", [], partition, [SortKey(id)])
         window = Window(edges.scan.replace(predicates=(among,)), ((number, call),))
         request = Request(window, (id, number), keys=keys)
