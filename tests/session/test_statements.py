@@ -179,3 +179,9 @@ def test_connect_refuses(sources, options, message):
 def test_a_system_view_that_would_list_the_wrong_tables_is_refused(db, view):
     with pytest.raises(thalweg.QueryError, match="Use SHOW TABLES"):
         db.sql(f"FROM {view}")
+
+
+def test_a_view_that_is_gone_is_dropped_only_with_if_exists(db):
+    db.sql("CREATE VIEW v AS SELECT 1; DROP VIEW v; DROP VIEW IF EXISTS v")
+    with pytest.raises(thalweg.QueryError, match=r"\bv\b"):
+        db.sql("DROP VIEW v")
