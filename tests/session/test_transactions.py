@@ -244,6 +244,16 @@ def test_it_keeps_the_macros_and_types_of_its_beginning(db, change, in_transacti
     assert rows(db, query) == [(2, 2, 3, 2, 7, "1.3")]
 
 
+def test_a_changed_macro_is_found_through_other_macros(db):
+    db.sql("""
+        CREATE SCHEMA s; CREATE MACRO s.step(x) AS x + 1; CREATE MACRO near(x) AS s.step(x);
+        CREATE MACRO far(x) AS near(x); CREATE MACRO apart(x) AS x + 2; BEGIN""")
+    db.session().sql("CREATE OR REPLACE MACRO s.step(x) AS x + 100")
+    with pytest.raises(thalweg.QueryError, match=r"far uses the macro s\.step"):
+        db.sql("SELECT far(id), far(1) FROM shop.orders WHERE id = 1")
+    assert rows(db, "SELECT apart(id), apart(1) FROM shop.orders WHERE id = 1") == [(3, 3)]
+
+
 def test_constants_are_folded_by_its_own_macros_and_types(db):
     query = "SELECT m(id), m(1), 'b'::letter < 'a'::letter FROM shop.orders WHERE id = 1"
     db.sql("CREATE MACRO m(x) AS x; CREATE SCHEMA s; CREATE MACRO s.m(x) AS x")

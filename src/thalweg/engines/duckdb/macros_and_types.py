@@ -6,6 +6,7 @@ BEGIN, `SELECT m(id), m(1) FROM shop.orders` would fold `m(1)` by one version an
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -40,6 +41,7 @@ class _Entry(NamedTuple):
 class Differences(NamedTuple):
     stand_ins: list[str]  # statements that give another connection the transaction's versions
     out_of_reach: list[Name]  # those that no temporary object can stand in for
+    callers: dict[str, Name]  # each macro whose body leads to one of those, and which
 
 
 class MacrosAndTypes:
@@ -50,7 +52,7 @@ class MacrosAndTypes:
         self._run = run
         self._temporary_schema = temporary_schema
         self._version_at_begin = self._changes.version
-        self._found = self._version_at_begin, Differences([], [])
+        self._found = self._version_at_begin, Differences([], [], {})
         self._written: dict[str, str] = {}
 
     @property
@@ -68,7 +70,7 @@ class MacrosAndTypes:
 
     def _compare(self) -> Differences:
         inside, outside = self._listed(self._run), self._listed(self._instance.run)
-        found = Differences([], [name for name in outside if name not in inside])
+        found = Differences([], [name for name in outside if name not in inside], {})
         for name, entry in inside.items():
             if name in outside and outside[name].oid == entry.oid:
                 continue
@@ -76,6 +78,8 @@ class MacrosAndTypes:
                 found.stand_ins.append(self._stand_in(name, entry))
             else:
                 found.out_of_reach.append(name)
+        for changed in found.out_of_reach:
+            found.callers.update(dict.fromkeys(_callers(changed.name, inside), changed))
         return found
 
     def _stand_in(self, name: Name, entry: _Entry) -> str:
@@ -101,6 +105,19 @@ class MacrosAndTypes:
             if kind != "type":
                 entry.overloads.append(_overload(kind, parameters, body))
         return shared | temporary
+
+
+def _callers(name: str, entries: dict[Name, _Entry]) -> set[str]:
+    """The macros whose bodies hold the name, directly or through each other."""
+    callers, pending = set[str](), [name]
+    while pending:
+        mention = re.compile(rf"\b{re.escape(pending.pop())}\b", re.IGNORECASE)
+        found = {
+            key.name for key, entry in entries.items() if any(map(mention.search, entry.overloads))
+        }
+        pending += found - callers
+        callers |= found
+    return callers
 
 
 def _overload(kind: str, parameters: list[tuple[str, str | None]], body: str) -> str:

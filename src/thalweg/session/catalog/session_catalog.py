@@ -113,7 +113,9 @@ class SessionCatalog:
     def require_plannable(self, statement: Statement, resolution: Resolution) -> None:
         """Refuse a macro or a type that planning cannot see as the transaction does."""
         transaction = self.local_session.transaction
-        names = transaction.macros_and_types.differences().out_of_reach if transaction else []
+        if transaction is None:
+            return
+        _, names, callers = transaction.macros_and_types.differences()
         if not names:
             return
         read = [found.target.query for found in resolution if isinstance(found.target, View)]
@@ -127,6 +129,12 @@ class SessionCatalog:
                 )
             if schema == "main" and kind == "macro" and f" {name} ( " in words.replace(". ", "."):
                 raise QueryError(f"There is no macro named {name} in this transaction")
+        for caller, (kind, schema, name) in callers.items():
+            if f" {caller} ( " in words:
+                raise QueryError(
+                    f"The macro {caller} uses the {kind} {schema}.{name}, which has changed since"
+                    " BEGIN, so this query cannot be planned in the transaction"
+                )
 
     def end_transaction(self) -> None:
         self.views.end_transaction()
