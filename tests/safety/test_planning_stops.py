@@ -12,7 +12,7 @@ import thalweg
 from testbed.databases import SqliteDatabase
 from thalweg.binder import bind, parse
 from thalweg.binder.parsing.serialization import require_valid
-from thalweg.binder.parsing.tokens import split
+from thalweg.binder.parsing.tokens import split, tokens
 from thalweg.cancellation import Cancellation
 from thalweg.errors import Cancelled
 from thalweg.optimizer import Optimization, Settings
@@ -66,14 +66,19 @@ def test_splitting():
         split("SELECT 1; SELECT " + "1," * 3_900_000)
 
 
+def test_parsing_a_million_values():
+    with cancelled_soon():
+        parse(MILLION)
+
+
 @pytest.mark.parametrize(
     "sql",
-    [MILLION, "SELECT '" + "''" * 3_900_000 + "'", "SELECT 1 /*" + " ." * 3_900_000 + "*/"],
-    ids=["values", "string", "comment"],
+    ["SELECT '" + "''" * 3_900_000 + "'", "SELECT 1 /*" + " ." * 3_900_000 + "*/"],
+    ids=["string", "comment"],
 )
-def test_tokenizing(sql):
-    with cancelled_soon():
-        parse(sql)
+def test_one_long_token_is_read_in_pieces_that_can_be_stopped(sql):
+    with pytest.raises(Cancelled), CancelledAt(5).in_force():
+        list(tokens(sql))
 
 
 def test_duckdbs_check_of_the_syntax():

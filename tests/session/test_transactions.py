@@ -249,9 +249,9 @@ def test_a_changed_macro_is_found_through_other_macros(db):
         CREATE SCHEMA s; CREATE MACRO s.step(x) AS x + 1; CREATE MACRO near(x) AS s.step(x);
         CREATE MACRO far(x) AS near(x); CREATE MACRO apart(x) AS x + 2; BEGIN""")
     db.session().sql("CREATE OR REPLACE MACRO s.step(x) AS x + 100")
+    assert rows(db, "SELECT apart(id), apart(1) FROM shop.orders WHERE id = 1") == [(3, 3)]
     with pytest.raises(thalweg.QueryError, match=r"far uses the macro s\.step"):
         db.sql("SELECT far(id), far(1) FROM shop.orders WHERE id = 1")
-    assert rows(db, "SELECT apart(id), apart(1) FROM shop.orders WHERE id = 1") == [(3, 3)]
 
 
 def test_constants_are_folded_by_its_own_macros_and_types(db):
