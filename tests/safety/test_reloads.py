@@ -8,7 +8,7 @@ from threading import Event
 import pytest
 
 import thalweg
-from tests.safety.waiting import PATIENCE, until_blocked
+from tests.safety.waiting import PATIENCE, blocked_clients, eventually, until_blocked
 from thalweg.extend import CostModel
 
 ROWS = 1000
@@ -241,7 +241,8 @@ def test_two_names_for_one_server_do_not_wait_on_each_other(server, connect):
         reading = threads.submit(lambda: db.sql(sql).fetchall())
         until_blocked(server)  # a holds t, and waits for u
         altering = threads.submit(server.execute, "ALTER TABLE t ADD x INTEGER")
-        until_blocked(server, clients=2)
+        # The query lets go of t whenever its wait runs out, so the ALTER may pass unseen.
+        eventually(lambda: altering.done() or blocked_clients(server) >= 2)
         holder.cursor().execute(unlock)
         assert reading.result() == [(1,)]
         altering.result(PATIENCE)

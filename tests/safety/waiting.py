@@ -19,6 +19,10 @@ def eventually(condition):
         time.sleep(0.01)
 
 
+def blocked_clients(database):
+    return len(database.execute(_BLOCKED[database.scheme]))
+
+
 def until_blocked(database, clients=1):
     """Until so many clients of a database wait for a lock."""
-    eventually(lambda: len(database.execute(_BLOCKED[database.scheme])) >= clients)
+    eventually(lambda: blocked_clients(database) >= clients)
