@@ -133,7 +133,7 @@ class JoinSizes:
     def _find_composite_keys(self) -> dict[int, list[tuple[int, float]]]:
         """For an operand that shares several classes with earlier ones: each, and their overlap.
 
-        `lineitem` and `partsupp` agree on both part and supplier far more often than by chance.
+        Sales and returns agree on both receipt and product far more often than by chance.
         """
         connections, found = self.connections, dict[int, list[tuple[int, float]]]()
         in_several = [m for m in self._operands if connections.classes_of(m).bit_count() > 1]
