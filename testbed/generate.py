@@ -1,4 +1,4 @@
-"""Write each table as Parquet: `python -m testbed.rides SCALE FOLDER`."""
+"""Write one of our own data sets as Parquet: `python -m testbed.generate NAME SCALE FOLDER`."""
 
 import sys
 from pathlib import Path
@@ -7,19 +7,20 @@ import duckdb
 
 from testbed.workloads import DATASETS
 
-scale, folder = sys.argv[1:]
-rides = DATASETS["rides"]
-here = Path(__file__).parent
+dataset_name, scale, folder = sys.argv[1:]
+dataset = DATASETS[dataset_name]
+testbed = Path(__file__).parent
 
 generator = duckdb.connect()
 generator.execute("SET VARIABLE scale = $1::DOUBLE", [scale])
-generator.execute((here / "generate.sql").read_text())
-for view, sql in rides.views.items():
+generator.execute((testbed / "distributions.sql").read_text())
+generator.execute((testbed / dataset_name / "generate.sql").read_text())
+for view, sql in dataset.views.items():
     generator.execute(f"CREATE VIEW {view} AS {sql}")
 
 declared = duckdb.connect()
-declared.execute((here / "schema.sql").read_text())
-for table in rides.primary_keys:
+declared.execute((testbed / dataset_name / "schema.sql").read_text())
+for table in dataset.primary_keys:
     columns = declared.sql(f"DESCRIBE {table}").fetchall()
     typed = ", ".join(f"{name}::{kind} AS {name}" for name, kind, *_ in columns)
     generator.table(table).project(typed).write_parquet(f"{folder}/{table}.parquet")
