@@ -1,7 +1,7 @@
 """Time Thalweg and its peer on one workload, and check every answer against DuckDB on Parquet."""
 
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -40,9 +40,10 @@ class Race:
         return result
 
     def _measure(self, lab: Lab) -> RaceResult:
-        dataset = self.workload.dataset
-        placement = lab.place(dataset, self.layout, self.scale)
-        oracle = oracle_over(lab.files(dataset, self.scale))
+        dataset, time_zone = self.workload.dataset, self.workload.time_zone
+        placement = replace(lab.place(dataset, self.layout, self.scale), time_zone=time_zone)
+        in_sqlite = dataset.layouts[self.layout].get("sqlite", ())
+        oracle = oracle_over(lab.files(dataset, self.scale), in_sqlite, time_zone)
         with ExitStack() as stack:
             thalweg, *peers = (
                 stack.enter_context(closing(start())) for start in self._starters(placement)

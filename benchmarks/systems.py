@@ -95,11 +95,12 @@ class Thalweg(System):
 
 
 class DuckDB(System):
-    """DuckDB with each database attached, and every setting at its default."""
+    """DuckDB with each database attached, and every setting at its default but the progress bar."""
 
     def __init__(self, placement: Placement) -> None:
         self.name = f"DuckDB {duckdb.__version__}" + (" ATTACH" if placement.databases else "")
-        self.session = oracle_over(placement.local)
+        self.session = oracle_over(placement.local, time_zone=placement.time_zone)
+        self.session.execute("SET enable_progress_bar = false")
         for name, url in placement.databases.items():
             self._attach(name, url)
         for view in placement.views:
@@ -124,6 +125,8 @@ class PostgresAlone(System):
         [url] = placement.databases.values()
         # A prepared statement would cache its plan.
         self.session = psycopg.connect(url, autocommit=True, prepare_threshold=None)
+        if placement.time_zone:
+            self.session.execute("SELECT set_config('TimeZone', %s, false)", [placement.time_zone])
         self.name = f"PostgreSQL {self.session.info.server_version // 10_000}"
 
     def time_rows(self, sql: str) -> Timing:

@@ -33,6 +33,7 @@ TARGETS = [
     Target("everyday", "four", Link.LOOPBACK, 5, 0.8),
     Target("tpcds", "ds", Link.LOOPBACK, 2, 0.6),
     Target("rides", "two", Link.LOOPBACK, 4, 0.8),
+    Target("shapes", "two", Link.LOOPBACK, 4.5, 0.8),
     Target("forum", "two", Link.LOOPBACK, 1.3, 0.8),
     Target("tpch", "postgres", Link.LOOPBACK, 1.2, 0.7),
     Target("tpch", "files", Link.LOOPBACK, 0.9, 0.7),

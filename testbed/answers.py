@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Self
 
 import duckdb
@@ -18,6 +19,7 @@ Row = Sequence[Any]
 
 RELATIVE_TOLERANCE = 1e-9
 ABSOLUTE_TOLERANCE = 1e-12  # for sums that cancel to about zero
+EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class WrongAnswer(AssertionError):
@@ -113,6 +115,9 @@ def _split(value: Any) -> tuple[Hashable, list[float]]:
                 return float, repr(part)
             floats.append(part)
             return float
+        if isinstance(part, datetime) and part.tzinfo:
+            # In the hour that repeats each autumn, Python's == does not compare instants.
+            return type(part), part - EPOCH
         if isinstance(part, list | tuple):
             return tuple(map(shape, part))
         if isinstance(part, dict):

@@ -70,6 +70,7 @@ class Workload:
     pattern: str
     layout: str
     arrow: bool = False
+    time_zone: str | None = None
 
     @cached_property
     def queries(self) -> dict[str, str]:

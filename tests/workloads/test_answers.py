@@ -1,7 +1,9 @@
 """The comparison accepts every answer that SQL allows, and no other."""
 
+from datetime import UTC, datetime
 from decimal import Decimal
 from math import inf, nan
+from zoneinfo import ZoneInfo
 
 import duckdb
 import pytest
@@ -66,3 +68,9 @@ def test_ties(clauses, allowed, wrong):
     check(allowed)
     with pytest.raises(WrongAnswer):
         check(wrong)
+
+
+def test_times_in_a_repeated_hour_compare_as_instants():
+    first = datetime(2025, 11, 2, 1, 30, tzinfo=ZoneInfo("America/New_York"))
+    assert same_value(first, first.astimezone(UTC))
+    assert not same_value(first, first.replace(fold=1))
