@@ -24,6 +24,7 @@ from thalweg.algebra.scalars import (
     Predicates,
     Scalar,
     SortKey,
+    predicate,
 )
 from thalweg.algebra.tables import ROWID, Table
 from thalweg.cascades import Binary, Expression, Nary, Unary
@@ -314,6 +315,21 @@ class Aggregate(Unary[Properties], Operator):
                 props.keys = (keys,)
                 props.max_rows = self.input.props.max_rows if keys else 1
         return props
+
+    def extreme_rows(self, scan: Scan) -> list[Limit]:
+        """If it only takes `min` and `max` of a scan's columns: the row that holds each."""
+        keys = {}
+        for call in self.scalars():
+            if not (isinstance(call, AggregateCall) and call.name in ("min", "max")):
+                return []
+            column, *others = call.args
+            if others or type(column) is not Column:
+                return []
+            keys[SortKey(column, descending=call.name == "max")] = predicate("is not null", column)
+        return [
+            Limit(scan.replace(predicates=(*scan.predicates, known)), (key,), 1)
+            for key, known in keys.items()
+        ]
 
 
 @dataclass(eq=False)

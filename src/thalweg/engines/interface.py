@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from thalweg.algebra.relations import Operator, Relation, Scan, walk
-from thalweg.algebra.scalars import Buffer, Column, KeySet, Scalar, SortKey
+from thalweg.algebra.scalars import Buffer, Column, KeySet, Predicates, Scalar, SortKey
 from thalweg.algebra.tables import Table
 from thalweg.algebra.types import SqlType
 from thalweg.errors import DataError, QueryError, SourceError, StaleCatalog
@@ -92,6 +92,14 @@ class Request:
         return [node for node in walk(self.relation) if not node.inputs]
 
 
+class IndexWalk(NamedTuple):
+    """How a source finds the first rows of a scan through an index."""
+
+    sought: Predicates = ()  # the scan's predicates that say where to walk. The others drop rows
+    # Set if a first statement finds a cutoff. Rows that tie with that on this scalar are all read.
+    tied_by: Scalar | None = None
+
+
 class Unshippable(Exception):
     """Some value, or a statement so large, cannot be sent to an engine, so the work stays local."""
 
@@ -136,6 +144,7 @@ class Fetch(NamedTuple):
     schema: pa.Schema  # a field per requested column, or one filler if there is none
     decoders: tuple[str, ...]  # DuckDB SQL that turns each field, {0}, into its column's type
     parts: Sequence[Part]
+    lookups: Sequence[str] = ()  # statements that were sent already, in order to write the parts
 
 
 class Snapshot(ABC):
@@ -239,6 +248,10 @@ class Engine(ABC):
     def index_gives_order(self, table: Table, order: Sequence[SortKey]) -> bool:
         """Whether a scan that is sorted by these columns of the table can just read an index."""
         return False
+
+    def index_walk(self, scan: Scan, order: Sequence[SortKey]) -> IndexWalk | None:
+        """How an index finds a scan's first rows in this order, if one does."""
+        return IndexWalk() if self.indexed(scan.table, order[0].column) else None
 
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
         """The share of a sample of the table that passes, if a sample is at hand in memory."""

@@ -202,7 +202,7 @@ class Execution:
                 Movement.KEYS, fragment, key_set.buffer, keys.get(key_set), "dropped: too many"
             )
         record = self._record(Movement.FETCH, fragment.engine, fragment.buffer)
-        record.statements = [part.text for part in fetch.parts]
+        record.statements = [*fetch.lookups, *(part.text for part in fetch.parts)]
         streamed = fragment.buffer is self._streamed
         spool = Spool(
             fetch.schema,

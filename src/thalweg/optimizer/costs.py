@@ -105,7 +105,9 @@ class CostModel:
         match operator:
             case Aggregate():
                 misses = 1 + CACHE_MISS * min(1.0, rows / CACHED_GROUPS)
-                work += read * profile.aggregate_row * misses + rows * profile.group
+                finds_groups = operator.keys or engine == LOCAL  # a lone total needs no search
+                work += read * profile.aggregate_row * misses if finds_groups else 0.0
+                work += rows * profile.group
                 if self._clusters and (
                     engine == LOCAL or self.engines[engine].parallelizes_statements
                 ):
@@ -257,14 +259,21 @@ class CostModel:
 
     def first_rows(self, limit: Limit, scan: Scan) -> float:
         """The cost of a scan that stops early, because it needs no order or an index gives it."""
-        profile = self.profiles[scan.table.engine]
-        if limit.order and not self.engines[scan.table.engine].indexed(
-            scan.table, limit.order[0].column
-        ):
+        profile, whole = self.profiles[scan.table.engine], self.estimate.whole_table(scan)
+        passing = self.estimate(scan).rows
+        if not limit.order:
+            return profile.lookup + limit.rows_read * whole.rows / passing * profile.scan_row
+        walk = self.engines[scan.table.engine].index_walk(scan, limit.order)
+        if walk is None:
             return inf
-        share = self.estimate(scan).rows / max(1.0, scan.table.rows)
-        per_row = _row_by_index(profile, limit.order[0].column) if limit.order else profile.scan_row
-        return profile.lookup + limit.rows_read / share * per_row
+        reach = self.estimate.filtered(whole, walk.sought).rows  # the entries that it may walk
+        walked = min(reach, limit.rows_read * max(1.0, reach / passing))
+        per_row = _row_by_index(profile, limit.order[0].column) + self._work_of(scan).testing
+        cost = profile.lookup + walked * per_row
+        if walk.tied_by is None:
+            return cost
+        ties = reach / whole.spread(walk.tied_by).distinct
+        return 2 * cost + ties * per_row  # one walk finds the cutoff, and another the rows
 
     def fetch(self, engine: str, rows: float, columns: Columns) -> float:
         """Moving rows from a source to DuckDB."""
@@ -279,7 +288,8 @@ class CostModel:
     def _fetched_row(self, engine: str, columns: Columns, senders: int) -> float:
         profile = self.profiles[engine]
         decimals = sum([column.type.family is Family.DECIMAL for column in columns])
-        values = len(columns) * profile.fetch_value + decimals * 2 * profile.decimal_operation
+        sent = max(1, len(columns))  # a row of no columns travels as a constant
+        values = sent * profile.fetch_value + decimals * 2 * profile.decimal_operation
         travel = (_width(columns) + PROTOCOL_BYTES * len(columns)) / profile.bandwidth
         return max((profile.fetch_row + values) / senders, travel)
 

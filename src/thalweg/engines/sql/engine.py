@@ -13,11 +13,12 @@ from thalweg.algebra.types import SqlType
 from thalweg.engines.interface import (
     CostProfile,
     Engine,
+    IndexWalk,
     Request,
 )
-from thalweg.engines.sql.catalog.index_order import IndexKey, gives_order
 from thalweg.engines.sql.catalog.tables import StoredTable
 from thalweg.engines.sql.dialect.dialect import Dialect
+from thalweg.engines.sql.dialect.index_walks import index_walk, is_in_index_order
 from thalweg.engines.sql.writing.requests import OutlineWriter
 
 LOOPBACK_LATENCY, LOOPBACK_BANDWIDTH = 1e-4, 1e9  # seconds, and bytes per second
@@ -60,17 +61,13 @@ class SqlEngine(Engine):
     def index_gives_order(self, table: Table, order: Sequence[SortKey]) -> bool:
         if not (order and isinstance(table, StoredTable) and table.index_orders):
             return False
-        wanted = []
-        for column, descending, nulls_first in order:
-            if column.field is None:
-                return False
-            if not column.field.nullable:  # nothing is written, so the source's own rule holds
-                nulls_first = self.dialect.nulls_are_least != descending
-            wanted.append(IndexKey(column.field.name, descending, nulls_first))
-        if not any(gives_order(index, wanted) for index in table.index_orders):
+        if not is_in_index_order(self.dialect, table, order):
             return False
         scan = Scan(table, tuple(key.column for key in order))
         return self.runs(Sort(scan, tuple(order)))
+
+    def index_walk(self, scan: Scan, order: Sequence[SortKey]) -> IndexWalk | None:
+        return index_walk(self.dialect, scan, order)
 
     def describe(self, request: Request) -> str:
         writer = OutlineWriter(self.dialect, request.relation)

@@ -25,6 +25,7 @@ from thalweg.engines.sql.driver import arrow_decoding
 from thalweg.engines.sql.driver.lease import Lease
 from thalweg.engines.sql.driver.pool import C
 from thalweg.engines.sql.engine import SqlEngine
+from thalweg.engines.sql.writing.cutoffs import with_cutoffs
 from thalweg.engines.sql.writing.requests import RequestWriter, Share
 from thalweg.engines.sql.writing.splitting import shares
 
@@ -59,6 +60,22 @@ class SqlSnapshot(Snapshot, Generic[C]):
         return ()
 
     def fetch(self, request: Request) -> Fetch:
+        lookups: list[str] = []
+
+        def look_up(cutoff: Request) -> object:
+            parts = self.prepare(cutoff).parts
+            lookups.extend(part.text for part in parts)
+            values = [value for part in parts for batch in part.batches() for value in batch[0]]
+            try:
+                return values[0].as_py() if values else None
+            except (OverflowError, ValueError):  # an infinite date, or one outside Python's years
+                return None
+
+        request = with_cutoffs(request, self.engine.dialect, look_up)
+        return self.prepare(request)._replace(lookups=lookups)
+
+    def prepare(self, request: Request) -> Fetch:
+        """Write a request's statements. Nothing runs until a part is read."""
         parts = [Part(sql, partial(self.read, sql, request)) for sql in self._statements(request)]
         return Fetch(*self.result_format(request), parts)
 

@@ -49,7 +49,7 @@ class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
     def held_by(self, result: OpenResult) -> None:
         """For the same reason, and since one process shares its locks, it holds up no query."""
 
-    def fetch(self, request: Request) -> Fetch:
+    def prepare(self, request: Request) -> Fetch:
         """Keys never go in batches, since only memory limits a statement."""
         dialect = self._probing(self._dialect, request)
         sql = RequestWriter(dialect, request).text()

@@ -20,7 +20,7 @@ from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.rules.aggregates import shrinks
-from thalweg.optimizer.sites import is_any
+from thalweg.optimizer.sites import is_any, stored_rows
 from thalweg.optimizer.tuning import ATTEMPT_MARGIN, ATTEMPT_SHARE
 
 
@@ -40,8 +40,7 @@ def attempt_first_rows(context: Context, limit: Limit, graph: JoinGraph) -> Iter
     they suffice is known only at run time. With too few, the query runs without this rule.
     """
     assert limit.count is not None
-    if len(context.sites.locate(graph).engines) == 1:
-        return
+    is_in_one_engine = len(context.sites.locate(graph).engines) == 1
     ordered_by, results = columns_of(limit.scalars()), context.estimate(graph).rows
     deciding = [
         (position, operand)
@@ -49,6 +48,7 @@ def attempt_first_rows(context: Context, limit: Limit, graph: JoinGraph) -> Iter
         if graph.links[position].kind is JoinKind.INNER
         and ordered_by <= operand.props.columns
         and context.sites.locate(operand).homes
+        and (not is_in_one_engine or _has_index_for(context, limit, operand))
     ]
     if not deciding:
         return
@@ -61,6 +61,15 @@ def attempt_first_rows(context: Context, limit: Limit, graph: JoinGraph) -> Iter
         return
     cut = graph.with_operand(position, Limit(operand, limit.order, first))
     yield context.materialized(limit.replace(input=cut, attempt=True), at_least=limit.count)
+
+
+def _has_index_for(context: Context, limit: Limit, operand: Relation) -> bool:
+    """Within one source, the attempt pays only by letting an index give the order."""
+    return bool(limit.order) and any(
+        context.sites.engines[scan.table.engine].index_walk(scan, limit.order)
+        for _, scan, own_names in stored_rows(operand)
+        if not own_names
+    )
 
 
 def _only_filters(join: Join | Subquery) -> bool:

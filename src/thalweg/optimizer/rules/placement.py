@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from math import inf
+from typing import cast
 
 from thalweg.algebra.equality import join_keys
 from thalweg.algebra.relations import Aggregate, Join, JoinKind, Limit, Operator, Relation, Scan
-from thalweg.algebra.scalars import AggregateCall, Column, SortKey
+from thalweg.algebra.scalars import AggregateCall, SortKey
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, converter_rule
 from thalweg.optimizer.context import Context
@@ -87,12 +88,12 @@ def _takes_extremes(aggregate: Aggregate) -> bool:
 @converter_rule(Pattern(Aggregate, Pattern(Scan, when=is_remote_scan), when=_takes_extremes))
 def read_ends_of_index(context: Context, aggregate: Aggregate, scan: Scan) -> Iterator[Placed]:
     """The least or greatest value of an indexed column is the first in that index's order."""
-    columns = [call.args[0] for call in aggregate.scalars()]
-    firsts = [Limit(scan, (SortKey(c),), 1) for c in columns if type(c) is Column]
-    if len(firsts) == len(columns) and context.sites.runs(scan.table.engine, aggregate):
-        cost = sum([context.costs.first_rows(limit, scan) for limit in firsts])
-        if cost < inf:
-            yield placed(aggregate.with_inputs([scan]), scan.table.engine, cost, "by index")
+    engine, ends = scan.table.engine, aggregate.extreme_rows(scan)
+    if not ends or not all(context.sites.runs(engine, node) for node in (aggregate, *ends)):
+        return
+    cost = sum([context.costs.first_rows(end, cast("Scan", end.input)) for end in ends])
+    if cost < inf:
+        yield placed(aggregate.with_inputs([scan]), engine, cost, "by index")
 
 
 def _within_reach(context: Context, engine: str, inputs: Sequence[Relation]) -> bool:

@@ -53,6 +53,7 @@ class PostgresDialect(Dialect):
     window_functions = WINDOW_FUNCTIONS
     fence = barrier = " OFFSET 0"
     nulls_are_least = False
+    finds_extremes = True
     max_columns = 1_600
     unicode: ClassVar[bool] = True
 
@@ -134,14 +135,15 @@ class PostgresDialect(Dialect):
         tests = [self._test(predicate, scope), *nan_guards(predicate, scope)]
         return tests[0] if len(tests) == 1 else f"({' AND '.join(tests)})"
 
-    def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
+    def places_nulls(self, column: Column, nullable: bool) -> bool:
         """An index on (day DESC NULLS LAST) serves only an ORDER BY that says NULLS LAST too.
 
         So that is written even where a condition has already removed the nulls.
         """
-        field = field_of(key.column)
-        if field is not None and field.nullable and field.index_moves_nulls:
-            nullable = True
+        field = field_of(column)
+        return nullable or (field is not None and field.nullable and field.index_moves_nulls)
+
+    def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
         return super().sort_key(key, in_bytes(sql) if key.column.type is VARCHAR else sql, nullable)
 
     def sort_checks(self, operator: Limit | Sort) -> dict[Column, str]:

@@ -93,7 +93,7 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         wires = self._wires(request)
         return _schema(wires), tuple(wire.decoder for wire in wires)
 
-    def fetch(self, request: Request) -> Fetch:
+    def prepare(self, request: Request) -> Fetch:
         if scan := self._packable_scan(request):
             ways = 2 * self._connections  # while one part unpacks, another has the connection
             text = RequestWriter(self.engine.dialect, request).text()

@@ -104,11 +104,14 @@ class Grammar(ABC):
     def any_of(self, operand: str, comparison: str, subquery: str) -> str:
         return f"({operand} {comparison} ANY {subquery})"
 
-    def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
+    def places_nulls(self, column: Column, nullable: bool) -> bool:
         """Null placement is left out where it cannot matter, since it can cost the index."""
+        return nullable
+
+    def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
         if key.descending:
             sql += " DESC"
-        if nullable:
+        if self.places_nulls(key.column, nullable):
             sql += " NULLS FIRST" if key.nulls_first else " NULLS LAST"
         return sql
 
@@ -134,6 +137,8 @@ class Dialect(Grammar):
     shippable: ClassVar[Families]
     join_kinds: ClassVar[frozenset[JoinKind]] = frozenset(JoinKind) - {JoinKind.FULL}
     nulls_are_least: ClassVar[bool] = True  # in an ORDER BY that does not place them
+    finds_extremes: ClassVar[bool] = False  # it reads any `min` or `max` from the end of an index
+    estimates_ranges: ClassVar[bool] = True  # so it searches the narrowest of several
     fence: ClassVar[str] = ""  # ends a lateral subquery, to keep it from being merged into a join
     set_kinds: ClassVar[frozenset[SetKind]] = frozenset({SetKind.UNION_ALL})
     window_functions: ClassVar[frozenset[str]] = frozenset()

@@ -43,6 +43,7 @@ class SqliteDialect(ProbingDialect):
     row_list = "SELECT * FROM (VALUES {0})"  # a bare VALUES would not reach the index
     integer_of_text = "CAST({0} AS INTEGER)"
     barrier = " LIMIT -1 OFFSET 0"
+    estimates_ranges = False
     window_functions = WINDOW_FUNCTIONS
     max_depth = 8  # before 3.46 the parser's stack holds 100 symbols, guards included
 
