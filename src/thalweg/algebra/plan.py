@@ -61,4 +61,5 @@ class PhysicalPlan:
     key_limits: Mapping[KeySet, int] = field(default_factory=dict)  # past this, drop the filter
     minimums: Mapping[Buffer, int] = field(default_factory=dict)  # short of this, fall back
     fallback: Callable[[], PhysicalPlan] | None = None
+    without_rounds: Callable[[], PhysicalPlan] | None = None  # for a recursion that runs too long
     after_failure: Callable[[], PhysicalPlan | None] = lambda: None  # of work done ahead of a join

@@ -439,6 +439,38 @@ class With(Binary[Properties], Operator):
         return _same_rows(self.right)
 
 
+class Patience(NamedTuple):
+    """What the rounds of a recursion may use up before they give way to a fetch of its tables."""
+
+    rounds: float
+    rows: float  # sent and fetched
+    seconds: float
+
+
+@dataclass(eq=False)
+class Recursion(Binary[Properties], Operator):
+    """A recursive CTE that runs one round at a time. It outputs only fresh `columns`.
+
+    The left gives the first rows, as the columns `start`. The right is the step: it reads the last
+    round's rows from the buffer, under those same columns, and gives the next as `step`. It always
+    stands under a `Materialize`.
+    """
+
+    buffer: Buffer
+    columns: tuple[Column, ...]
+    start: tuple[Column, ...]
+    step: tuple[Column, ...]
+    distinct: bool  # UNION, which drops the rows that were found before
+    round_cost: float  # estimated seconds
+    patience: Patience
+
+    def scalars(self) -> Iterable[Scalar]:
+        return (*self.start, *self.step)
+
+    def _shape(self) -> Properties:
+        return Properties(frozenset(self.columns))
+
+
 @dataclass(eq=False)
 class Opaque(Nary[Properties], Operator):
     """A DuckDB query that is not modelled. It outputs only `columns`, by position.
@@ -449,7 +481,7 @@ class Opaque(Nary[Properties], Operator):
 
     Operands may read the columns in `binds`, which nothing outputs. A recursive CTE binds one, and
     its working table `depends` on it. That makes the recursive step correlated, so no rule splits
-    it between engines.
+    it between engines. `union` is set if a `Recursion` could take its place.
 
     Three fields tell the optimizer what it may do without understanding the SQL. In
     `trades ASOF JOIN prices ON trades.symbol = prices.symbol AND trades.at >= prices.at`:
@@ -469,6 +501,7 @@ class Opaque(Nary[Properties], Operator):
     references: tuple[Scalar, ...] = ()
     binds: Columns = NO_COLUMNS
     depends: Columns = NO_COLUMNS
+    union: str = ""  # UNION or UNION ALL
     volatile: bool = False
     carried: tuple[tuple[Column, Column], ...] = ()
     passed: tuple[tuple[Column, Column], ...] = ()

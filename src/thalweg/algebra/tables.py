@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from thalweg.algebra.types import BIGINT, SqlType
+from thalweg.algebra.types import BIGINT, BOOLEAN, SqlType
 
 LOCAL = "duckdb"
 """The name of the embedded engine, which holds files, DataFrames and local tables."""
@@ -39,6 +39,9 @@ class Field:
 
 ROWID = Field("rowid", BIGINT)
 """A row's place, which any table has without listing it."""
+
+ROUND = Field("round", BOOLEAN)
+"""That of the column which ties a recursive CTE's working table to its step. It has no values."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ the same snapshot, buffers and keys.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -25,7 +26,7 @@ from thalweg.algebra.relations import (
     With,
     walk,
 )
-from thalweg.algebra.scalars import AggregateCall, Column
+from thalweg.algebra.scalars import AggregateCall, Buffer, Column
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
 from thalweg.engines.interface import Unshippable
@@ -46,13 +47,17 @@ class CountingExecution(Execution):
 
     def counts(self) -> dict[Step, int]:
         """Rows by operator. One is left out if counting it again could give another answer."""
-        made = {r.buffer: r.rows for r in self.records if r.target is None}
+        made: Counter[Buffer] = Counter()  # over all the rounds of a recursion
+        for record in self.records:
+            made[record.buffer] += record.rows if record.target is None else 0
         counts: dict[Step, int] = {}
         if self._root is not self.fragments.root:
             return counts  # the plan gave way to its fallback
         self._transaction.commit()  # or a count that fails would take the buffers with it
         for top, fragment in self.fragments.of_step.items():
             counts[top] = made[fragment.buffer]
+            if fragment.repeated or fragment.rounds:
+                continue  # only the last round's buffers are left
             for step, relation in _within(top, fragment.relation):
                 if isinstance(relation, Read):
                     counts[step] = made[relation.buffer]

@@ -23,6 +23,7 @@ from thalweg.errors import SourceError
 from thalweg.execution.fetching import Download, Fetcher
 from thalweg.execution.fragments import Fragment, Fragments
 from thalweg.execution.records import Movement, Record
+from thalweg.execution.rounds import Loop
 from thalweg.execution.spool import MemoryBudget, Spool
 from thalweg.execution.workspace import Workspace
 
@@ -70,6 +71,8 @@ class Execution:
         self._estimates |= {fragment.buffer: fragment.rows for fragment in fragments.all}
         for fragment in self._waiting:
             self._workspace.buffers.pop(fragment.buffer, None)
+        loops = [Loop(f, self._workspace, self.records) for f in fragments.all if f.rounds]
+        self._loops = {part: loop for loop in loops for part in (*loop.body, loop.fragment)}
         root = fragments.root
         alone = len(root.leaves) == len(root.reads) == 1 and not plan.minimums
         self._streamed = root.reads[0].buffer if alone and self._streams else None
@@ -121,7 +124,9 @@ class Execution:
         if ready:
             fragment = next((f for f in ready if f.engine != LOCAL), ready[0])
             self._waiting.remove(fragment)
-            if fragment.engine == LOCAL:
+            if loop := self._loops.get(fragment):
+                self._take_turn(fragment, loop)
+            elif fragment.engine == LOCAL:
                 self._compute(fragment)
             else:
                 self._fetch(fragment)
@@ -140,7 +145,29 @@ class Execution:
             self._confirm(download.record)
 
     def _has_fetches_to_start(self) -> bool:
-        return any(fragment.engine != LOCAL for fragment in self._waiting)
+        return any(fragment.engine != LOCAL or fragment.rounds for fragment in self._waiting)
+
+    def _take_turn(self, fragment: Fragment, loop: Loop) -> None:
+        """Run a fragment of a recursion's step, or end its round, or give its rounds up."""
+        if fragment is loop.fragment:
+            if loop.advance():
+                self._waiting += [*loop.body, fragment]
+                for key_set in (key_set for part in loop.body for key_set in part.key_sets):
+                    self._keys.pop(key_set, None)
+            else:
+                record = self._record(Movement.LOCAL, LOCAL, fragment.buffer)
+                record.rows, record.finished = loop.rows, record.started
+                record.note = f"{loop.rounds:,} rounds"
+        elif not loop.affords(fragment):
+            assert self._plan.without_rounds is not None
+            record = self._record(Movement.LOCAL, LOCAL, loop.fragment.buffer)
+            record.finished = record.started
+            cause = f"gave up in round {loop.rounds + 1:,}"
+            self._switch_to(self._plan.without_rounds(), record, cause)
+        elif fragment.engine == LOCAL:
+            self._compute(fragment)
+        else:
+            self._fetch(fragment)
 
     def _arrived(self) -> list[Download]:
         return [

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -13,8 +14,11 @@ from thalweg.algebra.relations import (
     Filter,
     Materialize,
     Read,
+    Recursion,
     Relation,
     Scan,
+    SetKind,
+    SetOperation,
     With,
     map_inputs,
     walk,
@@ -25,6 +29,11 @@ from thalweg.algebra.tables import LOCAL, Table
 from thalweg.engines.interface import Request
 from thalweg.errors import SourceError
 from thalweg.recursion import recursive
+
+
+class Rounds(NamedTuple):
+    recursion: Recursion
+    body: tuple[Fragment, ...]  # those that depend on the working table, the step's own last
 
 
 @dataclass(eq=False)
@@ -38,6 +47,8 @@ class Fragment:
     rows: float  # estimated
     cost: float  # estimated seconds, without the fragments that it reads
     probed: frozenset[Relation] = frozenset()
+    repeated: bool = False  # it runs in each round of a recursion, so its rows are never final
+    rounds: Rounds | None = None  # set on the fragment that gathers the rows of those rounds
 
     @cached_property
     def leaves(self) -> list[Relation]:
@@ -154,12 +165,35 @@ class Fragments:
                 return self._relation(step.inputs[1])
         return step.operator.with_inputs([self._relation(input) for input in step.inputs])
 
+    def _recursion(self, step: Step, recursion: Recursion, buffer: Buffer) -> Fragment:
+        """The start fills the working table, so the first round runs like any other fragments."""
+        start = self._stored(step.inputs[0], recursion.buffer)
+        first = len(self.all)
+        last = self._stored(step.inputs[1], None)
+        parts, changing = self.all[first:], {start.buffer}
+        while more := [f for f in parts if f.buffer not in changing and f.needs & changing]:
+            changing.update(fragment.buffer for fragment in more)
+        body = tuple([fragment for fragment in parts if fragment.buffer in changing])
+        for fragment in (start, *body):
+            fragment.repeated = True
+        reads = tuple([Read(part.buffer, part.columns, part.columns) for part in (start, last)])
+        columns, branches = recursion.columns, (recursion.start, recursion.step)
+        union = SetOperation(reads, SetKind.UNION_ALL, columns, branches)
+        cost = step.cost - sum([input.cost for input in step.inputs])
+        rounds = Rounds(recursion, body)
+        self.all.append(Fragment(LOCAL, union, columns, buffer, step.rows, cost, rounds=rounds))
+        self.of_step[step] = self.all[-1]
+        return self.all[-1]
+
     def _stored(self, step: Step, buffer: Buffer | None) -> Fragment:
         """The fragment that computes a step's rows. Moving or keeping them needs no other."""
         top = step
         while True:
             if isinstance(step.operator, Materialize) and buffer is None:
                 buffer = step.operator.buffer
+            elif isinstance(step.operator, Recursion):
+                assert buffer is not None
+                return self._recursion(step, step.operator, buffer)
             elif not isinstance(step.operator, Transfer):
                 columns = in_order(step.operator.props.columns)
                 return self._add(step, buffer, columns, top.cost - step.cost)

@@ -15,6 +15,7 @@ from thalweg.algebra.relations import (
     Opaque,
     Project,
     Read,
+    Recursion,
     Relation,
     Scan,
     SetOperation,
@@ -110,6 +111,9 @@ class Labels:
             case Materialize() | With() | Read():
                 number = self._numbers.get(operator, "")
                 return type(operator).__name__, operator.buffer.name + number
+            case Recursion():
+                union = "UNION" if operator.distinct else "UNION ALL"
+                return "Recursion", f"{union}, with each round in {operator.buffer}"
             case Values():
                 return "Values", ""
             case Opaque():

@@ -17,6 +17,7 @@ from thalweg.engines.sql.writing.writer import FromItem, write
 from thalweg.execution import Fragments, Record, Stats
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.records import Movement
+from thalweg.execution.rounds import over_all_rounds
 from thalweg.explain.labels import Labels, masked
 from thalweg.recursion import recursive
 
@@ -45,7 +46,7 @@ class Node:
     @property
     def own_inputs(self) -> list[Node]:
         """Those in the same fragment."""
-        if self.fragment:
+        if self.fragment or self.operator == "Recursion":
             return []
         if self.operator == "With":  # whose first input, the shared query, is a fragment by itself
             return self.inputs[1:]
@@ -96,7 +97,7 @@ class Outline:
         self._engines = engines
         self._key_count = key_count
         self._plan_fragments = fragments = analysis.fragments if analysis else Fragments(plan)
-        self._records: Sequence[Record] = analysis.stats.records if analysis else ()
+        self._records: Sequence[Record] = over_all_rounds(analysis.stats.records, fragments.all) if analysis else ()
         self._counts = analysis.rows if analysis else {}
         self._by_buffer = {fragment.buffer: fragment for fragment in fragments.all}
         self._names = _unique_names(self._by_buffer)
@@ -127,6 +128,7 @@ class Outline:
         fragment = self._plan_fragments.of_step.get(step)
         if fragment and (record := self._record_of(fragment.buffer)):
             node.actual_rows, node.actual_seconds = record.rows, record.seconds
+            node.note = record.note if fragment.rounds else node.note
         self.nodes[step] = node
         return node
 

@@ -16,6 +16,7 @@ from thalweg.algebra.relations import (
     Limit,
     Materialize,
     Operator,
+    Recursion,
     Relation,
     Repeat,
     Scan,
@@ -40,6 +41,7 @@ from thalweg.optimizer.tuning import (
     MISPLANNED_SHARE,
     NEIGHBOURING_ROW,
     PROTOCOL_BYTES,
+    RECURSION_ROUNDS,
     SPILLED_BYTE_SECONDS,
 )
 
@@ -94,6 +96,8 @@ class CostModel:
         profile = self.profiles[engine]
         if isinstance(operator, Scan):
             return self.scan(operator)
+        if isinstance(operator, Recursion):  # the first round is paid for as its input
+            return (RECURSION_ROUNDS - 1) * operator.round_cost
         sizes = [self.estimate(input).rows for input in operator.inputs]
         if isinstance(operator, Join):
             left, right = operator.left.props.columns, operator.right.props.columns

@@ -14,6 +14,7 @@ from thalweg.algebra.relations import (
     Destination,
     Materialize,
     Query,
+    Recursion,
     Relation,
     Scan,
     Sort,
@@ -38,6 +39,7 @@ from thalweg.optimizer.rules import FOR_OWN_RULES, RULES
 from thalweg.optimizer.rules.clusters import CLUSTER_RULES
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows
 from thalweg.optimizer.rules.join_order import reduce_by_keys
+from thalweg.optimizer.rules.recursive_ctes import recurse_in_rounds
 from thalweg.optimizer.rules.sharing import with_shared_scans
 from thalweg.optimizer.rules.subquery_reduction import (
     reduce_membership,
@@ -85,6 +87,9 @@ class _Problem(NamedTuple):
 
     def without_attempts(self) -> PhysicalPlan:
         return self._without([attempt_first_rows], self.settings.pin)
+
+    def without_rounds(self) -> PhysicalPlan:
+        return self._without([recurse_in_rounds], self.settings.pin)
 
     def with_local_joins(self) -> PhysicalPlan | None:
         """A plan that computes no side of a join first, if it fetches little.
@@ -194,6 +199,9 @@ class Optimization:
         root = to_step(winner, self.context, is_ordered=bool(self.context.order))
         stored = (step.operator for step in root.walk() if isinstance(step.operator, Materialize))
         minimums = {node.buffer: node.at_least for node in stored if node.at_least}
+        # Under a LIMIT, DuckDB might have stopped before the round that failed.
+        has_rounds = any(isinstance(step.operator, Recursion) for step in root.walk())
+        without_rounds = self._problem.without_rounds if has_rounds else None
         return PhysicalPlan(
             root,
             self.query.columns,
@@ -201,7 +209,8 @@ class Optimization:
             self._key_limits(root),
             minimums,
             fallback=self._problem.without_attempts if minimums else None,
-            after_failure=self._problem.with_local_joins,
+            without_rounds=without_rounds,
+            after_failure=without_rounds or self._problem.with_local_joins,
         )
 
     def _key_limits(self, root: Step) -> dict[KeySet, int]:

@@ -11,6 +11,7 @@ from thalweg.algebra.relations import (
     Opaque,
     Operator,
     Project,
+    Recursion,
     Relation,
     Scan,
     Sort,
@@ -159,7 +160,7 @@ class Sites:
         if type(operator) is Materialize or all(input is _LOCAL for input in below):
             return _LOCAL
         engines = frozenset().union(*[input.engines for input in below])
-        if type(operator) is Opaque:
+        if type(operator) in (Opaque, Recursion):
             return Location(engines | _LOCAL.engines)
         holders = {engine: None for input in below for engine in input.candidates}
         candidates = tuple([engine for engine in holders if self.runs(engine, operator)])

@@ -91,6 +91,10 @@ column's values, and this number."""
 QUICKLY_FETCHED_ROWS = 1_000_000
 """After work done ahead of a join fails, a plan with local joins runs if it fetches no more."""
 
+ROUNDS_GRACE, ROUNDS_ROW_SHARE, ROUNDS_SLACK = 0.05, 0.25, 0.75
+"""A recursion gives way to a fetch of its tables once its rounds are priced at that fetch plus so
+many seconds, would move this share of its rows, or have taken so many seconds longer than it."""
+
 # Costs that are the same for every engine
 
 LOCAL_STEP_SECONDS = 6e-4  # one more DuckDB statement, to fill a buffer or to read keys from it
@@ -113,4 +117,6 @@ WATERMARK_SHARE = 0.05  # so does a computed bound on a column that grows as row
 PATTERN_SHARE = 0.05
 UNMATCHED_SHARE = 0.1  # the least that an anti join keeps
 FUNCTION_RESULTS = 200  # a function that is compared with a constant seldom keeps values apart
+RECURSION_ROUNDS = 4
+LEAST_WORKING_ROWS = 10.0  # in a round of a recursion
 OPAQUE_ROWS = 1000.0  # of a table function

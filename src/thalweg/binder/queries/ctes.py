@@ -10,6 +10,7 @@ from thalweg.algebra import types
 from thalweg.algebra.relations import Aggregate, Limit, Opaque, Relation, Window, walk
 from thalweg.algebra.scalars import Buffer, Column
 from thalweg.algebra.spelling import quote
+from thalweg.algebra.tables import ROUND
 from thalweg.binder.operators import sharing
 from thalweg.binder.operators.opaque import OpaqueBuilder
 from thalweg.binder.queries.set_operations import cast_columns
@@ -88,7 +89,7 @@ def _recursive(cte: Cte, outer: Block) -> BoundQuery:
     start = context.bind_query(union.branches[0], outer)
     names = unique(_renamed(start, cte))
     kinds = [types.INTEGER if c.type is types.NULL else c.type for c in start.columns]
-    marker = Column(cte.name, types.BOOLEAN)
+    marker = Column(cte.name, ROUND.type, ROUND)
     table = quote(f"{cte.name}#{len(context.ctes)}")
     heading = f"{table}({', '.join(map(quote, names))})"
     if cte.key:
@@ -121,4 +122,5 @@ def _recursive(cte: Cte, outer: Block) -> BoundQuery:
     )
     columns = tuple(map(Column, names, results))
     relation = builder.build("recursive CTE", statement(first, second), columns)
-    return BoundQuery(relation.replace(binds=marker.columns), columns, names)
+    relation = relation.replace(binds=marker.columns, union="" if cte.key else keyword)
+    return BoundQuery(relation, columns, names)

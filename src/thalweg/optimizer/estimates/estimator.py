@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from math import prod
 
-from thalweg.algebra.properties import Properties
+from thalweg.algebra.properties import Columns, Properties
 from thalweg.algebra.relations import (
     Aggregate,
     Filter,
@@ -16,6 +16,7 @@ from thalweg.algebra.relations import (
     Opaque,
     Project,
     Read,
+    Recursion,
     Relation,
     Scan,
     SetKind,
@@ -34,7 +35,7 @@ from thalweg.optimizer.estimates.joins import joined
 from thalweg.optimizer.estimates.selectivity import compared_column, selectivity, well_known
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import JoinGraph
-from thalweg.optimizer.tuning import OPAQUE_ROWS
+from thalweg.optimizer.tuning import LEAST_WORKING_ROWS, OPAQUE_ROWS, RECURSION_ROUNDS
 from thalweg.recursion import recursive
 
 _MAX_SAMPLED_PARTS = 2_000  # DuckDB can take 20 s to plan an OR with ten times as many
@@ -47,6 +48,7 @@ class Estimator:
         self.whole_table = self._domains.whole_table
         self._estimates: dict[Properties, Estimate] = {}
         self._buffers: dict[Buffer, Estimate] = {}
+        self._working_rows: dict[Columns, float] = {}  # by the marker of their recursive CTE
         self._join_sizes: dict[object, JoinSizes] = {}
         self._sampled: dict[tuple[Scalar, ...], float | None] = {}
 
@@ -113,6 +115,10 @@ class Estimator:
             case Materialize() | With():
                 self.declare(relation.buffer, self(relation.inputs[0]))
                 return self(relation.inputs[-1])
+            case Opaque() | Recursion() if isinstance(relation, Recursion) or relation.binds:
+                return self._recursion(relation)
+            case Opaque() if relation.depends:
+                return Estimate(self._working_rows.get(relation.depends, OPAQUE_ROWS), {})
             case Opaque() if relation.passed:
                 first, *_ = map(self, relation.operands)
                 return Estimate(first.rows, {c: first.spread(s) for c, s in relation.passed})
@@ -122,6 +128,16 @@ class Estimator:
                 )
         inputs = [self(input) for input in relation.inputs]
         return inputs[0]
+
+    def working_table(self, start: Relation) -> Estimate:
+        """The rows that one round of a recursion begins with."""
+        return Estimate(max(self(start).rows, LEAST_WORKING_ROWS), {})
+
+    def _recursion(self, recursion: Opaque | Recursion) -> Estimate:
+        start, step = recursion.inputs
+        if isinstance(recursion, Opaque):
+            self._working_rows[recursion.binds] = self.working_table(start).rows
+        return Estimate(self(start).rows + RECURSION_ROUNDS * self(step).rows, {})
 
     def _scan(self, scan: Scan) -> Estimate:
         table = self.whole_table(scan)

@@ -30,6 +30,7 @@ from thalweg.algebra.scalars import (
     conjuncts,
     predicate,
 )
+from thalweg.algebra.tables import ROUND
 from thalweg.algebra.types import Family, SqlType
 from thalweg.optimizer.normalize.correlation import decorrelate
 from thalweg.recursion import recursive
@@ -62,7 +63,8 @@ def _unnest(subquery: Subquery, conditions: list[Scalar]) -> Relation:
     if subquery.kind is SubqueryKind.EXISTS and not right.props.outer:
         right = Limit(right, (), 1) if right.props.max_rows > 1 else right
     subquery = subquery.with_inputs((left, right))
-    if right.props.outer and right.props.outer.isdisjoint(left.props.columns):
+    enclosing = {column for column in right.props.outer if column.field is not ROUND}
+    if enclosing and enclosing.isdisjoint(left.props.columns):
         return subquery  # as a join, it would run even for an outer row that gives no left rows
     for test, kind, outcome in (
         (subquery.column, JoinKind.SEMI, TRUE),

@@ -25,6 +25,7 @@ from thalweg.optimizer.rules.placement import (
     stop_scan_early,
 )
 from thalweg.optimizer.rules.postponing import postpone_local_conditions
+from thalweg.optimizer.rules.recursive_ctes import recurse_in_rounds
 from thalweg.optimizer.rules.sharing import share_scans
 from thalweg.optimizer.rules.subquery_reduction import (
     reduce_membership,
@@ -53,6 +54,7 @@ REWRITES = RuleSet(
         reduce_subquery,
         reduce_membership,
         reduce_opaque_join,
+        recurse_in_rounds,
         aggregate_before_join,
         aggregate_before_filter,
         aggregate_before_transfer,
