@@ -6,7 +6,6 @@ from random import Random
 import pytest
 
 import thalweg
-
 from thalweg.execution.rounds import Loop
 from thalweg.optimizer.rules import recursive_ctes
 
@@ -18,24 +17,24 @@ FEW = 2_000
 def prepare(pair, engine):
     pair.load(
         "staff",
-        f"""SELECT i::INTEGER AS id, 'e' || i AS name,
+        f"""SELECT i::BIGINT AS id, 'e' || i AS name,
             (CASE WHEN i IN (0, {CHAIN}) THEN NULL WHEN i > {CHAIN} THEN i - 1
-                ELSE (i - 1) // 5 END)::INTEGER AS boss,
-            nullif(i // 3, i)::INTEGER AS mentor, (i * 7 % 50000)::INTEGER AS desk
+                ELSE (i - 1) // 5 END)::BIGINT AS boss,
+            nullif(i // 3, i)::BIGINT AS mentor, (i * 7 % 50000)::BIGINT AS desk
         FROM range({ROWS}) AS r(i)""",
         primary_key=["id"],
         indexes=[["boss"]],
     )
     pair.load(
         "desks",
-        "SELECT i::INTEGER AS desk, 'room ' || i % 90 AS room FROM range(50000) AS r(i)",
+        "SELECT i::BIGINT AS desk, 'room ' || i % 90 AS room FROM range(50000) AS r(i)",
         primary_key=["desk"],
     )
     # Cycles, repeated edges, and edges to nowhere.
     pair.load(
         "edges",
-        f"""SELECT (i // 3)::INTEGER AS a, (i % 4)::INTEGER AS weight,
-            (CASE WHEN i % 11 > 0 THEN i // 60 * 20 + hash(i // 2) % 20 END)::INTEGER AS b
+        f"""SELECT (i // 3)::BIGINT AS a, (i % 4)::BIGINT AS weight,
+            (CASE WHEN i % 11 > 0 THEN i // 60 * 20 + hash(i // 2) % 20 END)::BIGINT AS b
         FROM range({ROWS}) AS r(i)""",
         indexes=[["a"], ["b"]],
     )
@@ -62,7 +61,7 @@ SELECTIVE = {
     "union": team(DOWN, union="UNION"),
     "no start": team(DOWN, "id = -1"),
     "depth limit from the top": team(f"{DOWN} WHERE depth < 3", "id = 0"),
-    "filtered step": team(f"{DOWN} AND e.desk % 9 > 0"),
+    "filtered step": team(f"{DOWN} AND e.desk > 5000"),
     "join in the step": team(f"{DOWN} JOIN src.desks AS d USING (desk) WHERE room <> 'room 7'"),
     "join after": team(DOWN, then="FROM r JOIN src.staff USING (id) JOIN src.desks USING (desk)"),
     "aggregate after": team(DOWN, then="SELECT depth, count(*) FROM r GROUP BY 1 ORDER BY 1"),
@@ -84,7 +83,8 @@ SELECTIVE = {
         FROM r""",
     "list of visits": """WITH RECURSIVE r(n, seen, amount) AS (SELECT 45, [45], 1 UNION ALL
         SELECT b, list_append(seen, b), amount * weight FROM r JOIN src.edges ON a = n
-        WHERE NOT list_contains(seen, b) AND len(seen) < 4) SELECT n, sum(amount) FROM r GROUP BY n""",
+        WHERE NOT list_contains(seen, b) AND len(seen) < 4)
+        SELECT n, sum(amount) FROM r GROUP BY n""",
     "aggregate in the step": """WITH RECURSIVE r(n, ways, hops) AS (SELECT 45, 1, 0 UNION ALL
         SELECT b, sum(ways), hops + 1 FROM r JOIN src.edges ON a = n WHERE hops < 4 GROUP BY ALL)
         FROM r""",
@@ -168,7 +168,7 @@ def random_recursion(random):
     where = " AND ".join([*conditions[: random.randint(0, 2)], "hops < 4" if bounded else "true"])
     starts = ", ".join(f"({random.choice(['NULL', 45, 45, 46, 801, -1])})" for _ in range(3))
     return f"""WITH RECURSIVE r(n, hops, total) AS (
-        SELECT n::INTEGER, 0, 0 FROM (VALUES {starts}) AS v(n)
+        SELECT n::BIGINT, 0, 0 FROM (VALUES {starts}) AS v(n)
         {random.choice(["UNION", "UNION ALL"]) if bounded else "UNION"}
         SELECT {random.choice(["", "DISTINCT"])} {far}, {hops}, greatest(total, weight)
         FROM r {join} src.edges ON {near} = n WHERE {where}) FROM r"""

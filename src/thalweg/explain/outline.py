@@ -97,7 +97,9 @@ class Outline:
         self._engines = engines
         self._key_count = key_count
         self._plan_fragments = fragments = analysis.fragments if analysis else Fragments(plan)
-        self._records: Sequence[Record] = over_all_rounds(analysis.stats.records, fragments.all) if analysis else ()
+        self._records: Sequence[Record] = (
+            over_all_rounds(analysis.stats.records, fragments.all) if analysis else ()
+        )
         self._counts = analysis.rows if analysis else {}
         self._by_buffer = {fragment.buffer: fragment for fragment in fragments.all}
         self._names = _unique_names(self._by_buffer)

@@ -117,6 +117,6 @@ WATERMARK_SHARE = 0.05  # so does a computed bound on a column that grows as row
 PATTERN_SHARE = 0.05
 UNMATCHED_SHARE = 0.1  # the least that an anti join keeps
 FUNCTION_RESULTS = 200  # a function that is compared with a constant seldom keeps values apart
-RECURSION_ROUNDS = 4
+RECURSION_ROUNDS = 3  # few, since rounds that prove too many give way to a fetch
 LEAST_WORKING_ROWS = 10.0  # in a round of a recursion
 OPAQUE_ROWS = 1000.0  # of a table function

@@ -9,6 +9,7 @@ from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import (
     Limit,
     Opaque,
+    Operator,
     Patience,
     Project,
     Read,
@@ -40,8 +41,6 @@ class _WorkingTable(NamedTuple):
 def _may_run_in_rounds(cte: Opaque) -> bool:
     if not cte.union or cte.props.outer:
         return False
-    if cte.union == "UNION" and any("COLLATE" in column.type.name for column in cte.columns):
-        return False  # DuckDB's loop ignores collations where it drops rows, unlike its EXCEPT
     step = cte.operands[1].props
     return step.outer == cte.binds and not step.volatile
 
@@ -61,6 +60,8 @@ def recurse_in_rounds(context: Context, cte: Opaque) -> Iterator[Relation]:
     scans = [o for o in operators if isinstance(o, Scan) and o.table.engine != LOCAL]
     if not (context.sites.pushes and scans and all(_can_repeat(o, cte.binds) for o in operators)):
         return
+    if cte.union == "UNION" and any(map(_has_collation, _operators(cte))):
+        return  # DuckDB's loop ignores collations where it drops rows, unlike its EXCEPT
     first, following = (tuple([column for _, column in named]) for named in cte.arguments)
     # The start may give one column twice, where the step gives two.
     stored, found = _copies(cte.columns), _copies(cte.columns)
@@ -99,6 +100,12 @@ def _operators(relation: Relation) -> Iterator[Relation]:
     while pending:
         yield (operator := expressions(pending.pop())[0])
         pending += operator.inputs
+
+
+def _has_collation(operator: Relation) -> bool:
+    assert isinstance(operator, Operator)
+    scalars = (part for scalar in operator.scalars() for part in scalar.walk())
+    return any("COLLATE" in scalar.type.name for scalar in (*operator.props.columns, *scalars))
 
 
 def _can_repeat(operator: Relation, marker: Columns) -> bool:
