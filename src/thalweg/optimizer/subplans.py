@@ -9,13 +9,15 @@ from collections.abc import Callable, Mapping
 from math import inf
 from typing import NamedTuple
 
-from thalweg.algebra.relations import Join, Materialize, Relation, Scan
+from thalweg.algebra.relations import Aggregate, Join, Materialize, Relation, Scan
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Group
 from thalweg.optimizer.costs import CostModel, JoinInput
 from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.fan_out import FanOut
 from thalweg.optimizer.join_graph.graph import JoinGraph
-from thalweg.optimizer.sites import Sites, is_any
+from thalweg.optimizer.sites import Sites, expressions, is_any
+from thalweg.optimizer.tuning import FAN_OUT_ALLOWANCE, FEARED_ROW_SECONDS
 from thalweg.recursion import recursive
 
 
@@ -37,6 +39,7 @@ class Subplans:
         self._price_graph = price_graph
         self._operators: dict[tuple[str, Relation], float] = {}
         self._computed: dict[Relation, dict[str, Subplan]] = {}
+        self._fan_outs: dict[object, FanOut] = {}
 
     def operator(self, engine: str, operator: Relation) -> float:
         """The cost of one operator, without its inputs."""
@@ -47,8 +50,27 @@ class Subplans:
             if type(operator) is Join and engine != LOCAL:
                 left, right = (self._join_input(input, engine) for input in operator.inputs)
                 cost += self.costs.source_join_overhead(engine, left, right)
+            elif type(operator) is Aggregate:
+                cost += self._risk_of_fan_out(operator.input)
             self._operators[engine, operator] = cost
         return cost
+
+    def fan_out(self, graph: JoinGraph) -> FanOut:
+        identity = self.estimate.join_sizes(graph)
+        if identity not in self._fan_outs:
+            self._fan_outs[identity] = FanOut(graph, self.estimate)
+        return self._fan_outs[identity]
+
+    def _risk_of_fan_out(self, input: Relation) -> float:
+        """What an aggregate pays for reading many-to-many joins, whose size is a guess.
+
+        A plan that groups first has no such risk. The cap keeps a far dearer one from winning.
+        """
+        graph = expressions(input)[0]
+        if type(graph) is not JoinGraph or not (fan_out := self.fan_out(graph)).many_to_many:
+            return 0.0
+        cap = min(self._price_graph(graph).values()) + FAN_OUT_ALLOWANCE
+        return min(fan_out.feared_rows(self.estimate(input).rows) * FEARED_ROW_SECONDS, cap)
 
     def _join_input(self, input: Relation, engine: str) -> JoinInput:
         rows = self.estimate(input).rows

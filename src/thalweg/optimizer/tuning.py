@@ -64,6 +64,15 @@ SOURCE_TREE_MARGIN = 1.5
 GROUPS_PER_ROW = 0.5
 """A partial aggregate that leaves more than this is not offered."""
 
+NEARLY_UNIQUE = 0.9
+"""A join on columns with this many values for each row is taken not to multiply rows."""
+
+FAN_OUT_SURPRISE = 20
+"""A many-to-many join may have this many times its estimated rows, as one did on forum data."""
+
+FEARED_ROW_SECONDS, FAN_OUT_ALLOWANCE = 1e-7, 0.05
+"""The price of each row that it may have. In all that is at most its cost and so many seconds."""
+
 ATTEMPT_MARGIN = 5
 """An attempt at a top-N reads this many times the rows that should be needed."""
 

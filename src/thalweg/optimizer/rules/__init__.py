@@ -16,6 +16,7 @@ from thalweg.optimizer.rules.join_order import (
     split_join_graph,
     widen_join_search,
 )
+from thalweg.optimizer.rules.many_to_many import aggregate_along_joins
 from thalweg.optimizer.rules.ordering import keep_order, scan_in_index_order
 from thalweg.optimizer.rules.placement import (
     join_by_lookup,
@@ -55,6 +56,7 @@ REWRITES = RuleSet(
         reduce_membership,
         reduce_opaque_join,
         recurse_in_rounds,
+        aggregate_along_joins,
         aggregate_before_join,
         aggregate_before_filter,
         aggregate_before_transfer,

@@ -30,8 +30,8 @@ from thalweg.algebra.types import BIGINT, DOUBLE, HUGEINT, Family, SqlType, deci
 from thalweg.optimizer.normalize.conditions import movable
 from thalweg.optimizer.sites import Sites
 
-_IGNORE_REPEATS = frozenset({"min", "max", "bool_and", "bool_or"})
-_DIVISIBLE = _IGNORE_REPEATS | {"sum", "count", "avg", "grouping"}
+IGNORE_REPEATS = frozenset({"min", "max", "bool_and", "bool_or"})
+_DIVISIBLE = IGNORE_REPEATS | {"sum", "count", "avg", "grouping"}
 
 
 class _Indivisible(Exception):
@@ -144,7 +144,7 @@ class Split:
                 return self._case_of_sums(call)
             self._group_by(call.columns)
             return call
-        if call.name in _IGNORE_REPEATS and len(call.args) == 1:
+        if call.name in IGNORE_REPEATS and len(call.args) == 1:
             return call.with_args([self._partial(call)])
         if call.name == "sum":
             return call.with_args([self._partial(call)])
@@ -218,7 +218,7 @@ def _counts_repeats(call: Scalar) -> bool:
     """Whether seeing a row twice changes the result."""
     if not isinstance(call, AggregateCall) or call.distinct:
         return False
-    return call.name not in _IGNORE_REPEATS and call.name != "grouping"
+    return call.name not in IGNORE_REPEATS and call.name != "grouping"
 
 
 def _case_results(call: Scalar) -> list[Scalar]:

@@ -26,11 +26,11 @@ from thalweg.optimizer.sites import expressions, is_any
 from thalweg.optimizer.tuning import GROUPS_PER_ROW
 
 
-def _whole(aggregate: Aggregate) -> bool:
+def is_whole(aggregate: Aggregate) -> bool:
     return not (aggregate.partial or aggregate.combining or aggregate.props.outer)
 
 
-@rule(Pattern(Aggregate, JoinGraph, when=_whole))
+@rule(Pattern(Aggregate, JoinGraph, when=is_whole))
 def aggregate_before_join(
     context: Context, aggregate: Aggregate, graph: JoinGraph
 ) -> Iterator[Relation]:
@@ -39,7 +39,10 @@ def aggregate_before_join(
         SELECT name, sum(total) FROM customers JOIN shop.orders USING (customer_id) GROUP BY name
 
     So `shop` can sum the orders of each `customer_id` first, and each customer meets one total.
+    Many-to-many joins are left to `aggregate_along_joins`, which needs no second join search.
     """
+    if context.subplans.fan_out(graph).many_to_many and not context.exhaustive:
+        return
     for mask in _sides(context, aggregate, graph):
         padded = graph.links[next(positions(mask))].kind is JoinKind.LEFT
         rest, position = graph.collapse(mask)
@@ -85,7 +88,7 @@ def _sides(context: Context, aggregate: Aggregate, graph: JoinGraph) -> Iterator
             yield widest
 
 
-@rule(Pattern(Aggregate, when=_whole))
+@rule(Pattern(Aggregate, when=is_whole))
 def aggregate_before_transfer(context: Context, aggregate: Aggregate) -> Iterator[Relation]:
     """Groups that come in pieces can be combined, so a source need not finish an aggregate.
 
@@ -108,7 +111,7 @@ def aggregate_before_transfer(context: Context, aggregate: Aggregate) -> Iterato
         yield split.final(partial)
 
 
-@rule(Pattern(Aggregate, Pattern(Filter), when=_whole))
+@rule(Pattern(Aggregate, Pattern(Filter), when=is_whole))
 def aggregate_before_filter(
     context: Context, aggregate: Aggregate, filter: Filter
 ) -> Iterator[Relation]:
@@ -127,7 +130,7 @@ def aggregate_before_filter(
 def _needs_every_row(aggregate: Aggregate) -> bool:
     calls = [call for _, call in aggregate.aggregates]
     in_any_order = all(isinstance(call, AggregateCall) for call in calls)
-    return _whole(aggregate) and in_any_order and not all(map(is_divisible, calls))
+    return is_whole(aggregate) and in_any_order and not all(map(is_divisible, calls))
 
 
 @rule(Pattern(Aggregate, when=_needs_every_row))

@@ -1,0 +1,103 @@
+"""Aggregates give DuckDB's answer without building a large join or moving every row."""
+
+import duckdb
+import pytest
+
+from testbed.answers import check_answer
+from testbed.databases import SqliteDatabase
+from testbed.placement import Placement
+from thalweg.algebra.relations import Aggregate, Join
+
+ROWS = 3_000
+EVENTS = """
+    SELECT i AS id, nullif(floor(40 * (hash(i, {seed}) % 1000 / 1000) ** 3), 7)::BIGINT AS who,
+        (i * {seed} % 50)::BIGINT AS post, nullif(i % 11 - 3, 5) AS score,
+        ((i % 97) * 1.25)::DECIMAL(9, 2) AS price, nullif(i % 13, 0) / 8 AS ratio,
+        ['a', 'B', 'é'][i % 4 + 1] AS kind, DATE '2020-01-01' + (i * 7 % {rows})::INT AS day
+    FROM range({rows}) AS t(i)
+"""
+TABLES = {
+    "people": "SELECT i AS id, ['x', 'y'][i % 3 + 1] AS land FROM range(1, 60) AS t(i)",
+    "notes": EVENTS.format(seed=3, rows=ROWS),
+    "likes": EVENTS.format(seed=7, rows=ROWS // 10),
+    "edits": EVENTS.format(seed=11, rows=ROWS // 30),
+}
+
+
+@pytest.fixture(scope="module")
+def oracle():
+    with duckdb.connect() as connection:
+        for name, sql in TABLES.items():
+            connection.execute(f"CREATE TABLE {name} AS {sql}")
+        yield connection
+
+
+@pytest.fixture(scope="module", params=["postgres", "mysql", "sqlite"])
+def placement(request, oracle, tmp_path_factory):
+    """`edits` is a local table, and the others are in the database."""
+    if request.param == "sqlite":
+        database = SqliteDatabase(tmp_path_factory.mktemp("aggregates") / "source.sqlite")
+    else:
+        database = request.getfixturevalue(f"{request.param}_server").create_database()
+    tables = {name: oracle.table(name).to_arrow_table() for name in TABLES}
+    local = {"edits": tables.pop("edits")}
+    for name, rows in tables.items():
+        database.load(name, rows, ["id"])
+    return Placement({"db": database.url}, dict.fromkeys(tables, "db"), local)
+
+
+@pytest.fixture(scope="module")
+def db(placement):
+    with placement.connect() as session:
+        yield session
+
+
+STAR = "notes n JOIN likes l ON l.who = n.who JOIN edits e ON e.who = n.who"
+CHAIN = "notes n JOIN likes l ON l.who = n.who JOIN edits e ON e.post = l.post"
+OUTER = "people p LEFT JOIN notes n ON n.who = p.id LEFT JOIN likes l ON l.who = p.id"
+MEASURES = """count(*), count(n.score), sum(n.score), sum(l.price), avg(n.price), sum(l.ratio),
+    avg(l.score), min(n.kind), max(l.day), bool_or(n.score > 6), count(*) FILTER (l.score > 2)"""
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"SELECT count(*) FROM {STAR}",
+        f"SELECT {MEASURES} FROM {STAR}",
+        f"SELECT {MEASURES} FROM {CHAIN} WHERE n.score > 0",
+        f"SELECT {MEASURES} FROM {STAR} WHERE e.score + e.post < -9 OR e.id = 1",
+        f"SELECT e.kind, year(n.day), {MEASURES} FROM {CHAIN} GROUP BY ALL",
+        f"SELECT n.who, {MEASURES} FROM {STAR} GROUP BY ALL",
+        f"SELECT e.kind, l.kind, count(*), grouping(e.kind) FROM {STAR} GROUP BY ROLLUP (1, 2)",
+        f"SELECT count(DISTINCT l.kind), count(*), sum(n.score * e.score) FROM {CHAIN}",
+        f"SELECT DISTINCT n.kind, e.kind FROM {CHAIN}",
+        f"SELECT p.land, {MEASURES} FROM {OUTER} GROUP BY ALL",
+        f"SELECT sum(coalesce(n.score, 1)), coalesce(l.kind, '?') FROM {OUTER} GROUP BY ALL",
+        f"SELECT p.id, count(*) FROM {OUTER} WHERE l.kind IS NULL GROUP BY ALL",
+        f"SELECT count(*) FROM {STAR} WHERE n.who IN (SELECT id FROM people WHERE land = 'x')",
+        f"SELECT count(*) FROM {STAR} WHERE NOT EXISTS (FROM people WHERE id = l.post)",
+        f"SELECT count(*), sum(e.price) FROM {CHAIN} WHERE e.score = n.score",
+        f"SELECT count(*) FROM {STAR} WHERE n.kind < l.kind",
+        f"SELECT k, sum(v) FROM (SELECT upper(n.kind) k, l.score + 1 v FROM {STAR}) GROUP BY k",
+    ],
+)
+def test_many_to_many_joins_are_grouped_first(db, oracle, sql):
+    check_answer(db.sql(sql), oracle.sql(sql))
+    joins = [step for step in db.explain(sql).physical.root.walk() if type(step.operator) is Join]
+    assert any(type(step.operator) is Aggregate for step in joins[0].walk())
+
+
+@pytest.mark.parametrize("keys", ["", "n.kind,"])
+def test_many_to_many_joins_of_no_rows(db, oracle, keys):
+    sql = f"SELECT {keys} {MEASURES} FROM {CHAIN} WHERE l.id * l.id = 2 GROUP BY ALL"
+    check_answer(db.sql(sql), oracle.sql(sql))
+
+
+def test_counts_past_64_bits_may_be_dropped_by_a_later_join(db):
+    """Eight copies have over 10^23 rows for the busiest key, and `people` lacks that key."""
+    copies = "".join(f" JOIN notes n{i} ON n{i}.who = n.who" for i in range(7))
+    counts = db.sql("SELECT count(*) FROM notes WHERE who >= 30 GROUP BY who").fetchall()
+    sql = (
+        f"SELECT count(*) FROM notes n{copies} JOIN people p ON p.id = n.who AND p.id + n.who >= 60"
+    )
+    assert db.sql(sql).fetchall() == [(sum(count**8 for (count,) in counts),)]
