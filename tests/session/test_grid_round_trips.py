@@ -1,6 +1,8 @@
 """A CSV file or a workbook that Thalweg wrote reads back with the rows that it was given."""
 
+import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from datetime import datetime
 
@@ -10,6 +12,7 @@ import pytest
 
 import thalweg
 from thalweg.cli.printing import Printer
+from thalweg.session.output import csv_signing
 from thalweg.session.output.text_formats import csv
 
 PLAIN = [("w", 1)] * 300
@@ -27,6 +30,9 @@ TABLES = {
     "a company named Total": (["a", "n"], [("Shell", 5), ("Total", 9)]),
     "a late company named Total": (["a", "n"], [*PLAIN, ("Total", 9)]),
     "a late total": (["a", "n"], [*PLAIN, (None, 300)]),
+    "late subtotals": (["a", "n"], [*PLAIN, (None, 300), *PLAIN, (None, 300), *PLAIN]),
+    "subtotals in a later batch": (["a", "n"], [*PLAIN * 8, (None, 2400), *PLAIN]),
+    "a row of NULLs in a later batch": (["a", "b"], [*PLAIN * 8, (None, None)]),
     "a total on top": (["Order ID", "n"], [(None, 300), *PLAIN]),
     "a carriage return": (["a", "n"], [("e\rf", 1)]),
     "spaces in names": (["a", " b"], [("x", " y"), ("z", "w")]),
@@ -50,10 +56,7 @@ def read_back(tmp_path, names, rows, suffix, **options):
 @pytest.mark.parametrize("case", TABLES)
 def test_rows_come_back(tmp_path, case, suffix):
     names, rows = TABLES[case]
-    found = read_back(tmp_path, names, rows, suffix)
-    if suffix == "xlsx":  # a cell has no way to tell the empty string from NULL
-        rows = [tuple(None if value == "" else value for value in row) for row in rows]
-    assert found == (names, rows)
+    assert read_back(tmp_path, names, rows, suffix) == (names, rows)
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -111,15 +114,25 @@ def rows_of(path, **options):
         return db.sql("FROM back").fetchall()
 
 
-@pytest.mark.parametrize("width", [1, 2])
 @pytest.mark.parametrize(
-    "written", ["FORCE_QUOTE *", "HEADER false", "HEADER false, FORCE_QUOTE *"]
+    ("written", "width"),
+    [
+        ("FORCE_QUOTE *", 1),
+        ("FORCE_QUOTE (b)", 2),
+        ("HEADER false", 1),
+        ("HEADER false", 2),
+        ("HEADER false, FORCE_QUOTE *", 2),
+    ],
 )
-def test_an_option_keeps_empty_rows_that_no_sign_marks(tmp_path, written, width):
+def test_an_empty_row_that_no_sign_can_mark_needs_an_option(tmp_path, written, width):
     rows = [(value,) * width for value in (None, "x", None, "y", None)]
     table = pa.table(list(map(list, zip(*rows, strict=True))), names=["a", "b"][:width])
     with thalweg.connect({"t": table}) as db:
-        db.sql(f"COPY (FROM t) TO '{tmp_path / 'out.csv'}' ({written})")
+        copy = f"COPY (FROM t) TO '{tmp_path / 'out.csv'}' ({written}"
+        with pytest.raises(thalweg.DataError, match=r"Line \d .*KEEP_EMPTY_ROWS"):
+            db.sql(copy + ")")
+        assert not list(tmp_path.iterdir())
+        db.sql(copy + ", KEEP_EMPTY_ROWS)")
     header = "HEADER" not in written
     assert rows_of(tmp_path / "out.csv", header=header, keep_empty_rows=True) == rows
 
@@ -146,10 +159,56 @@ def test_bare_delimiters_are_data_where_even_numbers_are_quoted(tmp_path, text, 
 
 @pytest.mark.parametrize("mode", ["w", "a"])
 @pytest.mark.parametrize(("empty", "header"), [(5, '"é",n'), (9_000, '"é",n'), (-1, "é,n")])
-def test_a_redirected_result_is_signed_for_a_late_row(tmp_path, mode, empty, header):
+def test_a_redirected_result_is_signed_for_a_late_row(tmp_path, monkeypatch, mode, empty, header):
+    monkeypatch.setattr(csv_signing, "_HELD_CHARACTERS", 100)
     query = f"SELECT nullif(i, {empty}) AS é, é AS n FROM range(10000) t(i)"
     path = tmp_path / "out.csv"
     with thalweg.connect() as db, path.open(mode, encoding="utf-8") as out, redirect_stdout(out):
         Printer(db, "csv").run(f"SELECT 1 AS before; {query}; SELECT 2 AS after")
     lines = ["," if i == empty else f"{i},{i}" for i in range(10_000)]
     assert path.read_text("utf-8").splitlines() == ["before", "1", header, *lines, "after", "2"]
+
+
+@pytest.mark.parametrize("names", ["a, a AS b", "a", "a, a AS b, a"])
+def test_a_long_stream_is_signed_before_its_rows_are_known(tmp_path, monkeypatch, names):
+    monkeypatch.setattr(csv_signing, "_HELD_CHARACTERS", 100)
+    query = f"SELECT {names} FROM (SELECT nullif(i, 4000) AS a FROM range(5000) t(i))"
+    with thalweg.connect() as db:
+        (tmp_path / "out.csv").write_text("".join(csv(db.sql(query))))
+        assert rows_of(tmp_path / "out.csv") == db.sql(query).fetchall()
+
+
+def test_an_export_to_a_pipe_is_signed(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with thalweg.connect() as db, ThreadPoolExecutor() as threads:
+        text = threads.submit(pipe.read_text)
+        db.sql(f"COPY (SELECT nullif(i, 4000) AS a, a AS b FROM range(5000) t(i)) TO '{pipe}'")
+    (tmp_path / "out.csv").write_text(text.result())
+    assert rows_of(tmp_path / "out.csv")[3999:4001] == [(3999, 3999), (None, None)]
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "options"),
+    [
+        ("out.csv", "(FORCE_QUOTE *)", {}),
+        ("out.txt", "", {}),
+        ("out.csv", "(DATEFORMAT '%d.%m.%Y')", {}),
+        ("out.csv", "(NULL '')", {}),
+        ("out.csv.gz", "(COMPRESSION gzip)", {}),
+        ("out.csv", "(DELIMITER ':')", {"delimiter": ":"}),
+        ("out.xlsx", "(HEADER false)", {}),
+        ("out.xlsx", "(HEADER false)", {"header": False}),
+    ],
+)
+def test_empty_rows_come_back_under_other_options(tmp_path, name, written, options):
+    rows = [(None, None, None), ("x", "", None), ("", "y", None), (None, None, None)]
+    with thalweg.connect({"t": pa.table(list(zip(*rows, strict=True)), names=[*"abc"])}) as db:
+        db.sql(f"COPY (FROM t) TO '{tmp_path / name}' {written}")
+    assert rows_of(tmp_path / name, **options) == rows
+
+
+def test_a_blank_line_inside_a_value_is_no_empty_row(tmp_path):
+    rows = [("x\n\ny", 1), (",", None)]
+    with thalweg.connect({"t": pa.table(list(zip(*rows, strict=True)), names=[*"ab"])}) as db:
+        db.sql("FROM t").write(tmp_path / "out.csv", header=False)
+    assert rows_of(tmp_path / "out.csv", header=False) == rows

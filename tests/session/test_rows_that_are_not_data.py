@@ -6,6 +6,7 @@ import pytest
 import xlsxwriter
 
 import thalweg
+from thalweg.engines.duckdb.files.tabular import csv_file, skimming
 from thalweg.engines.duckdb.files.tabular.rows import Row
 from thalweg.engines.duckdb.files.tabular.totals import refuse_totals
 
@@ -146,3 +147,89 @@ def test_a_word_among_numbers_is_no_header(tmp_path):
 def test_an_option_for_its_values_settles_a_row_of_words(tmp_path, options):
     lines = ["name,low,high", "Al,1,5", "Ann,none,any", "Bob,3,9", "Cy,4,11"]
     assert answer(tmp_path, lines, **options) == [(4,)]
+
+
+@pytest.mark.parametrize(
+    ("lines", "line"),
+    [
+        (["k,n", "a,10", "b,20", "c,30", ",60"], 5),
+        (["k,n", "a,1", "b,2", "c,3", ",6"], 5),
+        (["k,n", "a,10", ",20", "c,30", ",60"], 5),
+        (["k,n", "a,10", "b,-20", "c,70", ",60"], 5),
+        (["id,n,m", "1,10,1", "2,20,2", "3,30,3", ",60,6"], 5),
+        (["id,k,n", "101,a,10", "102,,20", "103,c,30", "", ",,60"], 6),
+        (["n", "10", "20", "30", "", "60"], 6),
+        (["k,n", "a,5", "Subtotal,5", "b,1", "c,8", "Subtotal,9", "d,4"], 3),
+    ],
+)
+def test_round_numbers_add_up_to_a_total_too(tmp_path, lines, line):
+    with pytest.raises(thalweg.SourceError, match=f"line {line} .* total.*footer="):
+        answer(tmp_path, lines)
+
+
+@pytest.mark.parametrize("label", ["Subtotal", "Yhteensä", ""])
+@pytest.mark.parametrize("amount", ["{}", "${}.00"])
+def test_subtotals_are_found_far_from_both_ends(tmp_path, label, amount):
+    group = [f"item{n},{amount.format(n % 7 + 1)}" for n in range(500)]
+    subtotal = f"{label},{amount.format(SUM)}"
+    lines = ["item,qty", *group, subtotal, *group, subtotal, *group]
+    with pytest.raises(thalweg.SourceError, match=r"line 502 .* total.*footer=0"):
+        answer(tmp_path, lines)
+    assert answer(tmp_path, lines, footer=0) == [(1502,)]
+
+
+def test_a_long_file_is_not_read_through_for_subtotals(tmp_path, monkeypatch):
+    dice, parsed = random.Random(1), []
+    monkeypatch.setattr(csv_file, "checkpoint", lambda: parsed.append(1))
+    rows = [f"{n},{dice.lognormvariate(3, 1.5):.2f},{dice.randint(-99, 99)}" for n in range(50_000)]
+    assert answer(tmp_path, ["id,amount,change", *rows]) == [(50_000,)]
+    assert len(parsed) < 5_000
+
+
+PEOPLE = ["Ann,Paris", "Bob,Rome"]
+
+
+@pytest.mark.parametrize("repeats", [1, 150])
+@pytest.mark.parametrize("gap", ["", ",", "\r"])
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("name,city", PEOPLE, ["product,colour", "nut,red"]),
+        ("NAME,CITY", PEOPLE, ["PRODUCT,COLOUR", "Nut,Red"]),
+        ("Name,City", PEOPLE, ["Name,Team", "Ann,Red"]),
+        ("Name,City", PEOPLE, ["Product,Price", "Nut,3", "Bolt,4"]),
+        ("Name,Email", ["Ann,a@x.org", "Bob,b@x.org"], ["Team,Lead", "Red,Ann", "Blue,Bob"]),
+        ("name,city", PEOPLE, ["Products,", "product,colour", "nut,red"]),
+    ],
+)
+def test_a_second_table_of_text_is_refused(tmp_path, repeats, gap, header, first, second):
+    lines = [header, *first * repeats, gap, *second]
+    with pytest.raises(thalweg.SourceError, match=r"another header than line 1.*footer="):
+        answer(tmp_path, lines)
+    assert answer(tmp_path, lines, footer=len(second)) == [(2 * repeats,)]
+
+
+@pytest.mark.parametrize("repeats", [1, 150])
+@pytest.mark.parametrize("header", ["name,city", "Name,City"])
+@pytest.mark.parametrize(
+    "below", [["Cy,Oslo", "Dee,Bern"], ["Cy,NYC", "Dee,"], ["cy,Oslo", "Di,X"]]
+)
+def test_an_empty_row_among_text_parts_no_tables(tmp_path, repeats, header, below):
+    assert answer(tmp_path, [header, *PEOPLE * repeats, "", *below]) == [(2 * repeats + 2,)]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_keep_their_numbers_across_the_pieces_of_a_file(tmp_path, monkeypatch, end):
+    monkeypatch.setattr(skimming, "_PIECE_CHARACTERS", 7)
+    lines = ["name,city", *PEOPLE * 150, "", "product,colour", *["nut,red"] * 300]
+    with pytest.raises(thalweg.SourceError, match=r"line 303 .* another header"):
+        answer(tmp_path, [end.join(lines)])
+    with pytest.raises(thalweg.SourceError, match=r"line 502 .* total.*footer=1"):
+        answer(tmp_path, [end.join(["item,qty", *MANY, f",{SUM}"])])
+
+
+@pytest.mark.parametrize("lines", [["a@x.org", "bo@y.com"], ["nut,SKU-001", "bolt,SKU-002"]])
+def test_a_code_above_its_like_is_no_name(tmp_path, lines):
+    with pytest.raises(thalweg.SourceError, match="header=True or header=False"):
+        answer(tmp_path, lines)
+    assert answer(tmp_path, lines, header=False) == [(2,)]

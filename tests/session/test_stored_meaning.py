@@ -12,6 +12,8 @@ import pyarrow.dataset as ds
 import pyarrow.fs as fs
 import pyarrow.parquet as pq
 import pytest
+from fsspec import AbstractFileSystem
+from fsspec.implementations.local import LocalFileSystem
 
 import thalweg
 from thalweg.engines.duckdb.files.storage import version_stamps
@@ -92,20 +94,60 @@ def test_a_store_reads_as_a_disk(db, tmp_path, files):
     assert rows(db, *query, filesystem=fs.LocalFileSystem()) == rows(db, *query)
 
 
-def test_a_rewrite_within_one_step_of_a_clock(db, tmp_path, monkeypatch):
-    path, second = tmp_path / "a.csv", 1_000_000_000
+class PlainFiles(AbstractFileSystem):
+    """Tells of a file only its size and a time that its writer can set, as SFTP does."""
 
-    def seen_after(n, seconds):
+    cachable = False
+    root_marker = "/"
+
+    def __init__(self, **more):
+        super().__init__()
+        self.more = more
+
+    def info(self, path, **_):
+        status, type = os.stat(path), "file" if os.path.isfile(path) else "directory"
+        return {"size": status.st_size, "mtime": status.st_mtime, "type": type, **self.more}
+
+    def _open(self, path, mode="rb", **_):
+        return open(path, mode)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "copied.parquet"])
+@pytest.mark.parametrize(
+    "files",
+    [
+        fs.LocalFileSystem(),
+        fs.SubTreeFileSystem("/", fs.LocalFileSystem()),
+        LocalFileSystem(),
+        PlainFiles(),
+    ],
+)
+def test_a_rewrite_that_keeps_the_size_and_an_old_time(db, tmp_path, files, name):
+    path = tmp_path / name
+    for round, values in enumerate([[1, 2], [2, 1], [3, 4]]):
+        if name == "a.csv":
+            path.write_text("n\n{}\n{}\n".format(*values))
+        else:  # INT96 is read from a copy
+            table = pa.table({"n": values, "t": [datetime(2026, 1, 1)] * 2})
+            pq.write_table(table, path, use_deprecated_int96_timestamps="copied" in name)
+        os.utime(path, (1e9, 1e9))
+        if not round:
+            is_rooted = isinstance(files, fs.SubTreeFileSystem)
+            db.attach("s", str(path)[is_rooted:], filesystem=files)
+        for _ in range(2):
+            assert db.sql("SELECT list(n) FROM s WHERE n > 0").fetchall() == [(values,)]
+
+
+def test_a_file_with_an_etag_is_not_read_to_tell_its_version(db, tmp_path, monkeypatch):
+    monkeypatch.delattr(version_stamps, "file_digest")
+    files, path = PlainFiles(), tmp_path / "a.csv"
+    for n in range(2):
         path.write_text(f"n\n{n}\n")
-        os.utime(path, (second, second))
-        monkeypatch.setattr(version_stamps, "time_ns", lambda: (second + seconds) * 10**9)
-        if n == 1:
-            db.attach("s", path, filesystem=fs.LocalFileSystem())
-        return db.sql("FROM s").fetchall()
-
-    assert [seen_after(1, 0), seen_after(2, 0), seen_after(3, 60)] == [[(1,)], [(2,)], [(3,)]]
-    monkeypatch.delattr(version_stamps.Stamps, "_contents")  # an old file is known by its listing
-    assert db.sql("FROM s").fetchall() == [(3,)]
+        os.utime(path, (1e9, 1e9))
+        files.more = {"ETag": f"version {n}"}
+        if not n:
+            db.attach("s", path, filesystem=files)
+        assert db.sql("FROM s").fetchall() == [(n,)]
 
 
 WIDE = pa.table({"odd": pa.array([1, 2], pa.decimal256(60, 0)), "n": [3, 4]})

@@ -14,7 +14,7 @@ from thalweg.cli.arguments import TERMINAL_ROWS
 from thalweg.cli.progress import Progress
 from thalweg.session.output.display import counted
 from thalweg.session.output.result import Result
-from thalweg.session.output.text_formats import TEXT_FORMATS
+from thalweg.session.output.text_formats import TEXT_FORMATS, csv_lines
 from thalweg.session.session import Session
 from thalweg.session.statements.inspection import PLAN_COLUMNS
 from thalweg.terminal import LAYOUT, printable
@@ -44,7 +44,7 @@ class Printer:
         if self.format == "csv" and result.has_rows and _is_redirected_to_file():
             from thalweg.session.output.csv_signing import write_to_redirected  # slow to import
 
-            write_to_redirected(sys.stdout, result.columns, TEXT_FORMATS["csv"](result))
+            write_to_redirected(sys.stdout, result.columns, csv_lines(result))
             sys.stdout.flush()
             return
         terminal = sys.stdout.isatty()

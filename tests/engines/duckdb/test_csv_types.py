@@ -272,3 +272,26 @@ def test_nanoseconds_are_kept(write):
     texts = ["2026-01-01 10:00:00.123456789", "2026-01-01 10:00:00.123456111"]
     with thalweg.connect({"t": write("\n".join(["v", *texts]))}) as db:
         assert db.sql("SELECT v::VARCHAR FROM t").fetchall() == [(text,) for text in texts]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+@pytest.mark.parametrize(
+    ("text", "exact"),
+    [("2026-01-01 10:00:00.123456789+00", "TIMESTAMPTZ_NS"), ("10:00:00.1234567", "TIME_NS")],
+)
+def test_digits_of_a_second_are_not_dropped_in_silence(write, name, text, exact):
+    path = write(f"n,v\n1,{text}\n" if "csv" in name else f'{{"n": 1, "v": "{text}"}}', name)
+
+    def answer(sql, **types):
+        with thalweg.connect({"t": thalweg.File(path, types=types)}, time_zone="UTC") as db:
+            return db.sql(sql).fetchone()[0]
+
+    with pytest.raises(SourceError, match=f"{text[:8]}.*types=.*{exact}"):
+        answer("SELECT v FROM t")
+    assert answer("SELECT n FROM t") == 1
+    assert answer("SELECT v::VARCHAR FROM t", v=exact) == text
+    assert answer("SELECT v FROM t", v=exact.removesuffix("_NS")).microsecond == 123_456
+
+
+def test_zeros_past_the_microsecond_are_no_loss(load, write):
+    assert load(write("v\n2026-01-01T10:00:00.1234560Z\n"))[1][0][0].microsecond == 123_456

@@ -138,3 +138,12 @@ def test_a_rewrite_in_a_file_system_that_gives_arrow_no_times(engine):
             engine.attach("t", "memory:///racy", filesystem=files)
         assert engine.table("t") is engine.table("t")
         assert engine.cursor().execute("FROM t").fetchall() == [(n,)]
+
+
+def test_an_old_object_is_known_by_its_listing(engine, s3, monkeypatch):
+    s3.put("lake/old/a.csv", b"n\n1\n")
+    later = version_stamps.time_ns() + 60 * 10**9
+    monkeypatch.setattr(version_stamps, "time_ns", lambda: later)
+    monkeypatch.delattr(version_stamps.Stamps, "_contents")
+    engine.attach("t", "s3://lake/old/a.csv", storage_options=s3.options)
+    assert engine.table("t") is engine.table("t")

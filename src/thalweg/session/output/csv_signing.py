@@ -2,7 +2,7 @@
 
 The reader drops blank lines and refuses totals and repeated headers, but an export may have such
 rows as data. One name of its header is then put in needless quotes, which the reader takes as a
-signature: every line is a row.
+signature: every line is a row. An export that can carry no signature fails at such a row.
 """
 
 from __future__ import annotations
@@ -12,29 +12,104 @@ import mmap
 import os
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
+import duckdb
 import pyarrow as pa
 
 from thalweg.cancellation import checkpoint
+from thalweg.engines.duckdb.files.column_types.inference import Sizes
 from thalweg.engines.duckdb.files.options import Options
+from thalweg.engines.duckdb.files.storage.listing import literally
 from thalweg.engines.duckdb.files.storage.text_encoding import open_text
 from thalweg.engines.duckdb.files.tabular import long_csv
 from thalweg.engines.duckdb.files.tabular.csv_file import DelimitedFile
-from thalweg.engines.duckdb.files.tabular.layout import HEAD_ROWS, find_layout
+from thalweg.engines.duckdb.files.tabular.layout import HEAD_ROWS, find_layout, unique
 from thalweg.engines.duckdb.files.tabular.rows import Row
 from thalweg.engines.duckdb.files.tabular.signature import DELIMITERS, header_line
-from thalweg.engines.duckdb.files.tabular.totals import refuse_totals
-from thalweg.errors import SourceError
+from thalweg.engines.duckdb.files.tabular.totals import COLUMNS_CHECKED, refuse_totals
+from thalweg.engines.duckdb.interrupting import interruptible
+from thalweg.engines.duckdb.quoting import table_function
+from thalweg.errors import DataError, SourceError
+from thalweg.forking import temporary_folder
 
 _CHUNK_CHARACTERS = 1 << 22
+_HELD_CHARACTERS = 1 << 20  # of a stream, before its header has to be sent
 
 
 def sign_if_needed(path: Path, delimiter: str) -> None:
+    if _needs_sign(path, delimiter):
+        _replace_header(path, delimiter, signed=True)
+
+
+def refuse_lost_rows(path: Path, options: Options) -> None:
+    """For a file that can carry no sign: it has no header, or quotes in a way of its own."""
+    if not any(_has_blank_or_repeat(path, options)):
+        return
+    if (line := DelimitedFile(None, str(path), options).first_line_left_out()) is None:
+        return
+    if options.header and options.quote == options.escape == '"' and options.delimiter:
+        # Above values that are all in quotes, a bare header is the sign.
+        _replace_header(path, options.delimiter, signed=False)
+        if DelimitedFile(None, str(path), options).first_line_left_out() is None:
+            return
+    raise DataError(
+        f"Line {line} of the export would be skipped when it is read, since its row is empty or"
+        " repeats the header, and with these options nothing can mark it as data. Leave out HEADER"
+        " false and the options for quotes and line ends, or pass KEEP_EMPTY_ROWS true to write it"
+        " anyway. To read its empty rows, pass keep_empty_rows=True"
+    )
+
+
+def is_text(path: Path) -> bool:
+    """Whether the reader can open it by its name, which tells how it is compressed."""
+    with suppress(SourceError, OSError), open_text(str(path), "utf-8") as text:
+        return bool(text.read(1))
+    return False
+
+
+def with_header(names: Sequence[str], texts: Iterator[str], can_return: bool) -> Iterator[str]:
+    """A stream of CSV lines. Unless it can return to its header, a long one is always signed."""
+    held, size = [], 0
+    for text in texts:
+        held.append(text)
+        if (size := size + len(text)) > _HELD_CHARACTERS:
+            break
+    lines = "".join(held)
+    if size > _HELD_CHARACTERS:
+        is_signed = not can_return or _is_misread(names, lines, ",")
+    elif len(held) > 1:  # too many rows to add up each
+        with temporary_folder() as folder:
+            copy = Path(folder, "result.csv")
+            copy.write_text(header_line(names, ",", signed=False) + lines, "utf-8", newline="")
+            is_signed = _needs_sign(copy, ",")
+    else:
+        is_signed = _is_misread(names, lines, ",", is_all=True)
+    yield header_line(names, ",", signed=is_signed) + lines
+    yield from texts
+
+
+def write_to_redirected(file: TextIO, names: Sequence[str], texts: Iterator[str]) -> None:
+    """Stream CSV lines to a regular file, and return to its header if a late row needs it."""
+    file.flush()
+    start = os.fstat(file.fileno()).st_size  # earlier results may stand above
+    path, can_return = Path(f"/dev/fd/{file.fileno()}"), False
+    with suppress(OSError), path.open("r+b"):  # not every system reopens what a shell opened
+        can_return = True
+    number, is_needed = 0, False
+    for number, text in enumerate(with_header(names, texts, can_return)):
+        file.write(text)
+        is_needed = is_needed or (number > 0 and _has_clutter(names, text, ","))
+    file.flush()
+    if can_return and number and (is_needed or (not start and _is_refused(path, ","))):
+        _sign_in_place(file, start, names)
+
+
+def _needs_sign(path: Path, delimiter: str) -> bool:
     with open_text(str(path), "utf-8") as text:
         names: list[str] = next(long_csv.reader(text, delimiter=delimiter), [])
         lines = _whole_lines(text)
@@ -42,36 +117,52 @@ def sign_if_needed(path: Path, delimiter: str) -> None:
         while not is_needed and (lines := _whole_lines(text)):
             checkpoint()
             is_needed = _has_clutter(names, lines, delimiter)
-    if is_needed or _has_total(path, delimiter):
-        _sign(path, names, delimiter)
+    return is_needed or _is_refused(path, delimiter)
 
 
-def _has_total(path: Path, delimiter: str) -> bool:
-    """Whether the reader would see one, such as the last row of a ROLLUP."""
+def _is_refused(path: Path, delimiter: str) -> bool:
+    """Whether the reader would see a total, such as a row of a ROLLUP."""
     try:
-        DelimitedFile(None, str(path), Options(delimiter=delimiter, escape='"')).refuse_totals()
+        file = DelimitedFile(None, str(path), Options(delimiter=delimiter, escape='"'))
+        file.refuse_other_rows()
+        if file.layout and not file.is_short:
+            file.refuse_late_subtotals(_sizes(path, file.layout.names, delimiter))
     except SourceError:
         return True
     return False
 
 
-def first_lines(names: Sequence[str], rows: str) -> str:
-    """The start of a stream, which may be unable to come back to its header."""
-    return header_line(names, ",", signed=_is_misread(names, rows, ",", is_all=True)) + rows
+def _sizes(path: Path, names: Sequence[str], delimiter: str) -> dict[str, Sizes]:
+    """As the reader finds them along with the types. An export's numbers are plain."""
+    source = table_function(
+        "read_csv",
+        literally([str(path)]),
+        auto_detect=False,
+        columns={f"#{at}": "VARCHAR" for at in range(len(names))},
+        header=True,
+        delim=delimiter,
+        quote='"',
+        escape='"',
+        hive_partitioning=False,
+        ignore_errors=True,
+    )
+    names = names[:COLUMNS_CHECKED]
+    sizes = (f'abs(TRY_CAST("#{at}" AS DOUBLE))' for at in range(len(names)))
+    select = ", ".join(f"[max({size}), sum({size})]" for size in sizes)
+    with suppress(duckdb.InvalidInputException), interruptible(duckdb.connect()) as connection:
+        [found] = connection.execute(f"SELECT {select} FROM {source}").fetchall()
+        return {name: Sizes(*pair) for name, pair in zip(names, found, strict=True) if pair[0]}
+    return {}
 
 
-def write_to_redirected(file: TextIO, names: Sequence[str], texts: Iterable[str]) -> None:
-    """Stream CSV text to a regular file, and come back to its header if a late row needs it."""
-    file.flush()
-    start = os.fstat(file.fileno()).st_size  # earlier results may stand above
-    is_needed = False
-    for number, text in enumerate(texts):
-        file.write(text)
-        is_needed = is_needed or (number > 0 and _has_clutter(names, text, ","))
-    if is_needed:
-        file.flush()
-        with suppress(OSError):  # the shell opens it only to write, and not every system reopens it
-            _sign_in_place(file, start, names)
+def _has_blank_or_repeat(path: Path, options: Options) -> Iterator[bool]:
+    """A quick test of each part of the file. What it finds may yet be inside a value."""
+    blank = re.escape(f" \t\r{options.delimiter}{options.quote}")
+    with open_text(str(path), "utf-8") as text:
+        repeat = "|" + re.escape(text.readline().rstrip("\n")) if options.header else ""
+        while lines := _whole_lines(text):
+            checkpoint()
+            yield re.search(f"\n(?:[{blank}]*{repeat})\n", "\n" + lines) is not None
 
 
 def _sign_in_place(file: TextIO, start: int, names: Sequence[str]) -> None:
@@ -107,7 +198,7 @@ def _is_misread(names: Sequence[str], lines: str, delimiter: str, is_all: bool =
         other_delimiters.intersection(cell) for row in checked_rows for cell in row.cells
     )
     return (
-        has_other_delimiter or layout is None or layout.names != tuple(names) or not layout.header
+        has_other_delimiter or layout is None or layout.names != unique(names) or not layout.header
     )
 
 
@@ -122,11 +213,13 @@ def _whole_lines(text: TextIO) -> str:
     return text.read(_CHUNK_CHARACTERS) + text.readline()
 
 
-def _sign(path: Path, names: Sequence[str], delimiter: str) -> None:
+def _replace_header(path: Path, delimiter: str, *, signed: bool) -> None:
     unsigned = path.replace(path.with_name(f"unsigned-{path.name}"))
     with open_text(str(unsigned), "utf-8") as old, pa.output_stream(str(path)) as stream:
-        next(long_csv.reader(old, delimiter=delimiter))
+        first_line = old.readline()
+        names = next(long_csv.reader(chain([first_line], old), delimiter=delimiter))
+        line_end = "\r\n" if first_line.endswith("\r\n") else "\n"
         with io.TextIOWrapper(stream, "utf-8", newline="") as new:
-            new.write(header_line(names, delimiter, signed=True))
+            new.write(header_line(names, delimiter, signed=signed)[:-1] + line_end)
             shutil.copyfileobj(old, new, _CHUNK_CHARACTERS)
     unsigned.unlink()

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from thalweg.algebra.spelling import quote
-from thalweg.engines.duckdb.files.tabular.signature import DELIMITERS
+from thalweg.cancellation import checkpoint
+from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import Error, QueryError
 from thalweg.forking import temporary_folder
@@ -41,9 +42,11 @@ _COPY_OPTIONS: dict[str, dict[str, object]] = {
 _FOLDER_MODES = ("append", "overwrite", "overwrite_or_ignore")
 _MANY_FILES = ("partition_by", "per_thread_output", "file_size_bytes", "row_groups_per_file")
 _DELIMITER = ("delimiter", "delim", "sep")
-# With any other option, a CSV file is meant for another reader, and stays as DuckDB wrote it.
-_READ_BACK = {"format", "header", *_DELIMITER, *_FOLDER_MODES, *_MANY_FILES}
+_KEEP_EMPTY_ROWS = "keep_empty_rows"  # ours, not DuckDB's
+_OWN_STYLES = {"force_quote", "new_line"}  # which leave no room for the sign in a CSV header
+_WRAPPERS = {"prefix", "suffix"}
 _ON, _OFF = ("", "true", "'true'", "1"), ("false", "'false'", "0")
+_PIECE_BYTES = 1 << 20
 _LITTLE_MEMORY = 256 << 20
 _SMALL_ROW_GROUP, _ROW_GROUP = 16_384, 122_880
 _STREAMS = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
@@ -91,26 +94,46 @@ def copy(result: RowSource, path: str | os.PathLike[str], options: Mapping[str, 
 
     def statement(run: Run) -> str:
         chosen = {**(_row_groups(run) if format == "parquet" else {}), **options}
+        chosen.pop(_KEEP_EMPTY_ROWS, None)
         listed = ", ".join(f"{quote(name)} {value}" for name, value in chosen.items())
         to = f"{constant(draft)} ({listed})" if listed else constant(draft)
         return f"COPY (SELECT {select} FROM ({run.sql})) TO {to}"
 
-    with staged(path, mode) as draft:
+    is_csv = format in ("csv", "tsv", "")  # which DuckDB writes where it knows no better
+    with staged(path, mode, is_reread=is_csv) as draft:
         rows = result.consume(statement)
-        if format in ("csv", "tsv") and options.keys() <= _READ_BACK:
-            _sign(draft, options)
+        if is_csv:
+            _keep_rows(draft, options)
         return rows
 
 
-def _sign(draft: Path, options: Mapping[str, str]) -> None:
-    from thalweg.session.output.csv_signing import sign_if_needed
+def _keep_rows(draft: Path, options: Mapping[str, str]) -> None:
+    """See to it that the reader skips no line of these CSV files."""
+    from thalweg.session.output.csv_signing import is_text, refuse_lost_rows, sign_if_needed
 
-    written = next((options[name] for name in _DELIMITER if name in options), "','")
-    delimiter = written.strip("'").replace("\\t", "\t")
-    if delimiter in list(DELIMITERS) and options.get("header", "").lower() in _ON:
-        for file in sorted(draft.rglob("*")) if draft.is_dir() else [draft]:
-            if file.is_file():
-                sign_if_needed(file, delimiter)
+    def character(names: Sequence[str], default: str) -> str:
+        written = next((options[name] for name in names if name in options), None)
+        return default if written is None else _unquoted(written).replace("\\t", "\t")
+
+    delimiter = character(_DELIMITER, ",")
+    quote = character(["quote"], '"')
+    escape = character(["escape"], quote)
+    if any(len(mark) != 1 for mark in (delimiter, quote, escape)) or options.keys() & _WRAPPERS:
+        return  # it is no file for this reader
+    header = options.get("header", "").lower() not in _OFF
+    can_sign = header and quote == escape == '"' and not options.keys() & _OWN_STYLES
+    for file in sorted(draft.rglob("*")) if draft.is_dir() else [draft]:
+        if not file.is_file() or not is_text(file):
+            continue
+        if can_sign:
+            sign_if_needed(file, delimiter)
+        elif not _is_on(_KEEP_EMPTY_ROWS, options):
+            read_by = Options(delimiter=delimiter, quote=quote, escape=escape, header=header)
+            refuse_lost_rows(file, read_by)
+
+
+def _unquoted(literal: str) -> str:
+    return literal.lstrip("eE").removeprefix("'").removesuffix("'").replace("''", "'")
 
 
 def _row_groups(run: Run) -> dict[str, str]:
@@ -121,10 +144,13 @@ def _row_groups(run: Run) -> dict[str, str]:
 
 
 @contextmanager
-def staged(destination: str | os.PathLike[str], mode: str | None = None) -> Iterator[Path]:
+def staged(
+    destination: str | os.PathLike[str], mode: str | None = None, is_reread: bool = False
+) -> Iterator[Path]:
     """A place to write to, with the destination's name, from which it is moved on success.
 
-    With one of `_FOLDER_MODES`, the destination may be a folder that holds files.
+    With one of `_FOLDER_MODES`, the destination may be a folder that holds files. What
+    `is_reread` once it is written does not go straight into a pipe.
     """
     if "://" in os.fspath(destination):
         raise Error("Results can only be written to local files")
@@ -138,14 +164,21 @@ def staged(destination: str | os.PathLike[str], mode: str | None = None) -> Iter
                 yield (draft := Path(folder, path.name))
                 _print_file(draft, descriptor)
             return
-        if path.exists() and not (path.is_file() or path.is_dir()):
-            yield path  # a pipe or a device has no old contents, and must stay what it is
+        # A pipe or a device has no old contents, and must stay what it is.
+        is_special = path.exists() and not (path.is_file() or path.is_dir())
+        if is_special and (not is_reread or path.is_char_device()):
+            yield path
             return
-        if descriptor:  # redirected to a file, which is not ours
+        if is_special or descriptor:  # which is redirected to a file that is not ours
             with temporary_folder() as folder:
                 yield (draft := Path(folder, path.name))
-                with draft.open("rb") as rows, open(descriptor, "wb", closefd=False) as stream:
-                    shutil.copyfileobj(rows, stream)
+                with (
+                    draft.open("rb") as rows,
+                    open(descriptor or path, "wb", closefd=not descriptor) as stream,
+                ):
+                    while piece := rows.read(_PIECE_BYTES):
+                        checkpoint()
+                        stream.write(piece)
             return
         path = path.resolve()
         with temporary_folder(".thalweg-", path.parent) as folder:

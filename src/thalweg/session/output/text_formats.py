@@ -13,13 +13,15 @@ _NOT_JSON = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)')
 
 def csv(result: RowSource) -> Iterator[str]:
     """As DuckDB writes it: NULL is an empty field, and the empty string is quoted."""
-    from thalweg.session.output.csv_signing import first_lines  # which needs the whole reader
+    from thalweg.session.output.csv_signing import with_header  # which needs the whole reader
 
+    return with_header(result.columns, csv_lines(result), can_return=False)
+
+
+def csv_lines(result: RowSource) -> Iterator[str]:
     fields = (_csv_field(f"#{n}::VARCHAR") for n in range(1, len(result.columns) + 1))
-    batches = result.projected(" || ',' || ".join(fields))
-    texts = ("".join([f"{line}\n" for (line,) in rows]) for rows in batches)
-    yield first_lines(result.columns, next(texts, ""))
-    yield from texts
+    for rows in result.projected(" || ',' || ".join(fields)):
+        yield "".join([f"{line}\n" for (line,) in rows])
 
 
 def json_lines(result: RowSource) -> Iterator[str]:

@@ -11,7 +11,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import XlsxWriterException
 
 from thalweg.cancellation import abandonable
-from thalweg.engines.duckdb.files.tabular.signature import sign_workbook
+from thalweg.engines.duckdb.files.tabular.signature import Size, sign_workbook
 from thalweg.errors import DataError, Error
 from thalweg.forking import temporary_folder
 from thalweg.secrecy import shown
@@ -58,8 +58,8 @@ def write_workbook(
             with page.row_data_fh:  # only a finished workbook would close it
                 _fill(book, page, result, header)
                 abandonable(book.close)  # which compresses all the rows
-        if header and path.is_file():
-            sign_workbook(path, result.rows_read)
+        if path.is_file():
+            sign_workbook(path, Size(result.rows_read, 0 if header else len(result.columns)))
     except XlsxWriterException as error:
         raise Error(f"Cannot write the workbook: {error}") from error
     return result.rows_read

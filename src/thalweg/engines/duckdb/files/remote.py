@@ -152,6 +152,7 @@ class Store:
             copy.open("wb") as out,
         ):
             copyfileobj(stream, out, 1 << 23)
+        self._stamps.note_copy(path, str(copy))
         return str(copy)
 
 

@@ -7,14 +7,15 @@ two fit and disagree, the file's other columns decide, or else the user has to.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from thalweg.algebra.types import Family, sql_type
 from thalweg.engines.duckdb.files.column_types import value_formats
 from thalweg.engines.duckdb.files.column_types.ambiguous_columns import failing, refusal
 from thalweg.engines.duckdb.files.column_types.value_formats import (
     ANYTHING,
+    CLOCKS,
     COMMA,
     DECIMAL_DIGITS,
     IS_ROUNDED,
@@ -37,6 +38,13 @@ _FRACTIONAL = (Family.DECIMAL, Family.FLOAT, Family.DOUBLE)
 _DATED = (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ)
 
 
+class Sizes(NamedTuple):
+    """Of a column's numbers, without their signs."""
+
+    largest: float
+    sum: float
+
+
 class _Column:
     """The spellings that no value of a column has contradicted yet, likeliest first."""
 
@@ -45,7 +53,7 @@ class _Column:
         self.text = identifier(name)  # SQL for the value, cleaned if that proves necessary
         self.offered = self.candidates = candidates
         self.is_empty = False
-        self.is_rounded = False  # if it were read as DOUBLE
+        self.rounded_by: set[Spelling] = set()  # those that would lose some of its digits
         self.head: list[str] = []  # its first distinct values
         self.proven: set[Spelling] = set()
         self.declared = candidates[0].type if declared else None  # text is then no fallback
@@ -84,9 +92,8 @@ class Inference:
         self._reference = reference
         self._options = options
         self._delimiter = delimiter  # it hints at the decimal separator
-        self.has_late_mismatch = (
-            False  # past the first rows, a value ruled out a column's last type
-        )
+        self.has_late_mismatch = False  # past the first rows, a column's last type was ruled out
+        self.sizes: dict[str, Sizes] = {}  # of each column of numbers
 
     def conversions(self, offered: Mapping[str, Sequence[Spelling]]) -> dict[str, str]:
         """SQL for the typed value of each of these columns that is not text."""
@@ -102,9 +109,20 @@ class Inference:
             doubt = doubt or self._mix_of_units(column, chosen)
             if doubt:
                 typed[column.name] = failing(column.name, chosen.type, doubt)
+            elif chosen.type in CLOCKS and chosen in column.rounded_by and not column.declared:
+                typed[column.name] = self._refusal_to_cut(column, chosen)
             elif not self._are_dialling_codes(column, chosen):
                 typed[column.name] = self._widened(column, chosen).read(column.text)
         return typed | self._refusals([column for column in columns if not column.candidates])
+
+    def _refusal_to_cut(self, column: _Column, chosen: Spelling) -> str:
+        value = self._example(column, chosen.is_cut(column.text))
+        cause = (
+            f"holds {value!r}, whose last digits a {chosen.type} would lose."
+            f" Pass types={ {column.name: chosen.type} } to drop them"
+        )
+        _, exact = CLOCKS[chosen.type]
+        return failing(column.name, chosen.type, cause, instead=exact)
 
     def _mix_of_units(self, column: _Column, chosen: Spelling) -> str | None:
         if not chosen.has_unit:
@@ -124,7 +142,7 @@ class Inference:
 
     def _widened(self, column: _Column, chosen: Spelling) -> Spelling:
         """A DECIMAL in place of a DOUBLE that would lose digits, if one holds every value."""
-        if chosen != PLAIN_REAL or not column.is_rounded or column.declared:
+        if chosen != PLAIN_REAL or chosen not in column.rounded_by or column.declared:
             return chosen
         [(whole, scale, are_plain)] = self._instance.run(
             "SELECT max(length(split_part(v, '.', 1))), max(length(split_part(v, '.', 2))),"
@@ -173,8 +191,11 @@ class Inference:
     def _try(self, trials: Sequence[tuple[_Column, Spelling]]) -> None:
         """Read every row, to prove each spelling or to find a value that contradicts it."""
         for (column, spelling), found in zip(trials, self._tried(trials), strict=True):
-            values, mismatch, is_rounded = found
-            column.is_rounded |= bool(is_rounded)
+            values, mismatch, is_rounded, largest, total = found
+            if is_rounded:
+                column.rounded_by.add(spelling)
+            if largest and mismatch is None:
+                self.sizes[column.name] = Sizes(largest, total)
             if mismatch is not None:
                 column.observe(mismatch, spelling)
                 self.has_late_mismatch |= not column.candidates
@@ -184,7 +205,7 @@ class Inference:
                 column.candidates, column.is_empty = [], True
 
     def _tried(self, trials: Sequence[tuple[_Column, Spelling]]) -> list[tuple[Any, ...]]:
-        """For each trial: how many values there are, one that does not fit, and if any is rounded.
+        """For each trial: the count of values, one that does not fit, if any is rounded, and sizes.
 
         The columns are stacked, so that DuckDB plans a test for each spelling, not for each column.
         """
@@ -195,16 +216,18 @@ class Inference:
             f" unnest([{', '.join(column.text for column, _ in trials)}]) AS value"
             f" FROM {self._reference}"
         )
-        fits = " ".join(f"WHEN {at} THEN {s.fits('value')}" for at, s in enumerate(distinct))
-        rounded = "false"
-        if PLAIN_REAL in distinct:
-            rounded = f"CASE WHEN spelling = {distinct.index(PLAIN_REAL)} THEN {IS_ROUNDED} END"
+
+        def by_spelling(sql: Callable[[Spelling], str]) -> str:
+            cases = " ".join(f"WHEN {at} THEN {sql(s)}" for at, s in enumerate(distinct))
+            return f"CASE spelling {cases} END"
+
         found = self._instance.run(
-            f"SELECT count(value), min(value) FILTER (NOT CASE spelling {fits} END),"
-            f" bool_or({rounded})"
-            f" FROM ({stacked}) GROUP BY trial ORDER BY trial"
+            "SELECT count(value), min(value) FILTER (size IS NULL),"
+            f" bool_or({by_spelling(_is_rounded)}), max(size), sum(size)"
+            f" FROM (SELECT *, {by_spelling(_size)} AS size"
+            f" FROM ({stacked})) GROUP BY trial ORDER BY trial"
         )
-        return found or [(0, None, False)] * len(trials)
+        return found or [(0, None, False, None, None)] * len(trials)
 
     def _choose(
         self, column: _Column, rivals: Sequence[Spelling], shown: set[tuple[str, str] | None]
@@ -249,6 +272,20 @@ def check_named_columns(options: Options, columns: Sequence[str]) -> None:
     for name in (*options.types, *formats):
         if name not in columns:
             raise SourceError(f"no column is named {name!r}. There are {', '.join(columns)}")
+
+
+def _size(spelling: Spelling) -> str:
+    """SQL that is NULL if `value` does not fit. Else it is a number without its sign, or 0."""
+    read = spelling.read("value", "TRY_CAST")
+    is_number = sql_type(spelling.type).family in (Family.INTEGER, *_FRACTIONAL)
+    size = f"abs({read}::DOUBLE)" if is_number else f"CASE WHEN {read} IS NOT NULL THEN 0 END"
+    return f"CASE WHEN regexp_full_match(value, {constant(spelling.pattern)}) THEN {size} END"
+
+
+def _is_rounded(spelling: Spelling) -> str:
+    if spelling.type in CLOCKS:
+        return spelling.is_cut("value")
+    return IS_ROUNDED if spelling == PLAIN_REAL else "false"
 
 
 def _leaders(candidates: Sequence[Spelling]) -> list[Spelling]:

@@ -19,9 +19,10 @@ class Spelling(NamedTuple):
     def read(self, text: str, cast: str = "CAST") -> str:
         return f"{cast}({self.value.replace('{0}', text)} AS {self.type})"
 
-    def fits(self, text: str) -> str:
-        shaped = f"regexp_full_match({text}, {constant(self.pattern)})"
-        return f"({shaped} AND {self.read(text, 'TRY_CAST')} IS NOT NULL)"
+    def is_cut(self, text: str) -> str:
+        """Whether a time has more digits of a second than the type holds."""
+        digits, _ = CLOCKS[self.type]
+        return f"contains({text}, '.') AND regexp_matches({text}, '[.][0-9]{{{digits}}}0*[1-9]')"
 
 
 MISSING = (
@@ -39,6 +40,16 @@ IS_ROUNDED = (
     " THEN printf('%.' || length(split_part(rtrim(value, '0'), '.', 2)) || 'f', value::DOUBLE)"
     " <> rtrim(rtrim(value, '0'), '.') END"
 )
+
+# The digits of a second that each type holds, and the type to declare for more.
+CLOCKS = {
+    "TIMESTAMP": (6, "VARCHAR"),  # chosen over TIMESTAMP_NS only past the years that it reaches
+    "TIMESTAMP_NS": (9, "VARCHAR"),
+    "TIMESTAMPTZ": (6, "TIMESTAMPTZ_NS"),
+    "TIME": (6, "TIME_NS"),
+    "TIMETZ": (6, "VARCHAR"),
+    "INTERVAL": (6, "VARCHAR"),
+}
 
 ANYTHING = "(?s).*"
 POINT = "decimal_separator", "."

@@ -5,12 +5,13 @@ from __future__ import annotations
 import csv
 import reprlib
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import islice, takewhile
 from typing import NamedTuple, TextIO
 
 from thalweg.cancellation import checkpoint
+from thalweg.engines.duckdb.files.column_types.inference import Sizes
 from thalweg.engines.duckdb.files.options import Options
 from thalweg.engines.duckdb.files.storage.text_encoding import (
     duckdb_decodes,
@@ -20,20 +21,24 @@ from thalweg.engines.duckdb.files.storage.text_encoding import (
 )
 from thalweg.engines.duckdb.files.tabular import long_csv
 from thalweg.engines.duckdb.files.tabular.layout import (
+    BLOCK_ROWS,
     HEAD_ROWS,
     Layout,
     find_layout,
     refuse_second_header,
+    refuse_second_table,
+    unique,
 )
 from thalweg.engines.duckdb.files.tabular.rows import Row
 from thalweg.engines.duckdb.files.tabular.signature import (
     has_needless_quotes,
     is_surely_signed,
-    quotes_every_value,
+    leaves_only_nulls_bare,
     signed_delimiter,
 )
+from thalweg.engines.duckdb.files.tabular.skimming import Excerpt, skim
 from thalweg.engines.duckdb.files.tabular.sniffing import CsvDialect, named_delimiter, sniff
-from thalweg.engines.duckdb.files.tabular.totals import refuse_totals
+from thalweg.engines.duckdb.files.tabular.totals import refuse_late_subtotals, refuse_totals
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.errors import SourceError
 
@@ -71,7 +76,7 @@ class DelimitedFile:
         if signed:
             self.dialect = CsvDialect(signed, quote='"', escape='"')
             head = list(islice(self._rows(), HEAD_ROWS))
-            self.layout: Layout | None = Layout(tuple(head[0].cells), head[0], first_line=1)
+            self.layout: Layout | None = Layout(unique(head[0].cells), head[0], first_line=1)
         else:
             self.dialect = sniff(instance, self.name, lines, options)
             head = list(islice(self._filled_rows(), HEAD_ROWS))
@@ -79,11 +84,16 @@ class DelimitedFile:
         quotes_by_habit = has_needless_quotes("".join(lines), self.dialect.delimiter)
         self._has_empty_strings = self.is_signed or not quotes_by_habit
         table = [row for row in head if self.layout and row.line >= self.layout.first_line]
-        self._is_short = len(head) < HEAD_ROWS
+        self.is_short = len(head) < HEAD_ROWS
         self._first_rows = table[1:] if self.layout and self.layout.header else table
         self._keeps_empty_rows = options.keep_empty_rows
         if options.keep_empty_rows is None and self.layout and len(self.layout.names) > 1:
-            self._keeps_empty_rows = quotes_every_value(self._first_rows, self.dialect.delimiter)
+            self._keeps_empty_rows = leaves_only_nulls_bare(
+                self.layout.header, self._first_rows, self.dialect.delimiter
+            )
+            self._has_empty_strings |= self._keeps_empty_rows and any(
+                not cell for row in self._first_rows for cell in row.cells
+            )
         table = table[:1] if signed else table
         self._usual_lengths = {len(row.cells) for row in table[:2]}  # the header's, and a row's
         self._is_ragged = len({len(row.cells) for row in table}) > 1
@@ -122,26 +132,56 @@ class DelimitedFile:
             rows = (row for row in self._filled_rows() if row.line > header.line)
             refuse_second_header(self.name, header, self._first_rows, rows, self._options)
 
-    def refuse_totals(self) -> None:
-        header = self.layout and self.layout.header
-        first = [row for row in self._first_rows if "".join(row.cells).strip()]
-        is_export = self.is_signed and header and is_surely_signed(header)
-        if not first or is_export or self._options.footer is not None:
+    def refuse_other_rows(self) -> None:
+        """Totals, and a second table below the first rows."""
+        if not (first := self._doubted_rows()):
             return
-        if self._is_short:
+        if self.is_short:
             refuse_totals(self.name, first, first)
             return
-        last = [row for row in self._last_rows() if row.line > first[-1].line]
-        rows = (row for row in self._filled_rows() if row.line >= first[0].line)
-        refuse_totals(self.name, first + last, rows)
-
-    def _last_rows(self) -> Iterable[Row]:
-        """Only the last lines are parsed. A row that began above them is soon left behind."""
         with open_text(self._original, self._encoding) as text:
-            lines = deque(enumerate(text), maxlen=2 * _LAST_ROWS)
-        rows = self._parsed((line for _, line in lines), lines_above=lines[0][0])
-        last = deque((row for row in rows if "".join(row.cells).strip()), maxlen=_LAST_ROWS)
-        return last or deque(self._filled_rows(), maxlen=_LAST_ROWS)
+            below_gaps, end = skim(text, self.dialect.delimiter, 2 * _LAST_ROWS)
+        if self.layout and (header := self.layout.header) and not self.is_signed:
+            for excerpt in below_gaps:
+                block = list(islice(self._rows_in(excerpt), BLOCK_ROWS))
+                is_in_a_cell = any(len(row.cells) not in self._usual_lengths for row in block)
+                if excerpt.lines_above >= first[-1].line and not is_in_a_cell:
+                    refuse_second_table(self.name, header, first, block, self._options)
+        # A row that began above the last lines is soon left behind.
+        last = deque(self._rows_in(end), _LAST_ROWS) or deque(self._filled_rows(), _LAST_ROWS)
+        ends = first + [row for row in last if row.line > first[-1].line]
+        refuse_totals(self.name, ends, self._rows_from(first[0]))
+
+    def refuse_late_subtotals(self, sizes: Mapping[str, Sizes]) -> None:
+        if self.layout and not self.is_short and (first := self._doubted_rows()):
+            known = {at: sizes[name] for at, name in enumerate(self.layout.names) if name in sizes}
+            refuse_late_subtotals(self.name, first, self._rows_from(first[0]), known)
+
+    def first_line_left_out(self) -> int | None:
+        """Of the empty rows and the repeats of the header that are not read."""
+        header = self.layout and self.layout.header
+        names = header.cells if header and len(header.cells) > 1 else None
+        for row in islice(self._rows(), bool(header), None):
+            is_empty = not self._keeps_empty_rows and not "".join(row.cells).strip()
+            is_value = row.cells == [""] and self._has_empty_strings  # a lone `""`
+            if (is_empty and not is_value) or row.cells == names:
+                return row.line
+        return None
+
+    def _doubted_rows(self) -> list[Row]:
+        """The first rows, unless the user or the writer has said that all of them are data."""
+        header = self.layout and self.layout.header
+        is_export = self.is_signed and header and is_surely_signed(header)
+        if is_export or self._options.footer is not None:
+            return []
+        return [row for row in self._first_rows if "".join(row.cells).strip()]
+
+    def _rows_in(self, excerpt: Excerpt) -> Iterator[Row]:
+        rows = self._parsed(excerpt.lines, excerpt.lines_above)
+        return (row for row in rows if "".join(row.cells).strip())
+
+    def _rows_from(self, first: Row) -> Iterator[Row]:
+        return (row for row in self._filled_rows() if row.line >= first.line)
 
     def tidy(self, instance: Instance, cleanup: ExitStack) -> None:
         """Stand a copy in for it: UTF-8, one kind of line end, and blank lines for all but data."""

@@ -35,7 +35,7 @@ def open_grids(
     if not any(file.layout for file in files):
         raise SourceError(f"{files[0].name} is empty, so it has no columns")
     for file in files:
-        file.refuse_totals()
+        file.refuse_other_rows()
     keys = options.partitions([file.path for file in files])
     text, rows = _checked(instance, files, keys, options, cleanup)
     types = instance.columns(text)
@@ -51,6 +51,8 @@ def open_grids(
     if inference.has_late_mismatch:
         for file in files:
             file.refuse_late_header()
+    for file in files:
+        file.refuse_late_subtotals(inference.sizes)
     columns = ", ".join(f"{typed.get(n, identifier(n))} AS {identifier(n)}" for n in names)
     return Contents(instance, f"(SELECT {columns} FROM {text})", SCAN_FACTOR, rows)
 

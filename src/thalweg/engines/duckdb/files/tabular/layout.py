@@ -16,6 +16,10 @@ from thalweg.errors import SourceError
 HEAD_ROWS = 200
 _FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+")
 _COLUMNS_CHECKED = 100  # for a second header
+BLOCK_ROWS = 6  # of a second table: a title, a header, and enough to show what its columns hold
+_ADDRESS = re.compile(r"[^\s@]+@[^\s@.]+\.\S+|\w+://\S+")
+_CODE = re.compile(r"(?:[^\s0-9]*+[0-9]){3}\S*")
+_MARKS = re.compile("[0-9@/]")  # of codes, addresses and paths, and seldom of a column's name
 
 
 class Layout(NamedTuple):
@@ -37,9 +41,12 @@ def find_layout(path: str, head: Sequence[Row], options: Options) -> Layout | No
     if options.header is False or (options.header is None and not _is_header(path, first, head)):
         return Layout(tuple(f"column{at}" for at in range(len(first.cells))), None, first.line)
     refuse_second_header(path, first, rows[1:], rows[1:], options)
+    for at in range(2, len(rows)):
+        if _follows_gap(rows[at], rows[at - 1]):
+            refuse_second_table(path, first, rows[1:at], rows[at : at + BLOCK_ROWS], options)
     # A header that stops short of the data is more likely a line of the preamble.
     width = first.extent if options.skip is None else len(first.cells)
-    return Layout(_unique([cell.strip() for cell in first.cells[:width]]), first, first.line)
+    return Layout(unique([cell.strip() for cell in first.cells[:width]]), first, first.line)
 
 
 def _title_rows(rows: Sequence[Row]) -> int:
@@ -74,14 +81,33 @@ def _refuse_lone_name(path: str, title: Row, below: Row, *rest: Row) -> None:
 
 def _is_header(path: str, row: Row, head: Sequence[Row]) -> bool:
     values = [cell for cell in row.filled if is_value(cell)]
+    if not values and (code := _code_like_those_below(row, head)):
+        raise _header_or_data(path, row, code)
     if not values or _is_above_an_index(row, head):
         return True
     if len(values) == len(row.filled) and not any(r.filled for r in head if r.line < row.line):
         return False
-    raise SourceError(
-        f"line {row.line} of {path} holds {values[0]!r}, so it may be a header or a row of data."
+    raise _header_or_data(path, row, values[0])
+
+
+def _header_or_data(path: str, row: Row, value: str) -> SourceError:
+    return SourceError(
+        f"line {row.line} of {path} holds {value!r}, so it may be a header or a row of data."
         " Pass header=True or header=False, and skip= for the lines above it"
     )
+
+
+def _code_like_those_below(row: Row, head: Sequence[Row]) -> str | None:
+    """An address above addresses, or a code above codes of its length, is no column's name."""
+    for at, cell in enumerate(row.cells[:_COLUMNS_CHECKED]):
+        is_address = _ADDRESS.fullmatch(cell)
+        if not (is_address or _CODE.fullmatch(cell)):
+            continue
+        below = [c for r in head if r.line > row.line for c in r.cells[at : at + 1] if c.strip()]
+        are_codes = (len(c) == len(cell) and _CODE.fullmatch(c) and not is_value(c) for c in below)
+        if below and all(map(_ADDRESS.fullmatch, below) if is_address else are_codes):
+            return cell
+    return None
 
 
 def _is_above_an_index(row: Row, head: Sequence[Row]) -> bool:
@@ -120,7 +146,7 @@ def refuse_second_header(
     typed: list[int] | None = None  # found late, since most tables have no row of words
     above, at_top = header, True
     for row, _below in pairwise(rows):
-        follows_gap = row.line > above.line + max(above.text.count("\n"), 1)
+        follows_gap = _follows_gap(row, above)
         above = row
         if any(is_value(cell.strip()) for cell in row.cells):
             at_top = False
@@ -135,22 +161,73 @@ def refuse_second_header(
         is_expected = options.all_varchar or set(typed) <= set(declared)
         stands_out = follows_gap or (not is_expected and (is_half or len(set(cells)) > 1))
         if are_words and stands_out and not is_repeat:
-            raise SourceError(
-                f"line {row.line} of {path} looks like another header than line {header.line}."
-                " Pass skip= or footer= to leave out what is above or below your table, or"
-                " header=True to keep it as a row"
-            )
+            raise _another_header(path, row, header)
 
 
-def _unique(names: Sequence[str]) -> tuple[str, ...]:
+def refuse_second_table(
+    path: str, header: Row, above: Sequence[Row], block: Sequence[Row], options: Options
+) -> None:
+    """`block` follows an empty row. Among text, only the way it is written shows a header.
+
+    It has one of the first header's names. Or it is written like that header, and either unlike
+    the rows above in two columns, or at the place where a column begins to hold something else.
+    """
+    if options.header is not None or options.footer is not None:
+        return
+    if block and len(block[0].filled) == 1:  # a title
+        block = block[1:]
+    if len(block) < 2:
+        return
+    row, *below = block
+    names, known = ([cell.lstrip("\ufeff") for cell in r.filled] for r in (row, header))
+    if names == known or len(set(names)) < max(len(names), 2):
+        return
+    if any(is_value(name) or name in (*MISSING, *options.nulls) for name in names):
+        return
+    if {name.lower() for name in names} & {name.lower() for name in known}:
+        raise _another_header(path, row, header)
+    if not set(map(_style, names)) <= set(map(_style, known)):
+        return
+    unlike = 0
+    for at in range(min(len(row.cells), _COLUMNS_CHECKED)):
+        own, before, after = (_styles(rows, at) for rows in ([row], above, below))
+        unlike += bool(own and before) and own.isdisjoint(before)
+        has_changed = (before == {"marked"}) != (after == {"marked"}) and before.isdisjoint(after)
+        if len(above) > 1 and (unlike > 1 or (has_changed and before and after and below[1:])):
+            raise _another_header(path, row, header)
+
+
+def _styles(rows: Sequence[Row], at: int) -> set[str]:
+    return {_style(cell) for row in rows if (cell := "".join(row.cells[at : at + 1]).strip())}
+
+
+def _style(cell: str) -> str:
+    if _MARKS.search(cell):
+        return "marked"
+    return "upper" if cell.isupper() else "capitalized" if cell[:1].isupper() else "lower"
+
+
+def _follows_gap(row: Row, above: Row) -> bool:
+    return row.line > above.line + max(above.text.count("\n"), 1)
+
+
+def _another_header(path: str, row: Row, header: Row) -> SourceError:
+    return SourceError(
+        f"line {row.line} of {path} looks like another header than line {header.line}."
+        " Pass skip= or footer= to leave out what is above or below your table, or"
+        " header=True to keep it as a row"
+    )
+
+
+def unique(names: Sequence[str]) -> tuple[str, ...]:
     """Repeats get a suffix, as DuckDB gives them."""
     taken = {name.lower() for name in names}
-    unique: dict[str, str] = {}
+    seen: set[str] = set()
     result = []
     for name in names:
-        if name and name.lower() in unique:
+        if name and name.lower() in seen:
             name = next(new for n in count(1) if (new := f"{name}_{n}").lower() not in taken)
             taken.add(name.lower())
-        unique[name.lower()] = name
+        seen.add(name.lower())
         result.append(name)
     return tuple(result)

@@ -19,6 +19,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from os import PathLike
+from typing import NamedTuple
 from zipfile import ZipFile, is_zipfile
 
 from thalweg.engines.duckdb.files.tabular import long_csv
@@ -26,15 +27,23 @@ from thalweg.engines.duckdb.files.tabular.rows import Row, is_value
 
 _NEEDS_QUOTES = '"\r\n#'  # beside the delimiter, as DuckDB writes
 DELIMITERS = ",;\t|"  # those that are found with no option
-_WORKBOOK_SIGN = b"Rows below the header: "
+_QUOTED = r'"((?:[^"]++|"")*+)"'
+_WORKBOOK_SIGN = rb"Rows(?: below the header)?: (\d{1,7})(?:\. Columns with no header: (\d{1,5}))?"
 
 
 def header_line(names: Sequence[str], delimiter: str, *, signed: bool) -> str:
-    plain = [name for name in names if not set(name) & set(delimiter + _NEEDS_QUOTES)]
-    plain.sort(key=lambda name: " " in name)
-    unquoted = set(plain[1:] if signed else plain)
-    quoted = (n if n in unquoted else '"' + n.replace('"', '""') + '"' for n in names)
-    return delimiter.join(quoted) + "\n"
+    fields = [field(name, delimiter) for name in names]
+    plain = [at for at, name in enumerate(names) if fields[at] == name]
+    if signed and plain:
+        at = min(plain, key=lambda at: " " in names[at])
+        fields[at] = f'"{names[at]}"'
+    return delimiter.join(fields) + "\n"
+
+
+def field(text: str, delimiter: str) -> str:
+    """In quotes only if it needs them, as the empty string does."""
+    is_plain = text and set(text).isdisjoint(delimiter + _NEEDS_QUOTES)
+    return text if is_plain else '"' + text.replace('"', '""') + '"'
 
 
 def signed_delimiter(head: Sequence[str], named: str | None) -> str | None:
@@ -69,30 +78,42 @@ def is_surely_signed(header: Row) -> bool:
 def has_needless_quotes(text: str, delimiter: str) -> bool:
     """Whether its writer quotes by habit, so that `""` says no more than an empty field does."""
     plain = re.compile(f"[^{re.escape(delimiter)}{_NEEDS_QUOTES}]+")
-    return any(map(plain.fullmatch, re.findall(r'"((?:[^"]++|"")*+)"', text)))
+    return any(map(plain.fullmatch, re.findall(_QUOTED, text)))
 
 
-def quotes_every_value(rows: Sequence[Row], delimiter: str) -> bool:
-    """Whether only NULL is left bare, as by FORCE_QUOTE, so that bare delimiters are a row of data.
+def leaves_only_nulls_bare(header: Row | None, rows: Sequence[Row], delimiter: str) -> bool:
+    """Whether every value is in quotes, as by FORCE_QUOTE, so that bare delimiters are a row.
 
-    A spreadsheet may quote all of its text, but not its numbers and dates.
+    A spreadsheet may quote all of its text, but then its header too, and not its numbers and dates.
+    Other writers quote every field, so `""` counts only beside a bare one.
     """
-    for row in rows:
-        quoted = ('"' + cell.replace('"', '""') + '"' if cell else "" for cell in row.cells)
-        if row.text.rstrip("\r\n") != delimiter.join(quoted):
-            return False
-    return any(is_value(cell) for row in rows for cell in row.cells)
+    texts = [row.text.rstrip("\r\n") for row in rows]
+    if any(re.sub(_QUOTED, "", text).strip(delimiter) for text in texts):
+        return False
+    fields = [found for text in texts for found in re.findall(_QUOTED, text)]
+    if "" in fields and len(fields) == sum(len(row.cells) for row in rows):
+        return False
+    is_header_bare = header is not None and not header.text.startswith('"')
+    is_forced = is_header_bare and has_needless_quotes("".join(texts), delimiter)
+    return is_forced or any(map(is_value, fields))
 
 
-def sign_workbook(path: PathLike[str], rows: int) -> None:
+class Size(NamedTuple):
+    rows: int  # of data
+    nameless_columns: int = 0  # all of them, if there is no header
+
+
+def sign_workbook(path: PathLike[str], size: Size) -> None:
+    sign = f"Rows below the header: {size.rows}"
+    if size.nameless_columns:
+        sign = f"Rows: {size.rows}. Columns with no header: {size.nameless_columns}"
     with ZipFile(path, "a") as archive:
-        archive.comment = _WORKBOOK_SIGN + str(rows).encode()
+        archive.comment = sign.encode()
 
 
-def signed_rows(path: str) -> int | None:
-    """How many rows a workbook has below its header, if it is signed."""
+def signed_size(path: str) -> Size | None:
     if not is_zipfile(path):
         return None
     with ZipFile(path) as archive:
-        found = re.fullmatch(_WORKBOOK_SIGN + rb"(\d{1,7})", archive.comment)
-    return int(found[1]) if found else None
+        found = re.fullmatch(_WORKBOOK_SIGN, archive.comment)
+    return Size(int(found[1]), int(found[2] or 0)) if found else None

@@ -8,21 +8,26 @@ Numbers often add up by chance, so a sum needs more to count as a total:
                     Net,83.5   d,60
 
 The first has a label, the second a gap, and the third too many digits for chance. The last is data.
+
+A long table is not read through. A subtotal is at most its column's largest number, so the search
+for the first one ends once the rows above add up to much more than that.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from math import isclose
+from math import inf, isclose
 
+from thalweg.engines.duckdb.files.column_types.inference import Sizes
 from thalweg.engines.duckdb.files.tabular.rows import Row, is_value
 from thalweg.errors import SourceError
 
 _FOOT_ROWS = 5  # a grand total may have an average, a tax or some notes below it
-_COLUMNS_CHECKED = 32  # a total shows in most columns of numbers, so a wide file's first will do
+COLUMNS_CHECKED = 32  # a total shows in most columns of numbers, so a wide file's first will do
 
 _TOTAL = re.compile("((grand )?totals?|sum):?", re.IGNORECASE)
 _HINT = re.compile(
@@ -42,6 +47,7 @@ _ROUNDING = 0.005  # how far a labelled total may be from the sum of rounded ter
 _THIRD_ID = 3  # in every numbered list, it is the sum of the two above it
 _ENOUGH_TERMS, _MANY_TERMS = 3, 10
 _ENOUGH_DIGITS, _LARGE_ENOUGH = 3, 20
+_TWO_GROUPS = 4  # times the largest number: the most that two groups and their subtotals add up to
 
 
 @dataclass
@@ -68,7 +74,10 @@ class _Sum:
             has_one_sign and self.terms >= _MANY_TERMS
         ):
             return True
+        if are_enough and _is_bare(row, terms):
+            return True
         is_odd = _has_gap(row, terms) or (are_enough and has_one_sign and digits > 1)
+        is_odd = is_odd or (are_enough and _is_set_apart(row, terms))
         return is_odd and abs(self.value) >= _LARGE_ENOUGH and _is_greatest(row, terms)
 
 
@@ -79,24 +88,34 @@ class _Column:
         self._path, self._ends = path, ends
         self._first = _amount(ends[0], at)
         self._all = _Sum()
-        self._subtotal: Row | None = None  # one with no label, which the next must confirm
+        self._subtotal: Row | None = None  # a doubtful one, which the next must confirm
         self._below_subtotal = _Sum()
 
     def add(self, row: Row, amount: float) -> None:
         if not amount:
             return
         if self._subtotal:
-            if self._is_total(row, amount, self._below_subtotal):
+            is_alike = self._below_subtotal.is_shown_by(amount) and _is_labelled(row)
+            if is_alike or self._is_total(row, amount, self._below_subtotal):
                 raise self._refusal(self._subtotal)
             self._below_subtotal.add(amount)
         if self._all.is_shown_by(amount, _ROUNDING):
             if _is_labelled(row):
                 raise self._refusal(row)
             if self._is_total(row, amount, self._all):
-                if row.line >= self._ends[-_FOOT_ROWS:][0].line:
+                is_plain = self._all.terms >= _MANY_TERMS and _is_bare(
+                    row, self._ends[:_MANY_TERMS]
+                )
+                if is_plain or row.line >= self._ends[-_FOOT_ROWS:][0].line:
                     raise self._refusal(row)
                 self._subtotal, self._below_subtotal = row, _Sum()
+        elif self._all.terms == 1 and amount == self._all.value and _is_labelled(row):
+            self._subtotal = row  # of a group of one
         self._all.add(amount)
+
+    def has_passed(self, largest: float) -> bool:
+        """Whether the first two subtotals would have been met by now."""
+        return self._all.magnitude > _TWO_GROUPS * largest
 
     def finish(self) -> None:
         first, *others = self._ends
@@ -129,7 +148,7 @@ def refuse_totals(path: str, ends: Sequence[Row], rows: Iterable[Row]) -> None:
     if not ends:
         return
     _refuse_named_total(path, ends)
-    positions = range(min(len(ends[0].cells), _COLUMNS_CHECKED))
+    positions = range(min(len(ends[0].cells), COLUMNS_CHECKED))
     amounts = {at: [_amount(row, at) for row in ends] for at in positions}
     numeric = [at for at in positions if any(amounts[at])]
     is_marked = any(
@@ -147,6 +166,25 @@ def refuse_totals(path: str, ends: Sequence[Row], rows: Iterable[Row]) -> None:
             for row, amount in zip(ends, amounts[at], strict=True):
                 column.add(row, amount)
         column.finish()
+
+
+def refuse_late_subtotals(
+    path: str, head: Sequence[Row], rows: Iterable[Row], sizes: Mapping[int, Sizes]
+) -> None:
+    """For a table that goes on below its `head`. The `sizes` are those of whole columns."""
+    unending = [*head, *[Row(sys.maxsize, [])] * _FOOT_ROWS]  # no row is taken for the last
+    columns = {
+        at: _Column(path, at, unending)
+        for at, (largest, whole) in sizes.items()
+        if at < COLUMNS_CHECKED
+        and _LARGE_ENOUGH <= largest <= whole / 2 * (1 + _ROUNDING) < inf
+        and 0 < sum(abs(_amount(row, at)) for row in head) <= _TWO_GROUPS * largest
+    }
+    for row in takewhile(lambda _: columns, rows if columns else ()):
+        for at, column in list(columns.items()):
+            column.add(row, _amount(row, at))
+            if column.has_passed(sizes[at].largest):
+                del columns[at]
 
 
 def total_refusal(path: str, line: int, *, is_last: bool = False) -> SourceError:
@@ -191,13 +229,30 @@ def _is_labelled(row: Row) -> bool:
 
 def _has_gap(row: Row, terms: Sequence[Row]) -> bool:
     """Whether a cell is empty where all the terms fill it, or a word where they have values."""
-    cells = zip(row.cells[:_COLUMNS_CHECKED], *(term.cells for term in terms), strict=False)
+    cells = zip(row.cells[:COLUMNS_CHECKED], *(term.cells for term in terms), strict=False)
     return any(all(_rank(own) < _rank(other) for other in others) for own, *others in cells)
+
+
+def _is_bare(row: Row, terms: Sequence[Row]) -> bool:
+    """Whether it holds nothing but what may be sums, where most of the terms fill more cells."""
+    filled = row.filled
+    fuller = sum(len(term.filled) > len(filled) for term in terms)
+    largest = [max(abs(_amount(term, at)) for term in terms) for at in range(len(row.cells))]
+    are_sums = all(
+        abs(_amount(row, at)) > largest[at] for at, cell in enumerate(row.cells) if cell.strip()
+    )
+    return fuller * 2 > len(terms) and (are_sums or len(filled) == 1)
+
+
+def _is_set_apart(row: Row, terms: Sequence[Row]) -> bool:
+    """Whether it is the first to follow an empty row."""
+    first, last = terms[0].line, terms[-1].line
+    return last - first == len(terms) - 1 and row.line > last + 1
 
 
 def _is_greatest(row: Row, terms: Sequence[Row]) -> bool:
     """Whether it tops its terms in every column where it has a number, as a row of sums does."""
-    amounts = {at: abs(_amount(row, at)) for at in range(min(len(row.cells), _COLUMNS_CHECKED))}
+    amounts = {at: abs(_amount(row, at)) for at in range(min(len(row.cells), COLUMNS_CHECKED))}
     return all(
         amount >= abs(_amount(term, at))
         for at, amount in amounts.items()

@@ -25,12 +25,13 @@ from thalweg.engines.duckdb.files.tabular.csv_file import DelimitedFile
 from thalweg.engines.duckdb.files.tabular.csv_table import open_grids
 from thalweg.engines.duckdb.files.tabular.formulas import rows_of_totals
 from thalweg.engines.duckdb.files.tabular.layout import Layout
-from thalweg.engines.duckdb.files.tabular.signature import header_line, signed_rows
+from thalweg.engines.duckdb.files.tabular.signature import Size, field, header_line, signed_size
 from thalweg.engines.duckdb.files.tabular.totals import total_refusal
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.errors import SourceError
 
+Grid = Sequence[Sequence[object]]
 _DELIMITER = "\x1f"  # none that hints at a decimal separator
 
 
@@ -40,14 +41,20 @@ def open_workbooks(
     written = replace(options, delimiter=_DELIMITER, escape='"', encoding="utf-8")
     files = []
     for path in paths:
-        rows, totals = abandonable(partial(_cells, path, options.sheet))
+        size = signed_size(path)
+        if size and size.nameless_columns and (options.header or options.skip or options.footer):
+            size = None  # the user knows better
+        rows, totals = abandonable(partial(_cells, path, options.sheet, is_signed=bool(size)))
         copy = private_copy(instance, path, "sheet.csv", cleanup)
         with copy.open("w", encoding="utf-8", newline="") as out:
-            _write_csv(out, rows, signed := signed_rows(path), options)
-        footer = options.footer if signed is None else options.footer or 0  # this sign is sure
-        files.append(
-            file := DelimitedFile(instance, str(copy), replace(written, footer=footer), path)
-        )
+            if size:
+                _write_signed(out, rows := _restored(rows, size), options)
+            else:
+                _write_csv(out, rows, options)
+        footer = options.footer or 0 if size else options.footer  # this sign is sure
+        header = None if size and size.nameless_columns else options.header
+        read_by = replace(written, footer=footer, header=header)
+        files.append(file := DelimitedFile(instance, str(copy), read_by, path))
         if footer is None:
             for row in totals:
                 if file.layout and row > file.layout.first_line:
@@ -57,28 +64,43 @@ def open_workbooks(
     return open_grids(instance, files, options, cleanup)
 
 
-def _write_csv(
-    out: TextIO, rows: Sequence[Sequence[object]], signed: int | None, options: Options
-) -> None:
-    if signed is not None and rows:  # a sheet does not store its last rows if they are empty
-        names, *rows = rows
-        out.write(header_line(list(map(str, names)), _DELIMITER, signed=True))
-        rows += [[""] * len(names)] * (signed - len(rows))
+def _restored(rows: Grid, size: Size) -> Grid:
+    """With names, and with the last rows and columns, which a sheet does not store if empty."""
+    if size.nameless_columns:
+        rows = [[f"column{at}" for at in range(size.nameless_columns)], *rows]
+    rows = [*rows, *[()] * (size.rows + 1 - len(rows))]
+    return [[*row, *[None] * (len(rows[0]) - len(row))] for row in rows]
+
+
+def _write_signed(out: TextIO, rows: Grid, options: Options) -> None:
+    """An export tells the empty string from NULL, which is a cell that it leaves out."""
+    out.write(header_line(list(map(str, rows[0])), _DELIMITER, signed=True))
+    for row in rows[1:]:
+        checkpoint()
+        cells = ("" if c is None else field(str(_as_text(c, options)), _DELIMITER) for c in row)
+        out.write(_DELIMITER.join(cells) + "\n")
+
+
+def _write_csv(out: TextIO, rows: Grid, options: Options) -> None:
     writer = csv.writer(out, delimiter=_DELIMITER, lineterminator="\n")
     for row in rows:
         checkpoint()
         cells = [_as_text(cell, options) for cell in row]
         if any("\r" in cell for cell in cells if isinstance(cell, str)):  # csv leaves it bare
-            out.write(header_line(list(map(str, cells)), _DELIMITER, signed=False))
+            texts = (text and field(text, _DELIMITER) for text in map(str, cells))
+            out.write(_DELIMITER.join(texts) + "\n")
         else:
             writer.writerow([] if cells == [""] else cells)  # which would be an empty string
 
 
-def _cells(path: str, sheet: str | int | None) -> tuple[Sequence[Sequence[object]], list[int]]:
+def _cells(path: str, sheet: str | int | None, is_signed: bool) -> tuple[Grid, list[int]]:
     """The rows, and the numbers of those whose formulas add up others."""
     try:
         with CalamineWorkbook.from_path(path) as workbook:
             totals = rows_of_totals(path, name := _sheet_name(path, workbook, sheet))
+            if is_signed:
+                cells = _load(workbook, name).to_python(skip_empty_area=False, empty_as_none=True)
+                return cells, totals
             try:
                 rows = _with_merged_labels(workbook.get_sheet_by_name(name, load_merged_cells=True))
             except MergedCellsNotSupported:  # as in .ods
@@ -88,7 +110,7 @@ def _cells(path: str, sheet: str | int | None) -> tuple[Sequence[Sequence[object
         raise SourceError(f"{path} is no workbook: {error}") from error
 
 
-def _with_merged_labels(sheet: CalamineSheet) -> Sequence[Sequence[object]]:
+def _with_merged_labels(sheet: CalamineSheet) -> Grid:
     """A label that spans rows is that of each. An amount that does must count only once."""
     rows = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -100,12 +122,12 @@ def _with_merged_labels(sheet: CalamineSheet) -> Sequence[Sequence[object]]:
     return rows
 
 
-def _text_columns(rows: Sequence[Sequence[object]], layout: Layout) -> set[str]:
+def _text_columns(rows: Grid, layout: Layout) -> set[str]:
     data = rows[layout.first_line - 1 + bool(layout.header) :]
     return {
         name
         for at, name in enumerate(layout.names)
-        if all(isinstance(row[at], str) for row in data)
+        if all(isinstance(row[at], str | None) for row in data)
     }
 
 
