@@ -31,7 +31,7 @@ from thalweg.engines.duckdb.files.tabular.csv_file import DelimitedFile
 from thalweg.engines.duckdb.files.tabular.layout import HEAD_ROWS, find_layout, unique
 from thalweg.engines.duckdb.files.tabular.rows import Row
 from thalweg.engines.duckdb.files.tabular.signature import DELIMITERS, header_line
-from thalweg.engines.duckdb.files.tabular.totals import COLUMNS_CHECKED, refuse_totals
+from thalweg.engines.duckdb.files.tabular.totals import refuse_totals
 from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.quoting import table_function
 from thalweg.errors import DataError, SourceError
@@ -72,8 +72,10 @@ def is_text(path: Path) -> bool:
     return False
 
 
-def with_header(names: Sequence[str], texts: Iterator[str], can_return: bool) -> Iterator[str]:
-    """A stream of CSV lines. Unless it can return to its header, a long one is always signed."""
+def with_header(
+    names: Sequence[str], texts: Iterator[str], signs_unseen_rows: bool
+) -> Iterator[str]:
+    """A stream of CSV lines. The header of a long one goes out before its last rows are seen."""
     held, size = [], 0
     for text in texts:
         held.append(text)
@@ -81,7 +83,7 @@ def with_header(names: Sequence[str], texts: Iterator[str], can_return: bool) ->
             break
     lines = "".join(held)
     if size > _HELD_CHARACTERS:
-        is_signed = not can_return or _is_misread(names, lines, ",")
+        is_signed = signs_unseen_rows or _is_misread(names, lines, ",")
     elif len(held) > 1:  # too many rows to add up each
         with temporary_folder() as folder:
             copy = Path(folder, "result.csv")
@@ -101,7 +103,7 @@ def write_to_redirected(file: TextIO, names: Sequence[str], texts: Iterator[str]
     with suppress(OSError), path.open("r+b"):  # not every system reopens what a shell opened
         can_return = True
     number, is_needed = 0, False
-    for number, text in enumerate(with_header(names, texts, can_return)):
+    for number, text in enumerate(with_header(names, texts, not can_return)):
         file.write(text)
         is_needed = is_needed or (number > 0 and _has_clutter(names, text, ","))
     file.flush()
@@ -125,14 +127,16 @@ def _is_refused(path: Path, delimiter: str) -> bool:
     try:
         file = DelimitedFile(None, str(path), Options(delimiter=delimiter, escape='"'))
         file.refuse_other_rows()
-        if file.layout and not file.is_short:
-            file.refuse_late_subtotals(_sizes(path, file.layout.names, delimiter))
+        if file.layout and (numeric := file.columns_to_add_up()):
+            file.refuse_late_subtotals(_sizes(path, file.layout.names, numeric, delimiter))
     except SourceError:
         return True
     return False
 
 
-def _sizes(path: Path, names: Sequence[str], delimiter: str) -> dict[str, Sizes]:
+def _sizes(
+    path: Path, names: Sequence[str], numeric: Sequence[str], delimiter: str
+) -> dict[str, Sizes]:
     """As the reader finds them along with the types. An export's numbers are plain."""
     source = table_function(
         "read_csv",
@@ -146,12 +150,11 @@ def _sizes(path: Path, names: Sequence[str], delimiter: str) -> dict[str, Sizes]
         hive_partitioning=False,
         ignore_errors=True,
     )
-    names = names[:COLUMNS_CHECKED]
-    sizes = (f'abs(TRY_CAST("#{at}" AS DOUBLE))' for at in range(len(names)))
-    select = ", ".join(f"[max({size}), sum({size})]" for size in sizes)
+    sizes = {name: f'abs(TRY_CAST("#{names.index(name)}" AS DOUBLE))' for name in numeric}
+    select = ", ".join(f"[max({size}), sum({size})]" for size in sizes.values())
     with suppress(duckdb.InvalidInputException), interruptible(duckdb.connect()) as connection:
         [found] = connection.execute(f"SELECT {select} FROM {source}").fetchall()
-        return {name: Sizes(*pair) for name, pair in zip(names, found, strict=True) if pair[0]}
+        return {name: Sizes(*pair) for name, pair in zip(sizes, found, strict=True) if pair[0]}
     return {}
 
 

@@ -11,6 +11,7 @@ from numbers import Integral
 from shutil import get_terminal_size
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from thalweg.algebra.types import SqlType
 from thalweg.engines.duckdb.transaction import FileChanged
 from thalweg.errors import Error
 from thalweg.execution import Stats
@@ -148,6 +149,9 @@ class Result:
 
     def _repr_html_(self) -> str:
         return self._preview.html()
+
+    def not_null_types(self) -> list[SqlType]:
+        return self._started().not_null_types
 
     def consume(self, statement: Callable[[Run], str]) -> int:
         """Run a statement that is written around the query's SQL, and give its count of rows."""

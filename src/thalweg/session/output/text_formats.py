@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator
 
 from thalweg.algebra.spelling import spell_string
+from thalweg.algebra.types import Family
 from thalweg.session.output.rows import RowSource
 
+_MAY_BE_BLANK = (Family.TEXT, Family.BLOB, Family.JSON, Family.OTHER)
 _NOT_JSON = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)')
 
 
@@ -15,7 +17,9 @@ def csv(result: RowSource) -> Iterator[str]:
     """As DuckDB writes it: NULL is an empty field, and the empty string is quoted."""
     from thalweg.session.output.csv_signing import with_header  # which needs the whole reader
 
-    return with_header(result.columns, csv_lines(result), can_return=False)
+    # A row with a number or a time in it is neither empty nor the header again.
+    is_filled = any(type.family not in _MAY_BE_BLANK for type in result.not_null_types())
+    return with_header(result.columns, csv_lines(result), signs_unseen_rows=not is_filled)
 
 
 def csv_lines(result: RowSource) -> Iterator[str]:

@@ -14,6 +14,7 @@ import duckdb
 
 from thalweg.algebra.plan import PhysicalPlan
 from thalweg.algebra.spelling import quote
+from thalweg.algebra.types import SqlType
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.limits import LONG_SQL
 from thalweg.cancellation import abandonable
@@ -47,6 +48,7 @@ class Run:
         self.parameters: object = None
         self.columns: list[str] = []
         self.types: list[str] = []
+        self.not_null_types: list[SqlType] = []  # of the columns that a plan shows to have no NULL
         self.execution: Execution | None = None
         self.stats = Stats()
         self._cause: Error | None = None
@@ -171,6 +173,8 @@ class Run:
     def execute(self, execution: Execution, plan: PhysicalPlan, query: str) -> None:
         self.columns = list(plan.names)
         self.types = [re.sub(r" COLLATE [\w.]+$", "", column.type.name) for column in plan.columns]
+        not_null = (plan.root.props or plan.root.operator.props).not_null
+        self.not_null_types = [column.type for column in plan.columns if column in not_null]
         self.execution = execution
         self.stats.records = execution.records
         with self.guarded():

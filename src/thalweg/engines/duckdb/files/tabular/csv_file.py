@@ -38,7 +38,11 @@ from thalweg.engines.duckdb.files.tabular.signature import (
 )
 from thalweg.engines.duckdb.files.tabular.skimming import Excerpt, skim
 from thalweg.engines.duckdb.files.tabular.sniffing import CsvDialect, named_delimiter, sniff
-from thalweg.engines.duckdb.files.tabular.totals import refuse_late_subtotals, refuse_totals
+from thalweg.engines.duckdb.files.tabular.totals import (
+    columns_of_amounts,
+    refuse_late_subtotals,
+    refuse_totals,
+)
 from thalweg.engines.duckdb.instance import Instance
 from thalweg.errors import SourceError
 
@@ -84,7 +88,7 @@ class DelimitedFile:
         quotes_by_habit = has_needless_quotes("".join(lines), self.dialect.delimiter)
         self._has_empty_strings = self.is_signed or not quotes_by_habit
         table = [row for row in head if self.layout and row.line >= self.layout.first_line]
-        self.is_short = len(head) < HEAD_ROWS
+        self._is_short = len(head) < HEAD_ROWS
         self._first_rows = table[1:] if self.layout and self.layout.header else table
         self._keeps_empty_rows = options.keep_empty_rows
         if options.keep_empty_rows is None and self.layout and len(self.layout.names) > 1:
@@ -136,7 +140,7 @@ class DelimitedFile:
         """Totals, and a second table below the first rows."""
         if not (first := self._doubted_rows()):
             return
-        if self.is_short:
+        if self._is_short:
             refuse_totals(self.name, first, first)
             return
         with open_text(self._original, self._encoding) as text:
@@ -152,9 +156,17 @@ class DelimitedFile:
         ends = first + [row for row in last if row.line > first[-1].line]
         refuse_totals(self.name, ends, self._rows_from(first[0]))
 
+    def columns_to_add_up(self) -> list[str]:
+        """Those whose subtotals may stand below the first rows."""
+        if self._is_short or not self.layout:
+            return []
+        first, names = self._doubted_rows(), self.layout.names
+        return [names[at] for at in columns_of_amounts(first) if at < len(names)]
+
     def refuse_late_subtotals(self, sizes: Mapping[str, Sizes]) -> None:
-        if self.layout and not self.is_short and (first := self._doubted_rows()):
-            known = {at: sizes[name] for at, name in enumerate(self.layout.names) if name in sizes}
+        if self.layout and (names := sizes.keys() & self.columns_to_add_up()):
+            first = self._doubted_rows()
+            known = {at: sizes[name] for at, name in enumerate(self.layout.names) if name in names}
             refuse_late_subtotals(self.name, first, self._rows_from(first[0]), known)
 
     def first_line_left_out(self) -> int | None:

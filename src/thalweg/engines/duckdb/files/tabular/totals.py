@@ -27,7 +27,7 @@ from thalweg.engines.duckdb.files.tabular.rows import Row, is_value
 from thalweg.errors import SourceError
 
 _FOOT_ROWS = 5  # a grand total may have an average, a tax or some notes below it
-COLUMNS_CHECKED = 32  # a total shows in most columns of numbers, so a wide file's first will do
+_COLUMNS_CHECKED = 32  # a total shows in most columns of numbers, so a wide file's first will do
 
 _TOTAL = re.compile("((grand )?totals?|sum):?", re.IGNORECASE)
 _HINT = re.compile(
@@ -148,9 +148,8 @@ def refuse_totals(path: str, ends: Sequence[Row], rows: Iterable[Row]) -> None:
     if not ends:
         return
     _refuse_named_total(path, ends)
-    positions = range(min(len(ends[0].cells), COLUMNS_CHECKED))
-    amounts = {at: [_amount(row, at) for row in ends] for at in positions}
-    numeric = [at for at in positions if any(amounts[at])]
+    numeric = columns_of_amounts(ends)
+    amounts = {at: [_amount(row, at) for row in ends] for at in numeric}
     is_marked = any(
         _is_labelled(row) or _has_gap(row, ends[1:-_FOOT_ROWS])
         for row in (ends[0], *ends[-_FOOT_ROWS:])
@@ -168,6 +167,11 @@ def refuse_totals(path: str, ends: Sequence[Row], rows: Iterable[Row]) -> None:
         column.finish()
 
 
+def columns_of_amounts(rows: Sequence[Row]) -> list[int]:
+    positions = range(min(len(rows[0].cells), _COLUMNS_CHECKED) if rows else 0)
+    return [at for at in positions if any(_amount(row, at) for row in rows)]
+
+
 def refuse_late_subtotals(
     path: str, head: Sequence[Row], rows: Iterable[Row], sizes: Mapping[int, Sizes]
 ) -> None:
@@ -176,9 +180,8 @@ def refuse_late_subtotals(
     columns = {
         at: _Column(path, at, unending)
         for at, (largest, whole) in sizes.items()
-        if at < COLUMNS_CHECKED
-        and _LARGE_ENOUGH <= largest <= whole / 2 * (1 + _ROUNDING) < inf
-        and 0 < sum(abs(_amount(row, at)) for row in head) <= _TWO_GROUPS * largest
+        if _LARGE_ENOUGH <= largest <= whole / 2 * (1 + _ROUNDING) < inf
+        and sum(abs(_amount(row, at)) for row in head) <= _TWO_GROUPS * largest
     }
     for row in takewhile(lambda _: columns, rows if columns else ()):
         for at, column in list(columns.items()):
@@ -229,7 +232,7 @@ def _is_labelled(row: Row) -> bool:
 
 def _has_gap(row: Row, terms: Sequence[Row]) -> bool:
     """Whether a cell is empty where all the terms fill it, or a word where they have values."""
-    cells = zip(row.cells[:COLUMNS_CHECKED], *(term.cells for term in terms), strict=False)
+    cells = zip(row.cells[:_COLUMNS_CHECKED], *(term.cells for term in terms), strict=False)
     return any(all(_rank(own) < _rank(other) for other in others) for own, *others in cells)
 
 
@@ -252,7 +255,7 @@ def _is_set_apart(row: Row, terms: Sequence[Row]) -> bool:
 
 def _is_greatest(row: Row, terms: Sequence[Row]) -> bool:
     """Whether it tops its terms in every column where it has a number, as a row of sums does."""
-    amounts = {at: abs(_amount(row, at)) for at in range(min(len(row.cells), COLUMNS_CHECKED))}
+    amounts = {at: abs(_amount(row, at)) for at in range(min(len(row.cells), _COLUMNS_CHECKED))}
     return all(
         amount >= abs(_amount(term, at))
         for at, amount in amounts.items()
