@@ -58,6 +58,15 @@ class Table:
     scan_factor: float = 1.0  # how many times dearer a scan is than the engine's profile says
     files: tuple[str, ...] = ()  # the Parquet files that it is, which a cluster may read too
     transactional: bool = True  # every statement on one snapshot sees the same rows of it
+    # The parts that it is planned and searched in: partitions, child tables or a view's branches.
+    partitions: int = field(default=1, kw_only=True)
+    # Each column whose value rules partitions out, and how many ways it divides them.
+    partition_keys: tuple[tuple[str, int], ...] = field(default=(), kw_only=True)
+
+    def partitions_reached(self, column: str, values: float) -> float:
+        """At most how many partitions hold the rows that have one of so many values."""
+        ways = dict(self.partition_keys).get(column, 1)
+        return max(self.partitions * min(values / ways, 1.0), 1.0)
 
     def __repr__(self) -> str:
         return self.name

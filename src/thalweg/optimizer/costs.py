@@ -42,6 +42,7 @@ from thalweg.optimizer.tuning import (
     NEIGHBOURING_ROW,
     PROTOCOL_BYTES,
     RECURSION_ROUNDS,
+    SKIPPED_PARTITION,
     SPILLED_BYTE_SECONDS,
 )
 
@@ -68,6 +69,7 @@ class _ScanWork(NamedTuple):
     testing: float  # seconds for each row that the predicates meet
     seeks: Mapping[Scalar, _Seek]  # by the indexed operand that is compared with constants
     key_tests: Sequence[KeyTest]
+    partitions: float  # that its constants leave
 
 
 class CostModel:
@@ -172,6 +174,12 @@ class CostModel:
         profile, tests = self.profiles[engine], [*work.key_tests, *more_keys]
         testing = work.testing + len(more_keys) * profile.operation
         cheapest = scan.table.rows * (work.reading + testing / 2) * scan.table.scan_factor
+        partitions = work.partitions
+        if partitions > 1:
+            sought = [(own, test.key_count) for test in tests for own, _ in test.pairs]
+            partitions *= min([_unpruned(scan.table, *pair) for pair in sought], default=1.0)
+            partitions = max(partitions, 1.0)
+        cheapest *= partitions / scan.table.partitions
         if work.seeks or tests:
             whole, seeks = self.estimate.whole_table(scan), dict(work.seeks)
             for test in tests:
@@ -182,8 +190,30 @@ class CostModel:
             for operand, (descents, found) in seeks.items():
                 density = min(1.0, found / (DENSE_SHARE * whole.rows))
                 visit = _row_by_index(profile, operand, 1 - density * (1 - profile.sorted_visits))
-                cheapest = min(cheapest, descents * profile.lookup + found * (visit + testing))
-        return cheapest / profile.workers + sum([self.key_set(engine, test) for test in tests])
+                searching = descents * self._descent(scan, [operand], partitions)
+                cheapest = min(cheapest, searching + found * (visit + testing))
+        sending = sum([self.key_set(engine, test) for test in tests])
+        return cheapest / profile.workers + sending + (partitions - 1) * profile.partition
+
+    def _descent(self, scan: Scan, keys: Sequence[Scalar], partitions: float) -> float:
+        """Seeking one value, in the index of each of these partitions that it does not rule out."""
+        lookup = self.profiles[scan.table.engine].lookup
+        if partitions == 1:
+            return lookup
+        searched = max(partitions * prod([_unpruned(scan.table, key, 1) for key in keys]), 1.0)
+        return lookup * (searched + (partitions - searched) * SKIPPED_PARTITION)
+
+    def _partitions_left(self, scan: Scan) -> float:
+        """A list of values leaves a partition for each, and a range leaves its share of them."""
+        table, left = scan.table, float(scan.table.partitions)
+        seeks = [condition for condition in scan.predicates if _is_seek(condition)]
+        for name, _ in table.partition_keys:
+            if own := [seek for seek in seeks if _field_name(seek.args[0]) == name]:
+                whole = self.estimate.whole_table(scan)
+                share = self.estimate.filtered(whole, own).rows / whole.rows
+                values = min([len(seek.args) - 1 for seek in own])
+                left *= max(share, _unpruned(table, own[0].args[0], values))
+        return max(left, 1.0)
 
     def ordered_scan(self, scan: Scan, order: Sequence[SortKey]) -> float:
         """A scan along an index, and what its fetch loses by having only one connection."""
@@ -218,7 +248,9 @@ class CostModel:
             for operand, conditions in served.items()
         }
         reading = profile.scan_row + width * profile.scan_byte
-        work = _ScanWork(reading, _arithmetic(profile, scan.predicates), seeks, key_tests)
+        partitions = self._partitions_left(scan) if table.partitions > 1 else 1.0
+        testing = _arithmetic(profile, scan.predicates)
+        work = _ScanWork(reading, testing, seeks, key_tests, partitions)
         self._scans[scan] = work
         return work
 
@@ -240,8 +272,9 @@ class CostModel:
 
     def lookups(self, count: float, probe: float, scan: Scan) -> float:
         """So many probes of a scan's index, each at the cost that `probe` gave."""
-        key_tests = self._work_of(scan).key_tests
-        return count * probe + sum([self.key_set(scan.table.engine, test) for test in key_tests])
+        engine, work = scan.table.engine, self._work_of(scan)
+        sending = sum([self.key_set(engine, test) for test in work.key_tests])
+        return count * probe + sending + (work.partitions - 1) * self.profiles[engine].partition
 
     def probe(self, scan: Scan, keys: Sequence[Scalar], kind: JoinKind = JoinKind.INNER) -> float:
         """Finding the rows of a scan that have given values of the keys. Infinite with no index."""
@@ -259,7 +292,9 @@ class CostModel:
         if kind is JoinKind.SEMI or kind is JoinKind.ANTI:  # the first row that passes will do
             matches = min(matches, whole.rows / self.estimate(scan).rows)
         visit = max(_row_by_index(profile, best), profile.lookup_row * NEIGHBOURING_ROW)
-        return (profile.lookup + matches * (visit + self._work_of(scan).testing)) / profile.workers
+        work = self._work_of(scan)
+        descent = self._descent(scan, keys, work.partitions)
+        return (descent + matches * (visit + work.testing)) / profile.workers
 
     def first_rows(self, limit: Limit, scan: Scan) -> float:
         """The cost of a scan that stops early, because it needs no order or an index gives it."""
@@ -357,6 +392,15 @@ def _is_seek(condition: Scalar) -> bool:
     """Whether an index on its first argument could serve it."""
     is_comparison = type(condition) is Call and condition.name in _SEEKS
     return is_comparison and type(condition.args[1]) is Literal
+
+
+def _field_name(operand: Scalar) -> str:
+    return operand.field.name if type(operand) is Column and operand.field else ""
+
+
+def _unpruned(table: Table, operand: Scalar, values: float) -> float:
+    """The share of a table's partitions in which an operand can have one of so many values."""
+    return table.partitions_reached(_field_name(operand), values) / table.partitions
 
 
 def _row_by_index(profile: CostProfile, key: Scalar, discount: float = 1.0) -> float:

@@ -113,6 +113,7 @@ DECIMAL_TO_FLOAT = 3.0  # operations on a decimal, since servers convert it by w
 NEIGHBOURING_ROW = 0.5  # of a random visit: a probe's rows may lie together, but its page is cold
 DENSE_SHARE = 0.05  # of a table, at which the rows that an index finds share their pages
 MISPLANNED_SHARE = 0.01  # of joins with shipped rows, in which a source compares every pair
+SKIPPED_PARTITION = 0.1  # of a descent of an index, to pass over a partition that a key rules out
 HELD_ROW_BYTES = 48  # in a hash table or a sort
 SPILLED_BYTE_SECONDS = 1e-8  # to write it to a disk and read it back
 PROTOCOL_BYTES = 4  # that travel with each value

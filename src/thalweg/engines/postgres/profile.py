@@ -26,6 +26,7 @@ WORK = CostProfile(
     fetch_row=1e-7,
     fetch_value=4e-8,
     ship_value=4e-7,
+    partition=6e-5,
 )
 _TRIALS = {  # by their bytes. The last outlasts the burst that a link allows
     rows << 15: f"SELECT repeat(repeat('x', 1024), 32) FROM generate_series(1, {rows})"

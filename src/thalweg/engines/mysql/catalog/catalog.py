@@ -5,6 +5,7 @@ Each query names one table, so that the server opens no other.
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,6 +33,9 @@ _ENFORCING = ("InnoDB", "MyISAM", "Aria", "MEMORY")  # others may declare keys a
 _TRANSACTIONAL = ("InnoDB", "ROCKSDB")
 # Each server has its own way to hide an index, and skips the comment that is meant for the other.
 _IS_IN_USE = "/*!80000 AND is_visible = 'YES' */ /*M!100600 AND ignored = 'NO' */"
+
+# A column alone, or in one function such as to_days().
+_PARTITION_COLUMN = re.compile(r"(?:\w+\()?`((?:[^`]|``)+)`\)?")
 
 
 class IndexColumn(NamedTuple):
@@ -107,6 +111,23 @@ def _definition(connection: MySqlConnection, path: tuple[str, str]) -> Definitio
     )
 
 
+def _partitioning(connection: MySqlConnection, path: tuple[str, str]) -> tuple[int, dict[str, int]]:
+    """The number of partitions, and how many ways the column of each level divides them."""
+    [(total, parts, *levels)] = _about(
+        connection,
+        "partitions",
+        "count(*), count(DISTINCT partition_name),"
+        " max(partition_expression), max(subpartition_expression)",
+        path,
+    )
+    ways: dict[str, int] = {}
+    for expression, count in zip(levels, (parts, total // max(parts, 1)), strict=True):
+        if column := _PARTITION_COLUMN.fullmatch(expression or ""):
+            name = column[1].replace("``", "`")
+            ways[name] = ways.get(name, 1) * count
+    return max(total, 1), ways
+
+
 class MySqlCatalog(SourceCatalog):
     """MySQL's databases are the schemas. The default is the one that the URL names."""
 
@@ -151,12 +172,12 @@ class MySqlCatalog(SourceCatalog):
     def _described(self, path: tuple[str, str], shown: str) -> StoredTable | None:
         connection = self._connection
         defined = _definition(connection, path)
-        about = _about(connection, "tables", "table_rows", path)
+        about = _about(connection, "tables", "table_rows, create_options", path)
         if about and not defined.columns:  # the server says why, as for a view of a dropped table
             connection.describe(f"SELECT * FROM {'.'.join(map(backquoted, path))}")
         if not (about and defined.columns):
             return None
-        storage, (rows,) = defined.storage, about[0]
+        storage, (rows, options) = defined.storage, about[0]
         reference, is_view = ".".join(map(backquoted, path)), storage is None
         if not is_view:
             self._sample_wide_decimals(reference, defined.columns)
@@ -179,6 +200,8 @@ class MySqlCatalog(SourceCatalog):
             for index, parts in indexes.items()
             if parts[0].unique and all(_stays_distinct(fields.get(name)) for name in names[index])
         )
+        is_partitioned = "partitioned" in (options or "")
+        partitions, partition_keys = _partitioning(connection, path) if is_partitioned else (1, {})
         return StoredTable(
             connection.name,
             shown,
@@ -188,6 +211,8 @@ class MySqlCatalog(SourceCatalog):
             keys=tuple(keys) if storage in _ENFORCING else (),
             indexes=tuple(dict.fromkeys(filter(None, leading))),
             transactional=storage in _TRANSACTIONAL,
+            partitions=partitions,
+            partition_keys=tuple(item for item in partition_keys.items() if item[0] in fields),
             path=path,
             definition=defined,
             is_view=is_view,

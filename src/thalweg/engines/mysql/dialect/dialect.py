@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from thalweg.algebra.relations import Operator, Window
+from thalweg.algebra.relations import Operator, Scan, Window
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
 from thalweg.algebra.types import Family, SqlType
 from thalweg.algebra.windows import WindowCall
@@ -16,6 +16,7 @@ from thalweg.engines.mysql import literals
 from thalweg.engines.mysql.dialect.allowlist import SHORT_TEXT, allow_list, longest
 from thalweg.engines.mysql.driver.server import MARIADB_BYTE_COLLATION, MYSQL_BYTE_COLLATION
 from thalweg.engines.sql.dialect.coercion import MOMENTS
+from thalweg.engines.sql.dialect.dialect import ScanTest, Scope
 from thalweg.engines.sql.dialect.index_probes import ProbingDialect
 from thalweg.engines.sql.dialect.standard_calls import BOOLEANS, DOUBLES, EXACT_NUMBERS, TEXTS
 from thalweg.engines.sql.dialect.windows import EXTREMES, WINDOW_FUNCTIONS
@@ -23,6 +24,8 @@ from thalweg.engines.sql.quoting import backquoted
 
 _PLAIN = BOOLEANS | EXACT_NUMBERS | TEXTS | MOMENTS | {Family.TIMESTAMPTZ, Family.UUID}
 _MAX_SCALE = 30
+_DESCENT_ROWS = 4  # a scan reads so many rows in the time of one search of a partition's index
+_FEW_DESCENTS = 20_000  # a few milliseconds, which are not worth a scan on a wrong count of rows
 
 
 class MySqlDialect(ProbingDialect):
@@ -99,6 +102,22 @@ class MySqlDialect(ProbingDialect):
             case Family.TIMESTAMP | Family.TIMESTAMPTZ:
                 return "TIMESTAMP '2000-01-01 00:00:00'"
         return "0"
+
+    def partitioned_scan(
+        self, scan: Scan, alias: str, tests: Sequence[ScanTest], scope: Scope
+    ) -> tuple[str, list[str]]:
+        """The server prices an index as one tree, though it seeks each key in every partition.
+
+        IS TRUE hides a condition from the indexes.
+        """
+        table, conditions = scan.table, []
+        for test in tests:
+            names = [column.field.name for column in test.sought if column.field]
+            reached = min([table.partitions_reached(n, 1) for n in names], default=table.partitions)
+            descents = test.constants * reached if reached > 1 else 0
+            is_slower = descents > max(_FEW_DESCENTS, table.rows / _DESCENT_ROWS)
+            conditions.append(f"({test.sql}) IS TRUE" if is_slower else test.sql)
+        return f"{self.stored_table(table)} AS {alias}", conditions
 
     def prefix_probe(self, column: Column, stored: str, prefix: str) -> str | None:
         if self.probe(column, joining=False) is None:

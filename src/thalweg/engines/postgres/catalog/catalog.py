@@ -9,7 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from thalweg.algebra.spelling import quote
-from thalweg.engines.postgres.catalog import catalog_sql, column_lineage, numeric_scales, tables
+from thalweg.engines.postgres.catalog import (
+    catalog_sql,
+    column_lineage,
+    numeric_scales,
+    partitioning,
+    tables,
+)
 from thalweg.engines.postgres.catalog.fields import (
     UNKNOWN_COLLATION,
     PostgresField,
@@ -105,8 +111,16 @@ class PostgresCatalog:
             self._field(column, label, reference, ["", "native"], in_view=True)
             for column in columns
         )
-        rows, factor = _estimate(connection, reference, fields)
-        return PostgresTable(self._server.name, label, reference, fields, rows, scan_factor=factor)
+        rows, factor, partitions = _estimate(connection, reference, fields)
+        return PostgresTable(
+            self._server.name,
+            label,
+            reference,
+            fields,
+            rows,
+            scan_factor=factor,
+            partitions=partitions,
+        )
 
     def _table(
         self, connection: PostgresConnection, found: Json, name: str, schema: str | None
@@ -133,7 +147,7 @@ class PostgresCatalog:
                 columns = column_lineage.mark_materialized(connection, found["oid"], columns)
         fields = [self._field(column, label, reference, path, is_view) for column in columns]
         plain = found["kind"] in "rm" and not found["inherited"] and reference == relation
-        rows, factor = _size(connection, found, plain, reference, fields)
+        rows, factor, partitions = _size(connection, found, plain, reference, fields)
         return PostgresTable(
             self._server.name,
             label,
@@ -144,6 +158,8 @@ class PostgresCatalog:
             tables.indexes(found),
             factor,
             transactional=not found["foreign"],
+            partitions=partitions,
+            partition_keys=partitioning.keys(connection, found),
             index_orders=tables.index_orders(fields, found),
             path=path,
             oid=found["oid"],
@@ -206,22 +222,22 @@ def _size(
     plain: bool,
     reference: str,
     fields: list[PostgresField],
-) -> tuple[float, float]:
-    """A table's rows, and how much dearer they are to scan than is usual."""
+) -> tuple[float, float, int]:
+    """A table's rows, how much dearer they are to scan than is usual, and its partitions."""
     if plain and found["counted_pages"] > 0 and found["tuples"] > 0 and not found["secured"]:
-        return max(found["tuples"] * found["pages"] / found["counted_pages"], 1.0), 1.0
-    rows, factor = _estimate(connection, reference, fields)
+        return max(found["tuples"] * found["pages"] / found["counted_pages"], 1.0), 1.0, 1
+    rows, factor, partitions = _estimate(connection, reference, fields)
     # Before version 14, a table that was never counted looks like an empty one.
     if plain and found["tuples"] <= 0 and found["counted_pages"] == 0:
         rows *= min(found["pages"] / _UNVACUUMED_PAGES, 1)
-    return max(rows, 1.0), factor
+    return max(rows, 1.0), factor, partitions
 
 
 def _estimate(
     connection: PostgresConnection, reference: str, fields: Iterable[PostgresField]
-) -> tuple[float, float]:
+) -> tuple[float, float, int]:
     listed = ", ".join(quote(field.name) for field in fields)
     explain = f"EXPLAIN (FORMAT JSON) SELECT {listed} FROM {reference} AS t"
     plan = json.loads(connection.value(explain, (reference,)))[0]["Plan"]
     rows = max(float(plan["Plan Rows"]), 1.0)
-    return rows, max(plan["Total Cost"] / (rows * _COST_PER_ROW), 1.0)
+    return rows, max(plan["Total Cost"] / (rows * _COST_PER_ROW), 1.0), partitioning.count(plan)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from thalweg.algebra.equality import join_keys
-from thalweg.algebra.relations import Join, JoinKind, Limit, Operator, SetKind, Sort
+from thalweg.algebra.relations import Join, JoinKind, Limit, Operator, Scan, SetKind, Sort
 from thalweg.algebra.scalars import (
     COMPARISONS,
     Call,
@@ -28,6 +28,7 @@ from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres import literals
 from thalweg.engines.postgres.catalog.fields import PostgresField, field_of
 from thalweg.engines.postgres.catalog.tables import PostgresTable
+from thalweg.engines.postgres.dialect import partitions
 from thalweg.engines.postgres.dialect.allowlist import COMPARABLE, ORDERED, allow_list
 from thalweg.engines.postgres.dialect.case_folding import ServerFolding, folded
 from thalweg.engines.postgres.dialect.index_conditions import IndexConditions, indexed, is_fold
@@ -35,7 +36,7 @@ from thalweg.engines.postgres.dialect.json_fields import AMBIGUOUS, json_field
 from thalweg.engines.postgres.dialect.nan_guards import nan_guards, sort_guards, unless_nan
 from thalweg.engines.postgres.dialect.strings import MATCHES, in_bytes
 from thalweg.engines.sql.dialect.allowlist import Families
-from thalweg.engines.sql.dialect.dialect import Dialect, Scope
+from thalweg.engines.sql.dialect.dialect import Dialect, ScanTest, Scope
 from thalweg.engines.sql.dialect.standard_calls import TEXTS, constant
 from thalweg.engines.sql.dialect.windows import WINDOW_FUNCTIONS
 from thalweg.engines.sql.driver.arrays import texts
@@ -91,6 +92,17 @@ class PostgresDialect(Dialect):
         """Another client may give a plain table a child between two statements of a query."""
         is_plain = isinstance(table, PostgresTable) and table.self_contained
         return f"ONLY {table.reference}" if is_plain else table.reference
+
+    def partitioned_scan(
+        self, scan: Scan, alias: str, tests: Sequence[ScanTest], scope: Scope
+    ) -> tuple[str, list[str]] | None:
+        return partitions.fenced_scan(self, scan, alias, tests, scope)
+
+    def is_bulky(self, table: Table, test: ScanTest) -> bool:
+        return partitions.is_bulky(table, test)
+
+    def must_probe(self, table: Table, column: Column, type: SqlType, count: int) -> bool:
+        return partitions.must_probe(self, table, column, type, count)
 
     def stored_column(self, alias: str, field: Field) -> str:
         """A varchar or a domain borrows another type's operators, unless a user has given it some.
@@ -157,6 +169,12 @@ class PostgresDialect(Dialect):
             return f"generate_series(1, {len(rows)}) AS {alias}"
         return f"({self._rows(rows, types)}) AS {alias}"
 
+    def inline_set(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
+        """Without DISTINCT the server expects 200 values, and probes every partition with each."""
+        if len(rows) < 2 or not types or any(t.family not in partitions.EXACT for t in types):
+            return self.inline_table(rows, types, alias)
+        return f"({self._rows(rows, types, 'SELECT DISTINCT')}) AS {alias}"
+
     def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
         """One column is tested against an array, which an index or a hash table serves well."""
         conditions = IndexConditions(self.scalar, scope, self._folding)
@@ -178,7 +196,7 @@ class PostgresDialect(Dialect):
         ]
         return " AND ".join([*tests, f"({', '.join(values)}) IN ({self._rows(keys, types)})"])
 
-    def _rows(self, rows: pa.Table, types: Sequence[SqlType]) -> str:
+    def _rows(self, rows: pa.Table, types: Sequence[SqlType], select: str = "SELECT") -> str:
         """The server counts the elements of a constant array, and so knows the number of rows.
 
         A single row becomes constants, which its statistics and range scans can use.
@@ -188,7 +206,7 @@ class PostgresDialect(Dialect):
             f"{literals.array(values.combine_chunks(), type)}::{literals.type_name(type)}[]"
             for values, type in zip(rows.columns, types, strict=True)
         )
-        return f"SELECT {', '.join(map(form.format, arrays, range(len(types))))}"
+        return f"{select} {', '.join(map(form.format, arrays, range(len(types))))}"
 
     def _test(self, predicate: Scalar, scope: Scope) -> str:
         if is_call(predicate, "and") or is_call(predicate, "or"):
@@ -263,6 +281,9 @@ class AsciiDialect(PostgresDialect):
 
     def inline_table(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
         return _ascii(super().inline_table(rows, types, alias))
+
+    def inline_set(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
+        return _ascii(super().inline_set(rows, types, alias))
 
     def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
         return _ascii(super().key_filter(filter, keys, scope))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from thalweg.algebra.relations import (
@@ -29,6 +30,7 @@ from thalweg.algebra.scalars import (
     Literal,
     Scalar,
     SortKey,
+    is_call,
 )
 from thalweg.algebra.spelling import quote, spell_over
 from thalweg.algebra.tables import Field, Table
@@ -62,6 +64,31 @@ class Scope:
         return Scope(self.values | other.values, self.stored | other.stored)
 
 
+@dataclass(frozen=True, eq=False)
+class ScanTest:
+    """One condition of a scan, as it was written."""
+
+    predicate: Scalar
+    sql: str
+    keys: pa.Table | None = None  # of a key filter
+
+    @cached_property
+    def constants(self) -> int:
+        if self.keys is not None:
+            return len(self.keys)
+        return sum(type(part) is Literal for part in self.predicate.walk())
+
+    @cached_property
+    def sought(self) -> list[Column]:
+        """The stored columns that must each equal one of its constants."""
+        operands, is_list = self.predicate.args, is_call(self.predicate, "in")
+        if is_list and all(type(item) is Literal for item in operands[1:]):
+            operands = operands[:1]
+        elif self.keys is None or type(self.predicate) is not KeyFilter:
+            return []
+        return [operand for operand in operands if type(operand) is Column and operand.field]
+
+
 class Grammar(ABC):
     """How an engine spells things. Each is parenthesized or atomic, so precedence never matters."""
 
@@ -71,6 +98,20 @@ class Grammar(ABC):
 
     def quote(self, name: str) -> str:
         return quote(name)
+
+    def partitioned_scan(
+        self, scan: Scan, alias: str, tests: Sequence[ScanTest], scope: Scope
+    ) -> tuple[str, list[str]] | None:
+        """A FROM item and conditions, if the plain ones would cost too much in each partition."""
+        return None
+
+    def is_bulky(self, table: Table, test: ScanTest) -> bool:
+        """Whether `partitioned_scan` keeps this condition from the partitions."""
+        return False
+
+    def must_probe(self, table: Table, column: Column, type: SqlType, count: int) -> bool:
+        """Whether a join of so many keys with a partitioned table needs a fence to use an index."""
+        return False
 
     def stored_table(self, table: Table) -> str:
         return table.reference
@@ -274,6 +315,10 @@ class Dialect(Grammar):
 
         Raises `Unshippable` if the engine cannot hold one of the values.
         """
+
+    def inline_set(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:
+        """Like `inline_table`, for a semi join with a partitioned table. It may drop repeats."""
+        return self.inline_table(rows, types, alias)
 
     @abstractmethod
     def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:

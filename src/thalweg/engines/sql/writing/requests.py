@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from thalweg.algebra.relations import Read, Relation, Scan, walk
-from thalweg.algebra.scalars import KeyFilter
+from thalweg.algebra.equality import join_keys
+from thalweg.algebra.relations import Join, JoinKind, Read, Relation, Scan, walk
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Scalar
 from thalweg.engines.interface import Request, Unshippable
-from thalweg.engines.sql.dialect.dialect import Dialect, Scope
+from thalweg.engines.sql.dialect.dialect import Dialect, ScanTest, Scope
 from thalweg.engines.sql.writing.writer import FromItem, Writer
 
 if TYPE_CHECKING:
@@ -27,10 +28,11 @@ class Share(NamedTuple):
 
 class RequestWriter(Writer):
     def __init__(self, dialect: Dialect, request: Request, share: Share | None = None) -> None:
+        sets = _sets_against_partitions(request)
         buffers = {
             read.buffer: FromItem(
                 partial(
-                    dialect.inline_table,
+                    dialect.inline_set if read.buffer in sets else dialect.inline_table,
                     share.rows if share and share.leaf is read else request.shipped[read.buffer],
                     [column.type for column in read.stored],
                 ),
@@ -54,8 +56,18 @@ class RequestWriter(Writer):
         if scan in self._request.probed and len(filter.args) > 1 and not self._batch(scan, filter):
             return None  # it would be a subquery, run again for each probe
         condition = self._among_keys(scan, filter, scope)
+        if condition and scan in self._request.probed and not self._batch(scan, filter):
+            test = ScanTest(filter, condition, self.keys(scan, filter))
+            if self.dialect.is_bulky(scan.table, test):
+                return None  # whatever keeps it from the partitions would keep the probes out too
         # Hidden from the indexes of a probed table, or each probe might walk through all the keys.
         return f"({condition}) IS TRUE" if condition and scan in self._request.probed else condition
+
+    def keys(self, scan: Scan, predicate: Scalar) -> pa.Table | None:
+        if not isinstance(predicate, KeyFilter):
+            return None
+        share = self._batch(scan, predicate)
+        return share.rows if share else self._request.keys.get(predicate.key_set)
 
     def _batch(self, scan: Scan, filter: KeyFilter) -> Share | None:
         share = self._share
@@ -73,7 +85,33 @@ class RequestWriter(Writer):
 
     def fence(self, input: Relation) -> str:
         """Left to choose, a source might read the whole table again for each share."""
-        return self._fence if self._share and input in self._request.probed else ""
+        if input not in self._request.probed or not (self._share or self._must_probe(input)):
+            return ""
+        return "" if isinstance(input, Scan) and self._has_bulky_test(input) else self._fence
+
+    def _has_bulky_test(self, scan: Scan) -> bool:
+        """One is tested above the partitions, so that each lookup would scan them all."""
+        tests = [ScanTest(predicate, "") for predicate in scan.predicates]
+        if (share := self._share) and share.leaf is scan and share.filter:
+            tests.append(ScanTest(share.filter, "", share.rows))
+        return any(self.dialect.is_bulky(scan.table, test) for test in tests)
+
+    def _must_probe(self, scan: Relation) -> bool:
+        """Only the number of shipped rows is certain enough to overrule the source's planner."""
+        if not (isinstance(scan, Scan) and scan.table.partition_keys):
+            return False
+        for join in walk(self._request.relation):
+            if isinstance(join, Join) and scan in join.inputs:
+                other = join.right if join.left == scan else join.left
+                if isinstance(other, Read):
+                    count = len(self._request.shipped[other.buffer])
+                    pairs = join_keys(join.conditions, other.props.columns, scan.props.columns)
+                    return any(
+                        self.dialect.must_probe(scan.table, own, key.type, count)
+                        for key, own in pairs
+                        if isinstance(own, Column)
+                    )
+        return False
 
     def restriction(self, scan: Scan, alias: str) -> str | None:
         share = self._share
@@ -92,6 +130,16 @@ class OutlineWriter(Writer):
     def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str:
         operands = ", ".join(self.dialect.scalar(arg, scope) for arg in filter.args)
         return f"({operands}) IN <keys of {filter.key_set.buffer}>"
+
+
+def _sets_against_partitions(request: Request) -> set[Buffer]:
+    """The shipped inputs that only semi joins read, in a request with a partitioned table."""
+    if not any(isinstance(leaf, Scan) and leaf.table.partitions > 1 for leaf in request.leaves):
+        return set()
+    joins = (node for node in walk(request.relation) if isinstance(node, Join))
+    matched = [join.right for join in joins if join.kind is JoinKind.SEMI]
+    counted = {read.buffer for read in _reads(request.relation) if read not in matched}
+    return request.shipped.keys() - counted
 
 
 def _reads(relation: Relation) -> Iterator[Read]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from thalweg.algebra.relations import (
     Aggregate,
@@ -34,9 +34,12 @@ from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Scalar, SortKey, 
 from thalweg.algebra.spelling import spell_long_list
 from thalweg.algebra.windows import WindowCall
 from thalweg.cancellation import checkpoint
-from thalweg.engines.sql.dialect.dialect import Grammar, Scope
+from thalweg.engines.sql.dialect.dialect import Grammar, ScanTest, Scope
 from thalweg.engines.sql.writing.block import Block, numbered
 from thalweg.recursion import recursive
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _MAX_INLINED = 2_000  # characters; past this a value is named, so that copies cannot multiply
 _MAX_COPIES = 200  # nor may they in a source's planner, which would run out of memory
@@ -95,6 +98,10 @@ class Writer:
 
     def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
         """The condition for a key filter, or None to drop it."""
+        return None
+
+    def keys(self, scan: Scan, predicate: Scalar) -> pa.Table | None:
+        """The keys that a condition is written with, if it is a key filter."""
         return None
 
     def restriction(self, scan: Scan, alias: str) -> str | None:
@@ -170,6 +177,11 @@ class Writer:
             else self.dialect.condition(predicate, scope)
             for predicate in scan.predicates
         ]
+        if scan.table.partitions > 1:
+            written = zip(scan.predicates, conditions, strict=True)
+            tests = [ScanTest(test, sql, self.keys(scan, test)) for test, sql in written if sql]
+            if rewritten := self.dialect.partitioned_scan(scan, alias, tests, scope):
+                block.source, conditions = rewritten[0], [*rewritten[1]]
         block.where += filter(None, [self.restriction(scan, alias), *conditions])
         return block
 
