@@ -111,7 +111,7 @@ _MEASURES = {
         "sum(CASE WHEN <B> THEN <I> ELSE 0 END)",
     ],
     Kind.DECIMAL: ["sum(<N>)", "sum(<N>)", "sum(CASE WHEN <B> THEN <N> END)"],
-    Kind.DOUBLE: ["sum(<F>)", "avg(<I>)", "avg(<N>)", "avg(<F>)"],
+    Kind.DOUBLE: ["sum(<F>)", "avg(<I>)", "avg(<N>)", "avg(<F>)", "stddev(<I>)", "var_pop(<F>)"],
     Kind.BOOLEAN: ["bool_or(<B>)", "bool_and(<B>)"],
 }
 
@@ -194,6 +194,9 @@ class Scalars:
         """An aggregate call, or with `over` a window of one."""
         if kind is Kind.TEXT and not over and self.flourish(0.2):
             return sql("string_agg({0}, '' ORDER BY {0})", self.value(kind, scope, 1), kind=kind)
+        if not over and self.flourish(0.1):  # ranked by itself, so that ties do not show
+            picking = self._random.choice(("arg_max({0}, {0})", "min_by({0}, {0})"))
+            return sql(picking, self.value(kind, scope, 1), kind=kind)
         forms = [*_MEASURES.get(kind, ()), "min(<T>)", "max(<T>)"]
         if self.flourish(0.2):
             forms = [form.replace("(<", "(DISTINCT <") for form in forms]
@@ -203,7 +206,7 @@ class Scalars:
             template, parts = f"{template} FILTER ({{}})", (*parts, self.condition(scope, 0))
         if over:
             template, parts = f"{template} {{}}", (*parts, over)
-        if template.startswith("avg"):  # its last digits are free, and must not decide anything
+        if template.startswith(("avg", "stddev", "var")):  # whose last digits must decide nothing
             template = f"(floor({template} * 64 + 0.00137) / 64)"
         return sql(template, *parts, kind=kind)
 

@@ -101,3 +101,71 @@ def test_counts_past_64_bits_may_be_dropped_by_a_later_join(db):
         f"SELECT count(*) FROM notes n{copies} JOIN people p ON p.id = n.who AND p.id + n.who >= 60"
     )
     assert db.sql(sql).fetchall() == [(sum(count**8 for (count,) in counts),)]
+
+
+def moved(db, oracle, sql):
+    result = db.sql(sql)
+    check_answer(result, oracle.sql(sql))
+    return result.stats.rows_moved
+
+
+@pytest.fixture(scope="module")
+def eager(placement):
+    """On so few rows, the cost of moving them would not decide."""
+    with placement.connect(pushdown="most") as session:
+        yield session
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "stddev(id), variance(score), stddev_pop(price), var_pop(id % 2)",
+        "stddev(id) FILTER (score > 2), var_samp(id) FILTER (id = 5), var_pop(id) FILTER (id = 5)",
+        "stddev(CASE WHEN id > 0 THEN 0.1 END), var_pop(2000 + score)",
+        "arg_max(id, day), min_by(price, day), count(*), avg(price)",
+        "max_by(kind, id), arg_min(score, day), arg_max(id, score * 10000 + id)",
+        "count(DISTINCT post), count_if(score > 2), sum(price) FILTER (id > 9)",
+        "bool_and(score > 0) FILTER (id < 9), bool_or(score > 6), any_value(id - id)",
+    ],
+)
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "FROM notes",
+        "FROM notes WHERE id * id = 2",
+        ", kind FROM notes GROUP BY kind",
+        ", year(day) FROM notes WHERE post > 3 GROUP BY ALL",
+        ", kind FROM notes GROUP BY ROLLUP (kind)",
+        ", tag FROM notes JOIN (VALUES (1, 'a'), (2, 'a'), (2, 'a'), (3, 'b')) v(who, tag)"
+        " USING (who) GROUP BY tag",
+    ],
+)
+def test_only_groups_move(eager, oracle, calls, rest):
+    assert moved(eager, oracle, f"SELECT {calls} {rest}") <= ROWS / 10
+
+
+@pytest.mark.parametrize("grouping", ["kind", "ROLLUP (kind)"])
+def test_variance_of_large_values_that_are_close(eager, oracle, grouping):
+    """The squares have 24 digits, and the variance is about 10."""
+    template = "SELECT kind, var_samp(score + {}) FROM notes WHERE kind > '' GROUP BY " + grouping
+    found = eager.sql(template.format(10**12)).fetchall()
+    assert dict(found) == pytest.approx(dict(oracle.sql(template.format(0)).fetchall()), rel=1e-4)
+
+
+@pytest.mark.parametrize("odd", ["nan", "inf", "1e300"])
+@pytest.mark.parametrize("odd_rows", ["id = 1", "id % 2 = 0", "id >= 0"])
+def test_pooled_variance_of_odd_doubles(eager, oracle, odd, odd_rows):
+    value = f"CASE WHEN {odd_rows} THEN '{odd}'::DOUBLE ELSE ratio END"
+    sql = f"SELECT kind, stddev({value}), var_pop({value}) FROM notes GROUP BY ROLLUP (kind)"
+    moved(eager, oracle, sql)
+
+
+def test_tied_picks_come_from_one_row(eager):
+    sql = "SELECT arg_max(id, post), arg_max(-id, post) FROM notes"
+    [(id, negated)] = eager.sql(sql).fetchall()
+    assert (id * 3 % 50, negated) == (49, -id)
+
+
+def test_a_sort_settles_ties(eager, oracle):
+    sql = "SELECT arg_max(id, post), any_value(id) FROM (FROM notes ORDER BY day DESC)"
+    check_answer(eager.sql(sql), oracle.sql(sql))

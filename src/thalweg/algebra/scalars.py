@@ -185,7 +185,9 @@ class Call(_Value):
 
 
 class AggregateCall(Call):
-    """An aggregate whose result does not depend on row order. `count(*)` is `count` of nothing.
+    """An aggregate whose result does not depend on row order, but for ties in the `PICKING` ones.
+
+    `count(*)` is `count` of nothing.
 
     Its `detail` is true for DISTINCT. One with FILTER or ORDER BY is `Verbatim`, unless the
     filter can become a CASE around its argument.
@@ -276,6 +278,10 @@ FALSE = Literal(False, BOOLEAN)
 COMPARISONS = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 """Each comparison, and the one that means the same with its arguments swapped."""
 
+VARIANCES = frozenset({"var_samp", "var_pop", "stddev_samp", "stddev_pop"})
+PICKING = frozenset({"arg_max", "arg_min", "any_value"})
+"""The aggregates that may pick any of several rows. Of sorted rows, DuckDB picks the first."""
+
 _by_id: Callable[[Column], int] = attrgetter("id")
 
 
@@ -290,6 +296,11 @@ def columns_of(scalars: Iterable[Scalar]) -> frozenset[Column]:
 
 def is_call(scalar: Scalar, name: str) -> bool:
     return type(scalar) is Call and scalar.name == name
+
+
+def is_order_blind(call: Scalar) -> bool:
+    """Whether an aggregate gives the same result in whatever order its rows come."""
+    return isinstance(call, AggregateCall) and call.name not in PICKING
 
 
 def predicate(name: str, *args: Scalar) -> Call:

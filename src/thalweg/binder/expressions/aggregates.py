@@ -8,6 +8,7 @@ from typing import NamedTuple
 from thalweg.algebra import types
 from thalweg.algebra.scalars import (
     FALSE,
+    PICKING,
     TRUE,
     AggregateCall,
     Call,
@@ -71,7 +72,11 @@ def counted(star: Star, block: Block) -> list[Node]:
 
 
 def _is_modelled(name: str, node: Function, template: str | None) -> bool:
-    if name not in functions.ORDER_BLIND or node.order or node.export_state or template is not None:
+    if node.order or node.export_state or template is not None:
+        return False
+    if name in PICKING:  # with a third argument, `arg_max` gives a list
+        return len(node.args) <= 2 and not node.distinct and node.filter is None
+    if name not in functions.ORDER_BLIND:
         return False
     return node.filter is None or (name in functions.SKIPS_NULLS and len(node.args) <= 1)
 

@@ -13,6 +13,7 @@ from thalweg.algebra.scalars import (
     SortKey,
     columns_of,
     in_order,
+    is_order_blind,
 )
 from thalweg.binder.operators import subqueries
 from thalweg.binder.scalars.literals import with_fixed_type
@@ -56,7 +57,7 @@ def aggregated(
     keys = tuple((column, key) for key, column in block.keys.items())
     calls = tuple((column, call) for call, column in block.aggregates.items())
     relation = subqueries.attach(relation, [*block.keys, *block.aggregates], block)
-    if order and any(type(call) is not AggregateCall for call in block.aggregates):
+    if order and not all(map(is_order_blind, block.aggregates)):
         relation = Sort(relation, order)
     grouping = any(type(c) is AggregateCall and c.name == "grouping" for c in block.aggregates)
     if len(sets) == 1 and not grouping:

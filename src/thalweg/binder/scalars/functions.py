@@ -10,7 +10,7 @@ from functools import cache
 import duckdb
 
 from thalweg.algebra.equality import unify_safely
-from thalweg.algebra.scalars import COMPARISONS, Literal, Scalar
+from thalweg.algebra.scalars import COMPARISONS, VARIANCES, Literal, Scalar
 from thalweg.algebra.types import Family, SqlType
 
 
@@ -48,6 +48,8 @@ ALIASES = {
     "mean": "avg",
     "stddev": "stddev_samp",
     "variance": "var_samp",
+    **dict.fromkeys(("argmax", "max_by"), "arg_max"),
+    **dict.fromkeys(("argmin", "min_by"), "arg_min"),
     "count_star": "count",
 }
 
@@ -63,7 +65,7 @@ ORDER_BLIND = frozenset(
     | {"stddev_samp", "stddev_pop", "var_samp", "var_pop", "corr", "covar_pop", "covar_samp"}
     | {"median", "quantile_cont", "quantile_disc", "count_if", "product", "approx_count_distinct"}
 )
-SKIPS_NULLS = frozenset({"count", "sum", "min", "max", "avg"})
+SKIPS_NULLS = frozenset({"count", "sum", "min", "max", "avg", "bool_and", "bool_or"}) | VARIANCES
 
 _TOTAL = frozenset(
     {"and", "or", "not", "is null", "is not null", "like", "ilike", "try_cast", "try", "/", "||"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import operator
 import re
 from collections.abc import Callable
@@ -245,12 +246,47 @@ class ExactSum:
         return self.value()
 
 
+class Variance:
+    """An aggregate by Welford's method, over doubles or over units of a scale."""
+
+    def __init__(self) -> None:
+        self._count = self._lost = 0
+        self._mean = self._deviations = 0.0
+
+    def step(self, held: float | str | None, scale: int, lost: int) -> None:
+        """`lost` is 1 for a sample, whose mean takes a degree of freedom."""
+        if held is not None:
+            value = int(held) / 10**scale if scale else float(held)
+            self._count += 1
+            self._lost = lost
+            distance = value - self._mean
+            self._mean += distance / self._count
+            self._deviations += distance * (value - self._mean)
+
+    def finalize(self) -> Any:
+        if self._count <= self._lost:
+            return None
+        variance = self._deviations / (self._count - self._lost) if self._count > 1 else 0.0
+        return "NaN" if math.isnan(variance) else variance
+
+
+def _deviations(count: int, total: float, squares: float) -> float:
+    """The sum of squared distances from the mean, given sums that are exact whole numbers."""
+    return (count * int(squares) - int(total) ** 2) / count
+
+
+def _root(variance: float | str) -> float | str:
+    return variance if isinstance(variance, str) else math.sqrt(variance)
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "thalweg_arithmetic": _strict(_arithmetic),
     "thalweg_compare": _strict(compare),
+    "thalweg_deviations": _deviations,
     "thalweg_double": _strict(float),
     "thalweg_length": _strict(len),
     "thalweg_like": _strict(_like),
+    "thalweg_sqrt": _strict(_root),
     "thalweg_substring": _strict(_substring),
     "thalweg_uuid_bytes": _strict(_uuid_bytes),
 }

@@ -29,13 +29,13 @@ from thalweg.algebra.relations import (
     walk,
 )
 from thalweg.algebra.scalars import (
-    AggregateCall,
     Column,
     Literal,
     Predicates,
     Scalar,
     columns_of,
     conjuncts,
+    is_order_blind,
     predicate,
 )
 from thalweg.algebra.types import BIGINT
@@ -147,7 +147,7 @@ def _lift_aggregate(aggregate: Aggregate, outer: Columns) -> Lifted | None:
     """
     if aggregate.sets is not None or not columns_of(aggregate.scalars()).isdisjoint(outer):
         return None
-    if not all(isinstance(call, AggregateCall) for _, call in aggregate.aggregates):
+    if not all(is_order_blind(call) for _, call in aggregate.aggregates):
         return None  # it may depend on an order, which is dropped here
     if (found := _partitioned(aggregate.input, outer)) is None:
         return None

@@ -27,12 +27,12 @@ from thalweg.algebra.relations import (
 )
 from thalweg.algebra.scalars import (
     NO_COLUMNS,
-    AggregateCall,
     Assignments,
     Buffer,
     Column,
     Literal,
     columns_of,
+    is_order_blind,
 )
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.recursion import recursive
@@ -171,7 +171,7 @@ def _shows_order(relation: Operator, ordered: bool) -> bool:
         case Filter() | Project() | Subquery() | SetOperation(kind=SetKind.UNION_ALL):
             return ordered
         case Aggregate():
-            return not all(isinstance(call, AggregateCall) for _, call in relation.aggregates)
+            return not all(is_order_blind(call) for _, call in relation.aggregates)
         case Limit():
             return not relation.order
         case Sort() | Join() | JoinGraph() | SetOperation():

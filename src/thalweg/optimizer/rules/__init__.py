@@ -9,6 +9,7 @@ from thalweg.optimizer.rules.aggregates import (
 )
 from thalweg.optimizer.rules.copies import read_own_columns
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows, drop_repeated_matches
+from thalweg.optimizer.rules.extreme_rows import look_up_extreme_rows
 from thalweg.optimizer.rules.join_order import (
     offer_other_join_trees,
     order_joins,
@@ -61,6 +62,7 @@ REWRITES = RuleSet(
         aggregate_before_filter,
         aggregate_before_transfer,
         count_repeated_rows,
+        look_up_extreme_rows,
         attempt_first_rows,
         drop_repeated_matches,
     ]

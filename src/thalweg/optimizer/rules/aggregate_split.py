@@ -17,6 +17,8 @@ from thalweg.algebra.equality import interchangeable
 from thalweg.algebra.properties import Columns, strict_columns
 from thalweg.algebra.relations import Aggregate, Relation
 from thalweg.algebra.scalars import (
+    PICKING,
+    VARIANCES,
     AggregateCall,
     Call,
     Column,
@@ -25,13 +27,18 @@ from thalweg.algebra.scalars import (
     columns_of,
     in_order,
     is_call,
+    only_if,
+    predicate,
 )
 from thalweg.algebra.types import BIGINT, DOUBLE, HUGEINT, Family, SqlType, decimal
 from thalweg.optimizer.normalize.conditions import movable
+from thalweg.optimizer.rules.pooled_variance import pooled_variance
 from thalweg.optimizer.sites import Sites
 
 IGNORE_REPEATS = frozenset({"min", "max", "bool_and", "bool_or"})
-_DIVISIBLE = IGNORE_REPEATS | {"sum", "count", "avg", "grouping"}
+_NUMBERS = frozenset({Family.INTEGER, Family.DECIMAL, Family.FLOAT, Family.DOUBLE})
+BY_EXTREME = {"arg_max": "max", "arg_min": "min"}
+_DIVISIBLE = IGNORE_REPEATS | VARIANCES | PICKING | {"sum", "count", "avg", "grouping"}
 
 
 class _Indivisible(Exception):
@@ -129,6 +136,9 @@ class Split:
         sum(x), min(x), max(x)      the same, as p          sum(p), min(p), max(p)
         count(x)                    count(x) AS n           coalesce(sum(n), 0)
         avg(x)                      sum(x) AS s, and n      sum(s) / sum(n)
+        stddev(x), variance(x)      see `pooled_variance`
+        arg_max(a, x)               the same, and max(x)    arg_max of those two
+        any_value(x)                min(x) AS p             any_value(p)
         count(DISTINCT x)           GROUP BY x              count(DISTINCT x)
         max(y), of another side     nothing                 max(y)
         """
@@ -148,13 +158,22 @@ class Split:
             return call.with_args([self._partial(call)])
         if call.name == "sum":
             return call.with_args([self._partial(call)])
+        if call.name in VARIANCES:
+            return pooled_variance(call, self._partial)
+        if call.name in BY_EXTREME and call.args[1].type.family is not Family.OTHER:
+            extreme = extreme_of(call, self._not_null)
+            return call.with_args([self._partial(call), self._partial(extreme)])
+        if call.name == "any_value" and call.type.family is not Family.OTHER:
+            least = AggregateCall("min", call.args, call.type, detail=False)
+            return call.with_args([self._partial(least)])
         if call.name == "count":
             count = self._total_count(call)
             return Call("cast", [Call("coalesce", [count, Literal(0, HUGEINT)], HUGEINT)], BIGINT)
         if call.name == "avg":
-            partial = self._partial(AggregateCall("sum", call.args, _sum_type(call.args[0].type)))
+            type = _sum_type(call.args[0].type)
+            partial = self._partial(AggregateCall("sum", call.args, type, detail=False))
             total = AggregateCall("sum", [partial], partial.type)
-            count = self._total_count(AggregateCall("count", call.args, BIGINT))
+            count = self._total_count(AggregateCall("count", call.args, BIGINT, detail=False))
             return Call("/", [Call("cast", [total], DOUBLE), Call("cast", [count], DOUBLE)], DOUBLE)
         raise _Indivisible
 
@@ -201,7 +220,29 @@ class Split:
 def is_divisible(call: Scalar) -> bool:
     """Whether the call can be computed from its values over parts of a group."""
     divisible = isinstance(call, AggregateCall) and (call.distinct or call.name in _DIVISIBLE)
+    if divisible and isinstance(call, AggregateCall) and call.name in VARIANCES | PICKING:
+        # DuckDB gives a constant, or a value of another kind, the type that the function wants.
+        kinds = _NUMBERS if call.name in VARIANCES else frozenset(Family) - {Family.NULL}
+        divisible = all(arg.columns and arg.type.family in kinds for arg in call.args)
+        divisible &= call.name in VARIANCES or call.type is call.args[0].type
     return divisible and all(map(movable, call.args))
+
+
+def picks_a_row(call: Scalar) -> bool:
+    return isinstance(call, AggregateCall) and call.name in BY_EXTREME and is_divisible(call)
+
+
+def picks_rows(aggregate: Aggregate) -> bool:
+    """Whether it has an `arg_max` or `arg_min`, of which a source can do most in two passes."""
+    return any(picks_a_row(call) for _, call in aggregate.aggregates)
+
+
+def extreme_of(call: AggregateCall, not_null: Columns) -> AggregateCall:
+    """The `x` of the row that `arg_max(a, x)` picks. It skips rows in which `a` is null."""
+    picked, ranked = call.args
+    present = [] if picked in not_null else [predicate("is not null", picked)]
+    name = BY_EXTREME[call.name]
+    return AggregateCall(name, [only_if(present, ranked)], ranked.type, detail=False)
 
 
 def _reads_only(side: Columns, call: Scalar) -> bool:

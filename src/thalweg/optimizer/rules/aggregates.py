@@ -14,14 +14,21 @@ from thalweg.algebra.relations import (
     SetKind,
     SetOperation,
 )
-from thalweg.algebra.scalars import AggregateCall, Column, columns_of, in_order
+from thalweg.algebra.scalars import (
+    VARIANCES,
+    AggregateCall,
+    Column,
+    columns_of,
+    in_order,
+    is_order_blind,
+)
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
 from thalweg.cascades import Pattern, rule
 from thalweg.engines.interface import WORTH_SHARING
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.join_graph.graph import JoinGraph, positions
-from thalweg.optimizer.rules.aggregate_split import Split, is_divisible
+from thalweg.optimizer.rules.aggregate_split import Split, is_divisible, picks_rows
 from thalweg.optimizer.sites import expressions, is_any
 from thalweg.optimizer.tuning import GROUPS_PER_ROW
 
@@ -107,7 +114,7 @@ def aggregate_before_transfer(context: Context, aggregate: Aggregate) -> Iterato
     partial = split.partial(aggregate.input)
     if branches := _into_branches(partial):
         yield split.final(branches)
-    elif _pushes(context, partial):
+    elif _pushes(context, partial) or (picks_rows(partial) and shrinks(context, partial)):
         yield split.final(partial)
 
 
@@ -129,8 +136,10 @@ def aggregate_before_filter(
 
 def _needs_every_row(aggregate: Aggregate) -> bool:
     calls = [call for _, call in aggregate.aggregates]
-    in_any_order = all(isinstance(call, AggregateCall) for call in calls)
-    return is_whole(aggregate) and in_any_order and not all(map(is_divisible, calls))
+    names = {call.name for call in calls if isinstance(call, AggregateCall)}
+    in_any_order = all(map(is_order_blind, calls))
+    is_hard = bool(names & VARIANCES) or not all(map(is_divisible, calls))  # for some sources
+    return is_whole(aggregate) and in_any_order and is_hard
 
 
 @rule(Pattern(Aggregate, when=_needs_every_row))

@@ -136,6 +136,13 @@ def _numbers() -> Iterator[AllowedCall]:
         yield AllowedCall(
             name, (DOUBLES,), spelling, when=_is_moderate, note="computed from other types"
         )
+    yield from standard_calls.variances(
+        EXACT_NUMBERS | _FLOATS | DOUBLES,
+        _variance,
+        "SQRT({0})",
+        lambda call: _is_moderate(call.args[0], _HUGE**0.5),
+        "without DISTINCT. A double is computed from other types",
+    )
     yield AllowedCall("bool_and", (BOOLEANS,), "MIN({0})")
     yield AllowedCall("bool_or", (BOOLEANS,), "MAX({0})")
 
@@ -165,13 +172,18 @@ def _quotient(call: Call, args: Sequence[str]) -> str:
     return f"CAST({multiple} / {args[1]} AS DECIMAL(65))"
 
 
-def _is_moderate(scalar: Scalar) -> bool:
+def _is_moderate(scalar: Scalar, huge: float = _HUGE) -> bool:
     """Whether a sum of it cannot overflow, to the infinity that these servers lack."""
     if isinstance(scalar, Literal):
-        return not isinstance(scalar.value, float) or abs(scalar.value) < _HUGE
+        return not isinstance(scalar.value, float) or abs(scalar.value) < huge
     if isinstance(scalar, Call):
-        return all(map(_is_moderate, scalar.args))  # no function here makes a double larger
+        return all(_is_moderate(arg, huge) for arg in scalar.args)  # none makes a double larger
     return scalar.type is not DOUBLE
+
+
+def _variance(call: Call, sql: str, is_sample: bool) -> str:
+    """The servers use Welford's method, as DuckDB does. MariaDB rounds that of an exact number."""
+    return f"{'VAR_SAMP' if is_sample else 'VAR_POP'}(CAST({sql} AS DOUBLE))"
 
 
 def _mean(call: Call, args: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ from functools import cache
 
 from thalweg.algebra.scalars import Call, Scalar
 from thalweg.algebra.types import DOUBLE, FLOAT, Family, SqlType
-from thalweg.engines.postgres.dialect import dates, floats, numbers, strings
+from thalweg.engines.postgres.dialect import dates, floats, numbers, strings, variance
 from thalweg.engines.postgres.dialect.dates import INSTANTS, TIMES
 from thalweg.engines.postgres.dialect.floats import NUMBERS
 from thalweg.engines.postgres.dialect.numbers import converted, converts
@@ -40,6 +40,7 @@ def allow_list(unicode: bool, utc: bool) -> AllowList:
             *_aggregates(),
             *numbers.entries(),
             *floats.entries(),
+            *variance.entries(),
             *dates.entries(moments),
             *strings.entries(),
             *(strings.unicode_entries() if unicode else ()),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from thalweg.algebra.scalars import AggregateCall, Call, Literal, Scalar
+from thalweg.algebra.scalars import VARIANCES, AggregateCall, Call, Literal, Scalar
 from thalweg.algebra.types import Family
 from thalweg.engines.sql.dialect.allowlist import AllowedCall, Families, Spelling
 
@@ -74,6 +74,25 @@ def orderings(families: Families) -> Iterator[AllowedCall]:
 def extremes(families: Families) -> Iterator[AllowedCall]:
     for name in ("min", "max"):
         yield AllowedCall(name, (families,), function(name))
+
+
+def variances(
+    families: Families,
+    variance: Callable[[Call, str, bool], str],
+    root: str,
+    when: Callable[[Call], bool] = lambda _: True,
+    note: str = "without DISTINCT",
+) -> Iterator[AllowedCall]:
+    """`variance` spells that of an operand, as a sample or not. `root` is a template over it."""
+
+    def spell(call: Call, args: Sequence[str]) -> str:
+        sql = variance(call, args[0], call.name.endswith("_samp"))
+        return root.format(sql) if call.name.startswith("stddev") else sql
+
+    for name in sorted(VARIANCES):
+        yield AllowedCall(
+            name, (families,), spell, when=lambda call: not call.detail and when(call), note=note
+        )
 
 
 def choices(families: Families) -> Iterator[AllowedCall]:

@@ -20,6 +20,7 @@ from thalweg.engines.sql.dialect.standard_calls import (
     function,
     infix,
 )
+from thalweg.engines.sqlite.dialect import variance
 from thalweg.engines.sqlite.dialect.arithmetic import (
     convert,
     formula,
@@ -60,6 +61,7 @@ def allow_list(orders_text: bool, python_sums: bool) -> AllowList:
             *_comparisons(orders_text),
             *_numbers(),
             *_sums(python_sums),
+            *variance.entries(python_sums),
             *_text(),
             *_dates(),
         ]

@@ -35,7 +35,7 @@ class FileVersion(NamedTuple):
 
 
 class SumOverflow(Exception):
-    """One of SQLite's own sums did not fit 64 bits."""
+    """One of SQLite's own sums did not fit 64 bits, or was too inexact for a variance."""
 
 
 class TooBig(Exception):
@@ -82,6 +82,8 @@ class SqliteConnection:
         self.driver.create_function("thalweg_overflow", 0, self._overflow)
         self.driver.create_function("thalweg_retype", 3, self._retype, deterministic=True)
         self.driver.create_window_function("thalweg_sum", 1, python_functions.ExactSum)
+        variance: Any = python_functions.Variance  # the stubs know only steps of one argument
+        self.driver.create_aggregate("thalweg_variance", 3, variance)
         self.driver.create_collation("thalweg_number", python_functions.compare)
 
     def begin(self, limits_lock_waits: bool = False, time_zone: str | None = None) -> None:
