@@ -169,3 +169,19 @@ def test_tied_picks_come_from_one_row(eager):
 def test_a_sort_settles_ties(eager, oracle):
     sql = "SELECT arg_max(id, post), any_value(id) FROM (FROM notes ORDER BY day DESC)"
     check_answer(eager.sql(sql), oracle.sql(sql))
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        "price > (SELECT avg(price) FROM likes)",
+        "(SELECT max(score) - 1 FROM likes) = score",
+        "price < (SELECT max(price) FROM likes WHERE id * id = 2)",
+    ],
+)
+def test_a_total_is_a_scalar_subquery_on_postgres(placement, eager, oracle, total):
+    """As a join, the server would test it after the anti join."""
+    sql = f"SELECT id FROM notes WHERE {total} AND NOT EXISTS (FROM people WHERE id = who)"
+    moved(eager, oracle, sql)
+    if placement.databases["db"].startswith("postgres"):
+        assert "JOIN" not in str(eager.explain(sql))

@@ -52,6 +52,7 @@ class PostgresDialect(Dialect):
     join_kinds = frozenset(JoinKind)
     set_kinds = frozenset(SetKind)
     window_functions = WINDOW_FUNCTIONS
+    prefers_scalar_subqueries = True
     fence = barrier = " OFFSET 0"
     nulls_are_least = False
     finds_extremes = True

@@ -93,6 +93,8 @@ class Grammar(ABC):
     """How an engine spells things. Each is parenthesized or atomic, so precedence never matters."""
 
     semi_join_syntax: ClassVar[bool] = False  # SEMI JOIN and ANTI JOIN, in place of EXISTS
+    # It tests a scalar subquery's value in the scan, but may put a join with one row off till last.
+    prefers_scalar_subqueries: ClassVar[bool] = False
     barrier: ClassVar[str] = ""  # ends a subquery, to keep its values from being copied upwards
     confuses_names: ClassVar[bool] = False  # a grouped subquery's outputs with its inputs' columns
 

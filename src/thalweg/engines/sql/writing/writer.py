@@ -44,6 +44,7 @@ if TYPE_CHECKING:
 _MAX_INLINED = 2_000  # characters; past this a value is named, so that copies cannot multiply
 _MAX_COPIES = 200  # nor may they in a source's planner, which would run out of memory
 _MAX_ROWS = 2**63 - 1
+_MARK = "\0"  # stands for a value, to count how often a spelling repeats it
 
 
 class FromItem(NamedTuple):
@@ -252,6 +253,11 @@ class Writer:
         return block
 
     def _join(self, join: Join, outer: Scope) -> Block:
+        if self.dialect.prefers_scalar_subqueries and join.kind is JoinKind.INNER:
+            for rows, total in (join.inputs, join.inputs[::-1]):
+                fits = _is_only_compared(total, join) and not self.fence(rows)
+                if fits and (block := self._compared_with(rows, total, join.conditions, outer)):
+                    return block
         if join.kind is JoinKind.INNER and self.fence(join.left):
             join = join.with_inputs((join.right, join.left))
         kind, fence = join.kind, self.fence(join.right)
@@ -283,6 +289,21 @@ class Writer:
         left.copies = max(left.copies, right.copies)
         left.joined = True
         return left
+
+    def _compared_with(
+        self, rows: Relation, total: Relation, conditions: Sequence[Scalar], outer: Scope
+    ) -> Block | None:
+        """A join with one value, as `WHERE x > (SELECT ...)`. None if that would be repeated."""
+        (column,) = total.props.columns
+        names = dict.fromkeys(columns_of(conditions), "t.c")
+        stored = {own: name for own, name in names.items() if own.field and own is not column}
+        trial = self._conditions(conditions, Scope(names | {column: _MARK}, stored))
+        if sum([condition.count(_MARK) for condition in trial]) != 1:
+            return None
+        block = self._open(rows, outer)
+        value = Scope({column: f"({self._select(total, (column,), outer)})"})
+        block.where += self._conditions(conditions, _within(outer, block) | value)
+        return block
 
     def _subquery(self, subquery: Subquery, outer: Scope) -> Block:
         block = self._open(subquery.left, outer)
@@ -403,6 +424,16 @@ class Writer:
 
 def _within(outer: Scope, block: Block) -> Scope:
     return outer | block.scope if outer.values else block.scope
+
+
+def _is_only_compared(input: Relation, join: Join) -> bool:
+    """Whether an input is one aggregated value, which only the join's conditions read."""
+    columns = input.props.columns
+    if len(columns) != 1 or input.props.outer or join.lateral or columns & join.props.columns:
+        return False
+    while isinstance(input, Project):
+        input = input.input
+    return isinstance(input, Aggregate) and not input.keys and input.sets is None
 
 
 def _needs_nesting(right: Block, kind: JoinKind) -> bool:
