@@ -130,3 +130,12 @@ FUNCTION_RESULTS = 200  # a function that is compared with a constant seldom kee
 RECURSION_ROUNDS = 3  # few, since rounds that prove too many give way to a fetch
 LEAST_WORKING_ROWS = 10.0  # in a round of a recursion
 OPAQUE_ROWS = 1000.0  # of a table function
+
+FEWEST_NEW_ROWS, MOST_NEW_ROWS = 0.002, 0.1
+"""The share of a table that is taken to lie past the last known value of a growing column."""
+
+SAMPLE_RESOLUTION = 7e-4
+"""A smaller share is one row or none of a source's sample, and so only an upper bound."""
+
+ROUGHLY_SAMPLED_SHARE = 0.05
+"""Of a range that keeps less, a histogram knows more than a sample in runs does."""

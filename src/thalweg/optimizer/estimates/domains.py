@@ -10,7 +10,9 @@ from thalweg.algebra.relations import Join, Relation, Scan, walk
 from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.tables import Field
 from thalweg.algebra.types import Family
-from thalweg.optimizer.estimates.estimate import Estimate, Spread, damped_product, matching_universe
+from thalweg.optimizer.estimates.common_values import CommonValues
+from thalweg.optimizer.estimates.estimate import Estimate, KeyTest, Spread, damped_product
+from thalweg.optimizer.estimates.matching import match, matching_universe, share_with_keys
 from thalweg.optimizer.estimates.selectivity import position
 from thalweg.optimizer.join_graph.graph import JoinGraph
 
@@ -61,7 +63,7 @@ class Domains:
         # A sample of pages meets few of the values of a column that is stored in order.
         if abs(statistics.correlation) > _CLUSTERED:
             distinct = max(distinct, min(domain, scan.table.rows / 2))
-        return Spread(distinct, domain)
+        return Spread(distinct, domain, CommonValues.of(statistics))
 
     def _unique(self, column: Column) -> bool:
         scan = self._scans.get(column)
@@ -69,7 +71,21 @@ class Domains:
 
     def universe(self, left: Estimate, right: Estimate, pairs: KeyPairs) -> float:
         """One over the chance that a row of each side agrees on all the keys."""
-        sizes = [matching_universe(left.spread(a), right.spread(b)) for a, b in pairs]
+        sizes = [1 / match(left.spread(a), right.spread(b)).chance for a, b in pairs]
+        return self._combined(sizes, pairs)
+
+    def key_share(self, input: Estimate, test: KeyTest) -> float:
+        """The share of the input's rows that match a key."""
+        pairs, supplier, key_count = test.pairs, test.supplier, test.key_count
+        if len(pairs) == 1:
+            [(own, key)] = pairs
+            own_values, keys = input.spread(own), supplier.spread(key)
+            return share_with_keys(own_values, keys, supplier.rows, key_count)
+        sizes = [matching_universe(input.spread(a), supplier.spread(b)) for a, b in pairs]
+        return min(1.0, key_count / self._combined(sizes, pairs))
+
+    def _combined(self, sizes: Sequence[float], pairs: KeyPairs) -> float:
+        """The universe of several keys together, given that of each."""
         if len(sizes) < 2:
             return sizes[0] if sizes else 1.0
         independent = min(prod(map(float, sizes)), _BEYOND_COUNTING)

@@ -8,8 +8,9 @@ from datetime import date, timedelta
 from math import inf, prod
 from typing import NamedTuple
 
-from thalweg.algebra.scalars import Call, Column, Literal, Scalar
-from thalweg.algebra.types import DATE
+from thalweg.algebra.scalars import Call, Column, Literal, Scalar, is_call
+from thalweg.algebra.types import DATE, Family
+from thalweg.optimizer.estimates.common_values import CommonValues
 from thalweg.recursion import recursive
 
 # Functions with few results, whatever their arguments.
@@ -24,6 +25,7 @@ class Spread(NamedTuple):
 
     distinct: float
     domain: float
+    common: CommonValues | None = None
 
 
 @dataclass(slots=True)
@@ -35,6 +37,8 @@ class Estimate:
     def spread(self, scalar: Scalar) -> Spread:
         if type(scalar) is Column:
             return self.spreads.get(scalar) or Spread(self.rows, self.rows)
+        if _casts_integer(scalar):
+            return self.spread(scalar.args[0])
         if type(scalar) is Call and scalar.name == "case":
             count = sum(
                 self.spread(result).distinct for result in (*scalar.args[1::2], scalar.args[-1])
@@ -71,8 +75,8 @@ class Estimate:
             return Estimate(self.rows, dict(self.spreads))
         rows, lost = max(1.0, self.rows * share), 1 - share
         spreads = {
-            column: Spread(max(1.0, distinct * (1 - lost ** (self.rows / distinct))), domain)
-            for column, (distinct, domain) in self.spreads.items()
+            column: Spread(max(1.0, count * (1 - lost ** (self.rows / count))), domain, common)
+            for column, (count, domain, common) in self.spreads.items()
         }
         return Estimate(rows, spreads)
 
@@ -92,9 +96,8 @@ def damped_product(counts: list[float]) -> float:
     return float(prod([count ** (0.8**i) for i, count in enumerate(sorted(counts, reverse=True))]))
 
 
-def matching_universe(left: Spread, right: Spread) -> float:
-    """How many values two joined columns are drawn from.
-
-    The smaller domain is taken to lie within the larger, as a foreign key's does.
-    """
-    return max(left.distinct, right.distinct, min(left.domain, right.domain), 1.0)
+def _casts_integer(scalar: Scalar) -> bool:
+    """Whether it only changes an integer's width, as joins across engines often must."""
+    if not is_call(scalar, "cast"):
+        return False
+    return scalar.type.family is scalar.args[0].type.family is Family.INTEGER

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import islice
-from math import prod
 
 from thalweg.algebra.properties import Columns, Properties
 from thalweg.algebra.relations import (
@@ -24,33 +23,33 @@ from thalweg.algebra.relations import (
     Values,
     With,
 )
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Scalar
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Literal, Scalar, is_call
 from thalweg.cancellation import checkpoint
 from thalweg.cascades import Group
 from thalweg.engines.interface import Engine
+from thalweg.optimizer.estimates.common_values import MOST_LISTED, CommonValues
 from thalweg.optimizer.estimates.domains import Domains
 from thalweg.optimizer.estimates.estimate import Estimate, KeyTest, Spread
+from thalweg.optimizer.estimates.filters import Samples, damped_share
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
 from thalweg.optimizer.estimates.joins import joined
-from thalweg.optimizer.estimates.selectivity import compared_column, selectivity, well_known
+from thalweg.optimizer.estimates.selectivity import compared_column, selectivity, value_test
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.tuning import LEAST_WORKING_ROWS, OPAQUE_ROWS, RECURSION_ROUNDS
 from thalweg.recursion import recursive
 
-_MAX_SAMPLED_PARTS = 2_000  # DuckDB can take 20 s to plan an OR with ten times as many
-
 
 class Estimator:
     def __init__(self, engines: Mapping[str, Engine], query: Relation) -> None:
-        self._engines = engines
+        self._samples = Samples(engines)
         self._domains = Domains(query)
         self.whole_table = self._domains.whole_table
+        self.key_share = self._domains.key_share
         self._estimates: dict[Properties, Estimate] = {}
         self._buffers: dict[Buffer, Estimate] = {}
         self._working_rows: dict[Columns, float] = {}  # by the marker of their recursive CTE
         self._join_sizes: dict[object, JoinSizes] = {}
-        self._sampled: dict[tuple[Scalar, ...], float | None] = {}
 
     def __call__(self, relation: Relation) -> Estimate:
         estimate = self._estimates.get(relation.props)
@@ -94,7 +93,7 @@ class Estimator:
                 kind, conditions = relation.kind, relation.conditions
                 return joined(left, right, kind, conditions, relation.props.columns, self._domains)
             case Filter():
-                return self.filtered(self(relation.input), relation.predicates)
+                return self._filter(relation)
             case Project():
                 input = self(relation.input)
                 added = {column: input.spread(scalar) for column, scalar in relation.assignments}
@@ -107,7 +106,7 @@ class Estimator:
             case SetOperation():
                 return self._set_operation(relation)
             case Values():
-                return Estimate(max(1.0, len(relation.rows)), {})
+                return _values(relation)
             case Read():
                 stored = self._buffers[relation.buffer]
                 spreads = map(stored.spread, relation.stored)
@@ -140,20 +139,26 @@ class Estimator:
         return Estimate(self(start).rows + RECURSION_ROUNDS * self(step).rows, {})
 
     def _scan(self, scan: Scan) -> Estimate:
+        return self.filtered(self.whole_table(scan), scan.predicates, scan)
+
+    def _filter(self, filter: Filter) -> Estimate:
+        """Conditions that a source cannot test are tried on its sample along with the scan's."""
+        input = self(filter.input)
+        below = filter.input
+        scan = below.find().members[0].expression if isinstance(below, Group) else below
+        if not isinstance(scan, Scan):
+            return self.filtered(input, filter.predicates)
         table = self.whole_table(scan)
-        if all(type(p) is KeyFilter or well_known(p) for p in scan.predicates):
-            return self.filtered(table, scan.predicates)
-        if _too_long_to_sample(scan.predicates):
-            return self.filtered(table, scan.predicates)
-        # Statistics say little of such conditions, so try them on a sample.
-        if scan.predicates not in self._sampled:
-            engine = self._engines[scan.table.engine]
-            self._sampled[scan.predicates] = engine.selectivity(scan, scan.predicates)
-        return self.filtered(table, scan.predicates, self._sampled[scan.predicates])
+        before = self.filtered(table, scan.predicates, scan)
+        after = self.filtered(table, (*scan.predicates, *filter.predicates), scan)
+        if before.rows == input.rows and after.rows <= input.rows:
+            return after
+        return input.thinned(after.rows / before.rows)
 
     def filtered(
-        self, input: Estimate, conditions: Sequence[Scalar], share: float | None = None
+        self, input: Estimate, conditions: Sequence[Scalar], scan: Scan | None = None
     ) -> Estimate:
+        """With a `scan`, the input is its whole table."""
         if not conditions:
             return input
         by_column: dict[Column | None, list[Scalar]] = {}
@@ -164,10 +169,20 @@ class Estimator:
             else:
                 by_column.setdefault(compared_column(condition), []).append(condition)
         shares = {column: selectivity(own, input) for column, own in by_column.items()}
-        output = input.thinned(prod(shares.values()) if share is None else share)
-        for column, own_share in shares.items():
+        if scan is not None and shares:
+            output = input.thinned(self._samples.share(scan, by_column, shares))
+        else:
+            output = input.thinned(damped_share([*shares.values()]))
+        for column, share in shares.items():
             if column is not None:
-                _narrow(output, column, input.spread(column).domain * own_share)
+                _, domain, common = input.spread(column)
+                if common:
+                    common = common.filtered(value_test(column, by_column[column]), share)
+                _narrow(output, column, domain * share, common)
+        for condition in by_column.get(None, ()):
+            if is_call(condition, "is not null") and type(operand := condition.args[0]) is Column:
+                _, domain, common = output.spread(operand)
+                _narrow(output, operand, domain, common and common.among(1.0))
         for key_filter in key_filters:
             output = self._key_filtered(output, key_filter)
         return output
@@ -177,17 +192,14 @@ class Estimator:
         output = input.thinned(self.key_share(input, test))
         for operand, key in test.pairs:
             if type(operand) is Column:
-                _narrow(output, operand, test.supplier.spread(key).distinct)
+                common = output.spread(operand).common
+                _narrow(output, operand, test.supplier.spread(key).distinct, common)
         return output
 
     def key_test(self, filter: KeyFilter) -> KeyTest:
         buffer, keys = filter.key_set
         pairs = tuple(zip(filter.args, keys, strict=True))
         return KeyTest(pairs, self._buffers[buffer], self.key_count(filter.key_set))
-
-    def key_share(self, input: Estimate, test: KeyTest) -> float:
-        """The share of the input's rows that match a key."""
-        return min(1.0, test.key_count / self._domains.universe(input, test.supplier, test.pairs))
 
     def join_sizes(self, graph: JoinGraph) -> JoinSizes:
         """A graph has the same before and after it is filed in the memo."""
@@ -204,29 +216,40 @@ class Estimator:
         keys = [key for _, key in aggregate.keys]
         sets = [range(len(keys))] if aggregate.sets is None else aggregate.sets
         rows = sum([self._domains.groups(input, [keys[i] for i in chosen]) for chosen in sets])
-        return Estimate(
-            max(1.0, rows), {column: input.spread(key) for column, key in aggregate.keys}
-        )
+        spreads = {}
+        for column, key in aggregate.keys:
+            spread = spreads[column] = input.spread(key)
+            if spread.common:
+                groups_of_a_value = input.combinations([k for k in keys if k is not key])
+                common = spread.common.grouped(input.rows, rows, groups_of_a_value)
+                spreads[column] = spread._replace(common=common)
+        return Estimate(max(1.0, rows), spreads)
 
     def _set_operation(self, operation: SetOperation) -> Estimate:
         operands = [self(operand) for operand in operation.operands]
         if operation.kind is not SetKind.UNION_ALL:
             operands = [operands[0].thinned(0.5)]
-        spreads = {
-            column: max(
-                [o.spread(b[i]) for o, b in zip(operands, operation.branches, strict=False)]
-            )
-            for i, column in enumerate(operation.columns)
-        }
+        spreads = {}
+        for position, column in enumerate(operation.columns):
+            branches = zip(operands, operation.branches, strict=False)
+            each = [operand.spread(branch[position]) for operand, branch in branches]
+            spreads[column] = max(each, key=lambda spread: (spread.distinct, spread.domain))
         return Estimate(sum([operand.rows for operand in operands]), spreads)
 
 
-def _too_long_to_sample(conditions: Sequence[Scalar]) -> bool:
-    parts = (part for condition in conditions for part in condition.walk())
-    return any(True for _ in islice(parts, _MAX_SAMPLED_PARTS, None))
+def _values(values: Values) -> Estimate:
+    """A short list of integers or texts is known in full, and may well name the common keys."""
+    count, spreads = len(values.rows), {}
+    for position, column in enumerate(values.columns if 0 < count <= MOST_LISTED else ()):
+        cells = [row[position] for row in values.rows]
+        known = [c.value for c in cells if type(c) is Literal and isinstance(c.value, int | str)]
+        if len(known) == count:
+            shares = {value: times / count for value, times in Counter(known).items()}
+            spreads[column] = Spread(len(shares), len(shares), CommonValues(shares, 0.0, False))
+    return Estimate(max(1.0, count), spreads)
 
 
-def _narrow(estimate: Estimate, column: Column, values: float) -> None:
+def _narrow(estimate: Estimate, column: Column, values: float, common: CommonValues | None) -> None:
     values = max(1.0, values)
-    distinct, domain = estimate.spread(column)
-    estimate.spreads[column] = Spread(min(distinct, values), min(domain, values))
+    distinct, domain, _ = estimate.spread(column)
+    estimate.spreads[column] = Spread(min(distinct, values), min(domain, values), common)

@@ -14,8 +14,9 @@ from typing import NamedTuple
 from thalweg.algebra.relations import JoinKind
 from thalweg.algebra.scalars import NO_COLUMNS, Column, Scalar, is_call
 from thalweg.optimizer.estimates.domains import Domains
-from thalweg.optimizer.estimates.estimate import Estimate, Spread, matching_universe
+from thalweg.optimizer.estimates.estimate import Estimate, Spread
 from thalweg.optimizer.estimates.joins import MOST_ROWS, joined
+from thalweg.optimizer.estimates.matching import match
 from thalweg.optimizer.estimates.selectivity import selectivity
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import positions
@@ -46,6 +47,7 @@ class JoinSizes:
             {owner: self._alone(owner, column) for owner, column in members.items()}
             for members in connections.classes
         ]
+        self._matching_orders: dict[int, list[int]] = {}
         self._selectivities: dict[Scalar, float] = {}
         self._attached: dict[int, float] = {}
         self._composite_keys = self._find_composite_keys()
@@ -74,15 +76,15 @@ class JoinSizes:
         """A column's values in a set, of which there can be no more than `most`."""
         number = self.connections.class_numbers.get(column)
         if number is None:
-            distinct, domain = self._spreads[column]
+            distinct, domain, common = self._spreads[column]
         else:
             # Other joins thin the rows, and a value is lost once all of its rows are.
-            _, (distinct, domain), repeats = self._agreement(number, mask)
+            _, (distinct, domain, common), repeats = self._agreement(number, mask)
             rows = self._rows_of_members(mask & self.connections.class_masks[number])
             lost = 1 - self.rows.get(mask, rows) / rows
             if lost > 0:
                 distinct *= 1 - lost**repeats
-        return Spread(max(min(distinct, most), 1.0), domain)
+        return Spread(max(min(distinct, most), 1.0), domain, common)
 
     def estimate(self, mask: int, columns: Iterable[Column], rows: float) -> Estimate:
         return Estimate(max(rows, 1.0), {c: self.spread(c, mask, rows) for c in columns})
@@ -115,20 +117,32 @@ class JoinSizes:
         return _Agreement(0.0, spread, repeats=max(rows / spread.distinct, 1.0))
 
     def _agreement(self, number: int, mask: int) -> _Agreement:
-        """Members are taken in the order of their positions, so the order of joins has no say."""
         known, members = self._agreements[number], mask & self.connections.class_masks[number]
         agreement = known.get(members)
         if agreement is None:
-            last = 1 << members.bit_length() - 1
+            last = next(owner for owner in self._last_first(number) if owner & members)
             so_far, added = self._agreement(number, members ^ last), known[last]
-            universe = matching_universe(so_far.spread, added.spread)
-            distinct = max(1.0, so_far.spread.distinct * added.spread.distinct / universe)
+            chance, spread = match(so_far.spread, added.spread)
             agreement = known[members] = _Agreement(
-                so_far.log_chance - log(universe),
-                Spread(distinct, min(so_far.spread.domain, added.spread.domain)),
-                max(so_far.repeats, added.repeats),
+                so_far.log_chance + log(chance), spread, max(so_far.repeats, added.repeats)
             )
         return agreement
+
+    def _last_first(self, number: int) -> list[int]:
+        """A class's members are matched from the most values to the fewest.
+
+        So neither the order of joins nor that of the FROM clause has a say.
+        """
+        order = self._matching_orders.get(number)
+        if order is None:
+            alone = self._agreements[number]
+
+            def size(owner: int) -> tuple[float, float, float]:
+                return alone[owner].spread.distinct, alone[owner].spread.domain, self.rows[owner]
+
+            order = sorted(self.connections.classes[number], key=size)
+            self._matching_orders[number] = order
+        return order
 
     def _find_composite_keys(self) -> dict[int, list[tuple[int, float]]]:
         """For an operand that shares several classes with earlier ones: each, and their overlap.

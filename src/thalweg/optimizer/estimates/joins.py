@@ -1,4 +1,4 @@
-"""The size of a join."""
+"""The size of a join of two inputs, of any kind."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import JoinKind
 from thalweg.algebra.scalars import Call, Column, Predicates, Scalar
 from thalweg.optimizer.estimates.domains import Domains
-from thalweg.optimizer.estimates.estimate import Estimate, Spread, matching_universe
+from thalweg.optimizer.estimates.estimate import Estimate, KeyTest
+from thalweg.optimizer.estimates.matching import match
 from thalweg.optimizer.estimates.selectivity import selectivity
 from thalweg.optimizer.tuning import UNMATCHED_SHARE
 
@@ -29,24 +30,21 @@ def joined(
         else:
             residual.append(condition)
     spreads, product = left.spreads | right.spreads, left.rows * right.rows
-    universe = domains.universe(left, right, pairs)
     passing = selectivity(residual, Estimate(product, spreads)) if residual else 1.0
     if kind is JoinKind.SEMI or kind is JoinKind.ANTI:
         keys = right.combinations([key for _, key in pairs])
-        matched = min(1.0, keys / universe) * min(1.0, passing * right.rows / keys)
+        matched = domains.key_share(left, KeyTest(tuple(pairs), right, keys))
+        matched *= min(1.0, passing * right.rows / keys)
         return left.thinned(matched if kind is JoinKind.SEMI else max(1 - matched, UNMATCHED_SHARE))
-    rows = min(max(1.0, product * passing / universe), MOST_ROWS)
+    rows = min(max(1.0, product * passing / domains.universe(left, right, pairs)), MOST_ROWS)
     if kind is JoinKind.INNER:
         for pair in pairs:
-            a, b = left.spread(pair[0]), right.spread(pair[1])
-            both = max(1.0, a.distinct * b.distinct / matching_universe(a, b))
-            for key in pair:
-                if type(key) is Column:
-                    spreads[key] = Spread(both, min(a.domain, b.domain))
+            both = match(left.spread(pair[0]), right.spread(pair[1])).spread
+            spreads |= {key: both for key in pair if type(key) is Column}
     else:
         rows = max(rows, left.rows, right.rows if kind is JoinKind.FULL else 0.0)
     kept = {
-        column: spread if spread.distinct <= rows else Spread(rows, spread.domain)
+        column: spread if spread.distinct <= rows else spread._replace(distinct=rows)
         for column, spread in spreads.items()
         if column in columns
     }

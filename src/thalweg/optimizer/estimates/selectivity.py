@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from decimal import Decimal
 from math import ceil, prod
@@ -14,6 +15,7 @@ from thalweg.algebra.scalars import Attempt, Call, Column, Literal, Recheck, Sca
 from thalweg.algebra.tables import Statistics
 from thalweg.cancellation import checkpoint
 from thalweg.optimizer.estimates.estimate import Estimate
+from thalweg.optimizer.estimates.new_rows import is_past_the_end, share_past_the_end
 from thalweg.optimizer.tuning import (
     COLUMN_COMPARISON_SHARE,
     FUNCTION_RESULTS,
@@ -25,7 +27,7 @@ from thalweg.optimizer.tuning import (
 
 _NEARLY_ALL = 0.9
 _SAMPLED_VALUES = 10_000
-_BOUNDS = frozenset({"<", "<=", ">", ">="})
+_BOUNDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _NO_STATISTICS = Statistics()
 
 
@@ -38,6 +40,27 @@ def compared_column(condition: Scalar) -> Column | None:
         if type(column) is Column and type(condition.args[-1]) is Literal:
             return column
     return None
+
+
+def value_test(column: Column, conditions: Sequence[Scalar]) -> Callable[[Any], bool]:
+    """Tells whether a value of a column passes conditions of which it is the `compared_column`."""
+    tests: list[tuple[Callable[[Any, Any], bool], Any]] = []
+    for condition in conditions:
+        assert isinstance(condition, Call)
+        constants = [
+            arg.value
+            for arg in condition.args[1:]
+            if type(arg) is Literal and _is_comparable(column, arg)
+        ]
+        if condition.name in ("=", "in"):
+            tests.append((lambda value, listed: value in listed, frozenset(constants)))
+        elif constants:
+            tests.append((_BOUNDS.get(condition.name, operator.ne), constants[0]))
+    return lambda value: all(test(value, constant) for test, constant in tests)
+
+
+def _is_comparable(column: Column, constant: Literal) -> bool:
+    return constant.value is not None and constant.type.family is column.type.family
 
 
 def well_known(condition: Scalar) -> bool:
@@ -55,17 +78,20 @@ def selectivity(conditions: Iterable[Scalar], input: Estimate) -> float:
     """Conditions count as independent, except for bounds on one column."""
     share = 1.0
     intervals: dict[Column, tuple[float, float]] = {}
+    bounds: dict[Column, list[Scalar]] = {}
     for condition in conditions:
         checkpoint()
         column = compared_column(condition)
         if column is None or (below := _share_below(column, condition)) is None:
             share *= _selectivity(condition, input)
             continue
+        bounds.setdefault(column, []).append(condition)
         low, high = intervals.get(column, (0.0, 1 - _statistics(column).null_fraction))
         upper = isinstance(condition, Call) and condition.name[0] == "<"
         intervals[column] = (low, min(high, below)) if upper else (max(low, below), high)
     for column, (low, high) in intervals.items():
-        share *= max(high - low, 0.5 / input.spread(column).domain)
+        least = 0.5 / input.spread(column).domain
+        share *= max(high - low, least, share_past_the_end(column, bounds[column]))
     return min(share, 1.0)
 
 
@@ -135,6 +161,8 @@ def _equality(operand: Scalar, value: Scalar, input: Estimate) -> float:
         return 1 / min(domain, FUNCTION_RESULTS) if domain < input.rows else 1 / domain
     if domain < 0.4 * known:  # already filtered
         return 1 / domain
+    if _is_comparable(operand, value) and is_past_the_end(operand, value.value):
+        return 1 / domain
     return _frequency(statistics, value.value)
 
 
@@ -169,7 +197,7 @@ def _share_below(column: Column, bound: Scalar) -> float | None:
         or not isinstance(constant, Literal)
     ):
         return None
-    if constant.value is None or constant.type.family is not column.type.family:
+    if not _is_comparable(column, constant):
         return None
     common, histogram, value = statistics.common, statistics.histogram, constant.value
     if not common and len(histogram) < 2:
