@@ -15,4 +15,5 @@ def scratch_cursor() -> duckdb.DuckDBPyConnection:
 
 @cache
 def _connection(process: int) -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"threads": 1, "async_threads": 0})
+    no_extensions = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    return duckdb.connect(config={"threads": 1, "async_threads": 0, **no_extensions})

@@ -32,8 +32,7 @@ GREATEST_ERRORS = {
     "FROM posts p JOIN users u ON u.id = p.author WHERE is_admin": 2,
     "FROM comments c JOIN posts p ON p.id = c.post WHERE score > 100": 1.5,
     "FROM users u WHERE EXISTS (FROM posts p WHERE p.author = u.id AND score > 300)": 2,
-    # Two skewed foreign keys are taken to be uniform.
-    "FROM comments c JOIN posts p USING (author) WHERE score > 350": 30,
+    "FROM comments c JOIN posts p USING (author) WHERE score > 350": 1.5,
 }
 
 

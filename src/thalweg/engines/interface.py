@@ -117,6 +117,13 @@ class Rescaled(StaleCatalog, DataError):
     """A value did not fit a column's inferred scale. The next plan has a type that holds it."""
 
 
+class Resized(StaleCatalog):
+    """A table is far from the size that was planned on. The plan is still right, if slow.
+
+    A source raises it once at most for one statement, so trying again always comes to an end.
+    """
+
+
 class LockWait(StaleCatalog):
     """A limited wait for a lock ran out. The query lets go of everything, and starts again."""
 
@@ -255,7 +262,7 @@ class Engine(ABC):
         return IndexWalk() if self.indexed(scan.table, order[0].column) else None
 
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
-        """The share of a sample of the table that passes, if a sample is at hand in memory."""
+        """The share of a sample of the table that passes. Only the first call may ask a source."""
         return None
 
     def sees(self, path: str) -> bool:

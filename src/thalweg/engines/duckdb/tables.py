@@ -22,6 +22,7 @@ from thalweg.lazy import lazy_property
 
 # Outside DuckDB, a sample of large values would be held whole in memory.
 _SHORTENED = {"VARCHAR": "left({0}, 1024)", "JSON": "left({0}, 1024)", "BLOB": "{0}[:1024]"}
+_REMEMBERED_CONDITIONS = 256
 
 
 class Sample:
@@ -35,6 +36,7 @@ class Sample:
         self._dropped = False
         self._table: str | None = None
         self._lock = Lock()
+        self._hits: dict[str, int] = {}  # by condition
 
     def statistics(self, column: str) -> Statistics:
         from thalweg.engines.sampling import column_statistics
@@ -56,14 +58,23 @@ class Sample:
     def share(self, condition: str, columns: Collection[str]) -> float | None:
         """The share of the rows that pass, or None if the condition fails on one of them."""
         try:
-            with holding(self._lock):
-                table = self._holding(columns)
-            hits = self._instance.value(f"SELECT count(*) FROM {table} WHERE {condition}")
+            hits = self._count(condition, columns)
         except (duckdb.Error, OSError):
             return None
         if self._size >= self._contents.rows:
             return float(hits / max(self._size, 1))
         return float(max(hits, 0.5) / max(self._size, 1))
+
+    def _count(self, condition: str, columns: Collection[str]) -> int:
+        hits = self._hits.get(condition)
+        if hits is None:
+            with holding(self._lock):
+                table = self._holding(columns)
+            hits = int(self._instance.value(f"SELECT count(*) FROM {table} WHERE {condition}"))
+            if len(self._hits) >= _REMEMBERED_CONDITIONS:
+                self._hits.clear()
+            self._hits[condition] = hits
+        return hits
 
     def drop(self) -> None:
         """It does not wait for a sample that is being taken. That one drops itself."""
@@ -122,7 +133,7 @@ class LocalTable(Table):
     watch: Watch | None
     retired = False  # its reference may now lead to other rows
     _contents: Contents
-    _definition: Definition | None
+    definition: Definition | None
 
     def __init__(
         self,
@@ -148,18 +159,18 @@ class LocalTable(Table):
             sample=sample,
             watch=watch,
             _contents=contents,
-            _definition=definition,
+            definition=definition,
         )
 
     @property
     def is_stored(self) -> bool:
         """Whether it is a table of DuckDB's own, and not a view, a file or a frame."""
-        return self._definition is not None and bool(self._definition.rows)
+        return self.definition is not None and bool(self.definition.rows)
 
     @property
     def is_attachment(self) -> bool:
         """Whether it is a file or a frame."""
-        return self._definition is None
+        return self.definition is None
 
     @property
     def from_item(self) -> str:
@@ -176,11 +187,11 @@ class LocalTable(Table):
         vars(self)["retired"] = True
 
     def is_defined_as(self, other: Table | None) -> bool:
-        return isinstance(other, LocalTable) and other._definition == self._definition
+        return isinstance(other, LocalTable) and other.definition == self.definition
 
     def is_defined_alike(self, cursor: duckdb.DuckDBPyConnection) -> bool:
         """Whether the cursor's transaction finds it with the columns and keys that it has here."""
-        known = self._definition
+        known = self.definition
         return known is None or cursor.execute(known.query).fetchall() == known.rows
 
     @lazy_property

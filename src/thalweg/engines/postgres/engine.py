@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
+from weakref import WeakKeyDictionary
 
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, Snapshot, SourceOptions
@@ -14,9 +15,11 @@ from thalweg.engines.postgres.catalog.tables import PostgresTable, usual_field
 from thalweg.engines.postgres.dialect.case_folding import ServerFolding
 from thalweg.engines.postgres.dialect.dialect import AsciiDialect, PostgresDialect
 from thalweg.engines.postgres.driver.server import Server
+from thalweg.engines.postgres.fetching.sampling import row_sample, with_fresh_statistics
 from thalweg.engines.postgres.fetching.snapshot import PostgresSnapshot
 from thalweg.engines.postgres.profile import WORK, measure
 from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.sql.catalog.row_sample import RowSample
 from thalweg.engines.sql.engine import LOOPBACK_BANDWIDTH, LOOPBACK_LATENCY, Variant
 from thalweg.lazy import lazy_property
 
@@ -36,6 +39,7 @@ class PostgresEngine(CachingEngine):
         self._server = Server(name, location, self.options)
         self._catalog = PostgresCatalog(self._server, self.options.types, self.scales)
         self._folding = ServerFolding()
+        self._samples: WeakKeyDictionary[Table, RowSample | None] = WeakKeyDictionary()
 
     @lazy_property
     def dialect(self) -> PostgresDialect:
@@ -59,7 +63,14 @@ class PostgresEngine(CachingEngine):
             for field in table.fields:
                 if isinstance(field, PostgresField) and field.lookups:
                     self._folding.learn(self._server, field)
-        return table
+        return table and with_fresh_statistics(self._server, table)
+
+    def sample(self, table: Table) -> RowSample | None:
+        """The server has statistics of its own, so this waits for a query that needs more."""
+        assert isinstance(table, PostgresTable)
+        if table not in self._samples:
+            self._samples[table] = table.sample or row_sample(self._server, table)
+        return self._samples[table]
 
     def table_names(self) -> list[tuple[str | None, str]]:
         return self._catalog.table_names()

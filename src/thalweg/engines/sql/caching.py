@@ -8,12 +8,17 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Self
+from weakref import WeakSet
 
+from thalweg.algebra.relations import Scan
+from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import sql_type
-from thalweg.engines.interface import Rescaled, SourceOptions
+from thalweg.cancellation import Cancellation
+from thalweg.engines.interface import Rescaled, Resized, SourceOptions
 from thalweg.engines.sql.catalog.conversion_errors import ConversionError, conversion_error
 from thalweg.engines.sql.catalog.inferred_scales import InferredScales
+from thalweg.engines.sql.catalog.row_sample import RowSample
 from thalweg.engines.sql.catalog.tables import (
     StoredField,
     StoredTable,
@@ -30,6 +35,7 @@ class CachingEngine(SqlEngine):
         self.options = options or SourceOptions()
         self._tables: dict[tuple[str | None, str], Table] = {}
         self.scales = InferredScales()
+        self._told_of_sizes: WeakSet[Cancellation] = WeakSet()
 
     @abstractmethod
     def look_up(self, name: str, schema: str | None) -> Table | None: ...
@@ -41,6 +47,13 @@ class CachingEngine(SqlEngine):
             require_declared_columns(self.options.types, table, _names(table, name, schema))
             table = self._tables.setdefault((schema, name), table)
         return table
+
+    def sample(self, table: Table) -> RowSample | None:
+        return table.sample if isinstance(table, StoredTable) else None
+
+    def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
+        sample = self.sample(scan.table)
+        return sample and sample.share(tuple(predicates), self.options.time_zone)
 
     def _copy_for_time_zone(self, time_zone: str) -> Self:
         """A start for `in_time_zone`: a copy that shares the pool and the tables looked up."""
@@ -57,6 +70,15 @@ class CachingEngine(SqlEngine):
                 self._tables.pop(key, None)
         names = ", ".join(sorted({table.name for table in stale}))
         return StaleCatalog(f"{names} changed while the query was being planned")
+
+    def checks_sizes_for(self, statement: Cancellation) -> bool:
+        """Only until it has once been told, or a table that never settles would hold it up."""
+        return statement not in self._told_of_sizes
+
+    def resized(self, tables: Iterable[Table], statement: Cancellation) -> Resized:
+        """Like `forget`, for tables that have only grown or shrunk."""
+        self._told_of_sizes.add(statement)
+        return Resized(str(self.forget(tables)))
 
     @contextmanager
     def learning_scales(self, tables: Sequence[Table]) -> Iterator[None]:

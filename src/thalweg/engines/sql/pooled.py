@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Generic, Self
 
 from thalweg.algebra.tables import Table
+from thalweg.cancellation import current
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.catalog.tables import StoredTable
 from thalweg.engines.sql.driver.lease import Lease, borrow
@@ -33,6 +34,10 @@ class SourceCatalog(ABC):
     @abstractmethod
     def is_current(self, table: StoredTable) -> bool:
         """Whether a table that has a path is still as it was described."""
+
+    def is_resized(self, table: StoredTable) -> bool:
+        """Whether a table that `is_current` has just passed is far from the size that it had."""
+        return False
 
 
 class PooledEngine(CachingEngine, Generic[C]):
@@ -78,10 +83,18 @@ class PooledSnapshot(SqlSnapshot[C]):
         _ = engine.dialect, engine.profile
         super().__init__(engine, Lease(engine.pool, engine.begin))
         self.tables = [table for table in dict.fromkeys(tables) if isinstance(table, StoredTable)]
+        self._statement = current()
 
     def verify(self) -> None:
         with self.lease.turn() as connection:
             catalog = self.engine.catalog(connection)
-            stale = [table for table in self.tables if table.path and not catalog.is_current(table)]
-        if stale:
-            raise self.engine.forget(stale)
+            named = [table for table in self.tables if table.path]
+            if stale := [table for table in named if not catalog.is_current(table)]:
+                failure = self.engine.forget(stale)
+            elif self.engine.checks_sizes_for(self._statement) and (
+                resized := [table for table in named if catalog.is_resized(table)]
+            ):
+                failure = self.engine.resized(resized, self._statement)
+            else:
+                return
+        raise failure

@@ -59,7 +59,6 @@ class Domains:
                 if len(bounds) > 1:
                     low, high = (position(bounds, statistics.histogram[end]) for end in (0, -1))
                     domain = max(domain, self._scans[key].table.rows * (high - low))
-                break
         # A sample of pages meets few of the values of a column that is stored in order.
         if abs(statistics.correlation) > _CLUSTERED:
             distinct = max(distinct, min(domain, scan.table.rows / 2))
@@ -132,20 +131,22 @@ def _field(column: Column) -> Field:
     return column.field
 
 
-def _room(field: Field) -> float:
+def _room(field: Field, rows: float) -> float:
     """How many values there can be. An index's own count is often twice too high."""
     common, histogram = field.statistics.common, field.statistics.histogram
-    if histogram and field.type.family is Family.INTEGER:
-        return float(histogram[-1] - histogram[0] + 1 + len(common))
-    if not histogram and sum(common.values()) + field.statistics.null_fraction > 0.999:
+    uncommon_share = 1 - sum(common.values()) - field.statistics.null_fraction
+    if not histogram and uncommon_share < 0.001:
         return len(common)
-    return inf
+    uncommon = rows * uncommon_share if common else inf
+    if histogram and field.type.family is Family.INTEGER:
+        uncommon = min(uncommon, histogram[-1] - histogram[0] + 1)
+    return float(len(common) + uncommon)
 
 
 def _distinct(column: Column, scan: Scan) -> float:
     table, field = scan.table, _field(column)
     rows = max(1.0, table.rows)
-    distinct = min(field.statistics.distinct or rows**0.75 + 9, _room(field))
+    distinct = min(field.statistics.distinct or rows**0.75 + 9, _room(field, rows))
     for key in table.keys:
         if field.name in key:  # the key's columns must make as many combinations as there are rows
             others = [

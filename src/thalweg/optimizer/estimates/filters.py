@@ -79,7 +79,7 @@ class Samples:
 
 def _can_try(scan: Scan, conditions: Predicates) -> bool:
     """They must have no effects, read nothing but the scan's row, and be quick to plan."""
-    if any(c.volatile for c in conditions) or not columns_of(conditions) <= scan.props.columns:
+    if any(c.volatile for c in conditions) or not columns_of(conditions) <= set(scan.columns):
         return False
     parts = (part for condition in conditions for part in condition.walk())
     first = list(islice(parts, _MAX_SAMPLED_PARTS + 1))

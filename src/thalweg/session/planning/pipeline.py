@@ -17,7 +17,7 @@ from thalweg.binder import Parameters, Statement, bind
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.tables import pivots
 from thalweg.cancellation import checkpoint, current, holding
-from thalweg.engines.interface import Detached, Engine, LockWait, Rescaled
+from thalweg.engines.interface import Detached, Engine, LockWait, Rescaled, Resized
 from thalweg.errors import Cancelled, Error, QueryError, StaleCatalog
 from thalweg.execution import Execution, Stats
 from thalweg.execution.executor import Memory
@@ -130,6 +130,8 @@ class Pipeline:
                 continue  # for as long as a plain client would have waited
             except Rescaled:
                 continue  # each time, a column has gained digits, of which there are only 38
+            except Resized:
+                continue  # once at most for each source
             except Error as error:
                 version_changed = self._catalog.shared.version != version
                 sources_changed = isinstance(error, Detached) or version_changed

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from thalweg.algebra.plan import PhysicalPlan
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Parameters, Statement
 from thalweg.binder.catalog import Resolution, Resolved
 from thalweg.engines.duckdb.local_session import LocalSession
-from thalweg.engines.interface import Engine
+from thalweg.engines.duckdb.tables import LocalTable
+from thalweg.engines.interface import Engine, Resized
+from thalweg.engines.sql.catalog.tables import StoredTable
 from thalweg.errors import StaleCatalog
 from thalweg.execution.counting import CountingExecution
 from thalweg.execution.executor import Execution, Memory
@@ -23,6 +26,8 @@ from thalweg.session.output.result import BATCH_ROWS, Result
 from thalweg.session.running.run import Run
 from thalweg.session.running.supervision import Supervisor
 from thalweg.session.running.transactions import StatementTurns
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -50,8 +55,11 @@ class Planned:
         return Result(partial(self._start, plan))
 
     def analyze(self, plan: PhysicalPlan, count_in_sources: bool) -> Analysis:
+        with self.task():
+            return _whatever_the_sizes(partial(self._analyze, plan, count_in_sources))
+
+    def _analyze(self, plan: PhysicalPlan, count_in_sources: bool) -> Analysis:
         with (
-            self.task(),
             self.turns.turn(),
             closing(self._fresh_run()) as run,
             refusing_deep_queries(),
@@ -81,7 +89,8 @@ class Planned:
 
     def _start(self, plan: PhysicalPlan) -> Run:
         with self.task():
-            return self.turns.start_query(partial(self._execute, plan))
+            execute = partial(self._execute, plan)
+            return self.turns.start_query(partial(_whatever_the_sizes, execute))
 
     def _execute(self, plan: PhysicalPlan) -> Run:
         run = self._fresh_run()
@@ -104,9 +113,23 @@ class Planned:
         return run
 
 
+def _whatever_the_sizes(attempt: Callable[[], T]) -> T:
+    """A plan that the user holds runs as it is. Only later queries get the new statistics."""
+    while True:
+        with suppress(Resized):  # once at most for each source
+            return attempt()
+
+
 def _identity(found: Resolved) -> object:
-    """A native query is described anew each time, so it is known by its text and its columns."""
+    """What a plan relies on. A table that is described anew, as when it has grown, keeps that."""
     table = found.target
-    if isinstance(table, Table) and table.engine != LOCAL and found.spelling:
-        return table.engine, table.reference, [(field.name, field.type) for field in table.fields]
+    if isinstance(table, LocalTable):
+        return (table.reference, table.definition) if table.is_stored else table
+    if not isinstance(table, Table) or table.engine == LOCAL:
+        return table
+    columns = [(field.name, field.type) for field in table.fields]
+    if found.spelling:  # a native query
+        return table.engine, table.reference, columns
+    if isinstance(table, StoredTable) and table.definition is not None:
+        return table.engine, table.reference, table.definition, columns
     return table

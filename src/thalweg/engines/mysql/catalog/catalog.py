@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from thalweg.engines.mysql.literals import string
 from thalweg.engines.sql.catalog.index_order import IndexKey, usable_orders
 from thalweg.engines.sql.catalog.inferred_scales import SCALE_SAMPLE_ROWS, InferredScales
 from thalweg.engines.sql.catalog.sampling import NATIVE_ROWS, UNKNOWN_ROWS
+from thalweg.engines.sql.catalog.sizes import FEW_ROWS, SizeRange
 from thalweg.engines.sql.catalog.tables import StoredTable, declared_type
 from thalweg.engines.sql.pooled import SourceCatalog
 from thalweg.engines.sql.quoting import as_subquery, backquoted
@@ -50,6 +51,11 @@ class Definition(NamedTuple):
     columns: tuple[StoredColumn, ...]
     indexes: tuple[IndexColumn, ...]
     storage: str | None  # the engine, which a view lacks
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MySqlTable(StoredTable):
+    usual_rows: SizeRange | None = None  # by the server's own running count, which a view lacks
 
 
 def _find(connection: MySqlConnection, schema: str, name: str) -> tuple[str, str] | None:
@@ -85,12 +91,13 @@ def _select(view: str, columns: str, path: tuple[str, str]) -> str:
     )
 
 
-def _definition(connection: MySqlConnection, path: tuple[str, str]) -> Definition:
-    """What plans rely on, among the columns that the account may select."""
+def _definition(connection: MySqlConnection, path: tuple[str, str]) -> tuple[Definition, int | None]:
+    """What plans rely on, among the columns that the account may select, and the count of rows."""
+    engine_and_rows = _select("tables", "max(concat_ws(' ', engine, table_rows))", path)
     columns = _about(
         connection,
         "columns",
-        f"({_select('tables', 'max(engine)', path)}),"  # here, to save every query a round trip
+        f"({engine_and_rows}),"  # here, to save every query a round trip
         " column_name, data_type, column_type, is_nullable = 'YES', character_maximum_length,"
         " numeric_precision, numeric_scale, character_set_name, collation_name",
         path,
@@ -104,11 +111,13 @@ def _definition(connection: MySqlConnection, path: tuple[str, str]) -> Definitio
         path,
         "ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index",
     )
-    return Definition(
+    storage, _, rows = (columns[0][0] or "" if columns else "").partition(" ")
+    definition = Definition(
         tuple(StoredColumn(*row[1:]) for row in columns),
         tuple(IndexColumn(*row) for row in indexes),
-        storage=columns[0][0] if columns else None,
+        storage=storage if storage and not storage.isdigit() else None,
     )
+    return definition, int(rows) if rows else None
 
 
 def _partitioning(connection: MySqlConnection, path: tuple[str, str]) -> tuple[int, dict[str, int]]:
@@ -141,6 +150,7 @@ class MySqlCatalog(SourceCatalog):
         self._scales = scales
         self._connection = connection
         self._database = database
+        self._rows_now: dict[StoredTable, int | None] = {}
         self._types = options.types
         server = connection.server
         self._maker = FieldMaker(server.byte_collation, options.time_zone in UTC, server.is_mariadb)
@@ -167,17 +177,23 @@ class MySqlCatalog(SourceCatalog):
 
     def is_current(self, table: StoredTable) -> bool:
         assert table.path is not None
-        return _definition(self._connection, table.path) == table.definition
+        definition, self._rows_now[table] = _definition(self._connection, table.path)
+        return definition == table.definition
+
+    def is_resized(self, table: StoredTable) -> bool:
+        assert isinstance(table, MySqlTable)
+        usual, rows = table.usual_rows, self._rows_now[table]
+        return usual is not None and rows is not None and not usual.holds(rows)
 
     def _described(self, path: tuple[str, str], shown: str) -> StoredTable | None:
         connection = self._connection
-        defined = _definition(connection, path)
-        about = _about(connection, "tables", "table_rows, create_options", path)
+        defined, rows = _definition(connection, path)
+        about = _about(connection, "tables", "create_options", path)
         if about and not defined.columns:  # the server says why, as for a view of a dropped table
             connection.describe(f"SELECT * FROM {'.'.join(map(backquoted, path))}")
         if not (about and defined.columns):
             return None
-        storage, (rows, options) = defined.storage, about[0]
+        storage, (options,) = defined.storage, about[0]
         reference, is_view = ".".join(map(backquoted, path)), storage is None
         if not is_view:
             self._sample_wide_decimals(reference, defined.columns)
@@ -202,7 +218,7 @@ class MySqlCatalog(SourceCatalog):
         )
         is_partitioned = "partitioned" in (options or "")
         partitions, partition_keys = _partitioning(connection, path) if is_partitioned else (1, {})
-        return StoredTable(
+        return MySqlTable(
             connection.name,
             shown,
             reference,
@@ -216,6 +232,7 @@ class MySqlCatalog(SourceCatalog):
             path=path,
             definition=defined,
             is_view=is_view,
+            usual_rows=None if rows is None else SizeRange.around(rows, FEW_ROWS),
             index_orders=usable_orders(
                 [_index_key(part, fields.get(part.column or "")) for part in parts]
                 for parts in indexes.values()

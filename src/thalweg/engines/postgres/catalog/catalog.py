@@ -22,17 +22,19 @@ from thalweg.engines.postgres.catalog.fields import (
     stored_type,
     usual_decimal,
 )
-from thalweg.engines.postgres.catalog.tables import Json, PostgresTable
+from thalweg.engines.postgres.catalog.tables import Freshness, Json, PostgresTable, Sampling
 from thalweg.engines.postgres.driver.connection import PostgresConnection, ServerError
 from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.literals import string
 from thalweg.engines.sql.catalog.inferred_scales import InferredScales
+from thalweg.engines.sql.catalog.sizes import FEW_PAGES, FEW_ROWS, SizeRange
 from thalweg.engines.sql.catalog.tables import declared_type
 from thalweg.errors import DataError, QueryError, SourceError
 
 _COST_PER_ROW = 0.03  # what EXPLAIN charges for scanning a row of an ordinary table
 _LONG_NAME = 58  # bytes; the server cuts names at 63
 _UNVACUUMED_PAGES = 10  # the least that EXPLAIN assumes of a table that was never counted
+_STALE_SHARE = 0.2  # of a table, which is twice what autovacuum lets change
 _UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 
 _log = logging.getLogger("thalweg")
@@ -164,7 +166,10 @@ class PostgresCatalog:
             path=path,
             oid=found["oid"],
             relation=relation,
+            definition=(found["oid"], found["fingerprint"]),
             unchanged=_unchanged(found, name, schema),
+            same_size=_same_size(found),
+            sampling=_sampling(found, rows) if reference == relation else None,
             lockable=found["whole"] and found["kind"] in "rpv",
             self_contained=plain and not found["secured"],
             pages=found["pages"] if plain and found["whole"] and found["heap"] else 0,
@@ -209,11 +214,32 @@ def _told_apart(relation: str, found: Json) -> tuple[str, Json]:
 
 
 def _unchanged(found: Json, name: str, schema: str | None) -> str:
-    """A table that has outgrown its statistics counts as changed."""
     oid, enums = str(found["oid"]), ",".join(map(str, found["enums"]))
     labels = catalog_sql.enum_labels(f"'{{{enums}}}'") if enums else catalog_sql.NO_ENUMS
-    same = f"{catalog_sql.fingerprint(oid, name, schema, labels)} = {string(found['fingerprint'])}"
-    return f"{same} AND {catalog_sql.pages(oid)} <= {4 * found['pages'] + 128}"
+    return f"{catalog_sql.fingerprint(oid, name, schema, labels)} = {string(found['fingerprint'])}"
+
+
+def _same_size(found: Json) -> str:
+    oid, beneath = str(found["oid"]), found["rows_beneath"]
+    if beneath is not None:
+        return SizeRange.around(beneath, FEW_ROWS).condition(catalog_sql.rows_beneath(oid))
+    return SizeRange.around(found["pages"], FEW_PAGES).condition(catalog_sql.pages(oid))
+
+
+def _sampling(found: Json, rows: float) -> Sampling | None:
+    """TABLESAMPLE cannot read a view, and would read all of a foreign partition."""
+    if found["kind"] not in "rmp" or found["foreign"] or found["secured"] or not found["whole"]:
+        return None
+    pages = found["pages"] if found["rows_beneath"] is None else None
+    if pages is not None and pages <= FEW_PAGES:  # not worth a round trip to every first query
+        return Sampling(pages, Freshness.CURRENT)
+    has_outgrown = pages is not None and pages > found["counted_pages"] * (1 + _STALE_SHARE)
+    if has_outgrown or not found["statistics"]:
+        return Sampling(pages, Freshness.STALE)
+    # Nothing analyzes a parent by itself, nor counts the changes to it.
+    if pages is None or (found["changed_rows"] or 0) > rows * _STALE_SHARE:
+        return Sampling(pages, Freshness.DOUBTFUL)
+    return Sampling(pages, Freshness.CURRENT)
 
 
 def _size(

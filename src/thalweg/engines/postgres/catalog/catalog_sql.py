@@ -10,6 +10,10 @@ from thalweg.engines.postgres.literals import string
 
 _READABLE = "c.relkind IN ('r', 'p', 'v', 'm', 'f') AND has_schema_privilege(n.oid, 'USAGE')"
 
+# Before version 15, asking for a running count waits for the statistics collector to write a file.
+_HAS_QUICK_COUNTS = "current_setting('server_version_num')::int4 >= 150000"
+_COUNTED_TABLES = 100  # the newest partitions stand for the rest
+
 TABLE_NAMES = f"""
 SELECT CASE WHEN NOT pg_table_is_visible(c.oid) THEN n.nspname::text END, c.relname::text
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -186,6 +190,9 @@ SELECT json_build_object(
   'foreign', c.relkind = 'f' OR c.relkind = 'p' AND EXISTS (
     SELECT FROM pg_foreign_table JOIN pg_inherits ON inhrelid = ftrelid),
   'heap', c.relam = 2, 'pages', {pages("c.oid")},
+  'rows_beneath', CASE WHEN c.relkind = 'v' OR c.relhassubclass OR c.relkind = 'p'
+    THEN {rows_beneath("c.oid")} END,
+  'changed_rows', CASE WHEN {_HAS_QUICK_COUNTS} THEN pg_stat_get_mod_since_analyze(c.oid) END,
   'toasted', coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)) > 0, false),
   'enums', {_ENUMS}::int8[],
   'numbers', ARRAY(
@@ -203,6 +210,24 @@ def view_query(oid: int) -> str:
 
 def pages(oid: str) -> str:
     return f"pg_relation_size({oid}) / current_setting('block_size')::int4"
+
+
+def rows_beneath(oid: str) -> str:
+    """The server's running count of the rows of a parent's or a view's tables. It locks none."""
+    return f"""(
+WITH RECURSIVE beneath (oid) AS (
+  SELECT {oid}::oid
+  UNION
+  SELECT part.oid FROM beneath, LATERAL (
+    (SELECT inhrelid FROM pg_inherits WHERE inhparent = beneath.oid
+     ORDER BY inhrelid DESC LIMIT {_COUNTED_TABLES})
+    UNION ALL
+    SELECT refobjid FROM pg_depend
+    WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass
+      AND objid = (SELECT min(oid) FROM pg_rewrite WHERE ev_class = beneath.oid)) part (oid))
+SELECT sum(CASE WHEN {_HAS_QUICK_COUNTS} THEN pg_stat_get_live_tuples(b.oid)
+  ELSE (SELECT greatest(reltuples, 0)::int8 FROM pg_class WHERE oid = b.oid) END)
+FROM (SELECT oid FROM beneath LIMIT {_COUNTED_TABLES}) b)"""
 
 
 def result_types(reference: str, modifiers: list[int]) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from thalweg.algebra.types import DOUBLE, Family, SqlType
 from thalweg.engines.postgres.catalog.fields import (
@@ -31,11 +32,26 @@ _JSON_FIELD = re.compile(rf"\(+{_NAME}((?: ->>? '[^']*'::text\))+)\)*")
 _JSON_PATH = re.compile(rf"\(+{_NAME} #>> '\{{([\w,]+)\}}'::text\[\]\)+")
 
 
+class Freshness(Enum):
+    """Of the server's statistics."""
+
+    CURRENT = auto()
+    DOUBTFUL = auto()  # many rows have changed since, by a count that may itself be behind
+    STALE = auto()  # there are none, or the table has outgrown them
+
+
+class Sampling(NamedTuple):
+    pages: int | None  # None for a parent, whose partitions hold them
+    freshness: Freshness
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class PostgresTable(StoredTable):
     oid: int = 0  # zero for a native query
     relation: str = ""  # its quoted name, which the reference may wrap
     unchanged: str = "TRUE"  # a condition that holds while the table is as described here
+    same_size: str = ""  # one that holds while it is near the size that it has here
+    sampling: Sampling | None = None  # None if it cannot be sampled cheaply
     lockable: bool = False  # by LOCK TABLE, which needs a grant on the whole table
     self_contained: bool = False  # reading it reads no other table, as a view or a parent does
     pages: int = 0  # zero unless its rows can be selected by `ctid`

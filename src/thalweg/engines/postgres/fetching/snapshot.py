@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from thalweg.algebra.relations import Aggregate, Scan, walk
 from thalweg.algebra.tables import Table
+from thalweg.cancellation import current
 from thalweg.engines.interface import (
     WORTH_SHARING,
     Batches,
@@ -20,6 +21,7 @@ from thalweg.engines.interface import (
     LockWait,
     Part,
     Request,
+    Resized,
 )
 from thalweg.engines.postgres.catalog.tables import PostgresTable
 from thalweg.engines.postgres.driver.connection import PostgresConnection
@@ -60,7 +62,9 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         # Asked for now, since finding them out takes a connection.
         self._facts, self._profile = server.facts, engine.profile
         self._connections = self._profile.workers if self._facts.shares_snapshots else 1
-        self._transaction = Transaction(server, tables, self._connections)
+        self._statement = current()
+        checks_sizes = engine.checks_sizes_for(self._statement)
+        self._transaction = Transaction(server, tables, self._connections, checks_sizes)
         super().__init__(engine, self._transaction.lease)
         self._tables = tables
 
@@ -70,6 +74,8 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
                 pass
         except (LockWait, Detached):
             raise
+        except Resized:
+            raise self.engine.resized(self._tables, self._statement) from None
         except StaleCatalog:
             self.engine.forget(self._tables)
             raise

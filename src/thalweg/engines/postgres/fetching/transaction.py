@@ -14,6 +14,7 @@ import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
+from thalweg.engines.interface import Resized
 from thalweg.engines.postgres.catalog import catalog_sql
 from thalweg.engines.postgres.catalog.tables import PostgresTable
 from thalweg.engines.postgres.driver.connection import CopyRows, PostgresConnection, ServerError
@@ -25,6 +26,7 @@ from thalweg.errors import DataError, SourceError, StaleCatalog
 # Cancelling a statement aborts its transaction only as far back as this, and keeps the snapshot.
 _SAVEPOINT = "SAVEPOINT statement"
 _ALTERED = "thalweg: a table has changed"
+_RESIZED = "thalweg: a table has grown or shrunk"
 _RELOADED = "thalweg: a table was reloaded"
 _ATTEMPTS = 10  # to begin between two reloads of what cannot be locked in advance
 _DENIED = "42501"
@@ -32,12 +34,13 @@ _MISSING = ("42P01", "3F000", "42809", _DENIED)  # table, schema, kind of table,
 
 
 class Transaction:
-    def __init__(self, server: Server, tables: Sequence[PostgresTable], connections: int) -> None:
+    def __init__(self, server: Server, tables: Sequence[PostgresTable], connections: int, checks_sizes: bool) -> None:
         self.lease = Lease(server.pool, self._begin)
         self._server = server
         self._facts = server.facts  # now, since finding them out takes a connection
         self._connections = connections
         self._tables = list(dict.fromkeys(tables))
+        self._checks_sizes = checks_sizes
         self._limited = False  # whether waits for locks are
         self._exporting = threading.Lock()
         self._exported = False
@@ -121,6 +124,8 @@ class Transaction:
         ]
         checks = [self._not_reloaded()] if touches else []
         checks += [catalog_sql.require(t.unchanged, _ALTERED) for t in self._tables if t.oid]
+        if self._checks_sizes and (sizes := [t.same_size for t in self._tables if t.same_size]):
+            checks.append(catalog_sql.require(" AND ".join(sizes), _RESIZED))
         script = self._server.begin(self._limited, locks, [*touches, *checks])
         if unlocked := [_touch_all(table) for table in reloaded if table not in locked]:
             # The nearest thing to locking first: wait for the reload to end, and begin at once.
@@ -157,6 +162,8 @@ class Transaction:
             if _ALTERED in str(error):
                 message = f"{_names(self._tables)} changed while the query was planned"
                 raise StaleCatalog(message) from None
+            if _RESIZED in str(error):
+                raise Resized(f"{_names(self._tables)} has grown or shrunk") from None
             raise
 
     # Sharing

@@ -9,8 +9,10 @@ from typing import TypeVar
 import pyarrow as pa
 
 from thalweg.algebra.scalars import Column
+from thalweg.algebra.tables import Statistics
 from thalweg.algebra.types import VARCHAR, Family
 from thalweg.engines.sampling import column_statistics
+from thalweg.engines.sql.catalog.row_sample import RowSample
 from thalweg.engines.sql.catalog.tables import StoredField, StoredTable
 
 T = TypeVar("T", bound=StoredTable)
@@ -19,6 +21,7 @@ SAMPLE_ROWS = 2_000  # few enough to read while the first query waits
 UNKNOWN_ROWS = 100_000  # arbitrary, for a view that its source cannot count
 NATIVE_ROWS = 1_000  # arbitrary, for a native query
 _SAMPLED_LENGTH = 256
+_IN_ORDER = 0.9  # the correlation of a column whose later rows have other values
 _SAMPLED_AS_TEXT = (Family.UUID, Family.TIME)  # unlike their literals
 _LONG = (Family.TEXT, Family.JSON, Family.BLOB)
 
@@ -45,19 +48,41 @@ def sampled_columns(table: StoredTable) -> list[Column]:
 
 
 def with_statistics(
-    table: T, rows: float, sample: Sequence[pa.Array] | None, distinct: Mapping[str, float]
+    table: T,
+    rows: float,
+    sample: Sequence[pa.Array | None] | None,
+    distinct: Mapping[str, float],
+    only_first_rows: bool = False,
 ) -> T:
-    """The table, described by a sample and by the distinct counts that the source knows."""
+    """The table, described by a sample and by the distinct counts that the source knows.
+
+    A field that has None in the sample keeps its statistics.
+    """
     distinct = {**distinct, **{key[0]: rows for key in table.keys if len(key) == 1}}
-    sampled_every_row = sample is not None and len(sample[0]) >= rows
-    fields = []
-    for position, field in enumerate(table.stored_fields):
+    arrays = sample or [None] * len(table.fields)
+    size = max([len(values) for values in arrays if values is not None], default=-1)
+    sampled_every_row = size >= rows
+    fields, kept = [], {}
+    for field, values in zip(table.stored_fields, arrays, strict=True):
         statistics = field.statistics
-        if sample is not None and not field.carried:
-            statistics = column_statistics(sample[position], rows)
+        if values is not None and not field.carried:
+            statistics = column_statistics(values, rows)
+            if only_first_rows and not sampled_every_row and _goes_on(statistics):
+                seen = len(values.unique())
+                statistics = replace(statistics, distinct=seen * rows / size)
+                statistics = replace(statistics, common={}, histogram=())
+            elif field.type.family not in (Family.JSON, Family.BLOB):  # of no use once cut short
+                kept[field.name] = values
             if field.type.family in _SAMPLED_AS_TEXT:
                 statistics = replace(statistics, common={}, histogram=())
-        if field.name in distinct and not sampled_every_row:
+        if field.name in distinct and (values is None or not sampled_every_row):
             statistics = replace(statistics, distinct=distinct[field.name])
         fields.append(replace(field, statistics=statistics))
-    return replace(table, rows=rows, fields=tuple(fields))
+    row_sample = RowSample(kept, sampled_every_row) if kept else None
+    return replace(table, rows=rows, fields=tuple(fields), sample=row_sample)
+
+
+def _goes_on(first_rows: Statistics) -> bool:
+    """Whether a column's values change as rows are added, so that later ones are unknown."""
+    varies = len(first_rows.common) + len(first_rows.histogram) > 2
+    return varies and abs(first_rows.correlation) > _IN_ORDER

@@ -11,6 +11,7 @@ from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import SqlType, sql_type
 from thalweg.engines.sql.catalog.index_order import IndexOrder
+from thalweg.engines.sql.catalog.row_sample import RowSample
 from thalweg.errors import QueryError
 from thalweg.scratch import scratch_cursor
 
@@ -49,6 +50,7 @@ class StoredTable(Table):
     definition: Hashable = None  # differs once the table has been altered
     is_view: bool = False
     index_orders: tuple[IndexOrder, ...] = ()  # that the dialect's ORDER BY can use
+    sample: RowSample | None = None
 
     @property
     def stored_fields(self) -> list[StoredField]:

@@ -112,6 +112,10 @@ class SqliteCatalog(SourceCatalog):
             connection.verified[table] = connection.schema_version
         return True
 
+    def is_resized(self, table: StoredTable) -> bool:
+        assert isinstance(table, SqliteTable)
+        return bool(self._connection.finds(table.resized, statistics.SIZE_BUDGET))
+
     def _described(self, name: str) -> SqliteTable:
         connection = self._connection
         [(kind, no_rowid, strict)] = connection.rows(

@@ -81,6 +81,7 @@ _STRAYS = {  # numbers sort before text, and text before blobs
 class SqliteTable(StoredTable):
     rowid: str | None = None  # a name for it that no column hides
     searched: bool = False  # whether its types were inferred from all of its rows
+    resized: str = ""  # a query that has a row once the table is far from the size that it had
 
 
 def usual_field(table: str, name: str, type: SqlType, indexed: bool) -> StoredField:

@@ -19,6 +19,7 @@ from thalweg.engines.sql.catalog.sampling import (
     sampled_columns,
     with_statistics,
 )
+from thalweg.engines.sql.catalog.sizes import FEW_PAGES, FEW_ROWS, SizeRange
 from thalweg.engines.sql.catalog.tables import StoredField
 from thalweg.engines.sqlite.catalog.fields import SqliteTable
 from thalweg.engines.sqlite.driver.arrow_decoding import arrays_of
@@ -26,6 +27,8 @@ from thalweg.engines.sqlite.driver.connection import SqliteConnection, SumOverfl
 from thalweg.errors import Error
 
 _BUDGET = 0.04  # seconds for a sample, since a view may be any amount of work
+_QUICKLY_COUNTED = 5_000  # rows
+SIZE_BUDGET = 100 * _QUICKLY_COUNTED  # in SQLite's instructions
 _SPELLED = (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ, Family.UUID)
 
 
@@ -41,7 +44,23 @@ def analyzed(connection: SqliteConnection, table: SqliteTable) -> SqliteTable:
         for field in table.stored_fields
     )
     distinct = _analyzed_distinct(connection, table, rows)
-    return with_statistics(replace(table, fields=fields), rows, sample, distinct)
+    table = replace(table, fields=fields, resized=_resized(connection, table, rows))
+    return with_statistics(table, rows, sample, distinct, only_first_rows=condition == "1")
+
+
+def _resized(connection: SqliteConnection, table: SqliteTable, rows: float) -> str:
+    """SQLite keeps no count of rows, so this goes by the best measure that costs next to nothing."""
+    usual, reference = SizeRange.around(rows, FEW_ROWS), table.reference
+    if rows <= _QUICKLY_COUNTED and not table.is_view:
+        size = f"(SELECT count(*) FROM (SELECT 1 FROM {reference} LIMIT {usual.most + 2:.0f}))"
+    elif table.rowid and usual.holds(span := len(rowids(connection, table)[: 2**62])):
+        first, last = (f"(SELECT {end}({table.rowid}) FROM {reference})" for end in ("min", "max"))
+        size, usual = f"coalesce({last} - {first}, 0)", SizeRange.around(span, FEW_ROWS)
+    else:
+        size = "(SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count)"
+        [(pages,)] = connection.rows(f"SELECT {size}")
+        usual = SizeRange.around(pages, FEW_PAGES)
+    return f"SELECT 1 WHERE NOT ({usual.condition(size)})"
 
 
 def _probe_hides_bad_values(connection: SqliteConnection, field: StoredField) -> bool:
@@ -54,7 +73,7 @@ def _size(connection: SqliteConnection, table: SqliteTable) -> tuple[float | Non
     if table.is_view:
         return None, "1"
     if table.rowid and len(span := rowids(connection, table)[: 2**62]) > SAMPLE_ROWS:
-        picked = sorted(random.Random(0).sample(span, SAMPLE_ROWS))
+        picked = [*sorted(random.Random(0).sample(span[:-1], SAMPLE_ROWS - 1)), span[-1]]
         condition = f"t.{table.rowid} IN ({','.join(map(str, picked))})"
         [(hits,)] = connection.rows(f"SELECT count(*) FROM {table.reference} t WHERE {condition}")
         if hits > SAMPLE_ROWS / 10:
