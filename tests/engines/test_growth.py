@@ -9,9 +9,8 @@ from thalweg.engines.sql.caching import CachingEngine
 from thalweg.errors import StaleCatalog
 
 DIGITS = " UNION ALL ".join(f"SELECT {digit} AS d" for digit in range(10))
-NUMBERS = (
-    "SELECT a.d + 10 * b.d + 100 * c.d + 1000 * d.d + 10000 * e.d AS i FROM "
-    + ", ".join(f"({DIGITS}) {alias}" for alias in "abcde")
+NUMBERS = "SELECT a.d + 10 * b.d + 100 * c.d + 1000 * d.d + 10000 * e.d AS i FROM " + ", ".join(
+    f"({DIGITS}) {alias}" for alias in "abcde"
 )
 
 
@@ -101,11 +100,11 @@ def test_a_table_that_never_settles_is_planned_twice_at_most(source, db, monkeyp
 
 
 def test_an_old_plan_still_runs_after_growth_but_not_after_an_alter(source, db):
-    plan = db.explain("SELECT count(*) FROM s.a WHERE k >= 0")
+    plan = db.explain("SELECT id FROM s.a WHERE k >= 0")
     fill(source, "a", 10, 5_000)
-    assert plan.run().fetchall() == [(5_000,)]
+    assert len(plan.run().fetchall()) == 5_000
     assert rows(db, "s.a") > 2_000
-    assert plan.run().fetchall() == [(5_000,)]
+    assert len(plan.run().fetchall()) == 5_000
     assert "5,000" in str(plan.analyze())
     source.execute("ALTER TABLE a ADD COLUMN note TEXT")
     with pytest.raises(StaleCatalog):

@@ -51,7 +51,7 @@ GREATEST_ERRORS = {
     "posts JOIN badges USING (user_id) WHERE user_id = 7919": 1.5,
     f"posts JOIN {BUSIEST} USING (user_id)": 1.5,
     "posts JOIN busiest USING (user_id)": 1.5,
-    "posts JOIN (SELECT user_id, count(*) FROM badges WHERE id < 200 GROUP BY 1) USING (user_id)": 2,
+    "posts JOIN (SELECT user_id, max(id) FROM badges WHERE id < 200 GROUP BY 1) USING (user_id)": 2,
     "posts WHERE user_id IN (SELECT user_id FROM comments WHERE score < 5)": 1.5,
     "posts WHERE user_id IN (SELECT id FROM users WHERE city < 25)": 1.5,
     f"posts WHERE {LATE}": 1.3,
@@ -109,7 +109,8 @@ def actual_rows(oracle, source):
             (SELECT user_id, count(*) n FROM posts WHERE score < 100 OR NOT {filtered} GROUP BY 1) p
             JOIN (SELECT user_id, count(*) n FROM comments WHERE score < 500 OR NOT {filtered}
                   GROUP BY 1) c USING (user_id)
-            JOIN (SELECT user_id, count(*) n FROM badges GROUP BY 1) b USING (user_id)""").fetchall()
+            JOIN (SELECT user_id, count(*) n FROM badges GROUP BY 1) b USING (user_id)
+            """).fetchall()
         return rows
     return oracle.sql(f"SELECT count(*) FROM {source}").fetchall()[0][0]
 

@@ -53,7 +53,7 @@ class CachingEngine(SqlEngine):
 
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
         sample = self.sample(scan.table)
-        return sample and sample.share(tuple(predicates), self.options.time_zone)
+        return sample.share(tuple(predicates), self.options.time_zone) if sample else None
 
     def _copy_for_time_zone(self, time_zone: str) -> Self:
         """A start for `in_time_zone`: a copy that shares the pool and the tables looked up."""

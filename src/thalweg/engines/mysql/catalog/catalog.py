@@ -91,7 +91,9 @@ def _select(view: str, columns: str, path: tuple[str, str]) -> str:
     )
 
 
-def _definition(connection: MySqlConnection, path: tuple[str, str]) -> tuple[Definition, int | None]:
+def _definition(
+    connection: MySqlConnection, path: tuple[str, str]
+) -> tuple[Definition, int | None]:
     """What plans rely on, among the columns that the account may select, and the count of rows."""
     engine_and_rows = _select("tables", "max(concat_ws(' ', engine, table_rows))", path)
     columns = _about(

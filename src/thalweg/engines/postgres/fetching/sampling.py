@@ -84,7 +84,9 @@ def _take(server: Server, table: PostgresTable) -> _Taken | None:
     if table.sampling is None or not fields:
         return None
     wires = [wire_format(Column(field.name, field.type), table.engine) for field in fields]
-    values = [w.selected(f"({sampled_value(f, quote)})") for w, f in zip(wires, fields, strict=True)]
+    values = [
+        w.selected(f"({sampled_value(f, quote)})") for w, f in zip(wires, fields, strict=True)
+    ]
     clauses, share = _clauses(table, table.sampling.pages)
     select = f"SELECT {', '.join(values)} FROM {table.relation} AS t {clauses}"
     try:

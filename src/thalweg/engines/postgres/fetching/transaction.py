@@ -34,7 +34,9 @@ _MISSING = ("42P01", "3F000", "42809", _DENIED)  # table, schema, kind of table,
 
 
 class Transaction:
-    def __init__(self, server: Server, tables: Sequence[PostgresTable], connections: int, checks_sizes: bool) -> None:
+    def __init__(
+        self, server: Server, tables: Sequence[PostgresTable], connections: int, checks_sizes: bool
+    ) -> None:
         self.lease = Lease(server.pool, self._begin)
         self._server = server
         self._facts = server.facts  # now, since finding them out takes a connection

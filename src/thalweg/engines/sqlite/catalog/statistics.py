@@ -49,7 +49,7 @@ def analyzed(connection: SqliteConnection, table: SqliteTable) -> SqliteTable:
 
 
 def _resized(connection: SqliteConnection, table: SqliteTable, rows: float) -> str:
-    """SQLite keeps no count of rows, so this goes by the best measure that costs next to nothing."""
+    """SQLite keeps no count of rows, so this goes by the best measure that is cheap."""
     usual, reference = SizeRange.around(rows, FEW_ROWS), table.reference
     if rows <= _QUICKLY_COUNTED and not table.is_view:
         size = f"(SELECT count(*) FROM (SELECT 1 FROM {reference} LIMIT {usual.most + 2:.0f}))"
