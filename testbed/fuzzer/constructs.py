@@ -19,6 +19,15 @@ CONSTRUCTS = [
     " PIVOT (max(id) FOR a IN (1 AS one, 2 AS two))",
     "WITH RECURSIVE r(id, a, s) AS (SELECT a::BIGINT, 1, s FROM {0} UNION"
     " SELECT t.b::BIGINT, r.a + 1, t.s FROM r JOIN {1} AS t ON t.id = r.id WHERE r.a < 3) FROM r",
+    "WITH RECURSIVE r(id, a, s) AS (SELECT id::BIGINT, 1, s FROM {0} UNION ALL"
+    " SELECT t.id::BIGINT, r.a + 1, r.s || t.s FROM r JOIN {1} AS t ON t.a = r.id WHERE r.a < 3)"
+    " FROM r",
+    "WITH RECURSIVE r(id, a, s) AS (SELECT b::BIGINT, a::BIGINT, s FROM {0} UNION"
+    " SELECT b::BIGINT, a::BIGINT, s FROM {1} WHERE a IN (SELECT id FROM r)) FROM r",
+    "SELECT count(*) AS id, 1 AS a, 'drawn' AS s FROM {0} USING SAMPLE 2",
+    "SELECT id, a, s FROM {0} USING SAMPLE reservoir(100%)",
+    "SELECT one AS id, two AS a, s FROM (SELECT b, a, s FROM {0})"
+    " PIVOT (count(b) FOR a IN (1 AS one, NULL AS two))",
     "SELECT lag(id) OVER (PARTITION BY s ORDER BY id, a) AS id, a, s FROM {0}",
     "SELECT sum(id) OVER (PARTITION BY s ORDER BY b RANGE 2 PRECEDING EXCLUDE GROUP) AS id, a, s"
     " FROM {0}",

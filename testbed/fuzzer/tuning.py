@@ -10,7 +10,7 @@ from unittest.mock import patch
 from thalweg.cascades import RuleSet
 from thalweg.engines.interface import CostProfile
 from thalweg.optimizer import RULES, CostModel
-from thalweg.optimizer.rules import early_cuts
+from thalweg.optimizer.rules import early_cuts, samples
 
 _NEEDED = ("order_joins", "run_in_duckdb", "run_in_source")
 _PRICES = [f.name for f in fields(CostProfile) if f.type == "float" and f.name != "bandwidth"]
@@ -41,6 +41,9 @@ class Tuning:
             if self.costs is not None:  # or tables this small would never be worth an attempt
                 patches.enter_context(
                     patch.multiple(early_cuts, ATTEMPT_MARGIN=0.5, ATTEMPT_SHARE=1)
+                )
+                patches.enter_context(
+                    patch.multiple(samples, SAMPLE_MARGIN=1, SAMPLE_SPARE_ROWS=0, ATTEMPT_SHARE=1)
                 )
             for engine in session.catalog.engines.values() if self.max_shipped_values else ():
                 cramped = replace(engine.profile, max_shipped_values=self.max_shipped_values)

@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 
 from thalweg.algebra.equality import join_keys
 from thalweg.algebra.properties import Columns, Properties, null_rejected
+from thalweg.algebra.samples import SampleClause
 from thalweg.algebra.scalars import (
     NO_COLUMNS,
     AggregateCall,
@@ -381,6 +382,23 @@ class Limit(Unary[Properties], Operator):
         return props
 
 
+@dataclass(eq=False)
+class Sample(Unary[Properties], Operator):
+    """Draws rows at random. With a seed, a row's `key` decides its draw, in whatever engine."""
+
+    clause: SampleClause
+    key: tuple[Column, ...] = ()
+    attempt: bool = False  # its input was thinned, so it is right only if it gets enough rows
+
+    def scalars(self) -> Iterable[Scalar]:
+        return self.key
+
+    def _shape(self) -> Properties:
+        props = _same_rows(self.input)
+        props.volatile = True
+        return props
+
+
 class SetKind(Enum):
     """UNION without ALL is an `Aggregate` over UNION ALL."""
 
@@ -492,6 +510,8 @@ class Opaque(Nary[Properties], Operator):
       instead. That holds for the columns of `trades`.
     - `matched` pairs a scalar of the second operand with one of the first that it must equal, here
       the two symbols. So the second operand may be reduced by the keys of the first.
+
+    `drawn` pairs an UNPIVOT's column of values with the scalars of its operand that they come from.
     """
 
     label: str
@@ -502,9 +522,12 @@ class Opaque(Nary[Properties], Operator):
     binds: Columns = NO_COLUMNS
     depends: Columns = NO_COLUMNS
     union: str = ""  # UNION or UNION ALL
+    sample: SampleClause | None = None  # if that is all that it does
     volatile: bool = False
     carried: tuple[tuple[Column, Column], ...] = ()
     passed: tuple[tuple[Column, Column], ...] = ()
+    drawn: tuple[tuple[Column, tuple[Scalar, ...]], ...] = ()
+    pivot_keys: tuple[Column, ...] = ()  # those of a PIVOT, if its operand has a row for each cell
     matched: tuple[tuple[Scalar, Scalar], ...] = ()
 
     def scalars(self) -> Iterable[Scalar]:

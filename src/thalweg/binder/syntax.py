@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
+from thalweg.algebra.samples import SampleClause
 from thalweg.algebra.scalars import Literal
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.windows import Frame
@@ -210,7 +211,7 @@ class SelectItem(NamedTuple):
 class Select(Query):
     items: Sequence[SelectItem]
     source: FromItem | None
-    sample: str
+    sample: SampleClause | None
     where: Expression | None
     group_keys: Sequence[Node]
     group_sets: Sequence[Sequence[int]]  # positions among the keys; a plain GROUP BY is one set
@@ -239,7 +240,7 @@ class Compound(Query):
 class FromItem:
     alias: str = ""
     renames: Sequence[str] = ()  # new names for the first of its columns
-    sample: str = ""
+    sample: SampleClause | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -279,6 +280,15 @@ class Summary(FromItem):
     query: Query
 
 
+class PivotCells(NamedTuple):
+    """A PIVOT in two steps: an aggregate with a row for each cell, and a clause to lay them out."""
+
+    keys: dict[str, Node]  # by the names under which the clause reads them
+    aggregates: dict[str, Node]
+    clause: Form
+    columns: int  # how many it makes, after those that it groups by
+
+
 @dataclass(eq=False, slots=True)
 class Pivot(FromItem):
     source: FromItem
@@ -286,6 +296,9 @@ class Pivot(FromItem):
     clause: Form  # with a hole for each parameter
     mentioned: frozenset[str] | None  # the names in it, but for GROUP BY's; None if it has a star
     groups: frozenset[str]
+    cells: PivotCells | None = None
+    values: int = 0  # how many columns of values an UNPIVOT has
+    moves_columns: bool = False  # an UNPIVOT's values are columns as they stand, never computed
 
 
 class Nearest(NamedTuple):

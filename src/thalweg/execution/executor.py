@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -22,6 +22,7 @@ from thalweg.engines.interface import Engine, OpenResult, Request, Unshippable
 from thalweg.errors import SourceError
 from thalweg.execution.fetching import Download, Fetcher
 from thalweg.execution.fragments import Fragment, Fragments
+from thalweg.execution.pivot_values import pivot_values
 from thalweg.execution.records import Movement, Record
 from thalweg.execution.rounds import Loop
 from thalweg.execution.spool import MemoryBudget, Spool
@@ -112,6 +113,10 @@ class Execution:
     def finish(self, rows: int) -> None:
         """Take note that the whole result was read."""
         self._result.rows, self._result.finished = rows, self.clock()
+
+    def pivot_values(self) -> list[list[tuple[Any, ...]]]:
+        """Once it is prepared, and unless it `streams`."""
+        return pivot_values(self._root, self._workspace)
 
     def stop(self, cause: BaseException | None = None) -> None:
         """End all work at the sources. It may be called from any thread, and more than once."""

@@ -17,6 +17,7 @@ from thalweg.algebra.relations import (
     Read,
     Recursion,
     Relation,
+    Sample,
     Scan,
     SetOperation,
     Sort,
@@ -114,6 +115,12 @@ class Labels:
             case Recursion():
                 union = "UNION" if operator.distinct else "UNION ALL"
                 return "Recursion", f"{union}, with each round in {operator.buffer}"
+            case Sample(clause=clause):
+                size = (
+                    f"{clause.size:.3g}%" if clause.is_percentage else counted(clause.size, "row")
+                )
+                seed = "" if clause.seed is None else f", seed {clause.seed}"
+                return "Sample", f"{size} ({clause.method}{seed})"
             case Values():
                 return "Values", ""
             case Opaque():

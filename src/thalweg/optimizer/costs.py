@@ -19,6 +19,7 @@ from thalweg.algebra.relations import (
     Recursion,
     Relation,
     Repeat,
+    Sample,
     Scan,
     Sort,
     Window,
@@ -123,6 +124,9 @@ class CostModel:
             case Sort() | Window():
                 work += read * log2(read + 1) * profile.sort_row
                 work += self.spill(engine, read) * profile.workers
+            case Sample(clause=clause) if not clause.is_by_chance:
+                ranked = rows * log2(rows + 1) + (0.0 if clause.is_percentage else 2 * read)
+                return work + ranked * profile.sort_row  # in one statement
             case Repeat():
                 work += rows * profile.join_row
             case Limit():

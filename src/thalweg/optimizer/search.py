@@ -40,6 +40,7 @@ from thalweg.optimizer.rules.clusters import CLUSTER_RULES
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows
 from thalweg.optimizer.rules.join_order import reduce_by_keys
 from thalweg.optimizer.rules.recursive_ctes import recurse_in_rounds
+from thalweg.optimizer.rules.samples import attempt_sample
 from thalweg.optimizer.rules.sharing import with_shared_scans
 from thalweg.optimizer.rules.subquery_reduction import (
     reduce_membership,
@@ -86,7 +87,7 @@ class _Problem(NamedTuple):
     settings: Settings
 
     def without_attempts(self) -> PhysicalPlan:
-        return self._without([attempt_first_rows], self.settings.pin)
+        return self._without([attempt_first_rows, attempt_sample], self.settings.pin)
 
     def without_rounds(self) -> PhysicalPlan:
         return self._without([recurse_in_rounds], self.settings.pin)

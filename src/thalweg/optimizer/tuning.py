@@ -79,6 +79,12 @@ ATTEMPT_MARGIN = 5
 ATTEMPT_SHARE = 0.05
 """It reads at most this share of its input, so that a failed attempt wastes little."""
 
+SAMPLE_MARGIN, SAMPLE_SPARE_ROWS = 2, 50
+"""An attempt at a sample of n rows draws so many times n by chance, and so many more."""
+
+SEEDED_SAMPLE_ROWS = 10_000
+"""A repeatable sample of a smaller table is left to DuckDB. This decides which rows are drawn."""
+
 MAX_JOINED_IN_SOURCE = 30
 """The SQL engines refuse a join above more tables, so the join search turns to keys there."""
 

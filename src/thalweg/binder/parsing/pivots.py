@@ -10,22 +10,37 @@ among the tokens, and given a marker in place of its values:
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from math import prod
 from typing import NamedTuple
 
 from thalweg.binder.parsing import unparsing
 from thalweg.binder.parsing.serialization import Json, nodes_in, query_tree
 from thalweg.binder.parsing.tokens import Words, code_tokens
+from thalweg.binder.scalars.functions import ALIASES, ORDER_BLIND
 from thalweg.binder.scalars.templates import escape
-from thalweg.binder.syntax import Edit, Form, FromItem, Parameter, Pivot, Span, folded
+from thalweg.binder.syntax import (
+    Edit,
+    Form,
+    FromItem,
+    Node,
+    Parameter,
+    Pivot,
+    PivotCells,
+    Span,
+    folded,
+)
 from thalweg.errors import QueryError
 
 _MARKER = "thalweg pivot "
 _PARAMETER = re.compile(r'"thalweg parameter (\w+)"')
+_IN_CELLS = ORDER_BLIND - {"approx_count_distinct"}  # but for count, each is NULL over no rows
+_NOT_IN_CELLS = ("STAR", "SUBQUERY", "WINDOW")
 _QUERY_ENDS = (")", "order by", "limit", "offset", "fetch", "union", "except", "intersect")
 
 
-def clause(tree: Json, source: FromItem) -> Pivot:
+def clause(tree: Json, source: FromItem, read: Callable[[Json], Node] | None) -> Pivot:
+    """With a way to `read` its expressions, a PIVOT may also be given in two steps."""
     alone: Json = tree | {
         "source": unparsing.table("t"),
         "alias": "",
@@ -37,16 +52,74 @@ def clause(tree: Json, source: FromItem) -> Pivot:
         mentioned.update(map(folded, node.get("column_names", ())))
         mentioned.update(map(folded, node.get("qualified_name", {}).get("path", ())))
     has_star = any(node.get("class") == "STAR" for node in nodes_in(alone))
-    query = unparsing.select([unparsing.STAR], unparsing.replaced(alone, _named_parameter))
-    sql = escape(unparsing.query_sql(query).removeprefix("SELECT * FROM t "))
-    parameters = [Parameter(folded(key)) for key in _PARAMETER.findall(sql)]
-    return Pivot(
+    pivot = Pivot(
         source,
         "unpivot" if tree["unpivot_names"] else "pivot",
-        Form(_PARAMETER.sub("{}", sql), parameters),
+        _form(alone),
         None if has_star else frozenset(mentioned),
         frozenset(map(folded, tree["groups"])),
     )
+    if tree["unpivot_names"]:
+        entries = [entry["star_expr"] or {} for entry in tree["pivots"][0]["entries"]]
+        pivot.values = len(tree["unpivot_names"])
+        pivot.moves_columns = all(entry.get("class") in ("COLUMN_REF", "STAR") for entry in entries)
+        pivot.moves_columns &= not any(entry.get("replace_list") for entry in entries)
+    elif read and not any(node.get("class") in _NOT_IN_CELLS for node in nodes_in(alone)):
+        pivot.cells = _cells(alone, read)
+    return pivot
+
+
+def _form(pivot: Json) -> Form:
+    query = unparsing.select([unparsing.STAR], unparsing.replaced(pivot, _named_parameter))
+    sql = escape(unparsing.query_sql(query).removeprefix("SELECT * FROM t "))
+    parameters = [Parameter(folded(key)) for key in _PARAMETER.findall(sql)]
+    return Form(_PARAMETER.sub("{}", sql), parameters)
+
+
+def _cells(pivot: Json, read: Callable[[Json], Node]) -> PivotCells | None:
+    """`ON year(day) USING round(sum(x))` becomes `ON key USING round(any_value(cell))`."""
+    keys: dict[str, Node] = {}
+    aggregates: dict[str, Node] = {}
+    count_rows, pick = _tree_of("SELECT count(*), any_value(cell)")["select_list"]
+
+    def as_key(value: Json) -> Json:
+        if value.get("function_name") == "row":
+            parts = [
+                part | {"expression": as_key(part["expression"])} for part in value["arguments"]
+            ]
+            return value | {"arguments": parts}
+        keys[name := f"thalweg key {len(keys)}"] = read(value)
+        return unparsing.column(name)
+
+    def as_cell(node: Json, _depth: int) -> Json | None:
+        if _aggregate_name(node) not in _IN_CELLS:
+            return None
+        aggregates[name := f"thalweg cell {len(aggregates)}"] = read(node)
+        return {**pick, "arguments": [{"name": "", "expression": unparsing.column(name)}]}
+
+    items = pivot["aggregates"] or [count_rows]
+    for item in items:
+        calls = [node for node in nodes_in(item) if _aggregate_name(node) in _IN_CELLS]
+        # An empty cell's count is made 0 afterwards, which would be too late for `count(*) + 1`.
+        if len(calls) != 1 or (_aggregate_name(calls[0]) == "count" and calls[0] is not item):
+            return None
+    if any(column["pivot_enum"] for column in pivot["pivots"]):
+        return None
+    laid_out = pivot | {
+        "groups": [],
+        "aggregates": [unparsing.replaced(item, as_cell) | {"alias": ""} for item in items],
+        "pivots": [
+            column | {"pivot_expressions": [*map(as_key, column["pivot_expressions"])]}
+            for column in pivot["pivots"]
+        ],
+    }
+    columns = len(items) * prod(len(column["entries"]) for column in pivot["pivots"])
+    return PivotCells(keys, aggregates, _form(laid_out), columns)
+
+
+def _aggregate_name(node: Json) -> str:
+    name = folded(node.get("function_name", ""))
+    return ALIASES.get(name, name)
 
 
 def _named_parameter(node: Json, _depth: int) -> Json | None:

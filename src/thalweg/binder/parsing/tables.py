@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import ClassVar, NamedTuple
 
+from thalweg.algebra.samples import SampleClause
 from thalweg.algebra.scalars import Literal
 from thalweg.binder import limits
 from thalweg.binder.parsing import dynamic, pivots
@@ -168,7 +169,9 @@ class TableReader:
             if subquery:
                 self._read_query(subquery)  # for the tables that it names
             self.pivot_queries[marker] = self._source.query_sql(query)
-        return pivots.clause(tree, source)
+        # To read a long list would confirm it, though the clause's SQL holds only its marker.
+        read = None if self._source.unconfirmed_runs else self._expressions.node
+        return pivots.clause(tree, source, read)
 
     # Table functions
 
@@ -218,10 +221,8 @@ class TableReader:
     }
 
 
-def sample_clause(tree: Json | None) -> str:
-    """What follows USING SAMPLE."""
+def sample_clause(tree: Json | None) -> SampleClause | None:
     if tree is None:
-        return ""
-    unit = "PERCENT" if tree["is_percentage"] else "ROWS"
-    sql = f"{tree['method'].lower()}({tree['sample_size']['value']} {unit})"
-    return f"{sql} REPEATABLE ({tree['seed']})" if tree["seed"] >= 0 else sql
+        return None
+    size, seed = tree["sample_size"]["value"], tree["seed"] if tree["seed"] >= 0 else None
+    return SampleClause(tree["method"].lower(), size, tree["is_percentage"], seed)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from thalweg.algebra.relations import Join, JoinKind, Scan, Values
+from thalweg.algebra.samples import SampleClause
 from thalweg.algebra.scalars import Column, in_order
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import ROWID, Table
@@ -116,11 +117,11 @@ def bind_summary(node: Summary, outer: Block) -> BoundQuery:
     return builder.bound(node.keyword.lower(), f"SELECT * FROM ({node.keyword} {subject})")
 
 
-def sampled(source: BoundFrom, sample: str, outer: Block) -> BoundFrom:
+def sampled(source: BoundFrom, sample: SampleClause, outer: Block) -> BoundFrom:
     builder = OpaqueBuilder(outer.context, volatile=True)
     columns = in_order(source.scope.columns())
     sql = f"SELECT * FROM {builder.numbered(source.relation, columns)}"
     copies = builder.copies(columns)
     builder.carry(copies)
     relation = builder.build("sample", f"{sql} USING SAMPLE {sample}", list(copies.values()))
-    return BoundFrom(relation, source.scope.mapped(copies))
+    return BoundFrom(relation.replace(sample=sample), source.scope.mapped(copies))

@@ -17,6 +17,7 @@ from thalweg.algebra.relations import (
     Read,
     Recursion,
     Relation,
+    Sample,
     Scan,
     SetKind,
     SetOperation,
@@ -103,6 +104,10 @@ class Estimator:
             case Limit():
                 input = self(relation.input)
                 return input.thinned(relation.rows_read / input.rows)
+            case Sample(clause=clause):
+                input = self(relation.input)
+                share = clause.share if clause.is_percentage else clause.size / input.rows
+                return input.thinned(share)
             case SetOperation():
                 return self._set_operation(relation)
             case Values():

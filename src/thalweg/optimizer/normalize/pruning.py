@@ -15,6 +15,7 @@ from thalweg.algebra.relations import (
     Project,
     Read,
     Relation,
+    Sample,
     Scan,
     SetKind,
     SetOperation,
@@ -174,6 +175,6 @@ def _shows_order(relation: Operator, ordered: bool) -> bool:
             return not all(is_order_blind(call) for _, call in relation.aggregates)
         case Limit():
             return not relation.order
-        case Sort() | Join() | JoinGraph() | SetOperation():
+        case Sort() | Join() | JoinGraph() | SetOperation() | Sample():
             return False
     return True

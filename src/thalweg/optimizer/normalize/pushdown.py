@@ -48,6 +48,7 @@ from thalweg.optimizer.normalize.full_joins import on_each_side
 from thalweg.optimizer.normalize.patterns import implied_text
 from thalweg.optimizer.normalize.ranges import as_ranges
 from thalweg.optimizer.normalize.regions import Region, in_region, narrowed
+from thalweg.optimizer.normalize.samples import modelled_sample
 from thalweg.optimizer.sites import Sites
 from thalweg.recursion import recursive
 
@@ -86,10 +87,16 @@ class Pushdown:
                 )
             case SetOperation():
                 return self._into_branches(relation, conditions)
-            case Opaque() if relation.passed:
+            case Opaque() if relation.sample:
+                sample = modelled_sample(
+                    relation.with_inputs([*map(self.push, relation.operands)]), self._sites
+                )
+                return filtered(sample, conditions)
+            case Opaque() if relation.passed or relation.drawn:
                 sources = dict(relation.passed)
                 below, above = _partition(conditions, lambda c: c.columns <= sources.keys())
                 renamed = [condition.substitute(sources) for condition in below]
+                renamed += _on_any_origin(above, relation)
                 return filtered(self._through(relation, renamed, lambda _: True), above)
             case With():  # a CTE need only hold the rows that at least one of its readers keeps
                 body = self.push(relation.right, conditions)
@@ -223,6 +230,15 @@ class Pushdown:
                     to_right.append(sides[1])
         inputs = self.push(join.left, to_left), self.push(join.right, to_right)
         return filtered(join.with_inputs(inputs), above)
+
+
+def _on_any_origin(conditions: Sequence[Scalar], opaque: Opaque) -> list[Scalar]:
+    """After `UNPIVOT (v FOR k IN (a, b))`, `v > 5` needs only the rows where `a > 5 OR b > 5`."""
+    implied = []
+    for output, origins in opaque.drawn:
+        if own := [condition for condition in conditions if condition.columns == output.columns]:
+            implied.append(any_of([all_of(own).substitute({output: each}) for each in origins]))
+    return [condition for condition in implied if movable(condition) and small(condition)]
 
 
 def _partition(

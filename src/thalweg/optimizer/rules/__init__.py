@@ -28,6 +28,7 @@ from thalweg.optimizer.rules.placement import (
 )
 from thalweg.optimizer.rules.postponing import postpone_local_conditions
 from thalweg.optimizer.rules.recursive_ctes import recurse_in_rounds
+from thalweg.optimizer.rules.samples import attempt_sample
 from thalweg.optimizer.rules.sharing import share_scans
 from thalweg.optimizer.rules.subquery_reduction import (
     reduce_membership,
@@ -64,6 +65,7 @@ REWRITES = RuleSet(
         count_repeated_rows,
         look_up_extreme_rows,
         attempt_first_rows,
+        attempt_sample,
         drop_repeated_matches,
     ]
 )

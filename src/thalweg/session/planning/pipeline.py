@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import count
 from threading import RLock
 from time import perf_counter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from thalweg.algebra.relations import Destination
 from thalweg.algebra.tables import LOCAL, Table
@@ -195,11 +195,19 @@ class Pipeline:
             )
             run.execute(execution, plan, statement.text)
             if statement.open_pivots and not optimization.query.relation.props.volatile:
-                self._require_same_values(statement, listed)
+                self._require_same_values(statement, listed, run.call(execution.pivot_values))
         return run
 
-    def _require_same_values(self, statement: Statement, listed: Statement) -> None:
-        """A PIVOT's values were found by an earlier query. One added since would get no column."""
+    def _require_same_values(
+        self, statement: Statement, listed: Statement, fetched: Sequence[list[tuple[Any, ...]]]
+    ) -> None:
+        """A PIVOT's values were found by an earlier query. One added since would get no column.
+
+        They are looked up again, unless the query itself has `fetched` just those.
+        """
+        is_whole = len(fetched) == len(statement.open_pivots)
+        if is_whole and reduce(pivots.with_first_values, fetched, statement).text == listed.text:
+            return
         if pivots.with_values(statement, self._catalog).text != listed.text:
             raise StaleCatalog("The values of a PIVOT keep changing. List them with IN (...)")
 

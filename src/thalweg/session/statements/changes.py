@@ -13,14 +13,18 @@ runs as
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from thalweg.algebra.spelling import quote
-from thalweg.binder.parsing.tokens import Words
+from thalweg.binder.parsing.tokens import Words, code_tokens
+from thalweg.binder.scalars.parameters import by_key
+from thalweg.binder.syntax import spliced
 from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
 from thalweg.session.statements.context import StatementContext
+from thalweg.session.statements.merge_source import Aliased, needed_rows
 from thalweg.session.statements.targets import existing_table, is_temporary
 
 VERBS = ("insert", "update", "delete", "merge")
@@ -91,6 +95,7 @@ def delete(context: StatementContext) -> Result:
 
 
 def merge(context: StatementContext) -> Result:
+    context = _with_numbered_parameters(context)
     words = context.words
     target = _target(context, "into")
     alias = _alias(words, target.name, _AFTER_TARGET)
@@ -99,12 +104,34 @@ def merge(context: StatementContext) -> Result:
     name = "source" if words.at("(") else words.path()[-1]
     if words.at("("):
         words.bracketed()
-    query = f"{target.ctes} FROM {words.text(start, words.position)}"
+    rows = words.text(start, words.position)
     source = _alias(words, name, ("on", "using"))
-    if not context.needs_planning(query):
+    renames = f"({words.bracketed()})" if words.at("(") else ""
+    if not context.needs_planning(f"{target.ctes} FROM {rows}"):
         return context.execute(target.as_typed)
+    rest = words.rest()
+    query = needed_rows(
+        Aliased(f"{_as_queries_name_it(context, target)} AS {alias}", alias),
+        Aliased(f"{rows} AS {source}{renames}", source),
+        rest,
+    )
     before = f"{target.head} AS {alias} USING ("
-    return context.execute_over(before, query, f") AS {source} {words.rest()}")
+    return context.execute_over(before, f"{target.ctes} {query}", f") AS {source} {rest}")
+
+
+def _with_numbered_parameters(context: StatementContext) -> StatementContext:
+    """With `$1` for the first `?` and so on, so that parts of the statement can be repeated."""
+    words, values = context.words, context.parameters
+    if not values or isinstance(values, Mapping):
+        return context
+    marks = [token for token in words.tokens if token.text == "?"]
+    edits = [(mark.start, mark.end, f"${number}") for number, mark in enumerate(marks, 1)]
+    start, end = words.span
+    text = spliced(words.script[:end], edits)[start:]
+    numbered = Words(text, code_tokens(text))
+    numbered.until("merge")
+    numbered.expect("merge")
+    return replace(context, words=numbered, parameters=by_key(values))
 
 
 def truncate(context: StatementContext) -> Result:
@@ -130,6 +157,14 @@ def _alias(words: Words, default: str, followers: tuple[str, ...]) -> str:
     return quote(words.name() if words.take("as") or words.peek() not in followers else default)
 
 
+def _as_queries_name_it(context: StatementContext, target: _Target) -> str:
+    if is_temporary(context, target.table):
+        return quote(target.name)
+    if context.session.catalog.shared.has_file:
+        return target.table.partition(".")[2]  # with no catalog
+    return target.table  # which no temporary table can hide
+
+
 def _changed_rows_query(
     context: StatementContext, target: _Target, alias: str, values: list[str], join: str
 ) -> str | None:
@@ -137,12 +172,7 @@ def _changed_rows_query(
     words = context.words
     others = f", {words.until('where', 'returning')}" if words.take(join) else ""
     select = ", ".join([f"{alias}.rowid", *values])
-    if is_temporary(context, target.table):
-        table = quote(target.name)
-    elif context.session.catalog.shared.has_file:
-        table = target.table.partition(".")[2]  # as queries name it, with no catalog
-    else:
-        table = target.table  # which no temporary table can hide
+    table = _as_queries_name_it(context, target)
     query = f"{target.ctes} SELECT {select} FROM {table} AS {alias}{others} "
     query += str(words.until("returning"))
     if not context.needs_planning(query):

@@ -34,6 +34,7 @@ class MySqlDialect(ProbingDialect):
     writable = shippable | comparable
     row_list = "{0}"
     integer_of_text = "CAST({0} AS DECIMAL(20))"
+    random = "RAND()"
     barrier = f" LIMIT {2**63 - 1}"
     confuses_names = True  # MariaDB moves a condition into HAVING by the names of its columns
     window_functions = WINDOW_FUNCTIONS - EXTREMES  # which read the whole frame again for each row

@@ -53,6 +53,7 @@ class PostgresDialect(Dialect):
     set_kinds = frozenset(SetKind)
     window_functions = WINDOW_FUNCTIONS
     prefers_scalar_subqueries = True
+    random = "random()"
     fence = barrier = " OFFSET 0"
     nulls_are_least = False
     finds_extremes = True
@@ -104,6 +105,10 @@ class PostgresDialect(Dialect):
 
     def must_probe(self, table: Table, column: Column, type: SqlType, count: int) -> bool:
         return partitions.must_probe(self, table, column, type, count)
+
+    def page_sample(self, table: Table, percentage: float) -> str:
+        has_pages = isinstance(table, PostgresTable) and table.pages and table.self_contained
+        return f"TABLESAMPLE SYSTEM ({percentage!r})" if has_pages else ""
 
     def stored_column(self, alias: str, field: Field) -> str:
         """A varchar or a domain borrows another type's operators, unless a user has given it some.

@@ -16,6 +16,7 @@ from thalweg.algebra.relations import (
     Limit,
     Operator,
     Project,
+    Sample,
     Scan,
     SetKind,
     SetOperation,
@@ -96,6 +97,7 @@ class Grammar(ABC):
     # It tests a scalar subquery's value in the scan, but may put a join with one row off till last.
     prefers_scalar_subqueries: ClassVar[bool] = False
     barrier: ClassVar[str] = ""  # ends a subquery, to keep its values from being copied upwards
+    random: ClassVar[str] = ""  # a number from 0 up to 1, drawn anew for each row
     confuses_names: ClassVar[bool] = False  # a grouped subquery's outputs with its inputs' columns
 
     def quote(self, name: str) -> str:
@@ -117,6 +119,10 @@ class Grammar(ABC):
 
     def stored_table(self, table: Table) -> str:
         return table.reference
+
+    def page_sample(self, table: Table, percentage: float) -> str:
+        """What follows a table's alias to have only some of its pages read, if anything can."""
+        return ""
 
     def stored_column(self, alias: str, field: Field) -> str:
         return f"{alias}.{self.quote(field.name)}"
@@ -218,6 +224,9 @@ class Dialect(Grammar):
                 )
             case Limit() | Sort():
                 allowed = all(key.column.type.family in self.sortable for key in operator.order)
+            case Sample():  # SQLite would draw once for all the matches of a join's outer row
+                one_table = operator.input.props.joined == 1
+                allowed = bool(self.random) and (one_table or not operator.clause.is_percentage)
             case Window():
                 allowed = not isinstance(operator.input, Sort)  # whose order a source may not keep
             case SetOperation():

@@ -20,6 +20,7 @@ from thalweg.algebra.relations import (
     Project,
     Read,
     Relation,
+    Sample,
     Scan,
     Window,
 )
@@ -99,6 +100,8 @@ def _divisible_leaves(
         case Scan() | Read():
             yield relation, grouped
         case Filter() | Project() | Aggregate(partial=True):
+            yield from _divisible_leaves(relation.input, grouped)
+        case Sample() if relation.clause.is_by_chance:
             yield from _divisible_leaves(relation.input, grouped)
         case Aggregate(sets=None):
             keys = frozenset(column for column, key in relation.keys if key is column)

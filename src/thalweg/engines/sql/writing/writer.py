@@ -21,6 +21,7 @@ from thalweg.algebra.relations import (
     Read,
     Relation,
     Repeat,
+    Sample,
     Scan,
     SetOperation,
     Sort,
@@ -32,10 +33,12 @@ from thalweg.algebra.relations import (
 )
 from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Scalar, SortKey, columns_of, in_order
 from thalweg.algebra.spelling import spell_long_list
+from thalweg.algebra.types import BIGINT
 from thalweg.algebra.windows import WindowCall
 from thalweg.cancellation import checkpoint
 from thalweg.engines.sql.dialect.dialect import Grammar, ScanTest, Scope
 from thalweg.engines.sql.writing.block import Block, numbered
+from thalweg.engines.sql.writing.draws import Draw, seeded_draw
 from thalweg.recursion import recursive
 
 if TYPE_CHECKING:
@@ -43,6 +46,9 @@ if TYPE_CHECKING:
 
 _MAX_INLINED = 2_000  # characters; past this a value is named, so that copies cannot multiply
 _MAX_COPIES = 200  # nor may they in a source's planner, which would run out of memory
+# Of a sample that should have m rows, 1.05 m + 400 are drawn by chance first. That is at least
+# eight standard deviations too many.
+_SAMPLE_MARGIN, _SAMPLE_SPARE_ROWS = 1.05, 400
 _MAX_ROWS = 2**63 - 1
 _MARK = "\0"  # stands for a value, to count how often a spelling repeats it
 
@@ -371,6 +377,53 @@ class Writer:
         block.tail += f" {self.dialect.limit(limit.count, limit.offset)}"
         return block
 
+    def _sample(self, sample: Sample, outer: Scope) -> Block:
+        clause, input = sample.clause, sample.input
+        block = self._open(input, outer)
+        if clause.seed is None and not self.dialect.random:  # DuckDB has the clause itself
+            block = self._nested(block, input)
+            block.tail, block.sealed = f" USING SAMPLE {clause}", True
+            return block
+        key = [block.scope.values[column] for column in sample.key]
+        draw = (
+            Draw(self.dialect.random, 1) if clause.seed is None else seeded_draw(key, clause.seed)
+        )
+        order = ", ".join([draw.sql, *key])
+        if not clause.is_percentage:
+            block.tail = f" ORDER BY {order} {self.dialect.limit(int(clause.size), 0)}"
+        elif not clause.is_by_chance:
+            block = self._exact_share(sample, block, draw, order)
+        elif pages := self._page_sample(sample):
+            block.source += f" {pages}"
+        else:
+            block.where.append(f"{draw.sql} < {draw.at(clause.share)}")
+            block.tail = self.dialect.barrier  # so that no other condition or draw is merged in
+        block.sealed = True
+        return block
+
+    def _page_sample(self, sample: Sample) -> str:
+        clause, scan = sample.clause, sample.input
+        if clause.method == "system" and clause.seed is None and isinstance(scan, Scan):
+            return self.dialect.page_sample(scan.table, clause.size)
+        return ""
+
+    def _exact_share(self, sample: Sample, block: Block, draw: Draw, order: str) -> Block:
+        share, input = sample.clause.share, sample.input
+        total = "count(*) OVER ()"
+        if self.dialect.random:  # a source would rather read its rows twice than sort them all
+            counted = self._open(input, Scope())
+            counted.filler = "count(*)"
+            total = f"({counted.select((), ())})"
+            spare = f"{_SAMPLE_SPARE_ROWS * draw.limit}.0 / ({total} + 1)"
+            block.where.append(f"{draw.sql} < {draw.at(_SAMPLE_MARGIN * share)} + {spare}")
+        rank, size = Column("rank", BIGINT), Column("size", BIGINT)
+        block.scope.values |= {rank: f"row_number() OVER (ORDER BY {order})", size: total}
+        columns = (*in_order(input.props.columns), rank, size)
+        ranked = self._derived(f"({block.select(columns, numbered(len(columns)))})", columns)
+        values = ranked.scope.values
+        ranked.where.append(f"{values[rank]} <= {values[size]} * {share!r} + 0.5")
+        return ranked
+
     def _sort_checks(self, operator: Limit | Sort) -> dict[Column, str]:
         """The dialect's checks, except for keys that are fetched, and so checked as they arrive."""
         skips_rows = isinstance(operator, Limit) and operator.offset > 0
@@ -456,6 +509,7 @@ _WRITERS: dict[type[Relation], Callable[[Writer, Any, Scope], Block]] = {
     Repeat: Writer._repeat,
     Sort: Writer._sort,
     Limit: Writer._limit,
+    Sample: Writer._sample,
     SetOperation: Writer._set_operation,
     With: Writer._with,
     Opaque: Writer._opaque,

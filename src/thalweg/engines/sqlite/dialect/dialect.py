@@ -42,6 +42,7 @@ class SqliteDialect(ProbingDialect):
     writable = comparable = sortable = shippable | DOUBLES | {Family.TIME, Family.BLOB}
     row_list = "SELECT * FROM (VALUES {0})"  # a bare VALUES would not reach the index
     integer_of_text = "CAST({0} AS INTEGER)"
+    random = f"(random() / {2**64}.0 + 0.5)"
     barrier = " LIMIT -1 OFFSET 0"
     estimates_ranges = False
     window_functions = WINDOW_FUNCTIONS

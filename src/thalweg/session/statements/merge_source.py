@@ -1,0 +1,147 @@
+"""The rows and columns of a MERGE's source that its clauses can act on.
+
+    MERGE INTO t USING shop.orders AS o ON o.id = t.id
+    WHEN MATCHED AND o.paid THEN UPDATE SET total = o.total
+
+needs only
+
+    SELECT id, paid, total FROM shop.orders AS o
+    WHERE EXISTS (FROM t WHERE o.id = t.id AND o.paid)
+
+DuckDB tests every condition again, so this query may give more than is needed, but never less.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from thalweg.algebra.spelling import quote, spell_string
+from thalweg.binder.parsing.tokens import Words
+from thalweg.binder.scalars.functions import PLAIN, built_in
+from thalweg.binder.syntax import folded
+
+_CLAUSE_STARTS = ("when matched", "when not matched")
+_ACTIONS = ("then update", "then delete", "then insert", "then do", "then error")
+_BEFORE_STAR = ("set", "insert", "select", ".", "(", ",")
+_SUBQUERY_STARTS = ("select", "from", "with", "values", "table", "pivot", "unpivot")
+_VALUE_WORDS = {"and", "or", "not", "in", "is", "null", "true", "false", "between", "like"}
+_ANY_COLUMN = "thalweg_row"  # so that there is a column to select, even if none is named
+
+
+class Aliased(NamedTuple):
+    """The target or the source, as a query's FROM clause reads it."""
+
+    sql: str  # with its alias
+    alias: str  # quoted
+
+
+class _Clause(NamedTuple):
+    rows: str  # "matched", "unmatched" for the source's, or "orphaned" for the target's
+    condition: Words | None
+    action: Words
+
+
+def needed_rows(target: Aliased, source: Aliased, rest: Words) -> str:
+    """A query. The `rest` of the statement begins with its ON or USING."""
+    body = rest.until("returning")
+    join, clauses = body.until(*_CLAUSE_STARTS), list(_clauses(body))
+    where = _row_condition(target, source, join, clauses)
+    rows = f"FROM {source.sql} WHERE {where}" if where else f"FROM {source.sql}"
+    if _reads_whole_rows(body, source) or any(_sets_every_column(c.action) for c in clauses):
+        return rows
+    names = dict.fromkeys([_ANY_COLUMN, *filter(None, (token.name for token in body.tokens))])
+    listed = ", ".join(f"lower({spell_string(name)})" for name in names)
+    columns = f"COLUMNS(lambda c: lower(c) IN ({listed}))"
+    return f"SELECT {columns} FROM (SELECT *, true AS {_ANY_COLUMN} {rows})"
+
+
+def _clauses(body: Words) -> Iterator[_Clause]:
+    while start := body.take(*_CLAUSE_STARTS):
+        rows = "matched" if start == "when matched" else "unmatched"
+        if body.take("by source", "by target") == "by source":
+            rows = "orphaned"
+        has_condition = body.take("and")
+        condition = body.until(*_ACTIONS)
+        body.take("then")
+        yield _Clause(rows, condition if has_condition else None, body.until(*_CLAUSE_STARTS))
+
+
+def _row_condition(target: Aliased, source: Aliased, join: Words, clauses: list[_Clause]) -> str:
+    """What holds of each source row that has an effect. Empty if it might be any."""
+    acting = [clause for clause in clauses if not clause.action.at("do nothing")]
+    if any(clause.rows == "orphaned" for clause in acting):
+        fires = None  # a source row that fires no clause still keeps its match from being orphaned
+    else:
+        fires = _any_condition([clause for clause in acting if clause.rows != "orphaned"])
+    if any(clause.rows == "unmatched" for clause in acting):
+        own = all(c.condition and _reads_only(c.condition, source) for c in acting)
+        return fires if fires and own else ""
+    if join.take("using"):
+        names = [quote(item.name()) for item in join.bracketed().items()]
+        matches = " AND ".join(f"{target.alias}.{name} = {source.alias}.{name}" for name in names)
+    elif join.take("on") and _is_repeatable(join):
+        matches = f"({join.rest()})"
+    else:
+        return ""
+    return f"EXISTS (FROM {target.sql} WHERE {matches}{f' AND ({fires})' if fires else ''})"
+
+
+def _any_condition(clauses: Sequence[_Clause]) -> str | None:
+    conditions = [clause.condition for clause in clauses]
+    if not all(c and _is_repeatable(c) and _cannot_fail(c) for c in conditions):
+        return None
+    return " OR ".join(f"({condition})" for condition in conditions)
+
+
+def _neighbours(words: Words) -> Iterator[tuple[str, str, str]]:
+    """Each word, between the one before it and the one after."""
+    texts = ["", *(token.text.lower() for token in words.tokens), ""]
+    return zip(texts, texts[1:], texts[2:], strict=False)
+
+
+def _calls(words: Words) -> Iterator[str]:
+    for token, (_, word, after) in zip(words.tokens, _neighbours(words), strict=True):
+        if token.name and after == "(" and word not in {*_VALUE_WORDS, "on"}:
+            yield folded(token.name)
+
+
+def _is_repeatable(condition: Words) -> bool:
+    """Whether it is sure to give the same outcome twice, unlike `random() < 0.5`."""
+    if any(before == "(" and w in _SUBQUERY_STARTS for before, w, _ in _neighbours(condition)):
+        return False
+    return all(name == "cast" or built_in().get(name) is PLAIN for name in _calls(condition))
+
+
+def _cannot_fail(condition: Words) -> bool:
+    """It will meet rows that the join, or an earlier clause, would have kept from it."""
+    casts = (before for before, word, _ in _neighbours(condition) if word == "::")
+    casts_column = any(not before.startswith("'") for before in casts)
+    computes = condition.mentions("+", "-", "*", "/", "//", "%", "[", "->", "->>")
+    return not (casts_column or computes or any(_calls(condition)))
+
+
+def _reads_only(condition: Words, source: Aliased) -> bool:
+    """A name with no table before it might be the target's."""
+    for token, (before, word, after) in zip(condition.tokens, _neighbours(condition), strict=True):
+        is_type = before == "::" or after.startswith("'")
+        if token.name is None or before == "." or word in _VALUE_WORDS or is_type or before == "$":
+            continue
+        if after != "." or folded(quote(token.name)) != folded(source.alias):
+            return False
+    return True
+
+
+def _reads_whole_rows(body: Words, source: Aliased) -> bool:
+    for token, (before, word, after) in zip(body.tokens, _neighbours(body), strict=True):
+        if word in ("columns", "#") or (word == "*" and before in _BEFORE_STAR):
+            return True
+        if token.name and folded(quote(token.name)) == folded(source.alias) and after != ".":
+            return True
+    return False
+
+
+def _sets_every_column(action: Words) -> bool:
+    if action.at("insert"):
+        return not action.mentions("values")
+    return action.at("update") and not action.at("update set")
