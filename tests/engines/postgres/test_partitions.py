@@ -138,6 +138,7 @@ def test_the_catalog_counts_partitions(source, name, partitions, keys):
 
 
 MANY = [*range(0, 2_000, 3), 3, None, 2**40]
+WORDS = [f"w{n}" for n in range(700)]
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -148,9 +149,10 @@ MANY = [*range(0, 2_000, 3), 3, None, 2**40]
         "SELECT word FROM {t} WHERE u IN (SELECT n FROM keys) AND region < 30",
         "SELECT t.id FROM {t} t JOIN keys USING (k, word)",
         f"SELECT word FROM {{t}} WHERE k IN ({listed(range(700))}, 5, NULL)",
+        f"SELECT id FROM {{t}} WHERE word IN ({listed(map(repr, WORDS))}, 'a\"\\')",
         f"SELECT count(*) FROM {{t}} WHERE u NOT IN ({listed(range(700))}) OR id = 5",
     ],
-    ids=["join", "membership", "two columns", "list", "negated list"],
+    ids=["join", "membership", "two columns", "list", "texts", "negated list"],
 )
 def test_many_keys_are_not_copied_to_each_partition(ask, table, query):
     assert copies(ask(table, query, MANY)) in (0, 1)
@@ -159,6 +161,11 @@ def test_many_keys_are_not_copied_to_each_partition(ask, table, query):
 def test_the_extremes_of_many_keys_prune_ranges(ask):
     plan = ask("ranged", f"SELECT word FROM {{t}} WHERE id IN ({listed(range(2 * STEP))})")
     assert (len(scans(plan)), copies(plan)) == (2, 1)
+
+
+def test_hash_partitions_are_given_no_range(ask):
+    plan = ask("hashed", f"SELECT word FROM {{t}} WHERE id IN ({listed(range(2 * STEP))})")
+    assert not any("Filter" in node or "Index Cond" in node for node in scans(plan))
 
 
 def test_other_conditions_still_prune(ask):

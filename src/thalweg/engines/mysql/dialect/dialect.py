@@ -105,7 +105,7 @@ class MySqlDialect(ProbingDialect):
         return "0"
 
     def partitioned_scan(
-        self, scan: Scan, alias: str, tests: Sequence[ScanTest], scope: Scope
+        self, scan: Scan, alias: str, tests: Sequence[ScanTest], scope: Scope, is_joined: bool
     ) -> tuple[str, list[str]]:
         """The server prices an index as one tree, though it seeks each key in every partition.
 

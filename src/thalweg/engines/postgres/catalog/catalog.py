@@ -174,6 +174,7 @@ class PostgresCatalog:
             self_contained=plain and not found["secured"],
             pages=found["pages"] if plain and found["whole"] and found["heap"] else 0,
             toasted=found["toasted"],
+            hashed_by=partitioning.hashed_by(connection, found),
         )
 
     def _field(

@@ -25,6 +25,10 @@ FROM (
   WHERE p.partnatts = 1 OR p.partstrat = 'r'
   GROUP BY root.attnum, depth) levels"""
 
+_HASHED = (
+    "SELECT partattrs[0] FROM pg_partitioned_table WHERE partrelid = {oid} AND partstrat = 'h'"
+)
+
 
 def count(plan: Json) -> int:
     """The most branches that a plan appends to each other, through any number of levels."""
@@ -44,3 +48,10 @@ def keys(connection: PostgresConnection, found: Json) -> tuple[tuple[str, int], 
         if number in names:
             ways[names[number]] = ways.get(names[number], 1) * max(round(parts), 1)
     return tuple(ways.items())
+
+
+def hashed_by(connection: PostgresConnection, found: Json) -> str | None:
+    if found["kind"] != "p":
+        return None
+    numbers = [int(number) for (number,) in connection.rows(_HASHED.format(oid=found["oid"]))]
+    return next((c["name"] for c in found["columns"] if c["number"] in numbers), None)

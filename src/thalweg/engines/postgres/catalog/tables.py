@@ -56,6 +56,7 @@ class PostgresTable(StoredTable):
     self_contained: bool = False  # reading it reads no other table, as a view or a parent does
     pages: int = 0  # zero unless its rows can be selected by `ctid`
     toasted: bool = False  # some values are stored outside its pages
+    hashed_by: str | None = None  # its partition key, if a range of that prunes nothing
 
 
 def make_field(

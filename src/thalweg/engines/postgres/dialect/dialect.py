@@ -96,9 +96,9 @@ class PostgresDialect(Dialect):
         return f"ONLY {table.reference}" if is_plain else table.reference
 
     def partitioned_scan(
-        self, scan: Scan, alias: str, tests: Sequence[ScanTest], scope: Scope
+        self, scan: Scan, alias: str, tests: Sequence[ScanTest], scope: Scope, is_joined: bool
     ) -> tuple[str, list[str]] | None:
-        return partitions.fenced_scan(self, scan, alias, tests, scope)
+        return partitions.fenced_scan(self, scan, alias, tests, scope, is_joined)
 
     def is_bulky(self, table: Table, test: ScanTest) -> bool:
         return partitions.is_bulky(table, test)

@@ -25,6 +25,7 @@ from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres import literals
 from thalweg.engines.postgres.catalog.fields import field_of
+from thalweg.engines.postgres.catalog.tables import PostgresTable
 from thalweg.engines.postgres.dialect.index_conditions import indexed
 from thalweg.engines.sql.dialect.dialect import Dialect, ScanTest, Scope
 from thalweg.engines.sql.driver.arrays import texts
@@ -61,7 +62,12 @@ def is_bulky(table: Table, test: ScanTest) -> bool:
 
 
 def fenced_scan(
-    dialect: Dialect, scan: Scan, alias: str, tests: Sequence[ScanTest], scope: Scope
+    dialect: Dialect,
+    scan: Scan,
+    alias: str,
+    tests: Sequence[ScanTest],
+    scope: Scope,
+    is_joined: bool,
 ) -> tuple[str, list[str]] | None:
     table = scan.table
     if not (bulky := [test for test in tests if is_bulky(table, test)]):
@@ -78,8 +84,8 @@ def fenced_scan(
         return f"(SELECT {listed} FROM {source}{where}{tail}) AS {alias}"
 
     source = f"{dialect.stored_table(table)} AS {alias}"
-    for keys in key_sets:  # a view or a parent does not say which columns prune
-        if _prunes(table, keys.column) or not table.partition_keys:
+    for keys in key_sets:
+        if _range_may_prune(table, keys.column):
             below += _bounds(keys, scope)
     if best := _worth_probing(dialect, table, key_sets):
         key, rows = Column("key", best.type), f"(SELECT unnest({best.array}) AS c0) AS {alias}_keys"
@@ -88,7 +94,21 @@ def fenced_scan(
         if must_probe(dialect, table, best.column, best.type, best.size):
             source, below = f"LATERAL {select(source, below)}", []
         source = f"{rows}, {source}"
-    return select(source, below), [test.sql for test in above]
+    return select(source, below), [_lean(test, scope, is_joined) for test in above]
+
+
+def _lean(test: ScanTest, scope: Scope, is_joined: bool) -> str:
+    """A condition in the form that takes the least memory to parse and to plan."""
+    sql = test.sql
+    if test.keys is None:
+        for keys in _key_sets(test):
+            field = field_of(keys.column)
+            if field and field.read == "{0}" and keys.type.family is not Family.DECIMAL:  # or NaN
+                sql = f"({scope.values[keys.column]} = ANY({keys.array}))"
+    elif test.keys.num_columns > 1:
+        return sql  # a subquery, which must stay a join
+    # Even one estimate takes memory for each key, and only a join has a use for it.
+    return sql if is_joined else f"coalesce({sql}, FALSE)"
 
 
 def must_probe(dialect: Dialect, table: Table, column: Column, type: SqlType, count: int) -> bool:
@@ -126,6 +146,12 @@ def _can_probe(dialect: Dialect, column: Column, type: SqlType) -> bool:
 
 def _prunes(table: Table, column: Column) -> bool:
     return table.partitions_reached(_name(column), 1) < table.partitions
+
+
+def _range_may_prune(table: Table, column: Column) -> bool:
+    """A view or an inheritance parent does not say which columns prune."""
+    is_hashed = isinstance(table, PostgresTable) and table.hashed_by == _name(column)
+    return not table.partition_keys or (_prunes(table, column) and not is_hashed)
 
 
 def _bounds(keys: _Keys, scope: Scope) -> Iterator[str]:

@@ -77,7 +77,8 @@ class ScanTest:
     def constants(self) -> int:
         if self.keys is not None:
             return len(self.keys)
-        return sum(type(part) is Literal for part in self.predicate.walk())
+        literals = sum(type(part) is Literal for part in self.predicate.walk())
+        return max(literals, self.sql.count(","))  # keys within an OR show only in its text
 
     @cached_property
     def sought(self) -> list[Column]:
@@ -104,7 +105,7 @@ class Grammar(ABC):
         return quote(name)
 
     def partitioned_scan(
-        self, scan: Scan, alias: str, tests: Sequence[ScanTest], scope: Scope
+        self, scan: Scan, alias: str, tests: Sequence[ScanTest], scope: Scope, is_joined: bool
     ) -> tuple[str, list[str]] | None:
         """A FROM item and conditions, if the plain ones would cost too much in each partition."""
         return None

@@ -30,6 +30,7 @@ from thalweg.algebra.relations import (
     Values,
     Window,
     With,
+    walk,
 )
 from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Scalar, SortKey, columns_of, in_order
 from thalweg.algebra.spelling import spell_long_list
@@ -187,7 +188,8 @@ class Writer:
         if scan.table.partitions > 1:
             written = zip(scan.predicates, conditions, strict=True)
             tests = [ScanTest(test, sql, self.keys(scan, test)) for test, sql in written if sql]
-            if rewritten := self.dialect.partitioned_scan(scan, alias, tests, scope):
+            is_joined = any(isinstance(node, Join) for node in walk(self._unfiltered[0]))
+            if rewritten := self.dialect.partitioned_scan(scan, alias, tests, scope, is_joined):
                 block.source, conditions = rewritten[0], [*rewritten[1]]
         block.where += filter(None, [self.restriction(scan, alias), *conditions])
         return block
