@@ -141,6 +141,8 @@ class _Maker:
         if outer:
             conditions += [scalars.link(outer, columns) for _ in range(self._count(1, 1, 1, 0, 2))]
         conditions += [scalars.condition(scope) for _ in range(self._count(0, 0, 0, 0, 1, 1, 2))]
+        if not outer and self._chance(0.06):
+            conditions.append(self._either(columns))
         if scalars.flourish(0.12):
             guard, risky = scalars.guarded(Scope(columns), self._random.choice(self._tables).sql)
             conditions.append(guard)
@@ -158,6 +160,21 @@ class _Maker:
             kind=QUERY,
         )
         return Relation(select, dict(zip(items, kinds, strict=True)))
+
+    def _either(self, columns: Sequence[Sql]) -> Sql:
+        """An OR of subqueries and plain tests, all of one table."""
+        alias = columns[0].text.partition(".")[0]
+        own = [column for column in columns if column.text.startswith(f"{alias}.")]
+
+        def matching() -> Sql:
+            source, others = self._random.choice(self._tables).aliased(self._name("x"))
+            if self._chance(0.5):
+                return sql("EXISTS (FROM {} WHERE {})", source, self._scalars.link(own, others))
+            sides = [self._scalars.value(Kind.INTEGER, Scope(side), 0) for side in (own, others)]
+            return sql("{} IN (SELECT {} FROM {})", *sides, source)
+
+        first = matching() if self._chance(0.5) else self._scalars.condition(Scope(own), 0)
+        return sql("({} OR {})", first, matching(), kind=Kind.BOOLEAN)
 
     def _count(self, *choices: int) -> int:
         return self._random.choice(choices)

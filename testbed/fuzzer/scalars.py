@@ -101,6 +101,20 @@ _OTHER_TYPES = {  # that one side of a join may have
     Kind.TIMESTAMP: ("DATE", "TIMESTAMP_S", "TIMESTAMP_NS"),
     Kind.TEXT: ("ENUM('a', 'B', 'é')",),
 }
+_LOOSE_LINKS = [  # {0} and {3} are of one side, and {1} and {2} of the other
+    *("({0} BETWEEN {1} AND {2})", "({0} > {1} AND ({0} < {2} OR {2} IS NULL))"),
+    *("({0} = {1} OR {3} = {2})", "({1} IN ({0}, {3}))", "({0} = {1} OR {3} IS NULL)"),
+    *("list_contains([{1}, {2}], {0})", "({0} = ANY ([{1}, {2}]))"),
+]
+_BANDS = {
+    Kind.INTEGER: ("(abs({0} - {1}) < 2)", "({1} - {0} BETWEEN 0 AND 1.5)", "({0} / 2 >= {1})"),
+    Kind.DECIMAL: ("(abs({0} - {1}) <= 0.5)", "({0} + 1 > {1})"),
+    Kind.DOUBLE: ("(abs({0} - {1}) <= 0.5)", "({1} - {0} >= 1)"),
+    Kind.TEXT: ("starts_with({0}, {1})", "({0} LIKE {1} || '%')"),
+    Kind.DATE: ("({0} - {1} BETWEEN 0 AND 31)", "({0} + INTERVAL 1 MONTH > {1})"),
+    Kind.TIMESTAMP: ("(CAST({0} AS DATE) = CAST({1} AS DATE))", "({0} > CAST({1} AS TIMESTAMPTZ))"),
+    Kind.INSTANT: ("(CAST({0} AS DATE) = CAST({1} AS DATE))", "({0} - INTERVAL 1 DAY <= {1})"),
+}
 _MEASURES = {
     Kind.INTEGER: [
         "count(*)",
@@ -183,12 +197,22 @@ class Scalars:
             return self.condition(Scope([*left, *right]), 1)
         usual = [kind for kind in kinds if kind in (Kind.INTEGER, Kind.TEXT)]
         kind = Kind(self._random.choice(usual if usual and self.chance(0.8) else kinds) or "")
+        if self.flourish(0.15):
+            return self._loose_link(Kind(self._random.choice(kinds) or ""), left, right)
         sides = [self.value(kind, Scope(side), self.chance(0.3)) for side in (left, right)]
         if kind in _OTHER_TYPES and self.chance(0.08):
             other = self._random.choice(_OTHER_TYPES[kind])
             sides[0] = sql(f"TRY_CAST({{}} AS {other})", sides[0])
         operator = self._random.choice(["="] * 16 + ["<", "<>", "IS NOT DISTINCT FROM"])
         return sql(f"({{}} {operator} {{}})", *self._random.sample(sides, 2), kind=Kind.BOOLEAN)
+
+    def _loose_link(self, kind: Kind, left: Sequence[Sql], right: Sequence[Sql]) -> Sql:
+        """A join by a range, a list or an OR."""
+        one, other = self._random.sample([left, right], 2)
+        sides = [self.value(kind, Scope(s), self.chance(0.3)) for s in (one, other, other, one)]
+        form = self._random.choice([*_LOOSE_LINKS, *_BANDS.get(kind, ()) * 2])
+        holes = [int(number) for number in re.findall(r"\d(?=})", form)]
+        return sql(re.sub(r"{\d}", "{}", form), *(sides[n] for n in holes), kind=Kind.BOOLEAN)
 
     def aggregate(self, kind: Kind, scope: Scope, over: Sql | None = None) -> Sql:
         """An aggregate call, or with `over` a window of one."""

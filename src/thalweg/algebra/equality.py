@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 
 from thalweg.algebra.properties import Columns
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, is_call, predicate
-from thalweg.algebra.types import DOUBLE, TIMESTAMPTZ, VARCHAR, Family, SqlType
+from thalweg.algebra.types import DOUBLE, TIMESTAMPTZ, VARCHAR, Family, SqlType, sql_type
 
 # Equal floats, intervals and collated strings can still be told apart: 0.0 and -0.0.
 _EXACT = frozenset(Family) - {Family.FLOAT, Family.DOUBLE, Family.INTERVAL, Family.OTHER}
 _EXACT_NUMBERS = {Family.INTEGER, Family.DECIMAL}
 _MANTISSAS = {Family.FLOAT: 24, Family.DOUBLE: 53}  # bits
 _NUMBERS = {*_EXACT_NUMBERS, *_MANTISSAS}
-_WALL_CLOCK = ("DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS")
+WALL_CLOCK = ("DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS")
 
 
 def interchangeable(first: SqlType, second: SqlType) -> bool:
@@ -26,13 +26,18 @@ def interchangeable(first: SqlType, second: SqlType) -> bool:
     return max(one.stop, other.stop) <= (2**63 if min(one.start, other.start) < 0 else 2**64)
 
 
+def element_type(kind: SqlType) -> SqlType | None:
+    """Of a list."""
+    return sql_type(kind.name.removesuffix("[]")) if kind.name.endswith("[]") else None
+
+
 def unify_safely(kinds: Iterable[SqlType]) -> bool:
     """Whether they reach a common type by casts that cannot fail, but for overflow."""
     distinct = {kind for kind in kinds if kind.family is not Family.NULL}
     return (
         len(distinct) <= 1
         or all(kind.family in _NUMBERS for kind in distinct)
-        or all(kind.name in _WALL_CLOCK or kind is TIMESTAMPTZ for kind in distinct)
+        or all(kind.name in WALL_CLOCK or kind is TIMESTAMPTZ for kind in distinct)
         or (VARCHAR in distinct and all(kind is VARCHAR or _is_enum(kind) for kind in distinct))
     )
 
@@ -96,7 +101,7 @@ def _converts(source: SqlType, target: SqlType) -> bool:
     if target.family is Family.TEXT:
         return _is_enum(source)
     if target.family in (Family.DATE, Family.TIMESTAMP):
-        return source.name in _WALL_CLOCK
+        return source.name in WALL_CLOCK
     if target.family is Family.INTEGER and source.family in _MANTISSAS:
         return target.width <= 8
     by_way_of_double = "UHUGEINT" in (source.name, target.name)

@@ -529,6 +529,7 @@ class Opaque(Nary[Properties], Operator):
     drawn: tuple[tuple[Column, tuple[Scalar, ...]], ...] = ()
     pivot_keys: tuple[Column, ...] = ()  # those of a PIVOT, if its operand has a row for each cell
     matched: tuple[tuple[Scalar, Scalar], ...] = ()
+    rows: int | None = None  # for estimates, where they were counted
 
     def scalars(self) -> Iterable[Scalar]:
         return [*self.references, *(column for named in self.arguments for _, column in named)]

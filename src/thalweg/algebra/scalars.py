@@ -249,11 +249,17 @@ class KeySet(NamedTuple):
     keys: tuple[Scalar, ...]
 
 
-class KeyFilter(Call):
-    """True where the args are among a key set, which is its `detail`.
+class RuntimeFilter(Call):
+    """A scan's test against values that the plan computes first.
 
     A join above applies the condition again, so it may let more rows through, or be dropped.
     """
+
+    __slots__ = ()
+
+
+class KeySetFilter(RuntimeFilter):
+    """A test against one key set, which is its `detail`."""
 
     __slots__ = ()
 
@@ -261,6 +267,12 @@ class KeyFilter(Call):
     def key_set(self) -> KeySet:
         key_set: KeySet = self.detail
         return key_set
+
+
+class KeyFilter(KeySetFilter):
+    """True where the args are among the keys."""
+
+    __slots__ = ()
 
 
 class SortKey(NamedTuple):
@@ -301,6 +313,14 @@ def is_call(scalar: Scalar, name: str) -> bool:
 def is_order_blind(call: Scalar) -> bool:
     """Whether an aggregate gives the same result in whatever order its rows come."""
     return isinstance(call, AggregateCall) and call.name not in PICKING
+
+
+def fixed_length(scalar: Scalar) -> int | None:
+    """The microseconds of a constant interval that is positive and has no months."""
+    interval = scalar.value if type(scalar) is Literal else None
+    if type(interval) is not Interval or interval.months or min(interval) < 0:
+        return None
+    return interval.days * 86_400_000_000 + interval.microseconds or None
 
 
 def predicate(name: str, *args: Scalar) -> Call:

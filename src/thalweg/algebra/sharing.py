@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from thalweg.algebra.relations import Filter, Read, Relation, Scan, map_inputs, walk
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Predicates, all_of, any_of
+from thalweg.algebra.scalars import Buffer, Column, Predicates, RuntimeFilter, all_of, any_of
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.recursion import recursive
 
@@ -67,7 +67,7 @@ def replaced(relation: Relation, replacements: Mapping[Relation, Relation]) -> R
 
 def _conditions(scan: Scan) -> Predicates:
     """Key filters are left out, since a join above applies their conditions again."""
-    return tuple([p for p in scan.predicates if not isinstance(p, KeyFilter)])
+    return tuple([p for p in scan.predicates if not isinstance(p, RuntimeFilter)])
 
 
 def _field_name(column: Column) -> str:

@@ -22,6 +22,8 @@ _UNARY = {
 }
 OPERATORS = frozenset({*_INFIX, *_UNARY, "cast", "try_cast", "in", "case"})
 """The calls that are not written as functions."""
+LIST_TESTS = frozenset({"list_contains", "list_has", "array_contains", "array_has", "contains"})
+"""The names of the test whether a list has an element."""
 _KEYWORDS = frozenset({"coalesce", "grouping", "try"})
 _LONG_LIST = 100
 _NOT_READ_FROM_STRINGS = (Family.BLOB, Family.OTHER, Family.JSON, Family.NULL)
@@ -110,6 +112,8 @@ def spell_call(call: Call, args: Sequence[str]) -> str:
             # Bare strings take the type of the first item.
             items[1:] = ["NULL" if text is None else spell_string(text) for text in texts[1:]]
         return f"({operand} IN ({', '.join(items)}))"
+    if name == "list_value" and not args and not call.type.name.startswith(('"NULL"', "UNKNOWN")):
+        return spell_cast("[]", call.type)
     if name == "list_value" and args and (sql := spell_long_list(call.args, call.args[0].type)):
         return sql
     if name == "case":

@@ -23,7 +23,8 @@ from thalweg.algebra.relations import (
     map_inputs,
     walk,
 )
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, columns_of, in_order
+from thalweg.algebra.runtime_filters import key_set_filters
+from thalweg.algebra.scalars import Buffer, Column, KeySet, RuntimeFilter, columns_of, in_order
 from thalweg.algebra.sharing import TableKey, merged, read_apart, reader, remote_scans, replaced
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.engines.interface import Request
@@ -65,7 +66,7 @@ class Fragment:
     @cached_property
     def key_sets(self) -> list[KeySet]:
         scans = (leaf for leaf in self.leaves if isinstance(leaf, Scan))
-        filters = (p for scan in scans for p in scan.predicates if isinstance(p, KeyFilter))
+        filters = key_set_filters(p for scan in scans for p in scan.predicates)
         return list(dict.fromkeys(filter.key_set for filter in filters))
 
     @cached_property
@@ -122,12 +123,12 @@ class Fragment:
 
 def _with_fewer_conditions(scan: Scan) -> Filter:
     """The same rows, with the later half of the scan's conditions above it."""
-    conditions = [p for p in scan.predicates if not isinstance(p, KeyFilter)]
+    conditions = [p for p in scan.predicates if not isinstance(p, RuntimeFilter)]
     if not conditions:
         raise SourceError(f"Even a plain read of {scan.table.name} is too large for its source")
     half = len(conditions) // 2
     late = tuple(conditions[half:])
-    early = (*conditions[:half], *(p for p in scan.predicates if isinstance(p, KeyFilter)))
+    early = (*conditions[:half], *(p for p in scan.predicates if isinstance(p, RuntimeFilter)))
     needed = scan.props.columns | columns_of(late)
     return Filter(scan.replace(predicates=early, keep=needed), late, keep=scan.props.columns)
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from thalweg.algebra.equality import blurred
 from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation, Sort
+from thalweg.algebra.runtime_filters import Span
 from thalweg.algebra.scalars import Buffer, Column, KeySet, any_of, predicate
 from thalweg.algebra.types import Family
 from thalweg.engines.duckdb.dialect import DuckDbDialect
@@ -17,6 +18,12 @@ from thalweg.engines.sql.writing.splitting import source_of_rows
 from thalweg.engines.sql.writing.writer import FromItem, write
 from thalweg.execution.barriers import with_barriers
 from thalweg.execution.fragments import Fragment
+from thalweg.execution.key_sets import (
+    MOST_RANGES_READ,
+    bounds_query,
+    with_lists_unnested,
+    worth_sending,
+)
 from thalweg.execution.ordering import in_order_of_arrival, plans_a_join
 from thalweg.execution.spool import Spool
 
@@ -79,10 +86,17 @@ class Workspace:
             self._sorted.add(fragment.buffer)
 
     def keys(self, key_set: KeySet, limit: int) -> pa.Table | None:
-        """The sorted keys, unless there are more than `limit`, or some cannot be told."""
+        """The sorted keys, unless there are more than `limit`, or some cannot be told.
+
+        Ranges are instead widened until they are few enough.
+        """
         stored = tuple(self.buffers[key_set.buffer].columns)
+        read: Relation = Read(key_set.buffer, stored, stored)
+        if isinstance(span := key_set.keys[0], Span):
+            ranges = self._at_most(*bounds_query(read, span), MOST_RANGES_READ)
+            return None if ranges is None else worth_sending(ranges, span, limit)
+        read, key_set = with_lists_unnested(read, key_set)
         present = tuple([predicate("is not null", key) for key in key_set.keys])
-        read = Read(key_set.buffer, stored, stored)
         unsure = [*filter(None, map(blurred, key_set.keys))]
         if unsure and self._at_most(Filter(read, (any_of(unsure),)), (), 0) is None:
             return None

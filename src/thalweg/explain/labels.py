@@ -26,12 +26,13 @@ from thalweg.algebra.relations import (
     Window,
     With,
 )
+from thalweg.algebra.runtime_filters import AnyFilter, contents
 from thalweg.algebra.scalars import (
     AggregateCall,
     Assignments,
     Call,
     Column,
-    KeyFilter,
+    KeySetFilter,
     Recheck,
     Scalar,
     SortKey,
@@ -141,9 +142,11 @@ class Labels:
         args = [self._text(arg) for arg in scalar.args]
         if scalar.name == "in":
             return f"({args[0]} IN ({_listed(args[1:])}))"
-        if isinstance(scalar, KeyFilter):
+        if isinstance(scalar, AnyFilter):
+            return f"({' OR '.join(map(_unwrapped, scalar.args, args))})"
+        if isinstance(scalar, KeySetFilter):
             operands = args[0] if len(args) == 1 else f"({', '.join(args)})"
-            return f"{operands} IN keys of {scalar.key_set.buffer}"
+            return f"{operands} IN {contents(scalar.key_set)} of {scalar.key_set.buffer}"
         if isinstance(scalar, Verbatim):
             return scalar.name.format(*args)
         if scalar.name in OPERATORS or isinstance(scalar, WindowCall):

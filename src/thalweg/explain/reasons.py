@@ -8,7 +8,7 @@ from math import inf
 
 from thalweg.algebra.plan import Step, Transfer
 from thalweg.algebra.relations import Materialize, Operator, Sort, With
-from thalweg.algebra.scalars import Call, KeyFilter, Scalar, Verbatim, in_order
+from thalweg.algebra.scalars import Call, RuntimeFilter, Scalar, Verbatim, in_order
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.windows import WindowCall
 from thalweg.explain.labels import Labels, counted, duration
@@ -110,7 +110,7 @@ class Reasons:
     @recursive
     def _refused(self, source: str, scalar: Scalar) -> Scalar | None:
         """The innermost part of a scalar that the source may not compute."""
-        if isinstance(scalar, KeyFilter) or self._context.sites.evaluates(source, scalar):
+        if isinstance(scalar, RuntimeFilter) or self._context.sites.evaluates(source, scalar):
             return None
         inner = (self._refused(source, arg) for arg in scalar.args)
         return next((found for found in inner if found is not None), scalar)

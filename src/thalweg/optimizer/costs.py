@@ -25,7 +25,8 @@ from thalweg.algebra.relations import (
     Window,
     With,
 )
-from thalweg.algebra.scalars import Call, Column, KeyFilter, Literal, Scalar, SortKey
+from thalweg.algebra.runtime_filters import AnyFilter, Span, key_set_filters, pairs_of
+from thalweg.algebra.scalars import Call, Column, Literal, RuntimeFilter, Scalar, SortKey
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.algebra.types import DOUBLE, Family
 from thalweg.engines.interface import CostProfile, Engine
@@ -39,9 +40,11 @@ from thalweg.optimizer.tuning import (
     EAGER_SHIPMENT_ROWS,
     HELD_ROW_BYTES,
     LOCAL_STEP_SECONDS,
+    MAX_RANGES,
     MISPLANNED_SHARE,
     NEIGHBOURING_ROW,
     PROTOCOL_BYTES,
+    RANGE_SECONDS,
     RECURSION_ROUNDS,
     SKIPPED_PARTITION,
     SPILLED_BYTE_SECONDS,
@@ -175,8 +178,9 @@ class CostModel:
     def reduced_scan(self, scan: Scan, more_keys: Sequence[KeyTest]) -> float:
         """Likewise, if the scan were to test more keys than it does."""
         engine, work = scan.table.engine, self._work_of(scan)
+        more_keys = [part for test in more_keys for part in test.parts()]
         profile, tests = self.profiles[engine], [*work.key_tests, *more_keys]
-        testing = work.testing + len(more_keys) * profile.operation
+        testing = work.testing + (len(more_keys) + sum(map(_searching, tests))) * profile.operation
         cheapest = scan.table.rows * (work.reading + testing / 2) * scan.table.scan_factor
         partitions = work.partitions
         if partitions > 1:
@@ -189,7 +193,7 @@ class CostModel:
             for test in tests:
                 if operand := self._first_indexed(scan, [own for own, _ in test.pairs]):
                     descents, found = seeks.get(operand, (inf, whole.rows))
-                    found *= self.estimate.key_share(whole, test)
+                    found *= self.estimate.kept_share(whole, test)
                     seeks[operand] = _Seek(min(descents, test.key_count), max(found, 1.0))
             for operand, (descents, found) in seeks.items():
                 density = min(1.0, found / (DENSE_SHARE * whole.rows))
@@ -240,7 +244,7 @@ class CostModel:
         key_tests, served = [], dict[Scalar, list[Scalar]]()
         sent = () if table.engine == LOCAL else scan.predicates  # DuckDB has no index to serve them
         for condition in sent:
-            if type(condition) is KeyFilter:
+            if isinstance(condition, RuntimeFilter):
                 key_tests.append(self.estimate.key_test(condition))
             elif _is_seek(condition) and (operand := self._first_indexed(scan, condition.args[:1])):
                 served.setdefault(operand, []).append(condition)
@@ -262,6 +266,8 @@ class CostModel:
         return next((operand for operand in operands if self._is_indexed(scan, operand)), None)
 
     def _is_indexed(self, scan: Scan, operand: Scalar) -> bool:
+        if type(operand) is AnyFilter:
+            return all(self._first_indexed(scan, _sought(terms)) for terms in operand.branches)
         known = self._indexed.get((scan.table, operand))
         if known is None:
             known = self.engines[scan.table.engine].indexed(scan.table, operand)
@@ -270,9 +276,16 @@ class CostModel:
 
     def key_set(self, engine: str, test: KeyTest) -> float:
         """Reading a set of keys in DuckDB, and sending it to a source."""
-        return LOCAL_STEP_SECONDS + test.key_count * self._sending(
-            engine, [own for own, _ in test.pairs]
-        )
+        if len(parts := test.parts()) > 1:
+            return sum([self.key_set(engine, part) for part in parts])
+        operands = [own for own, _ in test.pairs]
+        if type(test.pairs[0][1]) is Span:
+            sorting = test.key_count * log2(test.key_count + 1) * self.profiles[LOCAL].sort_row
+            return LOCAL_STEP_SECONDS + sorting + min(test.key_count, MAX_RANGES) * RANGE_SECONDS
+        if type(operands[0]) is AnyFilter:
+            terms = [KeyTest.of(pairs_of(f), test.supplier) for f in key_set_filters(operands)]
+            return sum([self.key_set(engine, term) for term in terms])
+        return LOCAL_STEP_SECONDS + test.key_count * self._sending(engine, operands)
 
     def lookups(self, count: float, probe: float, scan: Scan) -> float:
         """So many probes of a scan's index, each at the cost that `probe` gave."""
@@ -390,6 +403,16 @@ def _arithmetic(profile: CostProfile, scalars: Iterable[Scalar]) -> float:
                 cost += profile.decimal_operation * DECIMAL_TO_FLOAT * len(scalar.args)
             cost += _arithmetic(profile, scalar.args[:8])
     return cost
+
+
+def _searching(test: KeyTest) -> float:
+    """The comparisons of a binary search among ranges."""
+    return log2(min(test.key_count, MAX_RANGES)) if type(test.pairs[0][1]) is Span else 0.0
+
+
+def _sought(conditions: Sequence[Scalar]) -> list[Scalar]:
+    """The operands whose index could serve one of the conditions."""
+    return [c.args[0] for c in conditions if isinstance(c, RuntimeFilter) or _is_seek(c)]
 
 
 def _is_seek(condition: Scalar) -> bool:

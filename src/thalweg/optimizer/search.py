@@ -21,7 +21,8 @@ from thalweg.algebra.relations import (
     Write,
     walk,
 )
-from thalweg.algebra.scalars import Column, KeyFilter, KeySet
+from thalweg.algebra.runtime_filters import RangeFilter, key_set_filters
+from thalweg.algebra.scalars import Column, KeySet
 from thalweg.algebra.sharing import TableKey, read_apart, remote_scans
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
@@ -39,6 +40,7 @@ from thalweg.optimizer.rules import FOR_OWN_RULES, RULES
 from thalweg.optimizer.rules.clusters import CLUSTER_RULES
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows
 from thalweg.optimizer.rules.join_order import reduce_by_keys
+from thalweg.optimizer.rules.or_reduction import reduce_alternatives
 from thalweg.optimizer.rules.recursive_ctes import recurse_in_rounds
 from thalweg.optimizer.rules.samples import attempt_sample
 from thalweg.optimizer.rules.sharing import with_shared_scans
@@ -52,6 +54,7 @@ from thalweg.optimizer.stages import stages_for
 from thalweg.optimizer.tuning import (
     ALWAYS_FEW_KEYS,
     KEY_SURPRISE,
+    MAX_RANGES,
     QUICKLY_FETCHED_ROWS,
     USEFUL_KEY_SHARE,
 )
@@ -59,6 +62,7 @@ from thalweg.optimizer.tuning import (
 _AHEAD_OF_JOINS = (
     attempt_first_rows,
     reduce_by_keys,
+    reduce_alternatives,
     reduce_membership,
     reduce_opaque_join,
     reduce_subquery,
@@ -218,7 +222,10 @@ class Optimization:
         """How many keys each set may prove to have before sending them stops being worth it."""
         estimate, limits = self.context.estimate, {}
         for scan in [step.operator for step in root.walk() if isinstance(step.operator, Scan)]:
-            for filter in [p for p in scan.predicates if isinstance(p, KeyFilter)]:
+            for filter in key_set_filters(scan.predicates):
+                if type(filter) is RangeFilter:
+                    limits[filter.key_set] = MAX_RANGES
+                    continue
                 values = estimate.whole_table(scan).combinations(filter.args)
                 expected = estimate.key_count(filter.key_set)
                 limit = max(KEY_SURPRISE * expected, USEFUL_KEY_SHARE * values)

@@ -91,6 +91,12 @@ MAX_JOINED_IN_SOURCE = 30
 MAX_KEY_COLUMNS = 4
 """Further columns would hardly make a set of keys more selective."""
 
+FURTHER_FILTER_ROWS = 5_000
+"""Beside keys, ranges from the same rows are sent only if they spare so many rows more."""
+
+MAX_RANGES = 20_000
+"""Of more ranges, the nearest are joined into one."""
+
 MAX_JOIN_CONDITIONS = 24
 """A join with more is not worth checking against an allow-list."""
 
@@ -113,6 +119,7 @@ many seconds, would move this share of its rows, or have taken so many seconds l
 # Costs that are the same for every engine
 
 LOCAL_STEP_SECONDS = 6e-4  # one more DuckDB statement, to fill a buffer or to read keys from it
+RANGE_SECONDS = 3e-5  # to write one range into a statement, and for a source to plan it
 CACHED_GROUPS = 100_000  # with this many, each row's group has to be fetched from memory
 CACHE_MISS = 4.0  # times the cost of a row whose group is at hand
 DECIMAL_TO_FLOAT = 3.0  # operations on a decimal, since servers convert it by way of its text
@@ -130,6 +137,7 @@ UNKNOWN_SHARE = 0.3  # of rows that pass a condition of unknown form
 COLUMN_COMPARISON_SHARE = 0.45
 HAVING_SHARE = 0.05  # a HAVING clause usually looks for outliers
 WATERMARK_SHARE = 0.05  # so does a computed bound on a column that grows as rows are added
+RANGE_SHARE, RANGES_SHARE = 0.001, 0.5  # within one range of a join, and at most within all
 PATTERN_SHARE = 0.05
 UNMATCHED_SHARE = 0.1  # the least that an anti join keeps
 FUNCTION_RESULTS = 200  # a function that is compared with a constant seldom keeps values apart

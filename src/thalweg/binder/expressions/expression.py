@@ -6,8 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from thalweg.algebra.scalars import Call, Column, Literal, Scalar, Verbatim, conjuncts, is_call
-from thalweg.algebra.spelling import quote
+from thalweg.algebra.equality import element_type, interchangeable, unify_safely
+from thalweg.algebra.scalars import (
+    FALSE,
+    Call,
+    Column,
+    Literal,
+    Scalar,
+    Verbatim,
+    conjuncts,
+    is_call,
+)
+from thalweg.algebra.spelling import LIST_TESTS, quote
 from thalweg.algebra.types import VARCHAR, Family
 from thalweg.binder import syntax
 from thalweg.binder.expressions import names
@@ -50,6 +60,8 @@ def predicates(node: Node, block: Block) -> list[Scalar]:
         return [block.calls.condition(bind(node, block))]
     if type(node) is Operation and node.name == "and":
         return [term for arg in node.args for term in predicates(arg, block)]
+    if type(node) is Operation and node.name == "= any":
+        return [_has_element(bind_all(node.args, block), block)]
     clause = block.clause
     if type(node) is Nested and clause == "where":
         block.clause = "conjunct"
@@ -75,7 +87,9 @@ def _between(args: Sequence[Scalar], block: Block) -> Scalar:
     operand, low, high = block.calls.aligned(args)
     families = {arg.type.family for arg in (operand, low, high)}
     # All three are read in one type, which two separate comparisons might not choose.
-    if operand.volatile or len(families) > 2 or families == {Family.FLOAT, Family.DOUBLE}:
+    is_widest = operand.type.family in (Family.TIMESTAMPTZ, Family.DOUBLE)
+    is_mixed = len(families) > 2 and not (is_widest and unify_safely(arg.type for arg in args))
+    if operand.volatile or is_mixed or families == {Family.FLOAT, Family.DOUBLE}:
         return block.calls.verbatim("({} BETWEEN {} AND {})", args)
     call = block.calls.call
     return call("and", (call(">=", (operand, low)), call("<=", (operand, high))))
@@ -113,10 +127,22 @@ def _contains(items: Scalar, operand: Scalar, block: Block) -> Scalar:
 
 
 def _any_item(comparison: str, args: Sequence[Scalar], block: Block) -> Scalar:
-    operand, items = args
+    operand, items = args[0], block.calls.written_out(args[1])
+    if is_call(items, "list_value") and not items.args and not operand.volatile:
+        return FALSE
     if comparison == "=" and _listed(items):
         return block.calls.call("in", (operand, *items.args))
     return subqueries.any_subquery(operand, comparison, unnesting_list(items, block), block)
+
+
+def _has_element(args: Sequence[Scalar], block: Block) -> Scalar:
+    """`x = ANY (list)` where null means false. It then needs no subquery."""
+    operand, items = args[0], block.calls.written_out(args[1])
+    kind = element_type(items.type)
+    is_alike = kind and (kind.family is Family.NULL or interchangeable(kind, operand.type))
+    if is_alike and not _listed(items):
+        return block.calls.call("contains", (items, operand))
+    return _any_item("=", (operand, items), block)
 
 
 def _member(args: Sequence[Scalar], block: Block) -> Scalar:
@@ -197,6 +223,8 @@ def _function(node: Function, block: Block) -> Scalar:
         return Literal(names.described(node.args, args, block), VARCHAR)
     if name == "current_query":
         return Literal(block.context.text, VARCHAR)
+    if name in LIST_TESTS and len(args) == 2:
+        args = [calls.written_out(args[0]), args[1]]
     if name == "contains" and len(args) == 2:
         return _contains(args[0], args[1], block)
     if name == "if":

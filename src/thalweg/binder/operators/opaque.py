@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from thalweg.algebra.relations import (
     Opaque,
     Relation,
 )
-from thalweg.algebra.scalars import Column, Scalar, Verbatim, columns_of, in_order
+from thalweg.algebra.scalars import Column, Scalar, Verbatim, columns_of, in_order, is_call
 from thalweg.algebra.spelling import quote
 from thalweg.binder.scalars.oracle import Heading, nulls, outer_name
 from thalweg.binder.scalars.templates import Holes
 from thalweg.binder.scope import Block, BoundQuery, Context
+from thalweg.errors import QueryError
 
 UNNESTED = "unnest(…)"
 """The name of an UNNEST's column, unless that is a struct's field."""
+
+SERIES = ("range", "generate_series")
+_MOST_COUNTED = 20_000
 
 
 @dataclass
@@ -31,6 +36,7 @@ class OpaqueBuilder:
     volatile: bool = False
     carried: list[tuple[Column, Column]] = field(default_factory=list)
     passed: list[tuple[Column, Column]] = field(default_factory=list)
+    rows: int | None = None
 
     def operand(self, relation: Relation, named: Iterable[tuple[str, Column]]) -> str:
         """A parenthesized query. All operands come before any scalar."""
@@ -57,6 +63,13 @@ class OpaqueBuilder:
         oracle = self.context.calls.oracle
         return oracle.describe_over(sql, outer) if outer else oracle.describe(sql)
 
+    def count(self, sql: str) -> None:
+        """Note how many rows a series has, such as a calendar's days, if it is constant."""
+        if not (self.holes.args or self.volatile):
+            rows = f"FROM ({Holes.template(sql).format()}) LIMIT {_MOST_COUNTED}"
+            with suppress(QueryError):
+                [(self.rows,)] = self.context.calls.oracle.rows(f"SELECT count(*) FROM ({rows})")
+
     def build(self, label: str, sql: str, columns: Sequence[Column]) -> Opaque:
         return Opaque(
             tuple(self.operands),
@@ -68,6 +81,7 @@ class OpaqueBuilder:
             volatile=self.volatile,
             carried=tuple(self.carried),
             passed=tuple(self.passed),
+            rows=self.rows,
         )
 
     def bound(self, label: str, sql: str) -> BoundQuery:
@@ -117,5 +131,13 @@ def unnest_rows(
     copies = builder.copies(in_order(needed & own), passed=True)
     builder.carry(copies, columns_of(unnests))
     items = [builder.names[c] for c in copies] + [builder.scalar(call) for call in unnests]
+    lists = [call.args[0] for call in unnests]
+    if not own and relation.props.max_rows <= 1 and all(map(_is_short_series, lists)):
+        builder.count(f"SELECT {', '.join(items)}")
     columns = [*copies.values(), *(column for made in unnests.values() for column in made)]
     return builder.build("unnest", f"SELECT {', '.join(items)} FROM {source}", columns), copies
+
+
+def _is_short_series(items: Scalar) -> bool:
+    """A list is made whole, so only one of times is sure enough to be short."""
+    return any(is_call(items, name) for name in SERIES) and items.type.name.startswith("TIMESTAMP")

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from thalweg.algebra import types
-from thalweg.algebra.scalars import Call, Interval, Literal, Scalar, Verbatim
+from thalweg.algebra.equality import element_type
+from thalweg.algebra.scalars import FALSE, Call, Interval, Literal, Scalar, Verbatim, is_call
 from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.binder.scalars import functions
 from thalweg.binder.scalars.functions import COMPARING, Trait
@@ -69,7 +70,8 @@ class Calls:
     def verbatim(self, template: str, args: Sequence[Scalar], volatile: bool = False) -> Scalar:
         if template in _INTERVALS and (interval := _interval(template, args[0])):
             return interval
-        fallible = template != "({} glob {})"
+        counts_units = template in _INTERVALS and args[0].type.family is Family.INTEGER
+        fallible = template != "({} glob {})" and not counts_units
         call = self.typed(Verbatim(template, args, UNKNOWN, volatile=volatile, fallible=fallible))
         if template.startswith("({} COLLATE ") and call.type is not UNKNOWN:
             return Verbatim(template, args, sql_type(f"VARCHAR{template[3:-1]}"))
@@ -91,6 +93,18 @@ class Calls:
             return Verbatim(f"{name}({{}} AS {escape(target.name)})", (scalar,), UNKNOWN)
         fallible = name == "cast" and not functions.widens(scalar.type, target)
         return self._folded(Call(name, (scalar,), target, fallible=fallible))
+
+    def written_out(self, items: Scalar) -> Scalar:
+        """A constant list, such as `string_split('a,b', ',')`, as a list of literals."""
+        kind = element_type(items.type)
+        if kind is None or not is_constant(items) or is_call(items, "list_value"):
+            return items
+        elements = self.oracle.elements(items, kind)
+        if elements is None:
+            return items
+        if not elements and self.call("is null", (items,)) != FALSE:
+            return items
+        return Call("list_value", elements, items.type)
 
     def condition(self, scalar: Scalar) -> Scalar:
         return scalar if scalar.type is types.BOOLEAN else self.cast(scalar, types.BOOLEAN)

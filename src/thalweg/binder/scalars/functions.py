@@ -9,8 +9,9 @@ from functools import cache
 
 import duckdb
 
-from thalweg.algebra.equality import unify_safely
-from thalweg.algebra.scalars import COMPARISONS, VARIANCES, Literal, Scalar
+from thalweg.algebra.equality import element_type, interchangeable, unify_safely
+from thalweg.algebra.scalars import COMPARISONS, VARIANCES, Literal, Scalar, fixed_length
+from thalweg.algebra.spelling import LIST_TESTS
 from thalweg.algebra.types import Family, SqlType
 
 
@@ -76,6 +77,9 @@ _TOTAL = frozenset(
     | {"row"}
     | {*DATE_PARTS.values()}
 )
+_INTERVALS_OF = frozenset(
+    f"to_{unit}s" for unit in ("year", "month", "week", "day", "hour", "minute", "second")
+)
 _UNIFYING = COMPARING | {"case", "coalesce", "nullif", "greatest", "least"}
 _TOTAL_WITH_CONSTANTS = frozenset(
     {"substring", "left", "right", "regexp_matches", "regexp_full_match", "regexp_replace"}
@@ -130,6 +134,12 @@ def can_raise(name: str, args: Sequence[Scalar]) -> bool:
         return not unify_safely(arg.type for arg in unified)
     if name == "/" and args[0].type.family is Family.INTERVAL:
         return True
+    if name in LIST_TESTS and (element := element_type(args[0].type)):
+        return not (interchangeable(element, args[1].type) or element.family is Family.NULL)
+    if name in _INTERVALS_OF:
+        return args[0].type.family is not Family.INTEGER
+    if name == "time_bucket" and len(args) == 2:
+        return fixed_length(args[0]) is None or args[1].type.family not in _MOMENTS
     if name in _TOTAL:
         return name in ("contains", "||") and any(arg.type.family is Family.OTHER for arg in args)
     constants = [arg.value for arg in args if type(arg) is Literal]

@@ -212,18 +212,28 @@ class Oracle:
             value = _remember(answers, call, self._evaluate(call))
         return value or call
 
+    def elements(self, items: Scalar, type: SqlType) -> list[Literal] | None:
+        """Those of a constant list, unless it raises or no literal can hold one."""
+        is_known = type.family in _FETCHES
+        return self._literals(f"unnest({constant_sql(items)})", type) if is_known else None
+
     def _evaluate(self, call: Call) -> Literal | None:
-        family = call.type.family
+        literals = self._literals(constant_sql(call), call.type)
+        return literals[0] if literals else None
+
+    def _literals(self, values: str, type: SqlType) -> list[Literal] | None:
+        family, literals = type.family, []
         try:
-            sql = f"SELECT {_FETCHES[family]} FROM (SELECT {constant_sql(call)} AS v)"
-            (value,) = self.rows(sql)[0]
-            if value is not None and family is Family.INTERVAL:
-                value = Interval(*value)
-            elif value is not None and family in READERS:
-                value = READERS[family](value)
+            for (value,) in self.rows(f"SELECT {_FETCHES[family]} FROM (SELECT {values} AS v)"):
+                checkpoint()
+                if value is not None and family is Family.INTERVAL:
+                    value = Interval(*value)
+                elif value is not None and family in READERS:
+                    value = READERS[family](value)
+                literals.append(Literal(value, type))
         except (QueryError, ValueError, OverflowError):
             return None
-        return Literal(value, call.type)
+        return literals
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         checkpoint()

@@ -10,7 +10,7 @@ from thalweg.algebra.spelling import quote
 from thalweg.binder.expressions import names
 from thalweg.binder.expressions.expression import bind
 from thalweg.binder.operators import subqueries
-from thalweg.binder.operators.opaque import OpaqueBuilder
+from thalweg.binder.operators.opaque import SERIES, OpaqueBuilder
 from thalweg.binder.scope import Block, BoundFrom, BoundQuery, Scope, unique
 from thalweg.binder.syntax import Name, Named, Nested, Node, Operation, TableFunction
 from thalweg.errors import QueryError
@@ -35,6 +35,8 @@ def call(node: TableFunction, outer: Block) -> BoundFrom:
         source += f"({', '.join(map(quote, renames))})"
     if ctes:
         source = f"(WITH {', '.join(ctes)} FROM {source})"
+    if function.name in SERIES and not builder.operands:
+        builder.count(f"FROM {source}")
     found = read(source, function.name, alias or function.name, (), builder)
     if block.subqueries:
         inputs = subqueries.attach(subqueries.one_row(), builder.holes.args, block)

@@ -8,7 +8,8 @@ from dataclasses import replace
 from functools import cache, partial
 
 from thalweg.algebra.relations import Scan
-from thalweg.algebra.scalars import KeyFilter
+from thalweg.algebra.runtime_filters import holds_ranges
+from thalweg.algebra.scalars import RuntimeFilter
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import Batches, Fetch, OpenResult, Part, Request
 from thalweg.engines.sql.driver import arrow_decoding
@@ -53,8 +54,8 @@ class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
         """Keys never go in batches, since only memory limits a statement."""
         dialect = self._probing(self._dialect, request)
         sql = RequestWriter(dialect, request).text()
-        # Keys and shipped rows add no depth, and would take long to parse twice.
-        keys = {key_set: rows[:1] for key_set, rows in request.keys.items()}
+        # Only ranges add depth, and other keys and shipped rows would take long to parse twice.
+        keys = {k: rows if holds_ranges(k) else rows[:1] for k, rows in request.keys.items()}
         shipped = {buffer: rows[:1] for buffer, rows in request.shipped.items()}
         bare = replace(request, keys=keys, shipped=shipped)
         check_depth(RequestWriter(dialect, bare).text() if keys or shipped else sql)
@@ -116,7 +117,7 @@ class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
         if not (isinstance(node, Scan) and isinstance(node.table, SqliteTable)):
             return None
         narrowed = any(
-            isinstance(part, KeyFilter) or self.engine.indexed(node.table, part)
+            isinstance(part, RuntimeFilter) or self.engine.indexed(node.table, part)
             for predicate in node.predicates
             for part in predicate.walk()
         )

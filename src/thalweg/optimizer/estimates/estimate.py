@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from math import inf, prod
 from typing import NamedTuple
 
+from thalweg.algebra.runtime_filters import apart
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, is_call
 from thalweg.algebra.types import DATE, Family
 from thalweg.optimizer.estimates.common_values import CommonValues
@@ -87,6 +88,16 @@ class KeyTest(NamedTuple):
     pairs: tuple[tuple[Scalar, Scalar], ...]  # a scalar of the filtered rows, and the key for it
     supplier: Estimate
     key_count: float
+
+    @classmethod
+    def of(cls, pairs: Sequence[tuple[Scalar, Scalar]], supplier: Estimate) -> KeyTest:
+        return cls(tuple(pairs), supplier, supplier.combinations([key for _, key in pairs]))
+
+    def parts(self) -> list[KeyTest]:
+        """One for each filter that it takes."""
+        if len(self.pairs) == 1 or len(groups := apart(self.pairs)) == 1:
+            return [self]
+        return [KeyTest.of(pairs, self.supplier) for pairs in groups]
 
 
 def damped_product(counts: list[float]) -> float:

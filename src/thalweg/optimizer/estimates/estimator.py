@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from math import prod
 
 from thalweg.algebra.properties import Columns, Properties
 from thalweg.algebra.relations import (
@@ -24,7 +25,17 @@ from thalweg.algebra.relations import (
     Values,
     With,
 )
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySet, Literal, Scalar, is_call
+from thalweg.algebra.runtime_filters import AnyFilter, Span, as_pair, key_set_filters, pairs_of
+from thalweg.algebra.scalars import (
+    Buffer,
+    Column,
+    KeySet,
+    KeySetFilter,
+    Literal,
+    RuntimeFilter,
+    Scalar,
+    is_call,
+)
 from thalweg.cancellation import checkpoint
 from thalweg.cascades import Group
 from thalweg.engines.interface import Engine
@@ -34,6 +45,7 @@ from thalweg.optimizer.estimates.estimate import Estimate, KeyTest, Spread
 from thalweg.optimizer.estimates.filters import Samples, damped_share
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
 from thalweg.optimizer.estimates.joins import joined
+from thalweg.optimizer.estimates.range_shares import range_share
 from thalweg.optimizer.estimates.selectivity import compared_column, selectivity, value_test
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import JoinGraph
@@ -123,6 +135,8 @@ class Estimator:
                 return self._recursion(relation)
             case Opaque() if relation.depends:
                 return Estimate(self._working_rows.get(relation.depends, OPAQUE_ROWS), {})
+            case Opaque(rows=int(rows)):
+                return Estimate(max(1.0, rows), {})
             case Opaque() if relation.passed:
                 first, *_ = map(self, relation.operands)
                 return Estimate(first.rows, {c: first.spread(s) for c, s in relation.passed})
@@ -169,7 +183,7 @@ class Estimator:
         by_column: dict[Column | None, list[Scalar]] = {}
         key_filters = []
         for condition in conditions:
-            if type(condition) is KeyFilter:
+            if isinstance(condition, RuntimeFilter):
                 key_filters.append(condition)
             else:
                 by_column.setdefault(compared_column(condition), []).append(condition)
@@ -192,19 +206,39 @@ class Estimator:
             output = self._key_filtered(output, key_filter)
         return output
 
-    def _key_filtered(self, input: Estimate, filter: KeyFilter) -> Estimate:
+    def _key_filtered(self, input: Estimate, filter: RuntimeFilter) -> Estimate:
         test = self.key_test(filter)
-        output = input.thinned(self.key_share(input, test))
+        output = input.thinned(self.kept_share(input, test))
         for operand, key in test.pairs:
-            if type(operand) is Column:
+            if type(operand) is Column and type(key) is not Span:
                 common = output.spread(operand).common
                 _narrow(output, operand, test.supplier.spread(key).distinct, common)
         return output
 
-    def key_test(self, filter: KeyFilter) -> KeyTest:
-        buffer, keys = filter.key_set
-        pairs = tuple(zip(filter.args, keys, strict=True))
-        return KeyTest(pairs, self._buffers[buffer], self.key_count(filter.key_set))
+    def key_test(self, filter: RuntimeFilter) -> KeyTest:
+        if isinstance(filter, KeySetFilter):
+            return KeyTest.of(pairs_of(filter), self._buffers[filter.key_set.buffer])
+        assert isinstance(filter, AnyFilter)
+        tests = [*map(self.key_test, key_set_filters([filter]))]
+        return KeyTest((as_pair(filter),), tests[0].supplier, sum([t.key_count for t in tests]))
+
+    def kept_share(self, input: Estimate, test: KeyTest) -> float:
+        """The share of the input's rows that pass a runtime filter of any kind."""
+        if len(parts := test.parts()) > 1:
+            return prod([self.kept_share(input, part) for part in parts])
+        operand, key = test.pairs[0]
+        if type(key) is Span:
+            return range_share(operand, key, test.supplier, input.spread(operand).domain)
+        if type(operand) is not AnyFilter:
+            return self.key_share(input, test)
+        branches = [[self._term_share(input, t, test) for t in ts] for ts in operand.branches]
+        return 1 - prod([1 - prod(shares) for shares in branches])
+
+    def _term_share(self, input: Estimate, term: Scalar, either: KeyTest) -> float:
+        if not isinstance(term, KeySetFilter):
+            return selectivity([term], input)
+        supplier = self._buffers.get(term.key_set.buffer, either.supplier)
+        return self.kept_share(input, KeyTest.of(pairs_of(term), supplier))
 
     def join_sizes(self, graph: JoinGraph) -> JoinSizes:
         """A graph has the same before and after it is filed in the memo."""

@@ -13,15 +13,19 @@ from dataclasses import dataclass
 from math import log
 
 from thalweg.algebra.relations import Relation, Scan
+from thalweg.algebra.runtime_filters import apart
 from thalweg.algebra.scalars import Buffer, Column, Scalar
-from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.estimates.estimate import Estimate, KeyTest
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
-from thalweg.optimizer.join_graph.suppliers import key_suppliers
+from thalweg.optimizer.joins.operand_keys import OperandKeys
 from thalweg.optimizer.joins.trees import Access, Reading, Supply, Tree
-from thalweg.optimizer.key_sinking import can_filter, sink
+from thalweg.optimizer.key_sinking import sink
 from thalweg.optimizer.subplans import Subplans
-from thalweg.optimizer.tuning import FILTERING_SHARE, MAX_KEY_COLUMNS, SIMILAR_KEY_COUNTS
+from thalweg.optimizer.tuning import (
+    FILTERING_SHARE,
+    FURTHER_FILTER_ROWS,
+    SIMILAR_KEY_COUNTS,
+)
 
 
 @dataclass
@@ -39,9 +43,8 @@ class Reductions:
         self._connections = sizes.connections
         self._subplans = subplans
         self._allowance = allowance
-        self._suppliers = key_suppliers(sizes.connections)
+        self._keys = OperandKeys(sizes.connections, subplans.sites)
         self._buffers: dict[int, Buffer] = {}
-        self._usable: dict[Access, list[tuple[Scalar, Scalar, int]]] = {}
         self._filters: dict[tuple[Access, Tree], tuple[KeyTest, float] | None] = {}
         self._subqueries: dict[object, Reading | None] = {}
         self._sunk: dict[tuple[Access, tuple[int, ...]], Relation | None] = {}
@@ -105,36 +108,25 @@ class Reductions:
 
     def _filter(self, access: Access, supplier: Tree) -> tuple[KeyTest, float] | None:
         """The supplier's keys for an operand, and the share of its rows that they keep."""
-        available, pairs = self._connections.needed(supplier.mask), {}
-        for own, key, owner in self._usable_keys(access):
-            if owner & supplier.mask and key.columns <= available:
-                pairs[own] = key
-                if len(pairs) == MAX_KEY_COLUMNS:
-                    break
-        if not pairs:
+        if not (pairs := self._keys.supplied(access, supplier.mask)):
             return None
         spreads = {
             column: self._sizes.spread(column, supplier.mask, self._fewest_rows(supplier, column))
-            for key in pairs.values()
+            for _, key in pairs
             for column in key.columns
         }
-        keys = Estimate(max(supplier.rows, 1.0), spreads)
-        test = KeyTest(tuple(pairs.items()), keys, keys.combinations(pairs.values()))
-        share = self._subplans.estimate.key_share(access.estimate, test)
-        return (test, share) if share <= FILTERING_SHARE else None
-
-    def _usable_keys(self, access: Access) -> list[tuple[Scalar, Scalar, int]]:
-        usable = self._usable.get(access)
-        if usable is None:
-            usable, sites = self._suppliers[access.operand], self._subplans.sites
-            if type(access.expression) is Scan:
-                usable = [
-                    (own, key, owner)
-                    for own, key, owner in usable
-                    if access.engine != LOCAL and can_filter(sites, access.engine, own, key)
-                ]
-            self._usable[access] = usable
-        return usable
+        keys, estimate = Estimate(max(supplier.rows, 1.0), spreads), self._subplans.estimate
+        chosen: list[tuple[Scalar, Scalar]] = []
+        kept = 1.0
+        for part in apart(pairs):
+            share = estimate.kept_share(access.estimate, KeyTest.of(part, keys))
+            # Little is known of how many rows the keys on a computed value leave.
+            is_known = all(type(own) is Column for own, _ in chosen)
+            spared = access.estimate.rows * (kept if is_known else 1.0) * (1 - share)
+            if share <= FILTERING_SHARE and (not chosen or spared >= FURTHER_FILTER_ROWS):
+                chosen += part
+                kept *= share
+        return (KeyTest.of(chosen, keys), kept) if chosen else None
 
     def _fewest_rows(self, tree: Tree, column: Column) -> float:
         """A column has no more values than any join on its way up had rows."""

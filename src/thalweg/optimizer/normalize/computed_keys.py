@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from thalweg.algebra.properties import Columns
@@ -9,6 +10,8 @@ from thalweg.algebra.relations import Join, JoinKind, Relation, projected, walk
 from thalweg.algebra.scalars import Column, Scalar, columns_of, predicate
 from thalweg.optimizer.join_graph.graph import Link
 from thalweg.optimizer.normalize.fallible import Comparison, computed_first, tightly_joined
+
+_BOUNDS = ("<", "<=", ">", ">=")
 
 
 @dataclass
@@ -72,18 +75,31 @@ class RegionDraft:
         """
         known = frozenset().union(*[operand.props.columns for operand in self.operands])
         sides = comparison.first, comparison.second
-        groups = [self._connected(side.columns) for side in sides]
+        ties = [c for c in self.conditions if not self._is_other_bound(c, comparison)]
+        groups = [self._connected(side.columns, ties) for side in sides]
         if not columns_of(sides) <= known or set(groups[0]) & set(groups[1]):
             return False
         if any(self.links[group[0]].kind is not JoinKind.INNER for group in groups):
             return False
-        self.conditions.append(predicate(comparison.name, *map(self._key, sides)))
+        keys = [self._key(side, ties) for side in sides]
+        self.conditions.append(predicate(comparison.name, *keys))
         return True
 
-    def _key(self, side: Scalar) -> Scalar:
+    def _is_other_bound(self, condition: Scalar, comparison: Comparison) -> bool:
+        """Whether both are bounds between the same two operands, as those of a BETWEEN are.
+
+        DuckDB computes both on every row, to join by them.
+        """
+        other = Comparison.of(condition) if comparison.name in _BOUNDS else None
+        if other is None or other.name not in _BOUNDS:
+            return False
+        owners = self._owners(columns_of((comparison.first, comparison.second)))
+        return len(owners) == 2 and owners == self._owners(condition.columns)
+
+    def _key(self, side: Scalar, ties: Sequence[Scalar]) -> Scalar:
         if not side.fallible:
             return side
-        first, *others = self._connected(side.columns)
+        first, *others = self._connected(side.columns, ties)
         joined = self.operands[first]
         for position in others:
             joined = Join(joined, self.operands[position], *self.links[position])
@@ -95,9 +111,9 @@ class RegionDraft:
     def _owners(self, columns: Columns) -> list[int]:
         return [i for i, o in enumerate(self.operands) if not columns.isdisjoint(o.props.columns)]
 
-    def _connected(self, columns: Columns) -> list[int]:
+    def _connected(self, columns: Columns, conditions: Sequence[Scalar]) -> list[int]:
         """The operands that conditions tie to these columns, directly or through others."""
-        ties = [set(self._owners(condition.columns)) for condition in self.conditions]
+        ties = [set(self._owners(condition.columns)) for condition in conditions]
         for position, link in enumerate(self.links):
             ties.append({position, *self._owners(columns_of(link.conditions))})
         found = set(self._owners(columns))

@@ -10,6 +10,7 @@ from datetime import date, timedelta
 
 from thalweg.algebra.scalars import (
     COMPARISONS,
+    FALSE,
     TRUE,
     Call,
     Column,
@@ -22,9 +23,9 @@ from thalweg.algebra.scalars import (
     is_call,
     predicate,
 )
+from thalweg.algebra.spelling import LIST_TESTS
 from thalweg.algebra.types import BIGINT, BOOLEAN, DATE, TIMESTAMP, Family
 
-_LIST_TESTS = frozenset({"list_contains", "list_has", "array_contains", "array_has", "contains"})
 _MAX_ALTERNATIVES = 20  # a source would try each on every row
 _PLAIN = frozenset(
     {Family.INTEGER, Family.DECIMAL, Family.TEXT, Family.BOOLEAN, Family.UUID}
@@ -38,9 +39,12 @@ def respelled(condition: Call) -> Scalar | None:
         return args[0] if args[1] == TRUE else predicate("=", *args)
     if not args or type(first := args[0]) is not Call:
         return None
-    if first.name == "list_value" and name in _LIST_TESTS:
-        listed = first.args and all(_comparable(args[1], item) for item in first.args)
-        return predicate("in", args[1], *first.args) if listed else None
+    if first.name == "list_value" and name in LIST_TESTS:
+        items = [item for item in first.args if type(item) is not Literal or item.value is not None]
+        if not items:
+            return FALSE
+        listed = all(_comparable(args[1], item) for item in items)
+        return predicate("in", args[1], *items) if listed else None
     if first.name == "row" and (name == "in" or name in COMPARISONS):
         return _field_by_field(condition)
     if first.name in ("+", "-") and name in COMPARISONS and type(args[1]) is Literal:

@@ -91,21 +91,29 @@ def _filtering_join(subquery: Subquery, kind: JoinKind) -> Join | None:
             or (isinstance(right, Limit) and right.count != 0 and not right.offset)
         ):
             right = right.input
-    elif subquery.operand is not None and subquery.value is not None and not subquery.fields:
-        operand, value = subquery.operand, subquery.value
+    elif test := join_comparison(subquery):
+        operand, value = test.args
         # A null on either side makes NOT IN unknown, where an anti join would keep the row.
         known = operand in left.props.not_null and value in right.props.not_null
-        if operand.volatile or (kind is JoinKind.ANTI and not known):
+        if kind is JoinKind.ANTI and not known:
             return None
-        if not _cast_alike(operand.type, value.type):
-            return None
-        mixed = not unify_safely((operand.type, value.type))
-        comparison = (Call(subquery.comparison, (operand, value), TRUE.type, fallible=mixed),)
+        comparison = (test,)
     else:
         return None
     if (lifted := decorrelate(right, left.props.columns)) is None:
         return None
     return Join(left, lifted.relation, kind, comparison + lifted.conditions)
+
+
+def join_comparison(subquery: Subquery) -> Scalar | None:
+    """What some row of an IN or ANY must pass for it to be true, if a join can test that."""
+    operand, value = subquery.operand, subquery.value
+    if operand is None or value is None or subquery.fields or operand.volatile:
+        return None
+    if not _cast_alike(operand.type, value.type):
+        return None
+    mixed = not unify_safely((operand.type, value.type))
+    return Call(subquery.comparison, (operand, value), TRUE.type, fallible=mixed)
 
 
 def _cast_alike(operand: SqlType, value: SqlType) -> bool:

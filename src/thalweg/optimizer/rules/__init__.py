@@ -18,6 +18,7 @@ from thalweg.optimizer.rules.join_order import (
     widen_join_search,
 )
 from thalweg.optimizer.rules.many_to_many import aggregate_along_joins
+from thalweg.optimizer.rules.or_reduction import reduce_alternatives
 from thalweg.optimizer.rules.ordering import keep_order, scan_in_index_order
 from thalweg.optimizer.rules.placement import (
     join_by_lookup,
@@ -55,6 +56,7 @@ REWRITES = RuleSet(
         share_scans,
         postpone_local_conditions,
         reduce_subquery,
+        reduce_alternatives,
         reduce_membership,
         reduce_opaque_join,
         recurse_in_rounds,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from thalweg.algebra.relations import Project, Relation, Scan, filtered
-from thalweg.algebra.scalars import Column, KeyFilter, Scalar
+from thalweg.algebra.scalars import Column, RuntimeFilter, Scalar
 from thalweg.cascades import Pattern, rule
 from thalweg.errors import QueryError
 from thalweg.optimizer.context import Context
@@ -28,7 +28,7 @@ def read_own_columns(context: Context, scan: Scan) -> Iterator[Relation]:
         renamed = predicate.substitute(own)
         if context.sites.evaluates(scan.table.engine, renamed):
             sent.append(renamed)
-        elif type(predicate) is not KeyFilter:  # which the join above applies again
+        elif not isinstance(predicate, RuntimeFilter):  # which the join above applies again
             left_over.append(renamed)
     columns = tuple([column for column in own.values() if type(column) is Column])
     context.replaced_fields |= dict.fromkeys(columns, (*replaced, scan.columns[0].field))

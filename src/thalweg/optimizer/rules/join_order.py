@@ -106,8 +106,10 @@ def _best_trees(context: Context, table: JoinTable) -> Iterator[TreeBuilder]:
     """The cheapest tree that ends in DuckDB, and each that ends in a source."""
     plans = table.plans[table.connections.everything]
     best = table.best_in(plans, LOCAL)
-    yield TreeBuilder(table, best)
+    yield (builder := TreeBuilder(table, best))
+    # Ranges spare rows, but a source that joins them itself may go on to aggregate those.
+    offers_all = context.exhaustive or builder.sends_ranges
     for engine, tree in plans.complete.items():
-        is_near = context.exhaustive or tree.cost < best.cost * SOURCE_TREE_MARGIN
+        is_near = offers_all or tree.cost < best.cost * SOURCE_TREE_MARGIN
         if engine != LOCAL and tree is not best.left and is_near:
             yield TreeBuilder(table, tree)

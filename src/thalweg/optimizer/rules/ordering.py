@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from thalweg.algebra.relations import Filter, Project, Scan
-from thalweg.algebra.scalars import KeyFilter
+from thalweg.algebra.scalars import RuntimeFilter
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Group, Pattern, change_traits, converter_rule
 from thalweg.optimizer.context import Context
@@ -24,7 +24,7 @@ def scan_in_index_order(context: Context, scan: Scan) -> Iterator[Placed]:
     engine = scan.table.engine
     if not context.can_deliver_order(scan, engine):
         return
-    is_reduced = any(type(predicate) is KeyFilter for predicate in scan.predicates)
+    is_reduced = any(isinstance(predicate, RuntimeFilter) for predicate in scan.predicates)
     has_index = context.sites.engines[engine].index_gives_order(scan.table, context.order)
     if has_index and not is_reduced:
         cost = context.costs.ordered_scan(scan, context.order)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from thalweg.algebra.equality import interchangeable, join_keys
+from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import (
     Filter,
     Join,
@@ -22,9 +23,12 @@ from thalweg.algebra.scalars import Column, Predicates, predicate
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.join_graph.graph import JoinGraph
-from thalweg.optimizer.key_sinking import sink
+from thalweg.optimizer.key_sinking import KeyPairs, sink
+from thalweg.optimizer.loose_keys import KeyPair, all_keys
 from thalweg.optimizer.normalize.conditions import movable
 from thalweg.optimizer.sites import expressions, is_any
+
+FindKeys = Callable[[Predicates, Columns, Columns], Iterable[KeyPair]]
 
 
 def _may_supply(left: Relation) -> bool:
@@ -38,7 +42,7 @@ def _is_correlated(operator: Subquery | Join) -> bool:
 
 @rule(Pattern((Subquery, Join), when=_is_correlated))
 def reduce_subquery(context: Context, operator: Subquery | Join) -> Iterator[Relation]:
-    """A subquery that stays correlated still only reads rows that equal some outer row's key.
+    """A subquery that stays correlated still only reads rows that some outer row asks for.
 
         SELECT (SELECT total FROM shop.orders o WHERE o.customer_id = v.customer_id) FROM vips v
 
@@ -47,13 +51,24 @@ def reduce_subquery(context: Context, operator: Subquery | Join) -> Iterator[Rel
     if not context.sites.is_remote(operator.right):
         return
     stored = context.materialized(operator.left)
-    right = _reduce_under_filters(operator.right, stored, context, seen=set())
-    if right is not operator.right:
-        yield operator.with_inputs((stored, right))
+    for find_keys in join_keys, _with_loose_keys:
+        right = _reduce_under_filters(operator.right, stored, context, find_keys, seen=set())
+        if right is not operator.right:
+            yield operator.with_inputs((stored, right))
+
+
+def _with_loose_keys(conditions: Predicates, own: Columns, outer: Columns) -> KeyPairs:
+    """None unless they say more than the equalities alone."""
+    pairs = all_keys(conditions, own, outer)
+    return [] if set(pairs) <= set(join_keys(conditions, own, outer)) else pairs
 
 
 def _reduce_under_filters(
-    relation: Relation, outer: Materialize, context: Context, seen: set[Relation]
+    relation: Relation,
+    outer: Materialize,
+    context: Context,
+    find_keys: FindKeys,
+    seen: set[Relation],
 ) -> Relation:
     if relation.props.outer.isdisjoint(outer.props.columns) or relation in seen:
         return relation
@@ -62,9 +77,9 @@ def _reduce_under_filters(
         conditions = operator.predicates if isinstance(operator, Filter | JoinGraph) else ()
         inputs = []
         for position, input in enumerate(operator.inputs):
-            input = _reduce_under_filters(input, outer, context, seen)
+            input = _reduce_under_filters(input, outer, context, find_keys, seen)
             if type(operator) is not JoinGraph or operator.links[position].kind is JoinKind.INNER:
-                pairs = list(join_keys(conditions, input.props.columns, outer.props.columns))
+                pairs = list(find_keys(conditions, input.props.columns, outer.props.columns))
                 input = sink(input, pairs, outer.buffer, context.sites)
             inputs.append(input)
         if tuple(inputs) != operator.inputs:

@@ -33,6 +33,7 @@ class MySqlDialect(ProbingDialect):
     comparable = sortable = _PLAIN | DOUBLES | {Family.FLOAT}
     writable = shippable | comparable
     row_list = "{0}"
+    rechecks_ranges = True
     integer_of_text = "CAST({0} AS DECIMAL(20))"
     random = "RAND()"
     barrier = f" LIMIT {2**63 - 1}"

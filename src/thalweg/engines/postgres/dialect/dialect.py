@@ -35,6 +35,7 @@ from thalweg.engines.postgres.dialect.index_conditions import IndexConditions, i
 from thalweg.engines.postgres.dialect.json_fields import AMBIGUOUS, json_field
 from thalweg.engines.postgres.dialect.nan_guards import nan_guards, sort_guards, unless_nan
 from thalweg.engines.postgres.dialect.strings import MATCHES, in_bytes
+from thalweg.engines.sql.catalog.tables import Probe
 from thalweg.engines.sql.dialect.allowlist import Families
 from thalweg.engines.sql.dialect.dialect import Dialect, ScanTest, Scope
 from thalweg.engines.sql.dialect.standard_calls import TEXTS, constant
@@ -201,6 +202,10 @@ class PostgresDialect(Dialect):
             if indexed(arg) and value not in scope.stored.values()
         ]
         return " AND ".join([*tests, f"({', '.join(values)}) IN ({self._rows(keys, types)})"])
+
+    def range_probe(self, column: Column, scope: Scope) -> Probe | None:
+        is_number = column.type.family in (Family.INTEGER, Family.DECIMAL)
+        return Probe() if is_number and indexed(column) else super().range_probe(column, scope)
 
     def _rows(self, rows: pa.Table, types: Sequence[SqlType], select: str = "SELECT") -> str:
         """The server counts the elements of a constant array, and so knows the number of rows.

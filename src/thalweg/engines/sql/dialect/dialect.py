@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
@@ -23,6 +23,7 @@ from thalweg.algebra.relations import (
     Sort,
     Window,
 )
+from thalweg.algebra.runtime_filters import AnyFilter, RangeFilter
 from thalweg.algebra.scalars import (
     AggregateCall,
     Call,
@@ -32,13 +33,14 @@ from thalweg.algebra.scalars import (
     Scalar,
     SortKey,
     is_call,
+    predicate,
 )
 from thalweg.algebra.spelling import quote, spell_over
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import Family, SqlType
 from thalweg.algebra.windows import DEFAULT_FRAME, WindowCall
 from thalweg.cancellation import checkpoint
-from thalweg.engines.sql.catalog.tables import is_carried, stored_field
+from thalweg.engines.sql.catalog.tables import Probe, is_carried, stored_field
 from thalweg.engines.sql.dialect import windows
 from thalweg.engines.sql.dialect.allowlist import AllowList, Families
 from thalweg.engines.sql.dialect.text_casts import printed_column
@@ -52,6 +54,8 @@ _MAX_JOINED = _MAX_HEIGHT = 30
 # A spelling may repeat its arguments, so the text can double with each level of calls.
 _SHALLOW = 8
 _MAX_DEEP_TEXT = 100_000
+_FEWEST_RANGES, _MOST_RANGES = 16, 2_000
+_MAX_RANGED_DEPTH = 2  # of an operand that is written again for each of many ranges
 
 
 @dataclass
@@ -194,6 +198,7 @@ class Dialect(Grammar):
     window_functions: ClassVar[frozenset[str]] = frozenset()
     max_columns: ClassVar[int] = 1_000  # that an operator may output
     max_depth: ClassVar[int] = 64  # of calls
+    rechecks_ranges: ClassVar[bool] = False  # it tests an OR again on each row that an index finds
 
     @classmethod
     def in_time_zone(cls, time_zone: str) -> Self:
@@ -248,6 +253,10 @@ class Dialect(Grammar):
             return False
         if type(scalar) is WindowCall:
             return self._evaluates_window(scalar)
+        if type(scalar) is RangeFilter:
+            return self._evaluates_ranges(scalar.args[0])
+        if type(scalar) is AnyFilter:
+            return all(self.evaluates(term) for terms in scalar.branches for term in terms)
         if type(scalar) is KeyFilter:
             known = all(self.accepts(key.type) for key in scalar.key_set.keys)
         elif type(scalar) is AggregateCall:
@@ -257,6 +266,14 @@ class Dialect(Grammar):
         else:
             known = type(scalar) is Call and self.allow_list.find(scalar) is not None
         return known and all(map(self.evaluates, scalar.args)) and self._is_short(scalar)
+
+    def _evaluates_ranges(self, operand: Scalar) -> bool:
+        bound = Column("bound", operand.type)
+        return (
+            operand.depth <= _MAX_RANGED_DEPTH
+            and self.can_write(Literal(None, operand.type))
+            and all(self.evaluates(predicate(name, operand, bound)) for name in ("<=", ">="))
+        )
 
     def _evaluates_window(self, call: WindowCall) -> bool:
         if call.name not in self.window_functions or not windows.has_portable_form(call):
@@ -320,6 +337,27 @@ class Dialect(Grammar):
         entry = self.allow_list.find(call)
         assert entry is not None, f"{call} is not on the allow-list"
         return entry.spell(call, args)
+
+    def most_ranges(self, table: Table) -> int:
+        """How many ranges one statement should test a table against. Each partition gets a copy."""
+        return max(_MOST_RANGES // table.partitions, _FEWEST_RANGES)
+
+    def range_probe(self, column: Column, scope: Scope) -> Probe | None:
+        """How to test a column's stored values against bounds, so that its index serves."""
+        is_plain = scope.stored[column] == scope.values[column]
+        return Probe() if is_plain and column.type.family is not Family.TEXT else None
+
+    def probe_slack(self, type: SqlType) -> float:
+        """How far apart two ranges can be whose probes find the same rows, in Arrow's units."""
+        return 0.0
+
+    def with_share(self, condition: str, share: float) -> str:
+        """The condition, with a hint of how many rows pass it if the planner cannot tell."""
+        return condition
+
+    def evaluated_once(self, value: str, use: Callable[[str], str]) -> str:
+        """What `use` writes around a value, which it may repeat many times."""
+        return use(value)
 
     @abstractmethod
     def inline_table(self, rows: pa.Table, types: Sequence[SqlType], alias: str) -> str:

@@ -52,6 +52,10 @@ class ProbingDialect(Dialect):
         field = stored_field(column)
         return field.probe if field else None
 
+    def range_probe(self, column: Column, scope: Scope) -> Probe | None:
+        probe = self.probe(column, joining=True)
+        return probe if probe and probe.bounds else super().range_probe(column, scope)
+
     def probed_value(self, value: Scalar, column: Column, scope: Scope) -> str | None:
         """The SQL for a value that a column is compared with, if its probe can take it."""
         return self.scalar(value, scope)

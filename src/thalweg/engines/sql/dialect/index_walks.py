@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import dropwhile
 
 from thalweg.algebra.relations import Scan
-from thalweg.algebra.scalars import Call, Column, KeyFilter, Literal, Scalar, SortKey
+from thalweg.algebra.scalars import Call, Column, Literal, RuntimeFilter, Scalar, SortKey
 from thalweg.algebra.types import DATE, Family
 from thalweg.engines.interface import IndexWalk
 from thalweg.engines.sql.catalog.index_order import IndexKey, gives_order
@@ -91,7 +91,7 @@ def _compares(test: Scalar, operators: Collection[str]) -> Column | None:
 
 def _can_be_read_twice(scan: Scan) -> bool:
     """Whether a statement of its own would see the same rows."""
-    has_keys = any(type(test) is KeyFilter for test in scan.predicates)
+    has_keys = any(isinstance(test, RuntimeFilter) for test in scan.predicates)
     return scan.table.transactional and not (scan.props.outer or has_keys)
 
 

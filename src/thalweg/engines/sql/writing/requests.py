@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from thalweg.algebra.equality import join_keys
 from thalweg.algebra.relations import Join, JoinKind, Read, Relation, Scan, walk
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Scalar
+from thalweg.algebra.runtime_filters import AnyFilter, contents, key_set_filters
+from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySetFilter, RuntimeFilter, Scalar
 from thalweg.engines.interface import Request, Unshippable
 from thalweg.engines.sql.dialect.dialect import Dialect, ScanTest, Scope
+from thalweg.engines.sql.dialect.range_conditions import in_ranges
+from thalweg.engines.sql.dialect.range_sets import coarsened
 from thalweg.engines.sql.writing.writer import FromItem, Writer
 
 if TYPE_CHECKING:
@@ -22,7 +25,7 @@ class Share(NamedTuple):
 
     leaf: Relation
     range: str | None = None
-    filter: KeyFilter | None = None
+    filter: KeySetFilter | None = None
     rows: pa.Table | None = None  # keys for the filter, or else shipped rows
 
 
@@ -41,7 +44,7 @@ class RequestWriter(Writer):
             for read in _reads(request.relation)
         }
         super().__init__(dialect, buffers)
-        self._key_filter = dialect.key_filter
+        self._source = dialect
         self._fence = dialect.fence
         self._request = request
         self._share = share
@@ -52,36 +55,69 @@ class RequestWriter(Writer):
     def table(self, scan: Scan) -> str:
         return self.dialect.stored_table(scan.table)
 
-    def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
-        if scan in self._request.probed and len(filter.args) > 1 and not self._batch(scan, filter):
+    def key_filter(self, scan: Scan, filter: RuntimeFilter, scope: Scope) -> str | None:
+        is_probed = scan in self._request.probed
+        if isinstance(filter, AnyFilter):
+            condition = self._any_branch(scan, filter, scope)
+        elif is_probed and len(filter.args) > 1 and not self._batch(scan, filter):
             return None  # it would be a subquery, run again for each probe
-        condition = self._among_keys(scan, filter, scope)
-        if condition and scan in self._request.probed and not self._batch(scan, filter):
+        else:
+            assert isinstance(filter, KeySetFilter)
+            condition = self._among_keys(scan, filter, scope)
+        if condition and is_probed and not self._batch(scan, filter):
             test = ScanTest(filter, condition, self.keys(scan, filter))
             if self.dialect.is_bulky(scan.table, test):
                 return None  # whatever keeps it from the partitions would keep the probes out too
         # Hidden from the indexes of a probed table, or each probe might walk through all the keys.
-        return f"({condition}) IS TRUE" if condition and scan in self._request.probed else condition
+        return f"({condition}) IS TRUE" if condition and is_probed else condition
 
     def keys(self, scan: Scan, predicate: Scalar) -> pa.Table | None:
+        if isinstance(predicate, AnyFilter):  # its longest list
+            lists = [self.keys(scan, term) for term in key_set_filters([predicate])]
+            return max(filter(None, lists), key=len, default=None)
         if not isinstance(predicate, KeyFilter):
             return None
         share = self._batch(scan, predicate)
         return share.rows if share else self._request.keys.get(predicate.key_set)
 
-    def _batch(self, scan: Scan, filter: KeyFilter) -> Share | None:
+    def _batch(self, scan: Scan, filter: RuntimeFilter) -> Share | None:
         share = self._share
         return share if share and share.leaf is scan and share.filter is filter else None
 
-    def _among_keys(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
+    def _any_branch(self, scan: Scan, filter: AnyFilter, scope: Scope) -> str | None:
+        """A branch whose keys were all dropped keeps every row, and so then does the whole."""
+        branches = []
+        for terms in filter.branches:
+            tests = [
+                self._among_keys(scan, term, scope)
+                if isinstance(term, KeySetFilter)
+                else self._source.condition(term, scope)
+                for term in terms
+            ]
+            if not any(tests):
+                return None
+            if "FALSE" not in tests:
+                branches.append(f"({' AND '.join(test for test in tests if test)})")
+        return f"({' OR '.join(branches)})" if branches else "FALSE"
+
+    def _among_keys(self, scan: Scan, filter: KeySetFilter, scope: Scope) -> str | None:
         if share := self._batch(scan, filter):
-            return self._key_filter(filter, share.rows, scope)  # a batch cannot be dropped
+            return self._key_test(scan, filter, share.rows, scope)  # a batch cannot be dropped
         if (keys := self._request.keys.get(filter.key_set)) is None:
             return None
         try:
-            return self._key_filter(filter, keys, scope) if len(keys) else "FALSE"
+            return self._key_test(scan, filter, keys, scope) if len(keys) else "FALSE"
         except Unshippable:
             return None
+
+    def _key_test(self, scan: Scan, filter: KeySetFilter, keys: pa.Table, scope: Scope) -> str:
+        source = self._source
+        if isinstance(filter, KeyFilter):
+            return source.key_filter(filter, keys, scope)
+        [operand] = filter.args
+        by_index = scan not in self._request.probed and source.indexed(scan.table, operand)
+        ranges = coarsened(keys, source.most_ranges(scan.table))
+        return in_ranges(source, operand, ranges, scope, by_index)
 
     def fence(self, input: Relation) -> str:
         """Left to choose, a source might read the whole table again for each share."""
@@ -127,9 +163,20 @@ class OutlineWriter(Writer):
             dialect, {r.buffer: FromItem.named(f"<rows of {r.buffer}>", r.stored) for r in reads}
         )
 
-    def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str:
-        operands = ", ".join(self.dialect.scalar(arg, scope) for arg in filter.args)
-        return f"({operands}) IN <keys of {filter.key_set.buffer}>"
+    def key_filter(self, scan: Scan, filter: RuntimeFilter, scope: Scope) -> str:
+        return self._outlined(filter, scope)
+
+    def _outlined(self, test: Scalar, scope: Scope) -> str:
+        if isinstance(test, AnyFilter):
+            branches = (
+                " AND ".join(self._outlined(term, scope) for term in terms)
+                for terms in test.branches
+            )
+            return f"({' OR '.join(branches)})"
+        if not isinstance(test, KeySetFilter):
+            return self.dialect.condition(test, scope)
+        operands = ", ".join(self.dialect.scalar(arg, scope) for arg in test.args)
+        return f"({operands}) IN <{contents(test.key_set)} of {test.key_set.buffer}>"
 
 
 def _sets_against_partitions(request: Request) -> set[Buffer]:

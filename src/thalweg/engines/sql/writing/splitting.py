@@ -24,7 +24,8 @@ from thalweg.algebra.relations import (
     Scan,
     Window,
 )
-from thalweg.algebra.scalars import Column, KeyFilter
+from thalweg.algebra.runtime_filters import RangeFilter
+from thalweg.algebra.scalars import Column, KeySetFilter
 from thalweg.algebra.tables import Table
 from thalweg.algebra.windows import WindowCall
 from thalweg.engines.interface import Engine, Request
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _TINY_ROWS = 200  # so few that each statement may as well read them all
+_RANGES_IN_A_BATCH = 2_000
 Ranges = Callable[[Table, int], Sequence[str]]
 
 
@@ -126,12 +128,14 @@ def _key_batches(
     if not isinstance(leaf, Scan):
         return best
     for filter in leaf.predicates:
-        if not isinstance(filter, KeyFilter) or not (keys := request.keys.get(filter.key_set)):
+        if not isinstance(filter, KeySetFilter) or not (keys := request.keys.get(filter.key_set)):
             continue
         # Groups stay whole only if they are dealt out by their own keys.
         if grouped is None or filter.columns <= grouped:
             needed = ceil(len(keys) * len(filter.args) / limit)
             indexed = any(engine.indexed(leaf.table, arg) for arg in filter.args)
+            if indexed and type(filter) is RangeFilter:
+                needed = max(needed, ceil(len(keys) / _RANGES_IN_A_BATCH))
             count = max(needed, ways if indexed else 1)
             if count > max(len(best), 1):
                 best = [Share(leaf, None, filter, batch) for batch in _slices(keys, count)]

@@ -32,7 +32,15 @@ from thalweg.algebra.relations import (
     With,
     walk,
 )
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, Scalar, SortKey, columns_of, in_order
+from thalweg.algebra.scalars import (
+    Buffer,
+    Column,
+    RuntimeFilter,
+    Scalar,
+    SortKey,
+    columns_of,
+    in_order,
+)
 from thalweg.algebra.spelling import spell_long_list
 from thalweg.algebra.types import BIGINT
 from thalweg.algebra.windows import WindowCall
@@ -104,7 +112,7 @@ class Writer:
         sql = self._block(relation, Scope()).select(columns, quoted)
         return f"WITH {', '.join(self._definitions)} {sql}" if self._definitions else sql
 
-    def key_filter(self, scan: Scan, filter: KeyFilter, scope: Scope) -> str | None:
+    def key_filter(self, scan: Scan, filter: RuntimeFilter, scope: Scope) -> str | None:
         """The condition for a key filter, or None to drop it."""
         return None
 
@@ -181,7 +189,7 @@ class Writer:
         scope = _within(outer, block)
         conditions = [
             self.key_filter(scan, predicate, scope)
-            if isinstance(predicate, KeyFilter)
+            if isinstance(predicate, RuntimeFilter)
             else self.dialect.condition(predicate, scope)
             for predicate in scan.predicates
         ]

@@ -35,6 +35,8 @@ from thalweg.engines.sqlite.dialect.allowlist import allow_list
 _MAX_TERMS = 50  # in one AND or OR; each deepens an expression, and SQLite allows 1,000 levels
 _MAX_ARGUMENTS = 100  # of a function
 _MAX_BRANCHES = 400  # of a union
+_PROBED_DAYS = {Family.TIMESTAMP: 1, Family.TIMESTAMPTZ: 4}  # a probe finds whole days
+_DAY_IN_MICROSECONDS = 86_400e6
 
 
 class SqliteDialect(ProbingDialect):
@@ -146,6 +148,17 @@ class SqliteDialect(ProbingDialect):
         is_safe = self._is_safe
         dialect = self.probing(lambda c, probe: c not in unprobed and is_safe(c, probe))
         return ProbingDialect.key_filter(dialect, filter, keys, scope)
+
+    def probe_slack(self, type: SqlType) -> float:
+        return _PROBED_DAYS.get(type.family, 0) * _DAY_IN_MICROSECONDS
+
+    def with_share(self, condition: str, share: float) -> str:
+        """Without it, SQLite takes a few dozen ranges to hold the whole table."""
+        return f"likelihood({condition}, {share:.6f})"
+
+    def evaluated_once(self, value: str, use: Callable[[str], str]) -> str:
+        """A guard costs far more than a subquery."""
+        return f"(SELECT {use('v')} FROM (SELECT {value} AS v))"
 
     def _may_hold_fractions(self, column: Column) -> bool:
         """Whether it is read as an integer, though its declaration does not say so."""

@@ -1,0 +1,71 @@
+"""How the keys that are ranges, or the elements of lists, are read from a buffer."""
+
+from __future__ import annotations
+
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
+
+from thalweg.algebra.relations import Aggregate, Limit, Project, Relation, filtered
+from thalweg.algebra.runtime_filters import Elements, Span
+from thalweg.algebra.scalars import Column, KeySet, Literal, Scalar, Verbatim, predicate
+from thalweg.algebra.types import Family
+from thalweg.engines.sql.dialect.range_sets import bounds_of, coarsened, covered_share, merged
+
+MOST_RANGES_READ = 2_000_000
+_MOST_COVERED = 0.8  # of a column's values. Ranges that hold more only slow its scan down
+_WRITABLE = {  # every source can write a value between these
+    Family.DATE: (date(2, 1, 2), date(9998, 12, 30)),
+    Family.TIMESTAMP: (datetime(2, 1, 2), datetime(9998, 12, 30)),
+    Family.TIMESTAMPTZ: (datetime(2, 1, 2, tzinfo=UTC), datetime(9998, 12, 30, tzinfo=UTC)),
+}
+
+
+def with_lists_unnested(rows: Relation, key_set: KeySet) -> tuple[Relation, KeySet]:
+    """The rows and the keys, with a row for each element where a key is those of a list."""
+    keys = list(key_set.keys)
+    for position, key in enumerate(keys):
+        if type(key) is Elements:
+            keys[position] = element = Column("element", key.type)
+            rows = _computed_apart(rows, (element, Verbatim("unnest({})", key.args, key.type)))
+    return rows, key_set._replace(keys=tuple(keys))
+
+
+def bounds_query(rows: Relation, span: Span) -> tuple[Relation, list[Column]]:
+    """The distinct pairs of bounds, and their columns."""
+    rows = filtered(rows, [predicate("is not null", term) for term in span.required])
+    low, high = Column("low", span.type), Column("high", span.type)
+    rows = _computed_apart(rows, (low, span.low), (high, span.high))
+    columns = [Column("low", span.type), Column("high", span.type)]
+    return Aggregate(rows, tuple(zip(columns, _writable(low, high), strict=True))), columns
+
+
+def worth_sending(ranges: pa.Table, span: Span, limit: int) -> pa.Table | None:
+    """At most `limit` ranges that hold all of these, unless they would hardly filter."""
+    ranges = coarsened(merged(ranges), limit)
+    if not len(ranges):
+        return ranges
+    bounds = bounds_of(ranges)
+    if bounds == [(None, None)] or (covered_share(bounds, span.detail) or 0.0) > _MOST_COVERED:
+        return None
+    return ranges
+
+
+def _computed_apart(rows: Relation, *assignments: tuple[Column, Scalar]) -> Relation:
+    """The limit keeps the scalars from being copied into what reads them."""
+    return Limit(Project(rows, assignments), (), None)
+
+
+def _writable(low: Column, high: Column) -> tuple[Scalar, Scalar]:
+    """An infinite or far bound is moved outwards."""
+    type = low.type
+    if type.family is Family.DOUBLE:
+        finite = "(CASE WHEN isfinite({0}) THEN {0} END)"
+        return Verbatim(finite, (low,), type), Verbatim(finite, (high,), type)
+    if type.family not in _WRITABLE:
+        return low, high
+    first, last = (Literal(value, type) for value in _WRITABLE[type.family])
+    return (
+        Verbatim("(CASE WHEN {0} >= {1} THEN least({0}, {2}) END)", (low, first, last), type),
+        Verbatim("(CASE WHEN {0} <= {2} THEN greatest({0}, {1}) END)", (high, first, last), type),
+    )
