@@ -101,3 +101,10 @@ def test_virtual_columns_of_a_file(db, tmp_path):
 def test_a_macro_takes_a_database_table_through_a_cte(db):
     db.sql("CREATE MACRO total(source) AS TABLE SELECT sum(a) FROM query_table(source)")
     assert db.sql("WITH c AS (FROM t) FROM total(c)").fetchall() == [(60,)]
+
+
+def test_a_macro_sees_the_names_of_its_columns(db):
+    db.sql("CREATE MACRO packed(x, k) AS struct_pack(n := abs(k), x)")
+    db.sql("CREATE MACRO as_json(x) AS to_json(packed(x, -1))")
+    found = db.sql("SELECT packed(t.a, -a), as_json(a) FROM t WHERE a = 10").fetchall()
+    assert found == [({"n": 10, "a": 10}, '{"n":1,"a":10}')]

@@ -219,6 +219,8 @@ def _function(node: Function, block: Block) -> Scalar:
     if template is not None or node.qualifier:
         sql = f"{escape(node.quoted(name))}({template or ', '.join(['{}'] * len(args))})"
         return calls.verbatim(sql, args, volatile or Trait.VOLATILE in traits)
+    if Trait.SEES_NAMES in traits and len(args) == len(node.args):
+        return _with_column_names(node, args, Trait.VOLATILE in traits, block)
     if name == "alias":
         return Literal(names.described(node.args, args, block), VARCHAR)
     if name == "current_query":
@@ -249,6 +251,28 @@ def _struct(name: str, nodes: Sequence[Node], block: Block) -> Scalar:
             args.append(names.under(field, written, value))
             inside.append(f"{escape(quote(field))} := {{}}")
     return block.calls.verbatim(f"{name}({', '.join(inside)})", args)
+
+
+def _with_column_names(
+    node: Function, args: Sequence[Scalar], volatile: bool, block: Block
+) -> Scalar:
+    """A plan renames its columns, so a macro gets each as a lambda's parameter of the old name."""
+    varying = [arg for arg in args if arg.columns]
+    inside: list[str] = []
+    parameters: dict[str, tuple[str, str]] = {}
+    for written, arg in zip(node.args, args, strict=True):
+        text = f'"λ"[{varying.index(arg) + 1}]' if arg.columns else "{}"
+        if arg.columns and type(written) is syntax.Name:
+            name = escape(quote(names.name_of(written, arg, block)))
+            if parameters.setdefault(folded(name), (name, text)) == (name, text):
+                text = name
+        inside.append(text)
+    sql = f"{escape(node.quoted(node.name))}({', '.join(inside)})"
+    if varying:
+        row = f"row({', '.join(['{}'] * len(varying))})"
+        for name, value in [*parameters.values(), ('"λ"', row)]:
+            sql = f"list_transform([{value}], lambda {name}: {sql})[1]"
+    return block.calls.verbatim(sql, [*varying, *(a for a in args if not a.columns)], volatile)
 
 
 def bind_unnest(node: Function, block: Block) -> Sequence[Column]:

@@ -19,6 +19,7 @@ class Trait(Flag):
     AGGREGATE = auto()
     VOLATILE = auto()
     UNNESTS = auto()
+    SEES_NAMES = auto()  # those of the columns that it is passed, as `struct_pack(x)` does
 
 
 PLAIN = Trait(0)
@@ -96,7 +97,19 @@ _CATALOG = """
     GROUP BY ALL
 """
 _SUBQUERY = re.compile(r"\((select|with) ")
+_NAMING = re.compile(
+    r'\b((struct_pack|union_value|alias)\(|struct_(pack|insert|update)\([^()]*, )(\w+|"[^"]+")[,)]'
+)
 _CALLED = re.compile(r'(\w+)"?\(')
+
+
+def _sees_names(definition: str) -> bool:
+    """Each call is looked at once those inside it have been taken out."""
+    while not _NAMING.search(definition):
+        definition, calls = re.subn(r"\([^()]*\)", "?", definition)
+        if not calls:
+            return False
+    return True
 
 
 def read_traits(connection: duckdb.DuckDBPyConnection) -> dict[str, Trait]:
@@ -111,6 +124,8 @@ def read_traits(connection: duckdb.DuckDBPyConnection) -> dict[str, Trait]:
 
     def through(name: str) -> Trait:
         if definition := macros.pop(name, None):
+            if _sees_names(definition):
+                traits[name] |= Trait.SEES_NAMES
             for called in _CALLED.findall(definition):
                 traits[name] |= through(called)
             # A subquery keeps its aggregates and unnests inside, and cannot be tried on other rows.
