@@ -266,7 +266,12 @@ def test_a_late_small_digit_is_never_dropped(sqlite, connect, declared, late):
 )
 def test_times_as_orms_write_them(sqlite, connect, stored, microsecond):
     sqlite.execute(f"CREATE TABLE t (x datetime(6) UNIQUE); INSERT INTO t VALUES ('{stored}')")
-    found = connect(sqlite.url).sql("FROM src.t WHERE x::DATE = '2024-02-29'").fetchall()
+    query, types = "FROM src.t WHERE x::DATE = '2024-02-29'", {}
+    if ".1234567" in stored:
+        with pytest.raises(thalweg.DataError, match=r"\.1234567.*types=.'t\.x': 'TIMESTAMP'"):
+            connect(sqlite.url).sql(query).fetchall()
+        types = {"t.x": "TIMESTAMP"}
+    found = connect(sqlite.url, types=types).sql(query).fetchall()
     assert found == [(NOON.replace(microsecond=microsecond),)]
 
 

@@ -32,6 +32,7 @@ _TRUTHS = {
 _OFFSET = re.compile(r" ([-+]\d\d(?::?\d\d)?)(?: [-+\w]+)?(?: m=\S+)?$")
 _UTC = re.compile(r" (UTC|GMT|Z)$")
 _RAILS_DAY = re.compile(r"^2000-01-01[ T]")  # Rails stores a time of day on this date
+_NANOSECONDS = re.compile(r":\d\d[.,]\d{6}0*[1-9]")
 _UUID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -39,12 +40,16 @@ class Origin(IntEnum):
     """Where a column's type comes from, which decides what its values may lose."""
 
     DECLARED = 0  # by the schema
-    CHOSEN = 1  # by the user, so a time may lose its UTC offset
+    CHOSEN = 1  # by the user, so a time may lose its UTC offset and its nanoseconds
     INFERRED = 2  # from values, so nothing may be lost, not even the spelling of a number
 
 
 class HasOffset(ValueError):
     """A time is not in UTC, and its type has no zone."""
+
+
+class HasNanoseconds(ValueError):
+    """A time has digits past the microsecond, which its type would drop."""
 
 
 def number(value: int) -> int | str:
@@ -69,9 +74,9 @@ def copied(value: Stored, type: SqlType, zone: str, origin: Origin) -> Stored | 
         case Family.BOOLEAN:
             return _TRUTHS[_text(value).lower()]
         case Family.DATE | Family.TIMESTAMP | Family.TIMESTAMPTZ:
-            return _moment(value, type, zone, drops_offset)
+            return _uncut(_moment(value, type, zone, drops_offset), value, origin)
         case Family.TIME if isinstance(value, str):
-            return _clock_text(_time_of_day(value), drops_offset)
+            return _uncut(_clock_text(_time_of_day(value), drops_offset), value, origin)
         case Family.UUID:
             return _uuid(value)
         case Family.JSON:
@@ -83,6 +88,12 @@ def copied(value: Stored, type: SqlType, zone: str, origin: Origin) -> Stored | 
         case Family.BLOB if isinstance(value, str):
             return value.encode()
     raise ValueError(value)
+
+
+def _uncut(read: str, value: Stored, origin: Origin) -> str:
+    if origin is not Origin.CHOSEN and _NANOSECONDS.search(str(value)):
+        raise HasNanoseconds(value)
+    return read
 
 
 def _gives_back(type: SqlType, text: str) -> bool:

@@ -263,6 +263,14 @@ class SqliteConnection:
             if self._lenient:
                 self.unconverted_columns.add(column)
                 return None
+            if isinstance(error, python_functions.HasNanoseconds):
+                declared = {f"{table.partition('.')[2]}.{column}": type_name}
+                self._failure = DataError(
+                    f"Column {column} of {table} holds {value!r}, whose last digits a {type_name}"
+                    " would lose. To drop them, declare that type in the source's options:"
+                    f" types={declared}"
+                )
+                raise
             failure = conversion_error(table, column, type_name, value, _remedy(value, type, error))
             self._failure = _retype(table, failure) if origin is Origin.INFERRED else failure
             raise
