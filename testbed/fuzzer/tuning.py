@@ -43,7 +43,7 @@ class Tuning:
                     patch.multiple(early_cuts, ATTEMPT_MARGIN=0.5, ATTEMPT_SHARE=1)
                 )
                 patches.enter_context(
-                    patch.multiple(samples, SAMPLE_MARGIN=1, SAMPLE_SPARE_ROWS=0, ATTEMPT_SHARE=1)
+                    patch.multiple(samples, SAMPLE_MARGIN=1, SAMPLE_SPARE_ROWS=0, SAMPLE_SHARE=1)
                 )
             for engine in session.catalog.engines.values() if self.max_shipped_values else ():
                 cramped = replace(engine.profile, max_shipped_values=self.max_shipped_values)

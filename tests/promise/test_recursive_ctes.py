@@ -38,6 +38,8 @@ def prepare(pair, engine):
         FROM range({ROWS}) AS r(i)""",
         indexes=[["a"], ["b"]],
     )
+    hub = f"SELECT i AS id, CASE WHEN i <= 400 THEN 0 ELSE i - 1 END AS boss FROM range(1, {ROWS})"
+    pair.load("flat", f"{hub} AS r(i) WHERE i <> 401", indexes=[["boss"]])
     pair.connect().local("picked", "FROM (VALUES (700), (700), (NULL), (9000)) AS v(id)")
 
 
@@ -76,6 +78,8 @@ SELECTIVE = {
         SELECT (SELECT boss FROM src.staff AS e WHERE e.id = r.id) FROM r WHERE id > 0) FROM r""",
     "one column twice": """WITH RECURSIVE r(root, id) AS (SELECT id, id FROM picked UNION ALL
         SELECT root, e.id FROM r JOIN src.staff AS e ON e.boss = r.id) FROM r""",
+    "a hub": """WITH RECURSIVE r(id) AS (SELECT 0 UNION ALL
+        SELECT e.id FROM r JOIN src.flat AS e ON e.boss = r.id) FROM r""",
     "cycles": """WITH RECURSIVE r(n) AS (SELECT 45 UNION
         SELECT b FROM r JOIN src.edges ON a = n) FROM r""",
     "both directions": """WITH RECURSIVE r(n) AS (SELECT 45 UNION

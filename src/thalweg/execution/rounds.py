@@ -21,6 +21,9 @@ from thalweg.execution.fragments import Fragment
 from thalweg.execution.records import Record
 from thalweg.execution.workspace import Workspace
 
+# A round's fan-out is judged as if it had so many more keys, with a row each. The first keys are
+# few, and often those of a hub.
+_TYPICAL_KEYS = 100
 _serial = count()  # the queries of one explicit transaction share a connection
 
 
@@ -61,7 +64,7 @@ class Loop:
         for fragment, offered in self._offered.items():
             fetched = self._size(fragment.buffer)
             self._moved += offered + fetched
-            self._fan_out[fragment] = fetched / max(offered, 1)
+            self._fan_out[fragment] = (fetched + _TYPICAL_KEYS) / (offered + _TYPICAL_KEYS)
         self.rounds += 1
         rows = self._next_rows(self.body[-1].buffer, self.recursion.step)
         if self.recursion.distinct:

@@ -82,6 +82,9 @@ ATTEMPT_SHARE = 0.05
 SAMPLE_MARGIN, SAMPLE_SPARE_ROWS = 2, 50
 """An attempt at a sample of n rows draws so many times n by chance, and so many more."""
 
+SAMPLE_SHARE = 0.3
+"""It is offered only if that is at most this share of the rows."""
+
 SEEDED_SAMPLE_ROWS = 10_000
 """A repeatable sample of a smaller table is left to DuckDB. This decides which rows are drawn."""
 

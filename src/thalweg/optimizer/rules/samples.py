@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from thalweg.algebra.relations import Relation, Sample
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.tuning import ATTEMPT_SHARE, SAMPLE_MARGIN, SAMPLE_SPARE_ROWS
+from thalweg.optimizer.tuning import SAMPLE_SHARE, SAMPLE_MARGIN, SAMPLE_SPARE_ROWS
 
 
 def _counts_rows(sample: Sample) -> bool:
@@ -24,7 +24,7 @@ def attempt_sample(context: Context, sample: Sample) -> Iterator[Relation]:
     """
     wanted, rows = int(sample.clause.size), context.estimate(sample.input).rows
     share = (SAMPLE_MARGIN * wanted + SAMPLE_SPARE_ROWS) / rows
-    if share > ATTEMPT_SHARE:
+    if share > SAMPLE_SHARE:
         return
     by_chance = sample.clause._replace(method="bernoulli", size=100 * share, is_percentage=True)
     thinned = Sample(sample.input, by_chance, sample.key)

@@ -423,7 +423,9 @@ class Writer:
         if self.dialect.random:  # a source would rather read its rows twice than sort them all
             counted = self._open(input, Scope())
             counted.filler = "count(*)"
-            total = f"({counted.select((), ())})"
+            name = f"counted_{self._alias()}"
+            self._definitions.append(f"{name} AS ({counted.select((), ())})")
+            total = f"(SELECT c0 FROM {name})"
             spare = f"{_SAMPLE_SPARE_ROWS * draw.limit}.0 / ({total} + 1)"
             block.where.append(f"{draw.sql} < {draw.at(_SAMPLE_MARGIN * share)} + {spare}")
         rank, size = Column("rank", BIGINT), Column("size", BIGINT)
