@@ -51,6 +51,12 @@ MANY = ", ".join(map(str, range(30)))  # DuckDB has another way to pivot on so m
         "PIVOT (SELECT region, amount FROM src.sales) ON region USING count(DISTINCT amount)",
         "PIVOT (SELECT day, cost FROM src.sales WHERE id < 200) ON day USING sum(cost)",
         "PIVOT (SELECT region FROM src.sales WHERE id < 0) ON region IN ('r1')",
+        "PIVOT (SELECT region, product FROM src.sales WHERE id < 0) ON region",
+        "PIVOT src.sales ON region USING sum(cost) GROUP BY product ORDER BY r2 DESC LIMIT 2",
+        "PIVOT src.sales ON region IN ('r1'), product USING sum(cost) GROUP BY region",
+        "WITH q AS MATERIALIZED (SELECT region, id % 3 AS k FROM src.sales WHERE id < 99)"
+        " PIVOT q ON region ORDER BY k LIMIT 50%",
+        "WITH q AS (SELECT region, product FROM src.sales) FROM (PIVOT q ON region) WHERE r1 > 0",
         "FROM src.sales PIVOT (sum(amount) FOR region IN ('r1' AS one, 'r2') GROUP BY product)",
         "FROM src.sales PIVOT (sum(amount) FOR region IN ('r1') product IN (1, 2) GROUP BY id)"
         " WHERE id < 50",
@@ -80,10 +86,21 @@ def test_a_pivot_looks_for_its_values_once(pair, monkeypatch):
     catalog, asked = pair.db.catalog, []
     rows = catalog.rows
     monkeypatch.setattr(catalog, "rows", lambda sql: asked.append(sql) or rows(sql))
-    moved(pair, "PIVOT src.sales ON region, product USING sum(amount) GROUP BY day")
+    pivot = "PIVOT src.sales ON region, product USING sum(amount) GROUP BY day"
+    moved(pair, pivot)
+    assert not asked  # it finds them among its cells
+    moved(pair, f"SELECT r1_2 FROM ({pivot})")
     assert len(asked) == 2
     with Tuning("most").applied(pair.db):
         assert [moved(pair, sql) for sql in asked] == [4, 6]
+
+
+def test_a_pivot_feeds_a_write_in_a_transaction(pair):
+    pivot = "PIVOT (SELECT region, cost FROM src.sales WHERE id < 99) ON region USING sum(cost)"
+    expected = pair.oracle.sql(pivot).fetchall()
+    pair.db.execute(f"BEGIN; CREATE TABLE wide AS {pivot}")
+    assert pair.db.sql("FROM wide").fetchall() == expected
+    pair.db.execute("ROLLBACK")
 
 
 def test_an_unpivot_fetches_no_other_column(pair):

@@ -307,5 +307,6 @@ def test_a_value_that_appears_while_a_pivot_is_planned_gets_its_column(database,
             if next(plans) == 1:  # the values have been found, and the query is being planned
                 database.execute("UPDATE t SET k = 2")
 
-    result = connect({"db": database}, cost_model=Meddling).sql("PIVOT db.t ON k USING sum(amount)")
+    db = connect({"db": database}, cost_model=Meddling)
+    result = db.sql("FROM (PIVOT db.t ON k USING sum(amount))")
     assert (result.columns, result.fetchall()) == (["2"], [(10,)])

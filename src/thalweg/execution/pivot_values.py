@@ -9,6 +9,8 @@ from thalweg.algebra.relations import Opaque, walk
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.workspace import Workspace
 
+VALUES_OF = "SELECT DISTINCT CAST(c0 AS VARCHAR) FROM ({}) WHERE c0 IS NOT NULL ORDER BY 1"
+
 
 def pivot_values(last: Fragment, workspace: Workspace) -> list[list[tuple[Any, ...]]]:
     """For each key of the last fragment's only PIVOT, its texts in order. No source is asked."""
@@ -19,5 +21,4 @@ def pivot_values(last: Fragment, workspace: Workspace) -> list[list[tuple[Any, .
     keys = [
         workspace.sql(replace(last, relation=cells, columns=(k,))) for k in pivots[0].pivot_keys
     ]
-    texts = "SELECT DISTINCT CAST(c0 AS VARCHAR) FROM ({}) WHERE c0 IS NOT NULL ORDER BY 1"
-    return [workspace.cursor.execute(texts.format(sql)).fetchall() for sql in keys]
+    return [workspace.cursor.execute(VALUES_OF.format(sql)).fetchall() for sql in keys]

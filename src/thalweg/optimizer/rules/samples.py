@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from thalweg.algebra.relations import Relation, Sample
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.tuning import SAMPLE_SHARE, SAMPLE_MARGIN, SAMPLE_SPARE_ROWS
+from thalweg.optimizer.tuning import SAMPLE_MARGIN, SAMPLE_SHARE, SAMPLE_SPARE_ROWS
 
 
 def _counts_rows(sample: Sample) -> bool:

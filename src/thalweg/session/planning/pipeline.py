@@ -11,7 +11,7 @@ from threading import RLock
 from time import perf_counter
 from typing import Any, TypeVar
 
-from thalweg.algebra.relations import Destination
+from thalweg.algebra.relations import Destination, Query
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Parameters, Statement, bind
 from thalweg.binder.catalog import Resolution
@@ -30,6 +30,7 @@ from thalweg.session.config.hints import Hints, hinted
 from thalweg.session.config.options import Options
 from thalweg.session.config.settings import zone_named
 from thalweg.session.planning.clusters import helping
+from thalweg.session.planning.lone_pivots import LonePivot
 from thalweg.session.planning.planned import Planned
 from thalweg.session.running.run import Run
 from thalweg.session.running.supervision import Supervisor
@@ -187,14 +188,19 @@ class Pipeline:
                 run.describe(resolution.spelled(statement), parameters)
                 return run
             self._catalog.require_plannable(statement, resolution)
-            listed = pivots.with_values(statement, self._catalog)
-            optimization = self._optimize(listed, parameters, tables, run, settings, engines)
+            bound = partial(self._bind, parameters=parameters, tables=tables, attached=engines)
+            lone = None if destination else LonePivot.of(statement, bound)
+            listed = statement if lone else pivots.with_values(statement, self._catalog)
+            subject = lone.cells if lone else listed
+            optimization = self._optimize(subject, parameters, tables, run, settings, engines)
             plan, used = optimization.plan, optimization.context.sites.engines
             execution = Execution(
                 plan, used, run.transaction, self._memory, not statement.open_pivots
             )
             run.execute(execution, plan, statement.text)
-            if statement.open_pivots and not optimization.query.relation.props.volatile:
+            if lone:
+                run.call(partial(lone.lay_out, run))
+            elif statement.open_pivots and not optimization.query.relation.props.volatile:
                 self._require_same_values(statement, listed, run.call(execution.pivot_values))
         return run
 
@@ -221,9 +227,23 @@ class Pipeline:
         with self.supervisor.task(self._options.timeout) as task:
             return Run(task, self._local, joins)
 
-    def _optimize(
+    def _bind(
         self,
         statement: Statement,
+        parameters: Parameters,
+        tables: Sequence[Table],
+        attached: Mapping[str, Engine],
+    ) -> Query:
+        with (
+            _verifying_on_error(_sources_of(tables, attached), tables),
+            self._with_same_macros(),
+            self._local.describing() as cursor,
+        ):
+            return bind(statement, parameters, self._catalog, cursor)
+
+    def _optimize(
+        self,
+        query: Statement | Query,
         parameters: Parameters,
         tables: Sequence[Table],
         run: Run,
@@ -232,15 +252,9 @@ class Pipeline:
     ) -> Optimization:
         began, local = perf_counter(), self._catalog.local
         with refusing_deep_queries(), run.guarded():
-            read = {
-                table.engine: attached[table.engine] for table in tables if table.engine != LOCAL
-            }
-            with (
-                _verifying_on_error(read, tables),
-                self._with_same_macros(),
-                self._local.describing() as cursor,
-            ):
-                query = bind(statement, parameters, self._catalog, cursor)
+            read = _sources_of(tables, attached)
+            if isinstance(query, Statement):
+                query = self._bind(query, parameters, tables, attached)
             engines = {LOCAL: local, **read, **_helping_clusters(attached, tables, settings)}
             if self._options.rules:
                 settings = replace(settings, attached=attached)
@@ -298,6 +312,10 @@ def _verifying_on_error(engines: Mapping[str, Engine], tables: Sequence[Table]) 
             with closing(check), current().on_cancel(check.cancel):
                 check.verify()
         raise
+
+
+def _sources_of(tables: Sequence[Table], attached: Mapping[str, Engine]) -> dict[str, Engine]:
+    return {table.engine: attached[table.engine] for table in tables if table.engine != LOCAL}
 
 
 def _helping_clusters(

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import duckdb
 
 from thalweg.algebra.plan import PhysicalPlan
+from thalweg.algebra.relations import Query
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import SqlType
 from thalweg.binder.catalog import Resolution
@@ -171,8 +172,7 @@ class Run:
         return float(share)
 
     def execute(self, execution: Execution, plan: PhysicalPlan, query: str) -> None:
-        self.columns = list(plan.names)
-        self.types = [re.sub(r" COLLATE [\w.]+$", "", column.type.name) for column in plan.columns]
+        self._take_heading(plan)
         not_null = (plan.root.props or plan.root.operator.props).not_null
         self.not_null_types = [column.type for column in plan.columns if column in not_null]
         self.execution = execution
@@ -180,6 +180,18 @@ class Run:
         with self.guarded():
             self.transaction.begin()
             self.sql = self.call(partial(execution.prepare, query))
+
+    def go_on_with(self, sql: str, query: Query, rows: int) -> None:
+        """The execution's `rows` have all been stored, and the result is a query over them."""
+        assert self.execution is not None
+        self.execution.finish(rows)
+        self.execution.stop()
+        self.sql, self.execution, self.not_null_types = sql, None, []
+        self._take_heading(query)
+
+    def _take_heading(self, result: PhysicalPlan | Query) -> None:
+        self.columns = list(result.names)
+        self.types = [re.sub(r" COLLATE [\w.]+$", "", c.type.name) for c in result.columns]
 
     def check(self) -> None:
         if self._cause is not None:
