@@ -73,6 +73,10 @@ FAN_OUT_SURPRISE = 20
 FEARED_ROW_SECONDS, FAN_OUT_ALLOWANCE = 1e-7, 0.05
 """The price of each row that it may have. In all that is at most its cost and so many seconds."""
 
+KEYED_COST_SHARE = 0.7
+"""Beside such joins, keys must cut a fetch's cost to this share. It waits for them, and they are
+often the busiest ones."""
+
 ATTEMPT_MARGIN = 5
 """An attempt at a top-N reads this many times the rows that should be needed."""
 

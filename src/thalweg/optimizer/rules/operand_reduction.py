@@ -9,7 +9,7 @@ from thalweg.optimizer.estimates.estimate import KeyTest
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.join_graph.suppliers import key_suppliers
 from thalweg.optimizer.key_sinking import KeyPairs, sink
-from thalweg.optimizer.tuning import MAX_KEY_COLUMNS, USEFUL_KEY_SHARE
+from thalweg.optimizer.tuning import KEYED_COST_SHARE, MAX_KEY_COLUMNS, USEFUL_KEY_SHARE
 
 
 def reduced_operands(context: Context, graph: JoinGraph) -> list[Relation]:
@@ -43,6 +43,7 @@ def _with_keys(
     stored = supplier if type(supplier) is Materialize else context.materialized(supplier)
     reduced = sink(receiver, pairs, stored.buffer, context.sites)
     storing = 0.0 if stored is supplier else subplans.operator(LOCAL, stored)
-    if subplans.cost_in(reduced, LOCAL) + storing < subplans.cost_in(receiver, LOCAL):
+    cost = subplans.cost_in(reduced, LOCAL) + storing
+    if cost < KEYED_COST_SHARE * subplans.cost_in(receiver, LOCAL):
         return stored, reduced
     return supplier, receiver

@@ -2,7 +2,7 @@
 
 Sending a row costs the server as much as packing it, and the driver as much again. A packed column
 is decoded at the speed of memory. The whole result is one row, so its size must be known to be
-bounded: packing serves a few pages of a table at a time.
+bounded: packing serves a few pages of a table at a time, or a result that a LIMIT cuts off.
 
     SELECT count(*), string_agg(int4send(id), NULL), string_agg(textsend(name), '\\x00')
     FROM t WHERE ctid >= '(0,0)' AND ctid < '(128,0)'

@@ -1,8 +1,8 @@
-"""Runs requests: as a stream of rows, or, for plain scans, packed by the server."""
+"""Runs requests: as a stream of rows, or packed by the server if plain or small."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import pairwise
@@ -10,7 +10,7 @@ from math import ceil
 
 import pyarrow as pa
 
-from thalweg.algebra.relations import Aggregate, Scan, walk
+from thalweg.algebra.relations import Aggregate, Scan, Sort, walk
 from thalweg.algebra.tables import Table
 from thalweg.cancellation import current
 from thalweg.engines.interface import (
@@ -24,7 +24,7 @@ from thalweg.engines.interface import (
     Resized,
 )
 from thalweg.engines.postgres.catalog.tables import PostgresTable
-from thalweg.engines.postgres.driver.connection import PostgresConnection
+from thalweg.engines.postgres.driver.connection import CopyRows, PostgresConnection
 from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.fetching.arrow_decoding import FILLER, Wire, wire_format
 from thalweg.engines.postgres.fetching.binary_copy import decoded
@@ -51,6 +51,9 @@ _PACK_KEYS = 1_000  # each pack repeats the keys
 _PACK_LATENCY = 0.001  # and costs a round trip
 _PACK_SHARE = 0.03  # of its table, that a scan must keep
 _PACK_SHARE_WITH_INDEX = 0.2  # where an index might find the rows sooner
+_ONE_PACK_ROWS = range(200, 50_000)  # estimated, of any statement
+_ONE_PACK_LIMIT = 200_000  # bounds the server's memory where that estimate is wrong
+_ONE_PACK_COLUMNS = 16
 
 
 class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
@@ -107,23 +110,54 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
             return Fetch(*self.result_format(request), [Part(text, read) for read in reads])
         statements = self._statements(request)
         split = len(statements) > 1
-        parts = [Part(sql, partial(self.read, sql, request, split)) for sql in statements]
+        read = self._one_pack if self._fits_one_pack(request, len(statements)) else self.read
+        parts = [Part(sql, partial(read, sql, request, split)) for sql in statements]
         return Fetch(*self.result_format(request), parts)
 
     def read(self, sql: str, request: Request, split: bool = False) -> Batches:
         wires = self._wires(request)
         schema = _schema(wires)
         selected = ", ".join(map(Wire.selected, wires, schema.names))
+        rows = self._copy(f"SELECT {selected} FROM ({sql}) AS q", request, split)
+        with self.engine.learning_scales(_tables(request)), closing(rows):
+            for arrays in decoded(rows, [wire.sent for wire in wires]):
+                yield _converted(arrays, wires, schema)
+
+    def _copy(self, select: str, request: Request, split: bool) -> Generator[CopyRows, None, None]:
         share = self._connections > 1 and (split or request.cost > WORTH_SHARING)
         # A helper is a new process, which takes longer to start than a short statement to run.
         short = request.keys and request.cost < _WORTH_HELPERS
         alone = short or (split and share and not _is_indirect(request))
         settings = (_ALONE if alone else {}) | join_settings(request)
-        select = f"SELECT {selected} FROM ({sql}) AS q"
-        rows = self._transaction.copy(select, settings, share, _tables(request))
+        return self._transaction.copy(select, settings, share, _tables(request))
+
+    def _fits_one_pack(self, request: Request, statements: int) -> bool:
+        wires = self._wires(request)
+        has_text = any(wire.type == pa.string() for wire in wires)
+        return (
+            request.rows >= _ONE_PACK_ROWS.start
+            and request.rows / statements < _ONE_PACK_ROWS.stop
+            and _bytes_of(request) / statements < 4 * _PACK_BYTES
+            and not isinstance(source_of_rows(request.relation), Sort)
+            and not _is_indirect(request)  # it may have to run twice
+            and len(wires) <= _ONE_PACK_COLUMNS
+            and all(map(can_pack, wires))
+            and not (has_text and any(table.toasted for table in _tables(request)))
+        )
+
+    def _one_pack(self, sql: str, request: Request, split: bool) -> Batches:
+        """A result that should be small, as one row. If it is not, it is read row by row."""
+        wires, not_null = self._wires(request), request.relation.props.not_null
+        packing = Packing(wires, [column not in not_null for column in request.columns])
+        bounded = f"SELECT * FROM ({sql}) AS q LIMIT {_ONE_PACK_LIMIT}"
+        rows = self._copy(packing.statement(bounded), request, split)
         with self.engine.learning_scales(_tables(request)), closing(rows):
-            for arrays in decoded(rows, [wire.sent for wire in wires]):
-                yield _converted(arrays, wires, schema)
+            [row] = decoded(rows, packing.types)
+        arrays = packing.unpack(row)
+        if arrays is None or len(arrays[0]) == _ONE_PACK_LIMIT:
+            yield from self.read(sql, request, split)
+        elif len(arrays[0]):
+            yield _converted(arrays, wires, _schema(wires))
 
     def _wires(self, request: Request) -> list[Wire]:
         return [wire_format(column, self.engine.name) for column in request.columns] or [FILLER]
