@@ -103,6 +103,9 @@ def test_counts_past_64_bits_may_be_dropped_by_a_later_join(db):
     assert db.sql(sql).fetchall() == [(sum(count**8 for (count,) in counts),)]
 
 
+TAGS = ", ".join(f"({who}, {who % 3})" for who in [*range(35), 2])
+
+
 def moved(db, oracle, sql):
     result = db.sql(sql)
     check_answer(result, oracle.sql(sql))
@@ -136,8 +139,7 @@ def eager(placement):
         ", kind FROM notes GROUP BY kind",
         ", year(day) FROM notes WHERE post > 3 GROUP BY ALL",
         ", kind FROM notes GROUP BY ROLLUP (kind)",
-        ", tag FROM notes JOIN (VALUES (1, 'a'), (2, 'a'), (2, 'a'), (3, 'b')) v(who, tag)"
-        " USING (who) GROUP BY tag",
+        f", tag FROM notes JOIN (VALUES {TAGS}) v(who, tag) USING (who) GROUP BY tag",
     ],
 )
 def test_only_groups_move(eager, oracle, calls, rest):

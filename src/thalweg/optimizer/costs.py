@@ -124,6 +124,8 @@ class CostModel:
                     return work / profile.workers + self.spill(engine, rows)
                 if engine != LOCAL and not operator.partial:
                     return work  # only pieces can be computed over several connections
+                if engine != LOCAL:
+                    work += self._repeated_groups(engine, operator, read, rows) * profile.workers
             case Sort() | Window():
                 work += read * log2(read + 1) * profile.sort_row
                 work += self.spill(engine, read) * profile.workers
@@ -137,6 +139,17 @@ class CostModel:
             case Materialize() | With():
                 return self.buffer(sizes[0], operator.inputs[0].props.columns)
         return work / profile.workers
+
+    def _repeated_groups(self, engine: str, partial: Aggregate, read: float, rows: float) -> float:
+        """Each piece makes and sends a group again, unless the group's rows lie together."""
+        if self.engines[engine].parallelizes_statements:
+            return 0.0
+        profile = self.profiles[engine]
+        fields = [key.field for _, key in partial.keys if type(key) is Column and key.field]
+        clustered = max([field.statistics.correlation**2 for field in fields], default=0.0)
+        repeats = max(0.0, min(read, rows * profile.workers) - rows) * (1 - clustered)
+        sending = self._fetched_row(engine, partial.props.columns, profile.workers)
+        return repeats * (profile.group / profile.workers + sending)
 
     def join(self, engine: str, left: float, right: float, rows: float, keyed: bool) -> float:
         """A join that reads both of its inputs whole."""
@@ -373,6 +386,9 @@ class EagerCosts(CostModel):
         """Large shipped inputs have no index, so without hash joins every pair is compared."""
         hopeless = rows > EAGER_SHIPMENT_ROWS and not self.engines[engine].profile.hash_joins
         return inf if hopeless else super().ship(engine, rows, columns)
+
+    def _repeated_groups(self, engine: str, partial: Aggregate, read: float, rows: float) -> float:
+        return 0.0
 
     def profile_of(self, engine: Engine) -> CostProfile:
         if engine.name == LOCAL:

@@ -22,7 +22,8 @@ from thalweg.errors import Cancelled, SourceError, StaleCatalog
 ACCOUNTS = (
     "CREATE TABLE t AS SELECT g AS id, 10 AS amount FROM generate_series(1, 40000) g; ANALYZE"
 )
-EVERY_WAY = [{}, {"cost": 1}, {"cost": 1, "rows": 1e6}]  # streamed, in ranges, and packed
+# Streamed, in ranges, packed by pages, and in one pack.
+EVERY_WAY = [{}, {"cost": 1}, {"cost": 1, "rows": 1e6}, {"rows": 1e3}]
 ENDLESS = "SELECT generate_series(1, 1e15::int8) AS x"
 SLEEP = "SELECT 1 AS x FROM pg_sleep(600)"
 
@@ -71,6 +72,12 @@ def own_server():
         yield server
 
 
+@pytest.mark.parametrize("count", [0, 200_000, 200_001])
+def test_a_result_that_outgrows_its_one_pack_is_read_whole(postgres, source, count):
+    postgres.execute(f"CREATE TABLE t AS SELECT g AS id FROM generate_series(1, {count}) g")
+    assert source.rows(source.scan("t"), rows=1e3) == [(id + 1,) for id in range(count)]
+
+
 def test_narrow_grants(postgres, open_source):
     postgres.execute(f"""{ACCOUNTS};
         CREATE TABLE split (LIKE t) PARTITION BY HASH (id);
@@ -97,7 +104,7 @@ def test_every_connection_reads_one_snapshot(postgres, source):
         held = snapshot.fetch(Request(scan, scan.columns, cost=1)).parts[0].batches()
         with closing(held):
             next(held)  # the first connection is now taken
-            assert totals(source, snapshot, scan) == [400_000] * 3
+            assert totals(source, snapshot, scan) == [400_000] * len(EVERY_WAY)
     assert total(source) == 440_000
     settles(postgres)
 
@@ -119,7 +126,7 @@ def test_a_waiting_change_of_table_blocks_no_part(postgres, source):
     with ThreadPoolExecutor() as threads, source.begin(scan) as snapshot:
         threads.submit(postgres.execute, "ALTER TABLE t ADD x int")
         eventually(lambda: postgres.execute("SELECT 1 FROM pg_locks WHERE NOT granted"))
-        assert totals(source, snapshot, scan) == [400_000] * 3
+        assert totals(source, snapshot, scan) == [400_000] * len(EVERY_WAY)
 
 
 @pytest.mark.parametrize("grant", ["SELECT", "SELECT (id, amount)"])
@@ -172,7 +179,7 @@ def test_closing_a_part_stops_it_and_keeps_the_snapshot(postgres, open_source):
         postgres.execute("DELETE FROM t")
         with closing(first_part(snapshot, endless)) as batches:
             assert next(batches).nbytes < 8 << 20
-        assert totals(source, snapshot, scan) == [400_000] * 3
+        assert totals(source, snapshot, scan) == [400_000] * len(EVERY_WAY)
     settles(postgres)
 
 
