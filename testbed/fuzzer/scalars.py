@@ -42,11 +42,13 @@ _FORMS = {
         *("lower(<S>)", "upper(<S>)", "trim(<S>)", "(<S> || <S>)", "concat(<S>, <s>)"),
         *("substring(<S>, 1, 1)", "left(<S>, 1)", "replace(<S>, 'a', 'B')", "reverse(<S>)"),
         *("CAST(<I> AS VARCHAR)", "CAST(<D> AS VARCHAR)", "CAST(<U> AS VARCHAR)"),
+        *("strftime(<Z>, '%Y-%m')", "strftime(<M>, '%a %H')", "split_part(<S>, 'a', 2)"),
     ],
     Kind.DATE: ["CAST(<M> AS DATE)", "CAST(<Z> AS DATE)", "(<D> + 1)"],
     Kind.TIMESTAMP: [
         *("CAST(<D> AS TIMESTAMP)", "CAST(<Z> AS TIMESTAMP)", "(<M> + INTERVAL 1 DAY)"),
         *("(<D> - INTERVAL 1 MONTH)", "date_trunc('month', <M>)", "date_trunc('day', <M>)"),
+        *("time_bucket(INTERVAL 6 HOUR, <M>)", "(<Z> AT TIME ZONE 'Europe/London')"),
     ],
     Kind.INSTANT: ["date_trunc('day', <Z>)", "(<Z> + INTERVAL 1 DAY)", "CAST(<M> AS TIMESTAMPTZ)"],
     Kind.UUID: [],
@@ -80,6 +82,7 @@ _PERIOD_TESTS = [
         *(f"(date_trunc('{unit}', <_>) ? <d>)" for unit in _UNITS),
         *("(date(<_>) ? <d>)", "(date_trunc('month', <_>)::DATE ? <d>)"),
         *("(date_trunc('hour', <_>) ? <m>)", "(date_trunc('minute', <_>) ? <z>)"),
+        *("(strftime(<_>, '%Y%m') ? '202403')", "(time_bucket(INTERVAL 2 DAY, <_>) ? <m>)"),
     )
 ]
 _CONNECTIVES = [

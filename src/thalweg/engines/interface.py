@@ -51,6 +51,7 @@ class CostProfile:
     latency: float = 0.0  # of one round trip
     bandwidth: float = float("inf")  # bytes per second
     memory: int | None = None  # bytes, past which it spills; weighed only against a cluster
+    zone_operation: float = 0.0  # added to an operation that puts an instant on a zone's calendar
     partition: float = 0.0  # to plan and open one partition of a table
 
 

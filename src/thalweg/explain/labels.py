@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from thalweg.algebra.periods import Period
 from thalweg.algebra.relations import (
     Aggregate,
     Filter,
@@ -147,6 +148,8 @@ class Labels:
         if isinstance(scalar, KeySetFilter):
             operands = args[0] if len(args) == 1 else f"({', '.join(args)})"
             return f"{operands} IN {contents(scalar.key_set)} of {scalar.key_set.buffer}"
+        if isinstance(scalar, Period):
+            return f"{scalar.grain} of {args[0]}"
         if isinstance(scalar, Verbatim):
             return scalar.name.format(*args)
         if scalar.name in OPERATORS or isinstance(scalar, WindowCall):

@@ -8,6 +8,7 @@ from math import inf, log2, prod
 from typing import NamedTuple
 
 from thalweg.algebra.equality import can_hash
+from thalweg.algebra.periods import Period
 from thalweg.algebra.properties import Columns
 from thalweg.algebra.relations import (
     Aggregate,
@@ -28,7 +29,7 @@ from thalweg.algebra.relations import (
 from thalweg.algebra.runtime_filters import AnyFilter, Span, key_set_filters, pairs_of
 from thalweg.algebra.scalars import Call, Column, Literal, RuntimeFilter, Scalar, SortKey
 from thalweg.algebra.tables import LOCAL, Table
-from thalweg.algebra.types import DOUBLE, Family
+from thalweg.algebra.types import DOUBLE, TIMESTAMPTZ, Family
 from thalweg.engines.interface import CostProfile, Engine
 from thalweg.optimizer.estimates.estimate import KeyTest
 from thalweg.optimizer.estimates.estimator import Estimator
@@ -43,6 +44,7 @@ from thalweg.optimizer.tuning import (
     MAX_RANGES,
     MISPLANNED_SHARE,
     NEIGHBOURING_ROW,
+    PERIOD_OPERATIONS,
     PROTOCOL_BYTES,
     RANGE_SECONDS,
     RECURSION_ROUNDS,
@@ -50,6 +52,10 @@ from thalweg.optimizer.tuning import (
     SPILLED_BYTE_SECONDS,
 )
 
+_CALENDAR = frozenset(
+    {"cast", "date_trunc", "strftime", "time_bucket", "timezone", "monthname", "dayname"}
+    | {"year", "quarter", "month", "week", "day", "dayofweek", "isodow", "hour", "minute"}
+)
 _SEEKS = frozenset({"=", "in", "<", "<=", ">", ">="})
 
 
@@ -417,6 +423,10 @@ def _arithmetic(profile: CostProfile, scalars: Iterable[Scalar]) -> float:
             cost += profile.decimal_operation if decimal else profile.operation
             if decimal and scalar.type is DOUBLE and type(scalar) is Call:
                 cost += profile.decimal_operation * DECIMAL_TO_FLOAT * len(scalar.args)
+            if type(scalar) is Period:
+                cost += profile.operation * PERIOD_OPERATIONS
+            elif profile.zone_operation and _reads_a_zone(scalar):
+                cost += profile.zone_operation
             cost += _arithmetic(profile, scalar.args[:8])
     return cost
 
@@ -429,6 +439,10 @@ def _searching(test: KeyTest) -> float:
 def _sought(conditions: Sequence[Scalar]) -> list[Scalar]:
     """The operands whose index could serve one of the conditions."""
     return [c.args[0] for c in conditions if isinstance(c, RuntimeFilter) or _is_seek(c)]
+
+def _reads_a_zone(call: Call) -> bool:
+    """Whether it turns an instant into a time on some clock."""
+    return call.name in _CALENDAR and any(arg.type is TIMESTAMPTZ for arg in call.args)
 
 
 def _is_seek(condition: Scalar) -> bool:

@@ -119,7 +119,7 @@ class Optimization:
     def __init__(self, query: Query, engines: Mapping[str, Engine], settings: Settings) -> None:
         self.query = query
         self._problem = _Problem(query, engines, settings)
-        sites = Sites(engines, settings.pushdown, settings.pin)
+        sites = Sites(engines, settings.pushdown, settings.pin, settings.zone)
         relation = normalize(query, sites, settings.zone)
         if settings.destination:
             relation = write = _written(relation, query, settings.destination)

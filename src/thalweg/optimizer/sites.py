@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, tzinfo
 from typing import NamedTuple
 
 from thalweg.algebra.relations import (
@@ -76,9 +77,14 @@ class Sites:
     """Asks the engines' allow-lists, and remembers their answers for one query."""
 
     def __init__(
-        self, engines: Mapping[str, Engine], pushdown: str = "cost", pin: Pin = None
+        self,
+        engines: Mapping[str, Engine],
+        pushdown: str = "cost",
+        pin: Pin = None,
+        zone: tzinfo = UTC,
     ) -> None:
         self.engines = dict(engines)
+        self.zone = zone  # the session's
         self.clusters = [name for name, engine in engines.items() if engine.takes_outside_work]
         self.eager = pushdown == "most"
         self.pushes = pushdown != "none"

@@ -130,6 +130,7 @@ RANGE_SECONDS = 3e-5  # to write one range into a statement, and for a source to
 CACHED_GROUPS = 100_000  # with this many, each row's group has to be fetched from memory
 CACHE_MISS = 4.0  # times the cost of a row whose group is at hand
 DECIMAL_TO_FLOAT = 3.0  # operations on a decimal, since servers convert it by way of its text
+PERIOD_OPERATIONS = 3.0  # to find a time's offset and number its period; a judgement
 NEIGHBOURING_ROW = 0.5  # of a random visit: a probe's rows may lie together, but its page is cold
 DENSE_SHARE = 0.05  # of a table, at which the rows that an index finds share their pages
 MISPLANNED_SHARE = 0.01  # of joins with shipped rows, in which a source compares every pair

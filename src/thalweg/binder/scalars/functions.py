@@ -12,7 +12,11 @@ import duckdb
 from thalweg.algebra.equality import element_type, interchangeable, unify_safely
 from thalweg.algebra.scalars import COMPARISONS, VARIANCES, Literal, Scalar, fixed_length
 from thalweg.algebra.spelling import LIST_TESTS
+
+from thalweg.algebra.equality import unify_safely
+from thalweg.algebra.scalars import COMPARISONS, VARIANCES, Interval, Literal, Scalar
 from thalweg.algebra.types import Family, SqlType
+from thalweg.scratch import scratch_cursor
 
 
 class Trait(Flag):
@@ -164,9 +168,25 @@ def can_raise(name: str, args: Sequence[Scalar]) -> bool:
         return args[0].type.family is not Family.JSON or type(args[1]) is not Literal
     if name in ("date_trunc", "date_diff"):
         return not constants or constants[0] not in _TRUNCATIONS
+    if name in ("time_bucket", "timezone") and len(args) == 2 and type(args[0]) is Literal:
+        return args[1].type.family not in _MOMENTS or not _is_width_or_zone(args[0].value)
     if name in _TOTAL_WITH_CONSTANTS:
         return len(constants) < len(args) - 1 or type(args[0]) is Literal
     return True
+
+
+def _is_width_or_zone(value: object) -> bool:
+    if isinstance(value, Interval):
+        mixes_months = value.months and (value.days or value.microseconds)
+        return min(value) == 0 < max(value) and not mixes_months
+    return isinstance(value, str) and value in _zones()
+
+
+@cache
+def _zones() -> frozenset[str]:
+    with scratch_cursor() as cursor:
+        listed = cursor.execute("SELECT name FROM pg_timezone_names()").fetchall()
+    return frozenset(name for (name,) in listed)
 
 
 def widens(source: SqlType, target: SqlType) -> bool:

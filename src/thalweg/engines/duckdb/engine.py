@@ -98,6 +98,7 @@ class LocalEngine(Engine):
             sort_row=1.2e-9,
             operation=5e-10,
             decimal_operation=1.1e-9,
+            zone_operation=1e-7,
             fetch_row=1e-8,
             fetch_value=1.2e-8,
             ship_value=6e-10,

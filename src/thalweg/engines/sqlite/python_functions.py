@@ -10,6 +10,7 @@ from collections.abc import Callable
 from datetime import datetime, time
 from decimal import Context, Decimal
 from enum import IntEnum
+from functools import partial
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -17,6 +18,7 @@ from zoneinfo import ZoneInfo
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.sql.catalog.wide_decimals import ANY_DECIMAL, MAX_DIGITS, USUAL_SCALE
 from thalweg.engines.sql.dialect.index_probes import moment_text
+from thalweg.engines.sql.dialect.letter_case import changes
 
 Stored = int | float | str | bytes
 
@@ -230,6 +232,25 @@ def _substring(text: str, start: int, length: int | None = None) -> str:
     return text[start - 1 :][:length]
 
 
+def _right(text: str, length: int) -> str:
+    return text[-length:] if length else ""
+
+
+def _split_part(text: str, separator: str, position: int) -> str:
+    return "".join(text.split(separator)[position - 1 : position])
+
+
+def _folded(fold: str, text: str) -> str:
+    return "".join(map(changes(fold).get, text, text))
+
+
+def _rounded(rounding: Callable[[float], int], value: float | str) -> float | str:
+    """Infinities stay, and so does NaN, which is held as text."""
+    if isinstance(value, str) or math.isinf(value):
+        return value
+    return math.copysign(rounding(value), value)
+
+
 def _strict(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args: None if None in args else function(*args)
 
@@ -292,12 +313,18 @@ def _root(variance: float | str) -> float | str:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "thalweg_arithmetic": _strict(_arithmetic),
+    "thalweg_ceil": _strict(partial(_rounded, math.ceil)),
     "thalweg_compare": _strict(compare),
     "thalweg_deviations": _deviations,
     "thalweg_double": _strict(float),
+    "thalweg_floor": _strict(partial(_rounded, math.floor)),
     "thalweg_length": _strict(len),
     "thalweg_like": _strict(_like),
     "thalweg_sqrt": _strict(_root),
+    "thalweg_lower": _strict(partial(_folded, "lower")),
+    "thalweg_right": _strict(_right),
+    "thalweg_split_part": _strict(_split_part),
     "thalweg_substring": _strict(_substring),
+    "thalweg_upper": _strict(partial(_folded, "upper")),
     "thalweg_uuid_bytes": _strict(_uuid_bytes),
 }

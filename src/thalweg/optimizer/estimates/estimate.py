@@ -11,6 +11,8 @@ from typing import NamedTuple
 from thalweg.algebra.runtime_filters import apart
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, is_call
 from thalweg.algebra.types import DATE, Family
+from thalweg.optimizer.estimates.buckets import bucket_count, periods_spanned
+from thalweg.algebra.periods import DAY, Period
 from thalweg.optimizer.estimates.common_values import CommonValues
 from thalweg.recursion import recursive
 
@@ -46,8 +48,9 @@ class Estimate:
             )
         else:
             count = prod([self.spread(arg).distinct for arg in scalar.args])
-        if type(scalar) is Call:
+        if type(scalar) is Call or type(scalar) is Period:
             count = min(count, _RANGES.get(scalar.name, count), self._periods(scalar))
+            count = min(count, max(1.0, bucket_count(scalar)))
         count = min(count, self.rows)
         return Spread(count, count)
 
@@ -56,13 +59,15 @@ class Estimate:
         unit = call.args[0] if call.name == "date_trunc" else None
         name = str(unit.value).lower() if type(unit) is Literal else call.name
         days = 1.0 if name == "cast" and call.type is DATE else _DAYS.get(name)
+        if isinstance(call, Period):
+            days = call.grain.seconds / DAY or _DAYS["month"]
         column = call.args[-1] if days else None
         if days is None or type(column) is not Column or column.field is None:
             return inf
         statistics = column.field.statistics
         if not statistics.histogram or not isinstance(statistics.histogram[0], date):
             return inf
-        span = (statistics.histogram[-1] - statistics.histogram[0]) / timedelta(days)
+        span = periods_spanned(statistics.histogram, timedelta(days), self.rows)
         left = min(1.0, self.spread(column).domain / (statistics.distinct or 1))
         return float(span * left + 1)
 

@@ -49,6 +49,7 @@ from thalweg.optimizer.normalize.patterns import implied_text
 from thalweg.optimizer.normalize.ranges import as_ranges
 from thalweg.optimizer.normalize.regions import Region, in_region, narrowed
 from thalweg.optimizer.normalize.samples import modelled_sample
+from thalweg.optimizer.normalize.time_bounds import implied_times, with_whole_months
 from thalweg.optimizer.sites import Sites
 from thalweg.recursion import recursive
 
@@ -135,7 +136,7 @@ class Pushdown:
             return scan
         columns, engine = frozenset(scan.columns), scan.table.engine
         conditions = simplified(without_null_tests(c, scan.props.not_null) for c in conditions)
-        ranges = [part for c in conditions for part in as_ranges(c, self._zone)]
+        ranges = [part for c in with_whole_months(conditions) for part in as_ranges(c, self._zone)]
         inside, above = _partition(
             ranges, lambda c: c.columns <= columns and self._sites.evaluates(engine, c)
         )
@@ -154,7 +155,8 @@ class Pushdown:
             if is_call(condition, "and"):
                 return [term for part in parts for term in part]
             return [any_of([*map(all_of, parts)])] if all(parts) else []
-        return [term for term in implied_text(condition) if self._sites.evaluates(engine, term)]
+        implied = [*implied_text(condition), *implied_times(condition, str(self._zone))]
+        return [term for term in implied if self._sites.evaluates(engine, term)]
 
     def _through_project(self, project: Project, conditions: Sequence[Scalar]) -> Relation:
         below, above = _inlined(conditions, dict(project.assignments))

@@ -13,6 +13,8 @@ The final aggregate runs after the join, and computes `sum(s) / sum(n)` by `coun
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
+
 from thalweg.algebra.equality import interchangeable
 from thalweg.algebra.properties import Columns, strict_columns
 from thalweg.algebra.relations import Aggregate, Relation
@@ -30,7 +32,16 @@ from thalweg.algebra.scalars import (
     only_if,
     predicate,
 )
-from thalweg.algebra.types import BIGINT, DOUBLE, HUGEINT, Family, SqlType, decimal
+from thalweg.algebra.types import (
+    BIGINT,
+    DOUBLE,
+    HUGEINT,
+    TIMESTAMP,
+    TIMESTAMPTZ,
+    Family,
+    SqlType,
+    decimal,
+)
 from thalweg.optimizer.normalize.conditions import movable
 from thalweg.optimizer.rules.pooled_variance import pooled_variance
 from thalweg.optimizer.sites import Sites
@@ -39,6 +50,7 @@ IGNORE_REPEATS = frozenset({"min", "max", "bool_and", "bool_or"})
 _NUMBERS = frozenset({Family.INTEGER, Family.DECIMAL, Family.FLOAT, Family.DOUBLE})
 BY_EXTREME = {"arg_max": "max", "arg_min": "min"}
 _DIVISIBLE = IGNORE_REPEATS | VARIANCES | PICKING | {"sum", "count", "avg", "grouping"}
+_MAX_KEY_DEPTH = 10  # of a key that is taken apart
 
 
 class _Indivisible(Exception):
@@ -74,10 +86,11 @@ class Split:
         try:
             split._group_by(joined_on)
             may_compute_keys = aggregate.sets is None and not padded
-            keys = []
-            for column, key in aggregate.keys:
-                at_source = may_compute_keys and all(sites.evaluates(home, key) for home in homes)
-                keys.append((column, split._key(key, at_source)))
+
+            def at_source(key: Scalar) -> bool:
+                return may_compute_keys and all(sites.evaluates(home, key) for home in homes)
+
+            keys = [(column, split._key(key, at_source)) for column, key in aggregate.keys]
             calls = [(column, split._combined(call)) for column, call in aggregate.aggregates]
         except _Indivisible:
             return None
@@ -101,6 +114,10 @@ class Split:
     def final_columns(self) -> Columns:
         return columns_of(self._aggregate.scalars())
 
+    @property
+    def final_scalars(self) -> Iterable[Scalar]:
+        return self._aggregate.scalars()
+
     def partial(self, input: Relation) -> Aggregate:
         keys = tuple([(column, key) for key, column in self._keys.items()])
         calls = tuple([(column, call) for call, column in self._calls.items()])
@@ -115,19 +132,33 @@ class Split:
                 raise _Indivisible
             self._keys[column] = column
 
-    def _key(self, key: Scalar, at_source: bool) -> Scalar:
+    def _key(self, key: Scalar, at_source: Callable[[Scalar], bool]) -> Scalar:
         """The final aggregate's key.
 
-        For `GROUP BY year(day)`, the partial groups by `year(day)` if its source can compute that.
-        Otherwise it groups by `day`, and the final aggregate takes the year.
+        For `GROUP BY 'Q' || quarter(day)`, the partial groups by as much of that as its source can
+        compute: by all of it, by `quarter(day)`, or by `day`. The final aggregate does the rest.
         """
         if key.volatile:
             raise _Indivisible
-        computable = at_source and movable(key) and interchangeable(key.type, key.type)
-        if computable and key.args and key.columns and key.columns <= self._side:
-            return self._keys.setdefault(key, Column("key", key.type))
-        self._group_by(key.columns)
-        return key
+        # The final aggregate takes 0.0 and -0.0 for one key too, and arithmetic keeps them equal.
+        return self._part_of_key(key, at_source, zeros_are_alike=True)
+
+    def _part_of_key(
+        self, part: Scalar, at_source: Callable[[Scalar], bool], zeros_are_alike: bool
+    ) -> Scalar:
+        if not (isinstance(part, Call) and part.columns & self._side):
+            self._group_by(part.columns)
+            return part
+        exact = interchangeable(part.type, part.type) or (part.type is DOUBLE and zeros_are_alike)
+        if exact and part.columns <= self._side and movable(part) and at_source(part):
+            return self._keys.setdefault(part, Column("key", part.type))
+        # A time stays as it is stored, for `by_periods` to find.
+        has_times = any(arg.type in (TIMESTAMP, TIMESTAMPTZ) for arg in part.args)
+        if type(part) is not Call or part.depth > _MAX_KEY_DEPTH or has_times:
+            self._group_by(part.columns)
+            return part
+        zeros_are_alike &= part.name in ("+", "-", "*")
+        return part.with_args([self._part_of_key(a, at_source, zeros_are_alike) for a in part.args])
 
     def _combined(self, call: Scalar) -> Scalar:
         """What the final aggregate computes in place of a call.

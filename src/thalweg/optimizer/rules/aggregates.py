@@ -29,6 +29,7 @@ from thalweg.engines.interface import WORTH_SHARING
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.join_graph.graph import JoinGraph, positions
 from thalweg.optimizer.rules.aggregate_split import Split, is_divisible, picks_rows
+from thalweg.optimizer.rules.periods import by_periods, compares_periods
 from thalweg.optimizer.sites import expressions, is_any
 from thalweg.optimizer.tuning import GROUPS_PER_ROW
 
@@ -48,7 +49,8 @@ def aggregate_before_join(
     So `shop` can sum the orders of each `customer_id` first, and each customer meets one total.
     Many-to-many joins are left to `aggregate_along_joins`, which needs no second join search.
     """
-    if context.subplans.fan_out(graph).many_to_many and not context.exhaustive:
+    is_left_to_it = context.subplans.fan_out(graph).many_to_many and not context.exhaustive
+    if is_left_to_it and not compares_periods(context.sites, graph.scalars()):
         return
     for mask in _sides(context, aggregate, graph):
         padded = graph.links[next(positions(mask))].kind is JoinKind.LEFT
@@ -57,11 +59,10 @@ def aggregate_before_join(
         joined_on = rest.columns_read() & side.props.columns
         split = Split.of(aggregate, side.props.columns, joined_on, context.sites, side, padded)
         # With no keys there would be a row even for an empty input, for the joins to multiply.
-        if (
-            split is None
-            or not (partial := split.partial(side)).keys
-            or not shrinks(context, partial)
-        ):
+        if split is None or not (partial := split.partial(side)).keys:
+            continue
+        partial = by_periods(context.sites, partial, [*split.final_scalars, *rest.scalars()])
+        if not shrinks(context, partial):
             continue
         outer = rest.with_operand(position, _into_branches(partial) or partial)
         yield split.final(outer.replace(keep=split.final_columns))
@@ -111,7 +112,7 @@ def aggregate_before_transfer(context: Context, aggregate: Aggregate) -> Iterato
     split = Split.of(aggregate, input.props.columns, frozenset(), sites, input)
     if split is None:
         return
-    partial = split.partial(aggregate.input)
+    partial = by_periods(sites, split.partial(input), split.final_scalars)
     if branches := _into_branches(partial):
         yield split.final(branches)
     elif _pushes(context, partial) or (picks_rows(partial) and shrinks(context, partial)):
@@ -130,6 +131,7 @@ def aggregate_before_filter(
     split = Split.of(aggregate, input.props.columns, tested, context.sites, input)
     if split is None or not (partial := split.partial(input)).keys:
         return
+    partial = by_periods(context.sites, partial, [*split.final_scalars, *filter.predicates])
     if _pushes(context, partial):
         yield split.final(Filter(partial, filter.predicates))
 
@@ -152,6 +154,7 @@ def count_repeated_rows(context: Context, aggregate: Aggregate) -> Iterator[Rela
     count = AggregateCall("count", (), BIGINT, detail=False)
     groups = Aggregate(input, keys, ((times, count),), partial=True)
     exact = all(interchangeable(column.type, column.type) for column, _ in keys)
+    groups = by_periods(context.sites, groups, aggregate.scalars())
     if exact and _pushes(context, groups):
         repeated = Repeat(groups, times)
         context.estimate.remember(repeated, context.estimate(input))

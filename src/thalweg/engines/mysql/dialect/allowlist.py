@@ -13,12 +13,14 @@ from functools import partial
 from thalweg.algebra.scalars import Call, Literal, Scalar
 from thalweg.algebra.types import DOUBLE, TIMESTAMP, Family, SqlType
 from thalweg.engines.mysql.catalog.fields import MySqlField
+from thalweg.engines.mysql.literals import string
 from thalweg.engines.sql.catalog.tables import stored_field
 from thalweg.engines.sql.dialect import coercion, standard_calls
 from thalweg.engines.sql.dialect.allowlist import AllowedCall, AllowList
 from thalweg.engines.sql.dialect.coercion import MOMENTS, NUMBERS, coerced, value_of
 from thalweg.engines.sql.dialect.standard_calls import (
     BOOLEANS,
+    DECIMALS,
     DOUBLES,
     EXACT_NUMBERS,
     INTEGERS,
@@ -35,6 +37,9 @@ _FLOATS = frozenset({Family.FLOAT})
 _ALONE = [BOOLEANS, _FLOATS, frozenset({Family.TIMESTAMPTZ}), frozenset({Family.UUID})]
 _MAX_SCALE = 30
 _HUGE = 1e290
+_SPACES = "[" + "".join(f"\\x{{{ord(space):x}}}" for space in standard_calls.SPACES) + "]"
+_LEADING, _TRAILING = rf"\A{_SPACES}++", rf"(?<!{_SPACES}){_SPACES}++\z"
+_TRIMMED = {"ltrim": _LEADING, "rtrim": _TRAILING, "trim": f"{_LEADING}|{_TRAILING}"}
 _DATE_PARTS = {
     **{name: f"{name.upper()}({{0}})" for name in ("year", "quarter", "month", "day", "dayofyear")},
     **{name: f"{name.upper()}({{0}})" for name in ("hour", "minute", "second")},
@@ -112,6 +117,10 @@ def _comparisons(collation: str) -> Iterator[AllowedCall]:
     for name in ("min", "max"):  # over text, MySQL would convert a latin1 column twice
         extreme = f"{name.upper()}(CAST({{0}} AS BINARY))"
         yield AllowedCall(name, (TEXTS,), f"(CONVERT({extreme} USING utf8mb4) COLLATE {collation})")
+    for families in (EXACT_NUMBERS, MOMENTS):
+        pairs = standard_calls.skipping_nulls("GREATEST", "LEAST", families)
+        yield from coerced(pairs, _convert, coercion.result_type)
+    yield AllowedCall("nullif", (TEXTS, TEXTS), function("NULLIF"))
     yield from standard_calls.equalities(frozenset({Family.BLOB}))
     yield from coercion.widening_casts(_convert_equated)
 
@@ -125,6 +134,10 @@ def _numbers() -> Iterator[AllowedCall]:
     yield AllowedCall("negate", (EXACT_NUMBERS,), lambda call, args: f"(- {_widened(call, args)})")
     yield AllowedCall("abs", (EXACT_NUMBERS,), lambda call, args: f"ABS({_widened(call, args)})")
     yield AllowedCall("abs", (DOUBLES,), function("ABS"))
+    # Without the product, MariaDB clamps the result to 17 digits in a temporary table.
+    yield AllowedCall("floor", (DOUBLES,), "(FLOOR({0}) * 1e0)", result=DOUBLES)
+    for name in ("floor", "ceil", "round"):
+        yield AllowedCall(name, (DECIMALS,), function(name.upper()), result=DECIMALS)
     by_constant = partial(AllowedCall, when=_shrinks, note="by a constant from 1 up")
     yield by_constant("/", (NUMBERS, NUMBERS), "(CAST({0} AS DOUBLE) / {1})", result=DOUBLES)
     yield by_constant("%", (INTEGERS, INTEGERS), infix("%"), result=INTEGERS)
@@ -211,7 +224,27 @@ def _text(collation: str) -> Iterator[AllowedCall]:
     for name in ("substring", "substr"):
         yield forward(name, (TEXTS, INTEGERS), function("SUBSTRING"))
         yield forward(name, (TEXTS, INTEGERS, INTEGERS), function("SUBSTRING"))
-    yield forward("left", (TEXTS, INTEGERS), function("LEFT"))
+    for name in ("left", "right"):
+        yield forward(name, (TEXTS, INTEGERS), function(name.upper()))
+    no_longer = "of a constant by one that is no longer"
+    yield AllowedCall("replace", (TEXTS,) * 3, function("REPLACE"), when=_shortens, note=no_longer)
+    yield standard_calls.split_part(
+        "SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT({0}, REPEAT({1}, {2})), {1}, {2}), {1}, -1)"
+    )
+    for name in _TRIMMED:
+        yield short(name, (TEXTS,), partial(_trim, collation))
+
+
+def _shortens(call: Call) -> bool:
+    old, new = map(value_of, call.args[1:])
+    return isinstance(old, str) and isinstance(new, str) and len(new) <= len(old)
+
+
+def _trim(collation: str, call: Call, args: Sequence[str]) -> str:
+    """The server's own function knows only the ASCII space."""
+    [text], pattern = args, string(_TRIMMED[call.name], collation)
+    is_ascii = f"LENGTH({text}) = CHAR_LENGTH({text})"
+    return f"IF({is_ascii}, {call.name.upper()}({text}), REGEXP_REPLACE({text}, {pattern}, ''))"
 
 
 def _dates() -> Iterator[AllowedCall]:

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from thalweg.algebra.periods import Period
 from thalweg.algebra.relations import Operator, Scan, Window
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, Scalar, SortKey
 from thalweg.algebra.types import Family, SqlType
@@ -14,10 +15,13 @@ from thalweg.algebra.windows import WindowCall
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.mysql import literals
 from thalweg.engines.mysql.dialect.allowlist import SHORT_TEXT, allow_list, longest
+from thalweg.engines.mysql.dialect.letter_case import CASELESS, folded_test
 from thalweg.engines.mysql.driver.server import MARIADB_BYTE_COLLATION, MYSQL_BYTE_COLLATION
+from thalweg.engines.sql.catalog.tables import StoredField
 from thalweg.engines.sql.dialect.coercion import MOMENTS
 from thalweg.engines.sql.dialect.dialect import ScanTest, Scope
 from thalweg.engines.sql.dialect.index_probes import ProbingDialect
+from thalweg.engines.sql.dialect.periods import TimeSql, spell_period
 from thalweg.engines.sql.dialect.standard_calls import BOOLEANS, DOUBLES, EXACT_NUMBERS, TEXTS
 from thalweg.engines.sql.dialect.windows import EXTREMES, WINDOW_FUNCTIONS
 from thalweg.engines.sql.quoting import backquoted
@@ -26,6 +30,7 @@ _PLAIN = BOOLEANS | EXACT_NUMBERS | TEXTS | MOMENTS | {Family.TIMESTAMPTZ, Famil
 _MAX_SCALE = 30
 _DESCENT_ROWS = 4  # a scan reads so many rows in the time of one search of a partition's index
 _FEW_DESCENTS = 20_000  # a few milliseconds, which are not worth a scan on a wrong count of rows
+_SECONDS_BEFORE_1970 = 62_167_219_200  # from the year 0
 
 
 class MySqlDialect(ProbingDialect):
@@ -39,6 +44,7 @@ class MySqlDialect(ProbingDialect):
     barrier = f" LIMIT {2**63 - 1}"
     confuses_names = True  # MariaDB moves a condition into HAVING by the names of its columns
     window_functions = WINDOW_FUNCTIONS - EXTREMES  # which read the whole frame again for each row
+    writes_periods = True
     byte_collation = MYSQL_BYTE_COLLATION
     row_opening = "ROW("  # of each row after VALUES
 
@@ -49,11 +55,22 @@ class MySqlDialect(ProbingDialect):
         return super().runs(operator) and all(longest(s) <= SHORT_TEXT for s in operator.scalars())
 
     def evaluates(self, scalar: Scalar) -> bool:
+        if found := folded_test(scalar):
+            return self.evaluates(found.test)
         if not super().evaluates(scalar):
             return False
         distinct = isinstance(scalar, AggregateCall) and scalar.distinct
         sorts_arguments = distinct or isinstance(scalar, WindowCall)
         return not sorts_arguments or all(longest(arg) <= SHORT_TEXT for arg in scalar.args)
+
+    def scalar(self, scalar: Scalar, scope: Scope) -> str:
+        if not (found := folded_test(scalar)):
+            return super().scalar(scalar, scope)
+        text, *constants = [self.scalar(arg, scope) for arg in found.test.args]
+        return self.call(found.test, [found.folded(text), *constants])
+
+    def ignores_case(self, field: StoredField) -> bool:
+        return CASELESS.fullmatch(field.collation or "") is not None
 
     def accepts(self, type: SqlType) -> bool:
         return super().accepts(type) and type.scale <= _MAX_SCALE
@@ -71,6 +88,23 @@ class MySqlDialect(ProbingDialect):
 
     def constants(self, values: pa.Array, type: SqlType) -> pa.Array:
         return literals.constants(values, type, self.byte_collation)
+
+    def period(self, period: Period, scope: Scope) -> str:
+        [time] = period.args
+        if (
+            time.type.family is Family.TIMESTAMPTZ
+            and isinstance(time, Column)
+            and time in scope.stored
+        ):
+            roughly = f"UNIX_TIMESTAMP({scope.stored[time]})"  # as it is stored, so this is quick
+            seconds = f"CAST(FLOOR(NULLIF({roughly}, 0)) AS SIGNED)"
+        else:
+            roughly = seconds = f"(TO_SECONDS({self.scalar(time, scope)}) - {_SECONDS_BEFORE_1970})"
+        month = "EXTRACT(YEAR_MONTH FROM TIMESTAMP '1970-01-01 00:00:00' + INTERVAL {0} SECOND)"
+        sql = TimeSql(
+            lambda bound: f"({roughly} < {bound})", seconds, seconds, "({0} DIV {1})", month
+        )
+        return spell_period(period, sql)
 
     def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
         """Null is the least value, and no clause says otherwise."""

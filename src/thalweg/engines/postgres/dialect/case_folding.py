@@ -9,9 +9,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,37 +17,19 @@ from thalweg.algebra.types import VARCHAR
 from thalweg.engines.postgres.catalog.fields import PostgresField
 from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.literals import array, string
+from thalweg.engines.sql.dialect.letter_case import FOLDS, changes, changes_about
 from thalweg.engines.sql.driver.arrays import joined, texts
 
-FOLDS = ("lower", "upper")
-_CASED = ((0x41, 0x3000), (0xA000, 0xAC00), (0xF900, 0x1F000))  # the scripts between have no case
 _MAX_SPELLINGS = 200_000
 # Accents that combine fold by their context, and the letters of some scripts by Unicode's version.
 _UNPREDICTABLE = r"[^\x{1}-\x{17f}\x{370}-\x{4ff}\x{3000}-\x{9fff}]"
 _KEPT, _SWAPPED = "\ue000", "\ue001"  # marks, which that pattern keeps out of the keys
 
 
-@cache
-def _changes(fold: str) -> dict[str, str]:
-    """Each character that DuckDB's `lower` or `upper` changes, and what it becomes."""
-    before = "".join(["".join(map(chr, range(*points))) for points in _CASED])
-    with duckdb.connect(config={"threads": 1}) as connection:
-        [(after,)] = connection.execute(f"SELECT {fold}('{before}')").fetchall()
-    return {old: new for old, new in zip(before, after, strict=True) if old != new}
-
-
-def lowered(text: str) -> str:
-    return text.lower() if text.isascii() else "".join(_changes("lower").get(c, c) for c in text)
-
-
 def folded(fold: str, sql: str, alphabet: set[str]) -> str:
     """Text that compares with any text over the alphabet as DuckDB's `fold(sql)` does."""
     ascii_folded = f'{fold}({sql} COLLATE "C")'
-    relevant = {
-        before: after
-        for before, after in _changes(fold).items()
-        if (before in alphabet or after in alphabet) and not before.isascii()
-    }
+    relevant = {old: new for old, new in changes_about(fold, alphabet).items() if not old.isascii()}
     if not relevant:
         return ascii_folded
     before, after = "".join(relevant), "".join(relevant.values())
@@ -86,8 +66,8 @@ class ServerFolding:
 
 def _departures(server: Server, fold: str, collation: str | None) -> Mapping[str, set[str]]:
     """For each character that DuckDB folds to, what else the server folds the same ones to."""
-    changes = _changes(fold)
-    characters = [*changes, *map(chr, range(0x80, 0x180)), *map(chr, range(0x370, 0x500))]
+    ours_by_character = changes(fold)
+    characters = [*ours_by_character, *map(chr, range(0x80, 0x180)), *map(chr, range(0x370, 0x500))]
     listed, collate = (
         array(texts(characters), VARCHAR),
         f" COLLATE {collation}" if collation else "",
@@ -97,7 +77,7 @@ def _departures(server: Server, fold: str, collation: str | None) -> Mapping[str
         theirs = json.loads(connection.value(sql))
     departures: dict[str, set[str]] = defaultdict(set)
     for character, result in theirs.items():
-        if result != (ours := changes.get(character, character)):
+        if result != (ours := ours_by_character.get(character, character)):
             departures[ours].add(result)
     if fold == "lower":
         departures["σ"].add("ς")  # at the end of a word

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import ClassVar, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from thalweg.algebra.equality import join_keys
+from thalweg.algebra.periods import Period
 from thalweg.algebra.relations import Join, JoinKind, Limit, Operator, Scan, SetKind, Sort
 from thalweg.algebra.scalars import (
     COMPARISONS,
@@ -22,7 +24,7 @@ from thalweg.algebra.scalars import (
     is_call,
 )
 from thalweg.algebra.tables import Field, Table
-from thalweg.algebra.types import VARCHAR, Family, SqlType
+from thalweg.algebra.types import DATE, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Family, SqlType
 from thalweg.algebra.windows import WindowCall
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres import literals
@@ -38,11 +40,13 @@ from thalweg.engines.postgres.dialect.strings import MATCHES, in_bytes
 from thalweg.engines.sql.catalog.tables import Probe
 from thalweg.engines.sql.dialect.allowlist import Families
 from thalweg.engines.sql.dialect.dialect import Dialect, ScanTest, Scope
+from thalweg.engines.sql.dialect.periods import TimeSql, spell_period
 from thalweg.engines.sql.dialect.standard_calls import TEXTS, constant
 from thalweg.engines.sql.dialect.windows import WINDOW_FUNCTIONS
 from thalweg.engines.sql.driver.arrays import texts
 
 _EQUALITIES = ("=", "<>", "in", "is null", "is not null")
+_FROM_SECONDS = "TIMESTAMP 'epoch' + {0} * INTERVAL '1 second'"
 _HIDING_NAN = {*COMPARISONS, "in", "is distinct from", "is not distinct from", "least"}
 
 
@@ -57,7 +61,7 @@ class PostgresDialect(Dialect):
     random = "random()"
     fence = barrier = " OFFSET 0"
     nulls_are_least = False
-    finds_extremes = True
+    finds_extremes = writes_periods = True
     max_columns = 1_600
     unicode: ClassVar[bool] = True
 
@@ -145,6 +149,24 @@ class PostgresDialect(Dialect):
             args = [(arg, self.scalar(arg, scope)) for arg in scalar.args]
             return self.call(scalar, [unless_nan(arg, sql, sql) for arg, sql in args])
         return super().scalar(scalar, scope)
+
+    def period(self, period: Period, scope: Scope) -> str:
+        [time] = period.args
+        value, type = self.scalar(time, scope), TIMESTAMP if time.type is DATE else time.type
+        epoch = datetime(1970, 1, 1, tzinfo=UTC if type is TIMESTAMPTZ else None)
+
+        def before(seconds: int) -> str:
+            return f"({value} < {self.literal(Literal(epoch + timedelta(0, seconds), type))})"
+
+        whole = f"date_trunc('second', {value}::{literals.type_name(type)})"
+        sql = TimeSql(
+            before,
+            seconds=f"floor(date_part('epoch', {value}))",
+            far_seconds=f"date_part('epoch', {whole})",  # where a double would round the fraction
+            quotient="floor({0} / {1})::int8",
+            month=f"(date_trunc('month', {_FROM_SECONDS})::date - '1800-01-01')::int8",
+        )
+        return spell_period(period, sql)
 
     def window(self, call: WindowCall, scope: Scope, not_null: frozenset[Column]) -> str:
         sql = super().window(call, scope, not_null)

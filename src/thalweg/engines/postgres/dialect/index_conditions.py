@@ -20,10 +20,11 @@ from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres.catalog.fields import UNKNOWN_COLLATION, PostgresField, field_of
 from thalweg.engines.postgres.catalog.tables import path_lookup
-from thalweg.engines.postgres.dialect.case_folding import FOLDS, ServerFolding, alphabet_of, folded
+from thalweg.engines.postgres.dialect.case_folding import ServerFolding, alphabet_of, folded
 from thalweg.engines.postgres.dialect.json_fields import AMBIGUOUS, JsonField, json_field
 from thalweg.engines.postgres.literals import array, type_name
 from thalweg.engines.sql.dialect.dialect import Scope
+from thalweg.engines.sql.dialect.letter_case import FOLDS
 from thalweg.engines.sql.dialect.text_casts import (
     INTEGER_TEXT,
     UUID_TEXT,

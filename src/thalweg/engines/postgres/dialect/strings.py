@@ -6,12 +6,21 @@ from collections.abc import Iterator, Sequence
 
 from thalweg.algebra.scalars import Call, Literal
 from thalweg.algebra.types import Family
-from thalweg.engines.postgres.dialect.case_folding import folded, lowered
+from thalweg.engines.postgres.dialect.case_folding import folded
 from thalweg.engines.postgres.dialect.numbers import aggregate
 from thalweg.engines.postgres.literals import string
 from thalweg.engines.sql.dialect.allowlist import AllowedCall
 from thalweg.engines.sql.dialect.coercion import forward_slice
-from thalweg.engines.sql.dialect.standard_calls import BOOLEANS, INTEGERS, TEXTS, constant, function
+from thalweg.engines.sql.dialect.letter_case import lowered
+from thalweg.engines.sql.dialect.standard_calls import (
+    BOOLEANS,
+    INTEGERS,
+    SPACES,
+    TEXTS,
+    constant,
+    function,
+    split_part,
+)
 
 _SEARCHES = {
     "prefix": "{}%",
@@ -87,6 +96,9 @@ def unicode_entries() -> Iterator[AllowedCall]:
     for name in ("strpos", "instr", "position"):
         yield AllowedCall(name, two, "strpos({0}, {1})")
     yield AllowedCall("replace", (TEXTS, TEXTS, TEXTS), function("replace"))
+    for name, own in {"trim": "btrim", "ltrim": "ltrim", "rtrim": "rtrim"}.items():
+        yield AllowedCall(name, (TEXTS,), f"{own}({{0}}, {string(SPACES)})")
+    yield split_part(function("split_part"))
     forward = "the start is a constant from 1, and the length a constant from 0"
     for name in ("substring", "substr"):
         for arguments in (TEXTS, INTEGERS), (TEXTS, INTEGERS, INTEGERS):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
+from thalweg.algebra.periods import Period
 from thalweg.algebra.relations import (
     Aggregate,
     Filter,
@@ -139,11 +140,16 @@ class Grammar(ABC):
         checkpoint()
         if isinstance(scalar, Literal):
             return self.literal(scalar)
+        if isinstance(scalar, Period):
+            return self.period(scalar, scope)
         assert isinstance(scalar, Call)
         return self.call(scalar, [self.scalar(arg, scope) for arg in scalar.args])
 
     @abstractmethod
     def call(self, call: Call, args: Sequence[str]) -> str: ...
+
+    def period(self, period: Period, scope: Scope) -> str:
+        return self.scalar(period.args[0], scope)
 
     def window(self, call: WindowCall, scope: Scope, not_null: frozenset[Column]) -> str:
         return self.scalar(call, scope)
@@ -193,6 +199,7 @@ class Dialect(Grammar):
     nulls_are_least: ClassVar[bool] = True  # in an ORDER BY that does not place them
     finds_extremes: ClassVar[bool] = False  # it reads any `min` or `max` from the end of an index
     estimates_ranges: ClassVar[bool] = True  # so it searches the narrowest of several
+    writes_periods: ClassVar[bool] = False  # it has `period`
     fence: ClassVar[str] = ""  # ends a lateral subquery, to keep it from being merged into a join
     set_kinds: ClassVar[frozenset[SetKind]] = frozenset({SetKind.UNION_ALL})
     window_functions: ClassVar[frozenset[str]] = frozenset()
@@ -257,7 +264,9 @@ class Dialect(Grammar):
             return self._evaluates_ranges(scalar.args[0])
         if type(scalar) is AnyFilter:
             return all(self.evaluates(term) for terms in scalar.branches for term in terms)
-        if type(scalar) is KeyFilter:
+        if type(scalar) is Period:
+            known = self.writes_periods
+        elif type(scalar) is KeyFilter:
             known = all(self.accepts(key.type) for key in scalar.key_set.keys)
         elif type(scalar) is AggregateCall:
             known = self.allow_list.find(scalar) is not None and (

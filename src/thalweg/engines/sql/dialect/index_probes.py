@@ -25,10 +25,11 @@ import pyarrow.compute as pc
 from thalweg.algebra.scalars import COMPARISONS, Call, Column, KeyFilter, Literal, Scalar
 from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.engines.interface import Unshippable
-from thalweg.engines.sql.catalog.tables import Probe, stored_field
+from thalweg.engines.sql.catalog.tables import Probe, StoredField, stored_field
 from thalweg.engines.sql.dialect.allowlist import Families
 from thalweg.engines.sql.dialect.coercion import value_of
 from thalweg.engines.sql.dialect.dialect import Dialect, Scope
+from thalweg.engines.sql.dialect.letter_case import ignoring_case
 from thalweg.engines.sql.dialect.text_casts import parsed_keys, printed_column
 from thalweg.engines.sql.driver import arrays
 
@@ -56,6 +57,10 @@ class ProbingDialect(Dialect):
         probe = self.probe(column, joining=True)
         return probe if probe and probe.bounds else super().range_probe(column, scope)
 
+    def ignores_case(self, field: StoredField) -> bool:
+        """Whether its probe holds each ASCII letter equal to its capital."""
+        return False
+
     def probed_value(self, value: Scalar, column: Column, scope: Scope) -> str | None:
         """The SQL for a value that a column is compared with, if its probe can take it."""
         return self.scalar(value, scope)
@@ -75,6 +80,9 @@ class ProbingDialect(Dialect):
     def _loosened(self, predicate: Scalar, scope: Scope) -> str | None:
         if type(predicate) is not Call:
             return None
+        if caseless := ignoring_case(predicate):
+            field = stored_field(caseless.args[0])
+            return self._loosened(caseless, scope) if field and self.ignores_case(field) else None
         name, args = predicate.name, predicate.args
         if name == "or":
             tests = [self._loosened(arg, scope) for arg in args]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from thalweg.algebra.scalars import VARIANCES, AggregateCall, Call, Literal, Scalar
 from thalweg.algebra.types import Family
-from thalweg.engines.sql.dialect.allowlist import AllowedCall, Families, Spelling
+from thalweg.engines.sql.dialect.allowlist import AllowedCall, Families, Spelling, spelled
 
 BOOLEANS = frozenset({Family.BOOLEAN})
 INTEGERS = frozenset({Family.INTEGER})
@@ -18,6 +18,8 @@ DATES = frozenset({Family.DATE})
 TIMESTAMPS = frozenset({Family.TIMESTAMP})
 NULLS = frozenset({Family.NULL})
 ANYTHING = frozenset(Family)
+SPACES = "".join(map(chr, (0x20, 0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000)))
+"""What DuckDB's `trim` removes: Unicode's space separators."""
 
 
 def infix(operator: str) -> Spelling:
@@ -112,6 +114,24 @@ def choices(families: Families) -> Iterator[AllowedCall]:
     )
 
 
+def split_part(spelling: Spelling) -> AllowedCall:
+    def is_plain(call: Call) -> bool:
+        match call.args[1:]:
+            case Literal(value=str(separator)), Literal(value=int(position)):
+                return len(separator) == 1 and 1 <= position <= 100
+        return False
+
+    note = "at a constant character, and at a constant position from 1"
+    return AllowedCall("split_part", (TEXTS, TEXTS, INTEGERS), spelling, when=is_plain, note=note)
+
+
+def skipping_nulls(greatest: str, least: str, families: Families) -> Iterator[AllowedCall]:
+    """`greatest` and `least` of two, from functions that give null if either is null."""
+    for name, own in ("greatest", greatest), ("least", least):
+        spelling = f"{own}(coalesce({{0}}, {{1}}), coalesce({{1}}, {{0}}))"
+        yield AllowedCall(name, (families, families), spelling, result=families)
+
+
 def calendar(
     parts: Mapping[str, str], difference: Spelling, to_date: str, truncations: Mapping[str, str]
 ) -> Iterator[AllowedCall]:
@@ -126,6 +146,13 @@ def calendar(
         yield AllowedCall(name, (moments,), spelling)
     yield AllowedCall("-", (DATES, DATES), difference)
     yield AllowedCall("cast", (TIMESTAMPS,), to_date, result=DATES)
+    yield AllowedCall(
+        "date_diff",
+        (TEXTS, DATES, DATES),
+        lambda call, args: spelled(difference, call, (args[2], args[1])),
+        when=lambda call: isinstance(unit := call.args[0], Literal) and unit.value == "day",
+        note="in days",
+    )
     *larger, smallest = truncations
     yield AllowedCall(
         "date_trunc",

@@ -179,6 +179,10 @@ def _usual(type: SqlType) -> str:
         units = f"round({{0}} * {10**type.scale})"
         fits = f"{units} / {10**type.scale} = +{{0}} AND +{{0}} < {limit} AND +{{0}} > -{limit}"
         return f"WHEN {fits} THEN CAST({units} AS INTEGER) "
+    if type is types.TIMESTAMPTZ:
+        clock = "replace(substr({0}, 1, 19), 'T', ' ')"
+        in_utc = "substr({0}, 20) IN ('Z', '+00', '+00:00')"
+        return f"WHEN {in_utc} AND {_USUAL[Family.TIMESTAMP].format(clock)} THEN {clock} "
     return f"WHEN {_USUAL[type.family]} THEN {{0}} " if type.family in _USUAL else ""
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from thalweg.algebra.scalars import Call, Literal, Scalar
-from thalweg.algebra.types import DOUBLE, Family, decimal
+from thalweg.algebra.types import DOUBLE, VARCHAR, Family, decimal
 from thalweg.engines.sql.dialect import coercion, standard_calls
 from thalweg.engines.sql.dialect.allowlist import AllowedCall, AllowList
 from thalweg.engines.sql.dialect.coercion import MOMENTS, NUMBERS, coerced, value_of
+from thalweg.engines.sql.dialect.letter_case import FOLDS, lowered
 from thalweg.engines.sql.dialect.standard_calls import (
     BOOLEANS,
     DOUBLES,
@@ -34,6 +36,7 @@ from thalweg.engines.sqlite.literals import string
 _ALONE = [  # compared only with their own kind
     frozenset({family}) for family in (Family.BOOLEAN, Family.TIME, Family.TIMESTAMPTZ, Family.UUID)
 ]
+_PLAIN = "with constants, the first of which is not empty"
 _GLOB = {"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"}
 _DATE_PARTS = {
     "year": "CAST(substr({0}, 1, 4) AS INTEGER)",
@@ -41,6 +44,7 @@ _DATE_PARTS = {
     "month": "CAST(substr({0}, 6, 2) AS INTEGER)",
     "day": "CAST(substr({0}, 9, 2) AS INTEGER)",
     "dayofweek": "CAST(strftime('%w', substr({0}, 1, 10)) AS INTEGER)",
+    "isodow": "((strftime('%w', substr({0}, 1, 10)) + 6) % 7 + 1)",
     "dayofyear": "CAST(strftime('%j', substr({0}, 1, 10)) AS INTEGER)",
     "hour": "CAST(substr({0}, 12, 2) AS INTEGER)",
     "minute": "CAST(substr({0}, 15, 2) AS INTEGER)",
@@ -50,6 +54,8 @@ _TRUNCATIONS = {
     "year": "(substr({1}, 1, 4) || '-01-01 00:00:00')",
     "month": "(substr({1}, 1, 7) || '-01 00:00:00')",
     "day": "(substr({1}, 1, 10) || ' 00:00:00')",
+    "hour": "(substr({1} || ' 00', 1, 13) || ':00:00')",
+    "minute": "(substr({1} || ' 00:00', 1, 16) || ':00')",
 }
 
 
@@ -88,7 +94,17 @@ def _comparisons(orders_text: bool) -> Iterator[AllowedCall]:
                 )
         yield from coerced(tests, convert, coercion.common_type)
         yield from coerced(standard_calls.choices(families), convert, coercion.result_type)
+    for families in (INTEGERS, MOMENTS):
+        for entry in standard_calls.skipping_nulls("max", "min", families):
+            narrow = replace(
+                entry, when=_has_plain_arguments, note="of stored values and constants"
+            )
+            yield from coerced([narrow], convert, coercion.result_type)
     yield from coercion.widening_casts(convert)
+
+
+def _has_plain_arguments(call: Call) -> bool:
+    return _narrow(call) and not any(map(is_formula, call.args))
 
 
 def _narrow(call: Call) -> bool:
@@ -133,6 +149,8 @@ def _numbers() -> Iterator[AllowedCall]:
     yield by_constant("/", (NUMBERS, DOUBLES), _formula)
     for name in ("//", "%"):
         yield by_constant(name, (INTEGERS, INTEGERS), _formula, result=INTEGERS)
+    for name in ("floor", "ceil"):
+        yield AllowedCall(name, (DOUBLES,), function(f"thalweg_{name}"), result=DOUBLES)
     yield AllowedCall("cast", (BOOLEANS,), "{0}", result=INTEGERS)
 
 
@@ -180,6 +198,54 @@ def _text() -> Iterator[AllowedCall]:
             yield forward(name, (TEXTS, *numbers), spelling)
     spelling = _past_nul("substr({0}, 1, {1})", "thalweg_substring({0}, 1, {1})")
     yield forward("left", (TEXTS, INTEGERS), spelling)
+    spelling = _past_nul("substr({0}, -{1}, {1})", "thalweg_right({0}, {1})")
+    yield forward("right", (TEXTS, INTEGERS), spelling)
+    yield AllowedCall("ends_with", (TEXTS, TEXTS), _ends_with, when=_is_plain, note=_PLAIN)
+    yield AllowedCall("replace", (TEXTS,) * 3, function("replace"), when=_is_plain, note=_PLAIN)
+    yield AllowedCall("concat", (TEXTS,), _concat, 1, when=_has_few, note="of up to 20")
+    yield AllowedCall("nullif", (TEXTS, TEXTS), function("nullif"))
+    yield standard_calls.split_part(function("thalweg_split_part"))
+    spaces = ", ".join(str(ord(space)) for space in standard_calls.SPACES)
+    for name in ("trim", "ltrim", "rtrim"):
+        yield AllowedCall(name, (TEXTS,), f"{name}({{0}}, char({spaces}))")
+    for name in FOLDS:
+        yield AllowedCall(name, (TEXTS,), _folded(name, "{0}"))
+    yield AllowedCall(
+        "ilike", (TEXTS, TEXTS), _ilike, when=_short_pattern, note="with a constant pattern"
+    )
+
+
+def _folded(fold: str, text: str) -> str:
+    """SQLite's own functions know only ASCII."""
+    is_ascii = f"length({text}) = length(CAST({text} AS BLOB))"
+    return f"(CASE WHEN {is_ascii} THEN {fold}({text}) ELSE thalweg_{fold}({text}) END)"
+
+
+def _ilike(call: Call, args: Sequence[str]) -> str:
+    pattern = lowered(str(value_of(call.args[1])))
+    like = call.with_args([call.args[0], Literal(pattern, VARCHAR)])
+    return _like(like, [_folded("lower", args[0]), string(pattern)])
+
+
+def _is_plain(call: Call) -> bool:
+    text = value_of(call.args[1])
+    is_plain = isinstance(text, str) and text != "" and "\0" not in text
+    return is_plain and all(map(standard_calls.constant, call.args[1:]))
+
+
+def _ends_with(call: Call, args: Sequence[str]) -> str:
+    length = len(str(value_of(call.args[1])))
+    end = _past_nul(f"substr({args[0]}, -{length})", f"thalweg_right({args[0]}, {length})", args[0])
+    return f"({end} = {args[1]})"
+
+
+def _has_few(call: Call) -> bool:
+    return len(call.args) <= 20
+
+
+def _concat(call: Call, args: Sequence[str]) -> str:
+    texts = [f"coalesce({arg}, '')" for arg in args]
+    return f"({' || '.join(texts)})"
 
 
 def _past_nul(fast: str, slow: str, text: str = "{0}") -> str:

@@ -9,6 +9,7 @@ from typing import Self
 
 import pyarrow as pa
 
+from thalweg.algebra.periods import Period
 from thalweg.algebra.relations import Join, JoinKind, Operator, SetOperation
 from thalweg.algebra.scalars import (
     AggregateCall,
@@ -22,10 +23,11 @@ from thalweg.algebra.scalars import (
 )
 from thalweg.algebra.types import Family, SqlType
 from thalweg.cancellation import checkpoint
-from thalweg.engines.sql.catalog.tables import Probe, stored_field
+from thalweg.engines.sql.catalog.tables import Probe, StoredField, stored_field
 from thalweg.engines.sql.dialect.coercion import MOMENTS
 from thalweg.engines.sql.dialect.dialect import Scope
 from thalweg.engines.sql.dialect.index_probes import ProbingDialect
+from thalweg.engines.sql.dialect.periods import TimeSql, spell_period
 from thalweg.engines.sql.dialect.standard_calls import BOOLEANS, DOUBLES, EXACT_NUMBERS, TEXTS
 from thalweg.engines.sql.dialect.windows import WINDOW_FUNCTIONS
 from thalweg.engines.sqlite import literals
@@ -47,6 +49,7 @@ class SqliteDialect(ProbingDialect):
     random = f"(random() / {2**64}.0 + 0.5)"
     barrier = " LIMIT -1 OFFSET 0"
     estimates_ranges = False
+    writes_periods = True
     window_functions = WINDOW_FUNCTIONS
     max_depth = 8  # before 3.46 the parser's stack holds 100 symbols, guards included
 
@@ -98,6 +101,14 @@ class SqliteDialect(ProbingDialect):
             args = [self.call(call, args[:half]), self.call(call, args[half:])]
         return super().call(call, args)
 
+    def period(self, period: Period, scope: Scope) -> str:
+        """A subquery names the seconds, since reading a time takes long."""
+        whole = f"substr({self.scalar(period.args[0], scope)}, 1, 19)"
+        named = f"SELECT CAST(strftime('%s', {whole}) AS INTEGER) AS s{self.barrier}"
+        month = "strftime('%Y%m', {0}, 'unixepoch')"
+        sql = TimeSql(lambda bound: f"(s < {bound})", "s", "s", "({0} / {1})", month)
+        return f"(SELECT {spell_period(period, sql)} FROM ({named}))"
+
     def sort_key(self, key: SortKey, sql: str, nullable: bool) -> str:
         if not arithmetic.is_wide(key.column.type):
             return super().sort_key(key, sql, nullable)
@@ -122,6 +133,9 @@ class SqliteDialect(ProbingDialect):
         field = stored_field(column)
         probe = field.probe if field and (joining or field.indexed) else None
         return probe if probe and self._is_safe(column, probe) else None
+
+    def ignores_case(self, field: StoredField) -> bool:
+        return field.probe is not None and field.probe.column.endswith("NOCASE")
 
     def probed_value(self, value: Scalar, column: Column, scope: Scope) -> str | None:
         checkpoint()
