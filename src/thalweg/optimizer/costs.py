@@ -440,6 +440,7 @@ def _sought(conditions: Sequence[Scalar]) -> list[Scalar]:
     """The operands whose index could serve one of the conditions."""
     return [c.args[0] for c in conditions if isinstance(c, RuntimeFilter) or _is_seek(c)]
 
+
 def _reads_a_zone(call: Call) -> bool:
     """Whether it turns an instant into a time on some clock."""
     return call.name in _CALENDAR and any(arg.type is TIMESTAMPTZ for arg in call.args)

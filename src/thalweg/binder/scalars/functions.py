@@ -10,11 +10,8 @@ from functools import cache
 import duckdb
 
 from thalweg.algebra.equality import element_type, interchangeable, unify_safely
-from thalweg.algebra.scalars import COMPARISONS, VARIANCES, Literal, Scalar, fixed_length
+from thalweg.algebra.scalars import COMPARISONS, VARIANCES, Interval, Literal, Scalar, fixed_length
 from thalweg.algebra.spelling import LIST_TESTS
-
-from thalweg.algebra.equality import unify_safely
-from thalweg.algebra.scalars import COMPARISONS, VARIANCES, Interval, Literal, Scalar
 from thalweg.algebra.types import Family, SqlType
 from thalweg.scratch import scratch_cursor
 

@@ -8,11 +8,11 @@ from datetime import date, timedelta
 from math import inf, prod
 from typing import NamedTuple
 
+from thalweg.algebra.periods import DAY, Period
 from thalweg.algebra.runtime_filters import apart
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, is_call
 from thalweg.algebra.types import DATE, Family
 from thalweg.optimizer.estimates.buckets import bucket_count, periods_spanned
-from thalweg.algebra.periods import DAY, Period
 from thalweg.optimizer.estimates.common_values import CommonValues
 from thalweg.recursion import recursive
 
