@@ -1,6 +1,7 @@
 """Estimates on forum data in each kind of source: skewed keys, and dates that move together."""
 
 import json
+import re
 from itertools import permutations
 
 import duckdb
@@ -8,6 +9,8 @@ import pytest
 
 import thalweg
 from thalweg import DeclaredDatabase, DeclaredTable, Statistics
+from thalweg.engines.postgres.driver.connection import PostgresConnection
+from thalweg.engines.sql import key_rows
 
 
 def busy_user(salt):
@@ -16,7 +19,8 @@ def busy_user(salt):
 
 
 TABLES = {
-    "users": "SELECT i AS id, (hash(i) % 50)::INT AS city FROM range(10000) t(i)",
+    "users": """SELECT i * 7919 % 10000 AS id, (hash(i) % 50)::INT AS city,
+        100000 // (i + 1) AS reputation FROM range(10000) t(i) ORDER BY id""",
     "posts": f"""SELECT i AS id, {busy_user(1)} AS user_id, (hash(i, 2) % 1000)::INT AS score,
         DATE '2020-01-01' + (i // 40)::INT AS created,
         created + (hash(i, 3) % 5)::INT AS edited, edited + (hash(i, 4) % 5)::INT AS closed,
@@ -31,9 +35,10 @@ ENGINES = ["postgres", "mysql", "sqlite"]
 LAYOUTS = {
     **{engine: dict.fromkeys(TABLES, engine) for engine in ENGINES},
     "mixed": dict(zip(TABLES, ["sqlite", "postgres", "file", "mysql", "frame"], strict=True)),
-    "local": dict(zip(TABLES, ["mysql", "frame", "file", "file", "frame"], strict=True)),
+    "local": dict(zip(TABLES, ["file", "frame", "mysql", "file", "frame"], strict=True)),
 }
 BUSIEST = "(VALUES (7919), (5838), (3757)) v(user_id)"
+PAIRS = "users u JOIN posts p ON p.user_id = u.id JOIN badges b ON b.user_id = u.id"
 LATE = "created >= '2023-09-01' AND edited >= '2023-09-01' AND closed >= '2023-09-01'"
 MONTH = "BETWEEN '2022-03-01' AND '2022-04-15'"
 GREATEST_ERRORS = {
@@ -41,10 +46,14 @@ GREATEST_ERRORS = {
     "posts a JOIN posts b USING (user_id)": 1.5,
     "posts JOIN fans USING (user_id)": 3,  # each side is skewed, towards other users
     "posts JOIN comments USING (user_id) JOIN badges USING (user_id)": 2,
-    "users u JOIN posts p ON p.user_id = u.id JOIN badges b ON b.user_id = u.id": 1.5,
+    PAIRS: 1.5,
     "posts p JOIN comments c USING (user_id) JOIN badges USING (user_id)"
     " JOIN users u ON u.id = user_id WHERE p.score < 100 AND c.score < 500": 2.5,
     "users u JOIN comments c ON c.user_id = u.id": 1.2,
+    f"{PAIRS} WHERE reputation > 2000": 1.5,  # 49 users, who are the busy ones
+    f"{PAIRS} WHERE reputation < 1000": 4,
+    "users u JOIN posts p ON p.user_id = u.id WHERE reputation > 2000": 1.5,
+    "posts WHERE user_id IN (SELECT id FROM users WHERE reputation > 2000)": 1.5,
     "posts LEFT JOIN comments USING (user_id)": 1.5,
     "posts JOIN badges USING (user_id) WHERE user_id <> 7919": 1.5,
     "posts JOIN badges USING (user_id) WHERE user_id < 7000": 1.5,
@@ -160,11 +169,13 @@ def test_keys_of_a_skewed_column_are_expected_to_match_many_rows(urls, oracle, e
 @pytest.mark.parametrize("values", [True, False])
 def test_a_dump_holds_what_a_sample_answered_and_none_of_its_rows(urls, engine, values):
     sql = f"""SELECT score FROM forum.posts JOIN forum.badges USING (user_id)
-        WHERE {LATE} AND levenshtein(title, 'x') > 3"""
+        JOIN forum.users u ON u.id = user_id
+        WHERE reputation > 20 AND {LATE} AND levenshtein(title, 'x') > 3"""
     with thalweg.connect({"forum": urls[engine]}) as db:
         plan = db.explain(sql)
         dump = plan.dump(values=values)
-    assert any("selectivity" in asked for asked in json.loads(dump)["engines"]["forum"]["answers"])
+    answers = json.loads(dump)["engines"]["forum"]["answers"]
+    assert {asked.partition("(")[0] for asked in answers} >= {"selectivity", "rows_pass"}
     if values:
         replayed = thalweg.replay(dump)
         assert replayed.shape() == plan.shape()
@@ -172,11 +183,10 @@ def test_a_dump_holds_what_a_sample_answered_and_none_of_its_rows(urls, engine, 
         assert dump.count("secret") <= 101  # the bounds of the histogram
     else:
         assert "secret" not in dump
+        assert not re.search(r"(?<![\d.])7919(?![\d.])", dump)  # the busiest user
 
 
 def test_postgres_is_sampled_once_and_only_when_statistics_will_not_do(urls, monkeypatch):
-    from thalweg.engines.postgres.driver.connection import PostgresConnection
-
     sent, copy = [], PostgresConnection.copy
     monkeypatch.setattr(
         PostgresConnection, "copy", lambda *call: sent.append(call[1]) or copy(*call)
@@ -206,6 +216,20 @@ def test_a_sample_calls_no_function_of_the_users_and_survives_a_failing_cast(url
         assert estimate(db, "forum.posts WHERE noted(score) AND id > 5") > 1
         assert estimate(db, "forum.posts WHERE title::INT > 5 AND score > 5") > 1
     assert not calls
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_busiest_rows_are_fetched_once_and_not_for_a_lookup(urls, engine, monkeypatch):
+    fetches, fetched = [], key_rows._fetched
+    monkeypatch.setattr(key_rows, "_fetched", lambda *a: fetches.append(a) or fetched(*a))
+    joined = "forum.users u JOIN forum.posts p ON p.user_id = u.id"
+    with thalweg.connect({"forum": urls[engine]}) as db:
+        estimate(db, joined)
+        estimate(db, f"{joined} WHERE u.id = 5 AND city < 9")
+        assert not fetches
+        estimate(db, f"{joined} WHERE city < 9")
+        estimate(db, f"{joined} WHERE reputation > 50")
+    assert len(fetches) == 1
 
 
 def test_without_a_sample_conditions_count_for_less_than_their_product():

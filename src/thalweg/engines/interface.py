@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from thalweg.algebra.relations import Operator, Relation, Scan, walk
 from thalweg.algebra.scalars import Buffer, Column, KeySet, Predicates, Scalar, SortKey
@@ -100,6 +100,13 @@ class IndexWalk(NamedTuple):
     sought: Predicates = ()  # the scan's predicates that say where to walk. The others drop rows
     # Set if a first statement finds a cutoff. Rows that tie with that on this scalar are all read.
     tied_by: Scalar | None = None
+
+
+class KeyValues(NamedTuple):
+    """Some values of a table's unique column."""
+
+    key: Column
+    values: tuple[Any, ...]
 
 
 class Unshippable(Exception):
@@ -264,6 +271,12 @@ class Engine(ABC):
 
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
         """The share of a sample of the table that passes. Only the first call may ask a source."""
+        return None
+
+    def rows_pass(
+        self, scan: Scan, predicates: Iterable[Scalar], rows: KeyValues
+    ) -> Sequence[bool] | None:
+        """For each of a few keys, whether it has a row that passes, if that is cheap to learn."""
         return None
 
     def sees(self, path: str) -> bool:

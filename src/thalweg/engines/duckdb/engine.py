@@ -26,7 +26,7 @@ from thalweg.engines.duckdb.quoting import identifier
 from thalweg.engines.duckdb.sources import Contents, Source
 from thalweg.engines.duckdb.stored import DatabaseFile, Definitions, StoredCatalog
 from thalweg.engines.duckdb.tables import LocalTable
-from thalweg.engines.interface import CostProfile, Engine, Snapshot
+from thalweg.engines.interface import CostProfile, Engine, KeyValues, Snapshot
 from thalweg.engines.sql.dialect.dialect import Scope
 from thalweg.errors import SourceError
 from thalweg.lazy import lazy_property
@@ -230,14 +230,21 @@ class LocalEngine(Engine):
         raise TypeError("Local SQL runs on a cursor, not through a snapshot")
 
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
-        predicates = tuple(predicates)
-        names = {column: column.field.name for column in scan.columns if column.field}
-        used = columns_of(predicates)
-        if not isinstance(scan.table, LocalTable) or not used <= names.keys():
+        if not isinstance(scan.table, LocalTable):
             return None
-        scope = Scope({column: identifier(names[column]) for column in used})
-        condition = " AND ".join(DuckDbDialect().scalar(term, scope) for term in predicates)
-        return scan.table.sample.share(condition or "true", {names[column] for column in used})
+        written = _written(scan, tuple(predicates))
+        return scan.table.sample.share(*written) if written else None
+
+    def rows_pass(
+        self, scan: Scan, predicates: Iterable[Scalar], rows: KeyValues
+    ) -> Sequence[bool] | None:
+        key = rows.key
+        if not isinstance(scan.table, LocalTable) or key.field is None:
+            return None
+        if (written := _written(scan, tuple(predicates))) is None:
+            return None
+        passing = scan.table.sample.passing(key.field.name, rows.values, *written)
+        return None if passing is None else [value in passing for value in rows.values]
 
     def close(self) -> None:
         self.instance.close()
@@ -263,6 +270,17 @@ class _RemoteInParent(Source):
             "its file system's connections belong to the process that this one was forked from."
             " Attach it again here, or use the spawn start method"
         )
+
+
+def _written(scan: Scan, predicates: Sequence[Scalar]) -> tuple[str, set[str]] | None:
+    """Conditions as SQL over the table's own names, and the names that they use."""
+    names = {column: column.field.name for column in scan.columns if column.field}
+    used = columns_of(predicates)
+    if not used <= names.keys():
+        return None
+    scope = Scope({column: identifier(names[column]) for column in used})
+    condition = " AND ".join(DuckDbDialect().scalar(term, scope) for term in predicates)
+    return condition or "true", {names[column] for column in used}
 
 
 def _source(source: Any, options: dict[str, Any]) -> Source:

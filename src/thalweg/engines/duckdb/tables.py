@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -16,13 +16,14 @@ from thalweg.algebra.types import sql_type
 from thalweg.cancellation import holding
 from thalweg.engines.duckdb.instance import reading
 from thalweg.engines.duckdb.interrupting import interruptible
-from thalweg.engines.duckdb.quoting import identifier
+from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.engines.duckdb.sources import Contents, Watch
 from thalweg.lazy import lazy_property
 
 # Outside DuckDB, a sample of large values would be held whole in memory.
 _SHORTENED = {"VARCHAR": "left({0}, 1024)", "JSON": "left({0}, 1024)", "BLOB": "{0}[:1024]"}
 _REMEMBERED_CONDITIONS = 256
+_QUICKLY_SCANNED = 200_000  # rows
 
 
 class Sample:
@@ -36,7 +37,7 @@ class Sample:
         self._dropped = False
         self._table: str | None = None
         self._lock = Lock()
-        self._hits: dict[str, int] = {}  # by condition
+        self._answers: dict[str, Any] = {}  # by query
 
     def statistics(self, column: str) -> Statistics:
         from thalweg.engines.sampling import column_statistics
@@ -58,23 +59,41 @@ class Sample:
     def share(self, condition: str, columns: Collection[str]) -> float | None:
         """The share of the rows that pass, or None if the condition fails on one of them."""
         try:
-            hits = self._count(condition, columns)
+            with holding(self._lock):
+                table = self._holding(columns)
+            hits = self._answer(f"SELECT count(*) FROM {table} WHERE {condition}")
         except (duckdb.Error, OSError):
             return None
         if self._size >= self._contents.rows:
             return float(hits / max(self._size, 1))
         return float(max(hits, 0.5) / max(self._size, 1))
 
-    def _count(self, condition: str, columns: Collection[str]) -> int:
-        hits = self._hits.get(condition)
-        if hits is None:
+    def passing(
+        self, key: str, values: Sequence[Any], condition: str, columns: Collection[str]
+    ) -> set[Any] | None:
+        """Those of some keys whose rows pass, unless it would take long to find them."""
+        contents = self._contents
+        try:
             with holding(self._lock):
-                table = self._holding(columns)
-            hits = int(self._instance.value(f"SELECT count(*) FROM {table} WHERE {condition}"))
-            if len(self._hits) >= _REMEMBERED_CONDITIONS:
-                self._hits.clear()
-            self._hits[condition] = hits
-        return hits
+                table = self._holding({key, *columns})
+            if self._size < contents.rows:
+                if contents.scan_factor > 1 or contents.rows > _QUICKLY_SCANNED:
+                    return None
+                table = contents.reference
+            listed = ", ".join(constant(v) if isinstance(v, str) else str(v) for v in values)
+            wanted = f"{identifier(key)} IN (SELECT unnest([{listed}]))"
+            keys = f"list({identifier(key)}) FILTER ({condition})"
+            return set(self._answer(f"SELECT {keys} FROM {table} WHERE {wanted}") or ())
+        except (duckdb.Error, OSError):
+            return None
+
+    def _answer(self, query: str) -> Any:
+        with suppress(KeyError):
+            return self._answers[query]
+        if len(self._answers) >= _REMEMBERED_CONDITIONS:
+            self._answers.clear()
+        answer = self._answers[query] = self._instance.value(query)
+        return answer
 
     def drop(self) -> None:
         """It does not wait for a sample that is being taken. That one drops itself."""

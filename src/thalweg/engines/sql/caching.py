@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Self
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 from thalweg.algebra.relations import Scan
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import sql_type
 from thalweg.cancellation import Cancellation
-from thalweg.engines.interface import Rescaled, Resized, SourceOptions
+from thalweg.engines.interface import KeyValues, Rescaled, Resized, SourceOptions
 from thalweg.engines.sql.catalog.conversion_errors import ConversionError, conversion_error
 from thalweg.engines.sql.catalog.inferred_scales import InferredScales
 from thalweg.engines.sql.catalog.row_sample import RowSample
@@ -26,6 +26,7 @@ from thalweg.engines.sql.catalog.tables import (
 )
 from thalweg.engines.sql.catalog.wide_decimals import Digits
 from thalweg.engines.sql.engine import SqlEngine
+from thalweg.engines.sql.key_rows import KeyRows
 from thalweg.errors import StaleCatalog
 
 
@@ -36,6 +37,7 @@ class CachingEngine(SqlEngine):
         self._tables: dict[tuple[str | None, str], Table] = {}
         self.scales = InferredScales()
         self._told_of_sizes: WeakSet[Cancellation] = WeakSet()
+        self._key_rows: WeakKeyDictionary[Field, KeyRows] = WeakKeyDictionary()
 
     @abstractmethod
     def look_up(self, name: str, schema: str | None) -> Table | None: ...
@@ -54,6 +56,19 @@ class CachingEngine(SqlEngine):
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
         sample = self.sample(scan.table)
         return sample.share(tuple(predicates), self.options.time_zone) if sample else None
+
+    def rows_pass(
+        self, scan: Scan, predicates: Iterable[Scalar], rows: KeyValues
+    ) -> Sequence[bool] | None:
+        key = rows.key.field
+        if key is None or not scan.owns_columns:
+            return None
+        known = self._key_rows.get(key, KeyRows()).including(self, scan.table, key, rows.values)
+        self._key_rows[key] = known
+        if known.rows is None:
+            return None
+        passing = known.rows.passing(rows.key, tuple(predicates), self.options.time_zone)
+        return None if passing is None else [value in passing for value in rows.values]
 
     def _copy_for_time_zone(self, time_zone: str) -> Self:
         """A start for `in_time_zone`: a copy that shares the pool and the tables looked up."""

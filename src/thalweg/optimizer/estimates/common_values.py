@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from heapq import nlargest
+from math import sqrt
 from operator import itemgetter
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,6 +17,7 @@ from thalweg.algebra.tables import Statistics
 
 MOST_LISTED = 200
 _SKEWED = 3  # times the average share, which the most common value must have
+_BEYOND_CHANCE = 3e-4  # and this share, since a sample meets some values twice by luck
 _NONE_LEFT = 1e-3  # of the rows, below which a list is taken to be whole
 
 _by_statistics: WeakKeyDictionary[Statistics, CommonValues] = WeakKeyDictionary()
@@ -43,10 +45,16 @@ class CommonValues:
             filled = 1 - statistics.null_fraction
             average = filled / max(statistics.distinct or 0, len(shares))
             rest = filled - sum(shares.values())
-            is_skewed = max(shares.values()) > _SKEWED * average
+            is_skewed = max(shares.values()) > max(_SKEWED * average, _BEYOND_CHANCE)
             known = cls(shares, rest if rest > _NONE_LEFT else 0.0, is_skewed)
             _by_statistics[statistics] = known
         return known
+
+    @classmethod
+    def of_key(cls, passes: Mapping[Any, bool], rows: float) -> CommonValues:
+        """Of a unique column with so many rows, of which some values are known to be in or out."""
+        shares = {value: is_in / rows for value, is_in in passes.items()}
+        return cls(shares, max(1 - sum(shares.values()), 0.0), is_skewed=False)
 
     def filtered(self, passes: Callable[[Any], bool], share: float) -> CommonValues | None:
         """After a condition on the column itself, which keeps this share of the rows."""
@@ -81,16 +89,19 @@ class CommonValues:
     def joined(self, other: CommonValues, universe: float) -> tuple[float, CommonValues | None]:
         """The chance that a row of each side agrees, and the values of the pairs that do."""
         mine, theirs = self.shares, other.shares
-        my_unlisted = self._unlisted_share(other, universe)
-        their_unlisted = other._unlisted_share(self, universe)
+        overlap = self._overlap(other)
+        my_unlisted = self._unlisted_share(other, overlap, universe)
+        their_unlisted = other._unlisted_share(self, overlap, universe)
         pairs = {value: share * theirs.get(value, their_unlisted) for value, share in mine.items()}
         pairs |= {v: share * my_unlisted for v, share in theirs.items() if v not in mine}
         others = max(universe - len(pairs), 0.0)
         rest = others * self._average_rest(universe) * other._average_rest(universe)
+        if overlap:
+            rest = max(rest, overlap * sqrt(self._squares_of_rest() * other._squares_of_rest()))
         chance = rest + sum(pairs.values())
         if not chance:
             return 0.0, None
-        shares = {value: share / chance for value, share in pairs.items() if share}
+        shares = {value: share / chance for value, share in pairs.items()}
         return chance, CommonValues(shares, rest / chance, True, self.present * other.present)
 
     def share_with_keys(
@@ -105,7 +116,7 @@ class CommonValues:
         scale = min(1.0, key_count / listed) if listed else 0.0
         other_keys = max(key_count - listed, 0.0) if keys.rest else 0.0
         other_chance = min(1.0, other_keys / max(universe - len(chances), 1.0))
-        mine, unlisted = self.shares, self._unlisted_share(keys, universe)
+        mine, unlisted = self.shares, self._unlisted_share(keys, self._overlap(keys), universe)
         reached = matched = 0.0
         for value, chance in chances.items():
             share = mine.get(value, unlisted)
@@ -116,16 +127,26 @@ class CommonValues:
     def _average_rest(self, universe: float) -> float:
         return self.rest / max(universe - len(self.shares), 1.0)
 
-    def _unlisted_share(self, other: CommonValues, universe: float) -> float:
+    def _overlap(self, other: CommonValues) -> float:
+        """How far two skewed columns favour the same values, from 0 to 1."""
+        if not (self.is_skewed and other.is_skewed and self.shares and other.shares):
+            return 0.0
+        in_both = len(self.shares.keys() & other.shares.keys())
+        return in_both / min(len(self.shares), len(other.shares))
+
+    def _unlisted_share(self, other: CommonValues, overlap: float, universe: float) -> float:
         """The share of a value that only the other side lists.
 
-        The more two skewed lists overlap, the likelier such a value just missed this one.
+        The more the lists overlap, the likelier it is that the value just missed this one.
         """
         average = self._average_rest(universe)
-        if not (average and self.shares and other.shares and self.is_skewed and other.is_skewed):
+        if not (average and overlap):
             return average
-        in_both = len(self.shares.keys() & other.shares.keys())
-        overlap = in_both / min(len(self.shares), len(other.shares))
         least_listed = max(min(self.shares.values()), average)
         raised = average * (least_listed / average) ** (overlap / 2)
-        return float(min(raised, self.rest / max(len(other.shares) - in_both, 1)))
+        return float(min(raised, self.rest / max(len(other.shares) * (1 - overlap), 1)))
+
+    def _squares_of_rest(self) -> float:
+        """The sum of the unlisted values' squared shares, if they go on falling by Zipf's law."""
+        least_listed = min(self.shares.values())
+        return least_listed * min(least_listed * len(self.shares), self.rest)

@@ -9,7 +9,8 @@ from thalweg.algebra.equality import equated_columns
 from thalweg.algebra.relations import Join, Relation, Scan, walk
 from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.tables import Field
-from thalweg.algebra.types import Family
+from thalweg.algebra.types import Family, SqlType
+from thalweg.engines.interface import KeyValues
 from thalweg.optimizer.estimates.common_values import CommonValues
 from thalweg.optimizer.estimates.estimate import Estimate, KeyTest, Spread, damped_product
 from thalweg.optimizer.estimates.matching import match, matching_universe, share_with_keys
@@ -21,6 +22,8 @@ KeyPairs = Sequence[tuple[Scalar, Scalar]]
 _NEARLY_UNIQUE = 0.9
 _CLUSTERED = 0.9
 _BEYOND_COUNTING = 1e100
+_LISTED_KEYS = (Family.INTEGER, Family.TEXT)
+_TELLING_SHARE = 0.02  # of a table's rows, which its common keys must hold to be worth looking up
 
 
 class Domains:
@@ -28,6 +31,8 @@ class Domains:
         self._scans: dict[Column, Scan] = {}
         self._joined: dict[Column, list[Column]] = {}
         self._tables: dict[tuple[Column, ...], Estimate] = {}
+        self._busiest: dict[tuple[Column, ...], KeyValues | None] = {}
+        self._is_unique: dict[Column, bool] = {}
         for node in walk(relation):
             if isinstance(node, Scan):
                 self._scans |= dict.fromkeys(node.columns, node)
@@ -64,9 +69,31 @@ class Domains:
             distinct = max(distinct, min(domain, scan.table.rows / 2))
         return Spread(distinct, domain, CommonValues.of(statistics))
 
+    def busiest_keys(self, scan: Scan) -> KeyValues | None:
+        """The values of a scan's unique column that are common in the columns joined to it."""
+        if scan.columns not in self._busiest:
+            self._busiest[scan.columns] = self._find_busiest_keys(scan)
+        return self._busiest[scan.columns]
+
+    def _find_busiest_keys(self, scan: Scan) -> KeyValues | None:
+        for key in scan.columns:
+            if key not in self._joined or key.type.family not in _LISTED_KEYS:
+                continue
+            if not self._unique(key):
+                continue
+            joined = [c for c in self._equals(key) if c.type.family is key.type.family]
+            lists = filter(None, [CommonValues.of(_field(column).statistics) for column in joined])
+            telling = [c for c in lists if c.is_skewed and c.filled - c.rest > _TELLING_SHARE]
+            if values := {v for common in telling for v in common.shares if _holds(key.type, v)}:
+                return KeyValues(key, tuple(sorted(values)))
+        return None
+
     def _unique(self, column: Column) -> bool:
-        scan = self._scans.get(column)
-        return scan is not None and _distinct(column, scan) >= _NEARLY_UNIQUE * scan.table.rows
+        if (scan := self._scans.get(column)) is None:
+            return False
+        if column not in self._is_unique:
+            self._is_unique[column] = _distinct(column, scan) >= _NEARLY_UNIQUE * scan.table.rows
+        return self._is_unique[column]
 
     def universe(self, left: Estimate, right: Estimate, pairs: KeyPairs) -> float:
         """One over the chance that a row of each side agrees on all the keys."""
@@ -129,6 +156,12 @@ class Domains:
 def _field(column: Column) -> Field:
     assert column.field is not None
     return column.field
+
+
+def _holds(type: SqlType, value: object) -> bool:
+    if type.bounds is None:
+        return isinstance(value, str)
+    return isinstance(value, int) and value in type.bounds
 
 
 def _room(field: Field, rows: float) -> float:

@@ -42,7 +42,7 @@ from thalweg.engines.interface import Engine
 from thalweg.optimizer.estimates.common_values import MOST_LISTED, CommonValues
 from thalweg.optimizer.estimates.domains import Domains
 from thalweg.optimizer.estimates.estimate import Estimate, KeyTest, Spread
-from thalweg.optimizer.estimates.filters import Samples, damped_share
+from thalweg.optimizer.estimates.filters import ByColumn, Samples, damped_share, is_lookup
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
 from thalweg.optimizer.estimates.joins import joined
 from thalweg.optimizer.estimates.range_shares import range_share
@@ -202,9 +202,24 @@ class Estimator:
             if is_call(condition, "is not null") and type(operand := condition.args[0]) is Column:
                 _, domain, common = output.spread(operand)
                 _narrow(output, operand, domain, common and common.among(1.0))
+        if scan is not None and shares and not is_lookup(scan, shares):
+            self._note_busiest_keys(output, scan, by_column)
         for key_filter in key_filters:
             output = self._key_filtered(output, key_filter)
         return output
+
+    def _note_busiest_keys(self, filtered: Estimate, scan: Scan, by_column: ByColumn) -> None:
+        """Which of them are left decides the size of the joins above."""
+        keys = self._domains.busiest_keys(scan)
+        # The columns joined to a key get its own conditions too.
+        if keys is None or by_column.keys() == {keys.key}:
+            return
+        if passes := self._samples.passes(scan, by_column, keys):
+            left = sum(passes.values())
+            filtered.rows = max(filtered.rows, left)
+            distinct, domain, _ = filtered.spread(keys.key)
+            common = CommonValues.of_key(passes, filtered.rows)
+            filtered.spreads[keys.key] = Spread(max(distinct, left), domain, common)
 
     def _key_filtered(self, input: Estimate, filter: RuntimeFilter) -> Estimate:
         test = self.key_test(filter)

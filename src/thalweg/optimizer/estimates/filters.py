@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
+from typing import Any
 
 from thalweg.algebra.relations import Scan
 from thalweg.algebra.scalars import Call, Column, Literal, Predicates, Recheck, Scalar, columns_of
 from thalweg.algebra.tables import LOCAL, Table
-from thalweg.engines.interface import Engine
+from thalweg.engines.interface import Engine, KeyValues
 from thalweg.optimizer.estimates.estimate import damped_product
 from thalweg.optimizer.estimates.selectivity import well_known
 from thalweg.optimizer.tuning import ROUGHLY_SAMPLED_SHARE, SAMPLE_RESOLUTION
@@ -32,19 +33,25 @@ def damped_share(shares: Sequence[float]) -> float:
     return 1 / damped_product([1 / max(share, _NO_ROWS) for share in shares])
 
 
+def is_lookup(scan: Scan, shares: Mapping[Column | None, float]) -> bool:
+    """Whether the conditions on one column leave a single row."""
+    return any(share * scan.table.rows < 1.5 for column, share in shares.items() if column)
+
+
 class Samples:
     """Tries one query's conditions on samples of its tables, where statistics would not do."""
 
     def __init__(self, engines: Mapping[str, Engine]) -> None:
         self._engines = engines
         self._shares: dict[tuple[Table, Predicates], float | None] = {}
+        self._passes: dict[tuple[Column, Predicates], dict[Any, bool] | None] = {}
 
     def share(
         self, scan: Scan, by_column: ByColumn, shares: Mapping[Column | None, float]
     ) -> float:
         """`shares` has what the statistics say of each entry of `by_column`."""
         guess = damped_share([*shares.values()])
-        conditions = tuple([c for own in by_column.values() for c in own if type(c) is not Recheck])
+        conditions = _listed(by_column)
         all_known = all(map(well_known, conditions))
         if all_known and len(columns_of(conditions)) < 2:
             return guess
@@ -52,8 +59,8 @@ class Samples:
         strictest = min(compared, key=shares.__getitem__, default=None)
         known_share = 1.0 if strictest is None else shares[strictest]
         is_remote = scan.table.engine != LOCAL
-        is_lookup = known_share < SAMPLE_RESOLUTION or known_share * scan.table.rows < 1.5
-        if is_lookup and (is_remote or all_known):
+        is_too_rare = known_share < SAMPLE_RESOLUTION or is_lookup(scan, shares)
+        if is_too_rare and (is_remote or all_known):
             return guess
         if (sampled := self._sampled(scan, conditions)) is None:
             return guess
@@ -68,6 +75,20 @@ class Samples:
                 share = known_share * sampled / within
         return share if sampled > SAMPLE_RESOLUTION else min(share, guess)
 
+    def passes(self, scan: Scan, by_column: ByColumn, keys: KeyValues) -> dict[Any, bool] | None:
+        """Whether each key's row passes the conditions.
+
+        `users WHERE reputation > 5000` keeps few users, but they wrote most of the posts.
+        """
+        conditions = _listed(by_column)
+        question = keys.key, conditions
+        if question not in self._passes:
+            engine = self._engines[scan.table.engine]
+            can_try = bool(conditions) and _can_try(scan, conditions)
+            found = engine.rows_pass(scan, conditions, keys) if can_try else None
+            self._passes[question] = dict(zip(keys.values, found, strict=False)) if found else None
+        return self._passes[question]
+
     def _sampled(self, scan: Scan, conditions: Predicates) -> float | None:
         question = scan.table, conditions
         if question not in self._shares:
@@ -75,6 +96,11 @@ class Samples:
             can_try = _can_try(scan, conditions)
             self._shares[question] = engine.selectivity(scan, conditions) if can_try else None
         return self._shares[question]
+
+
+def _listed(by_column: ByColumn) -> Predicates:
+    """A recheck only repeats a condition."""
+    return tuple([c for own in by_column.values() for c in own if type(c) is not Recheck])
 
 
 def _can_try(scan: Scan, conditions: Predicates) -> bool:

@@ -37,7 +37,7 @@ def share_past_the_end(column: Column, bounds: Sequence[Scalar]) -> float:
     for bound in bounds:
         constant = bound.args[-1]
         assert isinstance(bound, Call) and isinstance(constant, Literal)
-        past = (constant.value - last) / (last - first)
+        past = float((constant.value - last) / (last - first))
         if bound.name[0] == "<":
             stop = min(stop, past)
         else:

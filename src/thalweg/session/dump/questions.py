@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 from thalweg.algebra.relations import Join, Operator, Scan, SetOperation
 from thalweg.algebra.scalars import Call, Column, Scalar
-from thalweg.engines.interface import Engine
+from thalweg.engines.interface import Engine, KeyValues
 
 E = TypeVar("E", bound=Engine)
 Answers = dict[str, Any]
 
-SAMPLES = ("selectivity", "index_gives_order")
+SAMPLES = ("selectivity", "rows_pass", "index_gives_order")
 ABILITIES = ("runs", "evaluates", "accepts", "indexed")
 """Asked too of an engine whose kind is not built in."""
 
@@ -68,6 +68,8 @@ def _spelled(subject: Any) -> str:
         case Operator():
             kind = subject.kind.name if isinstance(subject, Join | SetOperation) else ""
             return f"{type(subject).__name__}{kind}({_spelled([*subject.scalars()])})"
+        case KeyValues():  # which are values from the data
+            return f"{len(subject.values)} of {_spelled(subject.key)}"
         case tuple() | list():
             return ", ".join(map(_spelled, subject))
     return repr(subject)
