@@ -24,7 +24,7 @@ _by_statistics: WeakKeyDictionary[Statistics, CommonValues] = WeakKeyDictionary(
 
 
 class CommonValues:
-    __slots__ = ("filled", "is_skewed", "present", "rest", "shares")
+    __slots__ = ("filled", "is_skewed", "least", "present", "rest", "shares")
 
     def __init__(
         self, shares: Mapping[Any, float], rest: float, is_skewed: bool, present: float = 1.0
@@ -33,6 +33,7 @@ class CommonValues:
         self.rest = rest  # the share of the rows that hold any other value
         self.filled = rest + sum(shares.values())  # the share that are not null
         self.is_skewed = is_skewed
+        self.least = min(shares.values(), default=0.0)  # no unlisted value has a greater share
         self.present = present  # the chance that a value has passed the joins so far
 
     @classmethod
@@ -94,15 +95,23 @@ class CommonValues:
         their_unlisted = other._unlisted_share(self, overlap, universe)
         pairs = {value: share * theirs.get(value, their_unlisted) for value, share in mine.items()}
         pairs |= {v: share * my_unlisted for v, share in theirs.items() if v not in mine}
-        others = max(universe - len(pairs), 0.0)
-        rest = others * self._average_rest(universe) * other._average_rest(universe)
-        if overlap:
-            rest = max(rest, overlap * sqrt(self._squares_of_rest() * other._squares_of_rest()))
+        unlisted = max(universe - len(pairs), 0.0)
+        if self.is_skewed and other.is_skewed:
+            by_chance = unlisted * self._average_rest(universe) * other._average_rest(universe)
+            alike = overlap * sqrt(self._squares_of_rest() * other._squares_of_rest())
+            rest = max(by_chance, alike)
+        else:
+            skewed, even = (self, other) if self.is_skewed else (other, self)
+            in_neither = unlisted / max(universe - len(skewed.shares), 1.0)
+            rest = in_neither * skewed._rest_with_even(even, universe)
         chance = rest + sum(pairs.values())
         if not chance:
             return 0.0, None
         shares = {value: share / chance for value, share in pairs.items()}
-        return chance, CommonValues(shares, rest / chance, True, self.present * other.present)
+        both = CommonValues(shares, rest / chance, True, self.present * other.present)
+        # A listed value that one side has ruled out says nothing of the unlisted ones.
+        both.least = min(self._next_share(universe) * other._next_share(universe), rest) / chance
+        return chance, both
 
     def share_with_keys(
         self, keys: CommonValues, key_rows: float, key_count: float, universe: float
@@ -127,6 +136,23 @@ class CommonValues:
     def _average_rest(self, universe: float) -> float:
         return self.rest / max(universe - len(self.shares), 1.0)
 
+    def _next_share(self, universe: float) -> float:
+        """The share of a value that is nearly common enough to be listed.
+
+        A filter that keeps few of the busiest keys, or most, does much the same to the next.
+        """
+        if self.is_skewed:
+            return self.least
+        average, count = self._average_rest(universe), len(self.shares)
+        of_listed = (self.filled - self.rest + average) / (count + 1)
+        return sqrt(average * of_listed)
+
+    def _rest_with_even(self, even: CommonValues, universe: float) -> float:
+        """The chance that a row with an unlisted value agrees with one of a side with no skew."""
+        nearly_listed = min(self.least * len(self.shares), self.rest)
+        others = self.rest - nearly_listed
+        return nearly_listed * even._next_share(universe) + others * even._average_rest(universe)
+
     def _overlap(self, other: CommonValues) -> float:
         """How far two skewed columns favour the same values, from 0 to 1."""
         if not (self.is_skewed and other.is_skewed and self.shares and other.shares):
@@ -142,11 +168,10 @@ class CommonValues:
         average = self._average_rest(universe)
         if not (average and overlap):
             return average
-        least_listed = max(min(self.shares.values()), average)
+        least_listed = max(self.least, average)
         raised = average * (least_listed / average) ** (overlap / 2)
         return float(min(raised, self.rest / max(len(other.shares) * (1 - overlap), 1)))
 
     def _squares_of_rest(self) -> float:
         """The sum of the unlisted values' squared shares, if they go on falling by Zipf's law."""
-        least_listed = min(self.shares.values())
-        return least_listed * min(least_listed * len(self.shares), self.rest)
+        return self.least * min(self.least * len(self.shares), self.rest)
