@@ -91,6 +91,9 @@ def test_the_costs_choose_to_group_in_postgres(postgres, keys):
     [
         "SELECT count(DISTINCT tz::DATE) FROM src.events",
         "SELECT count(*) FROM src.events WHERE hour(tz) BETWEEN 9 AND 17",
+        """SELECT customer, count(*) FILTER (hour(tz) < 12), count(day) FILTER (month(tz) = 13),
+           sum(CASE WHEN hour(tz) > 5 THEN id ELSE 0 END), sum(if(month(tz) = 3, 1, 0)),
+           sum(id) FILTER (month(tz) = 13) FROM src.events WHERE customer = 1 GROUP BY 1""",
         "SELECT year(tz), month(tz), count(*) FROM src.events GROUP BY ROLLUP (1, 2)",
         """SELECT week, count(id) FROM (SELECT range::DATE AS day, week(range) AS week
            FROM range(DATE '2024-03-01', DATE '2024-12-01', INTERVAL 1 DAY)) AS calendar

@@ -244,6 +244,13 @@ def _folded(fold: str, text: str) -> str:
     return "".join(map(changes(fold).get, text, text))
 
 
+def _magnitude(value: int | float | str) -> int | float | str:
+    """Text is a wide number, or NaN."""
+    if isinstance(value, float) or value == "NaN":
+        return value if isinstance(value, str) else abs(value)
+    return number(abs(int(value)))
+
+
 def _rounded(rounding: Callable[[float], int], value: float | str) -> float | str:
     """Infinities stay, and so does NaN, which is held as text."""
     if isinstance(value, str) or math.isinf(value):
@@ -312,6 +319,7 @@ def _root(variance: float | str) -> float | str:
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "thalweg_abs": _strict(_magnitude),
     "thalweg_arithmetic": _strict(_arithmetic),
     "thalweg_ceil": _strict(partial(_rounded, math.ceil)),
     "thalweg_compare": _strict(compare),

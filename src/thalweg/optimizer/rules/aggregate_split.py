@@ -91,7 +91,9 @@ class Split:
                 return may_compute_keys and all(sites.evaluates(home, key) for home in homes)
 
             keys = [(column, split._key(key, at_source)) for column, key in aggregate.keys]
-            calls = [(column, split._combined(call)) for column, call in aggregate.aggregates]
+            calls = [
+                (column, split._combined(call, at_source)) for column, call in aggregate.aggregates
+            ]
         except _Indivisible:
             return None
         # A partial with no keys has a row even for an empty input. That row is harmless only if
@@ -160,7 +162,7 @@ class Split:
         zeros_are_alike &= part.name in ("+", "-", "*")
         return part.with_args([self._part_of_key(a, at_source, zeros_are_alike) for a in part.args])
 
-    def _combined(self, call: Scalar) -> Scalar:
+    def _combined(self, call: Scalar, at_source: Callable[[Scalar], bool]) -> Scalar:
         """What the final aggregate computes in place of a call.
 
         Call                        Partial                 Final
@@ -185,6 +187,8 @@ class Split:
                 return self._case_of_sums(call)
             self._group_by(call.columns)
             return call
+        if call.name in ("sum", "count") and (total := self._total_of_arms(call, at_source)):
+            return total
         if call.name in IGNORE_REPEATS and len(call.args) == 1:
             return call.with_args([self._partial(call)])
         if call.name == "sum":
@@ -198,8 +202,7 @@ class Split:
             least = AggregateCall("min", call.args, call.type, detail=False)
             return call.with_args([self._partial(least)])
         if call.name == "count":
-            count = self._total_count(call)
-            return Call("cast", [Call("coalesce", [count, Literal(0, HUGEINT)], HUGEINT)], BIGINT)
+            return _as_count(self._total_count(call))
         if call.name == "avg":
             type = _sum_type(call.args[0].type)
             partial = self._partial(AggregateCall("sum", call.args, type, detail=False))
@@ -231,6 +234,40 @@ class Split:
             else:
                 raise _Indivisible
         return call.with_args([Call("case", args, call.type)])
+
+    def _total_of_arms(
+        self, call: AggregateCall, at_source: Callable[[Scalar], bool]
+    ) -> Scalar | None:
+        """If only DuckDB can test a CASE's conditions, the partial groups by what they read.
+
+        `count(*) FILTER (hour(placed) < 12)` becomes `sum(CASE WHEN hour(placed) < 12 THEN n END)`.
+        """
+        may_group = self._aggregate.sets is None and not self._padded
+        if not (may_group and call.args and is_call(call.args[0], "case")):
+            return None
+        args = list(call.args[0].args)  # WHEN, THEN, WHEN, THEN, ..., ELSE
+        conditions, arms = args[:-1:2], [*args[1::2], args[-1]]
+        can_group = all(interchangeable(c.type, c.type) for c in columns_of(conditions))
+        if not can_group or all(map(at_source, conditions)):
+            return None
+        if not all(_has_plain_total(call, arm) for arm in arms):
+            return None
+        args[:-1:2] = [self._part_of_key(test, at_source, False) for test in conditions]
+        *args[1::2], args[-1] = [self._total_of_arm(call, arm) for arm in arms]
+        chosen = Call("case", args, call.type)
+        if call.name == "sum":
+            return call.with_args([chosen])
+        return _as_count(AggregateCall("sum", [chosen], HUGEINT))
+
+    def _total_of_arm(self, call: AggregateCall, arm: Scalar) -> Scalar:
+        if not isinstance(arm, Literal):
+            return self._partial(call.with_args([arm]))
+        if arm.value is None:
+            return Literal(None, call.type)
+        rows = self._partial(AggregateCall("count", (), BIGINT, detail=False))
+        if call.name == "count":
+            return rows
+        return Call("cast", [rows if arm.value else Literal(0, BIGINT)], call.type)
 
     def _partial(self, call: AggregateCall) -> Column:
         return self._calls.setdefault(call, Column(call.name, call.type))
@@ -274,6 +311,21 @@ def extreme_of(call: AggregateCall, not_null: Columns) -> AggregateCall:
     present = [] if picked in not_null else [predicate("is not null", picked)]
     name = BY_EXTREME[call.name]
     return AggregateCall(name, [only_if(present, ranked)], ranked.type, detail=False)
+
+
+def _as_count(total: Scalar) -> Scalar:
+    return Call("cast", [Call("coalesce", [total, Literal(0, HUGEINT)], HUGEINT)], BIGINT)
+
+
+def _has_plain_total(call: AggregateCall, arm: Scalar) -> bool:
+    """Whether the call over one result of its CASE is a count, or a sum of the same type."""
+    if isinstance(arm, Literal):
+        is_tally = arm.value in (None, 0, 1) and arm.type.family is not Family.TEXT
+        return call.name == "count" or is_tally
+    if type(arm) is not Column:
+        return False
+    is_number = arm.type.family in _NUMBERS and (arm.type.bounds is None or arm.type.width <= 8)
+    return call.name == "count" or (is_number and _sum_type(arm.type) is call.type)
 
 
 def _reads_only(side: Columns, call: Scalar) -> bool:

@@ -149,6 +149,7 @@ def _numbers() -> Iterator[AllowedCall]:
     yield by_constant("/", (NUMBERS, DOUBLES), _formula)
     for name in ("//", "%"):
         yield by_constant(name, (INTEGERS, INTEGERS), _formula, result=INTEGERS)
+    yield AllowedCall("abs", (NUMBERS,), function("thalweg_abs"))
     for name in ("floor", "ceil"):
         yield AllowedCall(name, (DOUBLES,), function(f"thalweg_{name}"), result=DOUBLES)
     yield AllowedCall("cast", (BOOLEANS,), "{0}", result=INTEGERS)
