@@ -51,7 +51,7 @@ def test_a_server_counts_on_the_querys_snapshot(request, monkeypatch, kind):
 
 
 def test_what_could_count_differently_is_left_blank(shop):
-    rows = actual(shop.explain("SELECT count(*) FROM orders WHERE random() < 0.5", analyze=True))
+    rows = actual(shop.explain("SELECT count(*) FROM orders WHERE random() > 0.5", analyze=True))
     assert (rows["Fetch"], rows["Filter"], rows["Aggregate"]) == (20_000, None, 1)
     correlated = "SELECT (SELECT id FROM orders WHERE id = v.customer + 0 * customer) FROM vips v"
     assert actual(shop.explain(correlated, analyze=True))["Filter"] is None

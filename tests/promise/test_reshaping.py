@@ -141,6 +141,8 @@ INSERT = "THEN INSERT VALUES (s.id, s.cost, 'new')"
         (f"{MERGE} WHEN MATCHED AND s.cost < 20 {UPDATE}"
          f" WHEN NOT MATCHED AND s.cost < 9 {INSERT}", None),
         (f"{MERGE} WHEN NOT MATCHED AND s.day = DATE '2022-01-03' {INSERT}", None),
+        (f"{MERGE} WHEN NOT MATCHED AND day < DATE '2022-01-01' + INTERVAL 3 DAY {INSERT}", None),
+        (f"{MERGE} WHEN NOT MATCHED AND cost < 99 AND year(day) < year(now()) {INSERT}", None),
         ("MERGE INTO t USING src.sales USING (id) WHEN MATCHED THEN UPDATE SET total = cost", None),
         ("MERGE INTO t x USING (SELECT id, cost FROM src.sales) y(a, b) ON (a = x.id + 1)"
          " WHEN MATCHED THEN UPDATE SET total = b * 2", None),

@@ -45,6 +45,9 @@ def drawn(pair, sql, **hints):
         ("FROM (FROM src.big WHERE id < -90) USING SAMPLE 100", 10),
         ("FROM (FROM src.big WHERE id < -100) USING SAMPLE reservoir(10%)", 0),
         ("FROM src.big AS x TABLESAMPLE 100 JOIN src.big AS y USING (id)", 100),
+        ("FROM src.big ORDER BY random() LIMIT 100", 100),
+        ("SELECT id + 1 FROM src.big WHERE digit = 3 ORDER BY random() DESC LIMIT 100", 100),
+        ("FROM (SELECT id FROM src.big ORDER BY random() LIMIT 100) JOIN src.big USING (id)", 100),
         ("FROM src.emptied USING SAMPLE 20", 20),
         ("FROM src.emptied USING SAMPLE 50", 30),
     ],
@@ -80,6 +83,16 @@ def test_the_rows_of_a_join_are_drawn_one_by_one(pair, clause):
     sql = f"SELECT a FROM src.big JOIN src.pairs ON id = a USING SAMPLE {clause}"
     found, _ = drawn(pair, sql, pushdown="most")
     assert 350 < len({*found}) <= len(found) < 650
+
+
+def test_a_random_condition_is_a_sample(pair):
+    found, moved = drawn(pair, "SELECT digit FROM src.big WHERE random() < 0.1 AND digit = 3")
+    assert 800 < len(found) == moved < 1_200 and {*found} == {(3,)}
+
+
+def test_a_random_key_that_is_selected_is_the_least(pair):
+    found, _ = drawn(pair, "SELECT random() AS r FROM src.big ORDER BY r LIMIT 10")
+    assert max(found) < (0.01,)
 
 
 def test_the_sample_comes_before_where(pair):

@@ -11,7 +11,7 @@ from thalweg.algebra.scalars import Column, Literal, Scalar, SortKey, predicate
 from thalweg.algebra.windows import Direction, row_number
 from thalweg.binder.expressions import stars
 from thalweg.binder.expressions.expression import bind
-from thalweg.binder.operators import subqueries
+from thalweg.binder.operators import random_rows, subqueries
 from thalweg.binder.operators.opaque import OpaqueBuilder
 from thalweg.binder.operators.projection import Projection
 from thalweg.binder.scope import Block, BoundQuery, Scope
@@ -107,9 +107,10 @@ def limited(bound: BoundQuery, modifiers: Modifiers, outer: Block) -> BoundQuery
         return _computed_limit(bound, count, skip, percent, block)
     if rows.value is None and not skipped.value:
         return bound
-    return replace(
-        bound, relation=Limit(bound.relation, bound.order, rows.value, skipped.value or 0)
-    )
+    relation = bound.relation
+    if rows.value and not skipped.value:
+        relation = random_rows.first_at_random(bound, rows.value, outer.context)
+    return replace(bound, relation=Limit(relation, bound.order, rows.value, skipped.value or 0))
 
 
 def _amount(node: Node | None, block: Block) -> Scalar:

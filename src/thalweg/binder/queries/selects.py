@@ -18,7 +18,7 @@ from thalweg.algebra.scalars import (
 from thalweg.algebra.windows import WindowCall
 from thalweg.binder.expressions import stars
 from thalweg.binder.expressions.expression import bind, predicates
-from thalweg.binder.operators import opaque, subqueries
+from thalweg.binder.operators import opaque, random_rows, subqueries
 from thalweg.binder.operators.projection import Projection
 from thalweg.binder.queries import grouping, modifiers
 from thalweg.binder.queries.modifiers import Key
@@ -183,8 +183,11 @@ class _Select:
         return scalars
 
     def _filter(self, terms: Sequence[Scalar]) -> None:
-        if terms:
+        chance = random_rows.chance_among(terms, self.relation)
+        if terms := [term for term in terms if term is not chance]:
             self.relation = filtered(subqueries.attach(self.relation, terms, self.block), terms)
+        if chance is not None:
+            self.relation = random_rows.kept_by_chance(self.relation, chance, self.block.context)
 
     def _aggregate(self, sets: Sequence[grouping.Keys], having: Sequence[Scalar]) -> None:
         self.relation = grouping.aggregated(self.relation, sets, self.inherited, self.block)

@@ -143,6 +143,11 @@ def built_in() -> dict[str, Trait]:
         return read_traits(connection)
 
 
+def never_raises(name: str) -> bool:
+    """Whether a function is known by its name alone to succeed on every value."""
+    return ALIASES.get(name, name) in _TOTAL
+
+
 def can_raise(name: str, args: Sequence[Scalar]) -> bool:
     """Whether some value makes the call fail. Overflow in arithmetic does not count."""
     if name in _UNIFYING:

@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from thalweg.algebra.spelling import quote
@@ -110,10 +111,12 @@ def merge(context: StatementContext) -> Result:
     if not context.needs_planning(f"{target.ctes} FROM {rows}"):
         return context.execute(target.as_typed)
     rest = words.rest()
+    table = _as_queries_name_it(context, target)
     query = needed_rows(
-        Aliased(f"{_as_queries_name_it(context, target)} AS {alias}", alias),
+        Aliased(f"{table} AS {alias}", alias),
         Aliased(f"{rows} AS {source}{renames}", source),
         rest,
+        partial(_column_names, context, table),
     )
     before = f"{target.head} AS {alias} USING ("
     return context.execute_over(before, f"{target.ctes} {query}", f") AS {source} {rest}")
@@ -177,7 +180,11 @@ def _changed_rows_query(
     query += str(words.until("returning"))
     if not context.needs_planning(query):
         return None
-    with replace(context, parameters=None, hints={}).query(f"FROM {table} LIMIT 0") as rows:
-        if "rowid" in map(str.lower, rows.columns):
-            raise QueryError(f"Rename the column rowid of {target.name}: it hides each row's id")
+    if "rowid" in map(str.lower, _column_names(context, table)):
+        raise QueryError(f"Rename the column rowid of {target.name}: it hides each row's id")
     return query
+
+
+def _column_names(context: StatementContext, table: str) -> list[str]:
+    with replace(context, parameters=None, hints={}).query(f"FROM {table} LIMIT 0") as rows:
+        return list(rows.columns)

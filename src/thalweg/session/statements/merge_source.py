@@ -13,19 +13,20 @@ DuckDB tests every condition again, so this query may give more than is needed, 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from thalweg.algebra.spelling import quote, spell_string
 from thalweg.binder.parsing.tokens import Words
-from thalweg.binder.scalars.functions import PLAIN, built_in
+from thalweg.binder.scalars.functions import PLAIN, built_in, never_raises
 from thalweg.binder.syntax import folded
 
 _CLAUSE_STARTS = ("when matched", "when not matched")
 _ACTIONS = ("then update", "then delete", "then insert", "then do", "then error")
 _BEFORE_STAR = ("set", "insert", "select", ".", "(", ",")
 _SUBQUERY_STARTS = ("select", "from", "with", "values", "table", "pivot", "unpivot")
-_VALUE_WORDS = {"and", "or", "not", "in", "is", "null", "true", "false", "between", "like"}
+_BEFORE_BRACKETS = {"on", "and", "or", "not", "in", "between", "like", "when", "then", "else"}
+_TOTAL_CALLS = {"now", "today", "coalesce"}
 _ANY_COLUMN = "thalweg_row"  # so that there is a column to select, even if none is named
 
 
@@ -42,11 +43,13 @@ class _Clause(NamedTuple):
     action: Words
 
 
-def needed_rows(target: Aliased, source: Aliased, rest: Words) -> str:
+def needed_rows(
+    target: Aliased, source: Aliased, rest: Words, target_columns: Callable[[], Sequence[str]]
+) -> str:
     """A query. The `rest` of the statement begins with its ON or USING."""
     body = rest.until("returning")
     join, clauses = body.until(*_CLAUSE_STARTS), list(_clauses(body))
-    where = _row_condition(target, source, join, clauses)
+    where = _row_condition(target, source, join, clauses, target_columns)
     rows = f"FROM {source.sql} WHERE {where}" if where else f"FROM {source.sql}"
     if _reads_whole_rows(body, source) or any(_sets_every_column(c.action) for c in clauses):
         return rows
@@ -67,7 +70,13 @@ def _clauses(body: Words) -> Iterator[_Clause]:
         yield _Clause(rows, condition if has_condition else None, body.until(*_CLAUSE_STARTS))
 
 
-def _row_condition(target: Aliased, source: Aliased, join: Words, clauses: list[_Clause]) -> str:
+def _row_condition(
+    target: Aliased,
+    source: Aliased,
+    join: Words,
+    clauses: list[_Clause],
+    target_columns: Callable[[], Sequence[str]],
+) -> str:
     """What holds of each source row that has an effect. Empty if it might be any."""
     acting = [clause for clause in clauses if not clause.action.at("do nothing")]
     if any(clause.rows == "orphaned" for clause in acting):
@@ -75,8 +84,11 @@ def _row_condition(target: Aliased, source: Aliased, join: Words, clauses: list[
     else:
         fires = _any_condition([clause for clause in acting if clause.rows != "orphaned"])
     if any(clause.rows == "unmatched" for clause in acting):
-        own = all(c.condition and _reads_only(c.condition, source) for c in acting)
-        return fires if fires and own else ""
+        if not fires:
+            return ""
+        columns = target_columns()
+        reads_target = any(c.condition and _may_read(c.condition, target, columns) for c in acting)
+        return "" if reads_target else fires
     if join.take("using"):
         names = [quote(item.name()) for item in join.bracketed().items()]
         matches = " AND ".join(f"{target.alias}.{name} = {source.alias}.{name}" for name in names)
@@ -102,7 +114,7 @@ def _neighbours(words: Words) -> Iterator[tuple[str, str, str]]:
 
 def _calls(words: Words) -> Iterator[str]:
     for token, (_, word, after) in zip(words.tokens, _neighbours(words), strict=True):
-        if token.name and after == "(" and word not in {*_VALUE_WORDS, "on"}:
+        if token.name and after == "(" and word not in _BEFORE_BRACKETS:
             yield folded(token.name)
 
 
@@ -116,20 +128,19 @@ def _is_repeatable(condition: Words) -> bool:
 def _cannot_fail(condition: Words) -> bool:
     """It will meet rows that the join, or an earlier clause, would have kept from it."""
     casts = (before for before, word, _ in _neighbours(condition) if word == "::")
-    casts_column = any(not before.startswith("'") for before in casts)
-    computes = condition.mentions("+", "-", "*", "/", "//", "%", "[", "->", "->>")
-    return not (casts_column or computes or any(_calls(condition)))
+    if any(not before.startswith("'") for before in casts):
+        return False
+    is_total = all(name in _TOTAL_CALLS or never_raises(name) for name in _calls(condition))
+    return is_total and not condition.mentions("//", "%", "[", "->", "->>")
 
 
-def _reads_only(condition: Words, source: Aliased) -> bool:
-    """A name with no table before it might be the target's."""
-    for token, (before, word, after) in zip(condition.tokens, _neighbours(condition), strict=True):
-        is_type = before == "::" or after.startswith("'")
-        if token.name is None or before == "." or word in _VALUE_WORDS or is_type or before == "$":
-            continue
-        if after != "." or folded(quote(token.name)) != folded(source.alias):
-            return False
-    return True
+def _may_read(condition: Words, target: Aliased, columns: Collection[str]) -> bool:
+    """Whether it names the target, or names one of its columns with no table before it."""
+    names = {*(folded(quote(column)) for column in columns), folded(target.alias)}
+    pairs = zip(condition.tokens, _neighbours(condition), strict=True)
+    return any(
+        t.name and before != "." and folded(quote(t.name)) in names for t, (before, _, _) in pairs
+    )
 
 
 def _reads_whole_rows(body: Words, source: Aliased) -> bool:
