@@ -70,6 +70,10 @@ MEASURES = """count(*), count(n.score), sum(n.score), sum(l.price), avg(n.price)
         f"SELECT n.who, {MEASURES} FROM {STAR} GROUP BY ALL",
         f"SELECT e.kind, l.kind, count(*), grouping(e.kind) FROM {STAR} GROUP BY ROLLUP (1, 2)",
         f"SELECT count(DISTINCT l.kind), count(*), sum(n.score * e.score) FROM {CHAIN}",
+        f"SELECT p.id, count(DISTINCT n.id), sum(DISTINCT l.price) FROM {OUTER} GROUP BY 1",
+        f"SELECT l.who, count(DISTINCT n.id), count(DISTINCT l.id) FROM {OUTER} GROUP BY 1",
+        f"SELECT e.who, l.kind, count(DISTINCT l.post), avg(n.score) FROM {STAR} GROUP BY ALL",
+        f"SELECT n.who, count(DISTINCT n.post), count(DISTINCT e.id) FROM {CHAIN} GROUP BY 1",
         f"SELECT DISTINCT n.kind, e.kind FROM {CHAIN}",
         f"SELECT p.land, {MEASURES} FROM {OUTER} GROUP BY ALL",
         f"SELECT sum(coalesce(n.score, 1)), coalesce(l.kind, '?') FROM {OUTER} GROUP BY ALL",
@@ -91,6 +95,14 @@ def test_many_to_many_joins_are_grouped_first(db, oracle, sql):
 def test_many_to_many_joins_of_no_rows(db, oracle, keys):
     sql = f"SELECT {keys} {MEASURES} FROM {CHAIN} WHERE l.id * l.id = 2 GROUP BY ALL"
     check_answer(db.sql(sql), oracle.sql(sql))
+
+
+def test_distinct_counts_by_the_join_key_are_finished_before_the_join(db, oracle):
+    counts = "count(DISTINCT n.id), count(DISTINCT l.id), count(*)"
+    sql = f"SELECT p.id, {counts} FROM {OUTER} GROUP BY 1"
+    check_answer(db.sql(sql), oracle.sql(sql))
+    steps = db.explain(sql).physical.root.walk()
+    assert max(step.rows for step in steps if type(step.operator) is Join) < 100
 
 
 def test_counts_past_64_bits_may_be_dropped_by_a_later_join(db):

@@ -28,7 +28,7 @@ from thalweg.cascades import Pattern, rule
 from thalweg.engines.interface import WORTH_SHARING
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.join_graph.graph import JoinGraph, positions
-from thalweg.optimizer.rules.aggregate_split import Split, is_divisible, picks_rows
+from thalweg.optimizer.rules.aggregate_split import BY_EXTREME, Split, is_divisible, picks_rows
 from thalweg.optimizer.rules.periods import by_periods, compares_periods
 from thalweg.optimizer.sites import expressions, is_any
 from thalweg.optimizer.tuning import GROUPS_PER_ROW
@@ -49,7 +49,9 @@ def aggregate_before_join(
     So `shop` can sum the orders of each `customer_id` first, and each customer meets one total.
     Many-to-many joins are left to `aggregate_along_joins`, which needs no second join search.
     """
-    is_left_to_it = context.subplans.fan_out(graph).many_to_many and not context.exhaustive
+    names = {call.name for _, call in aggregate.aggregates if isinstance(call, AggregateCall)}
+    multiplies = names.isdisjoint(VARIANCES | BY_EXTREME.keys()) and not context.exhaustive
+    is_left_to_it = multiplies and context.subplans.fan_out(graph).many_to_many
     if is_left_to_it and not compares_periods(context.sites, graph.scalars()):
         return
     for mask in _sides(context, aggregate, graph):

@@ -39,6 +39,7 @@ from thalweg.optimizer.join_graph.graph import JoinGraph, is_single
 from thalweg.optimizer.normalize.conditions import movable
 from thalweg.optimizer.rules.aggregate_split import IGNORE_REPEATS, Split
 from thalweg.optimizer.rules.aggregates import is_whole
+from thalweg.optimizer.rules.distinct_totals import distinct_totals
 from thalweg.optimizer.rules.operand_reduction import reduced_operands
 from thalweg.optimizer.tuning import GROUPS_PER_ROW
 
@@ -54,17 +55,23 @@ def aggregate_along_joins(
     """Rows that agree on all that is read later can go on as one row, with their count."""
     if not context.subplans.fan_out(graph).many_to_many or not all(map(movable, graph.scalars())):
         return
-    split = Split.of(aggregate, graph.props.columns, NO_COLUMNS, context.sites, graph)
+    finished = distinct_totals(aggregate, graph)
+    rest = tuple([pair for pair in aggregate.aggregates if pair[0] not in finished])
+    columns = graph.props.columns
+    split = Split.of(aggregate.replace(aggregates=rest), columns, NO_COLUMNS, context.sites, graph)
     if split is None:
         return
     partial = split.partial(graph)
     names = {call.name for _, call in partial.aggregates if isinstance(call, AggregateCall)}
-    if names <= _ADDITIVE | IGNORE_REPEATS:
-        elimination = _Elimination(context, graph, partial)
-        joined = elimination.joined()
-        if elimination.has_grouped:
-            values = elimination.values(joined)
-            yield split.final(joined.relation).map_scalars(lambda s: s.substitute(values))
+    if not names <= _ADDITIVE | IGNORE_REPEATS:
+        return
+    elimination = _Elimination(context, graph, partial, finished)
+    joined = elimination.joined()
+    if elimination.has_grouped:
+        values = elimination.values(joined)
+        final = split.final(joined.relation).map_scalars(lambda s: s.substitute(values))
+        carried = [(column, _carried(call, values[column])) for column, call in finished.items()]
+        yield final.replace(aggregates=(*final.aggregates, *carried))
 
 
 @dataclass(eq=False)
@@ -85,13 +92,21 @@ class _Factor:
 class _Elimination:
     """Computes the keys and calls of a partial aggregate, each as early as its columns meet."""
 
-    def __init__(self, context: Context, graph: JoinGraph, partial: Aggregate) -> None:
+    def __init__(
+        self,
+        context: Context,
+        graph: JoinGraph,
+        partial: Aggregate,
+        finished: Mapping[Column, Scalar],
+    ) -> None:
+        """An operand computes each of the `finished` calls whole. They are then only carried."""
+        self._finished = finished
         self._context = context
         self._graph = graph
         self._fan_out = context.subplans.fan_out(graph)
         self._connections = Connections(graph.replace(keep=NO_COLUMNS))  # what only joins need
         self._joined_on = graph.columns_read()
-        self._wanted = dict(partial.keys + partial.aggregates)
+        self._wanted = {**dict(partial.keys + partial.aggregates), **finished}
         self._additive = {
             column
             for column, call in partial.aggregates
@@ -104,6 +119,7 @@ class _Elimination:
             _Factor(operand, 1 << position, self._fan_out.grains[1 << position])
             for position, operand in enumerate(reduced_operands(self._context, self._graph))
         ]
+        factors = [self._grouped(f) if self._has_to_finish(f) else f for f in factors]
         while len(factors) > 1:
             factors.sort(key=self._rows)
             one, many = self._next_pair(factors)
@@ -219,6 +235,12 @@ class _Elimination:
     def _read(self, factor: _Factor) -> Columns:
         return self._fan_out.named(frozenset(self._keys(factor)))
 
+    def _has_to_finish(self, factor: _Factor) -> bool:
+        return bool(self._finished) and any(
+            column in self._finished and column not in factor.values
+            for column in self._computable(factor)
+        )
+
     def _shrinks(self, factor: _Factor) -> bool:
         rows = self._context.estimate(factor.relation)
         keys = self._keys(factor).values()
@@ -231,7 +253,8 @@ class _Elimination:
         is_last = factor.mask == self._connections.everything
         exact = all(interchangeable(key.type, key.type) for key in keys)
         # With no keys there would be a row even for an empty input, for the joins to multiply.
-        if not exact or factor.is_unique_on(grain) or not (keys or is_last):
+        is_needless = factor.is_unique_on(grain) and not self._has_to_finish(factor)
+        if not exact or is_needless or not (keys or is_last):
             return factor
         values: dict[Column, Scalar] = {}
         calls: dict[Column, Scalar] = {}
@@ -261,6 +284,8 @@ class _Elimination:
 
     def _total(self, factor: _Factor, column: Column) -> Scalar:
         call = self._wanted[column]
+        if column in self._finished:
+            return _greatest(factor.values[column]) if column in factor.values else call
         if column not in self._additive:
             return call.with_args([self._value(factor, column)])
         if column not in factor.values and factor.weight is None:
@@ -292,6 +317,17 @@ def _ignores_padding(scalar: Scalar) -> bool:
     if isinstance(scalar, AggregateCall):
         return bool(strict_columns(scalar.args[0]))
     return type(scalar) is Column
+
+
+def _carried(call: AggregateCall, value: Scalar) -> Scalar:
+    """A total that is the same on all of a group's rows, or null where a left join found none."""
+    if call.name == "count":
+        return Call("coalesce", (_greatest(value), Literal(0, BIGINT)), BIGINT)
+    return _greatest(value)
+
+
+def _greatest(value: Scalar) -> Scalar:
+    return AggregateCall("max", (value,), value.type, detail=False)
 
 
 def _sum(value: Scalar, type: SqlType) -> Scalar:
