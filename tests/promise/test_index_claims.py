@@ -41,6 +41,7 @@ CLAIMED = [
     "SELECT id, filler FROM src.events WHERE n > 9000 ORDER BY ts DESC, id LIMIT 20",
     "SELECT id, filler FROM src.events WHERE ts = (SELECT max(ts) FROM src.events)",
     "SELECT id, name FROM src.events JOIN src.customers USING (customer) ORDER BY ts, id LIMIT 9",
+    "SELECT b.filler FROM src.events a JOIN src.events b ON b.ts = a.required WHERE a.id < 9",
 ]
 
 
