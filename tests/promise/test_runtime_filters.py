@@ -41,7 +41,7 @@ JOINS = [
     "z - tz BETWEEN INTERVAL 0 HOUR AND INTERVAL 2 HOUR",
     "abs(epoch(tz) - epoch(z)) <= 3600",
     "abs(date_diff('minute', ts, lo)) < 60",
-    "ts > lo + INTERVAL 1 YEAR + INTERVAL 45 DAY AND k < 40",
+    "ts > lo + INTERVAL 26 YEAR + INTERVAL 45 DAY",
     "ts >= lo AND (ts < hi OR hi IS NULL) AND k <> 22",
     "ts = z",
     "ts::DATE = d",
@@ -75,6 +75,7 @@ QUERIES = [
     "FROM src.p WHERE a IN (SELECT k FROM w) OR u IN (SELECT n FROM w WHERE k < 0)",
     "SELECT id FROM src.p WHERE EXISTS (FROM w WHERE k = a) OR EXISTS (FROM w WHERE n = b)",
     "SELECT id FROM src.p WHERE u IS NULL OR EXISTS (FROM w WHERE ts BETWEEN lo AND hi)",
+    "FROM src.p WHERE (a, b) IN (SELECT k, k * 7 FROM w) OR id = 5",
     "SELECT id FROM src.p WHERE a IN [1, 2, NULL]",
     "SELECT id FROM src.p WHERE list_contains(string_split('Name1,Name2', ','), name)",
     "SELECT id FROM src.p WHERE list_contains((SELECT list(n) FROM w), a)",
@@ -85,6 +86,11 @@ QUERIES = [
     " GROUP BY 1) USING (d)",
     "SELECT id FROM src.p JOIN generate_series(DATE '2024-03-09', DATE '2024-03-11',"
     " INTERVAL 1 DAY) g(d) ON seen::DATE = d",
+]
+QUERIES += [
+    f"FROM src.p {join} owners ON owner = a WHERE {condition}"
+    for join in ("JOIN", "LEFT JOIN")
+    for condition in ("fleet = 17 OR u < 30", "(fleet = 17 AND owner > 9) OR fleet = 3 OR id = 5")
 ]
 EMPTY = [
     "SELECT id FROM src.p WHERE list_contains([], a)",
@@ -101,6 +107,7 @@ def load(pair, engine):
     pair.database.execute("ANALYZE TABLE p" if engine == "mysql" else "ANALYZE")
     pair.connect("America/New_York")
     pair.local("w", WINDOWS)
+    pair.local("owners", "SELECT i AS owner, nullif(i % 200, 5) AS fleet FROM range(4990) r(i)")
     pair.local("nobody", "FROM w WHERE false")
 
 
@@ -154,6 +161,8 @@ def test_an_instant_as_a_parameter(pair):
         "SELECT id FROM src.p ANTI JOIN w ON a = n OR b = n",
         "SELECT id FROM src.p JOIN w ON (ts < hi OR hi IS NULL) AND k = 22",
         "SELECT id FROM src.p JOIN w ON a = n OR k = 2",
+        "FROM src.p LEFT JOIN owners ON owner = a WHERE fleet IS NULL OR u < 30",
+        "FROM src.p LEFT JOIN owners ON owner = a AND (fleet = 17 OR u < 30)",
         "SELECT id FROM src.p WHERE a = 1 OR b NOT IN (SELECT n FROM w WHERE k > 0)",
         "SELECT list_contains([]::INT[], u), u = ANY ([]::INT[]), u = ANY ([3, NULL]::INT[]),"
         " list_contains(NULL::INT[], u), u IN [3, NULL] FROM src.p WHERE id < 4",
@@ -201,6 +210,35 @@ def test_ranges_reach_the_index(pair, engine, condition, count):
     for statement in statements:
         plan, indexed = EXPLAINERS[engine](pair.database, statement)
         assert indexed, f"{statement}\n{plan}"
+
+
+@pytest.mark.parametrize("column", ["ts", "seen", "tz"])
+def test_too_many_ranges_are_joined(pair, column):
+    """One row proves to hold 800 ranges, in two clusters."""
+    start = "TIMESTAMP '2024-02-01' + to_minutes(i // 2 * 40) + to_days(i % 2 * 200)"
+    pair.local(name := f"clustered_{column}", f"SELECT list({start}) AS l FROM range(800) r(i)")
+    stats = pair.check(
+        f"SELECT * FROM (SELECT unnest(l) AS t FROM {name}) JOIN src.p"
+        f" ON {column} BETWEEN t AND t + INTERVAL 1 MINUTE",
+        pin={"join": "duckdb"},
+    )
+    assert [t.rows for t in stats.records if t.movement.value == "keys"] == [200]
+    assert stats.rows_moved < 2_000
+
+
+def test_the_rows_in_ranges_send_their_keys_on(pair):
+    query = """
+        SELECT p.id, q.filler FROM w JOIN src.p ON ts BETWEEN lo AND hi
+        JOIN src.p AS q ON q.id = hash(p.id) % 30000"""
+    assert pair.check(query).rows_moved < FEW
+
+
+@pytest.mark.parametrize(
+    "test", ["regexp_matches(c.name, '7{3}$')", "levenshtein(c.name, 'Name777') < 1"]
+)
+def test_a_filter_that_only_duckdb_runs_goes_first(pair, test):
+    query = f"SELECT p.id, p.filler FROM src.p JOIN src.p AS c ON c.id = p.a WHERE {test}"
+    assert pair.check(f"{query} AND c.id < 5000").rows_moved < 5_000 + FEW
 
 
 def test_without_an_index_the_table_is_read_once(pair):

@@ -13,6 +13,8 @@ from thalweg.algebra.types import Family
 from thalweg.engines.sql.dialect.range_sets import bounds_of, coarsened, covered_share, merged
 
 MOST_RANGES_READ = 2_000_000
+_ALWAYS_FEW_RANGES = 200
+_LEAST_PART = 0.05  # of a table. Its newest rows may be missing from its statistics
 _MOST_COVERED = 0.8  # of a column's values. Ranges that hold more only slow its scan down
 _WRITABLE = {  # every source can write a value between these
     Family.DATE: (date(2, 1, 2), date(9998, 12, 30)),
@@ -41,10 +43,17 @@ def bounds_query(rows: Relation, span: Span) -> tuple[Relation, list[Column]]:
 
 
 def worth_sending(ranges: pa.Table, span: Span, limit: int) -> pa.Table | None:
-    """At most `limit` ranges that hold all of these, unless they would hardly filter."""
-    ranges = coarsened(merged(ranges), limit)
+    """Ranges that hold all of these, unless they would hardly filter.
+
+    The `limit` is for ranges all over the table. Those in a part of it can spare fewer rows.
+    """
+    ranges = merged(ranges)
     if not len(ranges):
         return ranges
+    if len(ranges) > _ALWAYS_FEW_RANGES:
+        spanned = covered_share(bounds_of(coarsened(ranges, 1)), span.detail)
+        part = 1.0 if spanned is None else max(spanned, _LEAST_PART)
+        ranges = coarsened(ranges, max(int(limit * part), _ALWAYS_FEW_RANGES))
     bounds = bounds_of(ranges)
     if bounds == [(None, None)] or (covered_share(bounds, span.detail) or 0.0) > _MOST_COVERED:
         return None

@@ -26,7 +26,7 @@ from thalweg.algebra.relations import (
     Window,
     With,
 )
-from thalweg.algebra.runtime_filters import AnyFilter, Span, key_set_filters, pairs_of
+from thalweg.algebra.runtime_filters import AnyFilter, Span, key_set_filters
 from thalweg.algebra.scalars import Call, Column, Literal, RuntimeFilter, Scalar, SortKey
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.algebra.types import DOUBLE, TIMESTAMPTZ, Family
@@ -41,10 +41,10 @@ from thalweg.optimizer.tuning import (
     EAGER_SHIPMENT_ROWS,
     HELD_ROW_BYTES,
     LOCAL_STEP_SECONDS,
-    MAX_RANGES,
     MISPLANNED_SHARE,
     NEIGHBOURING_ROW,
     PERIOD_OPERATIONS,
+    PRICED_RANGES,
     PROTOCOL_BYTES,
     RANGE_SECONDS,
     RECURSION_ROUNDS,
@@ -300,9 +300,9 @@ class CostModel:
         operands = [own for own, _ in test.pairs]
         if type(test.pairs[0][1]) is Span:
             sorting = test.key_count * log2(test.key_count + 1) * self.profiles[LOCAL].sort_row
-            return LOCAL_STEP_SECONDS + sorting + min(test.key_count, MAX_RANGES) * RANGE_SECONDS
+            return LOCAL_STEP_SECONDS + sorting + min(test.key_count, PRICED_RANGES) * RANGE_SECONDS
         if type(operands[0]) is AnyFilter:
-            terms = [KeyTest.of(pairs_of(f), test.supplier) for f in key_set_filters(operands)]
+            terms = [self.estimate.test_of(f, test.supplier) for f in key_set_filters(operands)]
             return sum([self.key_set(engine, term) for term in terms])
         return LOCAL_STEP_SECONDS + test.key_count * self._sending(engine, operands)
 
@@ -433,7 +433,7 @@ def _arithmetic(profile: CostProfile, scalars: Iterable[Scalar]) -> float:
 
 def _searching(test: KeyTest) -> float:
     """The comparisons of a binary search among ranges."""
-    return log2(min(test.key_count, MAX_RANGES)) if type(test.pairs[0][1]) is Span else 0.0
+    return log2(min(test.key_count, PRICED_RANGES)) if type(test.pairs[0][1]) is Span else 0.0
 
 
 def _sought(conditions: Sequence[Scalar]) -> list[Scalar]:

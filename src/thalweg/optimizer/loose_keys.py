@@ -6,11 +6,12 @@ Of the rows of `t`, for example:
     t.code LIKE w.prefix || '%'         so does t.code
     list_contains(w.ids, t.id)          t.id is an element of a list
     t.a = w.x OR t.b = w.x              t.a is a key, or t.b is
+    t.a = 1 OR w.y = 2                  t.a is 1, or t's join key is that of such a row of w
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from thalweg.algebra.equality import converted_keys, element_type, interchangeable, join_keys
 from thalweg.algebra.properties import Columns, null_rejected
@@ -39,6 +40,8 @@ from thalweg.optimizer.bounds.solving import intersection, is_open, solved
 from thalweg.optimizer.normalize.conditions import movable
 
 KeyPair = tuple[Scalar, Scalar]
+ThroughJoin = Callable[[Sequence[Scalar]], KeyPair | None]
+"""Given conditions on other tables, the join keys of those of their rows that pass."""
 
 _MAX_BRANCHES = 8  # each sends a key set of its own
 _PAST_PREFIX = (  # left open where the next character might not exist
@@ -47,7 +50,12 @@ _PAST_PREFIX = (  # left open where the next character might not exist
 )
 
 
-def loose_keys(conditions: Sequence[Scalar], own: Columns, others: Columns) -> Iterator[KeyPair]:
+def loose_keys(
+    conditions: Sequence[Scalar],
+    own: Columns,
+    others: Columns,
+    through_join: ThroughJoin = lambda _: None,
+) -> Iterator[KeyPair]:
     """Pairs of a scalar over `own` and its key over `others`. Equalities are left to the caller."""
     for condition in filter(movable, conditions):
         if condition.columns.isdisjoint(own) or any(_equal_keys(condition, own, others)):
@@ -55,8 +63,10 @@ def loose_keys(conditions: Sequence[Scalar], own: Columns, others: Columns) -> I
         if len(branches := _branches(condition)) == 1:
             found = _element(condition, own) or _prefixed(condition, own) or solved(condition, own)
         else:
-            found = _either(branches, own, others) or _optional_bound(branches, conditions, own)
-        if found and found[1].columns and found[1].columns <= others:
+            found = _either(branches, own, others, through_join) or _optional_bound(
+                branches, conditions, own
+            )
+        if found and (type(found[0]) is AnyFilter or _reads_only(found[1], others)):
             yield found
 
 
@@ -78,10 +88,14 @@ def combined(pairs: Iterable[KeyPair]) -> list[KeyPair]:
     return [*keys.items()]
 
 
+def _reads_only(scalar: Scalar, columns: Columns) -> bool:
+    return bool(scalar.columns) and scalar.columns <= columns
+
+
 def _equal_keys(condition: Scalar, own: Columns, others: Columns) -> Iterator[KeyPair]:
     yield from join_keys([condition], own, others)
     for mine, key in converted_keys(condition):
-        if mine.columns and mine.columns <= own and key.columns and key.columns <= others:
+        if _reads_only(mine, own) and _reads_only(key, others):
             yield mine, key
 
 
@@ -102,7 +116,7 @@ def _element(condition: Scalar, own: Columns) -> KeyPair | None:
         return None
     items, operand = condition.args
     kind = element_type(items.type)
-    if kind is None or not (operand.columns and operand.columns <= own):
+    if kind is None or not _reads_only(operand, own):
         return None
     return (
         (operand, Elements("unnest", (items,), kind))
@@ -116,20 +130,25 @@ def _prefixed(condition: Scalar, own: Columns) -> KeyPair | None:
     if not (is_call(condition, "starts_with") or is_call(condition, "like")):
         return None
     text, start = condition.args
-    if not (text.type is start.type is VARCHAR and text.columns and text.columns <= own):
+    if not (text.type is start.type is VARCHAR and _reads_only(text, own)):
         return None
     if is_call(condition, "like"):
         start = Verbatim("regexp_extract({}, '^[^%_]*')", (start,), VARCHAR)
     return text, Span.of(start, Verbatim(_PAST_PREFIX, (start,), VARCHAR), (start,))
 
 
-def _either(branches: Sequence[Scalar], own: Columns, others: Columns) -> KeyPair | None:
+def _either(
+    branches: Sequence[Scalar], own: Columns, others: Columns, through_join: ThroughJoin
+) -> KeyPair | None:
     if len(branches) > _MAX_BRANCHES:
         return None
     tests: list[list[Scalar]] = []
     for terms in map(conjuncts, branches):
+        plain = [term for term in terms if _reads_only(term, own)]
+        foreign = [term for term in terms if term.columns and term.columns.isdisjoint(own)]
         pairs = [pair for pair in all_keys(terms, own, others) if type(pair[0]) is not AnyFilter]
-        plain = [term for term in terms if term.columns and term.columns <= own]
+        if not pairs and foreign and not plain:
+            pairs = [*filter(None, [through_join(foreign)])]
         if not pairs and not plain:
             return None
         tests.append([*plain, *(filter_by([pair], SOME_BUFFER) for pair in pairs)])

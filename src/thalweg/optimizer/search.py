@@ -56,6 +56,7 @@ from thalweg.optimizer.tuning import (
     KEY_SURPRISE,
     MAX_RANGES,
     QUICKLY_FETCHED_ROWS,
+    ROWS_PER_RANGE,
     USEFUL_KEY_SHARE,
 )
 
@@ -224,7 +225,7 @@ class Optimization:
         for scan in [step.operator for step in root.walk() if isinstance(step.operator, Scan)]:
             for filter in key_set_filters(scan.predicates):
                 if type(filter) is RangeFilter:
-                    limits[filter.key_set] = MAX_RANGES
+                    limits[filter.key_set] = min(int(scan.table.rows / ROWS_PER_RANGE), MAX_RANGES)
                     continue
                 values = estimate.whole_table(scan).combinations(filter.args)
                 expected = estimate.key_count(filter.key_set)

@@ -101,8 +101,12 @@ MAX_KEY_COLUMNS = 4
 FURTHER_FILTER_ROWS = 5_000
 """Beside keys, ranges from the same rows are sent only if they spare so many rows more."""
 
-MAX_RANGES = 20_000
-"""Of more ranges, the nearest are joined into one."""
+MAX_RANGES, ROWS_PER_RANGE = 20_000, 200
+"""Sending a range costs about as much as fetching so many rows. Of more ranges than that repays,
+or than the most, the nearest are joined into one."""
+
+PRICED_RANGES = 2_000
+"""More are sent only where they repay it, so a plan is charged for no more."""
 
 MAX_JOIN_CONDITIONS = 24
 """A join with more is not worth checking against an allow-list."""
@@ -146,6 +150,7 @@ COLUMN_COMPARISON_SHARE = 0.45
 HAVING_SHARE = 0.05  # a HAVING clause usually looks for outliers
 WATERMARK_SHARE = 0.05  # so does a computed bound on a column that grows as rows are added
 RANGE_SHARE, RANGES_SHARE = 0.001, 0.5  # within one range of a join, and at most within all
+LIST_LENGTH = 5
 PATTERN_SHARE = 0.05
 UNMATCHED_SHARE = 0.1  # the least that an anti join keeps
 FUNCTION_RESULTS = 200  # a function that is compared with a constant seldom keeps values apart

@@ -25,7 +25,7 @@ from thalweg.algebra.relations import (
     Values,
     With,
 )
-from thalweg.algebra.runtime_filters import AnyFilter, Span, as_pair, key_set_filters, pairs_of
+from thalweg.algebra.runtime_filters import AnyFilter, Span, as_pair, key_set_filters
 from thalweg.algebra.scalars import (
     Buffer,
     Column,
@@ -49,7 +49,7 @@ from thalweg.optimizer.estimates.range_shares import range_share
 from thalweg.optimizer.estimates.selectivity import compared_column, selectivity, value_test
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import JoinGraph
-from thalweg.optimizer.tuning import LEAST_WORKING_ROWS, OPAQUE_ROWS, RECURSION_ROUNDS
+from thalweg.optimizer.tuning import LEAST_WORKING_ROWS, LIST_LENGTH, OPAQUE_ROWS, RECURSION_ROUNDS
 from thalweg.recursion import recursive
 
 
@@ -89,7 +89,8 @@ class Estimator:
         self._buffers[buffer] = contents
 
     def key_count(self, key_set: KeySet) -> float:
-        return self._buffers[key_set.buffer].combinations(key_set.keys)
+        supplier, keys = _supplying(self._buffers[key_set.buffer], key_set.keys)
+        return supplier.combinations(keys)
 
     @recursive
     def _estimate(self, relation: Relation) -> Estimate:
@@ -137,6 +138,9 @@ class Estimator:
                 return Estimate(self._working_rows.get(relation.depends, OPAQUE_ROWS), {})
             case Opaque(rows=int(rows)):
                 return Estimate(max(1.0, rows), {})
+            case Opaque(label="unnest", operands=[lists]):
+                passed = {c: self(lists).spread(s) for c, s in relation.passed}
+                return Estimate(self(lists).rows * LIST_LENGTH, passed)
             case Opaque() if relation.passed:
                 first, *_ = map(self, relation.operands)
                 return Estimate(first.rows, {c: first.spread(s) for c, s in relation.passed})
@@ -232,10 +236,16 @@ class Estimator:
 
     def key_test(self, filter: RuntimeFilter) -> KeyTest:
         if isinstance(filter, KeySetFilter):
-            return KeyTest.of(pairs_of(filter), self._buffers[filter.key_set.buffer])
+            return self.test_of(filter, self._buffers[filter.key_set.buffer])
         assert isinstance(filter, AnyFilter)
         tests = [*map(self.key_test, key_set_filters([filter]))]
         return KeyTest((as_pair(filter),), tests[0].supplier, sum([t.key_count for t in tests]))
+
+    def test_of(self, filter: KeySetFilter, supplier: Estimate) -> KeyTest:
+        """Its keys come from the `supplier`, unless their buffer is chosen already."""
+        buffer, keys = filter.key_set
+        rows, keys = _supplying(self._buffers.get(buffer, supplier), keys)
+        return KeyTest.of([*zip(filter.args, keys, strict=True)], rows)
 
     def kept_share(self, input: Estimate, test: KeyTest) -> float:
         """The share of the input's rows that pass a runtime filter of any kind."""
@@ -252,8 +262,7 @@ class Estimator:
     def _term_share(self, input: Estimate, term: Scalar, either: KeyTest) -> float:
         if not isinstance(term, KeySetFilter):
             return selectivity([term], input)
-        supplier = self._buffers.get(term.key_set.buffer, either.supplier)
-        return self.kept_share(input, KeyTest.of(pairs_of(term), supplier))
+        return self.kept_share(input, self.test_of(term, either.supplier))
 
     def join_sizes(self, graph: JoinGraph) -> JoinSizes:
         """A graph has the same before and after it is filed in the memo."""
@@ -301,6 +310,14 @@ def _values(values: Values) -> Estimate:
             shares = {value: times / count for value, times in Counter(known).items()}
             spreads[column] = Spread(len(shares), len(shares), CommonValues(shares, 0.0, False))
     return Estimate(max(1.0, count), spreads)
+
+
+def _supplying(rows: Estimate, keys: tuple[Scalar, ...]) -> tuple[Estimate, tuple[Scalar, ...]]:
+    """The rows that give a key, which `CASE WHEN fleet = 17 THEN id END` narrows, and its value."""
+    key = keys[0]
+    if len(keys) > 1 or not is_call(key, "case") or key.args[2:] != (Literal(None, key.type),):
+        return rows, keys
+    return rows.thinned(selectivity(key.args[:1], rows)), key.args[1:2]
 
 
 def _narrow(estimate: Estimate, column: Column, values: float, common: CommonValues | None) -> None:

@@ -17,9 +17,10 @@ from thalweg.optimizer.estimates.domains import Domains
 from thalweg.optimizer.estimates.estimate import Estimate, Spread
 from thalweg.optimizer.estimates.joins import MOST_ROWS, joined
 from thalweg.optimizer.estimates.matching import match
+from thalweg.optimizer.estimates.range_shares import band_selectivity
 from thalweg.optimizer.estimates.selectivity import selectivity
 from thalweg.optimizer.join_graph.connections import Connections
-from thalweg.optimizer.join_graph.graph import positions
+from thalweg.optimizer.join_graph.graph import operands_in, positions
 
 
 class _Agreement(NamedTuple):
@@ -49,6 +50,7 @@ class JoinSizes:
         ]
         self._matching_orders: dict[int, list[int]] = {}
         self._selectivities: dict[Scalar, float] = {}
+        self._bands: dict[int, tuple[Scalar, float | None]] = {}
         self._attached: dict[int, float] = {}
         self._composite_keys = self._find_composite_keys()
 
@@ -178,6 +180,10 @@ class JoinSizes:
             left = self._largest(self.connections.requires[operand])
             right = self._operands[operand]
             rows = joined(left, right, kind, conditions, NO_COLUMNS, self._domains).rows
+            band = None if kind is JoinKind.ANTI else band_selectivity(conditions, left, right)
+            if band is not None:
+                pairs = left.rows * right.rows * band
+                rows = max(pairs, left.rows) if kind is JoinKind.LEFT else pairs
             growth = rows / left.rows if kind is JoinKind.LEFT else min(rows / left.rows, 1.0)
             self._attached[operand] = growth
         return growth
@@ -194,9 +200,24 @@ class JoinSizes:
                 )
             else:
                 read = self.connections.mask_of(predicate.columns)
-                share = selectivity([predicate], self._largest(read))
+                share = self._share_of_band(predicate, read)
+                if share is None:
+                    share = selectivity([predicate], self._largest(read))
             self._selectivities[predicate] = share
         return share
+
+    def _share_of_band(self, predicate: Scalar, read: int) -> float | None:
+        """Of the predicates that join two operands by a range, the first stands for them all."""
+        connections = self.connections
+        if read.bit_count() != 2 or connections.shared_classes(*operands_in(read)):
+            return None
+        if read not in self._bands:
+            due = connections.due(*operands_in(read))
+            conditions = [c for c in due if connections.mask_of(c.columns) == read]
+            sides = [self._operands[mask] for mask in operands_in(read)]
+            self._bands[read] = conditions[0], band_selectivity(conditions, *sides)
+        first, share = self._bands[read]
+        return share if share is None or predicate == first else 1.0
 
     def _largest(self, mask: int) -> Estimate:
         """The columns of some operands, with the rows of the largest."""

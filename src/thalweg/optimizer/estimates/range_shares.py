@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
-from thalweg.algebra.runtime_filters import Span
-from thalweg.algebra.scalars import Call, Column, Interval, Literal, Scalar, Verbatim
+from thalweg.algebra.runtime_filters import Elements, Span
+from thalweg.algebra.scalars import Call, Column, Interval, Literal, Scalar, Verbatim, is_call
 from thalweg.algebra.types import DATE, Family
 from thalweg.optimizer.bounds.number_lines import DAY, SECOND
 from thalweg.optimizer.bounds.solving import is_open
 from thalweg.optimizer.estimates.estimate import Estimate
 from thalweg.optimizer.estimates.selectivity import position
-from thalweg.optimizer.tuning import RANGE_SHARE, RANGES_SHARE, UNKNOWN_SHARE
+from thalweg.optimizer.loose_keys import all_keys
+from thalweg.optimizer.tuning import LIST_LENGTH, RANGE_SHARE, RANGES_SHARE, UNKNOWN_SHARE
 
 _QUANTILES = (0.0, 0.25, 0.5, 0.75, 1.0)
 _HARDLY_ANY = 1e-9
@@ -118,3 +120,21 @@ def _number(value: Any) -> float | None:
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
         return (moment.replace(tzinfo=UTC) - _EPOCH).total_seconds() * SECOND
     return float(value) if isinstance(value, int | float | Decimal) else None
+
+
+def band_selectivity(conditions: Sequence[Scalar], left: Estimate, right: Estimate) -> float | None:
+    """The share of pairs that pass, if the conditions keep a column of one side in a closed range.
+
+    Taken one by one, its two bounds would seem to keep a fifth of all pairs.
+    """
+    if any(is_call(condition, "=") for condition in conditions):
+        return None  # the range is then likely to lie where that key's rows do
+    for own, other in (left, right), (right, left):
+        columns = frozenset(own.spreads), frozenset(other.spreads)
+        for operand, key in all_keys(conditions, *columns):
+            values = own.spread(operand).domain
+            if type(key) is Elements:
+                return min(1.0, LIST_LENGTH / values)
+            if type(key) is Span and not (is_open(key.low) or is_open(key.high)):
+                return range_share(operand, key, Estimate(1.0, other.spreads), values)
+    return None

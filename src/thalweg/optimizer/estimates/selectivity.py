@@ -134,7 +134,9 @@ def _selectivity(condition: Scalar, input: Estimate) -> float:
                 if grows and bound.columns and input.spread(bound).distinct <= 1:
                     return WATERMARK_SHARE
             return COLUMN_COMPARISON_SHARE if others[0].columns else UNKNOWN_SHARE
-    return UNKNOWN_SHARE
+    # Such as a Python function. If it keeps more, its keys are dropped at little cost.
+    is_search = len(condition.columns) == 1 and condition.fallible
+    return PATTERN_SHARE if is_search else UNKNOWN_SHARE
 
 
 def _statistics(scalar: Scalar) -> Statistics:

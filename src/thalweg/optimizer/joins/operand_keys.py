@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
+from thalweg.algebra.equality import join_keys
+from thalweg.algebra.properties import null_rejected
 from thalweg.algebra.relations import Filter, JoinKind, Limit, Project, Relation, Scan
 from thalweg.algebra.runtime_filters import Span, has_ranges, is_exact
-from thalweg.algebra.scalars import FALSE, Literal, Scalar, columns_of, in_order
+from thalweg.algebra.scalars import FALSE, Column, Literal, Scalar, columns_of, in_order, only_if
 from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.join_graph.connections import Connections
-from thalweg.optimizer.join_graph.graph import operands_in, positions
+from thalweg.optimizer.join_graph.graph import is_single, operands_in, positions
 from thalweg.optimizer.join_graph.suppliers import key_suppliers
 from thalweg.optimizer.joins.trees import Access
 from thalweg.optimizer.loose_keys import KeyPair, combined, loose_keys
@@ -83,8 +87,32 @@ class OperandKeys:
             return []
         read = columns_of(conditions) - own
         others = frozenset([c for c in read if connections.owners.get(c, 0) & self._binding])
-        pairs = loose_keys(conditions, own, others)
+        pairs = loose_keys(conditions, own, others, partial(self._through_join, operand))
         return [_Key(mine, key, connections.mask_of(key.columns)) for mine, key in pairs]
+
+    def _through_join(self, operand: int, conditions: Sequence[Scalar]) -> KeyPair | None:
+        """An operand's join key, and its values in the rows of others that pass the conditions."""
+        connections = self._connections
+        pairs: list[KeyPair]
+        for condition in conditions:
+            read = connections.mask_of(condition.columns)
+            if not condition.columns <= connections.owners.keys():
+                continue
+            if not read & ~self._binding:
+                near = [key for key in self._equal[operand] if key[2] & self._binding]
+                keys = [key for key in near if key[2] & read]
+                keys = keys or [key for key in near if key[2] & connections.around(read)]
+                pairs = [(own, key) for own, key, _ in keys if type(key) is Column]
+            elif operand & self._binding and is_single(read) and null_rejected([condition]):
+                # It fails on the nulls with which a left join pads, so it needs a match.
+                link, sides = connections.link(read), map(connections.needed, (operand, read))
+                pairs = [*join_keys(link.conditions, *sides)] if link.kind is JoinKind.LEFT else []
+            else:
+                continue
+            for own, key in pairs[:1]:
+                beside = [c for c in conditions if _is_within(connections, c, read)]
+                return own, only_if(beside, key)
+        return None
 
     def _is_shipped(self, access: Access, condition: Scalar) -> bool:
         """Whether it compares a table with a single row, which its source can be sent instead.
@@ -114,6 +142,10 @@ class OperandKeys:
             return []
         endless = Span.of(Literal(None, column.type), Literal(None, column.type), ())
         return [_Key(column, endless, operand) for operand in operands_in(empty)]
+
+
+def _is_within(connections: Connections, scalar: Scalar, operands: int) -> bool:
+    return all(connections.owners.get(column, 0) & operands for column in scalar.columns)
 
 
 def _seems_empty(relation: Relation) -> bool:

@@ -10,6 +10,7 @@ from thalweg.algebra.properties import Columns
 from thalweg.algebra.scalars import (
     COMPARISONS,
     FALSE,
+    TRUE,
     Call,
     Column,
     Literal,
@@ -71,6 +72,8 @@ def _simplify(condition: Scalar) -> list[Scalar]:
         condition = any_of(branches) if all(map(movable, branches)) else condition
     if not movable(condition):
         return [condition]
+    if name == "case" and args[1] == TRUE and all(map(_is_never_true, (*args[3::2], args[-1]))):
+        return _simplify(args[0])  # as `(a, b) IN (SELECT ...)` is spelled
     if name == "or":
         return _simplify_alternatives(operands_of("or", condition))
     if name in COMPARISONS and type(first := args[0]) is Literal:
@@ -80,6 +83,10 @@ def _simplify(condition: Scalar) -> list[Scalar]:
         if name == "=" and first.type.family in _PLAIN and interchangeable(first.type, second.type):
             return [] if first.value == second.value and first.value is not None else [FALSE]
     return [condition]
+
+
+def _is_never_true(result: Scalar) -> bool:
+    return type(result) is Literal and (result.value is None or result.value is False)
 
 
 def _negate(condition: Scalar) -> Scalar | None:

@@ -38,11 +38,13 @@ _BOUND = "\0"  # stands for a bound in a spelling. No statement can hold it
 def in_ranges(
     dialect: Dialect, operand: Scalar, ranges: pa.Table, scope: Scope, by_index: bool
 ) -> str:
-    """Holds exactly in the ranges. Raises `Unshippable` if a bound cannot be written."""
+    """Holds in the ranges, and of no row for two sets that lie apart.
+
+    Raises `Unshippable` if a bound cannot be written."""
     value, tests = dialect.scalar(operand, scope), []
     if isinstance(operand, Column) and (probe := dialect.range_probe(operand, scope)):
         tests.append(_probed(dialect, operand, probe, ranges, scope, by_index))
-        if probe == Probe() and value == scope.stored[operand]:
+        if probe.bounds == Probe.bounds and not probe.strays:  # it takes the bounds as they are
             return tests[0]
     written = _written(dialect, ranges, operand.type)
 
