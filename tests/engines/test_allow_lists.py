@@ -30,6 +30,7 @@ from thalweg.algebra.relations import (
     SetOperation,
     Window,
 )
+from thalweg.algebra.runtime_filters import Span, filter_by, has_ranges
 from thalweg.algebra.scalars import AggregateCall, Column, Literal, SortKey, Verbatim, predicate
 from thalweg.algebra.types import BIGINT, BOOLEAN, DOUBLE, INTEGER, Family, sql_type
 from thalweg.algebra.windows import (
@@ -41,8 +42,10 @@ from thalweg.algebra.windows import (
     WindowSpec,
 )
 from thalweg.engines.interface import Request, Unshippable
+from thalweg.engines.sql.dialect.range_sets import merged
 from thalweg.engines.sql.writing.splitting import shares
 from thalweg.engines.sql.writing.writer import FromItem
+from thalweg.execution.key_sets import bounds_query
 
 CALLS_PER_ENTRY = int(os.environ.get("THALWEG_CALLS_PER_ENTRY", "6"))
 SLOW_SHARE = float(os.environ.get("THALWEG_SLOW_SHARE", "0.2"))
@@ -375,6 +378,38 @@ def test_key_filters(edges, faults):
             with faults.noting(column.field.stored_type):
                 check_key_filter(edges, [column], keys)
                 check_key_filter(edges, [column, edges.columns["bunch"]], pairs)
+    faults.check()
+
+
+def test_range_filters(edges, faults):
+    """A source may keep more rows than the ranges hold only if it cannot write their bounds."""
+    id = edges.columns["id"]
+    for column in [column for column in operands(edges) if has_ranges(column.type)]:
+        read = read_of(column.type, column.type)
+        span = Span.of(*read.columns, ())
+        filter = filter_by([(column, span)], read.buffer)
+        if not edges.engine.evaluates(filter):
+            continue
+        buffers = {read.buffer: FromItem.named("pairs", read.stored, [f"{{0}}::{column.type}"] * 2)}
+        [values, _] = [table[0] for table in samples(edges, column, "c0 IS NOT NULL")]
+        count = len(values) // 2
+        lows, highs = (values.take(list(range(start, 2 * count, 2))) for start in (0, 1))
+        sides = (lows, highs), (values, values), (lows[-1:], highs[-1:]), (lows[:2], highs[:2])
+        for pairs in affordable(edges, sides):
+            edges.duck.register("pairs", pa.table(list(pairs), ["c0", "c1"]))
+            ranges = merged(edges.local(*bounds_query(read, span), buffers).to_arrow_table())
+            edges.duck.register("ranges", ranges.rename_columns(["low", "high"]))
+            within = f"{column.name} BETWEEN c0::{column.type} AND c1::{column.type}"
+            wanted = edges.duck.sql(f"SELECT id FROM edges SEMI JOIN pairs ON {within}").fetchall()
+            inside = f"coalesce({column.name} >= low, low IS NULL)"
+            inside += f" AND coalesce({column.name} <= high, high IS NULL)"
+            most = edges.duck.sql(f"SELECT id FROM edges SEMI JOIN ranges ON {inside}").fetchall()
+            with faults.noting(column.field.stored_type):
+                scan = edges.scan.replace(predicates=(filter,))
+                rows = set(run(edges.engine, scan, [id], keys={filter.key_set: ranges}))
+                check_rows([row for row in wanted if row in rows], wanted)
+                if len(rows) < edges.duck.table("edges").shape[0]:
+                    check_rows([row for row in most if row in rows], [*rows])
     faults.check()
 
 
