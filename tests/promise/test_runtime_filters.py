@@ -241,6 +241,16 @@ def test_a_filter_that_only_duckdb_runs_goes_first(pair, test):
     assert pair.check(f"{query} AND c.id < 5000").rows_moved < 5_000 + FEW
 
 
+@pytest.mark.parametrize("column", ["ts", "tz", "day"])
+@pytest.mark.parametrize("mark", ["z", "lo", "d"])
+def test_a_watermark_reaches_the_index(pair, engine, column, mark):
+    latest = f"SELECT max({mark}) + INTERVAL 105 DAY FROM w"
+    [statement] = pair.sent(f"SELECT id, filler FROM src.p WHERE {column} > ({latest})")
+    plan, indexed = EXPLAINERS[engine](pair.database, statement)
+    # MariaDB turns to the index once it has read a shipped row.
+    assert indexed or "Range checked for each record" in str(plan), f"{statement}\n{plan}"
+
+
 def test_without_an_index_the_table_is_read_once(pair):
     [statement] = pair.sent("SELECT id, filler FROM w JOIN src.p ON seen BETWEEN lo AND hi")
     assert not re.search(r"\bJOIN\b|\bEXISTS\b", statement)
