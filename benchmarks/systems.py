@@ -71,7 +71,7 @@ class System(ABC):
 class Thalweg(System):
     def __init__(self, placement: Placement) -> None:
         self.name = f"Thalweg {metadata.version('thalweg')}"
-        self.session = placement.connect()
+        self.session = placement.connect(remember=False)
 
     def warm_up(self, sql: str) -> None:
         self.session.explain(sql)

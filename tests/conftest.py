@@ -9,6 +9,8 @@ import pytest
 from testbed import SHARED
 from testbed.servers import MySqlServer, NotInstalled, PostgresServer, SqliteDatabase
 from testbed.spark import SparkServer
+from thalweg.execution import overruns
+from thalweg.optimizer.history import store
 
 
 def pytest_addoption(parser):
@@ -105,3 +107,12 @@ def mysql(mysql_server):
 @pytest.fixture
 def sqlite(tmp_path):
     return SqliteDatabase(tmp_path / "source.sqlite")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def patient():
+    """No plan changes merely since the machine is busy. `tests/adapting` tests those changes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(overruns, "GRACE_SECONDS", 3600)
+        patch.setattr(store, "NOTICED_SLOWNESS", float("inf"))
+        yield

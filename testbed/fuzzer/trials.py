@@ -61,6 +61,8 @@ def judge(case: Case, loaded: Loaded) -> Outcome:
     _WITNESS.forget()
     try:
         with case.tuning.applied(loaded.session, _WITNESS.rules):
+            if case.tuning.remembers:
+                loaded.session.sql(sql).fetchall()
             result = loaded.session.sql(sql)
             actual = Answer.of(result)
     except thalweg.Error as error:

@@ -9,12 +9,17 @@ from unittest.mock import patch
 
 from thalweg.cascades import RuleSet
 from thalweg.engines.interface import CostProfile
+from thalweg.execution import executor, overruns
 from thalweg.optimizer import RULES, CostModel
+from thalweg.optimizer.adapting.replanner import PlanAdapter
+from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.history.store import History
 from thalweg.optimizer.rules import early_cuts, samples
 
 _NEEDED = ("order_joins", "run_in_duckdb", "run_in_source")
 _PRICES = [f.name for f in fields(CostProfile) if f.type == "float" and f.name != "bandwidth"]
 _ROWS_PER_ROW = 1e5  # a table of a few rows is priced as one of a million
+_FORCED_REPLANS = 12  # a new plan may have fragments of its own, without end
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,10 @@ class Tuning:
     costs: int | None = None  # the seed of scrambled costs
     exhaustive: bool = False
     max_shipped_values: int | None = None  # which the cost model is not told of
+    statistics: int | None = None  # the seed by which the size of each scan is scrambled
+    replans: bool = False  # after every fragment
+    overruns: bool = False  # every fetch that may be given up is
+    remembers: bool = False  # the query runs twice, and the second plan has the first's lessons
 
     @contextmanager
     def applied(self, session: Any, rules: RuleSet = RULES) -> Iterator[None]:
@@ -45,11 +54,25 @@ class Tuning:
                 patches.enter_context(
                     patch.multiple(samples, SAMPLE_MARGIN=1, SAMPLE_SPARE_ROWS=0, SAMPLE_SHARE=1)
                 )
+            for change in self._adaptations(session):
+                patches.enter_context(change)
             for engine in session.catalog.engines.values() if self.max_shipped_values else ():
                 cramped = replace(engine.profile, max_shipped_values=self.max_shipped_values)
                 profile = property(lambda _, cramped=cramped: cramped)
                 patches.enter_context(patch.object(type(engine), "profile", profile))
             yield
+
+    def _adaptations(self, session: Any) -> Iterator[Any]:
+        yield patch.object(session._pipeline, "_history", History() if self.remembers else None)
+        if self.statistics is not None:
+            yield patch.object(Estimator, "_scan", _scrambled_scans(self.statistics))
+        if self.replans:
+            yield patch.object(PlanAdapter, "is_worth_replanning", return_value=True)
+            yield patch.object(executor, "MOST_REPLANS", _FORCED_REPLANS)
+        if self.overruns:
+            yield patch.object(executor, "WATCH_SECONDS", 0)
+            yield patch.object(overruns, "GRACE_SECONDS", 0)
+            yield patch.object(PlanAdapter, "patience", return_value=0.0)
 
 
 def make_tuning(random: Random) -> Tuning:
@@ -61,6 +84,10 @@ def make_tuning(random: Random) -> Tuning:
         random.getrandbits(32) if random.random() < 0.9 else None,
         exhaustive=random.random() < 0.15,
         max_shipped_values=random.randint(1, 4) if random.random() < 0.3 else None,
+        statistics=random.getrandbits(32) if random.random() < 0.3 else None,
+        replans=random.random() < 0.5,
+        overruns=random.random() < 0.06,
+        remembers=random.random() < 0.1,
     )
 
 
@@ -77,3 +104,14 @@ def _scrambled(seed: int) -> type[CostModel]:
             return replace(usual, hash_joins=random.random() < 0.7, **prices)
 
     return ScrambledCosts
+
+
+def _scrambled_scans(seed: int) -> Any:
+    honest = Estimator._scan
+
+    def scrambled(estimator: Estimator, scan: Any) -> Any:
+        estimate = honest(estimator, scan)
+        random = Random(f"{seed} {scan.table.name} {len(scan.predicates)}")
+        return estimate.resized(max(1.0, estimate.rows * 10 ** random.uniform(-2, 4)))
+
+    return scrambled

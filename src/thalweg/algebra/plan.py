@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 from thalweg.algebra.properties import Properties
 from thalweg.algebra.relations import Operator, Relation, Scan
@@ -53,6 +54,49 @@ class Step:
         return fragments
 
 
+class Computed(NamedTuple):
+    """Where a fragment's rows are, and how many."""
+
+    buffer: Buffer
+    rows: float
+
+
+class Timing(NamedTuple):
+    """Of a fetch that had its source to itself. All are seconds."""
+
+    actual: float
+    estimated: float
+    sending: float  # the part of the estimate that is for moving its rows
+
+
+class Adapter(Protocol):
+    """What a running plan may ask of the optimizer. A fragment is known by its `top` step."""
+
+    def is_speculative(self, top: Step, fragment: Relation) -> bool:
+        """Whether a fragment could turn out far slower than a plan that only fetches tables."""
+
+    def patience(self, top: Step, estimated: float, scans: Sequence[Scan]) -> float:
+        """The seconds after which to give a fragment up, and fetch these scans' tables."""
+
+    def plain_plan(self, sources: Collection[str]) -> PhysicalPlan:
+        """A plan for the whole query, in which these sources only scan and filter."""
+
+    def is_worth_replanning(
+        self, top: Step, rows: int, dependent: float, independent: float
+    ) -> bool:
+        """Given a fragment's actual rows, and the estimated seconds of work that could change.
+
+        The `dependent` work waits for those rows, and the `independent` work does not.
+        """
+
+    def rest(self, done: Mapping[Step, Computed]) -> PhysicalPlan | None:
+        """A plan that reads what is done, and computes the rest of the query."""
+
+    def note_finished(self, top: Step, rows: int, timing: Timing | None) -> None: ...
+
+    def note_overrun(self, top: Step, seconds: float, plain_seconds: float) -> None: ...
+
+
 @dataclass(frozen=True, eq=False)
 class PhysicalPlan:
     root: Step
@@ -63,3 +107,5 @@ class PhysicalPlan:
     fallback: Callable[[], PhysicalPlan] | None = None
     without_rounds: Callable[[], PhysicalPlan] | None = None  # for a recursion that runs too long
     after_failure: Callable[[], PhysicalPlan | None] = lambda: None  # of work done ahead of a join
+    key_counts: Mapping[KeySet, float] = field(default_factory=dict)  # estimated
+    adapter: Adapter | None = None  # with none, it runs as it is

@@ -269,6 +269,10 @@ class Engine(ABC):
         """How an index finds a scan's first rows in this order, if one does."""
         return IndexWalk() if self.indexed(scan.table, order[0].column) else None
 
+    def can_price_fetch(self, table: Table) -> bool:
+        """Whether its profile foretells the time to read all of a table, as it cannot of a view."""
+        return False
+
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
         """The share of a sample of the table that passes. Only the first call may ask a source."""
         return None

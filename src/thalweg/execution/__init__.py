@@ -2,6 +2,6 @@
 
 from thalweg.execution.executor import Execution
 from thalweg.execution.fragments import Fragment, Fragments
-from thalweg.execution.records import Record, Stats
+from thalweg.execution.records import PlanChange, Record, Stats
 
-__all__ = ["Execution", "Fragment", "Fragments", "Record", "Stats"]
+__all__ = ["Execution", "Fragment", "Fragments", "PlanChange", "Record", "Stats"]

@@ -46,15 +46,13 @@ class CountingExecution(Execution):
         self.in_sources = self._fetcher.held = True
 
     def counts(self) -> dict[Step, int]:
-        """Rows by operator. One is left out if counting it again could give another answer."""
+        """Rows by operator of the last plan, where counting again must give the same answer."""
         made: Counter[Buffer] = Counter()  # over all the rounds of a recursion
         for record in self.records:
             made[record.buffer] += record.rows if record.target is None else 0
         counts: dict[Step, int] = {}
-        if self._root is not self.fragments.root:
-            return counts  # the plan gave way to its fallback
         self._transaction.commit()  # or a count that fails would take the buffers with it
-        for top, fragment in self.fragments.of_step.items():
+        for top, fragment in self._current.of_step.items():
             counts[top] = made[fragment.buffer]
             if fragment.repeated or fragment.rounds:
                 continue  # only the last round's buffers are left

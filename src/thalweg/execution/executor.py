@@ -6,30 +6,36 @@ it uses every core by itself.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from threading import Lock
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
 
-from thalweg.algebra.plan import PhysicalPlan
+from thalweg.algebra.plan import Adapter, Computed, PhysicalPlan, Step, Timing
 from thalweg.algebra.relations import Write
 from thalweg.algebra.scalars import Buffer, KeySet
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.engines.duckdb.transaction import LocalTransaction
 from thalweg.engines.interface import Engine, OpenResult, Request, Unshippable
-from thalweg.errors import SourceError
+from thalweg.errors import Cancelled, SourceError
 from thalweg.execution.fetching import Download, Fetcher
 from thalweg.execution.fragments import Fragment, Fragments
+from thalweg.execution.overruns import Overran, Watchdog, scans_of, time_limit
 from thalweg.execution.pivot_values import pivot_values
-from thalweg.execution.records import Movement, Record
+from thalweg.execution.records import Movement, PlanChange, Record
 from thalweg.execution.rounds import Loop
 from thalweg.execution.spool import MemoryBudget, Spool
+from thalweg.execution.surprises import Rest, is_same_fetch, replanned
 from thalweg.execution.workspace import Workspace
 
 _STREAM_BYTES = 32 << 20  # fetched ahead of a reader
 _FULL_FETCHES = 4  # that one query's memory has room for
+WATCH_SECONDS = 0.05  # between two looks for a fetch that has overrun
+MOST_REPLANS = 4  # after surprises, in one query; arbitrary
 
 
 class Memory(NamedTuple):
@@ -52,30 +58,40 @@ class Execution:
         self._streams = streams
         self.fragments = Fragments(plan)
         self.records: list[Record] = []
+        self.changes: list[PlanChange] = []
+        self.later_plans: dict[PlanChange, Fragments] = {}
         self._engines = engines
         self._memory = memory
-        self._budget = MemoryBudget(memory.bytes * _FULL_FETCHES)
         self._began = perf_counter()
         self._workspace = Workspace(transaction.cursor)
         self._transaction = transaction
+        self._stopping = Lock()
+        self._stopped_by: BaseException | None = None
         self._fetcher = Fetcher(self.clock)
         self._downloads: list[Download] = []
         self._estimates: dict[Buffer, float] = {}
         self._requests: dict[Buffer, Request] = {}
         self._keys: dict[KeySet, pa.Table | None] = {}
-        self._follow(plan, self.fragments)
+        self._given_up: list[tuple[Adapter, Step, Record]] = []
+        self._replans = 0
+        self._follow(self.fragments)
 
-    def _follow(self, plan: PhysicalPlan, fragments: Fragments) -> None:
-        self._plan, self._root, self._waiting = plan, fragments.root, fragments.all[:-1]
+    def _follow(self, fragments: Fragments, done: Mapping[Step, Computed] | None = None) -> None:
+        """Without what is `done`, the plan starts from the tables."""
+        plan = self._plan = fragments.plan
+        self._current, self._root, self._waiting = fragments, fragments.root, fragments.all[:-1]
+        self._done = dict(done or {})
         self._unconfirmed = dict(plan.minimums)
-        self._successor: PhysicalPlan | None = None
+        self._successor: Fragments | None = None
+        self._watchdog = plan.adapter and Watchdog(plan.adapter)
         self._estimates |= {fragment.buffer: fragment.rows for fragment in fragments.all}
         for fragment in self._waiting:
             self._workspace.buffers.pop(fragment.buffer, None)
         loops = [Loop(f, self._workspace, self.records) for f in fragments.all if f.rounds]
         self._loops = {part: loop for loop in loops for part in (*loop.body, loop.fragment)}
+        self._may_replan = not (loops or plan.minimums) and self._replans < MOST_REPLANS
         root = fragments.root
-        alone = len(root.leaves) == len(root.reads) == 1 and not plan.minimums
+        alone = len(root.leaves) == len(root.reads) == 1 and not (plan.minimums or done)
         self._streamed = root.reads[0].buffer if alone and self._streams else None
 
     def clock(self) -> float:
@@ -93,26 +109,26 @@ class Execution:
         holds up is shown the text of this `query`.
         """
         self._open_result = OpenResult(query)
-        # A fallback may turn to a cluster that this plan leaves idle.
-        tables: dict[str, list[Table]] = {
-            name: [] for name, engine in self._engines.items() if engine.takes_outside_work
-        }
-        for fragment in self._waiting:
-            if fragment.engine != LOCAL:
-                tables.setdefault(fragment.engine, []).extend(fragment.tables)
-        self._fetcher.begin(self._engines, {e: [*dict.fromkeys(t)] for e, t in tables.items()})
-        while self._waiting or self._downloads:
-            self._advance()
+        self._open_snapshots()
+        while self._waiting or self._downloads or self._successor:
             if self._successor and not self._downloads:
-                self._follow(self._successor, Fragments(self._successor))
+                self._follow(self._successor)
+            else:
+                self._advance()
         assert not self._unconfirmed
         self._fetcher.expect_no_more()
+        for adapter, top, record in self._given_up:
+            adapter.note_overrun(
+                top, record.seconds, self.clock() - record.started - record.seconds
+            )
         self._result = self._record(Movement.LOCAL, LOCAL, self._root.buffer)
         return self._workspace.sql(self._root, self._plan.names)
 
     def finish(self, rows: int) -> None:
         """Take note that the whole result was read."""
         self._result.rows, self._result.finished = rows, self.clock()
+        if self._plan.adapter:
+            self._plan.adapter.note_finished(self._plan.root, rows, None)
 
     def pivot_values(self) -> list[list[tuple[Any, ...]]]:
         """Once it is prepared, and unless it `streams`."""
@@ -120,13 +136,29 @@ class Execution:
 
     def stop(self, cause: BaseException | None = None) -> None:
         """End all work at the sources. It may be called from any thread, and more than once."""
-        self._fetcher.stop(cause)
+        with self._stopping:
+            self._stopped_by = self._stopped_by or cause or Cancelled("The result was closed")
+            fetcher = self._fetcher
+        fetcher.stop(cause)
+
+    def _open_snapshots(self) -> None:
+        # A fallback may turn to a cluster that this plan leaves idle.
+        tables: dict[str, list[Table]] = {
+            name: [] for name, engine in self._engines.items() if engine.takes_outside_work
+        }
+        for fragment in self._waiting:
+            if fragment.engine != LOCAL:
+                tables.setdefault(fragment.engine, []).extend(fragment.tables)
+        self._budget = MemoryBudget(self._memory.bytes * _FULL_FETCHES)
+        self._fetcher.begin(self._engines, {e: [*dict.fromkeys(t)] for e, t in tables.items()})
 
     def _advance(self) -> None:
         """Do one thing: start a source if any can start, or else keep DuckDB busy, or else wait."""
         self._fetcher.check()
         ready = [f for f in self._waiting if f.needs <= self._workspace.buffers.keys()]
-        if ready:
+        if not ready:
+            self._await_download()
+        else:
             fragment = next((f for f in ready if f.engine != LOCAL), ready[0])
             self._waiting.remove(fragment)
             if loop := self._loops.get(fragment):
@@ -135,19 +167,36 @@ class Execution:
                 self._compute(fragment)
             else:
                 self._fetch(fragment)
-            if not (self._unconfirmed or self._successor or self._has_fetches_to_start()):
-                self._fetcher.expect_no_more()
-            return
+        may_change = self._unconfirmed or self._successor or self._may_break_off_a_fetch()
+        if not (may_change or self._has_fetches_to_start()):
+            self._may_replan = False
+            self._fetcher.expect_no_more()
+
+    def _await_download(self) -> None:
         assert self._downloads, "fragments wait for each other"
         with self._fetcher.changed:
-            self._fetcher.changed.wait_for(lambda: self.failure or self._arrived())
-        for download in self._arrived():
-            self._downloads.remove(download)
-            if not download.spool.complete:
-                self._fetcher.hold_for(self._open_result)
-            once = download.fragment.buffer is self._streamed
-            self._workspace.receive(download.fragment, download.spool, download.decoders, once)
-            self._confirm(download.record)
+            has_news = self._fetcher.changed.wait_for(
+                lambda: self.failure or self._arrived(), WATCH_SECONDS if self._watchdog else None
+            )
+        if not has_news and self._watchdog:
+            if overdue := self._watchdog.overdue(self._fetcher.downloads, self.clock()):
+                self._give_up_fetch(overdue)
+        elif arrived := self._arrived():
+            self._receive(arrived[0])
+
+    def _receive(self, download: Download) -> None:
+        self._downloads.remove(download)
+        fragment, is_complete = download.fragment, download.spool.complete
+        if not is_complete:
+            self._fetcher.hold_for(self._open_result)
+        once = fragment.buffer is self._streamed
+        self._workspace.receive(fragment, download.spool, download.decoders, once)
+        if is_complete:
+            self._finished(fragment, download.record, self._fetcher.timing(download))
+
+    def _may_break_off_a_fetch(self) -> bool:
+        """The first to finish may have so few rows that its keys should filter another."""
+        return self._may_replan and self._plan.adapter is not None and len(self._downloads) > 1
 
     def _has_fetches_to_start(self) -> bool:
         return any(fragment.engine != LOCAL or fragment.rounds for fragment in self._waiting)
@@ -184,30 +233,106 @@ class Execution:
 
     def _compute(self, fragment: Fragment) -> None:
         record = self._record(Movement.LOCAL, LOCAL, fragment.buffer)
+        may_recover = self._has_fetches_to_start() and self._transaction.can_begin_again
         try:
-            record.rows = self._workspace.compute(fragment)
+            with self._time_limit(fragment) if may_recover else nullcontext():
+                record.rows = self._workspace.compute(fragment)
+        except Overran:
+            self._fetcher.check()
+            self._transaction.begin_again()
+            sources = [name for name in self._engines if name != LOCAL]
+            self._give_up(fragment, record, sources)
         except (duckdb.DataError, duckdb.InvalidInputException):
-            may_recover = self._has_fetches_to_start() and self._transaction.can_begin_again
             successor = self._plan.after_failure() if may_recover else None
             if successor is None:
                 raise
             self._transaction.begin_again()
+            record.finished = self.clock()
             self._switch_to(successor, record, "failed")
         else:
-            self._confirm(record)
-        record.finished = self.clock()
+            record.finished = self.clock()
+            self._finished(fragment, record, None)
 
-    def _confirm(self, record: Record) -> None:
-        """An attempt that gave too few rows ends the plan, and leaves the work to its fallback."""
-        if record.rows >= self._unconfirmed.get(record.buffer, 0):
-            self._unconfirmed.pop(record.buffer, None)
-        else:
+    def _time_limit(self, fragment: Fragment) -> AbstractContextManager[None]:
+        """A join that is computed for its keys is worth no more than the fetches that wait."""
+        adapter, top = self._plan.adapter, fragment.top
+        if not (adapter and top and adapter.is_speculative(top, fragment.relation)):
+            return nullcontext()
+        scans = scans_of([other for other in self._waiting if other.engine != LOCAL])
+        return time_limit(self._workspace.cursor, adapter.patience(top, fragment.cost, scans))
+
+    # Changes of plan
+
+    def _finished(self, fragment: Fragment, record: Record, timing: Timing | None) -> None:
+        if record.rows < self._unconfirmed.pop(record.buffer, 0):  # an attempt that fell short
             assert self._plan.fallback is not None
             self._switch_to(self._plan.fallback(), record, "too few rows")
+        adapter, top = self._plan.adapter, fragment.top
+        if adapter is None or top is None or fragment.repeated:
+            return
+        adapter.note_finished(top, record.rows, timing)
+        self._done[top] = Computed(fragment.buffer, record.rows)
+        if self._may_replan:
+            running, now = self._downloads, self.clock()
+            if rest := replanned(adapter, fragment, self._done, self._waiting, running, now):
+                sizes = f"{record.rows:,} rows, and was estimated at {fragment.rows:,.0f}"
+                self._go_on_with(rest, f"{fragment.buffer} has {sizes}")
+
+    def _go_on_with(self, rest: Rest, cause: str) -> None:
+        self._replans += 1
+        self._follow(self._note_change(cause, rest.plan), self._done)
+        for download in rest.reopened:
+            same = next((f for f in self._waiting if is_same_fetch(f, download.fragment)), None)
+            if same is None:
+                self._downloads.remove(download)
+                self._fetcher.drop(download)
+                download.record.note = "broken off"
+            else:
+                self._waiting.remove(same)
+                download.fragment, download.record.buffer = same, same.buffer
+
+    def _give_up_fetch(self, download: Download) -> None:
+        """Only ending its transaction is sure to stop a statement, so all sources begin again."""
+        fresh = Fetcher(self.clock)
+        fresh.held = self._fetcher.held
+        with self._stopping:
+            self._fetcher.check()
+            if self._stopped_by is not None:
+                raise self._stopped_by
+            abandoned, self._fetcher = self._fetcher, fresh
+        abandoned.stop()
+        for other in self._downloads:
+            other.record.finished = other.record.finished or self.clock()
+        self._downloads = []
+        self._give_up(download.fragment, download.record, [download.fragment.engine])
+        assert self._successor is not None
+        self._follow(self._successor)
+        self._open_snapshots()
+
+    def _give_up(self, fragment: Fragment, record: Record, sources: Collection[str]) -> None:
+        adapter, top = self._plan.adapter, fragment.top
+        assert adapter is not None
+        assert top is not None
+        record.finished = self.clock()
+        adapter.note_overrun(top, record.seconds, 0.0)
+        self._given_up.append((adapter, top, record))
+        self._switch_to(
+            adapter.plain_plan(sources), record, f"given up after {record.seconds:.2f} s"
+        )
 
     def _switch_to(self, successor: PhysicalPlan, record: Record, cause: str) -> None:
-        self._successor, self._waiting, self._unconfirmed = successor, [], {}
+        """Start again from the tables, once the running fetches have ended."""
         record.note = cause
+        self._successor = self._note_change(f"{record.buffer}: {cause}", successor)
+        self._waiting, self._unconfirmed, self._may_replan = [], {}, False
+
+    def _note_change(self, cause: str, plan: PhysicalPlan) -> Fragments:
+        earlier = sum([len(each.all) for each in (self.fragments, *self.later_plans.values())])
+        self.changes.append(change := PlanChange(self.clock(), cause))
+        self.later_plans[change] = Fragments(plan, earlier)
+        return self.later_plans[change]
+
+    # Fetches
 
     def _fetch(self, fragment: Fragment) -> None:
         try:
@@ -225,6 +350,8 @@ class Execution:
             fallback = fragment.fallback()
             self._estimates |= {other.buffer: other.rows for other in fallback}
             self._waiting += fallback
+            self._may_replan = False  # these fragments are no steps of the plan
+            self.changes.append(PlanChange(self.clock(), f"{fragment.buffer} kept local: {cause}"))
             return
         self._requests[fragment.buffer] = request
         for buffer, rows in shipped.items():

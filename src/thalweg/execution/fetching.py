@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from math import inf
 from threading import Condition, Event, Thread
 
+from thalweg.algebra.plan import Timing
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import Engine, Fetch, OpenResult, Part, Snapshot
 from thalweg.errors import Cancelled
@@ -22,6 +24,8 @@ class Download:
     decoders: Sequence[str]
     record: Record
     parts_left: int
+    last_heard: float = 0.0  # when its latest rows came, or its end
+    dropped: bool = False  # the query no longer needs its rows
 
 
 class Fetcher:
@@ -34,7 +38,7 @@ class Fetcher:
         self.held = False  # the snapshots stay open until it is stopped
         self._clock = clock
         self._verified: dict[str, Event] = {}
-        self._downloads: list[Download] = []
+        self.downloads: list[Download] = []
         self._running = 0
         self._expecting = True  # more fetches may be started
 
@@ -59,13 +63,29 @@ class Fetcher:
         download = Download(fragment, spool, fetch.decoders, record, len(fetch.parts))
         with self.changed:
             self.check()
-            self._downloads.append(download)
+            self.downloads.append(download)
         for part in fetch.parts:
             self.check()
             self._spawn(self._read, part, download)
         if not fetch.parts:
+            record.finished = record.started
             spool.finish()
         return download
+
+    def timing(self, download: Download) -> Timing | None:
+        """That of a finished fetch, unless it shared its source with another."""
+        record, fragment = download.record, download.fragment
+        for other in self.downloads:
+            is_rival = other is not download and other.fragment.engine == fragment.engine
+            if is_rival and (other.record.finished or inf) > record.started:
+                return None
+        return Timing(record.seconds, fragment.cost, fragment.moving)
+
+    def drop(self, download: Download) -> None:
+        """End a fetch at its next batch, and keep the snapshot."""
+        with self.changed:
+            download.dropped = True
+            download.record.finished = download.record.finished or self._clock()
 
     def hold_for(self, result: OpenResult) -> None:
         """The snapshots will stay open until a reader has taken the rest of a fetch."""
@@ -91,7 +111,7 @@ class Fetcher:
         for snapshot in snapshots:
             snapshot.cancel()
         with self.changed:
-            for download in self._downloads:
+            for download in self.downloads:
                 download.spool.abandon(self.failure)
             self.changed.notify_all()
         for verified in self._verified.values():
@@ -107,15 +127,18 @@ class Fetcher:
     def _read(self, part: Part, download: Download) -> None:
         record = download.record
         with closing(part.batches()) as batches:
-            for batch in batches:
+            while not download.dropped and (batch := next(batches, None)) is not None:
                 download.spool.put(batch)
                 with self.changed:
+                    download.last_heard = self._clock()
                     record.rows += batch.num_rows
                     record.bytes += batch.get_total_buffer_size()
         with self.changed:
             download.parts_left -= 1
-            if not download.parts_left:
-                record.finished = self._clock()
+            if download.dropped and not download.parts_left:
+                download.spool.abandon(Cancelled("The rows are no longer needed"))
+            elif not download.parts_left:
+                download.last_heard = record.finished = self._clock()
                 download.spool.finish()
 
     def _spawn(self, work: Callable[..., None], *args: object) -> None:

@@ -48,6 +48,8 @@ class Fragment:
     rows: float  # estimated
     cost: float  # estimated seconds, without the fragments that it reads
     probed: frozenset[Relation] = frozenset()
+    top: Step | None = None  # unless it stands in for a fragment that could not be sent
+    moving: float = 0.0  # the part of its cost that is for moving its rows
     repeated: bool = False  # it runs in each round of a recursion, so its rows are never final
     rounds: Rounds | None = None  # set on the fragment that gathers the rows of those rounds
 
@@ -136,7 +138,10 @@ def _with_fewer_conditions(scan: Scan) -> Filter:
 class Fragments:
     """The fragments of a plan, with the one that gives its result last."""
 
-    def __init__(self, plan: PhysicalPlan) -> None:
+    def __init__(self, plan: PhysicalPlan, earlier: int = 0) -> None:
+        """They are numbered after so many of `earlier` plans."""
+        self.plan = plan
+        self._earlier = earlier
         self.all: list[Fragment] = []
         self.of_step: dict[Step, Fragment] = {}  # by the step that produces their rows
         self._probed = frozenset([step.operator for step in plan.root.walk() if step.subsumed])
@@ -149,9 +154,11 @@ class Fragments:
         first = len(self.all)
         relation = self._relation(step)
         cost = step.cost + moving - sum(fragment.cost for fragment in self.all[first:])
-        buffer = buffer or Buffer(f"f{len(self.all) + 1}")
+        buffer = buffer or Buffer(f"f{self._earlier + len(self.all) + 1}")
         probed = self._probed.intersection(walk(relation))
-        self.all.append(Fragment(step.engine, relation, columns, buffer, step.rows, cost, probed))
+        self.all.append(
+            Fragment(step.engine, relation, columns, buffer, step.rows, cost, probed, step, moving)
+        )
         self.of_step[step] = self.all[-1]
         return self.all[-1]
 

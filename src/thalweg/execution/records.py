@@ -36,12 +36,21 @@ class Record:
         return 0.0 if self.finished is None else self.finished - self.started
 
 
+@dataclass(frozen=True)
+class PlanChange:
+    """A running query has turned to another plan."""
+
+    at: float  # seconds since it began to run
+    cause: str
+
+
 @dataclass
 class Stats:
     """They grow for as long as a result is still streaming."""
 
     planning_seconds: float = 0.0
     records: list[Record] = field(default_factory=list)
+    changes: list[PlanChange] = field(default_factory=list)
 
     @property
     def transfers(self) -> list[Record]:

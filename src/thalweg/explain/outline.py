@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
 from thalweg.algebra.relations import Materialize, Read, Scan
-from thalweg.algebra.scalars import Buffer, KeySet
+from thalweg.algebra.scalars import Buffer
 from thalweg.algebra.tables import LOCAL
 from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.interface import Engine
 from thalweg.engines.sql.writing.writer import FromItem, write
-from thalweg.execution import Fragments, Record, Stats
+from thalweg.execution import Fragments, PlanChange, Record, Stats
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.records import Movement
 from thalweg.execution.rounds import over_all_rounds
@@ -28,6 +28,7 @@ class Analysis(NamedTuple):
     fragments: Fragments
     stats: Stats
     rows: Mapping[Step, int]  # of the operators that were counted
+    later_plans: Mapping[PlanChange, Fragments]
 
 
 @dataclass
@@ -86,34 +87,58 @@ class Flow:
     note: str = ""
 
 
+class Change(NamedTuple):
+    """A change of plan while the query ran."""
+
+    at: float
+    cause: str
+    outline: Outline | None  # of the new plan, unless only one fragment was replaced
+
+
 class Outline:
     def __init__(
         self,
         plan: PhysicalPlan,
         engines: Mapping[str, Engine],
-        key_count: Callable[[KeySet], float],
         analysis: Analysis | None,
+        earlier: Sequence[Fragment] = (),
     ) -> None:
+        """The plan may read the fragments of `earlier` plans of the same run."""
         self._engines = engines
-        self._key_count = key_count
+        self._key_counts = plan.key_counts
         self._plan_fragments = fragments = analysis.fragments if analysis else Fragments(plan)
         self._records: Sequence[Record] = (
             over_all_rounds(analysis.stats.records, fragments.all) if analysis else ()
         )
         self._counts = analysis.rows if analysis else {}
-        self._by_buffer = {fragment.buffer: fragment for fragment in fragments.all}
+        self._by_buffer = {fragment.buffer: fragment for fragment in (*earlier, *fragments.all)}
         self._names = _unique_names(self._by_buffer)
         self.stats = analysis.stats if analysis else None
         self.labels = Labels([step.operator for step in plan.root.walk()])
         self.nodes: dict[Step, Node] = {}
         self.root = self._node(plan.root)
         steps = {fragment.buffer: step for step, fragment in fragments.of_step.items()}
-        needs = {f.buffer: [b for b in self._by_buffer if b in f.needs] for f in fragments.all}
+        needs = {
+            f.buffer: [o.buffer for o in fragments.all if o.buffer in f.needs]
+            for f in fragments.all
+        }
         in_turn = TopologicalSorter(needs).static_order()
         self.fragments = [
             self._outlined(self._by_buffer[buffer], steps[buffer]) for buffer in in_turn
         ]
         self.flows = [flow for each in fragments.all for flow in self._flows(each)]
+        self.changes = [*self._changes(analysis)] if analysis and not earlier else []
+
+    def _changes(self, analysis: Analysis) -> Iterator[Change]:
+        earlier = list(analysis.fragments.all)
+        for change in analysis.stats.changes:
+            outline = None
+            if (later := analysis.later_plans.get(change)) is not None:
+                outline = Outline(
+                    later.plan, self._engines, analysis._replace(fragments=later), earlier
+                )
+                earlier += later.all
+            yield Change(change.at, masked(change.cause), outline)
 
     @recursive
     def _node(self, step: Step) -> Node:
@@ -130,7 +155,7 @@ class Outline:
         fragment = self._plan_fragments.of_step.get(step)
         if fragment and (record := self._record_of(fragment.buffer)):
             node.actual_rows, node.actual_seconds = record.rows, record.seconds
-            node.note = record.note if fragment.rounds else node.note
+            node.note = record.note or node.note
         self.nodes[step] = node
         return node
 
@@ -181,7 +206,7 @@ class Outline:
             rows = record.rows if record else None
             yield Flow(self._names[buffer], self._names[target.buffer], movement, origin.rows, rows)
         for keys in target.key_sets:
-            yield self._sent(keys.buffer, target, Movement.KEYS, self._key_count(keys), sent)
+            yield self._sent(keys.buffer, target, Movement.KEYS, self._key_counts[keys], sent)
 
     def _sent(
         self, buffer: Buffer, target: Fragment, movement: Movement, rows: float, sent: list[Record]

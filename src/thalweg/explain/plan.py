@@ -80,8 +80,7 @@ class Plan:
 
     @cached_property
     def _outline(self) -> Outline:
-        key_count = self._origin.optimization.context.estimate.key_count
-        return Outline(self.physical, self._origin.engines, key_count, self._analysis)
+        return Outline(self.physical, self._origin.engines, self._analysis)
 
     # Running
 
@@ -157,12 +156,13 @@ class Plan:
             "version": _JSON_VERSION,
             "columns": self.physical.names,
             "cost": self.cost,
-            "root": asdict(outline.root),
-            "fragments": [
-                {k: v for k, v in vars(p).items() if k != "root"} for p in outline.fragments
-            ],
-            "flows": [asdict(flow) for flow in outline.flows],
+            **_as_data(outline),
         }
+        if outline.stats is not None:
+            document["changes"] = [
+                {"at": at, "cause": cause, "plan": later and _as_data(later)}
+                for at, cause, later in outline.changes
+            ]
         return json.dumps(document, indent=2)
 
     def to_html(self) -> str:
@@ -176,6 +176,14 @@ class Plan:
         return to_text(self._outline)
 
     __repr__ = __str__
+
+
+def _as_data(outline: Outline) -> dict[str, Any]:
+    return {
+        "root": asdict(outline.root),
+        "fragments": [{k: v for k, v in vars(f).items() if k != "root"} for f in outline.fragments],
+        "flows": [asdict(flow) for flow in outline.flows],
+    }
 
 
 def _division(plan: PhysicalPlan) -> Hashable:

@@ -88,6 +88,10 @@ class Reasons:
         assert isinstance(operator, Operator)
         if self._settings.pushdown == "none":
             return Reason(*about, Cause.CHOSEN, "pushdown is switched off")
+        if self._context.sites.is_held_back(source, type(operator)):
+            return Reason(
+                *about, Cause.CHOSEN, f"such work has run for too long in {source} before"
+            )
         if isinstance(operator, Sort):
             text = f"no index of {source} gives this order for less than the sort costs"
             return Reason(*about, Cause.NOT_ALLOWED, text)

@@ -9,7 +9,7 @@ from thalweg.algebra.tables import LOCAL
 from thalweg.execution import Stats
 from thalweg.execution.records import Movement
 from thalweg.explain.labels import counted, duration
-from thalweg.explain.outline import Flow, Node, Outline
+from thalweg.explain.outline import Change, Flow, Node, Outline
 from thalweg.explain.sql_layout import laid_out
 from thalweg.terminal import printable
 
@@ -18,6 +18,17 @@ _NARROWEST = 48
 
 
 def to_text(outline: Outline) -> str:
+    sections = [plan_as_text(outline)]
+    for change in outline.changes:
+        sections.append(announced(change))
+        if change.outline is not None:
+            sections.append(plan_as_text(change.outline))
+    if outline.stats is not None:
+        sections.append(summary(outline.stats))
+    return printable("\n\n".join(sections), "\n")
+
+
+def plan_as_text(outline: Outline) -> str:
     sections = [_table(outline)]
     for fragment in outline.fragments:
         if fragment.engine != LOCAL and fragment.sql:
@@ -26,12 +37,13 @@ def to_text(outline: Outline) -> str:
             )
             taken = [f"  -- {described(f)}" for f in outline.flows if f.target == fragment.name]
             sql = indent(laid_out(fragment.sql), "  ")
-            sections.append(
-                "\n".join([f"{fragment.name}, sent to {fragment.engine}{parts}:", *taken, sql])
-            )
-    if outline.stats is not None:
-        sections.append(summary(outline.stats))
+            heading = f"{fragment.name}, sent to {fragment.engine}{parts}:"
+            sections.append("\n".join([heading, *taken, sql]))
     return printable("\n\n".join(sections), "\n")
+
+
+def announced(change: Change) -> str:
+    return f"The plan changed after {duration(change.at)}. {change.cause}"
 
 
 def to_shape(root: Node) -> str:

@@ -3,6 +3,7 @@
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.costs import CostModel
 from thalweg.optimizer.rules import RULES
-from thalweg.optimizer.search import Optimization, Settings
+from thalweg.optimizer.search import Optimization
+from thalweg.optimizer.settings import Settings
 
 __all__ = ["RULES", "Context", "CostModel", "Optimization", "Settings"]

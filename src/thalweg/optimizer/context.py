@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import count
 
 from thalweg.algebra.relations import Materialize, Relation, Sort
@@ -33,6 +33,7 @@ class Context:
         order: tuple[SortKey, ...],
         sends_keys: bool,
         exhaustive: bool,
+        filled: Collection[Buffer] = (),
     ) -> None:
         self.sites = sites
         self.costs = costs
@@ -47,7 +48,8 @@ class Context:
         self.exhaustive = exhaustive  # try every join order, however long it takes
         self.query: Relation | None = None  # normalized, for a rule that rewrites it as a whole
         self._attached = {name.lower(): engine for name, engine in attached.items()}
-        self._buffer_numbers = count(1)
+        taken = {buffer.name for buffer in filled}  # by an earlier plan of the same run
+        self._buffer_names = (name for n in count(1) if (name := f"k{n}") not in taken)
         self._allowance = Allowance(REDUCED_SUBQUERIES)
         self._join_tables: dict[object, JoinTable] = {}
 
@@ -76,7 +78,7 @@ class Context:
         return self.sites.pushes and engine.keeps_order and engine.runs(Sort(relation, self.order))
 
     def buffer_name(self) -> str:
-        return f"k{next(self._buffer_numbers)}"
+        return next(self._buffer_names)
 
     def materialized(self, relation: Relation, at_least: int = 0) -> Materialize:
         stored = Materialize(relation, Buffer(self.buffer_name()), at_least)

@@ -33,6 +33,7 @@ from thalweg.algebra.types import DOUBLE, TIMESTAMPTZ, Family
 from thalweg.engines.interface import CostProfile, Engine
 from thalweg.optimizer.estimates.estimate import KeyTest
 from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.history.lessons import Lessons
 from thalweg.optimizer.tuning import (
     CACHE_MISS,
     CACHED_GROUPS,
@@ -65,6 +66,7 @@ class JoinInput(NamedTuple):
     rows: float
     leaf_cost: float = 0.0  # its whole cost, if it is computed there and is no join itself
     is_shipped: bool = False
+    most_rows: float = 0.0  # if its filters were to keep every row
 
 
 class _Seek(NamedTuple):
@@ -102,6 +104,10 @@ class CostModel:
 
     def profile_of(self, engine: Engine) -> CostProfile:
         return engine.profile
+
+    def fit(self, lessons: Lessons) -> None:
+        """Take the speeds that earlier runs have shown. Called before anything is priced."""
+        self.profiles = {name: lessons.fitted(name, own) for name, own in self.profiles.items()}
 
     def operator(self, engine: str, operator: Relation, rows: float) -> float:
         """The cost of one operator that yields `rows`, without its inputs."""
@@ -172,7 +178,9 @@ class CostModel:
             return 0.0
         return max(0.0, held * HELD_ROW_BYTES - memory) * SPILLED_BYTE_SECONDS
 
-    def source_join_overhead(self, engine: str, left: JoinInput, right: JoinInput) -> float:
+    def source_join_overhead(
+        self, engine: str, left: JoinInput, right: JoinInput, keyed: bool = True
+    ) -> float:
         """What a join that reads both inputs whole costs in a source, beyond the join itself."""
         profile = self.profiles[engine]
         # The join keeps its leaves from being shared out among several connections.
@@ -180,7 +188,20 @@ class CostModel:
         if (left.is_shipped or right.is_shipped) and not self.engines[engine].counts_shipped_rows:
             # Now and then the source takes the shipped rows for a few, and compares every pair.
             overhead += left.rows * right.rows * profile.operation * MISPLANNED_SHARE
+        if not (keyed and profile.hash_joins):
+            overhead += self.nested_loop_risk(engine, left, right)
         return overhead
+
+    def nested_loop_risk(self, engine: str, left: JoinInput, right: JoinInput) -> float:
+        """Comparing every pair multiplies the errors of two estimates, so bounds set its price.
+
+        Where the estimates are right, both inputs are small and cost little to join in DuckDB.
+        With one row on a side there is no risk, since the other is read only once.
+        """
+        most_left, most_right = (max(side.rows, side.most_rows) for side in (left, right))
+        unforeseen = (most_left - 1) * (most_right - 1) - left.rows * right.rows
+        profile = self.profiles[engine]
+        return max(unforeseen, 0.0) * profile.operation / profile.workers
 
     def buffer(self, rows: float, columns: Columns) -> float:
         """Keeping rows in DuckDB, to be read again."""

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import UTC, tzinfo
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import Literal, NamedTuple
 
-from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
+from thalweg.algebra.plan import PhysicalPlan, Step
 from thalweg.algebra.properties import Properties
 from thalweg.algebra.relations import (
     Destination,
@@ -27,100 +25,43 @@ from thalweg.algebra.sharing import TableKey, read_apart, remote_scans
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
 from thalweg.cancellation import checkpoint
-from thalweg.cascades import Group, NoPlanError, Plan, Planner, Rule, RuleSet, Stage
+from thalweg.cascades import Group, NoPlanError, Plan, Planner, RuleSet, Stage
 from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError
+from thalweg.optimizer.adapting.avoiding import restraints_against_overruns
+from thalweg.optimizer.adapting.replanner import PlanAdapter, Problem
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.costs import CostModel, EagerCosts
+from thalweg.optimizer.costs import EagerCosts
 from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.normalize import normalize
 from thalweg.optimizer.physical import Enforcers, ordered_traits, to_step
-from thalweg.optimizer.pins import Pin
 from thalweg.optimizer.rules import FOR_OWN_RULES, RULES
 from thalweg.optimizer.rules.clusters import CLUSTER_RULES
-from thalweg.optimizer.rules.early_cuts import attempt_first_rows
 from thalweg.optimizer.rules.join_order import reduce_by_keys
-from thalweg.optimizer.rules.or_reduction import reduce_alternatives
-from thalweg.optimizer.rules.recursive_ctes import recurse_in_rounds
-from thalweg.optimizer.rules.samples import attempt_sample
 from thalweg.optimizer.rules.sharing import with_shared_scans
-from thalweg.optimizer.rules.subquery_reduction import (
-    reduce_membership,
-    reduce_opaque_join,
-    reduce_subquery,
-)
+from thalweg.optimizer.settings import Settings
 from thalweg.optimizer.sites import Sites
 from thalweg.optimizer.stages import stages_for
 from thalweg.optimizer.tuning import (
     ALWAYS_FEW_KEYS,
     KEY_SURPRISE,
     MAX_RANGES,
-    QUICKLY_FETCHED_ROWS,
     ROWS_PER_RANGE,
     USEFUL_KEY_SHARE,
 )
-
-_AHEAD_OF_JOINS = (
-    attempt_first_rows,
-    reduce_by_keys,
-    reduce_alternatives,
-    reduce_membership,
-    reduce_opaque_join,
-    reduce_subquery,
-)
-
-
-@dataclass(frozen=True)
-class Settings:
-    pushdown: Literal["cost", "most", "none"] = "cost"
-    rules: RuleSet = RULES
-    disabled_rules: Collection[str] = ()
-    cost_model: type[CostModel] = CostModel
-    pin: Pin = None
-    exhaustive: bool = False
-    trace: bool = False
-    zone: tzinfo = UTC
-    destination: Destination | None = None  # where the rows go, in place of the client
-    attached: Mapping[str, Engine] = field(default_factory=dict)  # all that a rule may turn to
-
-
-class _Problem(NamedTuple):
-    """What was asked of the optimizer. A plan keeps only this, to be planned again, and no memo."""
-
-    query: Query
-    engines: Mapping[str, Engine]
-    settings: Settings
-
-    def without_attempts(self) -> PhysicalPlan:
-        return self._without([attempt_first_rows, attempt_sample], self.settings.pin)
-
-    def without_rounds(self) -> PhysicalPlan:
-        return self._without([recurse_in_rounds], self.settings.pin)
-
-    def with_local_joins(self) -> PhysicalPlan | None:
-        """A plan that computes no side of a join first, if it fetches little.
-
-        DuckDB never looks at one side when the other, being small, is read first and proves empty.
-        """
-        plan = self._without(_AHEAD_OF_JOINS, {"join": LOCAL})
-        fetched = sum([step.rows for step in plan.root.walk() if type(step.operator) is Transfer])
-        if fetched > QUICKLY_FETCHED_ROWS:
-            return None
-        return replace(plan, after_failure=lambda: None)
-
-    def _without(self, rules: Iterable[Rule], pin: Pin) -> PhysicalPlan:
-        disabled = [*self.settings.disabled_rules, *(rule.name for rule in rules)]
-        settings = replace(self.settings, disabled_rules=disabled, pin=pin)
-        return Optimization(self.query, self.engines, settings).plan
 
 
 class Optimization:
     """Plans a query over the engines that hold its tables, DuckDB among them."""
 
     def __init__(self, query: Query, engines: Mapping[str, Engine], settings: Settings) -> None:
-        self.query = query
-        self._problem = _Problem(query, engines, settings)
-        sites = Sites(engines, settings.pushdown, settings.pin, settings.zone)
+        self._optimize(query, engines, settings)
+        while restraints := restraints_against_overruns(self.plan, self.settings):
+            self._optimize(query, engines, replace(settings, restraints=restraints))
+
+    def _optimize(self, query: Query, engines: Mapping[str, Engine], settings: Settings) -> None:
+        self.query, self.settings = query, settings
+        sites = Sites(engines, settings.pushdown, settings.pin, settings.zone, settings.restraints)
         relation = normalize(query, sites, settings.zone)
         if settings.destination:
             relation = write = _written(relation, query, settings.destination)
@@ -128,16 +69,22 @@ class Optimization:
         for cluster in sites.clusters:  # now, so that the search waits for no network
             for scan in (node for node in walk(relation) if isinstance(node, Scan)):
                 sites.mirrored(cluster, scan)
-        estimate = Estimator(sites.engines, relation)
+        estimate = Estimator(sites.engines, relation, settings.lessons.sizes, settings.samples)
+        while_running = replace(settings, samples=estimate.samples.settled())
+        self._problem = Problem(query, engines, while_running, _solve)
+        for buffer, contents in settings.buffers.items():
+            estimate.declare(buffer, contents)
         estimate(relation)  # from the top, so that each buffer is sized before it is read
-        cost_model = EagerCosts if sites.eager else settings.cost_model
+        costs = (EagerCosts if sites.eager else settings.cost_model)(sites.engines, estimate)
+        costs.fit(settings.lessons)
         self.context = Context(
             sites,
-            cost_model(sites.engines, estimate),
+            costs,
             settings.attached,
             order=relation.order if isinstance(relation, Sort) else (),
             sends_keys=reduce_by_keys.name not in settings.disabled_rules,
             exhaustive=settings.exhaustive,
+            filled=settings.buffers,
         )
         if isinstance(relation, Sort):  # which becomes a trait that the root requires
             relation = relation.input
@@ -156,12 +103,25 @@ class Optimization:
     def _choose(self, relation: Relation) -> None:
         self._relation = relation
         operators = sum([1 for _ in walk(relation)])
-        exhaustive = self._problem.settings.exhaustive
+        exhaustive = self.settings.exhaustive
         self.planner, winner = self._search(stages_for(self._rules, operators, exhaustive))
-        self.plan = self._finished(winner)
+        plan = self._finished(winner)
+        self.plan = replace(plan, adapter=self._adapter(plan.root))
+
+    def _adapter(self, root: Step) -> PlanAdapter | None:
+        """A plan that the user has asked for, by a pin or by `pushdown`, runs as it is.
+
+        So does one beside a cluster, whose times vary too much to be judged.
+        """
+        settings, context = self.settings, self.context
+        if settings.pushdown != "cost" or settings.pin or context.sites.clusters:
+            return None
+        estimates = {step: context.estimate.of(step.props) for step in root.walk() if step.props}
+        whole = replace(self._problem, engines=context.sites.engines)
+        return PlanAdapter(whole, root, context.order, estimates, settings.buffers)
 
     def _search(self, stages: Sequence[Stage]) -> tuple[Planner[Properties], Plan[Properties]]:
-        settings, context = self._problem.settings, self.context
+        settings, context = self.settings, self.context
         context.begin_search(self._relation)
         try:
             planner = Planner(
@@ -208,14 +168,16 @@ class Optimization:
         # Under a LIMIT, DuckDB might have stopped before the round that failed.
         has_rounds = any(isinstance(step.operator, Recursion) for step in root.walk())
         without_rounds = self._problem.without_rounds if has_rounds else None
+        key_limits = self._key_limits(root)
         return PhysicalPlan(
             root,
             self.query.columns,
             self.query.names,
-            self._key_limits(root),
+            key_limits,
             minimums,
             fallback=self._problem.without_attempts if minimums else None,
             without_rounds=without_rounds,
+            key_counts={keys: self.context.estimate.key_count(keys) for keys in key_limits},
             after_failure=without_rounds or self._problem.with_local_joins,
         )
 
@@ -232,6 +194,10 @@ class Optimization:
                 limit = max(KEY_SURPRISE * expected, USEFUL_KEY_SHARE * values)
                 limits[filter.key_set] = max(int(limit), ALWAYS_FEW_KEYS)
         return limits
+
+
+def _solve(query: Query, engines: Mapping[str, Engine], settings: Settings) -> PhysicalPlan:
+    return Optimization(query, engines, settings).plan
 
 
 @lru_cache(maxsize=8)

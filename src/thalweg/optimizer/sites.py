@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, tzinfo
+from enum import StrEnum
 from typing import NamedTuple
 
 from thalweg.algebra.relations import (
@@ -16,9 +17,10 @@ from thalweg.algebra.relations import (
     Relation,
     Scan,
     Sort,
+    Subquery,
     Write,
 )
-from thalweg.algebra.scalars import Column, Scalar
+from thalweg.algebra.scalars import Column, RuntimeFilter, Scalar
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Group
 from thalweg.engines.interface import Engine
@@ -73,6 +75,13 @@ _NOWHERE = Location(frozenset())
 _LOCAL = Location(frozenset({LOCAL}))
 
 
+class Restraint(StrEnum):
+    """What a source is held back from, after a fragment has run for too long there."""
+
+    NO_JOINS = "no joins"
+    ONLY_SCANS = "only scans"  # with their own conditions, but no keys
+
+
 class Sites:
     """Asks the engines' allow-lists, and remembers their answers for one query."""
 
@@ -82,7 +91,9 @@ class Sites:
         pushdown: str = "cost",
         pin: Pin = None,
         zone: tzinfo = UTC,
+        restraints: Mapping[str, Restraint] | None = None,
     ) -> None:
+        self.restraints = restraints or {}
         self.engines = dict(engines)
         self.zone = zone  # the session's
         self.clusters = [name for name, engine in engines.items() if engine.takes_outside_work]
@@ -99,6 +110,8 @@ class Sites:
         known = self._evaluates.get((engine, scalar))
         if known is None:
             known = self.pushes and not scalar.volatile and self.engines[engine].evaluates(scalar)
+            if self.restraints.get(engine) is Restraint.ONLY_SCANS:
+                known = known and not isinstance(scalar, RuntimeFilter)
             self._evaluates[engine, scalar] = known
         return known
 
@@ -110,6 +123,8 @@ class Sites:
             return not is_scan or self.locate(operator) is _LOCAL
         if not self.pushes or not isinstance(operator, Operator):
             return False
+        if self.is_held_back(engine, type(operator)):
+            return False
         if type(operator) is Sort:  # a source keeps only the order at the top of a request
             return False
         if type(operator) is Join and len(operator.conditions) > MAX_JOIN_CONDITIONS:
@@ -117,6 +132,12 @@ class Sites:
         if type(operator) is JoinGraph:
             return all(self.evaluates(engine, scalar) for scalar in operator.scalars())
         return self.engines[engine].runs(operator)
+
+    def is_held_back(self, source: str, kind: type[Relation]) -> bool:
+        restraint = self.restraints.get(source)
+        if restraint is Restraint.NO_JOINS:
+            return kind in (Join, JoinGraph, Subquery)
+        return restraint is Restraint.ONLY_SCANS and kind is not Scan
 
     def pin_penalty(self, kind: type[Relation], engine: str) -> float:
         """What is added to the cost of such an operator, if the user wants it in another engine."""

@@ -9,7 +9,10 @@ from collections.abc import Callable, Mapping
 from math import inf
 from typing import NamedTuple
 
+from thalweg.algebra.equality import can_hash
+from thalweg.algebra.properties import Properties
 from thalweg.algebra.relations import Aggregate, Join, Materialize, Relation, Scan
+from thalweg.algebra.scalars import Column, Literal, is_call
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Group
 from thalweg.optimizer.costs import CostModel, JoinInput
@@ -40,6 +43,7 @@ class Subplans:
         self._operators: dict[tuple[str, Relation], float] = {}
         self._computed: dict[Relation, dict[str, Subplan]] = {}
         self._fan_outs: dict[object, FanOut] = {}
+        self._most_rows: dict[Properties, float] = {}
 
     def operator(self, engine: str, operator: Relation) -> float:
         """The cost of one operator, without its inputs."""
@@ -49,7 +53,9 @@ class Subplans:
             cost = self.costs.operator(engine, operator, rows)
             if type(operator) is Join and engine != LOCAL:
                 left, right = (self._join_input(input, engine) for input in operator.inputs)
-                cost += self.costs.source_join_overhead(engine, left, right)
+                sides = operator.left.props.columns, operator.right.props.columns
+                keyed = can_hash(operator.conditions, *sides)
+                cost += self.costs.source_join_overhead(engine, left, right, keyed)
             elif type(operator) is Aggregate:
                 cost += self._risk_of_fan_out(operator.input)
             self._operators[engine, operator] = cost
@@ -77,8 +83,26 @@ class Subplans:
         if engine not in self.sites.locate(input).candidates:
             return JoinInput(rows, is_shipped=True)
         if is_any(input, (Join, JoinGraph)) or engine not in (computed := self.computed(input)):
-            return JoinInput(rows)
-        return JoinInput(rows, leaf_cost=computed[engine].cost)
+            return JoinInput(rows, most_rows=self.most_rows(input))
+        return JoinInput(rows, computed[engine].cost, most_rows=self.most_rows(input))
+
+    @recursive
+    def most_rows(self, relation: Relation) -> float:
+        """The rows of the largest source's table in it, unless it is certain to have fewer.
+
+        Rows from DuckDB do not count, since they are counted before they are sent.
+        """
+        most = self._most_rows.get(relation.props)
+        if most is None:
+            operator = (
+                relation.find().members[0].expression if type(relation) is Group else relation
+            )
+            if type(operator) is Scan:
+                most = _most_rows_of(operator)
+            else:
+                most = max(map(self.most_rows, operator.inputs), default=0.0)
+            most = self._most_rows[relation.props] = min(most, relation.props.max_rows)
+        return most
 
     def shipping(self, relation: Relation, engine: str) -> float:
         """The cost of moving a relation from DuckDB to a source. Infinite if it may not go."""
@@ -135,3 +159,15 @@ class Subplans:
             if type(operator) is Scan and (mirrored := sites.mirrored(cluster, operator)):
                 costs[cluster] = self.costs.scan(mirrored)
         return costs
+
+
+def _most_rows_of(scan: Scan) -> float:
+    if scan.table.engine == LOCAL:
+        return 0.0
+    equalities = (condition.args for condition in scan.predicates if is_call(condition, "="))
+    fixed = {
+        column.field.name
+        for column, value in equalities
+        if type(column) is Column and column.field and type(value) is Literal
+    }
+    return 1.0 if any(fixed.issuperset(key) for key in scan.table.keys) else scan.table.rows

@@ -126,6 +126,35 @@ QUICKLY_FETCHED_ROWS = 1_000_000
 ROUNDS_GRACE, ROUNDS_ROW_SHARE, ROUNDS_SLACK = 0.05, 0.25, 0.75
 """A recursion gives way to a fetch of its tables once its rounds are priced at that fetch plus so
 many seconds, would move this share of its rows, or have taken so many seconds longer than it."""
+OVERRUN_OF_ESTIMATE, OVERRUN_OF_PLAIN_FETCH = 3, 2
+"""A fragment may run for as long as fetching its tables would take. It gets this multiple of its
+own estimate if that is more, up to this multiple of the fetch."""
+
+SURPRISE = 5
+"""A fragment with this many times more or fewer rows than estimated may change the plan."""
+
+FEW_ROWS = 100
+"""Added to both sides of that ratio, since 1 row or 20 make no difference to a plan."""
+
+WORTH_REPLANNING = 0.1
+"""Estimated seconds of work that a surprise must put in question: some ten times a search."""
+
+# What is remembered of earlier runs
+
+MEMORABLE_ERROR = 2
+"""A size is kept if its estimate was this many times off."""
+
+REMEMBERED_TABLES, LESSONS_PER_TABLE = 500, 100  # arbitrary; a few megabytes when full
+OVERRUN_MEMORY_SECONDS = 3600
+
+TIMED_SECONDS = 0.02
+"""A fragment with a lower estimate is mostly overhead, and tells nothing of a source's speed."""
+
+DOMINANT_SHARE = 0.6
+"""Of a fragment's estimate, that one kind of work must have for its time to count."""
+
+TIMINGS_NEEDED, TIMINGS_KEPT, NOTICED_SLOWNESS = 5, 15, 2
+"""A profile changes once the median of the latest timings is this many times off, either way."""
 
 # Costs that are the same for every engine
 

@@ -17,6 +17,8 @@ from thalweg.engines.declared.engine import DescribedEngine
 from thalweg.errors import QueryError
 from thalweg.explain import Plan
 from thalweg.optimizer import CostModel
+from thalweg.optimizer.history.lessons import Lessons, Overrun, Size, Work
+from thalweg.optimizer.history.store import RecordedHistory
 from thalweg.secrecy import shown
 from thalweg.session.config.options import Options
 from thalweg.session.declared import add_local
@@ -84,7 +86,9 @@ def _session(
     engines = dict(document["engines"])
     own = engines.pop(LOCAL)
     local = DeclaredLocal(options.time_zone, 1, decode(own["profile"]))
-    session = Session(SharedState(options, local), options)
+    shared = SharedState(options, local)
+    shared.history = RecordedHistory(_lessons(document.get("lessons", {})))
+    session = Session(shared, options)
     try:
         answer_from(local, SAMPLES, own["answers"])
         for entry in own["tables"]:
@@ -100,6 +104,18 @@ def _session(
         session.close()
         raise
     return session
+
+
+def _lessons(recorded: dict[str, Any]) -> Lessons:
+    sizes, overruns = recorded.get("sizes", {}), recorded.get("overruns", {})
+    return Lessons(
+        {digest: Size(float(rows), tuple(operands)) for digest, (rows, operands) in sizes.items()},
+        {digest: Overrun(*map(float, seconds)) for digest, seconds in overruns.items()},
+        {
+            source: {Work(work): float(factor) for work, factor in factors.items()}
+            for source, factors in recorded.get("slowness", {}).items()
+        },
+    )
 
 
 def _engine(name: str, described: dict[str, Any], time_zone: str) -> DescribedEngine:

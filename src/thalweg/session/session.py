@@ -56,7 +56,12 @@ class Session:
         )
         self._supervisor = Supervisor(shared.supervisors)
         self._pipeline = Pipeline(
-            self.catalog, self.options, self._supervisor, shared.writing, _write_dump
+            self.catalog,
+            self.options,
+            self._supervisor,
+            shared.writing,
+            shared.history,
+            _write_dump,
         )
 
     def session(self, **options: Any) -> Session:

@@ -8,6 +8,7 @@ from threading import Lock, RLock
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.errors import Error
 from thalweg.forking import never_free, notify_of_forks
+from thalweg.optimizer.history.store import History
 from thalweg.session.catalog.attached import AttachedSources
 from thalweg.session.catalog.functions import Functions
 from thalweg.session.catalog.shared_catalog import SharedCatalog
@@ -27,6 +28,7 @@ class SharedState:
         )
         self.catalog = SharedCatalog(self.local)
         self.sources = AttachedSources(self.catalog, options)
+        self.history = History() if options.remember else None
         self.supervisors = SupervisorGroup()
         self.functions = Functions(self.local, self.supervisors)
         self.writing = RLock()  # statements that write take turns, so that they never conflict

@@ -77,6 +77,11 @@ class CachingEngine(SqlEngine):
         vars(other).pop("dialect", None)  # its allow-list may depend on the zone
         return other
 
+    def can_price_fetch(self, table: Table) -> bool:
+        """A foreign table, whose rows come from elsewhere, has no transactions."""
+        is_stored = isinstance(table, StoredTable) and table.path is not None and not table.is_view
+        return is_stored and table.transactional
+
     def forget(self, tables: Iterable[Table]) -> StaleCatalog:
         """Drop tables from the cache, and return the error that has the query planned again."""
         stale = set(tables)

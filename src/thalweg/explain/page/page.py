@@ -11,11 +11,11 @@ from thalweg.algebra.plan import Step
 from thalweg.algebra.tables import LOCAL
 from thalweg.execution.records import Movement
 from thalweg.explain.labels import counted, duration, masked
-from thalweg.explain.outline import FragmentOutline, Node, Outline
+from thalweg.explain.outline import Change, FragmentOutline, Node, Outline
 from thalweg.explain.page.diagram import diagram, subject
 from thalweg.explain.reasons import Reason
 from thalweg.explain.sql_layout import laid_out
-from thalweg.explain.text import described
+from thalweg.explain.text import announced, described, plan_as_text
 from thalweg.recursion import recursive
 
 _COLOURS = 6  # for sources; DuckDB has its own
@@ -61,8 +61,13 @@ class Page:
             f'<div class="{classes} tex2jax_ignore mathjax_ignore">'
             f"<style>{style}</style>{self._heading()}"
             f'<div class="overview"><div class="diagram">{picture}</div>{self._timeline()}</div>'
-            f"{operators}</div>"
+            f"{operators}{''.join(map(self._change, self._outline.changes))}</div>"
         )
+
+    def _change(self, change: Change) -> str:
+        """A later plan reads fragments of the earlier ones, so it is shown as text."""
+        later = f"<pre>{escape(plan_as_text(change.outline))}</pre>" if change.outline else ""
+        return f"<h2>{escape(announced(change))}</h2>{later}"
 
     def _heading(self) -> str:
         outline = self._outline

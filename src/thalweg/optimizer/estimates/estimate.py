@@ -19,7 +19,7 @@ from thalweg.recursion import recursive
 # Functions with few results, whatever their arguments.
 _RANGES = {"year": 20.0, "quarter": 4.0, "month": 12.0, "day": 31.0, "hour": 24.0, "dayofweek": 7.0}
 
-
+_NEARLY_ALL = 0.9
 _DAYS = {"hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 30.4, "quarter": 91.3, "year": 365.2}
 
 
@@ -74,6 +74,21 @@ class Estimate:
     def combinations(self, scalars: Iterable[Scalar]) -> float:
         """How many distinct rows the scalars make."""
         return min(self.rows, damped_product([self.spread(scalar).distinct for scalar in scalars]))
+
+    def resized(self, rows: float) -> Estimate:
+        """The same relation, known to have so many rows. More rows bring more of its values."""
+        if rows <= self.rows:
+            return self.thinned(rows / self.rows)
+        growth = rows / self.rows
+        spreads = {}
+        for column, spread in self.spreads.items():
+            is_unique = spread.distinct >= _NEARLY_ALL * self.rows
+            most = rows if is_unique else max(spread.domain, spread.distinct)
+            distinct = min(spread.distinct * growth, most)
+            spreads[column] = spread._replace(
+                distinct=distinct, domain=max(spread.domain, distinct)
+            )
+        return Estimate(rows, spreads)
 
     def thinned(self, share: float) -> Estimate:
         """What is left when each row survives by chance."""

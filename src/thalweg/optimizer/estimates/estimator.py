@@ -27,6 +27,7 @@ from thalweg.algebra.relations import (
 )
 from thalweg.algebra.runtime_filters import AnyFilter, Span, as_pair, key_set_filters
 from thalweg.algebra.scalars import (
+    NO_COLUMNS,
     Buffer,
     Column,
     KeySet,
@@ -47,6 +48,7 @@ from thalweg.optimizer.estimates.join_sizes import JoinSizes
 from thalweg.optimizer.estimates.joins import joined
 from thalweg.optimizer.estimates.range_shares import range_share
 from thalweg.optimizer.estimates.selectivity import compared_column, selectivity, value_test
+from thalweg.optimizer.history.lessons import KnownSizes, Size
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.tuning import LEAST_WORKING_ROWS, LIST_LENGTH, OPAQUE_ROWS, RECURSION_ROUNDS
@@ -54,8 +56,16 @@ from thalweg.recursion import recursive
 
 
 class Estimator:
-    def __init__(self, engines: Mapping[str, Engine], query: Relation) -> None:
-        self._samples = Samples(engines)
+    def __init__(
+        self,
+        engines: Mapping[str, Engine],
+        query: Relation,
+        sizes: Mapping[str, Size] | None = None,
+        samples: Samples | None = None,
+    ) -> None:
+        """`sizes` are those that earlier runs found."""
+        self.known_sizes = KnownSizes(sizes) if sizes else None
+        self.samples = samples or Samples(engines)
         self._domains = Domains(query)
         self.whole_table = self._domains.whole_table
         self.key_share = self._domains.key_share
@@ -68,6 +78,8 @@ class Estimator:
         estimate = self._estimates.get(relation.props)
         if estimate is None:
             estimate = self._estimate(relation)
+            if self.known_sizes and (rows := self.known_sizes.rows(relation)) is not None:
+                estimate = estimate.resized(rows)
             if estimate.rows > relation.props.max_rows:
                 estimate = estimate.thinned(relation.props.max_rows / estimate.rows)
             if not relation.props.columns <= estimate.spreads.keys():
@@ -193,7 +205,7 @@ class Estimator:
                 by_column.setdefault(compared_column(condition), []).append(condition)
         shares = {column: selectivity(own, input) for column, own in by_column.items()}
         if scan is not None and shares:
-            output = input.thinned(self._samples.share(scan, by_column, shares))
+            output = input.thinned(self.samples.share(scan, by_column, shares))
         else:
             output = input.thinned(damped_share([*shares.values()]))
         for column, share in shares.items():
@@ -218,7 +230,7 @@ class Estimator:
         # The columns joined to a key get its own conditions too.
         if keys is None or by_column.keys() == {keys.key}:
             return
-        if passes := self._samples.passes(scan, by_column, keys):
+        if passes := self.samples.passes(scan, by_column, keys):
             left = sum(passes.values())
             filtered.rows = max(filtered.rows, left)
             distinct, domain, _ = filtered.spread(keys.key)
@@ -270,9 +282,19 @@ class Estimator:
         sizes = self._join_sizes.get(identity)
         if sizes is None:
             operands = [self(operand) for operand in graph.operands]
-            sizes = JoinSizes(Connections(graph), operands, self._domains)
+            sizes = JoinSizes(Connections(graph), operands, self._domains, self._errors_in(graph))
             self._join_sizes[identity] = sizes
         return sizes
+
+    def _errors_in(self, graph: JoinGraph) -> dict[int, float]:
+        """For each set of its operands that has been joined before: actual over estimated rows."""
+        errors = {}
+        for mask, rows in (self.known_sizes.joins_in(graph) if self.known_sizes else {}).items():
+            part = graph.part(mask, NO_COLUMNS)
+            assert isinstance(part, JoinGraph)
+            sizes = JoinSizes(Connections(part), [*map(self, part.operands)], self._domains, {})
+            errors[mask] = max(rows, 1.0) / sizes.whole(()).rows
+        return errors
 
     def _aggregate(self, aggregate: Aggregate) -> Estimate:
         input = self(aggregate.input)

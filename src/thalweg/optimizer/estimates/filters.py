@@ -8,6 +8,7 @@ Each keeps a tenth of the rows, and so do all three. Only a sample of the table 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from itertools import islice
 from typing import Any
 
@@ -45,6 +46,13 @@ class Samples:
         self._engines = engines
         self._shares: dict[tuple[Table, Predicates], float | None] = {}
         self._passes: dict[tuple[Column, Predicates], dict[Any, bool] | None] = {}
+        self._asks_sources = True
+
+    def settled(self) -> Samples:
+        """The answers so far, for a running query, which may hold a source's only connection."""
+        settled = copy(self)
+        settled._asks_sources = False
+        return settled
 
     def share(
         self, scan: Scan, by_column: ByColumn, shares: Mapping[Column | None, float]
@@ -84,16 +92,19 @@ class Samples:
         question = keys.key, conditions
         if question not in self._passes:
             engine = self._engines[scan.table.engine]
-            can_try = bool(conditions) and _can_try(scan, conditions)
+            can_try = bool(conditions) and self._may_ask(scan) and _can_try(scan, conditions)
             found = engine.rows_pass(scan, conditions, keys) if can_try else None
             self._passes[question] = dict(zip(keys.values, found, strict=False)) if found else None
         return self._passes[question]
+
+    def _may_ask(self, scan: Scan) -> bool:
+        return self._asks_sources or scan.table.engine == LOCAL
 
     def _sampled(self, scan: Scan, conditions: Predicates) -> float | None:
         question = scan.table, conditions
         if question not in self._shares:
             engine = self._engines[scan.table.engine]
-            can_try = _can_try(scan, conditions)
+            can_try = self._may_ask(scan) and _can_try(scan, conditions)
             self._shares[question] = engine.selectivity(scan, conditions) if can_try else None
         return self._shares[question]
 

@@ -6,7 +6,7 @@ each predicate within it. So no plan can look cheaper than another only through 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from math import exp, log, prod
 from typing import NamedTuple
@@ -33,8 +33,14 @@ class _Agreement(NamedTuple):
 
 class JoinSizes:
     def __init__(
-        self, connections: Connections, operands: Sequence[Estimate], domains: Domains
+        self,
+        connections: Connections,
+        operands: Sequence[Estimate],
+        domains: Domains,
+        errors: Mapping[int, float],
     ) -> None:
+        """`errors` are the factors by which earlier runs have shown some sets to be larger."""
+        self._errors = sorted(errors.items(), key=lambda error: -error[0].bit_count())
         self.connections = connections
         self._domains = domains
         self._operands = {1 << position: operand for position, operand in enumerate(operands)}
@@ -71,6 +77,8 @@ class JoinSizes:
                 rows *= self._overlap(both) / (self._overlap(left) * self._overlap(right))
         for predicate in connections.due(left, right):
             rows *= self._selectivity(predicate)
+        if self._errors:
+            rows *= self._correction(both) / (self._correction(left) * self._correction(right))
         rows = self.rows[both] = min(max(rows, 1 / MOST_ROWS), MOST_ROWS)
         return rows
 
@@ -105,6 +113,14 @@ class JoinSizes:
             fewest = min([self.rows[mask] for mask in steps if mask & owner])
             spreads[column] = self.spread(column, joined_so_far, fewest)
         return Estimate(max(self.rows[joined_so_far], 1.0), spreads)
+
+    def _correction(self, mask: int) -> float:
+        """A set is taken to be as far off as the largest known sets within it."""
+        factor = 1.0
+        for known, error in self._errors:
+            if known & mask == known:
+                factor, mask = factor * error, mask ^ known
+        return factor
 
     def _rows_of_members(self, members: int) -> float:
         """The size of the join of just some operands of one class."""

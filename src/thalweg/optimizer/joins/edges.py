@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from thalweg.algebra.equality import can_hash, join_keys
-from thalweg.algebra.relations import JoinKind
+from thalweg.algebra.relations import Join, JoinKind
 from thalweg.algebra.scalars import columns_of
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import positions
@@ -37,8 +37,9 @@ class Edge:
     def runs_in(self, engine: str) -> bool:
         runs = self._runs.get(engine)
         if runs is None:
-            evaluates = self._subplans.sites.evaluates
-            runs = not self.is_correlated and all(evaluates(engine, c) for c in self._tested)
+            sites = self._subplans.sites
+            may_join = not (self.is_correlated or sites.is_held_back(engine, Join))
+            runs = may_join and all(sites.evaluates(engine, c) for c in self._tested)
             self._runs[engine] = runs
         return runs
 

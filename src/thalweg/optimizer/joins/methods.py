@@ -102,7 +102,7 @@ class JoinMethods:
         first, second = self._join_input(left, source), self._join_input(right, source)
         rows = self._rows_of_join(joined, left, right)
         cost += self._costs.join(source, first.rows, second.rows, rows, edge.is_keyed)
-        cost += self._costs.source_join_overhead(source, first, second)
+        cost += self._costs.source_join_overhead(source, first, second, edge.is_keyed)
         tree = self._enter_join(joined, source, cost, left, right)
         leaves = [side for side in (left, right) if side.left is None and side.last_read]
         if tree and edge.kind is JoinKind.INNER and leaves:
@@ -111,7 +111,8 @@ class JoinMethods:
     def _join_input(self, tree: Tree, source: str) -> JoinInput:
         plans = self.table.plans[tree.mask]
         is_shipped = source not in plans.complete and source not in plans.reduced
-        return JoinInput(max(tree.rows, 1.0), tree.leaf_cost, is_shipped)
+        most_rows = 0.0 if is_shipped else plans.most_rows
+        return JoinInput(max(tree.rows, 1.0), tree.leaf_cost, is_shipped, most_rows)
 
     # In DuckDB
 

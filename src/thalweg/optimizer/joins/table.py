@@ -38,7 +38,8 @@ class JoinTable:
     def _add_operand(self, position: int) -> None:
         mask, operand, subplans = 1 << position, self.graph.operands[position], self.subplans
         estimate = subplans.estimate(operand)
-        plans = self.plans[mask] = Plans(mask, estimate.rows, bool(operand.props.outer))
+        plans = Plans(mask, estimate.rows, bool(operand.props.outer), subplans.most_rows(operand))
+        self.plans[mask] = plans
         is_remote, is_join = subplans.sites.is_remote(operand), is_any(operand, (Join, JoinGraph))
         for engine, (cost, expression) in subplans.computed(operand).items():
             tree = plans.complete[engine] = Tree(cost, mask, estimate.rows)
@@ -72,7 +73,8 @@ class JoinTable:
         if plans is None:
             rows = self.sizes.join(first.mask, second.mask)
             is_correlated = first.is_correlated or second.is_correlated or edge.is_correlated
-            plans = self.plans[mask] = Plans(mask, rows, is_correlated)
+            most_rows = max(first.most_rows, second.most_rows)
+            plans = self.plans[mask] = Plans(mask, rows, is_correlated, most_rows)
         return plans
 
     def best_in(self, plans: Plans, engine: str) -> Tree:

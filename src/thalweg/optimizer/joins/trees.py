@@ -67,6 +67,7 @@ class Plans:
     mask: int
     rows: float
     is_correlated: bool  # so its rows cannot be moved or stored
+    most_rows: float  # of any of its operands
     complete: dict[str, Tree] = field(default_factory=dict)  # by the engine that computes it
     reduced: dict[str, Tree] = field(default_factory=dict)  # likewise, with operands that wait
     moved: dict[str, Tree] = field(default_factory=dict)  # by where it is wanted

@@ -23,6 +23,7 @@ class Options:
     threads: int | None = None
     temp_directory: str | os.PathLike[str] | None = None
     database: str | os.PathLike[str] | None = None  # a .duckdb file that keeps local tables
+    remember: bool = True  # whether actual rows and times inform later plans
 
     # For each database, unless `attach` says otherwise
     max_connections: int = 4
@@ -109,6 +110,7 @@ _CHECKS = {
     "timeout": _SECONDS,
     "connect_timeout": _SECONDS,
     "threads": _COUNT,
+    "remember": _Check("True or False", lambda v: type(v) is bool),
     "max_connections": _COUNT,
     "database": _Check(
         "the path of a .duckdb file. Another database is attached as a source, under a name",

@@ -21,6 +21,7 @@ from thalweg.binder.parsing.tokens import Token, tokens
 from thalweg.binder.syntax import Reference
 from thalweg.errors import DataError, QueryError, SourceError
 from thalweg.optimizer import Optimization
+from thalweg.optimizer.history.lessons import NO_LESSONS
 from thalweg.session.dump.stand_ins import StandIns
 from thalweg.session.planning.planned import Planned
 
@@ -48,12 +49,14 @@ def anonymized(planned: Planned) -> tuple[Planned, list[str]]:
                 pending += [batch[middle:], batch[:middle]]
         statement, catalog = rewriter.rewritten(replaced)
         query = bind(statement, rewriter.parameters, catalog, cursor)
+    settings = replace(planned.settings, lessons=NO_LESSONS, restraints={})  # of the real constants
     again = replace(
         planned,
+        settings=settings,
         statement=statement,
         parameters=rewriter.parameters,
         resolution=Resolution(statement, catalog),
-        optimization=Optimization(query, planned.engines, planned.settings),
+        optimization=Optimization(query, planned.engines, settings),
     )
     return again, [constant for constant in rewriter.constants if constant not in replaced]
 

@@ -58,6 +58,7 @@ def dump(planned: Planned, values: bool) -> str:
         "views": list(dict(_views(statement, planned.resolution)).values()),
         "settings": _settings(planned.settings),
         "engines": engines,
+        "lessons": _lessons(planned.optimization),
         "plan": Plan(planned, planned.optimization.plan).shape().splitlines(),
     }
     return masked(_by_section(document))
@@ -88,8 +89,18 @@ def _engines(planned: Planned) -> dict[str, dict[str, Any]]:
             "tables": [],
             "answers": answers,
         }
-    Optimization(planned.optimization.query, twins, planned.settings)
+    Optimization(planned.optimization.query, twins, replace(planned.settings, restraints={}))
     return described
+
+
+def _lessons(optimization: Optimization) -> dict[str, Any]:
+    """What earlier runs have shown, as far as it shaped this plan."""
+    settings, known = optimization.settings, optimization.context.estimate.known_sizes
+    return {
+        "sizes": known.used if known else {},
+        "overruns": settings.lessons.overruns if settings.restraints else {},
+        "slowness": settings.lessons.slowness,
+    }
 
 
 def _fields_read(planned: Planned) -> set[Field | None]:

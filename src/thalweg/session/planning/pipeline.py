@@ -24,6 +24,7 @@ from thalweg.execution.executor import Memory
 from thalweg.explain import Plan
 from thalweg.lazy import lazy_property
 from thalweg.optimizer import RULES, Optimization, Settings
+from thalweg.optimizer.history.store import History
 from thalweg.recursion import refusing_deep_queries
 from thalweg.session.catalog.session_catalog import SessionCatalog
 from thalweg.session.config.hints import Hints, hinted
@@ -50,11 +51,13 @@ class Pipeline:
         options: Options,
         supervisor: Supervisor,
         writing: RLock,
+        history: History | None,
         write_dump: Callable[[Planned, bool], str],
     ) -> None:
         self._catalog = catalog
         self._local = catalog.local_session
         self._options = options
+        self._history = history
         self._write_dump = write_dump
         self.supervisor = supervisor
         self.writing = writing
@@ -103,7 +106,7 @@ class Pipeline:
                 parameters,
                 resolution,
                 optimization.context.sites.engines,
-                settings,
+                optimization.settings,
                 optimization,
                 run.stats.planning_seconds,
                 self.supervisor,
@@ -258,6 +261,9 @@ class Pipeline:
             engines = {LOCAL: local, **read, **_helping_clusters(attached, tables, settings)}
             if self._options.rules:
                 settings = replace(settings, attached=attached)
+            if self._history is not None:
+                lessons = self._history.lessons_on(tables, read)
+                settings = replace(settings, lessons=lessons, history=self._history)
             optimization = Optimization(query, engines, settings)
             run.transaction.reads(optimization.context.other_tables.values(), [])
             self._require_unchanged(run, tables, attached)

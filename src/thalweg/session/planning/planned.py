@@ -74,7 +74,9 @@ class Planned:
             run.execute(execution, plan, self.sql)
             with closing(run.reader(run.rows_in_a_batch(BATCH_ROWS))) as batches:
                 execution.finish(sum(map(len, batches)))
-            return Analysis(execution.fragments, run.stats, execution.counts())
+            return Analysis(
+                execution.fragments, run.stats, execution.counts(), execution.later_plans
+            )
 
     def dump(self, values: bool) -> str:
         with self.stoppable(), refusing_deep_queries():

@@ -26,6 +26,8 @@ def log_outcome(stats: Stats, rows: int) -> None:
             log.debug("Sent to %s: %s", move.source, statement)
         facts = move.source, move.movement, move.rows, move.bytes, move.seconds, move.note
         log.info("%s: %s, %d rows, %d bytes, %.3f s %s", *facts)
+    for change in stats.changes:
+        log.info("Changed the plan after %.3f s: %s", change.at, change.cause)
     log.info(
         "Planned in %.3f s, ran in %.3f s, moved %d rows, gave %d",
         *(stats.planning_seconds, stats.running_seconds, stats.rows_moved, rows),

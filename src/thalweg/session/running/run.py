@@ -176,7 +176,7 @@ class Run:
         not_null = (plan.root.props or plan.root.operator.props).not_null
         self.not_null_types = [column.type for column in plan.columns if column in not_null]
         self.execution = execution
-        self.stats.records = execution.records
+        self.stats.records, self.stats.changes = execution.records, execution.changes
         with self.guarded():
             self.transaction.begin()
             self.sql = self.call(partial(execution.prepare, query))

@@ -164,6 +164,7 @@ class PostgresCatalog:
             partition_keys=partitioning.keys(connection, found),
             index_orders=tables.index_orders(fields, found),
             path=path,
+            is_view=is_view,
             oid=found["oid"],
             relation=relation,
             definition=(found["oid"], found["fingerprint"]),

@@ -1,0 +1,88 @@
+"""Notice a fragment that has run for too long, in a source or in DuckDB."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from threading import Timer
+
+import duckdb
+
+from thalweg.algebra.plan import Adapter
+from thalweg.algebra.relations import Scan
+from thalweg.execution.fetching import Download
+from thalweg.execution.fragments import Fragment
+
+GRACE_SECONDS = 0.55
+"""Beyond the optimizer's patience, for a busy machine, a new connection or a cold cache."""
+
+
+class Overran(Exception):
+    """DuckDB was interrupted, which has aborted its transaction."""
+
+
+class Watchdog:
+    """Asked only once a query has waited for a while, so a quick one pays nothing for it."""
+
+    def __init__(self, adapter: Adapter) -> None:
+        self._adapter = adapter
+        self._patience: dict[Download, float] = {}
+
+    def overdue(self, downloads: Sequence[Download], now: float) -> Download | None:
+        """A speculative fetch that has had its time, among all that the query has started.
+
+        The fetches of one source may be taking turns on a connection. So each is allowed the time
+        of all that are running, counted from when the source last did other work.
+        """
+        running = [download for download in downloads if download.record.finished is None]
+        speculative = [download for download in running if self._is_speculative(download)]
+        for download in speculative:
+            source = download.fragment.engine
+            others = [d for d in downloads if d.fragment.engine == source and d not in speculative]
+            since = max([download.record.started, *(other.last_heard for other in others)])
+            allowed = sum([self._patience_for(d) for d in running if d.fragment.engine == source])
+            if now - since > GRACE_SECONDS + allowed:
+                return download
+        return None
+
+    def _is_speculative(self, download: Download) -> bool:
+        top = download.fragment.top
+        return top is not None and self._adapter.is_speculative(top, download.fragment.relation)
+
+    def _patience_for(self, download: Download) -> float:
+        if download not in self._patience:
+            fragment = download.fragment
+            top = fragment.top
+            self._patience[download] = (
+                self._adapter.patience(top, fragment.cost, scans_of([fragment])) if top else 0.0
+            )
+        return self._patience[download]
+
+
+def scans_of(fragments: Sequence[Fragment]) -> list[Scan]:
+    return [leaf for fragment in fragments for leaf in fragment.leaves if isinstance(leaf, Scan)]
+
+
+@contextmanager
+def time_limit(cursor: duckdb.DuckDBPyConnection, seconds: float) -> Iterator[None]:
+    """Raises `Overran` if a statement inside has to be interrupted."""
+    fired = False
+
+    def interrupt() -> None:
+        nonlocal fired
+        fired = True
+        with suppress(duckdb.Error):  # a cancel may have closed it
+            cursor.interrupt()
+
+    timer = Timer(GRACE_SECONDS + seconds, interrupt)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    except duckdb.InterruptException:
+        if not fired:
+            raise
+        raise Overran from None
+    finally:
+        timer.cancel()
+        timer.join()  # so that no interrupt is still on its way to the next statement

@@ -1,0 +1,1 @@
+"""What the optimizer does for a query that is already running."""

@@ -1,0 +1,51 @@
+"""How long a fragment may run before fetching its tables is the better bet.
+
+Giving up after about the time that the plain fetch would take at most doubles that time, however
+wrong the estimate was, and never happens to a fragment that would have been much quicker.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from thalweg.algebra.relations import Join, Relation, Scan, Subquery, walk
+from thalweg.algebra.scalars import RuntimeFilter
+from thalweg.engines.interface import Engine
+from thalweg.optimizer.costs import CostModel
+from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.history.lessons import Lessons
+from thalweg.optimizer.tuning import OVERRUN_OF_ESTIMATE, OVERRUN_OF_PLAIN_FETCH
+
+
+def has_join(relation: Relation) -> bool:
+    return any(isinstance(node, Join | Subquery) for node in walk(relation))
+
+
+def is_speculative(relation: Relation, engine: Engine) -> bool:
+    """Whether a source's fragment might take far longer than fetching its tables.
+
+    A view may be any amount of work, and reading all of it can only be more. So work on just one is
+    never given up.
+    """
+    if has_join(relation):
+        return True
+    scans = [node for node in walk(relation) if isinstance(node, Scan)]
+    has_keys = any(isinstance(p, RuntimeFilter) for scan in scans for p in scan.predicates)
+    is_plain = isinstance(relation, Scan) and not has_keys
+    return not is_plain and all(engine.can_price_fetch(scan.table) for scan in scans)
+
+
+def plain_seconds(scans: Iterable[Scan], engines: Mapping[str, Engine], lessons: Lessons) -> float:
+    """To fetch every row of these scans' tables. A user's cost model may not count in seconds."""
+    seconds = 0.0
+    for scan in scans:
+        whole = scan.replace(predicates=(), keep=None)
+        costs = CostModel(engines, Estimator(engines, whole))
+        costs.fit(lessons)
+        fetching = costs.fetch(scan.table.engine, scan.table.rows, whole.props.columns)
+        seconds += costs.scan(whole) + fetching
+    return seconds
+
+
+def patience(estimated: float, plain: float) -> float:
+    return max(plain, min(OVERRUN_OF_ESTIMATE * estimated, OVERRUN_OF_PLAIN_FETCH * plain))

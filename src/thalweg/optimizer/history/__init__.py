@@ -1,0 +1,1 @@
+"""What earlier runs showed. Like statistics, it affects only cost."""

@@ -1,0 +1,133 @@
+"""A fragment that would run for hours is given up, in favour of fetching its tables."""
+
+import json
+
+import pytest
+
+import thalweg
+from tests.adapting.conftest import rows_of
+from thalweg.execution import overruns
+from thalweg.extend import CostModel
+from thalweg.optimizer.history.lessons import Overrun
+
+ROWS = 60_000
+OVERLAPS = """SELECT count(*) FROM src.events e JOIN src.spans s ON e.t >= s.lo AND e.t < s.hi
+              WHERE e.kind = 0 AND s.kind = 0"""
+
+
+class Reckless(CostModel):
+    """Sends the join, on its estimates alone."""
+
+    def fetch(self, engine, rows, columns):
+        return super().fetch(engine, rows, columns) + 0.01
+
+    def nested_loop_risk(self, engine, left, right):
+        return 0.0
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(overruns, "GRACE_SECONDS", 0.3)
+
+
+@pytest.fixture
+def url(source, misjudge):
+    source.load("events", rows_of(f"SELECT i AS t, 0 AS kind FROM range({ROWS}) r(i)"))
+    source.load("spans", rows_of(f"SELECT i AS lo, i + 2 AS hi, 0 AS kind FROM range({ROWS}) r(i)"))
+    misjudge(events=30, spans=30)
+    return source.url
+
+
+def causes(result):
+    return [change.cause for change in result.stats.changes]
+
+
+def test_a_join_that_no_index_serves_is_not_sent_on_an_estimate(url):
+    with thalweg.connect({"src": url}, timeout=20) as db:
+        result = db.sql(OVERLAPS)
+        assert result.fetchall() == [(2 * ROWS - 1,)]
+        assert causes(result) == []
+
+
+def test_one_row_on_a_side_is_no_risk(url):
+    latest = "SELECT count(*) FROM src.events WHERE t < (SELECT max(lo) FROM src.spans)"
+    with thalweg.connect({"src": url}, timeout=20) as db:
+        result = db.sql(latest)
+        assert result.fetchall() == [(ROWS - 1,)]
+        assert result.stats.rows_moved < 10
+
+
+@pytest.mark.parametrize("connections", [1, 4])
+def test_it_is_given_up_once(url, connections):
+    with thalweg.connect(
+        {"src": url}, timeout=20, cost_model=Reckless, max_connections=connections
+    ) as db:
+        first = db.sql(OVERLAPS)
+        assert first.fetchall() == [(2 * ROWS - 1,)]
+        [cause] = causes(first)
+        assert "given up after" in cause
+        forgive_slow_fetches(db)
+        again = db.session().sql(OVERLAPS)
+        assert again.fetchall() == [(2 * ROWS - 1,)]
+        assert causes(again) == []
+
+
+def forgive_slow_fetches(db):
+    """On a busy machine the plain plan may be slow too, which would earn the join another try."""
+    for lessons in db._shared.history._tables.values():
+        for digest, (overrun, lapses) in lessons.overruns.items():
+            lessons.overruns[digest] = Overrun(overrun.seconds), lapses
+
+
+def test_nothing_is_kept_without_remember(url):
+    with thalweg.connect({"src": url}, timeout=20, cost_model=Reckless, remember=False) as db:
+        for _ in range(2):
+            result = db.sql(OVERLAPS)
+            assert result.fetchall() == [(2 * ROWS - 1,)]
+            assert len(causes(result)) == 1
+
+
+@pytest.mark.parametrize("source", ["sqlite"], indirect=True)
+def test_explain_shows_the_change(url):
+    with thalweg.connect({"src": url}, timeout=20, cost_model=Reckless, remember=False) as db:
+        plan = db.explain(OVERLAPS, analyze=True)
+    before, after = str(plan).split("The plan changed after")
+    assert "(given up after" in before
+    assert "f1: given up after" in after
+    assert after.count("sent to src") == 2
+    [change] = json.loads(plan.to_json())["changes"]
+    assert change["plan"]["root"]["actual_rows"] == 1
+    assert "The plan changed after" in plan.to_html()
+
+
+def test_a_slow_plain_fetch_earns_the_fragment_another_try():
+    assert Overrun(1.0, plain_seconds=1.5).was_at_fault
+    assert not Overrun(1.0, plain_seconds=30).was_at_fault
+
+
+def test_work_on_one_view_is_never_given_up(postgres, monkeypatch):
+    monkeypatch.setattr(overruns, "GRACE_SECONDS", 0)
+    postgres.execute(
+        """CREATE TABLE t AS SELECT i FROM generate_series(1, 5000) i; ANALYZE t;
+           CREATE VIEW slow AS SELECT i FROM t, (SELECT pg_sleep(0.3)) AS nap"""
+    )
+    with thalweg.connect({"src": postgres.url}) as db:
+        result = db.sql("SELECT sum(i) FROM src.slow")
+        assert result.fetchall() == [(5000 * 5001 // 2,)]
+        assert (causes(result), result.stats.rows_moved) == ([], 1)
+
+
+def test_a_local_join_is_not_built_for_its_keys_at_any_price(postgres, misjudge):
+    """The join has billions of rows. Beside an empty table, DuckDB never looks at it."""
+    postgres.load("wanted", rows_of("SELECT i AS id, 0 AS k FROM range(200000) r(i)"), ["id"])
+    misjudge(a=5, b=5, wanted=200_000)
+    with thalweg.connect({"src": postgres.url}, timeout=60) as db:
+        db.sql("CREATE TABLE a AS SELECT i AS id, 0 AS k FROM range(200000) r(i)")
+        db.sql("CREATE TABLE b AS FROM a")
+        result = db.sql(
+            """SELECT w.id FROM a, b, src.wanted w
+               WHERE w.id = a.id + b.id AND a.k = 0 AND b.k = 0 AND w.k = 1"""
+        )
+        assert result.fetchall() == []
+        [cause] = causes(result)
+        assert "given up after" in cause
