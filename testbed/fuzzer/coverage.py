@@ -48,19 +48,27 @@ class Witness:
 
 def features_of(execution: Execution) -> set[str]:
     remote = [step.operator for step in _steps(execution) if step.engine != LOCAL]
-    sent = {(r.movement, bool(r.note)) for r in execution.records}
+    sent = {(r.movement, bool(r.note)) for r in execution.journal.records}
     found = {
         "join": any(isinstance(operator, Join) for operator in remote),
         "aggregate": any(isinstance(operator, Aggregate) for operator in remote),
         "keys": (Movement.KEYS, False) in sent,
         "shipment": (Movement.SHIP, False) in sent,
         "shipping fallback": (Movement.SHIP, True) in sent,
-        "a new plan for the rest": any("estimated" in change.cause for change in execution.changes),
-        "a fragment given up": any("given up" in change.cause for change in execution.changes),
-        "a fetch broken off": any(record.note == "broken off" for record in execution.records),
+        "a new plan for the rest": any(
+            "estimated" in change.cause for change in execution.journal.changes
+        ),
+        "a fragment given up": any(
+            "given up" in change.cause for change in execution.journal.changes
+        ),
+        "a fetch broken off": any(
+            record.note == "broken off" for record in execution.journal.records
+        ),
         "spark": any(step.engine == "spark_db" for step in _steps(execution)),
         "files read by a cluster": any("same files" in step.note for step in _steps(execution)),
-        "several statements": any(len(record.statements) > 1 for record in execution.records),
+        "several statements": any(
+            len(record.statements) > 1 for record in execution.journal.records
+        ),
     }
     return {name for name, present in found.items() if present}
 

@@ -8,6 +8,7 @@ import thalweg
 from tests.adapting.conftest import rows_of
 from thalweg.execution import overruns
 from thalweg.extend import CostModel
+from thalweg.optimizer.adapting.replanner import PlanAdapter
 from thalweg.optimizer.history.lessons import Overrun
 
 ROWS = 60_000
@@ -98,6 +99,21 @@ def test_explain_shows_the_change(url):
     [change] = json.loads(plan.to_json())["changes"]
     assert change["plan"]["root"]["actual_rows"] == 1
     assert "The plan changed after" in plan.to_html()
+
+
+def test_a_walk_for_the_latest_rows_is_given_up(source, misjudge, monkeypatch):
+    """No row passes, so the walk goes through all of the index."""
+    events = "SELECT (i * 7919) % 300007 AS t, i % 2 AS a, i % 2 AS b FROM range(300000) r(i)"
+    source.load("events", rows_of(events), indexes=["t"])
+    misjudge(events=100_000)
+    monkeypatch.setattr(overruns, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(PlanAdapter, "patience", lambda *_: 0.0)
+    with thalweg.connect({"src": source.url}, timeout=60) as db:
+        result = db.sql("SELECT t FROM src.events WHERE a <> b ORDER BY t DESC LIMIT 20")
+        assert result.fetchall() == []
+        [cause] = causes(result)
+        assert "given up after" in cause
+        assert result.stats.transfers[0].statements == []  # it was stopped in its first lookup
 
 
 def test_a_slow_plain_fetch_earns_the_fragment_another_try():

@@ -48,7 +48,7 @@ class CountingExecution(Execution):
     def counts(self) -> dict[Step, int]:
         """Rows by operator of the last plan, where counting again must give the same answer."""
         made: Counter[Buffer] = Counter()  # over all the rounds of a recursion
-        for record in self.records:
+        for record in self.journal.records:
             made[record.buffer] += record.rows if record.target is None else 0
         counts: dict[Step, int] = {}
         self._transaction.commit()  # or a count that fails would take the buffers with it

@@ -6,28 +6,29 @@ it uses every core by itself.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from threading import Lock
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import duckdb
-import pyarrow as pa
 
 from thalweg.algebra.plan import Adapter, Computed, PhysicalPlan, Step, Timing
 from thalweg.algebra.relations import Write
-from thalweg.algebra.scalars import Buffer, KeySet
+from thalweg.algebra.scalars import Buffer
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.engines.duckdb.transaction import LocalTransaction
-from thalweg.engines.interface import Engine, OpenResult, Request, Unshippable
+from thalweg.engines.interface import Engine, Fetch, OpenResult, Request, Snapshot, Unshippable
 from thalweg.errors import Cancelled, SourceError
 from thalweg.execution.fetching import Download, Fetcher
 from thalweg.execution.fragments import Fragment, Fragments
-from thalweg.execution.overruns import Overran, Watchdog, scans_of, time_limit
+from thalweg.execution.journal import Journal
+from thalweg.execution.overruns import Overran, Watchdog, may_look_up_first, scans_of, time_limit
 from thalweg.execution.pivot_values import pivot_values
-from thalweg.execution.records import Movement, PlanChange, Record
+from thalweg.execution.records import Movement, Record
 from thalweg.execution.rounds import Loop
+from thalweg.execution.sending import Sender
 from thalweg.execution.spool import MemoryBudget, Spool
 from thalweg.execution.surprises import Rest, is_same_fetch, replanned
 from thalweg.execution.workspace import Workspace
@@ -57,21 +58,18 @@ class Execution:
         """Unless it `streams`, all rows are fetched before the last fragment runs."""
         self._streams = streams
         self.fragments = Fragments(plan)
-        self.records: list[Record] = []
-        self.changes: list[PlanChange] = []
-        self.later_plans: dict[PlanChange, Fragments] = {}
+        self.journal = Journal(self.fragments)
+        self.clock = self.journal.clock
         self._engines = engines
         self._memory = memory
-        self._began = perf_counter()
         self._workspace = Workspace(transaction.cursor)
         self._transaction = transaction
         self._stopping = Lock()
         self._stopped_by: BaseException | None = None
         self._fetcher = Fetcher(self.clock)
         self._downloads: list[Download] = []
-        self._estimates: dict[Buffer, float] = {}
         self._requests: dict[Buffer, Request] = {}
-        self._keys: dict[KeySet, pa.Table | None] = {}
+        self._sender = Sender(self._workspace)
         self._given_up: list[tuple[Adapter, Step, Record]] = []
         self._replans = 0
         self._follow(self.fragments)
@@ -84,18 +82,14 @@ class Execution:
         self._unconfirmed = dict(plan.minimums)
         self._successor: Fragments | None = None
         self._watchdog = plan.adapter and Watchdog(plan.adapter)
-        self._estimates |= {fragment.buffer: fragment.rows for fragment in fragments.all}
         for fragment in self._waiting:
             self._workspace.buffers.pop(fragment.buffer, None)
-        loops = [Loop(f, self._workspace, self.records) for f in fragments.all if f.rounds]
+        loops = [Loop(f, self._workspace, self.journal.records) for f in fragments.all if f.rounds]
         self._loops = {part: loop for loop in loops for part in (*loop.body, loop.fragment)}
         self._may_replan = not (loops or plan.minimums) and self._replans < MOST_REPLANS
         root = fragments.root
         alone = len(root.leaves) == len(root.reads) == 1 and not (plan.minimums or done)
         self._streamed = root.reads[0].buffer if alone and self._streams else None
-
-    def clock(self) -> float:
-        return perf_counter() - self._began
 
     @property
     def failure(self) -> BaseException | None:
@@ -121,7 +115,7 @@ class Execution:
             adapter.note_overrun(
                 top, record.seconds, self.clock() - record.started - record.seconds
             )
-        self._result = self._record(Movement.LOCAL, LOCAL, self._root.buffer)
+        self._result = self.journal.record(Movement.LOCAL, LOCAL, self._root.buffer)
         return self._workspace.sql(self._root, self._plan.names)
 
     def finish(self, rows: int) -> None:
@@ -180,7 +174,7 @@ class Execution:
             )
         if not has_news and self._watchdog:
             if overdue := self._watchdog.overdue(self._fetcher.downloads, self.clock()):
-                self._give_up_fetch(overdue)
+                self._give_up_fetch(overdue.fragment, overdue.record)
         elif arrived := self._arrived():
             self._receive(arrived[0])
 
@@ -206,15 +200,14 @@ class Execution:
         if fragment is loop.fragment:
             if loop.advance():
                 self._waiting += [*loop.body, fragment]
-                for key_set in (key_set for part in loop.body for key_set in part.key_sets):
-                    self._keys.pop(key_set, None)
+                self._sender.forget_keys(loop.body)
             else:
-                record = self._record(Movement.LOCAL, LOCAL, fragment.buffer)
+                record = self.journal.record(Movement.LOCAL, LOCAL, fragment.buffer)
                 record.rows, record.finished = loop.rows, record.started
                 record.note = f"{loop.rounds:,} rounds"
         elif not loop.affords(fragment):
             assert self._plan.without_rounds is not None
-            record = self._record(Movement.LOCAL, LOCAL, loop.fragment.buffer)
+            record = self.journal.record(Movement.LOCAL, LOCAL, loop.fragment.buffer)
             record.finished = record.started
             cause = f"gave up in round {loop.rounds + 1:,}"
             self._switch_to(self._plan.without_rounds(), record, cause)
@@ -232,10 +225,12 @@ class Execution:
         ]
 
     def _compute(self, fragment: Fragment) -> None:
-        record = self._record(Movement.LOCAL, LOCAL, fragment.buffer)
+        record = self.journal.record(Movement.LOCAL, LOCAL, fragment.buffer)
         may_recover = self._has_fetches_to_start() and self._transaction.can_begin_again
         try:
-            with self._time_limit(fragment) if may_recover else nullcontext():
+            fetches = [other for other in self._waiting if other.engine != LOCAL]
+            limit = self._time_limit(fragment, fetches, self._workspace.cursor.interrupt)
+            with limit if may_recover else nullcontext():
                 record.rows = self._workspace.compute(fragment)
         except Overran:
             self._fetcher.check()
@@ -253,13 +248,14 @@ class Execution:
             record.finished = self.clock()
             self._finished(fragment, record, None)
 
-    def _time_limit(self, fragment: Fragment) -> AbstractContextManager[None]:
-        """A join that is computed for its keys is worth no more than the fetches that wait."""
+    def _time_limit(
+        self, fragment: Fragment, fetches: Sequence[Fragment], stop: Callable[[], object]
+    ) -> AbstractContextManager[None]:
+        """A fragment is worth no more time than it would take to do these fetches plainly."""
         adapter, top = self._plan.adapter, fragment.top
         if not (adapter and top and adapter.is_speculative(top, fragment.relation)):
             return nullcontext()
-        scans = scans_of([other for other in self._waiting if other.engine != LOCAL])
-        return time_limit(self._workspace.cursor, adapter.patience(top, fragment.cost, scans))
+        return time_limit(partial(adapter.patience, top, fragment.cost, scans_of(fetches)), stop)
 
     # Changes of plan
 
@@ -280,7 +276,7 @@ class Execution:
 
     def _go_on_with(self, rest: Rest, cause: str) -> None:
         self._replans += 1
-        self._follow(self._note_change(cause, rest.plan), self._done)
+        self._follow(self.journal.note_new_plan(rest.plan, cause), self._done)
         for download in rest.reopened:
             same = next((f for f in self._waiting if is_same_fetch(f, download.fragment)), None)
             if same is None:
@@ -291,12 +287,11 @@ class Execution:
                 self._waiting.remove(same)
                 download.fragment, download.record.buffer = same, same.buffer
 
-    def _give_up_fetch(self, download: Download) -> None:
+    def _give_up_fetch(self, fragment: Fragment, record: Record) -> None:
         """Only ending its transaction is sure to stop a statement, so all sources begin again."""
         fresh = Fetcher(self.clock)
         fresh.held = self._fetcher.held
         with self._stopping:
-            self._fetcher.check()
             if self._stopped_by is not None:
                 raise self._stopped_by
             abandoned, self._fetcher = self._fetcher, fresh
@@ -304,7 +299,7 @@ class Execution:
         for other in self._downloads:
             other.record.finished = other.record.finished or self.clock()
         self._downloads = []
-        self._give_up(download.fragment, download.record, [download.fragment.engine])
+        self._give_up(fragment, record, [fragment.engine])
         assert self._successor is not None
         self._follow(self._successor)
         self._open_snapshots()
@@ -323,44 +318,42 @@ class Execution:
     def _switch_to(self, successor: PhysicalPlan, record: Record, cause: str) -> None:
         """Start again from the tables, once the running fetches have ended."""
         record.note = cause
-        self._successor = self._note_change(f"{record.buffer}: {cause}", successor)
+        self._successor = self.journal.note_new_plan(successor, f"{record.buffer}: {cause}")
         self._waiting, self._unconfirmed, self._may_replan = [], {}, False
-
-    def _note_change(self, cause: str, plan: PhysicalPlan) -> Fragments:
-        earlier = sum([len(each.all) for each in (self.fragments, *self.later_plans.values())])
-        self.changes.append(change := PlanChange(self.clock(), cause))
-        self.later_plans[change] = Fragments(plan, earlier)
-        return self.later_plans[change]
 
     # Fetches
 
     def _fetch(self, fragment: Fragment) -> None:
+        engine = self._engines[fragment.engine]
         try:
-            shipped = self._shipped(fragment)
-            keys = {k: rows for k in fragment.key_sets if (rows := self._keys_of(k)) is not None}
-            request = fragment.request(shipped, keys)
+            request = self._sender.request(fragment, engine, self._plan.key_limits)
             snapshot = self._fetcher.verified(fragment.engine)
-            fetch = snapshot.fetch(request)
+            began = self.clock()
+            limit = self._time_limit(fragment, [fragment], snapshot.cancel)
+            with limit if may_look_up_first(fragment) else nullcontext():
+                fetch = snapshot.fetch(request)
         except Unshippable as cause:
-            if isinstance(fragment.relation, Write):
-                path = fragment.relation.destination.path
-                raise SourceError(f"{fragment.engine} cannot be sent {path}: {cause}") from None
-            for read in fragment.reads:
-                self._sent(Movement.SHIP, fragment, read.buffer, None, f"kept local: {cause}")
-            fallback = fragment.fallback()
-            self._estimates |= {other.buffer: other.rows for other in fallback}
-            self._waiting += fallback
-            self._may_replan = False  # these fragments are no steps of the plan
-            self.changes.append(PlanChange(self.clock(), f"{fragment.buffer} kept local: {cause}"))
-            return
-        self._requests[fragment.buffer] = request
-        for buffer, rows in shipped.items():
-            self._sent(Movement.SHIP, fragment, buffer, rows)
-        for key_set in fragment.key_sets:
-            self._sent(
-                Movement.KEYS, fragment, key_set.buffer, keys.get(key_set), "dropped: too many"
-            )
-        record = self._record(Movement.FETCH, fragment.engine, fragment.buffer)
+            self._keep_local(fragment, str(cause))
+        except Overran:
+            record = self.journal.record(Movement.FETCH, fragment.engine, fragment.buffer)
+            record.started = began
+            self._give_up_fetch(fragment, record)
+        else:
+            self._requests[fragment.buffer] = request
+            self.journal.note_request(fragment, request)
+            self._download(fragment, fetch, snapshot)
+
+    def _keep_local(self, fragment: Fragment, cause: str) -> None:
+        if isinstance(fragment.relation, Write):
+            path = fragment.relation.destination.path
+            raise SourceError(f"{fragment.engine} cannot be sent {path}: {cause}") from None
+        stand_ins = fragment.fallback()
+        self.journal.note_kept_local(fragment, stand_ins, cause)
+        self._waiting += stand_ins
+        self._may_replan = False  # these fragments are no steps of the plan
+
+    def _download(self, fragment: Fragment, fetch: Fetch, snapshot: Snapshot) -> None:
+        record = self.journal.record(Movement.FETCH, fragment.engine, fragment.buffer)
         record.statements = [*fetch.lookups, *(part.text for part in fetch.parts)]
         streamed = fragment.buffer is self._streamed
         spool = Spool(
@@ -373,38 +366,3 @@ class Execution:
             lambda: snapshot.contended,
         )
         self._downloads.append(self._fetcher.start(fragment, fetch, spool, record))
-
-    def _shipped(self, fragment: Fragment) -> dict[Buffer, pa.Table]:
-        shipped, room = {}, self._engines[fragment.engine].profile.max_shipped_values
-        for read in fragment.reads:
-            width = max(1, len(read.columns))
-            rows = self._workspace.rows(read, room // width)
-            if rows is None:
-                raise Unshippable("too many rows")
-            shipped[read.buffer] = rows
-            room -= len(rows) * width
-        return shipped
-
-    def _keys_of(self, key_set: KeySet) -> pa.Table | None:
-        if key_set not in self._keys:
-            self._keys[key_set] = self._workspace.keys(key_set, self._plan.key_limits[key_set])
-        return self._keys[key_set]
-
-    def _sent(
-        self,
-        movement: Movement,
-        to: Fragment,
-        buffer: Buffer,
-        rows: pa.Table | None,
-        refusal: str = "",
-    ) -> None:
-        record = self._record(movement, to.engine, buffer)
-        record.finished, record.target = record.started, to.buffer
-        if rows is None:
-            record.note = refusal
-        else:
-            record.rows, record.bytes = len(rows), rows.get_total_buffer_size()
-
-    def _record(self, movement: Movement, source: str, buffer: Buffer) -> Record:
-        self.records.append(Record(movement, source, buffer, self._estimates[buffer], self.clock()))
-        return self.records[-1]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from threading import Timer
+from threading import Event, Thread
 
 import duckdb
 
 from thalweg.algebra.plan import Adapter
-from thalweg.algebra.relations import Scan
+from thalweg.algebra.relations import Aggregate, Limit, Scan, walk
+from thalweg.errors import Cancelled
 from thalweg.execution.fetching import Download
 from thalweg.execution.fragments import Fragment
 
@@ -18,7 +19,7 @@ GRACE_SECONDS = 0.55
 
 
 class Overran(Exception):
-    """DuckDB was interrupted, which has aborted its transaction."""
+    """Some work was stopped, which has ended its transaction."""
 
 
 class Watchdog:
@@ -63,26 +64,35 @@ def scans_of(fragments: Sequence[Fragment]) -> list[Scan]:
     return [leaf for fragment in fragments for leaf in fragment.leaves if isinstance(leaf, Scan)]
 
 
+def may_look_up_first(fragment: Fragment) -> bool:
+    """Whether its engine, as it prepares the fetch, may walk an index for rows that pass a filter.
+
+    If few rows pass, that is a walk of the whole index.
+    """
+    inputs = (node.input for node in walk(fragment.relation) if isinstance(node, Limit | Aggregate))
+    return any(isinstance(s, Scan) and s.predicates and s in fragment.probed for s in inputs)
+
+
 @contextmanager
-def time_limit(cursor: duckdb.DuckDBPyConnection, seconds: float) -> Iterator[None]:
-    """Raises `Overran` if a statement inside has to be interrupted."""
-    fired = False
+def time_limit(patience: Callable[[], float], stop: Callable[[], object]) -> Iterator[None]:
+    """Raises `Overran` if the work inside has to be stopped. Quick work is spared `patience`."""
+    ended, stopped = Event(), Event()
 
-    def interrupt() -> None:
-        nonlocal fired
-        fired = True
-        with suppress(duckdb.Error):  # a cancel may have closed it
-            cursor.interrupt()
+    def watch() -> None:
+        if not (ended.wait(GRACE_SECONDS) or ended.wait(patience())):
+            stopped.set()
+            with suppress(duckdb.Error):  # a cancel may have closed the cursor
+                stop()
 
-    timer = Timer(GRACE_SECONDS + seconds, interrupt)
-    timer.daemon = True
-    timer.start()
+    watcher = Thread(target=watch, name="thalweg-watch", daemon=True)
+    watcher.start()
     try:
         yield
-    except duckdb.InterruptException:
-        if not fired:
+    except (duckdb.InterruptException, Cancelled):
+        if not stopped.is_set():
             raise
-        raise Overran from None
     finally:
-        timer.cancel()
-        timer.join()  # so that no interrupt is still on its way to the next statement
+        ended.set()
+        watcher.join()  # so that no interrupt is still on its way to the next statement
+    if stopped.is_set():
+        raise Overran

@@ -75,7 +75,7 @@ class Planned:
             with closing(run.reader(run.rows_in_a_batch(BATCH_ROWS))) as batches:
                 execution.finish(sum(map(len, batches)))
             return Analysis(
-                execution.fragments, run.stats, execution.counts(), execution.later_plans
+                execution.fragments, run.stats, execution.counts(), execution.journal.later_plans
             )
 
     def dump(self, values: bool) -> str:

@@ -176,7 +176,8 @@ class Run:
         not_null = (plan.root.props or plan.root.operator.props).not_null
         self.not_null_types = [column.type for column in plan.columns if column in not_null]
         self.execution = execution
-        self.stats.records, self.stats.changes = execution.records, execution.changes
+        journal = execution.journal
+        self.stats.records, self.stats.changes = journal.records, journal.changes
         with self.guarded():
             self.transaction.begin()
             self.sql = self.call(partial(execution.prepare, query))
