@@ -122,7 +122,8 @@ def test_statistics_show_places_that_the_first_rows_lack(postgres, connect):
 def test_a_result_that_has_begun_is_not_started_again(postgres, connect, monkeypatch):
     monkeypatch.setattr(executor, "_STREAM_BYTES", 1)
     postgres.execute("""
-        CREATE VIEW v AS SELECT CASE WHEN n < 100000 THEN n ELSE 1e-12 END AS x, repeat('a', 200)
+        CREATE VIEW v AS SELECT CASE WHEN n < 100000 THEN n ELSE 1e-12 END AS x, repeat('a', 200),
+            ARRAY[n] AS never_packed
         FROM generate_series(1, 100000) n""")
     db = connect(postgres.url)
     with pytest.raises(thalweg.DataError, match="Run the query again"):

@@ -50,6 +50,19 @@ def decoded(batches: Iterable[CopyRows], types: Sequence[str]) -> Iterator[list[
             yield _columns(data, starts + _COUNT_BYTES, types)
 
 
+def only_row(batches: Iterable[CopyRows]) -> list[memoryview | None]:
+    """The fields of a result of one row, as the server sent them."""
+    data = next(rows.data for rows in list(batches) if rows.sizes)
+    count = int.from_bytes(data[_HEADER_BYTES : _HEADER_BYTES + _COUNT_BYTES], "big")
+    view, end = memoryview(data), _HEADER_BYTES + _COUNT_BYTES
+    fields = []
+    for _ in range(count):
+        [length], start = _length_at(data, end), end + _LENGTH_BYTES
+        end = start + max(length, 0)
+        fields.append(view[start:end] if length >= 0 else None)
+    return fields
+
+
 def _columns(data: bytearray, positions: Vector, types: Sequence[str]) -> list[pa.Array]:
     columns = []
     for type in types:

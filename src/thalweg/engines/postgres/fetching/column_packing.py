@@ -1,88 +1,195 @@
 """Rows packed by the server into one string per column.
 
-Sending a row costs the server as much as packing it, and the driver as much again. A packed column
-is decoded at the speed of memory. The whole result is one row, so its size must be known to be
-bounded: packing serves a few pages of a table at a time, or a result that a LIMIT cuts off.
+Sending a row costs the server as much as packing it, and the driver several times that. A packed
+column is decoded at the speed of memory. The whole result is one row, so its size must be known to
+be bounded: packing serves a few pages of a table at a time, or a result that a LIMIT cuts off.
 
-    SELECT count(*), string_agg(int4send(id), NULL), string_agg(textsend(name), '\\x00')
+    SELECT count(*), string_agg(int4send(id), NULL), string_agg(name, E'\\x1f')
     FROM t WHERE ctid >= '(0,0)' AND ctid < '(128,0)'
+
+All the aggregates see the rows in one order, and skip nulls.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from thalweg.algebra.scalars import Column
+from thalweg.engines.interface import Request
+from thalweg.engines.postgres.catalog.fields import field_of
 from thalweg.engines.postgres.fetching.arrow_decoding import FILLER, FIXED_WIDTH, Wire
-from thalweg.engines.sql.driver.arrays import from_numpy, strings, texts
+from thalweg.engines.sql.driver.arrays import from_numpy, strings
 
-_LONGEST_TEXT = 2048  # bytes; a longer one may be compressed, and so much larger than its page
-_NO_VALUES = b""  # unlike an empty buffer, which is one empty text
+LONGEST_TEXT = 2048  # bytes; a longer one may be compressed, and so much larger than its page
+_SEPARATOR, _SEPARATOR_SQL = b"\x1f", r"E'\x1f'"  # ASCII's unit separator
+_HALF_WORDS = ("int2", "int4")
+_CHARACTER_BYTES = 4  # at most, in any encoding
+
+Pack = memoryview | None  # None if it has no values. An empty one is one empty text
+Present = NDArray[np.bool_] | None  # None if no value is null
+
+
+class _Packed(NamedTuple):
+    """A column on its way."""
+
+    name: str
+    wire: Wire
+    nullable: bool
+    needs_guard: bool  # against a long text
+
+    @property
+    def value(self) -> str:
+        return self.wire.selected(self.name)
+
+    @property
+    def is_number_text(self) -> bool:
+        """Such a text is never empty, so an empty one can stand for null."""
+        return bool(pa.types.is_decimal(self.wire.type))
+
+    @property
+    def has_flags(self) -> bool:
+        """Whether a further pack says which of its values are null."""
+        return self.nullable and not self.is_number_text
 
 
 def can_pack(wire: Wire) -> bool:
     return wire is not FILLER and (wire.sent in FIXED_WIDTH or wire.sent == "text")
 
 
+def is_stored(column: Column) -> bool:
+    """Whether the server has its values without computing them."""
+    field = field_of(column)
+    return field is not None and field.read == "{0}" and not field.in_view
+
+
 class Packing:
     """Turns a SELECT of c0, c1 and so on into one of a single row, and that row into columns."""
 
-    def __init__(self, wires: Sequence[Wire], nullable: Sequence[bool]) -> None:
-        self._columns = list(zip(wires, nullable, strict=True))
-        self._packs = list(self._aggregates())
+    def __init__(
+        self, request: Request, wires: Sequence[Wire], longest_text: int = LONGEST_TEXT
+    ) -> None:
+        not_null = request.relation.props.not_null
+        self._columns = [
+            _Packed(
+                f"c{position}",
+                wire,
+                nullable=column not in not_null,
+                needs_guard=wire.type == pa.string() and not _is_within(column, longest_text),
+            )
+            for position, (column, wire) in enumerate(zip(request.columns, wires, strict=True))
+        ]
+        # It takes less time to make one word of two integers than to pack the second.
+        halves = [c for c in self._columns if c.wire.sent in _HALF_WORDS and not c.nullable]
+        self._pairs = list(zip(halves[::2], halves[1::2], strict=False))
+        paired = {column.name for pair in self._pairs for column in pair}
+        self._singles = [column for column in self._columns if column.name not in paired]
+        self._aggregates = ", ".join(self._written(longest_text))
+        # Left to merge the two queries, the server would compute a value for each mention of it.
+        repeats = any(
+            (packed.has_flags or packed.needs_guard) and not is_stored(column)
+            for packed, column in zip(self._columns, request.columns, strict=True)
+        )
+        self._fence = " OFFSET 0" if repeats else ""
 
-    @property
-    def types(self) -> list[str]:
-        """Those of the one row."""
-        return ["int8", *["bytea"] * len(self._packs)]
+    def statement(self, sql: str, limit: int | None = None) -> str:
+        ending = self._fence if limit is None else f" LIMIT {limit}"
+        rows = f"SELECT * FROM ({sql}) AS q{ending}" if ending else sql
+        return f"SELECT count(*), {self._aggregates} FROM ({rows}) AS q"
 
-    def statement(self, sql: str) -> str:
-        return f"SELECT count(*), {', '.join(self._packs)} FROM ({sql}) AS q"
-
-    def unpack(self, row: Sequence[pa.Array]) -> list[pa.Array] | None:
-        """None if a text was too long to be packed."""
-        count, packs = row[0][0].as_py(), (_bytes(column[0]) for column in row[1:])
-        arrays = []
-        for wire, nullable in self._columns:
-            present = np.frombuffer(next(packs), np.uint8) == ord("v") if nullable else None
-            values = _values(wire, next(packs))
-            if len(values) < (count if present is None else np.count_nonzero(present)):
+    def unpack(self, row: Sequence[Pack]) -> list[pa.Array] | None:
+        """None if a text was too long to be packed, or held the separator."""
+        packs = iter(row)
+        count = int.from_bytes(next(packs) or b"", "big")
+        arrays = {}
+        for high, low in self._pairs:
+            arrays[high.name], arrays[low.name] = _halves(next(packs), high.wire, low.wire)
+        for column in self._singles:
+            present = _present(next(packs)) if column.has_flags else None
+            if column.wire.sent != "text":
+                arrays[column.name] = _fixed(column.wire, next(packs), present)
+            elif (values := _texts(next(packs), present, count)) is not None:
+                nulls_are_empty = column.nullable and column.is_number_text
+                arrays[column.name] = _null_if_empty(values) if nulls_are_empty else values
+            else:
                 return None
-            if present is not None and not present.all():
-                values = values.take(from_numpy(np.cumsum(present) - 1, pa.int64(), present))
-            arrays.append(values)
-        return arrays
+        return [arrays[column.name] for column in self._columns]
 
-    def _aggregates(self) -> Iterator[str]:
-        """All of them see the rows in one order, and skip nulls."""
-        for position, (wire, nullable) in enumerate(self._columns):
-            value = wire.selected(f"c{position}")
-            if nullable:
-                yield f"string_agg(CASE WHEN c{position} IS NULL THEN 'n' ELSE 'v' END, NULL)"
-            if wire.sent in FIXED_WIDTH:
-                yield f"string_agg({FIXED_WIDTH[wire.sent].send}({value}), NULL)"
-            elif pa.types.is_decimal(wire.type):
-                yield f"string_agg({value}, ',')"
-            else:  # NUL is the one byte that no text holds
-                short = f"octet_length({value}) <= {_LONGEST_TEXT}"
-                yield f"string_agg(textsend({value}), E'\\\\x00') FILTER (WHERE {short})"
-
-
-def _bytes(pack: pa.Scalar) -> pa.Buffer | bytes:
-    return pack.as_buffer() if pack.is_valid else _NO_VALUES
+    def _written(self, longest_text: int) -> Iterator[str]:
+        for high, low in self._pairs:
+            word = f"({high.value}::int8 << 32) # {low.value}::int8"
+            yield f"string_agg(int8send({word}), NULL)"
+        for column in self._singles:
+            value = column.value
+            if column.has_flags:
+                yield f"string_agg(CASE WHEN {column.name} IS NULL THEN 'n' ELSE 'v' END, NULL)"
+            if fixed := FIXED_WIDTH.get(column.wire.sent):
+                yield f"string_agg({fixed.send}({value}), NULL)"
+                continue
+            if column.nullable and column.is_number_text:
+                value = f"coalesce({value}, '')"
+            if column.needs_guard:  # so that either fault shows as a separator too many
+                is_long = f"octet_length({value}) > {longest_text}"
+                value = f"CASE WHEN {is_long} THEN {_SEPARATOR_SQL} ELSE {value} END"
+            yield f"string_agg({value}, {_SEPARATOR_SQL})"
 
 
-def _values(wire: Wire, pack: pa.Buffer | bytes) -> pa.Array:
-    if wire.sent == "text":
-        separator = b"," if pa.types.is_decimal(wire.type) else b"\0"
-        return texts([]) if pack is _NO_VALUES else _split(bytes(pack), separator)
+def _is_within(column: Column, most_bytes: int) -> bool:
+    """Whether its declared length rules out a longer text. The modifier is a little above that."""
+    field = field_of(column)
+    if field is None or not is_stored(column) or field.stored.name != "varchar":
+        return False
+    return 0 < field.stored.modifier * _CHARACTER_BYTES <= most_bytes
+
+
+def _present(flags: Pack) -> Present:
+    present = np.frombuffer(flags or b"", np.uint8) == ord("v")
+    return None if present.all() else present
+
+
+def _halves(pack: Pack, high: Wire, low: Wire) -> tuple[pa.Array, pa.Array]:
+    words = np.frombuffer(pack or b"", ">i4")
+    lows = words[1::2].astype(np.int32)
+    highs = words[::2] ^ (lows >> 31)  # a negative low half had inverted it
+    return _integers(highs, high), _integers(lows, low)
+
+
+def _integers(values: NDArray[np.int32], wire: Wire) -> pa.Array:
     fixed = FIXED_WIDTH[wire.sent]
-    return fixed.to_arrow(np.frombuffer(pack, fixed.layout))
+    return from_numpy(values.astype(f"i{fixed.type.byte_width}", copy=False), fixed.type)
 
 
-def _split(joined: bytes, separator: bytes) -> pa.Array:
-    ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == separator[0])
-    data = joined.replace(separator, b"")
-    return strings(data, np.append(ends - np.arange(len(ends)), len(data)))
+def _fixed(wire: Wire, pack: Pack, present: Present) -> pa.Array:
+    fixed = FIXED_WIDTH[wire.sent]
+    sent = np.frombuffer(pack or b"", fixed.layout)
+    if present is None:
+        return fixed.to_arrow(sent)
+    spread = np.zeros(len(present), fixed.layout)
+    spread[present] = sent
+    return fixed.to_arrow(spread, present)
+
+
+def _texts(pack: Pack, present: Present, count: int) -> pa.Array | None:
+    if pack is None:
+        return pa.nulls(count, pa.string())
+    separators = np.flatnonzero(np.frombuffer(pack, np.uint8) == _SEPARATOR[0])
+    values = count if present is None else int(np.count_nonzero(present))
+    if len(separators) != values - 1:
+        return None
+    data = bytes(pack).replace(_SEPARATOR, b"")
+    offsets = np.empty(values + 1, np.int32)
+    offsets[0], offsets[1:-1], offsets[-1] = 0, separators, len(data)
+    offsets[1:-1] -= np.arange(len(separators), dtype=np.int32)
+    ends = offsets[1:] if present is None else offsets[np.cumsum(present)]
+    return strings(data, ends, present)
+
+
+def _null_if_empty(texts: pa.Array) -> pa.Array:
+    _, offsets, data = texts.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(texts) + 1)
+    present = from_numpy(ends[1:] != ends[:-1], pa.bool_()).buffers()[1]
+    return pa.Array.from_buffers(pa.string(), len(texts), [present, offsets, data])

@@ -1,4 +1,4 @@
-"""Runs requests: as a stream of rows, or packed by the server if plain or small."""
+"""Runs requests: as a stream of rows, or packed by the server if their size has a bound."""
 
 from __future__ import annotations
 
@@ -7,10 +7,13 @@ from contextlib import closing
 from functools import partial
 from itertools import pairwise
 from math import ceil
+from threading import Semaphore
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from thalweg.algebra.relations import Aggregate, Scan, Sort, walk
+from thalweg.algebra.scalars import Column
 from thalweg.algebra.tables import Table
 from thalweg.cancellation import current
 from thalweg.engines.interface import (
@@ -27,8 +30,13 @@ from thalweg.engines.postgres.catalog.tables import PostgresTable
 from thalweg.engines.postgres.driver.connection import CopyRows, PostgresConnection
 from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.fetching.arrow_decoding import FILLER, Wire, wire_format
-from thalweg.engines.postgres.fetching.binary_copy import decoded
-from thalweg.engines.postgres.fetching.column_packing import Packing, can_pack
+from thalweg.engines.postgres.fetching.binary_copy import decoded, only_row
+from thalweg.engines.postgres.fetching.column_packing import (
+    LONGEST_TEXT,
+    Packing,
+    can_pack,
+    is_stored,
+)
 from thalweg.engines.postgres.fetching.planner_settings import join_settings
 from thalweg.engines.postgres.fetching.transaction import Transaction
 from thalweg.engines.sql.caching import CachingEngine
@@ -43,17 +51,31 @@ _WORTH_HELPERS = 0.02  # estimated seconds
 # A further connection goes back to the pool only between statements, so a large result takes many.
 _STATEMENT_BYTES, _MOST_STATEMENTS = 16 << 20, 64
 _RANGE_SCANS = 14  # the first version that reads a range of `ctid` without reading the rest
-_PACK_BYTES = 1 << 19  # past this, the server takes fresh memory from the system for each pack
-_PACK_PAGES = range(128, 1024)
+_PACK_BYTES = 1 << 21  # past this, fresh memory for each pack costs more than further statements
+_PACK_PAGES = range(128, 2048)
 _PACK_ROWS = 30_000  # fewer are not worth packing
 _PACK_COLUMNS = 800  # each may take two of the 1,664 places in a select list
+_PACK_FAILURES = 2
 _PACK_KEYS = 1_000  # each pack repeats the keys
 _PACK_LATENCY = 0.001  # and costs a round trip
 _PACK_SHARE = 0.03  # of its table, that a scan must keep
 _PACK_SHARE_WITH_INDEX = 0.2  # where an index might find the rows sooner
-_ONE_PACK_ROWS = range(200, 50_000)  # estimated, of any statement
-_ONE_PACK_LIMIT = 200_000  # bounds the server's memory where that estimate is wrong
-_ONE_PACK_COLUMNS = 16
+_ONE_PACK_ROWS = range(200, 1_000_000)  # estimated, of any statement
+_ONE_PACK_LIMIT = 200_000  # at least. It bounds memory where that estimate is wrong
+_ONE_PACK_MARGIN = 3  # the limit, as a multiple of the estimate
+_ONE_PACK_TEXT_BYTES = 512 << 20  # if it reaches its limit, and every text is as long as allowed
+_ONE_PACK_COLUMNS = 32
+_TEXT_MARGIN = 8  # the longest text that is allowed, as a multiple of the average
+_TOAST_POINTER_BYTES = 18  # what statistics count for a value that is stored out of line
+_BATCH_ROWS = 1 << 16  # DuckDB scans each batch on one thread
+_RANGE = "\0"  # holds the place of a range of pages. No statement has this character
+
+
+class _Bounds(NamedTuple):
+    """On what one pack may hold."""
+
+    rows: int
+    text_bytes: int  # of each value
 
 
 class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
@@ -103,15 +125,20 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         return _schema(wires), tuple(wire.decoder for wire in wires)
 
     def prepare(self, request: Request) -> Fetch:
+        # While one part unpacks, another has the connection.
+        ways = 2 * self._connections
         if scan := self._packable_scan(request):
-            ways = 2 * self._connections  # while one part unpacks, another has the connection
-            text = RequestWriter(self.engine.dialect, request).text()
-            reads = [partial(self._packs, request, scan, way, ways) for way in range(ways)]
-            return Fetch(*self.result_format(request), [Part(text, read) for read in reads])
+            dialect, packing = self.engine.dialect, Packing(request, self._wires(request))
+            text = RequestWriter(dialect, request).text()
+            template = RequestWriter(dialect, request, Share(scan, f"{_RANGE}{{0}}{_RANGE}")).text()
+            packs = partial(self._packs, request, scan, packing, template)
+            parts = [Part(text, partial(packs, way, ways)) for way in range(ways)]
+            return Fetch(*self.result_format(request), parts)
         statements = self._statements(request)
-        split = len(statements) > 1
-        read = self._one_pack if self._fits_one_pack(request, len(statements)) else self.read
-        parts = [Part(sql, partial(read, sql, request, split)) for sql in statements]
+        read = partial(self.read, request=request, split=len(statements) > 1)
+        if bounds := self._one_pack_bounds(request, len(statements)):
+            read = partial(self._one_pack, request, bounds, Semaphore(ways), len(statements) > 1)
+        parts = [Part(sql, partial(read, sql)) for sql in statements]
         return Fetch(*self.result_format(request), parts)
 
     def read(self, sql: str, request: Request, split: bool = False) -> Batches:
@@ -131,33 +158,46 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         settings = (_ALONE if alone else {}) | join_settings(request)
         return self._transaction.copy(select, settings, share, _tables(request))
 
-    def _fits_one_pack(self, request: Request, statements: int) -> bool:
-        wires = self._wires(request)
-        has_text = any(wire.type == pa.string() for wire in wires)
-        return (
-            request.rows >= _ONE_PACK_ROWS.start
-            and request.rows / statements < _ONE_PACK_ROWS.stop
-            and _bytes_of(request) / statements < 4 * _PACK_BYTES
+    def _one_pack_bounds(self, request: Request, statements: int) -> _Bounds | None:
+        """None if its statements had better be read row by row."""
+        wires, rows = self._wires(request), request.rows / statements
+        # One that outgrows its bounds runs twice, and little is known of what a view costs.
+        least_rows = _PACK_ROWS if _is_indirect(request) else _ONE_PACK_ROWS.start
+        suitable = (
+            request.rows >= least_rows
+            and rows < _ONE_PACK_ROWS.stop
+            and _bytes_of(request) / statements <= _STATEMENT_BYTES
             and not isinstance(source_of_rows(request.relation), Sort)
-            and not _is_indirect(request)  # it may have to run twice
+            and all(table.oid for table in _tables(request))  # no native query
             and len(wires) <= _ONE_PACK_COLUMNS
             and all(map(can_pack, wires))
-            and not (has_text and any(table.toasted for table in _tables(request)))
         )
+        if not suitable:
+            return None
+        texts = _texts(request, wires)
+        if any(table.toasted for table in _tables(request)) and not all(map(_is_label, texts)):
+            return None
+        limit = max(_ONE_PACK_LIMIT, ceil(rows * _ONE_PACK_MARGIN))
+        longest = min(LONGEST_TEXT, _ONE_PACK_TEXT_BYTES // (limit * max(len(texts), 1)))
+        if any(_width(column) * _TEXT_MARGIN > longest for column in texts):
+            return None
+        return _Bounds(limit, longest)
 
-    def _one_pack(self, sql: str, request: Request, split: bool) -> Batches:
-        """A result that should be small, as one row. If it is not, it is read row by row."""
-        wires, not_null = self._wires(request), request.relation.props.not_null
-        packing = Packing(wires, [column not in not_null for column in request.columns])
-        bounded = f"SELECT * FROM ({sql}) AS q LIMIT {_ONE_PACK_LIMIT}"
-        rows = self._copy(packing.statement(bounded), request, split)
-        with self.engine.learning_scales(_tables(request)), closing(rows):
-            [row] = decoded(rows, packing.types)
-        arrays = packing.unpack(row)
-        if arrays is None or len(arrays[0]) == _ONE_PACK_LIMIT:
-            yield from self.read(sql, request, split)
-        elif len(arrays[0]):
-            yield _converted(arrays, wires, _schema(wires))
+    def _one_pack(
+        self, request: Request, bounds: _Bounds, room: Semaphore, split: bool, sql: str
+    ) -> Batches:
+        """A statement's result as one row. If it outgrows its bounds, it is read row by row."""
+        wires = self._wires(request)
+        packing = Packing(request, wires, bounds.text_bytes)
+        with room:  # or every part would fetch its pack, and hold it for a slow reader
+            rows = self._copy(packing.statement(sql, bounds.rows), request, split)
+            with self.engine.learning_scales(_tables(request)), closing(rows):
+                arrays = packing.unpack(only_row(rows))
+            if arrays is not None and len(arrays[0]) < bounds.rows:
+                yield from _batches(arrays, wires)
+                return
+        del arrays
+        yield from self.read(sql, request, split)
 
     def _wires(self, request: Request) -> list[Wire]:
         return [wire_format(column, self.engine.name) for column in request.columns] or [FILLER]
@@ -179,35 +219,33 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
             and self._profile.latency < _PACK_LATENCY
             and len(wires) <= _PACK_COLUMNS
             and all(map(can_pack, wires))
-            and not (scan.table.toasted and any(wire.type == pa.string() for wire in wires))
+            and (not scan.table.toasted or all(map(is_stored, _texts(request, wires))))
         )
         return scan if suitable else None
 
-    def _packs(self, request: Request, scan: Scan, way: int, ways: int) -> Batches:
+    def _packs(
+        self, request: Request, scan: Scan, packing: Packing, template: str, way: int, ways: int
+    ) -> Batches:
         """Every `ways`th run of the table's pages, and for the first part, all later pages."""
         assert isinstance(scan.table, PostgresTable)
-        wires, not_null = self._wires(request), request.relation.props.not_null
-        packing = Packing(wires, [column not in not_null for column in request.columns])
-        schema, pages = _schema(wires), scan.table.pages
-        size = _pack_size(request, pages)
+        wires, pages = self._wires(request), scan.table.pages
+        size = _pack_size(request, pages, ways)
         share = self._connections > 1
-
-        def within(start: int, stop: int | None) -> str:
-            return RequestWriter(
-                self.engine.dialect, request, Share(scan, _between(start, stop))
-            ).text()
-
+        failures = 0  # in a row. Packing is given up where most runs have a text that defeats it
         for start in range(way * size, pages, ways * size):
-            sql = within(start, min(start + size, pages))
-            rows = self._transaction.copy(packing.statement(sql), _ALONE, share, [scan.table])
-            with self.engine.learning_scales([scan.table]):
-                [row] = decoded(rows, packing.types)
-            if (arrays := packing.unpack(row)) is None:
+            sql, arrays = _within(template, start, min(start + size, pages)), None
+            if failures < _PACK_FAILURES:
+                rows = self._transaction.copy(packing.statement(sql), _ALONE, share, [scan.table])
+                with self.engine.learning_scales([scan.table]):
+                    arrays = packing.unpack(only_row(rows))
+            if arrays is None:
+                failures += 1
                 yield from self.read(sql, request, split=True)
-            elif len(arrays[0]):
-                yield _converted(arrays, wires, schema)
+            else:
+                failures = 0
+                yield from _batches(arrays, wires)
         if way == 0:  # nothing bounds what the table has gained since it was looked up
-            yield from self.read(within(pages, None), request, split=True)
+            yield from self.read(_within(template, pages, None), request, split=True)
 
 
 def _tables(request: Request) -> list[PostgresTable]:
@@ -220,18 +258,38 @@ def _is_indirect(request: Request) -> bool:
     return not all(table.self_contained for table in _tables(request))
 
 
+def _texts(request: Request, wires: Sequence[Wire]) -> list[Column]:
+    columns = zip(request.columns, wires, strict=True)
+    return [column for column, wire in columns if wire.type == pa.string()]
+
+
+def _is_label(column: Column) -> bool:
+    """Whether its texts are too short, on average, for many to be stored out of line."""
+    return is_stored(column) and _width(column) < _TOAST_POINTER_BYTES
+
+
+def _width(column: Column) -> float:
+    measured = column.field.statistics.width if column.field else None
+    return measured or column.type.width
+
+
 def _bytes_of(request: Request) -> float:
-    row_bytes = 0.0
-    for column in request.columns:
-        measured = column.field.statistics.width if column.field else None
-        row_bytes += measured or column.type.width
-    return request.rows * row_bytes
+    return request.rows * sum(map(_width, request.columns))
 
 
-def _pack_size(request: Request, pages: int) -> int:
-    """How many pages go into one pack."""
+def _pack_size(request: Request, pages: int, ways: int) -> int:
+    """How many pages go into one pack, so that each part has the same number of packs."""
     size = request.rows * sum(column.type.width for column in request.columns)
-    return min(max(ceil(_PACK_BYTES * pages / size), _PACK_PAGES.start), _PACK_PAGES.stop)
+    most = min(ceil(_PACK_BYTES * pages / size), _PACK_PAGES.stop)
+    packs = ways * ceil(pages / (most * ways))
+    return max(ceil(pages / packs), _PACK_PAGES.start)
+
+
+def _within(template: str, start: int, stop: int | None) -> str:
+    """The template has the table's alias between two `_RANGE` marks, where the condition goes."""
+    pieces = template.split(_RANGE)
+    pieces[1::2] = map(_between(start, stop).format, pieces[1::2])
+    return "".join(pieces)
 
 
 def _between(start: int | None, stop: int | None) -> str:
@@ -245,6 +303,17 @@ def _between(start: int | None, stop: int | None) -> str:
 
 def _schema(wires: Sequence[Wire]) -> pa.Schema:
     return numbered_schema([wire.type for wire in wires])
+
+
+def _batches(arrays: Sequence[pa.Array], wires: Sequence[Wire]) -> Batches:
+    """The pieces are copies, since a slice would hold, and be counted as, the whole."""
+    count, schema = len(arrays[0]), _schema(wires)
+    if count >= 2 * _BATCH_ROWS:
+        for start in range(0, count, _BATCH_ROWS):
+            pieces = [pa.concat_arrays([array.slice(start, _BATCH_ROWS)]) for array in arrays]
+            yield _converted(pieces, wires, schema)
+    elif count:
+        yield _converted(arrays, wires, schema)
 
 
 def _converted(

@@ -19,9 +19,15 @@ def from_numpy(
     return pa.Array.from_buffers(type, len(values), [validity, data])
 
 
-def strings(data: bytes, ends: NDArray[Any]) -> pa.Array:
-    offsets = np.concatenate([[0], ends]).astype(np.int32)
-    return pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(data))
+def strings(data: bytes, ends: NDArray[Any], present: NDArray[np.bool_] | None = None) -> pa.Array:
+    offsets = np.empty(len(ends) + 1, np.int32)
+    offsets[0], offsets[1:] = 0, ends
+    buffers = [
+        None if present is None else _bits(present),
+        pa.py_buffer(offsets),
+        pa.py_buffer(data),
+    ]
+    return pa.Array.from_buffers(pa.string(), len(ends), buffers)
 
 
 def texts(values: Iterable[str]) -> pa.Array:

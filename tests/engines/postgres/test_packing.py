@@ -1,0 +1,123 @@
+"""Rows that the server packs by column are those that it would have sent one by one."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+
+import pytest
+
+from tests.safety.waiting import eventually
+from thalweg.engines.interface import Request
+from thalweg.engines.postgres.driver.connection import PostgresConnection
+from thalweg.engines.postgres.fetching import snapshot as fetching
+
+BY_PAGES, IN_ONE_PACK = {"rows": 1e6}, {"rows": 1e3}
+packed_either_way = pytest.mark.parametrize("way", [BY_PAGES, IN_ONE_PACK], ids=["pages", "one"])
+
+
+@pytest.fixture
+def packed(monkeypatch):
+    """Whether each statement so far was a pack."""
+    sent, copy = [], PostgresConnection.copy
+
+    def noting(connection, script, verbatim=()):
+        if script.startswith("SAVEPOINT"):
+            sent.append("string_agg" in script)
+        return copy(connection, script, verbatim)
+
+    monkeypatch.setattr(PostgresConnection, "copy", noting)
+    return sent
+
+
+@packed_either_way
+def test_integers_that_share_a_word_keep_their_signs(postgres, source, packed, way):
+    wide, narrow = [-(2**31), -1, 0, 1, 2**31 - 1], [-(2**15), -1, 0, 2**15 - 1]
+    rows = list(product(wide, wide, narrow, narrow, [7]))
+    postgres.execute(f"""
+        CREATE TABLE t (a int NOT NULL, b int NOT NULL, c int2 NOT NULL, d int2 NOT NULL,
+            e int NOT NULL);
+        INSERT INTO t VALUES {", ".join(map(str, rows))}""")
+    assert source.rows("t", **way) == rows
+    assert any(packed)
+
+
+@packed_either_way
+@pytest.mark.parametrize("type", ["text", "varchar(3000)"])
+@pytest.mark.parametrize(
+    "values",
+    [["\x1f"], ["a\x1fb", None, ""], ["x" * 2049, "b"], ["x" * 2049, "\x1f", None]],
+    ids=["separator", "inside", "long", "both"],
+)
+def test_a_text_that_defeats_packing_arrives_whole(postgres, source, way, type, values):
+    literals = ["NULL" if value is None else f"'{value}'" for value in values]
+    listed = ", ".join(f"({i}, {literal})" for i, literal in enumerate(literals))
+    postgres.execute(f"CREATE TABLE t (id int, x {type}); INSERT INTO t VALUES {listed}")
+    assert source.rows("t", **way) == list(enumerate(values))
+
+
+@packed_either_way
+@pytest.mark.parametrize("nulls", ["TRUE", "FALSE", "g % 3 = 1", "g > 1"])
+def test_nulls_keep_their_places(postgres, source, way, nulls):
+    values = ["g / 7.0", "g::int8", "repeat('é', g % 3)", "g % 2 = 0"]
+    types = ["numeric(9,2)", "int8", "varchar(5)", "bool"]
+    columns = ", ".join(
+        f"(CASE WHEN {nulls} THEN NULL ELSE {value} END)::{type} AS c{i}"
+        for i, (value, type) in enumerate(zip(values, types, strict=True))
+    )
+    postgres.execute(f"CREATE TABLE t AS SELECT g, {columns} FROM generate_series(1, 20) g")
+    assert source.rows("t", **way) == source.rows("t")
+
+
+def test_packing_is_given_up_where_every_run_of_pages_defeats_it(postgres, open_source, packed):
+    postgres.execute("""
+        CREATE TABLE t (id int, x text) WITH (fillfactor = 10);
+        INSERT INTO t SELECT g, chr(31) || repeat('x', 900) FROM generate_series(1, 1500) g""")
+    source = open_source(postgres.url, max_connections=1)
+    assert len(source.rows("t", rows=1e8)) == 1500
+    assert sum(packed) <= 4
+
+
+def test_long_values_of_another_column_do_not_prevent_packing(postgres, source, packed):
+    postgres.execute("""
+        CREATE TABLE t (label text, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
+        INSERT INTO t VALUES ('a', repeat('x', 9000)); ANALYZE t""")
+    assert source.rows(source.scan("t", "label"), **IN_ONE_PACK) == [("a",)]
+    assert source.rows(source.scan("t", "body"), **IN_ONE_PACK) == [("x" * 9000,)]
+    assert packed == [True, False]
+
+
+def test_a_large_view_is_one_pack_in_several_batches(postgres, source, packed):
+    postgres.execute("CREATE VIEW v AS SELECT g, g::text AS x FROM generate_series(1, 250000) g")
+    scan = source.scan("v")
+    with source.begin(scan) as snapshot:
+        [part] = snapshot.fetch(Request(scan, scan.columns, rows=1e5)).parts
+        batches = list(part.batches())
+    assert packed == [True]
+    assert len(batches) == 4
+    assert [x for batch in batches for x in batch[1].to_pylist()] == [
+        str(g + 1) for g in range(250_000)
+    ]
+
+
+def test_parts_do_not_all_hold_a_pack_for_a_slow_reader(postgres, source, packed, monkeypatch):
+    monkeypatch.setattr(fetching, "_STATEMENT_BYTES", 4000)
+    monkeypatch.setattr(fetching, "_RANGE_SCANS", 0)
+    postgres.execute("CREATE TABLE t AS SELECT g FROM generate_series(1, 20000) g; ANALYZE t")
+    scan, reading, holding = source.scan("t"), threading.Event(), []
+
+    def read(part):
+        batches = part.batches()
+        first = next(batches)
+        holding.append(part)
+        reading.wait()
+        return len(first) + sum(map(len, batches))
+
+    with source.begin(scan) as snapshot, ThreadPoolExecutor(20) as threads:
+        parts = snapshot.fetch(Request(scan, scan.columns, rows=2e4, cost=1)).parts
+        counts, most = threads.map(read, parts), 2 * source.profile.workers
+        try:
+            eventually(lambda: len(holding) >= most)
+            assert len(packed) == most < len(parts)
+        finally:
+            reading.set()
+        assert sum(counts) == 20_000
