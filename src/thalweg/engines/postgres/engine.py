@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import CostProfile, Snapshot, SourceOptions
 from thalweg.engines.postgres.catalog.catalog import PostgresCatalog
+from thalweg.engines.postgres.catalog.distinct_counts import with_distinct_counts
 from thalweg.engines.postgres.catalog.fields import PostgresField, StoredType
 from thalweg.engines.postgres.catalog.tables import PostgresTable, usual_field
 from thalweg.engines.postgres.dialect.case_folding import ServerFolding
@@ -63,7 +64,8 @@ class PostgresEngine(CachingEngine):
             for field in table.fields:
                 if isinstance(field, PostgresField) and field.lookups:
                     self._folding.learn(self._server, field)
-        return table and with_fresh_statistics(self._server, table)
+        table = table and with_fresh_statistics(self._server, table)
+        return table and with_distinct_counts(self._server, table)
 
     def sample(self, table: Table) -> RowSample | None:
         """The server has statistics of its own, so this waits for a query that needs more."""

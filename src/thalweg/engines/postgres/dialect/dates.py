@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from thalweg.algebra.scalars import Call, Interval, Literal, Scalar
 from thalweg.algebra.types import Family
-from thalweg.engines.sql.dialect.allowlist import AllowedCall, Families
+from thalweg.engines.sql.dialect.allowlist import AllowedCall, Families, Spelling
 from thalweg.engines.sql.dialect.coercion import value_of
 from thalweg.engines.sql.dialect.standard_calls import DATES, INTEGERS, TEXTS, TIMESTAMPS
 
@@ -31,9 +31,11 @@ _DAY_PARTS = {
 _UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 # PostgreSQL's calendar starts in 4713 BC, so a longer step could leave it where DuckDB's goes on.
 _MAX_DAYS = 400_000
-_YEAR = (
-    "(CASE WHEN isfinite({0}) THEN extract(year FROM {0})::int8 + ({0} < '0001-01-01')::int4 END)"
-)
+# `extract` gives a numeric, which is slow to make. But `date_part` takes a date as a timestamp, and
+# fails on those that are too far away for one.
+_OF_DATE, _OF_TIMESTAMP = "extract({} FROM {{0}})::int8", "date_part('{}', {{0}})::int8"
+_YEAR_FROM = "(CASE WHEN isfinite({{0}}) THEN {} + ({{0}} < '0001-01-01')::int4 END)"
+_YEAR = _YEAR_FROM.format(_OF_DATE.format("year"))
 _DAYS = (
     "CASE WHEN isfinite({0}) THEN ({0} - DATE '1970-01-01')::int8"
     " WHEN {0} > '1970-01-01' THEN 2147483647 WHEN {0} < '1970-01-01' THEN -2147483647 END"
@@ -59,6 +61,14 @@ def _steps_are_short(call: Call) -> bool:
     return all(_is_short(arg) for arg in call.args if arg.type.family in INTEGERS | INTERVALS)
 
 
+def _part(part: str) -> Spelling:
+    def spell(call: Call, args: Sequence[str]) -> str:
+        template = (_OF_DATE if call.args[0].type.family in DATES else _OF_TIMESTAMP).format(part)
+        return (_YEAR_FROM.format(template) if part == "year" else template).format(*args)
+
+    return spell
+
+
 def _has_unit(call: Call) -> bool:
     return value_of(call.args[0]) in _UNITS
 
@@ -79,9 +89,9 @@ def _boundaries(call: Call, args: Sequence[str]) -> str:
 def entries(moments: Families) -> Iterator[AllowedCall]:
     """`moments` are the families that both engines place on the calendar alike."""
     timed = moments - DATES
-    yield AllowedCall("year", (moments,), _YEAR)
+    yield AllowedCall("year", (moments,), _part("year"))
     for name, part in _DAY_PARTS.items():
-        yield AllowedCall(name, (moments,), f"extract({part} FROM {{0}})::int8")
+        yield AllowedCall(name, (moments,), _part(part))
     for part in ("hour", "minute", "second"):
         yield AllowedCall(part, (timed | TIMES,), f"floor(date_part('{part}', {{0}}))::int8")
     units = f"the unit is one of {', '.join(_UNITS)}"

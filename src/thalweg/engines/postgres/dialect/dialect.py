@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
 from typing import ClassVar, Self
 
 import pyarrow as pa
@@ -24,7 +23,7 @@ from thalweg.algebra.scalars import (
     is_call,
 )
 from thalweg.algebra.tables import Field, Table
-from thalweg.algebra.types import DATE, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Family, SqlType
+from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.algebra.windows import WindowCall
 from thalweg.engines.interface import Unshippable
 from thalweg.engines.postgres import literals
@@ -36,17 +35,16 @@ from thalweg.engines.postgres.dialect.case_folding import ServerFolding, folded
 from thalweg.engines.postgres.dialect.index_conditions import IndexConditions, indexed, is_fold
 from thalweg.engines.postgres.dialect.json_fields import AMBIGUOUS, json_field
 from thalweg.engines.postgres.dialect.nan_guards import nan_guards, sort_guards, unless_nan
+from thalweg.engines.postgres.dialect.periods import period_key
 from thalweg.engines.postgres.dialect.strings import MATCHES, in_bytes
 from thalweg.engines.sql.catalog.tables import Probe
 from thalweg.engines.sql.dialect.allowlist import Families
 from thalweg.engines.sql.dialect.dialect import Dialect, ScanTest, Scope
-from thalweg.engines.sql.dialect.periods import TimeSql, spell_period
 from thalweg.engines.sql.dialect.standard_calls import TEXTS, constant
 from thalweg.engines.sql.dialect.windows import WINDOW_FUNCTIONS
 from thalweg.engines.sql.driver.arrays import texts
 
 _EQUALITIES = ("=", "<>", "in", "is null", "is not null")
-_FROM_SECONDS = "TIMESTAMP 'epoch' + {0} * INTERVAL '1 second'"
 _HIDING_NAN = {*COMPARISONS, "in", "is distinct from", "is not distinct from", "least"}
 
 
@@ -151,22 +149,7 @@ class PostgresDialect(Dialect):
         return super().scalar(scalar, scope)
 
     def period(self, period: Period, scope: Scope) -> str:
-        [time] = period.args
-        value, type = self.scalar(time, scope), TIMESTAMP if time.type is DATE else time.type
-        epoch = datetime(1970, 1, 1, tzinfo=UTC if type is TIMESTAMPTZ else None)
-
-        def before(seconds: int) -> str:
-            return f"({value} < {self.literal(Literal(epoch + timedelta(0, seconds), type))})"
-
-        whole = f"date_trunc('second', {value}::{literals.type_name(type)})"
-        sql = TimeSql(
-            before,
-            seconds=f"floor(date_part('epoch', {value}))",
-            far_seconds=f"date_part('epoch', {whole})",  # where a double would round the fraction
-            quotient="floor({0} / {1})::int8",
-            month=f"(date_trunc('month', {_FROM_SECONDS})::date - '1800-01-01')::int8",
-        )
-        return spell_period(period, sql)
+        return period_key(period, self.scalar(period.args[0], scope))
 
     def window(self, call: WindowCall, scope: Scope, not_null: frozenset[Column]) -> str:
         sql = super().window(call, scope, not_null)

@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from thalweg.algebra.scalars import Call, Literal, Scalar
+from thalweg.algebra.scalars import Call, Literal, Scalar, is_call
 from thalweg.algebra.types import HUGEINT, Family, SqlType
+from thalweg.engines.postgres.catalog.fields import field_of
 from thalweg.engines.postgres.dialect.nan_guards import unless_nan
 from thalweg.engines.postgres.literals import type_name
 from thalweg.engines.sql.dialect.allowlist import AllowedCall, Spelling
@@ -102,9 +103,20 @@ def _widened(template: str) -> Spelling:
 
 
 def _quotient(call: Call, args: Sequence[str]) -> str:
-    """A wide operand may be held as numeric, on which `/` would keep the fraction."""
-    narrow = max(arg.type.width for arg in call.args) <= 4
-    return ("({0}::int8 / {1})" if narrow else "div({0}, {1})").format(*args)
+    """`div` computes in numeric, and takes several times as long. By -1 an int8 may overflow."""
+    dividend, divisor = call.args
+    if _fits_int8(dividend) and _magnitude(divisor) < 2**63 and value_of(divisor) != -1:
+        return "({}::int8 / {}::int8)".format(*args)
+    return "div({}, {})".format(*args)
+
+
+def _fits_int8(integer: Scalar) -> bool:
+    """A computed BIGINT may not, on a row that DuckDB would have filtered out first."""
+    if is_call(integer, "//") or is_call(integer, "%"):
+        return _fits_int8(integer.args[0]) and value_of(integer.args[1]) != -1
+    field = field_of(integer)
+    is_stored = field is not None and field.stored.name == "int8"
+    return is_stored or integer.type.width <= 4 or _magnitude(integer) < 2**63
 
 
 def _is_widening(call: Call) -> bool:

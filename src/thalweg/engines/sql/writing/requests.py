@@ -27,6 +27,7 @@ class Share(NamedTuple):
     range: str | None = None
     filter: KeySetFilter | None = None
     rows: pa.Table | None = None  # keys for the filter, or else shipped rows
+    bounds: tuple[Scalar, ...] = ()  # on the values of a column, as it is stored
 
 
 class RequestWriter(Writer):
@@ -151,7 +152,13 @@ class RequestWriter(Writer):
 
     def restriction(self, scan: Scan, alias: str) -> str | None:
         share = self._share
-        return share.range.format(alias) if share and share.leaf is scan and share.range else None
+        if share is None or share.leaf is not scan:
+            return None
+        if share.range:
+            return share.range.format(alias)
+        columns = [column for bound in share.bounds for column in bound.columns]
+        scope = Scope({c: self._source.stored_column(alias, c.field) for c in columns if c.field})
+        return " AND ".join(self._source.scalar(bound, scope) for bound in share.bounds) or None
 
 
 class OutlineWriter(Writer):

@@ -29,6 +29,7 @@ from thalweg.algebra.scalars import Column, KeySetFilter
 from thalweg.algebra.tables import Table
 from thalweg.algebra.windows import WindowCall
 from thalweg.engines.interface import Engine, Request
+from thalweg.engines.sql.writing.index_ranges import narrowest_range
 from thalweg.engines.sql.writing.requests import Share
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 
 _TINY_ROWS = 200  # so few that each statement may as well read them all
 _RANGES_IN_A_BATCH = 2_000
+_IN_ORDER = 0.9  # the correlation of a column whose ranges lie together in storage
+_WIDE, _WIDE_IN_ORDER = 0.2, 0.7  # shares of a table, from which an index saves nothing
 Ranges = Callable[[Table, int], Sequence[str]]
 
 
@@ -55,10 +58,25 @@ def shares(request: Request, engine: Engine, ways: int, ranges: Ranges, limit: i
         if not found and grouped is None and wanted > 1:
             if isinstance(leaf, Read):
                 found = [Share(leaf, rows=r) for r in _slices(request.shipped[leaf.buffer], ways)]
-            elif isinstance(leaf, Scan) and not seeks(engine, leaf):
-                found = [Share(leaf, range) for range in ranges(leaf.table, ways)]
+            elif isinstance(leaf, Scan):
+                found = _parts_of_scan(request, engine, leaf, ranges(leaf.table, ways))
         best = max(best, found, key=len)
     return best if len(best) > 1 else []
+
+
+def _parts_of_scan(
+    request: Request, engine: Engine, scan: Scan, ranges: Sequence[str]
+) -> list[Share]:
+    """Ranges of its storage, or of the index that it would walk. Each should read only its part."""
+    if not ranges:
+        return []
+    if sought := narrowest_range(request, engine, scan):
+        field = sought.column.field
+        in_order = field is not None and abs(field.statistics.correlation) > _IN_ORDER
+        has_pieces = len(sought.quantiles) > 1
+        if sought.share < (_WIDE_IN_ORDER if in_order and has_pieces else _WIDE):
+            return [Share(scan, bounds=bounds) for bounds in sought.pieces(len(ranges))]
+    return [Share(scan, range) for range in ranges]
 
 
 def _driving_leaf(request: Request) -> Relation | None:

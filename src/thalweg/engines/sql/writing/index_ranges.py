@@ -1,0 +1,100 @@
+"""How much of a table its indexes would have a scan read, and where to cut a range of one."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from thalweg.algebra.relations import Scan
+from thalweg.algebra.scalars import Call, Column, KeySetFilter, Literal, Scalar, is_call
+from thalweg.algebra.tables import Statistics
+from thalweg.algebra.types import BOOLEAN, Family
+from thalweg.engines.interface import Engine, Request
+
+_LOWER, _UPPER = (">", ">="), ("<", "<=")
+_DIVISIBLE = (Family.INTEGER, Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ)
+
+
+class IndexRange(NamedTuple):
+    """What a scan's conditions leave of one indexed column."""
+
+    column: Column
+    share: float  # of the table's rows. Zero where statistics do not tell
+    # Values from one end to the other, with about as many rows between each and the next.
+    quantiles: Sequence[Any] = ()
+
+    def pieces(self, count: int) -> list[tuple[Scalar, ...]]:
+        """Up to `count` sets of conditions, of which each value but null passes exactly one."""
+        if len(self.quantiles) < 2:
+            return []
+        cuts = sorted({self._value_at(way / count) for way in range(1, count)})
+        return [
+            tuple(
+                Call(name, (self.column, Literal(cut, self.column.type)), BOOLEAN)
+                for name, cut in ((">=", start), ("<", stop))
+                if cut is not None
+            )
+            for start, stop in pairwise([None, *cuts, None])
+        ]
+
+    def _value_at(self, share: float) -> Any:
+        position, fraction = divmod(share * (len(self.quantiles) - 1), 1)
+        low, high = self.quantiles[int(position) : int(position) + 2]
+        return low + (high - low) * round(fraction * 100) // 100
+
+
+def narrowest_range(request: Request, engine: Engine, scan: Scan) -> IndexRange | None:
+    """That of the index which the source is likeliest to use. None if no index is of use."""
+    conditions = defaultdict[Column, list[Scalar]](list)
+    for predicate in scan.predicates:
+        if isinstance(predicate, KeySetFilter) and predicate.key_set not in request.keys:
+            continue  # it was dropped
+        for arg in predicate.args:
+            if isinstance(arg, Column) and engine.indexed(scan.table, arg):
+                conditions[arg].append(predicate)
+    ranges = (_range_of(column, own) for column, own in conditions.items())
+    return min(ranges, key=lambda found: found.share, default=None)
+
+
+def _range_of(column: Column, conditions: Sequence[Scalar]) -> IndexRange:
+    statistics = column.field.statistics if column.field else Statistics()
+    share, lows, highs = 1 - statistics.null_fraction, [], []
+    for condition in conditions:
+        if is_call(condition, "is not null") or is_call(condition, "<>"):
+            continue
+        operand, *others = condition.args
+        values = [other.value for other in others if isinstance(other, Literal)]
+        if type(condition) is not Call or operand is not column or len(values) < len(others):
+            return IndexRange(column, 0.0)
+        if condition.name in ("=", "in"):
+            share = min(share, sum(statistics.common.get(value, 0.0) for value in values))
+        elif condition.name in _LOWER:
+            lows += values
+        elif condition.name in _UPPER:
+            highs += values
+        else:
+            return IndexRange(column, 0.0)
+    if not (lows or highs):
+        return IndexRange(column, share)
+    found = _between(column, statistics.histogram, lows, highs)
+    return found if found.share <= share else IndexRange(column, share)
+
+
+def _between(
+    column: Column, histogram: Sequence[Any], lows: Sequence[Any], highs: Sequence[Any]
+) -> IndexRange:
+    if len(histogram) < 2 or column.type.family not in _DIVISIBLE:
+        return IndexRange(column, 0.0)
+    try:
+        low, high = max([histogram[0], *lows]), min([histogram[-1], *highs])
+    except TypeError:  # a null, or a constant of another kind
+        return IndexRange(column, 0.0)
+    if not (type(low) is type(high) is type(histogram[0]) and low < high):
+        return IndexRange(column, 0.0)
+    inside = histogram[bisect_right(histogram, low) : bisect_left(histogram, high)]
+    share = (len(inside) + 1) / len(histogram)
+    is_stored = column.field is not None and column.field.read == "{0}"
+    return IndexRange(column, share, (low, *inside, high) if is_stored else ())
