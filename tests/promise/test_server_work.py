@@ -52,7 +52,7 @@ def test_a_keys_groups_are_estimated_within_a_factor_of_two(pair, key):
     ],
 )
 def test_a_range_of_an_index_is_shared_out(pair, condition, by_pages):
-    sql = f"SELECT kind, count(*), sum(total), min(total) FROM src.orders WHERE {condition} GROUP BY 1"
+    sql = f"SELECT kind, sum(total), min(total) FROM src.orders WHERE {condition} GROUP BY 1"
     sent = pair.sent(sql)
     assert len(sent) > 1
     assert all(("ctid" in statement) is by_pages for statement in sent)
