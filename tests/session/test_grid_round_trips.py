@@ -31,6 +31,10 @@ TABLES = {
     "a late company named Total": (["a", "n"], [*PLAIN, ("Total", 9)]),
     "a late total": (["a", "n"], [*PLAIN, (None, 300)]),
     "late subtotals": (["a", "n"], [*PLAIN, (None, 300), *PLAIN, (None, 300), *PLAIN]),
+    "a late subtotal of terms that cancel": (
+        ["a", "n"],
+        [*[("in", 51), ("out", -50)] * 150, ("Subtotal", 150), *PLAIN],
+    ),
     "subtotals in a later batch": (["a", "n"], [*PLAIN * 8, (None, 2400), *PLAIN]),
     "a row of NULLs in a later batch": (["a", "b"], [*PLAIN * 8, (None, None)]),
     "a total on top": (["Order ID", "n"], [(None, 300), *PLAIN]),

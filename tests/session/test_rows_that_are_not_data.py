@@ -9,6 +9,7 @@ import thalweg
 from thalweg.engines.duckdb.files.tabular import csv_file, skimming
 from thalweg.engines.duckdb.files.tabular.rows import Row
 from thalweg.engines.duckdb.files.tabular.totals import refuse_totals
+from thalweg.engines.duckdb.instance import Instance
 
 MANY = [f"item{n},{n % 7 + 1}" for n in range(500)]
 SUM = sum(n % 7 + 1 for n in range(500))
@@ -184,6 +185,75 @@ def test_a_long_file_is_not_read_through_for_subtotals(tmp_path, monkeypatch):
     rows = [f"{n},{dice.lognormvariate(3, 1.5):.2f},{dice.randint(-99, 99)}" for n in range(50_000)]
     assert answer(tmp_path, ["id,amount,change", *rows]) == [(50_000,)]
     assert len(parsed) < 5_000
+
+
+def ledger(subtotal, lengths, amount="{:.2f}", seed=1):
+    """Groups of debits and credits. Each but the last ends with its subtotal."""
+    dice, lines = random.Random(seed), ["day,memo,amount"]
+    for group, length in enumerate(lengths):
+        cents = [dice.randint(-90_000, 90_000) for _ in range(length)]
+        memos = dice.choices(["rent", "sale", "Total Wine", ""], k=length)
+        lines += [
+            f"2024-01-31,{memo},{amount.format(n / 100)}"
+            for memo, n in zip(memos, cents, strict=True)
+        ]
+        lines.append(subtotal.format(amount.format(sum(cents) / 100), group="ABCD"[group]))
+    return lines[:-1]
+
+
+@pytest.mark.parametrize(
+    ("subtotal", "lengths", "amount"),
+    [
+        ("2024-01-31,Subtotal,{}", [3_000, 300], "{:.2f}"),
+        ("2024-01-31,Total,{}", [500, 300], "{:.2f} EUR"),
+        ("2024-01-31,Summe {group},{}", [500, 300], '"{:,.2f}"'),
+        (",,{}", [500, 300], "{:.2f}"),
+        (",rent,{}", [500, 700, 300], "{:.2f}"),
+        ("2024-01-31,Yhteensä,{}", [500, 700, 300], "{:.2f}"),
+        ("2024-01-31,{group} yhteensä,{}", [100, 700, 300], "{:.2f}"),
+        ("Yhteensä,sale,{}", [500, 500, 500, 300], " {:.2f}"),
+    ],
+)
+def test_subtotals_are_found_among_terms_that_cancel(tmp_path, subtotal, lengths, amount):
+    lines = ledger(subtotal, lengths, amount)
+    with pytest.raises(thalweg.SourceError, match=f"line {lengths[0] + 2} .* total.*footer=0"):
+        answer(tmp_path, lines)
+    assert answer(tmp_path, lines, footer=0) == [(len(lines) - 1,)]
+
+
+def test_each_file_of_a_ledger_is_added_up_by_itself(tmp_path):
+    (tmp_path / "0.csv").write_text("\n".join(ledger("", [400], seed=2)))
+    lines = ledger(",Subtotal,{}", [500, 300])
+    lines.insert(300, "")
+    with pytest.raises(thalweg.SourceError, match=r"line 503 of .*a\.csv .* total"):
+        answer(tmp_path, lines)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_running_sum_that_comes_back_by_chance_is_data(tmp_path, monkeypatch, seed):
+    dice, parsed = random.Random(seed), []
+    monkeypatch.setattr(csv_file, "checkpoint", lambda: parsed.append(1))
+    words = ["".join(dice.choices("abcdefgh", k=6)) for _ in range(3_000)]
+    names = dice.choices([*words, *["All", ""] * 30], k=20_000)
+    names[:300] = names[-300:] = [*words[:2], "All", *words[3:300]]
+    rows = [
+        f"{names[n]},{words[n // 2_000]},{dice.gauss(0, 12):.1f},"
+        f"{dice.uniform(-90, 90):.4f},{dice.gauss(0, 0.02):.3f},{dice.choice([-1, 1])},"
+        f"{dice.randint(-30, 30)},{(250, 250, -250, -250)[n % 4]}"
+        for n in range(20_000)
+    ]
+    header = "name,station,celsius,latitude,return,vote,change,transfer"
+    assert answer(tmp_path, [header, *rows]) == [(20_000,)]
+    assert len(parsed) < 5_000
+
+
+@pytest.mark.parametrize(("row", "passes"), [("{},-{}", 0), ("{},{}", 0), ("a,{1}", 1)])
+def test_only_signed_numbers_beside_words_or_gaps_take_a_pass(tmp_path, monkeypatch, row, passes):
+    statements, run = [], Instance.run
+    monkeypatch.setattr(Instance, "run", lambda db, sql: statements.append(sql) or run(db, sql))
+    numbers = [n if "-" in row or n % 2 else -n for n in range(1_000, 2_000)]
+    answer(tmp_path, ["k,n", *(row.format("a" if "-" in row else 1, n) for n in numbers)])
+    assert sum("UNBOUNDED PRECEDING" in sql for sql in statements) == passes
 
 
 PEOPLE = ["Ann,Paris", "Bob,Rome"]

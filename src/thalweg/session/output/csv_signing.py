@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import duckdb
 import pyarrow as pa
@@ -24,16 +24,16 @@ import pyarrow as pa
 from thalweg.cancellation import checkpoint
 from thalweg.engines.duckdb.files.column_types.inference import Sizes
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.storage.listing import literally
 from thalweg.engines.duckdb.files.storage.text_encoding import open_text
 from thalweg.engines.duckdb.files.tabular import long_csv
 from thalweg.engines.duckdb.files.tabular.csv_file import DelimitedFile
 from thalweg.engines.duckdb.files.tabular.layout import HEAD_ROWS, find_layout, unique
+from thalweg.engines.duckdb.files.tabular.ledgers import Run
 from thalweg.engines.duckdb.files.tabular.rows import Row
 from thalweg.engines.duckdb.files.tabular.signature import DELIMITERS, header_line
 from thalweg.engines.duckdb.files.tabular.totals import refuse_totals
 from thalweg.engines.duckdb.interrupting import interruptible
-from thalweg.engines.duckdb.quoting import table_function
+from thalweg.engines.duckdb.quoting import identifier
 from thalweg.errors import DataError, SourceError
 from thalweg.forking import temporary_folder
 
@@ -124,38 +124,39 @@ def _needs_sign(path: Path, delimiter: str) -> bool:
 
 def _is_refused(path: Path, delimiter: str) -> bool:
     """Whether the reader would see a total, such as a row of a ROLLUP."""
+    options = Options(delimiter=delimiter, escape='"')
     try:
-        file = DelimitedFile(None, str(path), Options(delimiter=delimiter, escape='"'))
+        file = DelimitedFile(None, str(path), options)
         file.refuse_other_rows()
         if file.layout and (numeric := file.columns_to_add_up()):
-            file.refuse_late_subtotals(_sizes(path, file.layout.names, numeric, delimiter))
+            source = file.shape(file.layout).reader(
+                [str(path)], options, hive_partitioning=False, ignore_errors=True
+            )
+            with suppress(duckdb.InvalidInputException), interruptible(duckdb.connect()) as db:
+
+                def run(sql: str) -> list[tuple[Any, ...]]:
+                    return db.execute(sql).fetchall()
+
+                file.refuse_late_subtotals(_sizes(run, source, file.layout.names, numeric), run)
     except SourceError:
         return True
     return False
 
 
-def _sizes(
-    path: Path, names: Sequence[str], numeric: Sequence[str], delimiter: str
-) -> dict[str, Sizes]:
+def _sizes(run: Run, source: str, names: Sequence[str], numeric: Sequence[str]) -> dict[str, Sizes]:
     """As the reader finds them along with the types. An export's numbers are plain."""
-    source = table_function(
-        "read_csv",
-        literally([str(path)]),
-        auto_detect=False,
-        columns={f"#{at}": "VARCHAR" for at in range(len(names))},
-        header=True,
-        delim=delimiter,
-        quote='"',
-        escape='"',
-        hive_partitioning=False,
-        ignore_errors=True,
-    )
-    sizes = {name: f'abs(TRY_CAST("#{names.index(name)}" AS DOUBLE))' for name in numeric}
-    select = ", ".join(f"[max({size}), sum({size})]" for size in sizes.values())
-    with suppress(duckdb.InvalidInputException), interruptible(duckdb.connect()) as connection:
-        [found] = connection.execute(f"SELECT {select} FROM {source}").fetchall()
-        return {name: Sizes(*pair) for name, pair in zip(sizes, found, strict=True) if pair[0]}
-    return {}
+    numbers = (f'TRY_CAST("#{names.index(name)}" AS DOUBLE)' for name in numeric)
+    select = ", ".join(f"[min({n}), max({n}), sum(abs({n}))]" for n in numbers)
+    [found] = run(f"SELECT {select} FROM {source}")
+    return {
+        name: Sizes(
+            max(greatest, -least),
+            total,
+            f"TRY_CAST({identifier(name)} AS DOUBLE)" if least < 0 < greatest else None,
+        )
+        for name, (least, greatest, total) in zip(numeric, found, strict=True)
+        if total
+    }
 
 
 def _has_blank_or_repeat(path: Path, options: Options) -> Iterator[bool]:

@@ -43,6 +43,7 @@ class Sizes(NamedTuple):
 
     largest: float
     sum: float
+    signed_sql: str | None = None  # reads them with their signs, if the column has both
 
 
 class _Column:
@@ -94,6 +95,7 @@ class Inference:
         self._delimiter = delimiter  # it hints at the decimal separator
         self.has_late_mismatch = False  # past the first rows, a column's last type was ruled out
         self.sizes: dict[str, Sizes] = {}  # of each column of numbers
+        self.counts: dict[str, int] = {}  # of the values in each column that is not text
 
     def conversions(self, offered: Mapping[str, Sequence[Spelling]]) -> dict[str, str]:
         """SQL for the typed value of each of these columns that is not text."""
@@ -191,16 +193,19 @@ class Inference:
     def _try(self, trials: Sequence[tuple[_Column, Spelling]]) -> None:
         """Read every row, to prove each spelling or to find a value that contradicts it."""
         for (column, spelling), found in zip(trials, self._tried(trials), strict=True):
-            values, mismatch, is_rounded, largest, total = found
+            values, mismatch, is_rounded, least, greatest, total = found
             if is_rounded:
                 column.rounded_by.add(spelling)
-            if largest and mismatch is None:
-                self.sizes[column.name] = Sizes(largest, total)
+            if total and mismatch is None:
+                number = f"{spelling.read(column.text, 'TRY_CAST')}::DOUBLE"
+                signed_sql = number if least < 0 < greatest else None
+                self.sizes[column.name] = Sizes(max(greatest, -least), total, signed_sql)
             if mismatch is not None:
                 column.observe(mismatch, spelling)
                 self.has_late_mismatch |= not column.candidates
             elif values or column.declared:
                 column.proven.add(spelling)
+                self.counts[column.name] = values
             else:
                 column.candidates, column.is_empty = [], True
 
@@ -223,11 +228,11 @@ class Inference:
 
         found = self._instance.run(
             "SELECT count(value), min(value) FILTER (size IS NULL),"
-            f" bool_or({by_spelling(_is_rounded)}), max(size), sum(size)"
+            f" bool_or({by_spelling(_is_rounded)}), min(size), max(size), sum(abs(size))"
             f" FROM (SELECT *, {by_spelling(_size)} AS size"
             f" FROM ({stacked})) GROUP BY trial ORDER BY trial"
         )
-        return found or [(0, None, False, None, None)] * len(trials)
+        return found or [(0, None, False, None, None, None)] * len(trials)
 
     def _choose(
         self, column: _Column, rivals: Sequence[Spelling], shown: set[tuple[str, str] | None]
@@ -275,10 +280,10 @@ def check_named_columns(options: Options, columns: Sequence[str]) -> None:
 
 
 def _size(spelling: Spelling) -> str:
-    """SQL that is NULL if `value` does not fit. Else it is a number without its sign, or 0."""
+    """SQL that is NULL if `value` does not fit. Else it is its number, or 0."""
     read = spelling.read("value", "TRY_CAST")
     is_number = sql_type(spelling.type).family in (Family.INTEGER, *_FRACTIONAL)
-    size = f"abs({read}::DOUBLE)" if is_number else f"CASE WHEN {read} IS NOT NULL THEN 0 END"
+    size = f"{read}::DOUBLE" if is_number else f"CASE WHEN {read} IS NOT NULL THEN 0 END"
     return f"CASE WHEN regexp_full_match(value, {constant(spelling.pattern)}) THEN {size} END"
 
 

@@ -8,11 +8,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import islice, takewhile
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from thalweg.cancellation import checkpoint
 from thalweg.engines.duckdb.files.column_types.inference import Sizes
 from thalweg.engines.duckdb.files.options import Options
+from thalweg.engines.duckdb.files.storage.listing import literally
 from thalweg.engines.duckdb.files.storage.text_encoding import (
     duckdb_decodes,
     encoding_of,
@@ -29,6 +30,7 @@ from thalweg.engines.duckdb.files.tabular.layout import (
     refuse_second_table,
     unique,
 )
+from thalweg.engines.duckdb.files.tabular.ledgers import Run, refuse_signed_subtotals
 from thalweg.engines.duckdb.files.tabular.rows import Row
 from thalweg.engines.duckdb.files.tabular.signature import (
     has_needless_quotes,
@@ -44,6 +46,7 @@ from thalweg.engines.duckdb.files.tabular.totals import (
     refuse_totals,
 )
 from thalweg.engines.duckdb.instance import Instance
+from thalweg.engines.duckdb.quoting import identifier, table_function
 from thalweg.errors import SourceError
 
 _LAST_ROWS = HEAD_ROWS // 4
@@ -61,6 +64,22 @@ class Shape(NamedTuple):
     is_signed: bool  # every line is a row
     keeps_empty_rows: bool
     has_empty_strings: bool  # `""` is one, and not NULL
+
+    def reader(self, paths: Iterable[str], options: Options, **settings: Any) -> str:
+        """SQL that reads such files as the text columns `#0`, `#1` and so on."""
+        return table_function(
+            "read_csv",
+            literally(paths),
+            auto_detect=False,
+            columns={f"#{at}": "VARCHAR" for at in range(len(self.names))},
+            header=self.header,
+            delim=self.dialect.delimiter,
+            quote=self.dialect.quote,
+            escape=self.dialect.escape,
+            allow_quoted_nulls=not self.has_empty_strings,
+            max_line_size=options.max_line_size,
+            **settings,
+        )
 
 
 class DelimitedFile:
@@ -163,11 +182,20 @@ class DelimitedFile:
         first, names = self._doubted_rows(), self.layout.names
         return [names[at] for at in columns_of_amounts(first) if at < len(names)]
 
-    def refuse_late_subtotals(self, sizes: Mapping[str, Sizes]) -> None:
+    def refuse_late_subtotals(self, sizes: Mapping[str, Sizes], run: Run | None) -> None:
+        """With no way to `run` SQL, those among terms that cancel are not sought."""
         if self.layout and (names := sizes.keys() & self.columns_to_add_up()):
             first = self._doubted_rows()
             known = {at: sizes[name] for at, name in enumerate(self.layout.names) if name in names}
             refuse_late_subtotals(self.name, first, self._rows_from(first[0]), known)
+            if run:
+                source = self.shape(self.layout).reader(
+                    [self.path], self._options, hive_partitioning=False
+                )
+                named = (f'"#{at}" AS {identifier(self.layout.names[at])}' for at in known)
+                cells = f"(SELECT *, {', '.join(named)} FROM {source})"
+                rows = self._rows_from(first[0])
+                refuse_signed_subtotals(run, cells, self.name, first, rows, known)
 
     def first_line_left_out(self) -> int | None:
         """Of the empty rows and the repeats of the header that are not read."""

@@ -11,10 +11,10 @@ import duckdb
 from thalweg.engines.duckdb.files.column_types.inference import Inference, check_named_columns
 from thalweg.engines.duckdb.files.column_types.value_formats import DATED, EVERY, TEMPORAL
 from thalweg.engines.duckdb.files.options import Options
-from thalweg.engines.duckdb.files.storage.listing import hive, literally
+from thalweg.engines.duckdb.files.storage.listing import hive
 from thalweg.engines.duckdb.files.tabular.csv_file import DelimitedFile, Shape
 from thalweg.engines.duckdb.instance import Instance, cause_of
-from thalweg.engines.duckdb.quoting import constant, identifier, table_function
+from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.errors import SourceError
 
@@ -51,8 +51,9 @@ def open_grids(
     if inference.has_late_mismatch:
         for file in files:
             file.refuse_late_header()
+    has_words_or_gaps = any(inference.counts.get(name) != rows for name in names)
     for file in files:
-        file.refuse_late_subtotals(inference.sizes)
+        file.refuse_late_subtotals(inference.sizes, instance.run if has_words_or_gaps else None)
     columns = ", ".join(f"{typed.get(n, identifier(n))} AS {identifier(n)}" for n in names)
     return Contents(instance, f"(SELECT {columns} FROM {text})", SCAN_FACTOR, rows)
 
@@ -107,20 +108,7 @@ class _Part:
     ) -> None:
         self._shape, self._keys, self._options = shape, keys, options
         self._fields = [identifier(f"#{at}") for at in range(len(shape.names))]
-        read = partial(
-            table_function,
-            "read_csv",
-            literally(file.path for file in files),
-            auto_detect=False,
-            columns={f"#{at}": "VARCHAR" for at in range(len(shape.names))},
-            header=shape.header,
-            delim=shape.dialect.delimiter,
-            quote=shape.dialect.quote,
-            escape=shape.dialect.escape,
-            allow_quoted_nulls=not shape.has_empty_strings,
-            max_line_size=options.max_line_size,
-            **hive(keys),
-        )
+        read = partial(shape.reader, [file.path for file in files], options, **hive(keys))
         self._source = read()
         # DuckDB lets a row run over by a NULL, which hides a stray delimiter. Here none is NULL.
         is_lenient = len(shape.names) == 1 or any(file.is_padded for file in files)

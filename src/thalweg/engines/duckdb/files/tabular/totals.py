@@ -10,7 +10,8 @@ Numbers often add up by chance, so a sum needs more to count as a total:
 The first has a label, the second a gap, and the third too many digits for chance. The last is data.
 
 A long table is not read through. A subtotal is at most its column's largest number, so the search
-for the first one ends once the rows above add up to much more than that.
+for the first one ends once the rows above add up to much more than that. Where terms cancel they
+never do, and `ledgers` searches instead.
 """
 
 from __future__ import annotations
@@ -43,7 +44,8 @@ _AMOUNT = re.compile(
 _CLOCK = re.compile("([0-9]{1,9}):([0-5][0-9])(?::([0-5][0-9]))?")
 _SECONDS = re.compile(r"PT([0-9]+\.[0-9]+)S")  # a sheet's durations
 
-_ROUNDING = 0.005  # how far a labelled total may be from the sum of rounded terms
+ROUNDING = 0.005  # how far a labelled total may be from the sum of rounded terms
+MOST_CONFIRMATIONS = 2  # later subtotals, after which even a small sum is no chance
 _THIRD_ID = 3  # in every numbered list, it is the sum of the two above it
 _ENOUGH_TERMS, _MANY_TERMS = 3, 10
 _ENOUGH_DIGITS, _LARGE_ENOUGH = 3, 20
@@ -86,7 +88,7 @@ class _Column:
 
     def __init__(self, path: str, at: int, ends: Sequence[Row]) -> None:
         self._path, self._ends = path, ends
-        self._first = _amount(ends[0], at)
+        self._first = amount_in(ends[0], at)
         self._all = _Sum()
         self._subtotal: Row | None = None  # a doubtful one, which the next must confirm
         self._below_subtotal = _Sum()
@@ -99,7 +101,7 @@ class _Column:
             if is_alike or self._is_total(row, amount, self._below_subtotal):
                 raise self._refusal(self._subtotal)
             self._below_subtotal.add(amount)
-        if self._all.is_shown_by(amount, _ROUNDING):
+        if self._all.is_shown_by(amount, ROUNDING):
             if _is_labelled(row):
                 raise self._refusal(row)
             if self._is_total(row, amount, self._all):
@@ -123,7 +125,7 @@ class _Column:
             return
         whole = self._all
         below = _Sum(whole.value - self._first, whole.magnitude - abs(self._first), whole.terms - 1)
-        is_labelled = below.is_shown_by(self._first, _ROUNDING) and _is_labelled(first)
+        is_labelled = below.is_shown_by(self._first, ROUNDING) and _is_labelled(first)
         # Sorted from the top, the first of three or four numbers is their sum too often.
         if is_labelled or (
             below.is_shown_by(self._first) and below.is_total(first, others, spare_terms=2)
@@ -149,7 +151,7 @@ def refuse_totals(path: str, ends: Sequence[Row], rows: Iterable[Row]) -> None:
         return
     _refuse_named_total(path, ends)
     numeric = columns_of_amounts(ends)
-    amounts = {at: [_amount(row, at) for row in ends] for at in numeric}
+    amounts = {at: [amount_in(row, at) for row in ends] for at in numeric}
     is_marked = any(
         _is_labelled(row) or _has_gap(row, ends[1:-_FOOT_ROWS])
         for row in (ends[0], *ends[-_FOOT_ROWS:])
@@ -159,7 +161,7 @@ def refuse_totals(path: str, ends: Sequence[Row], rows: Iterable[Row]) -> None:
     if doubted:
         for row in rows:
             for at in doubted:
-                columns[at].add(row, _amount(row, at))
+                columns[at].add(row, amount_in(row, at))
     for at, column in columns.items():
         if at not in doubted:
             for row, amount in zip(ends, amounts[at], strict=True):
@@ -169,7 +171,7 @@ def refuse_totals(path: str, ends: Sequence[Row], rows: Iterable[Row]) -> None:
 
 def columns_of_amounts(rows: Sequence[Row]) -> list[int]:
     positions = range(min(len(rows[0].cells), _COLUMNS_CHECKED) if rows else 0)
-    return [at for at in positions if any(_amount(row, at) for row in rows)]
+    return [at for at in positions if any(amount_in(row, at) for row in rows)]
 
 
 def refuse_late_subtotals(
@@ -179,15 +181,30 @@ def refuse_late_subtotals(
     unending = [*head, *[Row(sys.maxsize, [])] * _FOOT_ROWS]  # no row is taken for the last
     columns = {
         at: _Column(path, at, unending)
-        for at, (largest, whole) in sizes.items()
-        if _LARGE_ENOUGH <= largest <= whole / 2 * (1 + _ROUNDING) < inf
-        and sum(abs(_amount(row, at)) for row in head) <= _TWO_GROUPS * largest
+        for at, (largest, whole, _) in sizes.items()
+        if _LARGE_ENOUGH <= largest <= whole / 2 * (1 + ROUNDING) < inf
+        and sum(abs(amount_in(row, at)) for row in head) <= _TWO_GROUPS * largest
     }
     for row in takewhile(lambda _: columns, rows if columns else ()):
         for at, column in list(columns.items()):
-            column.add(row, _amount(row, at))
+            column.add(row, amount_in(row, at))
             if column.has_passed(sizes[at].largest):
                 del columns[at]
+
+
+def confirmations_needed(row: Row, amount: float, terms: Sequence[Row], *, is_named: bool) -> int:
+    """How many more subtotals must follow a row that shows a sum of terms of both signs."""
+    if is_named and len(terms) > 1:
+        return 0
+    if len(terms) >= _MANY_TERMS and _is_bare(row, terms[:_MANY_TERMS]):
+        return 0
+    is_total = terms and _Sum(amount, inf, len(terms)).is_total(row, terms)
+    return 1 if is_named or is_total else MOST_CONFIRMATIONS
+
+
+def is_label(word: str, row: Row, *, is_exact: bool) -> bool:
+    """Whether the word calls its row a total. Beside an exact sum, it may follow a date."""
+    return _HINT.search(word) is not None and (is_exact or _is_labelled(row))
 
 
 def total_refusal(path: str, line: int, *, is_last: bool = False) -> SourceError:
@@ -240,9 +257,9 @@ def _is_bare(row: Row, terms: Sequence[Row]) -> bool:
     """Whether it holds nothing but what may be sums, where most of the terms fill more cells."""
     filled = row.filled
     fuller = sum(len(term.filled) > len(filled) for term in terms)
-    largest = [max(abs(_amount(term, at)) for term in terms) for at in range(len(row.cells))]
+    largest = [max(abs(amount_in(term, at)) for term in terms) for at in range(len(row.cells))]
     are_sums = all(
-        abs(_amount(row, at)) > largest[at] for at, cell in enumerate(row.cells) if cell.strip()
+        abs(amount_in(row, at)) > largest[at] for at, cell in enumerate(row.cells) if cell.strip()
     )
     return fuller * 2 > len(terms) and (are_sums or len(filled) == 1)
 
@@ -255,9 +272,9 @@ def _is_set_apart(row: Row, terms: Sequence[Row]) -> bool:
 
 def _is_greatest(row: Row, terms: Sequence[Row]) -> bool:
     """Whether it tops its terms in every column where it has a number, as a row of sums does."""
-    amounts = {at: abs(_amount(row, at)) for at in range(min(len(row.cells), _COLUMNS_CHECKED))}
+    amounts = {at: abs(amount_in(row, at)) for at in range(min(len(row.cells), _COLUMNS_CHECKED))}
     return all(
-        amount >= abs(_amount(term, at))
+        amount >= abs(amount_in(term, at))
         for at, amount in amounts.items()
         if amount
         for term in terms
@@ -268,7 +285,7 @@ def _rank(cell: str) -> int:
     return bool(text := cell.strip()) + is_value(text)
 
 
-def _amount(row: Row, at: int) -> float:
+def amount_in(row: Row, at: int) -> float:
     """Near enough to find a sum: a last mark is decimal, unless three digits follow it.
 
     A duration counts in hours, and anything else as 0.
