@@ -1,6 +1,7 @@
 """An index hides no value that is stored in another form, and lookups still use it."""
 
 import re
+from uuid import UUID
 
 import pytest
 
@@ -81,6 +82,37 @@ def test_a_key_in_another_form_is_named(events, connect, source, column, stored,
     events.execute(f"INSERT INTO p ({column}) VALUES ({stored})")
     with pytest.raises(thalweg.DataError, match=re.escape(named)):
         db.sql(query).fetchall()
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+@pytest.mark.parametrize(
+    ("column", "key", "valid", "malformed"),
+    [
+        (
+            "u UUID",
+            f"'{ID}'",
+            [ID, ID.upper(), UUID(ID).hex, UUID(ID).hex.upper(), UUID(ID).bytes],
+            [ID.capitalize(), UUID(ID).hex.capitalize(), f" {ID}", ID.replace("-", "", 1)],
+        ),
+        ("u INT", "1000", [1000, 1000.0, "1000", " 1000 ", "+1e3"], ["1,000", "1_000", "1 000"]),
+    ],
+)
+def test_a_key_is_found_if_it_can_be_read(sqlite, connect, indexed, column, key, valid, malformed):
+    def insert(value):
+        text = f"x'{value.hex()}'" if isinstance(value, bytes) else repr(value)
+        sqlite.execute(f"INSERT INTO k VALUES ({text})")
+
+    sqlite.execute(f"CREATE TABLE k ({column})" + "; CREATE INDEX k_u ON k (u)" * indexed)
+    for value in valid:
+        insert(value)
+    db = connect(sqlite.url)
+    assert len(set(db.sql("FROM src.k").fetchall())) == 1
+    assert db.sql(f"SELECT count(*) FROM src.k WHERE u = {key}").fetchall() == [(len(valid),)]
+    for value in malformed:
+        insert(value)
+        with pytest.raises(thalweg.DataError, match=re.escape(repr(value))):
+            db.sql("FROM src.k").fetchall()
+        sqlite.execute(f"DELETE FROM k WHERE rowid > {len(valid)}")
 
 
 def test_a_word_among_numbers_stops_no_lookup(events, connect):
