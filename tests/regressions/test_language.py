@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import duckdb
 import pyarrow as pa
 import pytest
 
@@ -101,6 +102,62 @@ def test_virtual_columns_of_a_file(db, tmp_path):
 def test_a_macro_takes_a_database_table_through_a_cte(db):
     db.sql("CREATE MACRO total(source) AS TABLE SELECT sum(a) FROM query_table(source)")
     assert db.sql("WITH c AS (FROM t) FROM total(c)").fetchall() == [(60,)]
+
+
+NAMING_MACROS = [
+    "packed(x, k := 1) AS to_json(struct_pack(n := ')' || k, x))",
+    "named(x) AS alias(x)",
+    "renamed(x) AS named(x)",
+    "labelled(x, k := '=') AS alias(x + 1) || k || x",
+    "gathered(x) AS list(struct_pack(x))",
+    "nested(x) AS (SELECT packed(x))",
+    "spread(x) AS unnest([struct_pack(x)])",
+    "as_rows(x) AS TABLE SELECT struct_pack(x)",
+    "own(x) AS (SELECT list(struct_pack(i, n := x, p := packed(i))) FROM range(2) r(i))",
+]
+
+
+@pytest.mark.parametrize(
+    "select",
+    [
+        "packed(x := t.A), packed(a, k := a + 1), main.packed(#1), a.packed()",
+        "a AS z, packed(z), labelled(z)",
+        "a AS z, struct_pack(z), alias(z)",
+        "labelled(a, k := ':') AS z, labelled(7), labelled(COLUMNS('^a$'))",
+        "(SELECT labelled(a)), list_transform([a], lambda v: labelled(v) || packed(v))",
+        "own(a)",
+    ],
+)
+def test_a_macro_names_what_duckdb_names(db, select):
+    with duckdb.connect() as reference:
+        reference.sql("CREATE TABLE t AS SELECT 10::BIGINT AS a")
+        for macro in NAMING_MACROS:
+            db.sql(f"CREATE MACRO {macro}")
+            reference.sql(f"CREATE MACRO {macro}")
+        sql = f"SELECT {select} FROM t WHERE a = 10"
+        assert db.sql(sql).fetchall() == reference.sql(sql).fetchall()
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT gathered(a) FROM t",
+        "SELECT nested(a) FROM t",
+        "SELECT spread(a) FROM t",
+        "SELECT packed(sum(a)) FROM t",
+        "SELECT packed(x := sum(a)) FROM t",
+        "SELECT renamed(a) AS z FROM t",
+        "SELECT labelled(a + 1) FROM t",
+        "SELECT labelled(1 + 1) FROM t",
+        "SELECT a + 1 AS z, labelled(z) FROM t",
+        "FROM t, as_rows(a)",
+    ],
+)
+def test_a_macro_that_would_see_another_name_is_refused(db, sql):
+    for macro in NAMING_MACROS:
+        db.sql(f"CREATE MACRO {macro}")
+    with pytest.raises(thalweg.QueryError, match=r"write struct_pack\(name := x\)"):
+        db.sql(sql).fetchall()
 
 
 def test_a_macro_sees_the_names_of_its_columns(db):

@@ -20,7 +20,7 @@ from thalweg.algebra.scalars import (
 from thalweg.algebra.spelling import LIST_TESTS, quote
 from thalweg.algebra.types import VARCHAR, Family
 from thalweg.binder import syntax
-from thalweg.binder.expressions import names
+from thalweg.binder.expressions import names, naming_macros
 from thalweg.binder.expressions.aggregates import Arguments, aggregate, counted
 from thalweg.binder.expressions.windows import window
 from thalweg.binder.operators import subqueries
@@ -203,6 +203,8 @@ def _function(node: Function, block: Block) -> Scalar:
     traits = calls.traits(name)
     if name == "count" and node.args and type(star := node.args[0]) is syntax.Star:
         node = replace(node, args=counted(star, block))
+    if Trait.SEES_NAMES in traits and name != "alias":
+        return naming_macros.call(node, traits, block, bind_all)
     if node.over:
         return window(name, node, block, bind_all)
     if Trait.AGGREGATE in traits:
@@ -213,14 +215,12 @@ def _function(node: Function, block: Block) -> Scalar:
         return bind_unnest(node, block)[0]
     if node.order or node.export_state or node.distinct or node.filter:
         raise QueryError(f"{name} is not an aggregate")
-    if name in _FIRST_FIELD:
+    if name in functions.FIRST_FIELD:
         return _struct(name, node.args, block)
     args, template, volatile = _arguments(node.args, block)
     if template is not None or node.qualifier:
         sql = f"{escape(node.quoted(name))}({template or ', '.join(['{}'] * len(args))})"
         return calls.verbatim(sql, args, volatile or Trait.VOLATILE in traits)
-    if Trait.SEES_NAMES in traits and len(args) == len(node.args):
-        return _with_column_names(node, args, Trait.VOLATILE in traits, block)
     if name == "alias":
         return Literal(names.described(node.args, args, block), VARCHAR)
     if name == "current_query":
@@ -237,42 +237,17 @@ def _function(node: Function, block: Block) -> Scalar:
     return calls.call(name, args)
 
 
-_FIRST_FIELD = {"struct_pack": 0, "union_value": 0, "struct_insert": 1, "struct_update": 1}
-
-
 def _struct(name: str, nodes: Sequence[Node], block: Block) -> Scalar:
     """`struct_pack(a)` is written `struct_pack(a := ...)`, since a plan renames its columns."""
-    first = _FIRST_FIELD[name]
+    first = functions.FIRST_FIELD[name]
     args, inside = bind_all(nodes[:first], block), ["{}"] * first
     for node in nodes[first:]:
         written = node.value if type(node) is Named else node
         for value in bind_all([written], block):
-            field = node.name if type(node) is Named else names.name_of(node, value, block)
+            field = node.name if type(node) is Named else names.own_name(node, value, block)
             args.append(names.under(field, written, value))
             inside.append(f"{escape(quote(field))} := {{}}")
     return block.calls.verbatim(f"{name}({', '.join(inside)})", args)
-
-
-def _with_column_names(
-    node: Function, args: Sequence[Scalar], volatile: bool, block: Block
-) -> Scalar:
-    """A plan renames its columns, so a macro gets each as a lambda's parameter of the old name."""
-    varying = [arg for arg in args if arg.columns]
-    inside: list[str] = []
-    parameters: dict[str, tuple[str, str]] = {}
-    for written, arg in zip(node.args, args, strict=True):
-        text = f'"λ"[{varying.index(arg) + 1}]' if arg.columns else "{}"
-        if arg.columns and type(written) is syntax.Name:
-            name = escape(quote(names.name_of(written, arg, block)))
-            if parameters.setdefault(folded(name), (name, text)) == (name, text):
-                text = name
-        inside.append(text)
-    sql = f"{escape(node.quoted(node.name))}({', '.join(inside)})"
-    if varying:
-        row = f"row({', '.join(['{}'] * len(varying))})"
-        for name, value in [*parameters.values(), ('"λ"', row)]:
-            sql = f"list_transform([{value}], lambda {name}: {sql})[1]"
-    return block.calls.verbatim(sql, [*varying, *(a for a in args if not a.columns)], volatile)
 
 
 def bind_unnest(node: Function, block: Block) -> Sequence[Column]:

@@ -80,10 +80,25 @@ def name_of(node: Node, value: Scalar, block: Block) -> str:
     return written or getattr(value, "name", "")
 
 
+def own_name(node: Node, value: Scalar, block: Block) -> str:
+    """The name that a function sees. An alias in the select list does not rename a column."""
+    name, own = name_of(node, value, block), column_names(value, block)
+    return own[0] if own and name not in own else name
+
+
+def column_names(value: Scalar, block: Block | None) -> list[str]:
+    """Those that tables give it. A field or an expression has none."""
+    if block is None or type(value) is not Column:
+        return []
+    entries = (entry for source in block.scope.sources for entry in source.entries)
+    own = [entry.name for entry in entries if entry.value is value]
+    return own or column_names(value, block.parent)
+
+
 def described(nodes: Sequence[Node], values: Sequence[Scalar], block: Block) -> str:
     """What `alias()` gives: a column's name, or DuckDB's own form of the text that follows it."""
     if type(values[0]) is Column and type(nodes[0]) in (Name, Position, Columns):
-        return name_of(nodes[0], values[0], block)
+        return own_name(nodes[0], values[0], block)
     if block.expansion or type(text := nodes[-1]) is not Literal:
         raise QueryError("Here, alias() takes only a column")
     tables = [

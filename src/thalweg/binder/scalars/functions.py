@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from enum import Flag, auto
 from functools import cache
 
@@ -21,9 +21,14 @@ class Trait(Flag):
     VOLATILE = auto()
     UNNESTS = auto()
     SEES_NAMES = auto()  # those of the columns that it is passed, as `struct_pack(x)` does
+    SEES_TEXT = auto()  # of any argument, as `alias(x)` does
+    IS_ALIAS = auto()  # its whole body, so that it may give the name of the call itself
+    HAS_SUBQUERY = auto()
 
 
 PLAIN = Trait(0)
+_SEES = Trait.SEES_NAMES | Trait.SEES_TEXT
+FIRST_FIELD = {"struct_pack": 0, "union_value": 0, "struct_insert": 1, "struct_update": 1}
 COMPARING = frozenset({*COMPARISONS, "is distinct from", "is not distinct from", "in"})
 
 ALIASES = {
@@ -91,26 +96,48 @@ _NUMBERS = frozenset({Family.INTEGER, Family.DECIMAL, Family.FLOAT, Family.DOUBL
 _MOMENTS = frozenset({Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ})
 _TRUNCATIONS = frozenset({"year", "quarter", "month", "week", "day", "hour", "minute", "second"})
 
-_CATALOG = """
-    SELECT lower(function_name), bool_or(function_type = 'aggregate'),
-           bool_or(stability = 'VOLATILE'), string_agg(macro_definition, ' ')
-    FROM duckdb_functions() WHERE function_type IN ('scalar', 'aggregate', 'window', 'macro')
+TABLE = "table "  # before a name, keeps a table function apart from a scalar one
+_CATALOG = f"""
+    SELECT if(function_type LIKE 'table%', '{TABLE}', '') || lower(function_name),
+           bool_or(function_type = 'aggregate'),
+           bool_or(stability = 'VOLATILE'), string_agg(macro_definition, ' '),
+           flatten(list(parameters) FILTER (macro_definition IS NOT NULL))
+    FROM duckdb_functions() WHERE function_type <> 'pragma'
     GROUP BY ALL
 """
 _SUBQUERY = re.compile(r"\((select|with) ")
-_NAMING = re.compile(
-    r'\b((struct_pack|union_value|alias)\(|struct_(pack|insert|update)\([^()]*, )(\w+|"[^"]+")[,)]'
-)
 _CALLED = re.compile(r'(\w+)"?\(')
+_PASSED = "§"  # stands for what holds a parameter, and `?` for anything else
+_TOKEN = re.compile(r"""('[^']*'|"[^"]*"|\w+)(\(?)""")
+_METHOD = re.compile(rf"{_PASSED}\.(\w+)\(")
+_INNERMOST = re.compile(r"(\w*)[(\[]([^()\[\]]*)[)\]]")
 
 
-def _sees_names(definition: str) -> bool:
-    """Each call is looked at once those inside it have been taken out."""
-    while not _NAMING.search(definition):
-        definition, calls = re.subn(r"\([^()]*\)", "?", definition)
-        if not calls:
-            return False
-    return True
+def _naming(definition: str, parameters: Collection[str], of: Callable[[str], Trait]) -> Trait:
+    """What a macro sees of how its arguments are written. Calls are taken out from the inside."""
+    found = PLAIN
+
+    def token(match: re.Match[str]) -> str:
+        word = match[1].strip('"')
+        if match[2]:
+            return f"{word if word.isidentifier() else '?'}("
+        return _PASSED if word in parameters else "?"
+
+    def call(match: re.Match[str]) -> str:
+        nonlocal found
+        name, args = match[1], match[2].split(",")
+        unnamed = [arg for arg in args[FIRST_FIELD.get(name, 0) :] if ":=" not in arg]
+        if name in FIRST_FIELD and _PASSED in "".join(unnamed):
+            found |= Trait.SEES_NAMES
+        if _PASSED not in match[2]:
+            return "?"
+        found |= of(name) & _SEES
+        return _PASSED
+
+    text, calls = _METHOD.sub(rf"\1({_PASSED},", _TOKEN.sub(token, definition)), 1
+    while calls:
+        text, calls = _INNERMOST.subn(call, text)
+    return found
 
 
 def read_traits(connection: duckdb.DuckDBPyConnection) -> dict[str, Trait]:
@@ -118,21 +145,29 @@ def read_traits(connection: duckdb.DuckDBPyConnection) -> dict[str, Trait]:
     traits = {"unnest": Trait.UNNESTS, "unlist": Trait.UNNESTS, "grouping": Trait.AGGREGATE}
     traits |= dict.fromkeys(("coalesce", "try"), PLAIN)
     macros = {}
-    for name, aggregate, volatile, definition in connection.execute(_CATALOG).fetchall():
+    for name, aggregate, volatile, definition, names in connection.execute(_CATALOG).fetchall():
         traits[name] = Trait.AGGREGATE if aggregate else Trait.VOLATILE if volatile else PLAIN
         if definition:
-            macros[name] = definition.lower()
+            macros[name] = definition.lower(), {parameter.lower() for parameter in names}
+    traits["alias"] |= Trait.IS_ALIAS | _SEES
 
     def through(name: str) -> Trait:
-        if definition := macros.pop(name, None):
-            if _sees_names(definition):
-                traits[name] |= Trait.SEES_NAMES
-            for called in _CALLED.findall(definition):
-                traits[name] |= through(called)
+        if name in macros:
+            definition, parameters = macros.pop(name)
+            for called in _CALLED.finditer(definition):
+                inner = through(called[1]) & ~_SEES
+                is_outermost = definition.index("(") == called.end() - 1
+                traits[name] |= inner if is_outermost else inner & ~Trait.IS_ALIAS
+            if any(f in FIRST_FIELD or either(f) & _SEES for f in _CALLED.findall(definition)):
+                traits[name] |= _naming(definition, parameters, either)
             # A subquery keeps its aggregates and unnests inside, and cannot be tried on other rows.
             if _SUBQUERY.search(definition):
-                traits[name] = Trait.VOLATILE
+                traits[name] &= _SEES
+                traits[name] |= Trait.VOLATILE | Trait.HAS_SUBQUERY
         return traits.get(name, PLAIN)
+
+    def either(name: str) -> Trait:
+        return through(name) | through(TABLE + name)
 
     return {name: through(name) for name in traits}
 

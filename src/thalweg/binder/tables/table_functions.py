@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from thalweg.algebra.relations import Join, JoinKind
 from thalweg.algebra.spelling import quote
-from thalweg.binder.expressions import names
+from thalweg.binder.expressions import names, naming_macros
 from thalweg.binder.expressions.expression import bind
 from thalweg.binder.operators import subqueries
 from thalweg.binder.operators.opaque import SERIES, OpaqueBuilder
@@ -26,6 +26,7 @@ def call(node: TableFunction, outer: Block) -> BoundFrom:
         for cte, arg in node.ctes.items()
         if not (type(arg) is Name and names.find(arg.parts, block))
     ]
+    naming_macros.check_table_call(function, block)
     source = _call_sql(node, builder, block)
     if node.ordinality:
         source += " WITH ORDINALITY"
