@@ -225,6 +225,12 @@ def test_a_child_added_between_two_reads_is_in_both_or_neither(postgres, connect
         assert reading.result() in ([(1 + 1,)], [(10 + 1,)])
 
 
+def is_queued(server, statement):
+    """Whether a statement came to wait behind the one client that was blocked already."""
+    eventually(lambda: statement.done() or blocked_clients(server) >= 2)
+    return not statement.done()
+
+
 def test_two_names_for_one_server_do_not_wait_on_each_other(server, connect):
     server.execute(
         "CREATE TABLE t (id INTEGER); CREATE TABLE u (id INTEGER);"
@@ -239,10 +245,14 @@ def test_two_names_for_one_server_do_not_wait_on_each_other(server, connect):
     with ThreadPoolExecutor() as threads, closing(server.connect()) as holder:
         holder.cursor().execute(lock)
         reading = threads.submit(lambda: db.sql(sql).fetchall())
-        until_blocked(server)  # a holds t, and waits for u
-        altering = threads.submit(server.execute, "ALTER TABLE t ADD x INTEGER")
-        # The query lets go of t whenever its wait runs out, so the ALTER may pass unseen.
-        eventually(lambda: altering.done() or blocked_clients(server) >= 2)
+        # The query lets go of t whenever its wait runs out, so an ALTER may pass with no wait.
+        for attempt in range(20):
+            until_blocked(server)  # a holds t, and waits for u
+            altering = threads.submit(server.execute, f"ALTER TABLE t ADD x{attempt} INTEGER")
+            if is_queued(server, altering):
+                break
+        else:
+            pytest.fail("No ALTER had to wait for the query")
         holder.cursor().execute(unlock)
         assert reading.result() == [(1,)]
         altering.result(PATIENCE)
