@@ -116,12 +116,54 @@ def test_a_walk_for_the_latest_rows_is_given_up(source, misjudge, monkeypatch):
         assert result.stats.transfers[0].statements == []  # it was stopped in its first lookup
 
 
+def test_a_long_filter_is_given_up(source, monkeypatch):
+    source.load("t", rows_of("SELECT i AS v, i % 7 AS c FROM range(200000) r(i)"))
+    pairs = " OR ".join(f"(v = {i * 100} AND c = {i * 100 % 7})" for i in range(200))
+    monkeypatch.setattr(overruns, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(PlanAdapter, "patience", lambda *_: 0.0)
+    with thalweg.connect({"src": source.url}, timeout=60) as db:
+        result = db.sql(f"SELECT v FROM src.t WHERE {pairs} ORDER BY v")
+        assert result.fetchall() == [(i * 100,) for i in range(200)]
+        assert len(causes(result)) == 1
+        assert result.stats.transfers[-1].rows == 200_000
+
+
+def test_a_filter_that_spoils_the_plan_of_a_view_is_given_up(postgres):
+    """The server expects one row on each side, and compares every pair."""
+    postgres.execute(
+        """CREATE TABLE t WITH (autovacuum_enabled = false) AS
+               SELECT i AS id, i AS k, i AS v FROM generate_series(1, 60000) i;
+           ANALYZE t; UPDATE t SET k = 1;
+           CREATE VIEW pairs AS SELECT x.k AS xk, y.k AS yk FROM t x JOIN t y ON x.v = y.id"""
+    )
+    postgres.execute("VACUUM FULL t")
+    with thalweg.connect({"src": postgres.url}, timeout=30) as db:
+        result = db.sql("SELECT count(*) FROM src.pairs WHERE xk = 1 AND yk = 1")
+        assert result.fetchall() == [(60_000,)]
+        assert len(causes(result)) == 1
+
+
+@pytest.mark.parametrize("source", ["sqlite"], indirect=True)
+def test_a_sequence_is_not_drawn_from_twice(url, monkeypatch):
+    monkeypatch.setattr(overruns, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(PlanAdapter, "patience", lambda *_: 0.0)
+    with thalweg.connect({"src": url}, cost_model=Reckless, timeout=60) as db:
+        db.sql("CREATE SEQUENCE ids")
+        result = db.sql(
+            """WITH drawn AS MATERIALIZED (SELECT nextval('ids') AS id FROM range(3))
+               SELECT id FROM drawn, (SELECT count(*) AS n FROM src.events e, src.spans s
+                   WHERE e.t >= s.lo AND e.t < s.hi AND e.t < 2000 AND s.lo < 2000)
+               WHERE n > 0 AND id <= (SELECT max(id) FROM drawn) ORDER BY id"""
+        )
+        assert result.fetchall() == [(1,), (2,), (3,)]
+
+
 def test_a_slow_plain_fetch_earns_the_fragment_another_try():
     assert Overrun(1.0, plain_seconds=1.5).was_at_fault
     assert not Overrun(1.0, plain_seconds=30).was_at_fault
 
 
-def test_work_on_one_view_is_never_given_up(postgres, monkeypatch):
+def test_a_view_that_is_slow_by_itself_is_not_given_up(postgres, monkeypatch):
     monkeypatch.setattr(overruns, "GRACE_SECONDS", 0)
     postgres.execute(
         """CREATE TABLE t AS SELECT i FROM generate_series(1, 5000) i; ANALYZE t;

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -78,8 +78,8 @@ class Adapter(Protocol):
     def patience(self, top: Step, estimated: float, scans: Sequence[Scan]) -> float:
         """The seconds after which to give a fragment up, and fetch these scans' tables."""
 
-    def plain_plan(self, sources: Collection[str]) -> PhysicalPlan:
-        """A plan for the whole query, in which these sources only scan and filter."""
+    def plain_plan(self, scans: Sequence[Scan]) -> PhysicalPlan:
+        """A plan for the whole query, in which these scans' sources do nothing speculative."""
 
     def is_worth_replanning(
         self, top: Step, rows: int, dependent: float, independent: float

@@ -58,6 +58,7 @@ class Table:
     scan_factor: float = 1.0  # how many times dearer a scan is than the engine's profile says
     files: tuple[str, ...] = ()  # the Parquet files that it is, which a cluster may read too
     transactional: bool = True  # every statement on one snapshot sees the same rows of it
+    is_view: bool = False
     # The parts that it is planned and searched in: partitions, child tables or a view's branches.
     partitions: int = field(default=1, kw_only=True)
     # Each column whose value rules partitions out, and how many ways it divides them.

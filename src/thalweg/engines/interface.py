@@ -270,7 +270,7 @@ class Engine(ABC):
         return IndexWalk() if self.indexed(scan.table, order[0].column) else None
 
     def can_price_fetch(self, table: Table) -> bool:
-        """Whether its profile foretells the time to read all of a table, as it cannot of a view."""
+        """Whether the time to read all of a table can be foretold from its size and the profile."""
         return False
 
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:

@@ -6,7 +6,7 @@ it uses every core by itself.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from threading import Lock
@@ -72,6 +72,7 @@ class Execution:
         self._sender = Sender(self._workspace)
         self._given_up: list[tuple[Adapter, Step, Record]] = []
         self._replans = 0
+        self._has_had_effects = False  # such as `nextval`'s, which starting again would repeat
         self._follow(self.fragments)
 
     def _follow(self, fragments: Fragments, done: Mapping[Step, Computed] | None = None) -> None:
@@ -81,7 +82,9 @@ class Execution:
         self._done = dict(done or {})
         self._unconfirmed = dict(plan.minimums)
         self._successor: Fragments | None = None
-        self._watchdog = plan.adapter and Watchdog(plan.adapter)
+        self._watchdog: Watchdog | None = None
+        if plan.adapter is not None and not self._has_had_effects:
+            self._watchdog = Watchdog(plan.adapter, bool(self._given_up))
         for fragment in self._waiting:
             self._workspace.buffers.pop(fragment.buffer, None)
         loops = [Loop(f, self._workspace, self.journal.records) for f in fragments.all if f.rounds]
@@ -173,8 +176,9 @@ class Execution:
                 lambda: self.failure or self._arrived(), WATCH_SECONDS if self._watchdog else None
             )
         if not has_news and self._watchdog:
-            if overdue := self._watchdog.overdue(self._fetcher.downloads, self.clock()):
-                self._give_up_fetch(overdue.fragment, overdue.record)
+            overdue = self._watchdog.overdue(self._fetcher.downloads, self.clock())
+            if overrun := {download.fragment: download.record for download in overdue}:
+                self._give_up_fetches(overrun)
         elif arrived := self._arrived():
             self._receive(arrived[0])
 
@@ -227,16 +231,17 @@ class Execution:
     def _compute(self, fragment: Fragment) -> None:
         record = self.journal.record(Movement.LOCAL, LOCAL, fragment.buffer)
         may_recover = self._has_fetches_to_start() and self._transaction.can_begin_again
+        fetches = [other for other in self._waiting if other.engine != LOCAL]
+        if fragment.relation.props.volatile:
+            self._has_had_effects, self._watchdog = True, None
         try:
-            fetches = [other for other in self._waiting if other.engine != LOCAL]
             limit = self._time_limit(fragment, fetches, self._workspace.cursor.interrupt)
             with limit if may_recover else nullcontext():
                 record.rows = self._workspace.compute(fragment)
         except Overran:
             self._fetcher.check()
             self._transaction.begin_again()
-            sources = [name for name in self._engines if name != LOCAL]
-            self._give_up(fragment, record, sources)
+            self._give_up({fragment: record}, fetches)
         except (duckdb.DataError, duckdb.InvalidInputException):
             successor = self._plan.after_failure() if may_recover else None
             if successor is None:
@@ -253,7 +258,9 @@ class Execution:
     ) -> AbstractContextManager[None]:
         """A fragment is worth no more time than it would take to do these fetches plainly."""
         adapter, top = self._plan.adapter, fragment.top
-        if not (adapter and top and adapter.is_speculative(top, fragment.relation)):
+        if not (
+            self._watchdog and adapter and top and adapter.is_speculative(top, fragment.relation)
+        ):
             return nullcontext()
         return time_limit(partial(adapter.patience, top, fragment.cost, scans_of(fetches)), stop)
 
@@ -287,7 +294,7 @@ class Execution:
                 self._waiting.remove(same)
                 download.fragment, download.record.buffer = same, same.buffer
 
-    def _give_up_fetch(self, fragment: Fragment, record: Record) -> None:
+    def _give_up_fetches(self, overrun: Mapping[Fragment, Record]) -> None:
         """Only ending its transaction is sure to stop a statement, so all sources begin again."""
         fresh = Fetcher(self.clock)
         fresh.held = self._fetcher.held
@@ -299,21 +306,23 @@ class Execution:
         for other in self._downloads:
             other.record.finished = other.record.finished or self.clock()
         self._downloads = []
-        self._give_up(fragment, record, [fragment.engine])
+        self._give_up(overrun, list(overrun))
         assert self._successor is not None
         self._follow(self._successor)
         self._open_snapshots()
 
-    def _give_up(self, fragment: Fragment, record: Record, sources: Collection[str]) -> None:
-        adapter, top = self._plan.adapter, fragment.top
+    def _give_up(self, overrun: Mapping[Fragment, Record], fetches: Sequence[Fragment]) -> None:
+        """Turn to a plan that does these `fetches` plainly."""
+        adapter = self._plan.adapter
         assert adapter is not None
-        assert top is not None
-        record.finished = self.clock()
-        adapter.note_overrun(top, record.seconds, 0.0)
-        self._given_up.append((adapter, top, record))
-        self._switch_to(
-            adapter.plain_plan(sources), record, f"given up after {record.seconds:.2f} s"
-        )
+        for fragment, record in overrun.items():
+            assert fragment.top is not None
+            record.finished = self.clock()
+            record.note = f"given up after {record.seconds:.2f} s"
+            adapter.note_overrun(fragment.top, record.seconds, 0.0)
+            self._given_up.append((adapter, fragment.top, record))
+        first, *_ = overrun.values()
+        self._switch_to(adapter.plain_plan(scans_of(fetches)), first, first.note)
 
     def _switch_to(self, successor: PhysicalPlan, record: Record, cause: str) -> None:
         """Start again from the tables, once the running fetches have ended."""
@@ -337,7 +346,7 @@ class Execution:
         except Overran:
             record = self.journal.record(Movement.FETCH, fragment.engine, fragment.buffer)
             record.started = began
-            self._give_up_fetch(fragment, record)
+            self._give_up_fetches({fragment: record})
         else:
             self._requests[fragment.buffer] = request
             self.journal.note_request(fragment, request)

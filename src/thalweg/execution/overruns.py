@@ -17,6 +17,8 @@ from thalweg.execution.fragments import Fragment
 GRACE_SECONDS = 0.55
 """Beyond the optimizer's patience, for a busy machine, a new connection or a cold cache."""
 
+_LATER_GRACE = 0.2  # the share of that which is left once a query has given something up
+
 
 class Overran(Exception):
     """Some work was stopped, which has ended its transaction."""
@@ -25,12 +27,13 @@ class Overran(Exception):
 class Watchdog:
     """Asked only once a query has waited for a while, so a quick one pays nothing for it."""
 
-    def __init__(self, adapter: Adapter) -> None:
+    def __init__(self, adapter: Adapter, has_given_up: bool) -> None:
         self._adapter = adapter
+        self._grace = GRACE_SECONDS * (_LATER_GRACE if has_given_up else 1)
         self._patience: dict[Download, float] = {}
 
-    def overdue(self, downloads: Sequence[Download], now: float) -> Download | None:
-        """A speculative fetch that has had its time, among all that the query has started.
+    def overdue(self, downloads: Sequence[Download], now: float) -> Iterator[Download]:
+        """The speculative fetches that have had their time, among all that the query has started.
 
         The fetches of one source may be taking turns on a connection. So each is allowed the time
         of all that are running, counted from when the source last did other work.
@@ -42,9 +45,8 @@ class Watchdog:
             others = [d for d in downloads if d.fragment.engine == source and d not in speculative]
             since = max([download.record.started, *(other.last_heard for other in others)])
             allowed = sum([self._patience_for(d) for d in running if d.fragment.engine == source])
-            if now - since > GRACE_SECONDS + allowed:
-                return download
-        return None
+            if now - since > self._grace + allowed:
+                yield download
 
     def _is_speculative(self, download: Download) -> bool:
         top = download.fragment.top

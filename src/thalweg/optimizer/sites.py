@@ -76,10 +76,14 @@ _LOCAL = Location(frozenset({LOCAL}))
 
 
 class Restraint(StrEnum):
-    """What a source is held back from, after a fragment has run for too long there."""
+    """What a source is held to, after a fragment has run for too long there. Loosest first."""
 
     NO_JOINS = "no joins"
     ONLY_SCANS = "only scans"  # with their own conditions, but no keys
+    WHOLE_TABLES = "whole tables"
+
+    def tighter(self) -> Restraint:
+        return Restraint.ONLY_SCANS if self is Restraint.NO_JOINS else Restraint.WHOLE_TABLES
 
 
 class Sites:
@@ -110,8 +114,10 @@ class Sites:
         known = self._evaluates.get((engine, scalar))
         if known is None:
             known = self.pushes and not scalar.volatile and self.engines[engine].evaluates(scalar)
-            if self.restraints.get(engine) is Restraint.ONLY_SCANS:
-                known = known and not isinstance(scalar, RuntimeFilter)
+            restraint = self.restraints.get(engine)
+            if restraint is Restraint.ONLY_SCANS and isinstance(scalar, RuntimeFilter):
+                known = False
+            known = known and restraint is not Restraint.WHOLE_TABLES
             self._evaluates[engine, scalar] = known
         return known
 
@@ -137,7 +143,7 @@ class Sites:
         restraint = self.restraints.get(source)
         if restraint is Restraint.NO_JOINS:
             return kind in (Join, JoinGraph, Subquery)
-        return restraint is Restraint.ONLY_SCANS and kind is not Scan
+        return restraint is not None and kind is not Scan
 
     def pin_penalty(self, kind: type[Relation], engine: str) -> float:
         """What is added to the cost of such an operator, if the user wants it in another engine."""

@@ -130,6 +130,9 @@ OVERRUN_OF_ESTIMATE, OVERRUN_OF_PLAIN_FETCH = 3, 2
 """A fragment may run for as long as fetching its tables would take. It gets this multiple of its
 own estimate if that is more, up to this multiple of the fetch."""
 
+LONG_FILTER_CALLS = 12
+"""A scan whose conditions have more calls than this may be given up too."""
+
 SURPRISE = 5
 """A fragment with this many times more or fewer rows than estimated may change the plan."""
 

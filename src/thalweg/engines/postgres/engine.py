@@ -80,6 +80,11 @@ class PostgresEngine(CachingEngine):
     def native(self, sql: str) -> Table:
         return self._catalog.native(sql)
 
+    def can_price_fetch(self, table: Table) -> bool:
+        """The server's planner has priced a view. A foreign table's rows come from elsewhere."""
+        is_native = isinstance(table, PostgresTable) and not table.oid
+        return table.transactional and not is_native
+
     def snapshot(self, tables: Sequence[Table]) -> Snapshot:
         own = [table for table in tables if isinstance(table, PostgresTable)]
         return PostgresSnapshot(self, self._server, own)

@@ -78,9 +78,8 @@ class CachingEngine(SqlEngine):
         return other
 
     def can_price_fetch(self, table: Table) -> bool:
-        """A foreign table, whose rows come from elsewhere, has no transactions."""
-        is_stored = isinstance(table, StoredTable) and table.path is not None and not table.is_view
-        return is_stored and table.transactional
+        """The size of a view or a native query is a guess."""
+        return isinstance(table, StoredTable) and table.path is not None and not table.is_view
 
     def forget(self, tables: Iterable[Table]) -> StaleCatalog:
         """Drop tables from the cache, and return the error that has the query planned again."""

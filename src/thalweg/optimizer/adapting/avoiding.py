@@ -33,7 +33,7 @@ def restraints_against_overruns(
         if overrun is None or not overrun.was_at_fault:
             continue
         tighter = {
-            source: Restraint.ONLY_SCANS if source in restraints else Restraint.NO_JOINS
+            source: restraints[source].tighter() if source in restraints else Restraint.NO_JOINS
             for source in (sources if top.engine == LOCAL else [top.engine])
         }
         if tighter.items() - restraints.items():

@@ -7,6 +7,7 @@ wrong the estimate was, and never happens to a fragment that would have been muc
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 
 from thalweg.algebra.relations import Join, Relation, Scan, Subquery, walk
 from thalweg.algebra.scalars import RuntimeFilter
@@ -14,7 +15,7 @@ from thalweg.engines.interface import Engine
 from thalweg.optimizer.costs import CostModel
 from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.history.lessons import Lessons
-from thalweg.optimizer.tuning import OVERRUN_OF_ESTIMATE, OVERRUN_OF_PLAIN_FETCH
+from thalweg.optimizer.tuning import LONG_FILTER_CALLS, OVERRUN_OF_ESTIMATE, OVERRUN_OF_PLAIN_FETCH
 
 
 def has_join(relation: Relation) -> bool:
@@ -24,15 +25,26 @@ def has_join(relation: Relation) -> bool:
 def is_speculative(relation: Relation, engine: Engine) -> bool:
     """Whether a source's fragment might take far longer than fetching its tables.
 
-    A view may be any amount of work, and reading all of it can only be more. So work on just one is
-    never given up.
+    Work on one table is not given up unless it is known what fetching all of that would cost.
     """
     if has_join(relation):
         return True
     scans = [node for node in walk(relation) if isinstance(node, Scan)]
+    if not all(engine.can_price_fetch(scan.table) for scan in scans):
+        return False
     has_keys = any(isinstance(p, RuntimeFilter) for scan in scans for p in scan.predicates)
-    is_plain = isinstance(relation, Scan) and not has_keys
-    return not is_plain and all(engine.can_price_fetch(scan.table) for scan in scans)
+    is_more_than_a_scan = not isinstance(relation, Scan)
+    reads_view = any(scan.table.is_view for scan in scans)  # which may be the slow part by itself
+    return has_keys or any(map(has_risky_filter, scans)) or (is_more_than_a_scan and not reads_view)
+
+
+def has_risky_filter(scan: Scan) -> bool:
+    """A long condition may cost more than sending the row. Any may spoil the plan of a view."""
+    conditions = [p for p in scan.predicates if not isinstance(p, RuntimeFilter)]
+    if scan.table.is_view:
+        return bool(conditions)
+    calls = (part for condition in conditions for part in condition.walk() if part.args)
+    return any(True for _ in islice(calls, LONG_FILTER_CALLS, None))
 
 
 def plain_seconds(scans: Iterable[Scan], engines: Mapping[str, Engine], lessons: Lessons) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from thalweg.algebra.plan import Computed, PhysicalPlan, Step, Timing, Transfer
@@ -103,9 +103,15 @@ class PlanAdapter:
             plain = max(plain, earlier.plain_seconds if earlier else 0.0)
         return patience.patience(estimated, plain)
 
-    def plain_plan(self, sources: Collection[str]) -> PhysicalPlan:
+    def plain_plan(self, scans: Sequence[Scan]) -> PhysicalPlan:
         whole = self.whole
-        restraints = {**whole.settings.restraints, **dict.fromkeys(sources, Restraint.ONLY_SCANS)}
+        restraints = dict(whole.settings.restraints)
+        for scan in scans:
+            source = scan.table.engine
+            if patience.has_risky_filter(scan):
+                restraints[source] = Restraint.WHOLE_TABLES
+            elif restraints.get(source) is not Restraint.WHOLE_TABLES:
+                restraints[source] = Restraint.ONLY_SCANS
         settings = replace(whole.settings, restraints=restraints)
         return whole.solve(whole.query, whole.engines, settings)
 

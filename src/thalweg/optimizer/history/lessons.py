@@ -9,8 +9,8 @@ from itertools import islice, product
 from math import log10
 from typing import NamedTuple
 
-from thalweg.algebra.plan import Step
-from thalweg.algebra.relations import Aggregate, Filter, Join, Relation, Scan
+from thalweg.algebra.plan import Step, Transfer
+from thalweg.algebra.relations import Aggregate, Filter, Join, Materialize, Relation, Scan
 from thalweg.engines.interface import CostProfile
 from thalweg.optimizer.history.fingerprints import Fingerprints
 from thalweg.optimizer.join_graph.graph import JoinGraph
@@ -78,8 +78,15 @@ NO_LESSONS = Lessons()
 
 
 def fragment_digest(top: Step, fingerprints: Fingerprints) -> str:
-    """The same SQL with ten times the keys, and so the rows, is another fragment."""
-    return f"{fingerprints.of(top.operator).digest}e{round(log10(max(top.rows, 1.0)))}"
+    """A fragment is known by its joins, if it has any, whatever stands above them.
+
+    The same SQL with ten times the keys, and so the rows, is another fragment.
+    """
+    below = top
+    while len(below.inputs) == 1 and not isinstance(below.operator, Transfer | Materialize):
+        below = below.inputs[0]
+    core = below if isinstance(below.operator, Join) else top
+    return f"{fingerprints.of(core.operator).digest}e{round(log10(max(core.rows, 1.0)))}"
 
 
 class KnownSizes:

@@ -48,7 +48,6 @@ class StoredField(Field):
 class StoredTable(Table):
     path: tuple[str, str] | None = None  # schema and name, unless it is a native query
     definition: Hashable = None  # differs once the table has been altered
-    is_view: bool = False
     index_orders: tuple[IndexOrder, ...] = ()  # that the dialect's ORDER BY can use
     sample: RowSample | None = None
 
