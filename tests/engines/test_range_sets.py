@@ -6,7 +6,7 @@ from random import Random
 import pyarrow as pa
 import pytest
 
-from thalweg.engines.sql.dialect.range_sets import bounds_of, coarsened, merged
+from thalweg.engines.sql.dialect.range_sets import bounds_of, coarsened, divided, merged
 
 VALUES = range(-5, 205)
 
@@ -48,3 +48,15 @@ def test_text_is_ordered_by_its_bytes():
     ranges = merged(table([("a", "c"), ("é", None), ("B", "Z"), ("b", "z")], pa.string()))
     assert bounds_of(ranges) == [("B", "Z"), ("a", "z"), ("é", None)]
     assert bounds_of(coarsened(ranges, 1)) == [("B", None)]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 500])
+def test_dividing_keeps_each_value_in_one_range(count):
+    bounds = [(-3, 40), (50, 50), (90, 200)]
+    ranges = pa.table(
+        [pa.array(ends, pa.int16()) for ends in zip(*bounds, strict=True)], ["a", "b"]
+    )
+    pieces = bounds_of(divided(ranges, count))
+    assert members(pieces) == members(bounds)
+    assert sum(high - low + 1 for low, high in pieces) == len(members(bounds))
+    assert len(pieces) >= min(count, len(members(bounds)))

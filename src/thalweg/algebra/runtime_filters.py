@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeGuard
 
 from thalweg.algebra.scalars import (
     Buffer,
     Call,
+    Column,
     KeyFilter,
     KeySet,
     KeySetFilter,
@@ -62,6 +64,16 @@ class Span(Call):
     @property
     def required(self) -> tuple[Scalar, ...]:
         return self.args[2:]
+
+
+def bounds_for(column: Column, key: Scalar) -> Span:
+    """A span for a few ranges around all the integer keys for a column."""
+    statistics = column.field.statistics if column.field else None
+    return Span("bounds", (key, key, key), column.type, detail=statistics)
+
+
+def is_bounds(key: Scalar) -> TypeGuard[Span]:
+    return type(key) is Span and key.name == "bounds"
 
 
 class Elements(Call):
@@ -130,6 +142,23 @@ def filter_by(pairs: Sequence[tuple[Scalar, Scalar]], buffer: Buffer) -> KeySetF
     if holds_ranges(key_set):
         return RangeFilter("in ranges", operands, BOOLEAN, detail=key_set)
     return KeyFilter("in keys", operands, BOOLEAN, detail=key_set)
+
+
+def stand_in(filter: KeySetFilter) -> KeySetFilter | None:
+    """The test of its keys' bounds, which a running plan may send in place of the keys."""
+    if type(filter) is not KeyFilter:
+        return None
+    for operand, key in pairs_of(filter):
+        if can_be_bounded((operand, key)) and type(operand) is Column:
+            return filter_by([(operand, bounds_for(operand, key))], filter.key_set.buffer)
+    return None
+
+
+def can_be_bounded(pair: tuple[Scalar, Scalar]) -> bool:
+    """Whether both are plain integers, of any two widths."""
+    return type(pair[1]) not in (Span, Elements) and all(
+        side.type.family is Family.INTEGER and has_ranges(side.type) for side in pair
+    )
 
 
 def pairs_of(filter: KeySetFilter) -> tuple[tuple[Scalar, Scalar], ...]:

@@ -11,6 +11,7 @@ from thalweg.algebra.plan import PhysicalPlan
 from thalweg.algebra.scalars import Buffer
 from thalweg.engines.interface import Request
 from thalweg.execution.fragments import Fragment, Fragments
+from thalweg.execution.key_bounds import sent_for
 from thalweg.execution.records import Movement, PlanChange, Record
 
 
@@ -21,6 +22,7 @@ class Journal:
         self.later_plans: dict[PlanChange, Fragments] = {}
         self._began = perf_counter()
         self._estimates: dict[Buffer, float] = {}
+        self._key_counts = dict(first.plan.key_counts)
         self._expect(first.all)
 
     def clock(self) -> float:
@@ -35,8 +37,9 @@ class Journal:
         for buffer, rows in request.shipped.items():
             self._note_sent(Movement.SHIP, fragment, buffer, rows)
         for key_set in fragment.key_sets:
-            keys = request.keys.get(key_set)
+            keys = sent_for(key_set, request)
             self._note_sent(Movement.KEYS, fragment, key_set.buffer, keys, "dropped: too many")
+            self.records[-1].estimated_rows = self._key_counts[key_set]
 
     def note_kept_local(self, fragment: Fragment, stand_ins: list[Fragment], cause: str) -> None:
         for read in fragment.reads:
@@ -48,6 +51,7 @@ class Journal:
         """Its fragments, which are numbered after those of the earlier plans."""
         self.changes.append(change := PlanChange(self.clock(), cause))
         fragments = self.later_plans[change] = Fragments(plan, earlier=len(self._estimates))
+        self._key_counts |= plan.key_counts
         self._expect(fragments.all)
         return fragments
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from thalweg.algebra.scalars import Buffer, KeySet
 from thalweg.engines.interface import Engine, Request, Unshippable
 from thalweg.execution.fragments import Fragment
+from thalweg.execution.key_bounds import with_bounds
 from thalweg.execution.workspace import Workspace
 
 
@@ -20,7 +21,7 @@ class Sender:
     def request(
         self, fragment: Fragment, engine: Engine, key_limits: Mapping[KeySet, int]
     ) -> Request:
-        """Sets of too many keys are left out. Too many rows raise `Unshippable`."""
+        """Sets of too many keys give way to their bounds. Too many rows raise `Unshippable`."""
         shipped = self._shipped(fragment, engine.profile.max_shipped_values)
         keys = {}
         for key_set in fragment.key_sets:
@@ -28,7 +29,7 @@ class Sender:
                 self._keys[key_set] = self._workspace.keys(key_set, key_limits[key_set])
             if (rows := self._keys[key_set]) is not None:
                 keys[key_set] = rows
-        return fragment.request(shipped, keys)
+        return with_bounds(fragment.request(shipped, keys), engine, self._workspace)
 
     def forget_keys(self, fragments: Iterable[Fragment]) -> None:
         """These are to run again, on new rows."""

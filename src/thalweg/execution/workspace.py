@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from thalweg.algebra.equality import blurred
 from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation, Sort
-from thalweg.algebra.runtime_filters import Span
+from thalweg.algebra.runtime_filters import Span, is_bounds
 from thalweg.algebra.scalars import Buffer, Column, KeySet, any_of, predicate
 from thalweg.algebra.types import Family
 from thalweg.engines.duckdb.dialect import DuckDbDialect
@@ -21,6 +21,8 @@ from thalweg.execution.fragments import Fragment
 from thalweg.execution.key_sets import (
     MOST_RANGES_READ,
     bounds_query,
+    buckets_query,
+    few_ranges,
     with_lists_unnested,
     worth_sending,
 )
@@ -92,6 +94,9 @@ class Workspace:
         """
         stored = tuple(self.buffers[key_set.buffer].columns)
         read: Relation = Read(key_set.buffer, stored, stored)
+        if is_bounds(bounds := key_set.keys[0]):
+            buckets = self._at_most(*buckets_query(read, bounds), MOST_RANGES_READ)
+            return None if buckets is None else few_ranges(buckets, bounds)
         if isinstance(span := key_set.keys[0], Span):
             ranges = self._at_most(*bounds_query(read, span), MOST_RANGES_READ)
             return None if ranges is None else worth_sending(ranges, span, limit)

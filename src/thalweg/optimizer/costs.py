@@ -26,7 +26,7 @@ from thalweg.algebra.relations import (
     Window,
     With,
 )
-from thalweg.algebra.runtime_filters import AnyFilter, Span, key_set_filters
+from thalweg.algebra.runtime_filters import AnyFilter, Span, is_bounds, key_set_filters
 from thalweg.algebra.scalars import Call, Column, Literal, RuntimeFilter, Scalar, SortKey
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.algebra.types import DOUBLE, TIMESTAMPTZ, Family
@@ -319,6 +319,8 @@ class CostModel:
         if len(parts := test.parts()) > 1:
             return sum([self.key_set(engine, part) for part in parts])
         operands = [own for own, _ in test.pairs]
+        if is_bounds(test.pairs[0][1]):
+            return LOCAL_STEP_SECONDS + test.supplier.rows * self.profiles[LOCAL].aggregate_row
         if type(test.pairs[0][1]) is Span:
             sorting = test.key_count * log2(test.key_count + 1) * self.profiles[LOCAL].sort_row
             return LOCAL_STEP_SECONDS + sorting + min(test.key_count, PRICED_RANGES) * RANGE_SECONDS

@@ -10,7 +10,10 @@ from thalweg.algebra.runtime_filters import (
     AnyFilter,
     Elements,
     Span,
+    bounds_for,
+    can_be_bounded,
     filter_by,
+    is_bounds,
     pairs_of,
 )
 from thalweg.algebra.scalars import Column, KeySetFilter, Scalar
@@ -37,6 +40,11 @@ def forms(sites: Sites, scan: Scan, pair: KeyPair, is_alone: bool) -> Iterator[K
         either = operand.rewritten(lambda term: _term(sites, scan, term))
         if either and sites.evaluates(engine, either):
             yield either, key
+        return
+    if is_bounds(key):
+        if type(operand) is Column and can_be_bounded((operand, key.low)):
+            bounded = operand, bounds_for(operand, key.low)
+            yield from [bounded] if _can_filter(sites, engine, bounded) else []
         return
     is_exact = not isinstance(key, Span) and _can_filter(sites, engine, pair)
     may_be_ranges = not isinstance(key, Elements) and not (is_exact and type(operand) is Column)

@@ -101,6 +101,9 @@ MAX_KEY_COLUMNS = 4
 FURTHER_FILTER_ROWS = 5_000
 """Beside keys, ranges from the same rows are sent only if they spare so many rows more."""
 
+MANY_KEYS, BOUNDED_SHARE = 2_000, 0.75
+"""The bounds of more keys than this are priced too, if they keep at most this share of the rows."""
+
 MAX_RANGES, ROWS_PER_RANGE = 20_000, 200
 """Sending a range costs about as much as fetching so many rows. Of more ranges than that repays,
 or than the most, the nearest are joined into one."""

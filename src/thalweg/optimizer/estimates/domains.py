@@ -13,6 +13,7 @@ from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.interface import KeyValues
 from thalweg.optimizer.estimates.common_values import CommonValues
 from thalweg.optimizer.estimates.estimate import Estimate, KeyTest, Spread, damped_product
+from thalweg.optimizer.estimates.extents import whole_extent
 from thalweg.optimizer.estimates.matching import match, matching_universe, share_with_keys
 from thalweg.optimizer.estimates.selectivity import position
 from thalweg.optimizer.join_graph.graph import JoinGraph
@@ -67,7 +68,8 @@ class Domains:
         # A sample of pages meets few of the values of a column that is stored in order.
         if abs(statistics.correlation) > _CLUSTERED:
             distinct = max(distinct, min(domain, scan.table.rows / 2))
-        return Spread(distinct, domain, CommonValues.of(statistics))
+        extent = whole_extent(statistics) if column.type.family is Family.INTEGER else None
+        return Spread(distinct, domain, CommonValues.of(statistics), extent)
 
     def busiest_keys(self, scan: Scan) -> KeyValues | None:
         """The values of a scan's unique column that are common in the columns joined to it."""
@@ -108,7 +110,9 @@ class Domains:
             own_values, keys = input.spread(own), supplier.spread(key)
             return share_with_keys(own_values, keys, supplier.rows, key_count)
         sizes = [matching_universe(input.spread(a), supplier.spread(b)) for a, b in pairs]
-        return min(1.0, key_count / self._combined(sizes, pairs))
+        # The universe takes the columns to be independent, and so must the count of keys.
+        mixes = min(supplier.rows, prod([supplier.spread(key).distinct for _, key in pairs]))
+        return min(1.0, max(key_count, mixes) / self._combined(sizes, pairs))
 
     def _combined(self, sizes: Sequence[float], pairs: KeyPairs) -> float:
         """The universe of several keys together, given that of each."""

@@ -9,7 +9,7 @@ from math import inf, prod
 from typing import NamedTuple
 
 from thalweg.algebra.periods import DAY, Period
-from thalweg.algebra.runtime_filters import apart
+from thalweg.algebra.runtime_filters import apart, is_bounds
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, is_call
 from thalweg.algebra.types import DATE, Family
 from thalweg.optimizer.estimates.buckets import bucket_count, periods_spanned
@@ -23,12 +23,17 @@ _NEARLY_ALL = 0.9
 _DAYS = {"hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 30.4, "quarter": 91.3, "year": 365.2}
 
 
+Extent = tuple[float, float]
+"""The least and the greatest value of an integer column."""
+
+
 class Spread(NamedTuple):
     """A column's values. A filter on another column thins `distinct` but leaves `domain`."""
 
     distinct: float
     domain: float
     common: CommonValues | None = None
+    extent: Extent | None = None
 
 
 @dataclass(slots=True)
@@ -40,6 +45,8 @@ class Estimate:
     def spread(self, scalar: Scalar) -> Spread:
         if type(scalar) is Column:
             return self.spreads.get(scalar) or Spread(self.rows, self.rows)
+        if is_bounds(scalar):
+            return Spread(1.0, 1.0)
         if _casts_integer(scalar):
             return self.spread(scalar.args[0])
         if type(scalar) is Call and scalar.name == "case":
@@ -96,8 +103,8 @@ class Estimate:
             return Estimate(self.rows, dict(self.spreads))
         rows, lost = max(1.0, self.rows * share), 1 - share
         spreads = {
-            column: Spread(max(1.0, count * (1 - lost ** (self.rows / count))), domain, common)
-            for column, (count, domain, common) in self.spreads.items()
+            column: Spread(max(1.0, n * (1 - lost ** (self.rows / n))), domain, common, extent)
+            for column, (n, domain, common, extent) in self.spreads.items()
         }
         return Estimate(rows, spreads)
 
@@ -118,6 +125,13 @@ class KeyTest(NamedTuple):
         if len(self.pairs) == 1 or len(groups := apart(self.pairs)) == 1:
             return [self]
         return [KeyTest.of(pairs, self.supplier) for pairs in groups]
+
+
+def overlap(first: Extent | None, second: Extent | None) -> Extent | None:
+    if first is None or second is None:
+        return first or second
+    low = max(first[0], second[0])
+    return low, max(low, min(first[1], second[1]))
 
 
 def damped_product(counts: list[float]) -> float:

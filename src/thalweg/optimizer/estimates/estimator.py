@@ -25,7 +25,7 @@ from thalweg.algebra.relations import (
     Values,
     With,
 )
-from thalweg.algebra.runtime_filters import AnyFilter, Span, as_pair, key_set_filters
+from thalweg.algebra.runtime_filters import AnyFilter, Span, as_pair, is_bounds, key_set_filters
 from thalweg.algebra.scalars import (
     NO_COLUMNS,
     Buffer,
@@ -42,7 +42,8 @@ from thalweg.cascades import Group
 from thalweg.engines.interface import Engine
 from thalweg.optimizer.estimates.common_values import MOST_LISTED, CommonValues
 from thalweg.optimizer.estimates.domains import Domains
-from thalweg.optimizer.estimates.estimate import Estimate, KeyTest, Spread
+from thalweg.optimizer.estimates.estimate import Estimate, KeyTest, Spread, overlap
+from thalweg.optimizer.estimates.extents import narrow_extents, share_within
 from thalweg.optimizer.estimates.filters import ByColumn, Samples, damped_share, is_lookup
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
 from thalweg.optimizer.estimates.joins import joined
@@ -210,16 +211,17 @@ class Estimator:
             output = input.thinned(damped_share([*shares.values()]))
         for column, share in shares.items():
             if column is not None:
-                _, domain, common = input.spread(column)
+                _, domain, common, _ = input.spread(column)
                 if common:
                     common = common.filtered(value_test(column, by_column[column]), share)
                 _narrow(output, column, domain * share, common)
         for condition in by_column.get(None, ()):
             if is_call(condition, "is not null") and type(operand := condition.args[0]) is Column:
-                _, domain, common = output.spread(operand)
+                _, domain, common, _ = output.spread(operand)
                 _narrow(output, operand, domain, common and common.among(1.0))
         if scan is not None and shares and not is_lookup(scan, shares):
             self._note_busiest_keys(output, scan, by_column)
+            narrow_extents(output, by_column)
         for key_filter in key_filters:
             output = self._key_filtered(output, key_filter)
         return output
@@ -233,17 +235,24 @@ class Estimator:
         if passes := self.samples.passes(scan, by_column, keys):
             left = sum(passes.values())
             filtered.rows = max(filtered.rows, left)
-            distinct, domain, _ = filtered.spread(keys.key)
+            distinct, domain, _, extent = filtered.spread(keys.key)
             common = CommonValues.of_key(passes, filtered.rows)
-            filtered.spreads[keys.key] = Spread(max(distinct, left), domain, common)
+            filtered.spreads[keys.key] = Spread(max(distinct, left), domain, common, extent)
 
     def _key_filtered(self, input: Estimate, filter: RuntimeFilter) -> Estimate:
         test = self.key_test(filter)
-        output = input.thinned(self.kept_share(input, test))
+        share = self.kept_share(input, test)
+        output = input.thinned(share)
         for operand, key in test.pairs:
-            if type(operand) is Column and type(key) is not Span:
-                common = output.spread(operand).common
+            if type(operand) is not Column:
+                continue
+            _, domain, common, _ = output.spread(operand)
+            if is_bounds(key):
+                _narrow(output, operand, domain * share, common)
+                _confine(output, operand, test.supplier.spread(key.low))
+            elif type(key) is not Span:
                 _narrow(output, operand, test.supplier.spread(key).distinct, common)
+                _confine(output, operand, test.supplier.spread(key))
         return output
 
     def key_test(self, filter: RuntimeFilter) -> KeyTest:
@@ -264,6 +273,9 @@ class Estimator:
         if len(parts := test.parts()) > 1:
             return prod([self.kept_share(input, part) for part in parts])
         operand, key = test.pairs[0]
+        if is_bounds(key):
+            own, keys = input.spread(operand), test.supplier.spread(key.low)
+            return max(share_within(operand, own.extent, keys.extent), 1 / input.rows)
         if type(key) is Span:
             return range_share(operand, key, test.supplier, input.spread(operand).domain)
         if type(operand) is not AnyFilter:
@@ -342,7 +354,12 @@ def _supplying(rows: Estimate, keys: tuple[Scalar, ...]) -> tuple[Estimate, tupl
     return rows.thinned(selectivity(key.args[:1], rows)), key.args[1:2]
 
 
+def _confine(estimate: Estimate, column: Column, keys: Spread) -> None:
+    own = estimate.spread(column)
+    estimate.spreads[column] = own._replace(extent=overlap(own.extent, keys.extent))
+
+
 def _narrow(estimate: Estimate, column: Column, values: float, common: CommonValues | None) -> None:
     values = max(1.0, values)
-    distinct, domain, _ = estimate.spread(column)
-    estimate.spreads[column] = Spread(min(distinct, values), min(domain, values), common)
+    distinct, domain, _, extent = estimate.spread(column)
+    estimate.spreads[column] = Spread(min(distinct, values), min(domain, values), common, extent)

@@ -86,15 +86,15 @@ class JoinSizes:
         """A column's values in a set, of which there can be no more than `most`."""
         number = self.connections.class_numbers.get(column)
         if number is None:
-            distinct, domain, common = self._spreads[column]
+            distinct, domain, common, extent = self._spreads[column]
         else:
             # Other joins thin the rows, and a value is lost once all of its rows are.
-            _, (distinct, domain, common), repeats = self._agreement(number, mask)
+            _, (distinct, domain, common, extent), repeats = self._agreement(number, mask)
             rows = self._rows_of_members(mask & self.connections.class_masks[number])
             lost = 1 - self.rows.get(mask, rows) / rows
             if lost > 0:
                 distinct *= 1 - lost**repeats
-        return Spread(max(min(distinct, most), 1.0), domain, common)
+        return Spread(max(min(distinct, most), 1.0), domain, common, extent)
 
     def estimate(self, mask: int, columns: Iterable[Column], rows: float) -> Estimate:
         return Estimate(max(rows, 1.0), {c: self.spread(c, mask, rows) for c in columns})

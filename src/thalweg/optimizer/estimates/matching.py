@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from thalweg.optimizer.estimates.estimate import Spread
+from thalweg.optimizer.estimates.estimate import Spread, overlap
 
 # Lists of common values may be out of date, so they never make a join next to nothing.
 _LEAST_OF_UNIFORM = 0.05
@@ -35,7 +35,8 @@ def match(left: Spread, right: Spread) -> Match:
     else:
         common = None
     distinct = max(1.0, left.distinct * right.distinct / universe)
-    return Match(chance, Spread(distinct, min(left.domain, right.domain), common))
+    extent = overlap(left.extent, right.extent)
+    return Match(chance, Spread(distinct, min(left.domain, right.domain), common, extent))
 
 
 def share_with_keys(own: Spread, keys: Spread, key_rows: float, key_count: float) -> float:

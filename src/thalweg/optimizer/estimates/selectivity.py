@@ -95,6 +95,16 @@ def selectivity(conditions: Iterable[Scalar], input: Estimate) -> float:
     return min(share, 1.0)
 
 
+def shares_between(column: Column, conditions: Iterable[Scalar]) -> tuple[float, float] | None:
+    """The shares of a column's values below the two ends of the range that the conditions leave."""
+    low, high = 0.0, 1.0
+    for condition in conditions:
+        if isinstance(condition, Call) and (below := _share_below(column, condition)) is not None:
+            is_upper = condition.name[0] == "<"
+            low, high = (low, min(high, below)) if is_upper else (max(low, below), high)
+    return None if (low, high) == (0.0, 1.0) else (low, high)
+
+
 def _selectivity(condition: Scalar, input: Estimate) -> float:
     if type(condition) is Literal:
         return 1.0 if condition.value else 0.0

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from thalweg.algebra.relations import Filter, Join, Materialize, Relation
-from thalweg.algebra.runtime_filters import Span
+from thalweg.algebra.runtime_filters import Span, is_bounds
 from thalweg.algebra.scalars import Column, columns_of
 from thalweg.optimizer.estimates.estimate import Estimate, Spread
 from thalweg.optimizer.join_graph.connections import Connections
@@ -51,7 +51,7 @@ class TreeBuilder:
     @property
     def sends_ranges(self) -> bool:
         tests = [test for read in self._readings.values() for _, test in read.supplies]
-        return any(type(key) is Span for test in tests for _, key in test.pairs)
+        return any(type(key) is Span and not is_bounds(key) for t in tests for _, key in t.pairs)
 
     def relation(self, buffer_name: Callable[[], str]) -> Relation:
         table = self._table

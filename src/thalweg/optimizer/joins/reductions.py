@@ -11,19 +11,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log
+from typing import NamedTuple
 
 from thalweg.algebra.relations import Relation, Scan
-from thalweg.algebra.runtime_filters import apart
+from thalweg.algebra.runtime_filters import apart, bounds_for, can_be_bounded, is_bounds
 from thalweg.algebra.scalars import Buffer, Column, Scalar
+from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.estimates.estimate import Estimate, KeyTest
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
 from thalweg.optimizer.joins.operand_keys import OperandKeys
 from thalweg.optimizer.joins.trees import Access, Reading, Supply, Tree
-from thalweg.optimizer.key_sinking import sink
+from thalweg.optimizer.key_sinking import KeyPairs, sink
 from thalweg.optimizer.subplans import Subplans
 from thalweg.optimizer.tuning import (
+    BOUNDED_SHARE,
     FILTERING_SHARE,
     FURTHER_FILTER_ROWS,
+    MANY_KEYS,
     SIMILAR_KEY_COUNTS,
 )
 
@@ -33,6 +37,11 @@ class Allowance:
     """How many more times, in this query, keys may be tried on more than a scan."""
 
     tries: int
+
+
+class Filtering(NamedTuple):
+    test: KeyTest
+    share: float  # of an operand's rows, which pass it
 
 
 class Reductions:
@@ -45,22 +54,34 @@ class Reductions:
         self._allowance = allowance
         self._keys = OperandKeys(sizes.connections, subplans.sites)
         self._buffers: dict[int, Buffer] = {}
-        self._filters: dict[tuple[Access, Tree], tuple[KeyTest, float] | None] = {}
+        self._filters: dict[tuple[Access, Tree], list[Filtering]] = {}
         self._subqueries: dict[object, Reading | None] = {}
-        self._sunk: dict[tuple[Access, tuple[int, ...]], Relation | None] = {}
+        self._sunk: dict[object, Relation | None] = {}
 
     def buffer(self, supplier: int) -> Buffer:
         """It gets its name if a tree that uses it is offered."""
         return self._buffers.setdefault(supplier, Buffer(""))
 
     def reduce(self, reading: Reading, supplier: Tree) -> Reading | None:
-        """The reading with one more set of keys, if those would filter it."""
+        """The reading with one more set of keys, or with their bounds, if those would filter it."""
+        access = reading.access
+        if (filters := self._filters.get((access, supplier))) is None:
+            filters = self._filters[access, supplier] = self._filters_of(access, supplier)
+        readings = [r for filter in filters if (r := self._reduced(reading, supplier, *filter))]
+        if len(readings) < 2:
+            return readings[0] if readings else None
+        return min(readings, key=self._cost_in_duckdb)
+
+    def _cost_in_duckdb(self, reading: Reading) -> float:
+        engine, columns = reading.access.engine, self._connections.needed(reading.access.operand)
+        if engine == LOCAL:
+            return reading.cost
+        return reading.cost + self._subplans.costs.fetch(engine, reading.rows, columns)
+
+    def _reduced(
+        self, reading: Reading, supplier: Tree, test: KeyTest, share: float
+    ) -> Reading | None:
         access, costs = reading.access, self._subplans.costs
-        if (access, supplier) not in self._filters:
-            self._filters[access, supplier] = self._filter(access, supplier)
-        if (filter := self._filters[access, supplier]) is None:
-            return None
-        test, share = filter
         supplies = (*reading.supplies, Supply(supplier, test))
         if type(access.expression) is not Scan:
             return self._reduce_subquery(access, supplies)
@@ -98,7 +119,7 @@ class Reductions:
         """The operand with a key filter for each supply, unless the last reaches no scan."""
         if not supplies:
             return access.expression
-        identity = access, tuple([supply.supplier.mask for supply in supplies])
+        identity = access, tuple([(supplier.mask, test.pairs) for supplier, test in supplies])
         if identity not in self._sunk:
             *earlier, (supplier, test) = supplies
             before = self.rewritten(access, earlier) or access.expression
@@ -106,16 +127,34 @@ class Reductions:
             self._sunk[identity] = None if after is before else after
         return self._sunk[identity]
 
-    def _filter(self, access: Access, supplier: Tree) -> tuple[KeyTest, float] | None:
-        """The supplier's keys for an operand, and the share of its rows that they keep."""
+    def _filters_of(self, access: Access, supplier: Tree) -> list[Filtering]:
+        """The ways in which a supplier could filter an operand."""
         if not (pairs := self._keys.supplied(access, supplier.mask)):
-            return None
+            return []
         spreads = {
             column: self._sizes.spread(column, supplier.mask, self._fewest_rows(supplier, column))
             for _, key in pairs
             for column in key.columns
         }
-        keys, estimate = Estimate(max(supplier.rows, 1.0), spreads), self._subplans.estimate
+        keys = Estimate(max(supplier.rows, 1.0), spreads)
+        ways = self._by_keys(access, pairs, keys), self._by_bounds(access, pairs, keys)
+        return [*filter(None, ways)]
+
+    def _by_bounds(self, access: Access, pairs: KeyPairs, keys: Estimate) -> Filtering | None:
+        """Keys that are too many to send may all lie in one stretch of the operand's values."""
+        if keys.rows < MANY_KEYS:
+            return None
+        ways = []
+        for own, key in pairs:
+            if type(own) is Column and can_be_bounded((own, key)):
+                test = KeyTest(((own, bounds_for(own, key)),), keys, 1.0)
+                share = self._subplans.estimate.kept_share(access.estimate, test)
+                if share <= BOUNDED_SHARE and keys.spread(key).distinct >= MANY_KEYS:
+                    ways.append(Filtering(test, share))
+        return min(ways, key=lambda way: way.share, default=None)
+
+    def _by_keys(self, access: Access, pairs: KeyPairs, keys: Estimate) -> Filtering | None:
+        estimate = self._subplans.estimate
         chosen: list[tuple[Scalar, Scalar]] = []
         kept = 1.0
         for part in apart(pairs):
@@ -126,7 +165,7 @@ class Reductions:
             if share <= FILTERING_SHARE and (not chosen or spared >= FURTHER_FILTER_ROWS):
                 chosen += part
                 kept *= share
-        return (KeyTest.of(chosen, keys), kept) if chosen else None
+        return Filtering(KeyTest.of(chosen, keys), kept) if chosen else None
 
     def _fewest_rows(self, tree: Tree, column: Column) -> float:
         """A column has no more values than any join on its way up had rows."""
@@ -139,5 +178,5 @@ class Reductions:
 
 
 def _likeness(supply: Supply) -> tuple[tuple[Scalar, ...], int]:
-    operands = tuple([own for own, _ in supply.test.pairs])
+    operands = tuple([key if is_bounds(key) else own for own, key in supply.test.pairs])
     return operands, int(log(max(supply.test.key_count, 1.0), SIMILAR_KEY_COUNTS))

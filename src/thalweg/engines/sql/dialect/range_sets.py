@@ -57,6 +57,25 @@ def coarsened(ranges: pa.Table, count: int) -> pa.Table:
     return _with_gaps(ranges, np.sort(widest))
 
 
+def divided(ranges: pa.Table, count: int) -> pa.Table:
+    """Closed ranges of integers, cut where that makes about so many of like width."""
+    if len(ranges) >= count or not pa.types.is_integer(ranges[0].type):
+        return ranges
+    if any(column.null_count for column in ranges.columns):
+        return ranges
+    bounds = bounds_of(ranges)
+    width = -(-sum([high - low + 1 for low, high in bounds]) // count)
+    pieces = [
+        (start, min(start + width - 1, high))
+        for low, high in bounds
+        for start in range(low, high + 1, width)
+    ]
+    type = ranges[0].type
+    stored = np.dtype(str(type))
+    ends = [from_numpy(np.array(values, stored), type) for values in zip(*pieces, strict=True)]
+    return pa.table(ends, _NAMES)
+
+
 def bounds_of(ranges: pa.Table) -> Bounds:
     """The ranges as the values that literals hold."""
     return list(zip(*map(_values, ranges.columns), strict=True))

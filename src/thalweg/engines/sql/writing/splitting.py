@@ -24,11 +24,12 @@ from thalweg.algebra.relations import (
     Scan,
     Window,
 )
-from thalweg.algebra.runtime_filters import RangeFilter
+from thalweg.algebra.runtime_filters import RangeFilter, is_bounds
 from thalweg.algebra.scalars import Column, KeySetFilter
 from thalweg.algebra.tables import Table
 from thalweg.algebra.windows import WindowCall
 from thalweg.engines.interface import Engine, Request
+from thalweg.engines.sql.dialect.range_sets import divided
 from thalweg.engines.sql.writing.index_ranges import narrowest_range
 from thalweg.engines.sql.writing.requests import Share
 
@@ -158,6 +159,8 @@ def _key_batches(
             if indexed and type(filter) is RangeFilter:
                 needed = max(needed, ceil(len(keys) / _RANGES_IN_A_BATCH))
             count = max(needed, ways if indexed else 1)
+            if indexed and is_bounds(filter.key_set.keys[0]):
+                keys = divided(keys, count)
             if count > max(len(best), 1):
                 best = [Share(leaf, None, filter, batch) for batch in _slices(keys, count)]
     return best
