@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
+from statistics import median
 
 import pytest
 
@@ -16,21 +17,25 @@ packed_either_way = pytest.mark.parametrize("way", [BY_PAGES, IN_ONE_PACK], ids=
 
 
 @pytest.fixture
-def packed(monkeypatch):
-    """Whether each statement so far was a pack."""
+def scripts(monkeypatch):
+    """Those that have fetched rows so far."""
     sent, copy = [], PostgresConnection.copy
 
     def noting(connection, script, verbatim=()):
         if script.startswith("SAVEPOINT"):
-            sent.append("string_agg" in script)
+            sent.append(script)
         return copy(connection, script, verbatim)
 
     monkeypatch.setattr(PostgresConnection, "copy", noting)
     return sent
 
 
+def packed(scripts):
+    return ["string_agg" in script for script in scripts]
+
+
 @packed_either_way
-def test_integers_that_share_a_word_keep_their_signs(postgres, source, packed, way):
+def test_integers_that_share_a_word_keep_their_signs(postgres, source, scripts, way):
     wide, narrow = [-(2**31), -1, 0, 1, 2**31 - 1], [-(2**15), -1, 0, 2**15 - 1]
     rows = list(product(wide, wide, narrow, narrow, [7]))
     postgres.execute(f"""
@@ -38,7 +43,7 @@ def test_integers_that_share_a_word_keep_their_signs(postgres, source, packed, w
             e int NOT NULL);
         INSERT INTO t VALUES {", ".join(map(str, rows))}""")
     assert source.rows("t", **way) == rows
-    assert any(packed)
+    assert any(packed(scripts))
 
 
 @packed_either_way
@@ -68,38 +73,38 @@ def test_nulls_keep_their_places(postgres, source, way, nulls):
     assert source.rows("t", **way) == source.rows("t")
 
 
-def test_packing_is_given_up_where_every_run_of_pages_defeats_it(postgres, open_source, packed):
+def test_packing_is_given_up_where_every_run_of_pages_defeats_it(postgres, open_source, scripts):
     postgres.execute("""
         CREATE TABLE t (id int, x text) WITH (fillfactor = 10);
         INSERT INTO t SELECT g, chr(31) || repeat('x', 900) FROM generate_series(1, 1500) g""")
     source = open_source(postgres.url, max_connections=1)
     assert len(source.rows("t", rows=1e8)) == 1500
-    assert sum(packed) <= 4
+    assert sum(packed(scripts)) <= 4
 
 
-def test_long_values_of_another_column_do_not_prevent_packing(postgres, source, packed):
+def test_long_values_of_another_column_do_not_prevent_packing(postgres, source, scripts):
     postgres.execute("""
         CREATE TABLE t (label text, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
         INSERT INTO t VALUES ('a', repeat('x', 9000)); ANALYZE t""")
     assert source.rows(source.scan("t", "label"), **IN_ONE_PACK) == [("a",)]
     assert source.rows(source.scan("t", "body"), **IN_ONE_PACK) == [("x" * 9000,)]
-    assert packed == [True, False]
+    assert packed(scripts) == [True, False]
 
 
-def test_a_large_view_is_one_pack_in_several_batches(postgres, source, packed):
+def test_a_large_view_is_one_pack_in_several_batches(postgres, source, scripts):
     postgres.execute("CREATE VIEW v AS SELECT g, g::text AS x FROM generate_series(1, 250000) g")
     scan = source.scan("v")
     with source.begin(scan) as snapshot:
         [part] = snapshot.fetch(Request(scan, scan.columns, rows=1e5)).parts
         batches = list(part.batches())
-    assert packed == [True]
+    assert packed(scripts) == [True]
     assert len(batches) == 4
     assert [x for batch in batches for x in batch[1].to_pylist()] == [
         str(g + 1) for g in range(250_000)
     ]
 
 
-def test_parts_do_not_all_hold_a_pack_for_a_slow_reader(postgres, source, packed, monkeypatch):
+def test_parts_do_not_all_hold_a_pack_for_a_slow_reader(postgres, source, scripts, monkeypatch):
     monkeypatch.setattr(fetching, "_STATEMENT_BYTES", 4000)
     monkeypatch.setattr(fetching, "_RANGE_SCANS", 0)
     postgres.execute("CREATE TABLE t AS SELECT g FROM generate_series(1, 20000) g; ANALYZE t")
@@ -117,7 +122,26 @@ def test_parts_do_not_all_hold_a_pack_for_a_slow_reader(postgres, source, packed
         counts, most = threads.map(read, parts), 2 * source.profile.workers
         try:
             eventually(lambda: len(holding) >= most)
-            assert len(packed) == most < len(parts)
+            assert len(scripts) == most < len(parts)
         finally:
             reading.set()
         assert sum(counts) == 20_000
+
+
+def test_very_long_rows_among_short_ones_arrive_whole(postgres, source):
+    sizes = [3_000_000, 1, 300_000, 300_000, 0, 3_000_000]
+    postgres.execute(f"""
+        CREATE TABLE t AS SELECT i, repeat('x', size) AS x, ARRAY[size] AS sizes
+        FROM unnest(ARRAY{sizes}) WITH ORDINALITY AS u(size, i)""")
+    assert source.rows("t") == [(i + 1, "x" * size, [size]) for i, size in enumerate(sizes)]
+
+
+def test_a_stretch_of_an_index_is_packed_without_reading_the_rest(postgres, connect, scripts):
+    postgres.execute("""
+        CREATE TABLE t AS SELECT g AS id, g % 7 AS x FROM generate_series(1, 300000) g;
+        CREATE INDEX ON t (id); ANALYZE t""")
+    db = connect(postgres.url)
+    for least, by_pages in (210_000, False), (30_000, True):
+        result = db.sql(f"SELECT median(id + x) FROM t WHERE id > {least}")
+        assert result.fetchall() == [(median(g + g % 7 for g in range(least + 1, 300_001)),)]
+        assert any("ctid" in script for script in scripts) == by_pages

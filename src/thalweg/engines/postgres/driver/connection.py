@@ -23,6 +23,7 @@ from thalweg.errors import Cancelled, DataError, Error, SourceError
 
 _OLDEST = 12  # the first version whose catalog has pg_partition_root and collisdeterministic
 _BATCH_BYTES = 2 << 20
+_LONG_ROW_BYTES = 256 << 10  # such a row, as a pack is, is a batch by itself and is not copied
 _FULL = re.compile(r"too many (connections|clients)|connection slots|no more connections")
 _DATA_EXCEPTION = "22"  # the class of an SQLSTATE
 _DENIED, _NOT_POPULATED = "42501", "55000"
@@ -42,7 +43,7 @@ class ServerError(SourceError):
 class CopyRows(NamedTuple):
     """Whole rows of a binary COPY, one after another."""
 
-    data: bytearray
+    data: bytearray | memoryview
     sizes: list[int]
 
 
@@ -237,10 +238,12 @@ class PostgresConnection:
 
     def _copy_rows(self, check: Callable[[], None]) -> CopyRows:
         """A batch's worth. libpq hands rows out only one at a time, so the loop is kept bare."""
-        data, sizes = rows = CopyRows(bytearray(), [])
+        data, sizes = bytearray(), list[int]()
         next_row, note_size = self._libpq.get_copy_data, sizes.append
         while len(data) < _BATCH_BYTES:
             size, row = next_row(_NO_WAIT)
+            if size >= _LONG_ROW_BYTES and not sizes:
+                return CopyRows(row, [size])
             while size > 0:
                 data += row
                 note_size(size)
@@ -249,7 +252,7 @@ class PostgresConnection:
                 self._copying = False
                 break
             self._receive(check)
-        return rows
+        return CopyRows(data, sizes)
 
     def _skip_output(self, until: float) -> None:
         """A server that is blocked in a write hears no request to stop."""

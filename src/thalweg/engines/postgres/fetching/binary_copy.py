@@ -19,6 +19,7 @@ from thalweg.engines.postgres.fetching.arrow_decoding import FIXED_WIDTH
 from thalweg.engines.sql.driver.arrays import from_numpy, slices
 
 Vector = NDArray[Any]
+Bytes = bytearray | memoryview
 
 _SIGNATURE = b"PGCOPY\n"
 _HEADER_BYTES = 19  # before the first row
@@ -42,9 +43,9 @@ def decoded(batches: Iterable[CopyRows], types: Sequence[str]) -> Iterator[list[
     for data, sizes in batches:
         ends = np.cumsum(np.array(sizes, np.int64))
         starts = np.concatenate([[0], ends])[:-1]
-        if data.startswith(_SIGNATURE):
+        if bytes(data[: len(_SIGNATURE)]) == _SIGNATURE:
             starts[0] = _HEADER_BYTES
-        if sizes and data[starts[-1] : starts[-1] + _COUNT_BYTES] == _TRAILER:
+        if sizes and bytes(data[starts[-1] : starts[-1] + _COUNT_BYTES]) == _TRAILER:
             starts = starts[:-1]
         if len(starts):
             yield _columns(data, starts + _COUNT_BYTES, types)
@@ -63,7 +64,7 @@ def only_row(batches: Iterable[CopyRows]) -> list[memoryview | None]:
     return fields
 
 
-def _columns(data: bytearray, positions: Vector, types: Sequence[str]) -> list[pa.Array]:
+def _columns(data: Bytes, positions: Vector, types: Sequence[str]) -> list[pa.Array]:
     columns = []
     for type in types:
         fields = _fields_at(data, positions)
@@ -73,14 +74,14 @@ def _columns(data: bytearray, positions: Vector, types: Sequence[str]) -> list[p
     return columns
 
 
-def _at(data: bytearray, positions: Vector, layout: str) -> Vector:
+def _at(data: Bytes, positions: Vector, layout: str) -> Vector:
     """The value that begins at each position, aligned or not."""
     places = max(len(data) - np.dtype(layout).itemsize + 1, 0)
     values: Vector = np.ndarray((places,), layout, data, strides=(1,))[positions]
     return values
 
 
-def _fields_at(data: bytearray, positions: Vector) -> _Fields:
+def _fields_at(data: Bytes, positions: Vector) -> _Fields:
     lengths = _at(data, positions, ">i4").astype(np.int64)
     starts = positions + _LENGTH_BYTES
     if lengths.min(initial=0) >= 0:
@@ -88,7 +89,7 @@ def _fields_at(data: bytearray, positions: Vector) -> _Fields:
     return _Fields(starts, starts + np.maximum(lengths, 0), lengths >= 0)
 
 
-def _values(data: bytearray, fields: _Fields, type: str) -> pa.Array:
+def _values(data: Bytes, fields: _Fields, type: str) -> pa.Array:
     starts, ends, present = fields
     if (fixed := FIXED_WIDTH.get(type)) is None:
         values = slices(pa.py_buffer(data), starts, ends, present)
@@ -100,7 +101,7 @@ def _values(data: bytearray, fields: _Fields, type: str) -> pa.Array:
     return fixed.to_arrow(sent, present)
 
 
-def _lists(data: bytearray, fields: _Fields, element: str) -> pa.Array:
+def _lists(data: Bytes, fields: _Fields, element: str) -> pa.Array:
     """Arrays of one dimension. An empty one has none, and so a shorter header."""
     filled = fields.ends - fields.starts > _ARRAY_HEADER_BYTES
     sizes = np.zeros(len(filled), np.int64)
@@ -114,7 +115,7 @@ def _lists(data: bytearray, fields: _Fields, element: str) -> pa.Array:
 
 
 def _element_positions(
-    data: bytearray, firsts: Vector, ends: Vector, sizes: Vector, element: str
+    data: Bytes, firsts: Vector, ends: Vector, sizes: Vector, element: str
 ) -> Vector:
     if fixed := FIXED_WIDTH.get(element):
         step = _LENGTH_BYTES + np.dtype(fixed.layout).itemsize

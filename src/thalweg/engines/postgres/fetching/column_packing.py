@@ -23,7 +23,7 @@ from thalweg.algebra.scalars import Column
 from thalweg.engines.interface import Request
 from thalweg.engines.postgres.catalog.fields import field_of
 from thalweg.engines.postgres.fetching.arrow_decoding import FILLER, FIXED_WIDTH, Wire
-from thalweg.engines.sql.driver.arrays import from_numpy, strings
+from thalweg.engines.sql.driver.arrays import from_numpy, slices, strings
 
 LONGEST_TEXT = 2048  # bytes; a longer one may be compressed, and so much larger than its page
 _SEPARATOR, _SEPARATOR_SQL = b"\x1f", r"E'\x1f'"  # ASCII's unit separator
@@ -102,7 +102,7 @@ class Packing:
         return f"SELECT count(*), {self._aggregates} FROM ({rows}) AS q"
 
     def unpack(self, row: Sequence[Pack]) -> list[pa.Array] | None:
-        """None if a text was too long to be packed, or held the separator."""
+        """None if a text was too long or held the separator, or a null came where none may."""
         packs = iter(row)
         count = int.from_bytes(next(packs) or b"", "big")
         arrays = {}
@@ -117,6 +117,8 @@ class Packing:
                 arrays[column.name] = _null_if_empty(values) if nulls_are_empty else values
             else:
                 return None
+        if any(len(values) != count for values in arrays.values()):
+            return None
         return [arrays[column.name] for column in self._columns]
 
     def _written(self, longest_text: int) -> Iterator[str]:
@@ -180,16 +182,17 @@ def _texts(pack: Pack, present: Present, count: int) -> pa.Array | None:
     values = count if present is None else int(np.count_nonzero(present))
     if len(separators) != values - 1:
         return None
-    data = bytes(pack).replace(_SEPARATOR, b"")
-    offsets = np.empty(values + 1, np.int32)
-    offsets[0], offsets[1:-1], offsets[-1] = 0, separators, len(data)
-    offsets[1:-1] -= np.arange(len(separators), dtype=np.int32)
-    ends = offsets[1:] if present is None else offsets[np.cumsum(present)]
-    return strings(data, ends, present)
+    starts, ends = np.append(0, separators + 1), np.append(separators, len(pack))
+    texts = slices(pa.py_buffer(pack), starts, ends, None).view(pa.string())
+    if present is None:
+        return texts
+    return strings(texts.buffers()[2], _offsets(texts)[np.cumsum(present)], present)
 
 
 def _null_if_empty(texts: pa.Array) -> pa.Array:
-    _, offsets, data = texts.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(texts) + 1)
-    present = from_numpy(ends[1:] != ends[:-1], pa.bool_()).buffers()[1]
-    return pa.Array.from_buffers(pa.string(), len(texts), [present, offsets, data])
+    offsets = _offsets(texts)
+    return strings(texts.buffers()[2], offsets[1:], offsets[1:] != offsets[:-1])
+
+
+def _offsets(texts: pa.Array) -> NDArray[np.int32]:
+    return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1)

@@ -42,8 +42,9 @@ from thalweg.engines.postgres.fetching.transaction import Transaction
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.driver.arrow_decoding import numbered_schema
 from thalweg.engines.sql.snapshot import SqlSnapshot
+from thalweg.engines.sql.writing.index_ranges import narrowest_range
 from thalweg.engines.sql.writing.requests import RequestWriter, Share
-from thalweg.engines.sql.writing.splitting import seeks, source_of_rows
+from thalweg.engines.sql.writing.splitting import source_of_rows
 from thalweg.errors import StaleCatalog
 
 _ALONE = {"max_parallel_workers_per_gather": "0"}  # the statement's siblings keep the cores busy
@@ -60,6 +61,7 @@ _PACK_KEYS = 1_000  # each pack repeats the keys
 _PACK_LATENCY = 0.001  # and costs a round trip
 _PACK_SHARE = 0.03  # of its table, that a scan must keep
 _PACK_SHARE_WITH_INDEX = 0.2  # where an index might find the rows sooner
+_PACK_SHARE_IN_ORDER = 0.4  # where an index leads to one stretch of the table
 _ONE_PACK_ROWS = range(200, 1_000_000)  # estimated, of any statement
 _ONE_PACK_LIMIT = 200_000  # at least. It bounds memory where that estimate is wrong
 _ONE_PACK_MARGIN = 3  # the limit, as a multiple of the estimate
@@ -211,7 +213,10 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         if not (isinstance(scan, Scan) and isinstance(scan.table, PostgresTable)):
             return None
         wires = self._wires(request)
-        least_share = _PACK_SHARE_WITH_INDEX if seeks(self.engine, scan) else _PACK_SHARE
+        sought = narrowest_range(request, self.engine, scan)
+        if sought and sought.is_stretch and sought.share < _PACK_SHARE_IN_ORDER:
+            return None
+        least_share = _PACK_SHARE_WITH_INDEX if sought else _PACK_SHARE
         suitable = (
             self._pages(scan.table) > 0
             and request.rows >= max(_PACK_ROWS, scan.table.rows * least_share)

@@ -19,7 +19,9 @@ def from_numpy(
     return pa.Array.from_buffers(type, len(values), [validity, data])
 
 
-def strings(data: bytes, ends: NDArray[Any], present: NDArray[np.bool_] | None = None) -> pa.Array:
+def strings(
+    data: bytes | pa.Buffer, ends: NDArray[Any], present: NDArray[np.bool_] | None = None
+) -> pa.Array:
     offsets = np.empty(len(ends) + 1, np.int32)
     offsets[0], offsets[1:] = 0, ends
     buffers = [

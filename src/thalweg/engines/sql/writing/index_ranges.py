@@ -15,6 +15,7 @@ from thalweg.algebra.types import BOOLEAN, Family
 from thalweg.engines.interface import Engine, Request
 
 _LOWER, _UPPER = (">", ">="), ("<", "<=")
+_IN_ORDER = 0.9  # the correlation of a column whose ranges lie together in storage
 _DIVISIBLE = (Family.INTEGER, Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ)
 
 
@@ -25,6 +26,13 @@ class IndexRange(NamedTuple):
     share: float  # of the table's rows. Zero where statistics do not tell
     # Values from one end to the other, with about as many rows between each and the next.
     quantiles: Sequence[Any] = ()
+
+    @property
+    def is_stretch(self) -> bool:
+        """Whether it can be cut into pieces, each of whose rows lie together in storage."""
+        field = self.column.field
+        in_order = field is not None and abs(field.statistics.correlation) > _IN_ORDER
+        return in_order and len(self.quantiles) > 1
 
     def pieces(self, count: int) -> list[tuple[Scalar, ...]]:
         """Up to `count` sets of conditions, of which each value but null passes exactly one."""

@@ -39,7 +39,6 @@ if TYPE_CHECKING:
 _TINY_ROWS = 200  # so few that each statement may as well read them all
 _RANGES_IN_A_BATCH = 2_000
 _SHARED_RANGE_ROWS = 20_000  # an index finds fewer before another connection has begun
-_IN_ORDER = 0.9  # the correlation of a column whose ranges lie together in storage
 _WIDE, _WIDE_IN_ORDER = 0.2, 0.7  # shares of a table, from which an index saves nothing
 Ranges = Callable[[Table, int], Sequence[str]]
 
@@ -75,10 +74,7 @@ def _parts_of_scan(
     if sought := narrowest_range(request, engine, scan):
         if sought.share * scan.table.rows < _SHARED_RANGE_ROWS:
             return []
-        field = sought.column.field
-        in_order = field is not None and abs(field.statistics.correlation) > _IN_ORDER
-        has_pieces = len(sought.quantiles) > 1
-        if sought.share < (_WIDE_IN_ORDER if in_order and has_pieces else _WIDE):
+        if sought.share < (_WIDE_IN_ORDER if sought.is_stretch else _WIDE):
             return [Share(scan, bounds=bounds) for bounds in sought.pieces(len(ranges))]
     return [Share(scan, range) for range in ranges]
 
