@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from statistics import median
 
+import duckdb
 import pytest
 
 from tests.safety.waiting import eventually
@@ -145,3 +146,26 @@ def test_a_stretch_of_an_index_is_packed_without_reading_the_rest(postgres, conn
         result = db.sql(f"SELECT median(id + x) FROM t WHERE id > {least}")
         assert result.fetchall() == [(median(g + g % 7 for g in range(least + 1, 300_001)),)]
         assert any("ctid" in script for script in scripts) == by_pages
+
+
+@pytest.mark.parametrize(
+    ("query", "through_bitmap"),
+    [
+        ("SELECT median(x) FROM t WHERE id > 70000", True),
+        ("SELECT x, count(*) FROM t WHERE id > 70000 GROUP BY x", True),
+        ("SELECT median(x) FROM t WHERE id > 99000", False),
+        ("SELECT sum(x) FROM t WHERE id > 100", False),
+        ("SELECT sum(id) FROM t WHERE id > 70000", False),
+        ("SELECT min(id) FROM t WHERE id > 70000 AND x = 3", False),
+        ("SELECT x FROM t WHERE id > 70000 ORDER BY id LIMIT 5", False),
+    ],
+)
+def test_only_a_long_range_is_read_through_a_bitmap(
+    postgres, connect, scripts, query, through_bitmap
+):
+    table = "CREATE TABLE t AS SELECT g AS id, g % 7 AS x FROM generate_series(1, 100000) AS s(g)"
+    postgres.execute(f"{table}; CREATE INDEX ON t (id); ANALYZE t")
+    with duckdb.connect() as reference:
+        expected = reference.execute(table).execute(query).fetchall()
+    assert sorted(connect(postgres.url).sql(query).fetchall()) == sorted(expected)
+    assert any("enable_indexscan = off" in script for script in scripts) == through_bitmap

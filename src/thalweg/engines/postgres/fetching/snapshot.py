@@ -37,7 +37,11 @@ from thalweg.engines.postgres.fetching.column_packing import (
     can_pack,
     is_stored,
 )
-from thalweg.engines.postgres.fetching.planner_settings import join_settings
+from thalweg.engines.postgres.fetching.planner_settings import (
+    STRETCH_SHARE,
+    join_settings,
+    scan_settings,
+)
 from thalweg.engines.postgres.fetching.transaction import Transaction
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.driver.arrow_decoding import numbered_schema
@@ -61,7 +65,6 @@ _PACK_KEYS = 1_000  # each pack repeats the keys
 _PACK_LATENCY = 0.001  # and costs a round trip
 _PACK_SHARE = 0.03  # of its table, that a scan must keep
 _PACK_SHARE_WITH_INDEX = 0.2  # where an index might find the rows sooner
-_PACK_SHARE_IN_ORDER = 0.4  # where an index leads to one stretch of the table
 _ONE_PACK_ROWS = range(200, 1_000_000)  # estimated, of any statement
 _ONE_PACK_LIMIT = 200_000  # at least. It bounds memory where that estimate is wrong
 _ONE_PACK_MARGIN = 3  # the limit, as a multiple of the estimate
@@ -158,6 +161,8 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         short = request.keys and request.cost < _WORTH_HELPERS
         alone = short or (split and share and not _is_indirect(request))
         settings = (_ALONE if alone else {}) | join_settings(request)
+        if not _is_indirect(request):
+            settings |= scan_settings(request, self.engine)
         return self._transaction.copy(select, settings, share, _tables(request))
 
     def _one_pack_bounds(self, request: Request, statements: int) -> _Bounds | None:
@@ -214,7 +219,7 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
             return None
         wires = self._wires(request)
         sought = narrowest_range(request, self.engine, scan)
-        if sought and sought.is_stretch and sought.share < _PACK_SHARE_IN_ORDER:
+        if sought and sought.is_stretch and sought.share < STRETCH_SHARE:
             return None
         least_share = _PACK_SHARE_WITH_INDEX if sought else _PACK_SHARE
         suitable = (
