@@ -169,3 +169,14 @@ def test_only_a_long_range_is_read_through_a_bitmap(
         expected = reference.execute(table).execute(query).fetchall()
     assert sorted(connect(postgres.url).sql(query).fetchall()) == sorted(expected)
     assert any("enable_indexscan = off" in script for script in scripts) == through_bitmap
+
+
+def test_a_range_after_an_equality_is_cut_along_their_index(postgres, connect, scripts):
+    postgres.execute("""
+        CREATE TABLE t AS SELECT nullif(g, 200000) AS id, g % 2 AS kind, g % 7 AS x
+        FROM generate_series(1, 300000) g;
+        CREATE INDEX ON t (kind, id); ANALYZE t""")
+    found = connect(postgres.url).sql("SELECT x FROM t WHERE kind = 0 AND id > 150000").fetchall()
+    assert sorted(found) == sorted((g % 7,) for g in range(150_002, 300_001, 2) if g != 200_000)
+    assert len(scripts) > 1
+    assert all("enable_indexscan = off" in script and "ctid" not in script for script in scripts)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -61,10 +61,32 @@ def narrowest_range(request: Request, engine: Engine, scan: Scan) -> IndexRange 
         if isinstance(predicate, KeySetFilter) and predicate.key_set not in request.keys:
             continue  # it was dropped
         for arg in predicate.args:
-            if isinstance(arg, Column) and engine.indexed(scan.table, arg):
+            if isinstance(arg, Column):
                 conditions[arg].append(predicate)
-    ranges = (_range_of(column, own) for column, own in conditions.items())
+    ranges = [
+        _range_of(column, own)
+        for column, own in conditions.items()
+        if engine.indexed(scan.table, column)
+    ]
+    if ranges:
+        ranges += filter(None, (_after_equalities(i, conditions) for i in scan.table.indexes))
     return min(ranges, key=lambda found: found.share, default=None)
+
+
+def _after_equalities(
+    index: Sequence[str], conditions: Mapping[Column, Sequence[Scalar]]
+) -> IndexRange | None:
+    """The range of a later column, as of `day` in an index on `(status, day)` for one status."""
+    by_name = {column.field.name: column for column in conditions if column.field}
+    share = 1.0
+    for position, name in enumerate(index):
+        if (column := by_name.get(name)) is None:
+            break
+        found = _range_of(column, conditions[column])
+        share *= found.share
+        if not any(is_call(term, "=") or is_call(term, "in") for term in conditions[column]):
+            return found._replace(share=share) if position and found.quantiles else None
+    return None
 
 
 def _range_of(column: Column, conditions: Sequence[Scalar]) -> IndexRange:
