@@ -31,11 +31,18 @@ def scripts(monkeypatch):
     return sent
 
 
+@pytest.fixture
+def page_ranges(postgres_server):
+    if postgres_server.version < 14:
+        pytest.skip("This server cannot read a range of pages")
+
+
 def packed(scripts):
     return ["string_agg" in script for script in scripts]
 
 
 @packed_either_way
+@pytest.mark.usefixtures("page_ranges")
 def test_integers_that_share_a_word_keep_their_signs(postgres, source, scripts, way):
     wide, narrow = [-(2**31), -1, 0, 1, 2**31 - 1], [-(2**15), -1, 0, 2**15 - 1]
     rows = list(product(wide, wide, narrow, narrow, [7]))
@@ -105,10 +112,12 @@ def test_a_large_view_is_one_pack_in_several_batches(postgres, source, scripts):
     ]
 
 
+@pytest.mark.usefixtures("page_ranges")
 def test_parts_do_not_all_hold_a_pack_for_a_slow_reader(postgres, source, scripts, monkeypatch):
     monkeypatch.setattr(fetching, "_STATEMENT_BYTES", 4000)
-    monkeypatch.setattr(fetching, "_RANGE_SCANS", 0)
-    postgres.execute("CREATE TABLE t AS SELECT g FROM generate_series(1, 20000) g; ANALYZE t")
+    postgres.execute(
+        "CREATE TABLE t (g int); INSERT INTO t SELECT generate_series(1, 20000); ANALYZE t"
+    )
     scan, reading, holding = source.scan("t"), threading.Event(), []
 
     def read(part):
@@ -137,6 +146,7 @@ def test_very_long_rows_among_short_ones_arrive_whole(postgres, source):
     assert source.rows("t") == [(i + 1, "x" * size, [size]) for i, size in enumerate(sizes)]
 
 
+@pytest.mark.usefixtures("page_ranges")
 def test_a_stretch_of_an_index_is_packed_without_reading_the_rest(postgres, connect, scripts):
     postgres.execute("""
         CREATE TABLE t AS SELECT g AS id, g % 7 AS x FROM generate_series(1, 300000) g;
@@ -171,6 +181,7 @@ def test_only_a_long_range_is_read_through_a_bitmap(
     assert any("enable_indexscan = off" in script for script in scripts) == through_bitmap
 
 
+@pytest.mark.usefixtures("page_ranges")
 def test_a_range_after_an_equality_is_cut_along_their_index(postgres, connect, scripts):
     postgres.execute("""
         CREATE TABLE t AS SELECT nullif(g, 200000) AS id, g % 2 AS kind, g % 7 AS x
