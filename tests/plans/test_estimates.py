@@ -12,7 +12,9 @@ from testbed import large_queries
 
 # A user's chance to post falls with their id, and so does a post's chance to be commented on.
 TABLES = {
-    "users": "SELECT i AS id, i % 70 AS city, i % 10 = 0 AS is_admin FROM range(2000) t(i)",
+    "users": """SELECT i AS id, i % 70 AS city, i % 10 = 0 AS is_admin,
+        'User' || i || '@example.com' AS email, TIMESTAMP '2020-01-01' + to_hours(i * 9) AS joined
+        FROM range(2000) t(i)""",
     "posts": """SELECT i AS id, floor(2000 * pow(hash(i) % 10000 / 10000, 3))::BIGINT AS author,
         floor(exp(hash(i, 1) % 600 / 100))::BIGINT AS score,
         CASE WHEN hash(i, 2) % 10 < 8 THEN 'answer' ELSE 'tag' || hash(i, 3) % 20 END AS kind
@@ -33,6 +35,16 @@ GREATEST_ERRORS = {
     "FROM comments c JOIN posts p ON p.id = c.post WHERE score > 100": 1.5,
     "FROM users u WHERE EXISTS (FROM posts p WHERE p.author = u.id AND score > 300)": 2,
     "FROM comments c JOIN posts p USING (author) WHERE score > 350": 1.5,
+    "FROM posts QUALIFY row_number() OVER (PARTITION BY author ORDER BY id) = 1": 1.3,
+    "FROM posts QUALIFY row_number() OVER (PARTITION BY kind ORDER BY id) = 1": 1.3,
+    "FROM posts QUALIFY rank() OVER (PARTITION BY kind ORDER BY id) <= 3": 1.3,
+    "FROM posts QUALIFY row_number() OVER (PARTITION BY author ORDER BY id) > 1": 1.3,
+    "FROM posts QUALIFY row_number() OVER (ORDER BY id) <= 100": 1.1,
+    "SELECT DISTINCT tile FROM (SELECT ntile(10) OVER (ORDER BY id) AS tile FROM posts)": 1.1,
+    "FROM posts QUALIFY ntile(4) OVER (ORDER BY id) = 1": 1.1,
+    "FROM users WHERE lower(email) = 'user7@example.com'": 1.5,
+    "SELECT DISTINCT strftime(joined, '%Y-%m') FROM users": 1.3,
+    "SELECT DISTINCT date_diff('month', joined::DATE, DATE '2026-01-01') FROM users": 1.3,
 }
 
 

@@ -254,3 +254,33 @@ def test_a_watermark_reaches_the_index(pair, engine, column, mark):
 def test_without_an_index_the_table_is_read_once(pair):
     [statement] = pair.sent("SELECT id, filler FROM w JOIN src.p ON seen BETWEEN lo AND hi")
     assert not re.search(r"\bJOIN\b|\bEXISTS\b", statement)
+
+
+@pytest.mark.parametrize("kind", ["INTERSECT", "INTERSECT ALL", "EXCEPT", "EXCEPT ALL"])
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ("SELECT n FROM w", "SELECT id FROM src.p"),
+        ("SELECT n FROM w", "SELECT u FROM src.p"),  # both have a null
+        ("SELECT k, 'Name' || k FROM w", "SELECT a, name FROM src.p"),
+        ("SELECT k FROM nobody", "SELECT a FROM src.p"),
+    ],
+)
+def test_a_set_operation_moves_only_rows_that_may_match(pair, kind, left, right):
+    assert pair.check(f"{left} {kind} {right}").rows_moved < FEW
+
+
+def test_ranks_over_an_empty_table(pair):
+    pair.check("FROM w, nobody n QUALIFY row_number() OVER (PARTITION BY n.k, n.m) = 1")
+
+
+def test_a_fetch_that_can_have_no_rows_sends_no_statement(pair):
+    stats = pair.check("SELECT id, name FROM src.p WHERE a = ANY ([]::INTEGER[])")
+    assert [transfer.statements for transfer in stats.transfers] == [[]]
+
+
+def test_keys_that_list_every_mix_of_values_are_not_sent(pair):
+    grid = "SELECT k, y::DATE AS y FROM range(3) a(k), range(DATE '2022-12-01', DATE '2025-04-01',"
+    pair.local("grid", f"{grid} INTERVAL 1 DAY) b(y)")
+    stats = pair.check("SELECT filler FROM src.p JOIN grid ON k = id % 3 AND y = day")
+    assert stats.rows_moved <= ROWS

@@ -27,12 +27,22 @@ from thalweg.algebra.relations import (
     With,
 )
 from thalweg.algebra.runtime_filters import AnyFilter, Span, is_bounds, key_set_filters
-from thalweg.algebra.scalars import Call, Column, Literal, RuntimeFilter, Scalar, SortKey
+from thalweg.algebra.scalars import (
+    FALSE,
+    Call,
+    Column,
+    Literal,
+    RuntimeFilter,
+    Scalar,
+    SortKey,
+    is_call,
+)
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.algebra.types import DOUBLE, TIMESTAMPTZ, Family
 from thalweg.engines.interface import CostProfile, Engine
 from thalweg.optimizer.estimates.estimate import KeyTest
 from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.estimates.range_shares import merged_count
 from thalweg.optimizer.history.lessons import Lessons
 from thalweg.optimizer.tuning import (
     CACHE_MISS,
@@ -217,6 +227,8 @@ class CostModel:
 
     def reduced_scan(self, scan: Scan, more_keys: Sequence[KeyTest]) -> float:
         """Likewise, if the scan were to test more keys than it does."""
+        if FALSE in scan.predicates:
+            return 0.0
         engine, work = scan.table.engine, self._work_of(scan)
         more_keys = [part for test in more_keys for part in test.parts()]
         profile, tests = self.profiles[engine], [*work.key_tests, *more_keys]
@@ -321,9 +333,10 @@ class CostModel:
         operands = [own for own, _ in test.pairs]
         if is_bounds(test.pairs[0][1]):
             return LOCAL_STEP_SECONDS + test.supplier.rows * self.profiles[LOCAL].aggregate_row
-        if type(test.pairs[0][1]) is Span:
+        if type(span := test.pairs[0][1]) is Span:
+            sent = min(merged_count(span, test.supplier), PRICED_RANGES)
             sorting = test.key_count * log2(test.key_count + 1) * self.profiles[LOCAL].sort_row
-            return LOCAL_STEP_SECONDS + sorting + min(test.key_count, PRICED_RANGES) * RANGE_SECONDS
+            return LOCAL_STEP_SECONDS + sorting + sent * RANGE_SECONDS
         if type(operands[0]) is AnyFilter:
             terms = [self.estimate.test_of(f, test.supplier) for f in key_set_filters(operands)]
             return sum([self.key_set(engine, term) for term in terms])
@@ -461,7 +474,13 @@ def _searching(test: KeyTest) -> float:
 
 def _sought(conditions: Sequence[Scalar]) -> list[Scalar]:
     """The operands whose index could serve one of the conditions."""
-    return [c.args[0] for c in conditions if isinstance(c, RuntimeFilter) or _is_seek(c)]
+    return [
+        condition.args[0]
+        for condition in conditions
+        if isinstance(condition, RuntimeFilter)
+        or _is_seek(condition)
+        or is_call(condition, "is null")
+    ]
 
 
 def _reads_a_zone(call: Call) -> bool:

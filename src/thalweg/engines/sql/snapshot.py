@@ -10,6 +10,8 @@ from typing import Generic
 
 import pyarrow as pa
 
+from thalweg.algebra.relations import Scan
+from thalweg.algebra.scalars import FALSE
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import (
     WORTH_SHARING,
@@ -27,7 +29,7 @@ from thalweg.engines.sql.driver.pool import C
 from thalweg.engines.sql.engine import SqlEngine
 from thalweg.engines.sql.writing.cutoffs import with_cutoffs
 from thalweg.engines.sql.writing.requests import RequestWriter, Share
-from thalweg.engines.sql.writing.splitting import shares
+from thalweg.engines.sql.writing.splitting import shares, source_of_rows
 
 
 class SqlSnapshot(Snapshot, Generic[C]):
@@ -60,6 +62,8 @@ class SqlSnapshot(Snapshot, Generic[C]):
         return ()
 
     def fetch(self, request: Request) -> Fetch:
+        if _is_empty(request):
+            return Fetch(*self.result_format(request), [])
         lookups: list[str] = []
 
         def look_up(cutoff: Request) -> object:
@@ -125,3 +129,8 @@ class SqlSnapshot(Snapshot, Generic[C]):
         if not divided:
             return [RequestWriter(dialect, request).text()]
         return [RequestWriter(dialect, request, share).text() for share in divided]
+
+
+def _is_empty(request: Request) -> bool:
+    scan = source_of_rows(request.relation)
+    return isinstance(scan, Scan) and FALSE in scan.predicates

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -21,7 +22,10 @@ _RANGES = {"year": 20.0, "quarter": 4.0, "month": 12.0, "day": 31.0, "hour": 24.
 
 _NEARLY_ALL = 0.9
 _DAYS = {"hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 30.4, "quarter": 91.3, "year": 365.2}
-
+_BY_UNIT = frozenset({"date_trunc", "date_diff", "datediff", "date_sub", "strftime"})
+_FORMAT_LETTERS = {"year": "YyG", "month": "mbB", "week": "UWV", "day": "djaAuwx", "hour": "HIp"}
+_FORMATTED = {letter: _DAYS[unit] for unit, own in _FORMAT_LETTERS.items() for letter in own}
+"""The days for which each field of a format stays the same."""
 
 Extent = tuple[float, float]
 """The least and the greatest value of an integer column."""
@@ -63,19 +67,34 @@ class Estimate:
 
     def _periods(self, call: Call) -> float:
         """How many days, months or years a column's values span, if the call cuts it to those."""
-        unit = call.args[0] if call.name == "date_trunc" else None
-        name = str(unit.value).lower() if type(unit) is Literal else call.name
-        days = 1.0 if name == "cast" and call.type is DATE else _DAYS.get(name)
         if isinstance(call, Period):
-            days = call.grain.seconds / DAY or _DAYS["month"]
-        column = call.args[-1] if days else None
-        if days is None or type(column) is not Column or column.field is None:
+            return self._spanned(call.args[-1], call.grain.seconds / DAY or _DAYS["month"])
+        if call.name == "cast":
+            return self._spanned(call.args[0], 1.0) if call.type is DATE else inf
+        if call.name in _DAYS:
+            return self._spanned(call.args[-1], _DAYS[call.name])
+        if call.name not in _BY_UNIT:
             return inf
-        statistics = column.field.statistics
+        text = next((str(arg.value) for arg in call.args if type(arg) is Literal), "")
+        times = [arg for arg in call.args if arg.columns]
+        if call.name == "strftime":
+            units = [_FORMATTED.get(letter, 0.0) for letter in re.findall(r"%-?([^%])", text)]
+            days = min(units, default=0.0)
+        else:
+            days = _DAYS.get(text.lower().removesuffix("s"), 0.0)
+        return sum([self._spanned(time, days) for time in times]) if days and times else inf
+
+    def _spanned(self, time: Scalar, days: float) -> float:
+        """How many periods of so many days hold a column's values."""
+        while is_call(time, "cast"):
+            time = time.args[0]
+        if type(time) is not Column or time.field is None:
+            return inf
+        statistics = time.field.statistics
         if not statistics.histogram or not isinstance(statistics.histogram[0], date):
             return inf
         span = periods_spanned(statistics.histogram, timedelta(days), self.rows)
-        left = min(1.0, self.spread(column).domain / (statistics.distinct or 1))
+        left = min(1.0, self.spread(time).domain / (statistics.distinct or 1))
         return float(span * left + 1)
 
     def combinations(self, scalars: Iterable[Scalar]) -> float:

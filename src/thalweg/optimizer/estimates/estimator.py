@@ -23,6 +23,7 @@ from thalweg.algebra.relations import (
     SetKind,
     SetOperation,
     Values,
+    Window,
     With,
 )
 from thalweg.algebra.runtime_filters import AnyFilter, Span, as_pair, is_bounds, key_set_filters
@@ -37,6 +38,7 @@ from thalweg.algebra.scalars import (
     Scalar,
     is_call,
 )
+from thalweg.algebra.windows import WindowCall
 from thalweg.cancellation import checkpoint
 from thalweg.cascades import Group
 from thalweg.engines.interface import Engine
@@ -47,13 +49,15 @@ from thalweg.optimizer.estimates.extents import narrow_extents, share_within
 from thalweg.optimizer.estimates.filters import ByColumn, Samples, damped_share, is_lookup
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
 from thalweg.optimizer.estimates.joins import joined
-from thalweg.optimizer.estimates.range_shares import range_share
+from thalweg.optimizer.estimates.range_shares import merged_count, range_share
 from thalweg.optimizer.estimates.selectivity import compared_column, selectivity, value_test
 from thalweg.optimizer.history.lessons import KnownSizes, Size
 from thalweg.optimizer.join_graph.connections import Connections
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.tuning import LEAST_WORKING_ROWS, LIST_LENGTH, OPAQUE_ROWS, RECURSION_ROUNDS
 from thalweg.recursion import recursive
+
+_RANKS = ("row_number", "rank", "dense_rank")
 
 
 class Estimator:
@@ -103,6 +107,8 @@ class Estimator:
 
     def key_count(self, key_set: KeySet) -> float:
         supplier, keys = _supplying(self._buffers[key_set.buffer], key_set.keys)
+        if type(span := keys[0]) is Span:
+            return merged_count(span, supplier)
         return supplier.combinations(keys)
 
     @recursive
@@ -127,6 +133,10 @@ class Estimator:
                 return Estimate(input.rows, input.spreads | added)
             case Aggregate():
                 return self._aggregate(relation)
+            case Window():
+                input = self(relation.input)
+                ranks = {c: _ranks(call, input, self._domains) for c, call in relation.assignments}
+                return Estimate(input.rows, input.spreads | {c: s for c, s in ranks.items() if s})
             case Limit():
                 input = self(relation.input)
                 return input.thinned(relation.rows_read / input.rows)
@@ -344,6 +354,20 @@ def _values(values: Values) -> Estimate:
             shares = {value: times / count for value, times in Counter(known).items()}
             spreads[column] = Spread(len(shares), len(shares), CommonValues(shares, 0.0, False))
     return Estimate(max(1.0, count), spreads)
+
+
+def _ranks(call: Scalar, input: Estimate, domains: Domains) -> Spread | None:
+    """The values of a window function that numbers the rows of each partition."""
+    if not isinstance(call, WindowCall) or call.name not in (*_RANKS, "ntile"):
+        return None
+    count = input.rows / max(domains.groups(input, call.partition), 1.0)
+    if call.name == "ntile":
+        tiles = call.operands.arguments[0]
+        if not (type(tiles) is Literal and isinstance(tiles.value, int)):
+            return None
+        count = min(count, tiles.value)
+    count = max(count, 1.0)
+    return Spread(count, count, extent=(1.0, count))
 
 
 def _supplying(rows: Estimate, keys: tuple[Scalar, ...]) -> tuple[Estimate, tuple[Scalar, ...]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from math import exp, inf
 from statistics import fmean
 from typing import Any
 
@@ -19,6 +20,7 @@ from thalweg.optimizer.loose_keys import all_keys
 from thalweg.optimizer.tuning import LIST_LENGTH, RANGE_SHARE, RANGES_SHARE, UNKNOWN_SHARE
 
 _QUANTILES = (0.0, 0.25, 0.5, 0.75, 1.0)
+_FEW_RANGES = 100  # which cost little however they merge
 _HARDLY_ANY = 1e-9
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ARITHMETIC = {"+": float.__add__, "-": float.__sub__, "*": float.__mul__}
@@ -45,6 +47,23 @@ def range_share(operand: Scalar, span: Span, supplier: Estimate, values: float) 
     # One row decides how far an open range reaches, and a filter may have dropped that row.
     most = RANGES_SHARE if is_one_sided and _is_filtered(supplier, span) else 1.0
     return min(most, count * each, max(hull, each))
+
+
+def merged_count(span: Span, supplier: Estimate) -> float:
+    """How many ranges are left once those that overlap are merged."""
+    if is_open(span.low) or is_open(span.high):
+        return 1.0
+    count = supplier.combinations([span])
+    ends = [(_typical(span.low, q, {}), _typical(span.high, q, {})) for q in _QUANTILES]
+    known = [(low, high) for low, high in ends if low is not None and high is not None]
+    if count < _FEW_RANGES or not known:
+        return count
+    hull = max(high for _, high in known) - min(low for low, _ in known)
+    width = fmean(max(high - low, 0.0) for low, high in known)
+    if not 0 < hull < inf:
+        return count
+    # A range begins anew if no other covers its start.
+    return max(1.0, count * exp(-count * width / hull))
 
 
 def _is_filtered(supplier: Estimate, span: Span) -> bool:

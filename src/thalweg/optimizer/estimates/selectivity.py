@@ -14,7 +14,7 @@ from typing import Any
 from thalweg.algebra.scalars import Attempt, Call, Column, Literal, Recheck, Scalar, is_call
 from thalweg.algebra.tables import Statistics
 from thalweg.cancellation import checkpoint
-from thalweg.optimizer.estimates.estimate import Estimate
+from thalweg.optimizer.estimates.estimate import Estimate, Spread
 from thalweg.optimizer.estimates.new_rows import is_past_the_end, share_past_the_end
 from thalweg.optimizer.tuning import (
     COLUMN_COMPARISON_SHARE,
@@ -28,6 +28,7 @@ from thalweg.optimizer.tuning import (
 _NEARLY_ALL = 0.9
 _SAMPLED_VALUES = 10_000
 _BOUNDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_RESPELLINGS = frozenset({"lower", "upper", "trim", "ltrim", "rtrim"})  # which keep values apart
 _NO_STATISTICS = Statistics()
 
 
@@ -138,7 +139,8 @@ def _selectivity(condition: Scalar, input: Estimate) -> float:
             return _pattern(_statistics(operand), others[0], condition.name == "ilike")
         case name if name in _BOUNDS:
             if type(operand) is Column and operand.field is None and not others[0].columns:
-                return HAVING_SHARE
+                share = _share_of_run(input.spread(operand), condition.name, others[0])
+                return HAVING_SHARE if share is None else share
             for column, bound in (condition.args, condition.args[::-1]):
                 grows = abs(_statistics(column).correlation) > _NEARLY_ALL
                 if grows and bound.columns and input.spread(bound).distinct <= 1:
@@ -147,6 +149,18 @@ def _selectivity(condition: Scalar, input: Estimate) -> float:
     # Such as a Python function. If it keeps more, its keys are dropped at little cost.
     is_search = len(condition.columns) == 1 and condition.fallible
     return PATTERN_SHARE if is_search else UNKNOWN_SHARE
+
+
+def _share_of_run(values: Spread, comparison: str, bound: Scalar) -> float | None:
+    """The share on one side of a constant, of integers with few gaps between them, as ranks are."""
+    if not (values.extent and type(bound) is Literal and isinstance(bound.value, int)):
+        return None
+    low, high = values.extent
+    count = high - low + 1
+    if values.domain < count / 2:
+        return None
+    below = min(max((bound.value - low + (comparison in ("<=", ">"))) / count, 0.0), 1.0)
+    return max(below, 1 / count) if comparison[0] == "<" else max(1 - below, HAVING_SHARE)
 
 
 def _statistics(scalar: Scalar) -> Statistics:
@@ -167,8 +181,12 @@ def _equality(operand: Scalar, value: Scalar, input: Estimate) -> float:
     if type(value) is not Literal:
         return 1 / max(domain, input.spread(value).domain)
     if type(operand) is not Column:
+        if type(operand) is Call and operand.name in _RESPELLINGS and len(operand.columns) == 1:
+            return 1 / domain
         return _prefix(operand, value) or 1 / min(domain, FUNCTION_RESULTS)
     known = (not statistics.histogram and len(statistics.common)) or statistics.distinct
+    if not known and operand.field is None and input.spread(operand).extent:
+        return 1 / domain
     if not known:  # a column that is worth comparing with a constant has few values, or an index
         return 1 / min(domain, FUNCTION_RESULTS) if domain < input.rows else 1 / domain
     if domain < 0.4 * known:  # already filtered

@@ -30,6 +30,7 @@ from thalweg.optimizer.rules.placement import (
 from thalweg.optimizer.rules.postponing import postpone_local_conditions
 from thalweg.optimizer.rules.recursive_ctes import recurse_in_rounds
 from thalweg.optimizer.rules.samples import attempt_sample
+from thalweg.optimizer.rules.set_reduction import reduce_set_operation
 from thalweg.optimizer.rules.sharing import share_scans
 from thalweg.optimizer.rules.subquery_reduction import (
     reduce_membership,
@@ -59,6 +60,7 @@ REWRITES = RuleSet(
         reduce_alternatives,
         reduce_membership,
         reduce_opaque_join,
+        reduce_set_operation,
         recurse_in_rounds,
         aggregate_along_joins,
         aggregate_before_join,
