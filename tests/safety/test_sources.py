@@ -148,7 +148,8 @@ def test_a_million_keys_where_few_were_expected(database, connect, pushdown):
     sql = "SELECT count(*) FROM db.t JOIN (SELECT unnest(range(n)) * 2 AS id FROM one) USING (id)"
     result = db.sql(sql, pushdown=pushdown)
     assert result.fetchall() == [(25_000,)]
-    assert any("too many" in record.note for record in result.stats.transfers)
+    sent = [record for record in result.stats.transfers if record.movement != "fetch"]
+    assert sum(record.rows for record in sent) < 10
 
 
 def test_no_password_is_shown(server, connect, caplog):

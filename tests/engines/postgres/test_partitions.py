@@ -10,6 +10,7 @@ import pytest
 
 import thalweg
 from thalweg.engines.postgres.profile import WORK
+from thalweg.execution import key_bounds
 from thalweg.optimizer.costs import EagerCosts
 
 ROWS, PARTS = 8_000, 40
@@ -66,6 +67,12 @@ def postgres(postgres_server):
     database.execute(";".join(script))
     yield database
     postgres_server.drop_database(database.name)
+
+
+@pytest.fixture(autouse=True)
+def keys_stay_keys(monkeypatch):
+    """These tables are small, so their keys leave no gaps, and would go as one range."""
+    monkeypatch.setattr(key_bounds, "_DENSE", inf)
 
 
 class KeysOnly(EagerCosts):
