@@ -43,6 +43,7 @@ GREATEST_ERRORS = {
     "SELECT DISTINCT tile FROM (SELECT ntile(10) OVER (ORDER BY id) AS tile FROM posts)": 1.1,
     "FROM posts QUALIFY ntile(4) OVER (ORDER BY id) = 1": 1.1,
     "FROM users WHERE lower(email) = 'user7@example.com'": 1.5,
+    "SELECT DISTINCT score > 5 FROM posts": 1.1,
     "SELECT DISTINCT strftime(joined, '%Y-%m') FROM users": 1.3,
     "SELECT DISTINCT date_diff('month', joined::DATE, DATE '2026-01-01') FROM users": 1.3,
 }

@@ -284,3 +284,21 @@ def test_keys_that_list_every_mix_of_values_are_not_sent(pair):
     pair.local("grid", f"{grid} INTERVAL 1 DAY) b(y)")
     stats = pair.check("SELECT filler FROM src.p JOIN grid ON k = id % 3 AND y = day")
     assert stats.rows_moved <= ROWS
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT k FROM w LEFT JOIN src.p ON a = n WHERE a IS NULL",
+        "SELECT k FROM w LEFT JOIN src.p ON a = n AND b > 5000 WHERE id IS NULL",
+        "SELECT k FROM w LEFT JOIN src.p ON id = k WHERE u IS NULL",  # as it is in a match
+        "SELECT k FROM w LEFT JOIN src.p ON u IS NOT DISTINCT FROM n WHERE u IS NULL",
+        "SELECT k FROM w LEFT JOIN src.p ON a = n WHERE a IS NULL AND coalesce(b, k) > 9",
+        "SELECT k, fleet FROM w LEFT JOIN src.p ON a = n LEFT JOIN owners ON owner = coalesce(b, 7)"
+        " WHERE a IS NULL",
+        "SELECT count(*) FROM src.p LEFT JOIN w ON a = k LEFT JOIN nobody o ON o.k = b"
+        " WHERE w.k IS NULL AND o.k IS NULL",
+    ],
+)
+def test_a_left_join_that_looks_for_unmatched_rows(pair, query):
+    pair.check(query)

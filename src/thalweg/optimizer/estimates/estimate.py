@@ -12,7 +12,7 @@ from typing import NamedTuple
 from thalweg.algebra.periods import DAY, Period
 from thalweg.algebra.runtime_filters import apart, is_bounds
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, is_call
-from thalweg.algebra.types import DATE, Family
+from thalweg.algebra.types import BOOLEAN, DATE, Family
 from thalweg.optimizer.estimates.buckets import bucket_count, periods_spanned
 from thalweg.optimizer.estimates.common_values import CommonValues
 from thalweg.recursion import recursive
@@ -21,6 +21,7 @@ from thalweg.recursion import recursive
 _RANGES = {"year": 20.0, "quarter": 4.0, "month": 12.0, "day": 31.0, "hour": 24.0, "dayofweek": 7.0}
 
 _NEARLY_ALL = 0.9
+_TRUTH_VALUES = 2.0
 _DAYS = {"hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 30.4, "quarter": 91.3, "year": 365.2}
 _BY_UNIT = frozenset({"date_trunc", "date_diff", "datediff", "date_sub", "strftime"})
 _FORMAT_LETTERS = {"year": "YyG", "month": "mbB", "week": "UWV", "day": "djaAuwx", "hour": "HIp"}
@@ -62,7 +63,7 @@ class Estimate:
         if type(scalar) is Call or type(scalar) is Period:
             count = min(count, _RANGES.get(scalar.name, count), self._periods(scalar))
             count = min(count, max(1.0, bucket_count(scalar)))
-        count = min(count, self.rows)
+        count = min(count, self.rows, _TRUTH_VALUES if scalar.type is BOOLEAN else inf)
         return Spread(count, count)
 
     def _periods(self, call: Call) -> float:

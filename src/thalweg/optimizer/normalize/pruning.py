@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from thalweg.algebra.equality import join_keys
-from thalweg.algebra.properties import Columns
+from thalweg.algebra.properties import Columns, null_rejected
 from thalweg.algebra.relations import (
     Aggregate,
     Filter,
@@ -33,6 +33,7 @@ from thalweg.algebra.scalars import (
     Column,
     Literal,
     columns_of,
+    is_call,
     is_order_blind,
 )
 from thalweg.optimizer.join_graph.graph import JoinGraph
@@ -94,7 +95,7 @@ def _bypassed(relation: Operator, needed: Columns, ordered: bool) -> Relation | 
             if len(keys) == len(relation.keys) and relation.input.props.has_key(keys):
                 return relation.input
         case JoinGraph():
-            return _without_unused_join(relation, needed)
+            return _without_unused_join(relation, needed) or _with_anti_join(relation, needed)
     return None
 
 
@@ -117,6 +118,32 @@ def _without_unused_join(graph: JoinGraph, needed: Columns) -> Relation | None:
         matched_on = frozenset([key for _, key in pairs if isinstance(key, Column)])
         if operand.props.has_key(matched_on) and rest.columns_read().isdisjoint(columns):
             return rest if len(rest.operands) > 1 else filtered(rest.operands[0], rest.predicates)
+    return None
+
+
+def _with_anti_join(graph: JoinGraph, needed: Columns) -> Relation | None:
+    """A left join of which only the unmatched rows are kept is an anti join.
+
+        SELECT c.name FROM customers c LEFT JOIN orders o ON o.customer_id = c.id WHERE o.id IS NULL
+
+    That needs a column which no matching row has null.
+    """
+    for test in graph.predicates:
+        if not is_call(test, "is null"):
+            continue
+        for position, (operand, link) in enumerate(zip(graph.operands, graph.links, strict=True)):
+            props = operand.props
+            if link.kind is not JoinKind.LEFT or test.args[0] not in props.columns:
+                continue
+            if test.args[0] not in props.not_null | null_rejected(link.conditions):
+                continue
+            before, after = graph.links[:position], graph.links[position + 1 :]
+            rest = tuple([other for other in graph.predicates if other is not test])
+            read = columns_of([*rest, *(c for other in before + after for c in other.conditions)])
+            read = read.union(needed, *graph.classes, *[each.props.outer for each in graph.operands])
+            if read.isdisjoint(props.columns) and not (props.outer or props.volatile):
+                links = (*before, link._replace(kind=JoinKind.ANTI), *after)
+                return graph.replace(links=links, predicates=rest)
     return None
 
 
