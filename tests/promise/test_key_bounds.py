@@ -41,6 +41,8 @@ def pair(pair_on, request):
         "SELECT v.id, filler FROM v JOIN {} ON visit = v.id"
         " WHERE day BETWEEN '2020-06-01' AND '2020-11-01'",
         f"SELECT id FROM v WHERE day >= {SINCE} AND NOT EXISTS (FROM {{}} WHERE visit = v.id)",
+        "SELECT id, id IN (SELECT visit FROM {} WHERE amount > 0) FROM recent",
+        "SELECT r.id, filler FROM recent r ASOF JOIN {} b ON visit = r.id AND r.id >= b.id",
         "SELECT recent.id, filler FROM recent JOIN {} ON visit = recent.id",
         "SELECT id, total FROM recent JOIN (SELECT visit, sum(amount) AS total FROM {} GROUP BY 1)"
         " ON visit = id",

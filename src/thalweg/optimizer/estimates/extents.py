@@ -11,10 +11,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from math import sqrt
 
+from thalweg.algebra.runtime_filters import bounds_for, can_be_bounded
 from thalweg.algebra.scalars import Column, Scalar
 from thalweg.algebra.tables import Statistics
-from thalweg.optimizer.estimates.estimate import Estimate, Extent, overlap
+from thalweg.optimizer.estimates.estimate import Estimate, Extent, KeyTest, overlap
 from thalweg.optimizer.estimates.selectivity import position, shares_between
+from thalweg.optimizer.tuning import BOUNDED_SHARE, MANY_KEYS
 
 _IN_ORDER = 0.9  # the least correlation of a column with the order of rows
 _MANY_BUCKETS, _STRAY_WIDTHS = 20, 3
@@ -62,6 +64,20 @@ def share_within(operand: Scalar, own: Extent | None, keys: Extent | None) -> fl
         return position(bounds, high) - position(bounds, low)
 
     return size(both) / size(own) if size(own) > 0 else 1.0
+
+
+def bounds_test(
+    input: Estimate, pairs: Sequence[tuple[Scalar, Scalar]], supplier: Estimate
+) -> KeyTest | None:
+    """The best test of bounds, if many keys lie in one stretch of a column of the input."""
+    best, least = None, BOUNDED_SHARE
+    for own, key in pairs if supplier.rows >= MANY_KEYS else ():
+        if type(own) is Column and can_be_bounded((own, key)):
+            keys = supplier.spread(key)
+            share = share_within(own, input.spread(own).extent, keys.extent)
+            if share <= least and keys.distinct >= MANY_KEYS:
+                best, least = KeyTest(((own, bounds_for(own, key)),), supplier, 1.0), share
+    return best
 
 
 def _carried(kept: tuple[float, float], filtered: Statistics, key: Statistics) -> Extent:

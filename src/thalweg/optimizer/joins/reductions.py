@@ -14,20 +14,19 @@ from math import log
 from typing import NamedTuple
 
 from thalweg.algebra.relations import Relation, Scan
-from thalweg.algebra.runtime_filters import apart, bounds_for, can_be_bounded, is_bounds
+from thalweg.algebra.runtime_filters import apart, is_bounds
 from thalweg.algebra.scalars import Buffer, Column, Scalar
 from thalweg.algebra.tables import LOCAL
 from thalweg.optimizer.estimates.estimate import Estimate, KeyTest
+from thalweg.optimizer.estimates.extents import bounds_test
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
 from thalweg.optimizer.joins.operand_keys import OperandKeys
 from thalweg.optimizer.joins.trees import Access, Reading, Supply, Tree
 from thalweg.optimizer.key_sinking import KeyPairs, sink
 from thalweg.optimizer.subplans import Subplans
 from thalweg.optimizer.tuning import (
-    BOUNDED_SHARE,
     FILTERING_SHARE,
     FURTHER_FILTER_ROWS,
-    MANY_KEYS,
     SIMILAR_KEY_COUNTS,
 )
 
@@ -141,17 +140,9 @@ class Reductions:
         return [*filter(None, ways)]
 
     def _by_bounds(self, access: Access, pairs: KeyPairs, keys: Estimate) -> Filtering | None:
-        """Keys that are too many to send may all lie in one stretch of the operand's values."""
-        if keys.rows < MANY_KEYS:
+        if (test := bounds_test(access.estimate, pairs, keys)) is None:
             return None
-        ways = []
-        for own, key in pairs:
-            if type(own) is Column and can_be_bounded((own, key)):
-                test = KeyTest(((own, bounds_for(own, key)),), keys, 1.0)
-                share = self._subplans.estimate.kept_share(access.estimate, test)
-                if share <= BOUNDED_SHARE and keys.spread(key).distinct >= MANY_KEYS:
-                    ways.append(Filtering(test, share))
-        return min(ways, key=lambda way: way.share, default=None)
+        return Filtering(test, self._subplans.estimate.kept_share(access.estimate, test))
 
     def _by_keys(self, access: Access, pairs: KeyPairs, keys: Estimate) -> Filtering | None:
         estimate = self._subplans.estimate

@@ -140,7 +140,9 @@ def _with_anti_join(graph: JoinGraph, needed: Columns) -> Relation | None:
             before, after = graph.links[:position], graph.links[position + 1 :]
             rest = tuple([other for other in graph.predicates if other is not test])
             read = columns_of([*rest, *(c for other in before + after for c in other.conditions)])
-            read = read.union(needed, *graph.classes, *[each.props.outer for each in graph.operands])
+            read = read.union(
+                needed, *graph.classes, *[each.props.outer for each in graph.operands]
+            )
             if read.isdisjoint(props.columns) and not (props.outer or props.volatile):
                 links = (*before, link._replace(kind=JoinKind.ANTI), *after)
                 return graph.replace(links=links, predicates=rest)

@@ -22,6 +22,7 @@ from thalweg.algebra.relations import (
 from thalweg.algebra.scalars import Column, Predicates, predicate
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
+from thalweg.optimizer.estimates.extents import bounds_test
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.key_sinking import KeyPairs, sink
 from thalweg.optimizer.loose_keys import KeyPair, all_keys
@@ -99,8 +100,9 @@ def reduce_opaque_join(context: Context, opaque: Opaque) -> Iterator[Relation]:
         return
     stored = context.materialized(left)
     pairs = [pair for pair in opaque.matched if all(map(movable, pair))]
-    if (reduced := sink(right, pairs, stored.buffer, context.sites)) is not right:
-        yield opaque.with_inputs((stored, reduced))
+    for sent in _and_their_bounds(context, right, pairs, left):
+        if (reduced := sink(right, sent, stored.buffer, context.sites)) is not right:
+            yield opaque.with_inputs((stored, reduced))
 
 
 def _is_membership(subquery: Subquery) -> bool:
@@ -133,14 +135,21 @@ def reduce_membership(context: Context, subquery: Subquery) -> Iterator[Relation
         return
     witnesses = [_first_row(scan, conditions) for conditions in wanted if scan]
     stored = context.materialized(left)
-    matches = sink(right, [(value, operand)], stored.buffer, context.sites)
-    if matches is right:
-        return
-    if witnesses:
-        parts, united = (matches, *witnesses), Column(value.name, value.type)
-        matches = SetOperation(parts, SetKind.UNION_ALL, (united,), ((value,),) * len(parts))
-        value = united
-    yield subquery.replace(left=stored, right=matches, value=value)
+    for pairs in _and_their_bounds(context, right, [(value, operand)], left):
+        matches, matched = sink(right, pairs, stored.buffer, context.sites), value
+        if matches is right:
+            continue
+        if witnesses:
+            parts, matched = (matches, *witnesses), Column(value.name, value.type)
+            matches = SetOperation(parts, SetKind.UNION_ALL, (matched,), ((value,),) * len(parts))
+        yield subquery.replace(left=stored, right=matches, value=matched)
+
+
+def _and_their_bounds(
+    context: Context, receiver: Relation, pairs: KeyPairs, supplier: Relation
+) -> list[KeyPairs]:
+    bounds = bounds_test(context.estimate(receiver), pairs, context.estimate(supplier))
+    return [pairs, bounds.pairs] if bounds else [pairs]
 
 
 def _first_row(scan: Scan, conditions: Predicates) -> Limit:
