@@ -41,7 +41,6 @@ def pair(pair_on, request):
         "SELECT v.id, filler FROM v JOIN {} ON visit = v.id"
         " WHERE day BETWEEN '2020-06-01' AND '2020-11-01'",
         f"SELECT id FROM v WHERE day >= {SINCE} AND NOT EXISTS (FROM {{}} WHERE visit = v.id)",
-        "SELECT id, id IN (SELECT visit FROM {} WHERE amount > 0) FROM recent",
         "SELECT r.id, filler FROM recent r ASOF JOIN {} b ON visit = r.id AND r.id >= b.id",
         "SELECT recent.id, filler FROM recent JOIN {} ON visit = recent.id",
         "SELECT id, total FROM recent JOIN (SELECT visit, sum(amount) AS total FROM {} GROUP BY 1)"
@@ -80,3 +79,9 @@ def test_bounds_of_no_keys_fetch_nothing(pair):
 def test_keys_that_cover_the_column_are_not_sent(pair):
     keys = f"SELECT unnest(range(i, {ROWS})) FROM range(1) r(i)"
     assert pair.check(f"SELECT amount FROM src.notes WHERE visit IN ({keys})").rows_moved <= ROWS
+
+
+def test_bounds_for_a_membership_that_is_no_join(pair_on):
+    """PostgreSQL sends so few values for less than it costs to find the bounds."""
+    query = "SELECT id, id IN (SELECT visit FROM src.notes WHERE amount > 0) FROM recent"
+    assert pair_on("sqlite", load).check(query).rows_moved < RECENT * 1.2
