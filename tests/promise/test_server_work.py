@@ -92,3 +92,19 @@ def test_months_are_found_by_a_binary_search(pair, key):
 def test_a_part_of_a_timestamp_needs_no_numeric(pair, part):
     [sent] = pair.sent(f"SELECT n FROM src.edges WHERE {part}(ts) % 2 = 0", pushdown="most")
     assert "date_part" in sent
+
+
+def test_a_join_with_a_few_shipped_rows_is_shared_out(pair):
+    pair.local("kinds", "FROM (VALUES (1, 10), (1, 20), (2, 10), (NULL, 30)) t(kind, least)")
+    sent = pair.sent(
+        "SELECT id FROM src.orders o JOIN kinds k ON o.kind + 1 = k.kind AND total = least"
+        " WHERE o.id % 3 + k.kind = 2",
+        pushdown="most",
+    )
+    assert len(sent) > 1
+
+
+def test_one_range_of_keys_is_shared_out(pair):
+    pair.local("starts", "SELECT unnest([TIMESTAMP '2025-01-01', '2025-02-01']) AS start")
+    sent = pair.sent("SELECT start, id FROM starts JOIN src.orders ON ts > start AND kind = 1")
+    assert len(sent) > 1

@@ -17,6 +17,9 @@ from thalweg.errors import DataError, QueryError, SourceError, StaleCatalog
 if TYPE_CHECKING:
     import pyarrow as pa
 
+TINY_ROWS = 200
+"""So few that each of the statements that share a request may as well read them all."""
+
 WORTH_SHARING = 0.005
 """Estimated seconds, past which a request is shared out among a source's workers."""
 
@@ -53,6 +56,8 @@ class CostProfile:
     memory: int | None = None  # bytes, past which it spills; weighed only against a cluster
     zone_operation: float = 0.0  # added to an operation that puts an instant on a zone's calendar
     partition: float = 0.0  # to plan and open one partition of a table
+    cached_groups: float = 100_000  # with this many, each row's group is fetched from memory
+    boxed_sums: bool = False  # a sum of decimals is held apart from its group, and is as large
 
 
 Visible = Sequence[str] | Mapping[str, str]

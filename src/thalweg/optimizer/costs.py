@@ -39,14 +39,13 @@ from thalweg.algebra.scalars import (
 )
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.algebra.types import DOUBLE, TIMESTAMPTZ, Family
-from thalweg.engines.interface import CostProfile, Engine
+from thalweg.engines.interface import TINY_ROWS, CostProfile, Engine
 from thalweg.optimizer.estimates.estimate import KeyTest
 from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.estimates.range_shares import merged_count
 from thalweg.optimizer.history.lessons import Lessons
 from thalweg.optimizer.tuning import (
     CACHE_MISS,
-    CACHED_GROUPS,
     DECIMAL_TO_FLOAT,
     DENSE_SHARE,
     EAGER_SHIPMENT_ROWS,
@@ -136,10 +135,13 @@ class CostModel:
         work = read * (profile.operation + _arithmetic(profile, scalars))
         match operator:
             case Aggregate():
-                misses = 1 + CACHE_MISS * min(1.0, rows / CACHED_GROUPS)
+                boxes = 1 + (_decimal_sums(operator) if profile.boxed_sums else 0)
+                scattered = 1.0 if engine == LOCAL else 1 - _clustering(operator)
+                uncached = min(1.0, rows * boxes / profile.cached_groups) * scattered
+                misses = 1 + CACHE_MISS * boxes * uncached
                 finds_groups = operator.keys or engine == LOCAL  # a lone total needs no search
                 work += read * profile.aggregate_row * misses if finds_groups else 0.0
-                work += rows * profile.group
+                work += rows * profile.group * (1 + (boxes - 1) * scattered)
                 if self._clusters and (
                     engine == LOCAL or self.engines[engine].parallelizes_statements
                 ):
@@ -167,9 +169,7 @@ class CostModel:
         if self.engines[engine].parallelizes_statements:
             return 0.0
         profile = self.profiles[engine]
-        fields = [key.field for _, key in partial.keys if type(key) is Column and key.field]
-        clustered = max([field.statistics.correlation**2 for field in fields], default=0.0)
-        repeats = max(0.0, min(read, rows * profile.workers) - rows) * (1 - clustered)
+        repeats = max(0.0, min(read, rows * profile.workers) - rows) * (1 - _clustering(partial))
         sending = self._fetched_row(engine, partial.props.columns, profile.workers)
         return repeats * (profile.group / profile.workers + sending)
 
@@ -193,8 +193,9 @@ class CostModel:
     ) -> float:
         """What a join that reads both inputs whole costs in a source, beyond the join itself."""
         profile = self.profiles[engine]
-        # The join keeps its leaves from being shared out among several connections.
-        overhead = (left.leaf_cost + right.leaf_cost) * profile.unshared
+        # The join keeps its leaves from being shared out, unless each statement can repeat one.
+        is_shared = any(side.is_shipped and side.rows < TINY_ROWS for side in (left, right))
+        overhead = 0.0 if is_shared else (left.leaf_cost + right.leaf_cost) * profile.unshared
         if (left.is_shipped or right.is_shipped) and not self.engines[engine].counts_shipped_rows:
             # Now and then the source takes the shipped rows for a few, and compares every pair.
             overhead += left.rows * right.rows * profile.operation * MISPLANNED_SHARE
@@ -465,6 +466,19 @@ def _arithmetic(profile: CostProfile, scalars: Iterable[Scalar]) -> float:
                 cost += profile.zone_operation
             cost += _arithmetic(profile, scalar.args[:8])
     return cost
+
+
+def _clustering(aggregate: Aggregate) -> float:
+    """From 0 to 1, how closely the rows of each group lie together in storage."""
+    fields = [key.field for _, key in aggregate.keys if type(key) is Column and key.field]
+    return max([field.statistics.correlation**2 for field in fields], default=0.0)
+
+
+def _decimal_sums(aggregate: Aggregate) -> int:
+    """How many decimals it adds up. Calls with the same operand mostly share one total."""
+    calls = [call for _, call in aggregate.aggregates if isinstance(call, Call)]
+    operands = {call.args[0] for call in calls if call.name in ("sum", "avg")}
+    return sum([operand.type.family is Family.DECIMAL for operand in operands])
 
 
 def _searching(test: KeyTest) -> float:

@@ -166,7 +166,6 @@ TIMINGS_NEEDED, TIMINGS_KEPT, NOTICED_SLOWNESS = 5, 15, 2
 
 LOCAL_STEP_SECONDS = 6e-4  # one more DuckDB statement, to fill a buffer or to read keys from it
 RANGE_SECONDS = 3e-5  # to write one range into a statement, and for a source to plan it
-CACHED_GROUPS = 100_000  # with this many, each row's group has to be fetched from memory
 CACHE_MISS = 4.0  # times the cost of a row whose group is at hand
 DECIMAL_TO_FLOAT = 3.0  # operations on a decimal, since servers convert it by way of its text
 PERIOD_OPERATIONS = 3.0  # to find a time's offset and number its period; a judgement

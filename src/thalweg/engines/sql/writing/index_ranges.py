@@ -9,10 +9,12 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from thalweg.algebra.relations import Scan
+from thalweg.algebra.runtime_filters import RangeFilter
 from thalweg.algebra.scalars import Call, Column, KeySetFilter, Literal, Scalar, is_call
 from thalweg.algebra.tables import Statistics
 from thalweg.algebra.types import BOOLEAN, Family
 from thalweg.engines.interface import Engine, Request
+from thalweg.engines.sql.dialect.range_sets import bounds_of
 
 _LOWER, _UPPER = (">", ">="), ("<", "<=")
 _IN_ORDER = 0.9  # the correlation of a column whose ranges lie together in storage
@@ -62,7 +64,7 @@ def narrowest_range(request: Request, engine: Engine, scan: Scan) -> IndexRange 
             continue  # it was dropped
         for arg in predicate.args:
             if isinstance(arg, Column):
-                conditions[arg].append(predicate)
+                conditions[arg] += _as_comparisons(predicate, request)
     ranges = [
         _range_of(column, own)
         for column, own in conditions.items()
@@ -87,6 +89,18 @@ def _after_equalities(
         if not any(is_call(term, "=") or is_call(term, "in") for term in conditions[column]):
             return found._replace(share=share) if position and found.quantiles else None
     return None
+
+
+def _as_comparisons(predicate: Scalar, request: Request) -> list[Scalar]:
+    """A filter that has turned out to be one range is like the two tests of its ends."""
+    if type(predicate) is not RangeFilter or len(ranges := request.keys[predicate.key_set]) != 1:
+        return [predicate]
+    [operand], [ends] = predicate.args, bounds_of(ranges)
+    return [
+        Call(name, (operand, Literal(end, operand.type)), BOOLEAN)
+        for name, end in zip((">=", "<="), ends, strict=True)
+        if end is not None
+    ]
 
 
 def _range_of(column: Column, conditions: Sequence[Scalar]) -> IndexRange:

@@ -28,7 +28,7 @@ from thalweg.algebra.runtime_filters import RangeFilter, is_bounds
 from thalweg.algebra.scalars import Column, KeySetFilter
 from thalweg.algebra.tables import Table
 from thalweg.algebra.windows import WindowCall
-from thalweg.engines.interface import Engine, Request
+from thalweg.engines.interface import TINY_ROWS, Engine, Request
 from thalweg.engines.sql.dialect.range_sets import divided
 from thalweg.engines.sql.writing.index_ranges import narrowest_range
 from thalweg.engines.sql.writing.requests import Share
@@ -36,7 +36,6 @@ from thalweg.engines.sql.writing.requests import Share
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_TINY_ROWS = 200  # so few that each statement may as well read them all
 _RANGES_IN_A_BATCH = 2_000
 _SHARED_RANGE_ROWS = 20_000  # an index finds fewer before another connection has begun
 _WIDE, _WIDE_IN_ORDER = 0.2, 0.7  # shares of a table, from which an index saves nothing
@@ -56,7 +55,7 @@ def shares(request: Request, engine: Engine, ways: int, ranges: Ranges, limit: i
     for leaf, grouped in _divisible_leaves(request.relation, None):
         wanted = ways if leaf is driver else 1
         found = _key_batches(request, engine, leaf, grouped, wanted, limit)
-        if not found and grouped is None and wanted > 1:
+        if len(found) < 2 and grouped is None and wanted > 1:
             if isinstance(leaf, Read):
                 found = [Share(leaf, rows=r) for r in _slices(request.shipped[leaf.buffer], ways)]
             elif isinstance(leaf, Scan):
@@ -80,9 +79,19 @@ def _parts_of_scan(
 
 
 def _driving_leaf(request: Request) -> Relation | None:
-    """The first leaf of any size, if all that come after it are only probed."""
+    """The first leaf of any size, if all that come after it are only probed.
+
+    A few shipped rows can drive lookups. Beside a table that is read anyway, they do not count.
+    """
     sizable = [leaf for leaf in _in_probe_order(request.relation, request) if not _is_tiny(leaf)]
-    return sizable[0] if sizable and request.probed.issuperset(sizable[1:]) else None
+    for leaves in sizable, [leaf for leaf in sizable if not _is_few_shipped(leaf, request)]:
+        if leaves and request.probed.issuperset(leaves[1:]):
+            return leaves[0] if leaves is sizable or leaves[0] not in request.probed else None
+    return None
+
+
+def _is_few_shipped(leaf: Relation, request: Request) -> bool:
+    return isinstance(leaf, Read) and len(request.shipped[leaf.buffer]) < TINY_ROWS
 
 
 def _in_probe_order(relation: Relation, request: Request) -> list[Relation]:
@@ -93,7 +102,7 @@ def _in_probe_order(relation: Relation, request: Request) -> list[Relation]:
 
 
 def _is_tiny(leaf: Relation) -> bool:
-    return isinstance(leaf, Scan) and leaf.table.rows < _TINY_ROWS
+    return isinstance(leaf, Scan) and leaf.table.rows < TINY_ROWS
 
 
 def source_of_rows(relation: Relation) -> Relation:
