@@ -1,5 +1,7 @@
 """Aggregates give DuckDB's answer without building a large join or moving every row."""
 
+import re
+
 import duckdb
 import pytest
 
@@ -21,6 +23,11 @@ TABLES = {
     "notes": EVENTS.format(seed=3, rows=ROWS),
     "likes": EVENTS.format(seed=7, rows=ROWS // 10),
     "edits": EVENTS.format(seed=11, rows=ROWS // 30),
+    "readings": """
+        SELECT i AS id, i % 7 AS who, i % 10 AS digit, 1700000000000000 + digit AS micros,
+            (1700000000000.25 + digit)::DECIMAL(15, 2) AS amount,
+            (2000000000 + digit)::INTEGER AS small, 1.7e9 + digit / 1000 AS seconds
+        FROM range(50000) AS t(i)""",
 }
 
 
@@ -158,12 +165,44 @@ def test_only_groups_move(eager, oracle, calls, rest):
     assert moved(eager, oracle, f"SELECT {calls} {rest}") <= ROWS / 10
 
 
-@pytest.mark.parametrize("grouping", ["kind", "ROLLUP (kind)"])
-def test_variance_of_large_values_that_are_close(eager, oracle, grouping):
-    """The squares have 24 digits, and the variance is about 10."""
-    template = "SELECT kind, var_samp(score + {}) FROM notes WHERE kind > '' GROUP BY " + grouping
-    found = eager.sql(template.format(10**12)).fetchall()
-    assert dict(found) == pytest.approx(dict(oracle.sql(template.format(0)).fetchall()), rel=1e-4)
+@pytest.mark.parametrize("value", ["micros", "amount", "small"])
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "FROM readings",
+        "FROM readings GROUP BY who ORDER BY who",
+        "FROM readings GROUP BY ROLLUP (who) ORDER BY who",
+        "FROM readings JOIN (SELECT DISTINCT range AS who FROM range(7)) USING (who)",
+    ],
+)
+def test_variance_of_large_values_that_are_close(placement, eager, oracle, value, rest):
+    """The squares have up to 31 digits, and the variance has one."""
+    result = eager.sql(f"SELECT var_samp({value}) {rest}")
+    exact = oracle.sql(f"SELECT var_samp(digit) {rest}").fetchall()
+    # MySQL rounds as DuckDB does, which is off by as much.
+    tolerance = 0.05 if placement.databases["db"].startswith("mysql") else 1e-9
+    assert [v for (v,) in result.fetchall()] == pytest.approx([v for (v,) in exact], rel=tolerance)
+    assert result.stats.rows_moved < 50
+
+
+@pytest.mark.parametrize("grouping", ["()", "who", "ROLLUP (who)"])
+def test_variance_of_large_doubles_that_are_close(eager, oracle, grouping):
+    rest = f"FROM readings GROUP BY {grouping} ORDER BY 1"
+    found = eager.sql(f"SELECT stddev(seconds) {rest}").fetchall()
+    exact = oracle.sql(f"SELECT stddev(seconds - 1.7e9) {rest}").fetchall()
+    assert [v for (v,) in found] == pytest.approx([v for (v,) in exact], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    ["micros, digit", "amount, -micros", "small, who", "nullif(small, id), nullif(who, 2)"],
+)
+@pytest.mark.parametrize("rows", ["true", "digit = 3", "id = 1", "id * id = 2"])
+def test_correlation_of_large_values_that_are_close(eager, oracle, pair, rows):
+    shifted = re.sub("micros|amount|nullif.small, id.|small", "digit", pair)
+    [found] = eager.sql(f"SELECT corr({pair}) FROM readings WHERE {rows}").fetchall()
+    [exact] = oracle.sql(f"SELECT corr({shifted}) FROM readings WHERE {rows}").fetchall()
+    assert found == pytest.approx(exact, abs=0.02, nan_ok=True)
 
 
 @pytest.mark.parametrize("odd", ["nan", "inf", "1e300"])

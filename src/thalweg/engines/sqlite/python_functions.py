@@ -286,16 +286,22 @@ class ExactSum:
 
 
 class Variance:
-    """An aggregate by Welford's method, over doubles or over units of a scale."""
+    """An aggregate by Welford's method, over doubles or over units of a scale.
+
+    Values are measured from the first, so that large ones which are close keep their digits.
+    """
 
     def __init__(self) -> None:
         self._count = self._lost = 0
-        self._mean = self._deviations = 0.0
+        self._origin = self._mean = self._deviations = 0.0
 
     def step(self, held: float | str | None, scale: int, lost: int) -> None:
         """`lost` is 1 for a sample, whose mean takes a degree of freedom."""
         if held is not None:
-            value = int(held) / 10**scale if scale else float(held)
+            units = float(held) if isinstance(held, float) or held == "NaN" else int(held)
+            if not self._count:
+                self._origin = units
+            value = (units - self._origin) / 10**scale
             self._count += 1
             self._lost = lost
             distance = value - self._mean

@@ -43,7 +43,7 @@ from thalweg.algebra.types import (
     decimal,
 )
 from thalweg.optimizer.normalize.conditions import movable
-from thalweg.optimizer.rules.pooled_variance import pooled_variance
+from thalweg.optimizer.rules.pooled_variance import can_pool, pooled_variance
 from thalweg.optimizer.sites import Sites
 
 IGNORE_REPEATS = frozenset({"min", "max", "bool_and", "bool_or"})
@@ -194,7 +194,7 @@ class Split:
         if call.name == "sum":
             return call.with_args([self._partial(call)])
         if call.name in VARIANCES:
-            return pooled_variance(call, self._partial)
+            return pooled_variance(call, _sum_type(call.args[0].type), self._partial)
         if call.name in BY_EXTREME and call.args[1].type.family is not Family.OTHER:
             extreme = extreme_of(call, self._not_null)
             return call.with_args([self._partial(call), self._partial(extreme)])
@@ -290,9 +290,9 @@ def is_divisible(call: Scalar) -> bool:
     divisible = isinstance(call, AggregateCall) and (call.distinct or call.name in _DIVISIBLE)
     if divisible and isinstance(call, AggregateCall) and call.name in VARIANCES | PICKING:
         # DuckDB gives a constant, or a value of another kind, the type that the function wants.
-        kinds = _NUMBERS if call.name in VARIANCES else frozenset(Family) - {Family.NULL}
-        divisible = all(arg.columns and arg.type.family in kinds for arg in call.args)
-        divisible &= call.name in VARIANCES or call.type is call.args[0].type
+        divisible = all(arg.columns and arg.type.family is not Family.NULL for arg in call.args)
+        own = call.args[0].type
+        divisible &= can_pool(own) if call.name in VARIANCES else call.type is own
     return divisible and all(map(movable, call.args))
 
 
