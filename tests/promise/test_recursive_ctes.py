@@ -122,6 +122,14 @@ def test_a_costly_recursion_moves_about_the_table_once(pair, sql):
     assert sum(len(record.statements) for record in stats.transfers) < 150
 
 
+def test_an_endless_recursion_ends_when_costs_are_not_seconds(pair):
+    sql = """WITH RECURSIVE r(id) AS (SELECT 1::BIGINT UNION ALL
+        SELECT e.id FROM r JOIN src.staff AS e ON e.id = r.id % 5 + 1)
+        SELECT count(*) FROM (FROM r LIMIT 12)"""
+    stats = pair.check(sql, pushdown="most")
+    assert sum(len(record.statements) for record in stats.transfers) < 1_000
+
+
 @pytest.mark.parametrize("collations", [("COLLATE nocase", ""), ("", "COLLATE nocase")])
 def test_union_tells_texts_apart_whatever_their_collation(pair, collations):
     sql = """WITH RECURSIVE r(n, s) AS (SELECT 45, 'a' {} UNION

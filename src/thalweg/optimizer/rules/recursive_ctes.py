@@ -20,7 +20,9 @@ from thalweg.algebra.relations import (
 from thalweg.algebra.scalars import Buffer, Column
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, rule
+from thalweg.optimizer.adapting.patience import plain_seconds
 from thalweg.optimizer.context import Context
+from thalweg.optimizer.history.lessons import NO_LESSONS
 from thalweg.optimizer.sites import expressions
 from thalweg.optimizer.tuning import (
     ALWAYS_FEW_KEYS,
@@ -70,6 +72,9 @@ def recurse_in_rounds(context: Context, cte: Opaque) -> Iterator[Relation]:
     one_round = _uncorrelated(step, working)
     round_cost = context.subplans.cost_in(one_round, LOCAL) + LOCAL_STEP_SECONDS
     fetch_cost = context.subplans.cost_in(step, LOCAL)
+    # Costs need not be seconds: with `pushdown="most"`, each value that moves costs 1.
+    fetch_seconds = min(fetch_cost, plain_seconds(scans, context.sites.engines, NO_LESSONS))
+    most_rounds = (fetch_seconds + ROUNDS_GRACE) / LOCAL_STEP_SECONDS
     fetched_rows = sum([context.estimate(scan).rows for scan in scans])
     recursion = Recursion(
         Project(start, tuple(zip(stored, first, strict=True)), keep=frozenset(stored)),
@@ -81,9 +86,9 @@ def recurse_in_rounds(context: Context, cte: Opaque) -> Iterator[Relation]:
         distinct=cte.union == "UNION",
         round_cost=round_cost,
         patience=Patience(
-            rounds=(fetch_cost + ROUNDS_GRACE) / round_cost,
+            rounds=min((fetch_cost + ROUNDS_GRACE) / round_cost, most_rounds),
             rows=max(ROUNDS_ROW_SHARE * fetched_rows, ALWAYS_FEW_KEYS),
-            seconds=fetch_cost + ROUNDS_SLACK,
+            seconds=fetch_seconds + ROUNDS_SLACK,
         ),
     )
     outputs = tuple(zip(cte.columns, found, strict=True))
