@@ -174,6 +174,62 @@ def test_a_merge_keeps_whatever_a_clause_may_need(pair, clauses):
     written(pair, f"{MERGE} {clauses}")
 
 
+CODED = """MERGE INTO t USING (SELECT id, CASE WHEN id = {} THEN 'x' ELSE '1' END AS code,
+    CASE WHEN id = {} THEN 2147483647 ELSE 1 END AS big FROM src.sales WHERE id < 9) AS s
+    ON s.id = t.id"""
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "code = 1",
+        "code IN (1, 2)",
+        "code",
+        "NOT code",
+        "code AND s.id > 0",
+        "code IS NOT DISTINCT FROM s.id",
+        "CASE code WHEN 1 THEN true END",
+        "CASE WHEN code THEN true END",
+        "nullif(code, 2) IS NOT NULL",
+        "big + 1 > 0",
+    ],
+)
+def test_a_merge_condition_does_not_fail_on_rows_of_other_clauses(pair, condition):
+    insert = "THEN INSERT (id) VALUES (s.id)"
+    written(pair, f"{CODED.format(2, 2)} WHEN NOT MATCHED AND {condition} {insert}")
+    written(pair, f"{CODED.format(4, 4)} WHEN MATCHED AND {condition} THEN DELETE")
+
+
+JOINED = "src.sales a JOIN src.sales b ON a.cost = b.id"
+SET_TOTAL = "WHEN MATCHED THEN UPDATE SET total ="
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"MERGE INTO t USING {JOINED} ON a.id = t.id {SET_TOTAL} b.cost",
+        f"MERGE INTO t USING ({JOINED}) ON a.id = t.id {SET_TOTAL} b.cost",
+        "MERGE INTO t USING src.sales RIGHT JOIN (VALUES (2, 7), (36, 8)) v(id, n) USING (id)"
+        f" ON v.id = t.id {SET_TOTAL} coalesce(sales.cost, n)",
+        f"{MERGE} {SET_TOTAL} (SELECT max(id) FROM src.sales y WHERE y.amount = s.id)",
+        f"{MERGE} {SET_TOTAL} (SELECT count(*) FROM src.sales WHERE sales.product = t.total)",
+        f"{MERGE} WHEN MATCHED AND t.id IN (SELECT cost FROM src.sales WHERE id > 9) THEN DELETE",
+        "MERGE INTO t USING (VALUES (2), (36)) v(id) USING (id)"
+        " WHEN MATCHED AND EXISTS (FROM src.sales s WHERE s.id = v.id) THEN DELETE",
+        "WITH q AS (FROM src.sales) MERGE INTO t USING q ON q.id = t.id"
+        f" {SET_TOTAL} (SELECT max(cost) FROM q) RETURNING t.id",
+        f"WITH q AS (SELECT 5 AS n) {MERGE} {SET_TOTAL} (SELECT n FROM q)",
+    ],
+)
+def test_a_merge_reads_a_database_in_joins_and_subqueries(pair, sql):
+    written(pair, sql)
+
+
+def test_a_subquery_of_a_merge_takes_parameters(pair):
+    sql = f"{MERGE} AND s.id < ? {SET_TOTAL} (SELECT max(id) FROM src.sales WHERE id < ?)"
+    written(pair, sql, [3, 50])
+
+
 def test_a_volatile_merge_condition_is_tested_once(pair):
     pair.db.execute("CREATE OR REPLACE TABLE t AS SELECT range AS id, 0 AS total FROM range(4000)")
     [(count,)] = pair.db.sql(f"{MERGE} WHEN MATCHED AND random() < 0.5 {UPDATE}").fetchall()

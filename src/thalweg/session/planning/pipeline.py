@@ -122,6 +122,13 @@ class Pipeline:
         with self.turns.turn():
             return self.retrying(partial(self._attempt, statement, explained))
 
+    def bound(self, statement: Statement, parameters: Parameters) -> Query:
+        def attempt() -> Query:
+            tables = Resolution(statement, self._catalog).tables
+            return self._bind(statement, parameters, tables, self._catalog.engines)
+
+        return self.retrying(attempt)
+
     def retrying(self, attempt: Callable[[], T]) -> T:
         """Planning trusts what was looked up before. If that is out of date, it starts again."""
         failures = count(1)

@@ -25,7 +25,14 @@ from thalweg.binder.syntax import spliced
 from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
 from thalweg.session.statements.context import StatementContext
-from thalweg.session.statements.merge_source import Aliased, needed_rows
+from thalweg.session.statements.merge_source import (
+    Aliased,
+    lone_source,
+    needed_rows,
+    source_and_rest,
+    subqueries,
+)
+from thalweg.session.statements.table_copies import TableCopies
 from thalweg.session.statements.targets import existing_table, is_temporary
 
 VERBS = ("insert", "update", "delete", "merge")
@@ -101,25 +108,43 @@ def merge(context: StatementContext) -> Result:
     target = _target(context, "into")
     alias = _alias(words, target.name, _AFTER_TARGET)
     words.expect("using")
-    start = words.position
-    name = "source" if words.at("(") else words.path()[-1]
-    if words.at("("):
-        words.bracketed()
-    rows = words.text(start, words.position)
-    source = _alias(words, name, ("on", "using"))
-    renames = f"({words.bracketed()})" if words.at("(") else ""
-    if not context.needs_planning(f"{target.ctes} FROM {rows}"):
-        return context.execute(target.as_typed)
-    rest = words.rest()
+    source, rest = source_and_rest(words)
+    lone, inner = lone_source(source), list(subqueries(rest))
+    # The query of a lone source is the only one that can be planned in its place.
+    others = inner if lone and not (target.ctes and inner) else [source, *inner]
+    reads_others = any(context.needs_planning(f"{target.ctes} FROM {rows}") for rows in others)
+    head = f"{target.head} AS {alias} USING"
+    if not reads_others:
+        if not (lone and context.needs_planning(f"{target.ctes} FROM {source}")):
+            return context.execute(target.as_typed)
+        query = _needed_rows(context, target, alias, lone, rest)
+        return context.execute_over(f"{head} (", query, f") AS {lone.alias} {rest}")
+    copies, scope = TableCopies(context), f"{target.ctes} FROM ".lstrip()
+    readers = ", ".join(map(str, others))  # a CTE's tables count only if it is read
+    ctes = target.ctes and copies.within(target.ctes, after=f" FROM {readers}")
+    if lone and not target.ctes and context.needs_planning(f"FROM {source}"):
+        query = _needed_rows(context, target, alias, lone, rest)
+        rows = f"{copies.of(f'({query})')} AS {lone.alias}"
+    else:
+        rows = copies.within(str(source), scope)
+    edits = [(*subquery.span, copies.within(str(subquery), scope)) for subquery in inner]
+    start, end = rest.span
+    clauses = spliced(words.script[:end], edits)[start:]
+    return copies.execute(ctes, f"{head} {rows} {clauses}")
+
+
+def _needed_rows(
+    context: StatementContext, target: _Target, alias: str, source: Aliased, rest: Words
+) -> str:
     table = _as_queries_name_it(context, target)
     query = needed_rows(
         Aliased(f"{table} AS {alias}", alias),
-        Aliased(f"{rows} AS {source}{renames}", source),
+        source,
         rest,
         partial(_column_names, context, table),
+        lambda sql: context.bound(f"{target.ctes} {sql}"),
     )
-    before = f"{target.head} AS {alias} USING ("
-    return context.execute_over(before, f"{target.ctes} {query}", f") AS {source} {rest}")
+    return f"{target.ctes} {query}"
 
 
 def _with_numbered_parameters(context: StatementContext) -> StatementContext:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import duckdb
 
+from thalweg.algebra.relations import Query
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import LOCAL
 from thalweg.binder import Parameters, Statement, parse
@@ -78,6 +79,11 @@ class StatementContext:
     def reads_database(self, sql: str, as_typed: bool = False) -> bool:
         """Asking also opens the files that the query names, which DuckDB then can read."""
         return _reads_database(self._resolve(self._query(sql, as_typed)))
+
+    def bound(self, sql: str) -> Query:
+        """The algebra of a query, which is not planned."""
+        statement = self._query(sql)
+        return self.pipeline.bound(statement, used(self.parameters, sql))
 
     def require_writable(self) -> None:
         if (transaction := self.local.transaction) and transaction.is_read_only:

@@ -16,17 +16,21 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from thalweg.algebra.relations import Project, Query, walk
+from thalweg.algebra.scalars import Call, Scalar
 from thalweg.algebra.spelling import quote, spell_string
+from thalweg.algebra.types import DOUBLE
 from thalweg.binder.parsing.tokens import Words
-from thalweg.binder.scalars.functions import PLAIN, built_in, never_raises
+from thalweg.binder.scalars.functions import PLAIN, built_in
 from thalweg.binder.syntax import folded
+from thalweg.errors import QueryError
 
 _CLAUSE_STARTS = ("when matched", "when not matched")
 _ACTIONS = ("then update", "then delete", "then insert", "then do", "then error")
 _BEFORE_STAR = ("set", "insert", "select", ".", "(", ",")
 _SUBQUERY_STARTS = ("select", "from", "with", "values", "table", "pivot", "unpivot")
 _BEFORE_BRACKETS = {"on", "and", "or", "not", "in", "between", "like", "when", "then", "else"}
-_TOTAL_CALLS = {"now", "today", "coalesce"}
+_OVERFLOWING = {"+", "-", "*", "negate", "abs"}
 _ANY_COLUMN = "thalweg_row"  # so that there is a column to select, even if none is named
 
 
@@ -43,13 +47,60 @@ class _Clause(NamedTuple):
     action: Words
 
 
+def source_and_rest(words: Words) -> tuple[Words, Words]:
+    """Cut what follows USING before the MERGE's own ON or USING. Earlier ones are of joins."""
+    tokens = words.rest().tokens
+    head, cut = Words(words.script, tokens).until(*_CLAUSE_STARTS), 0
+    while head:
+        head.until("on", "using")
+        if head.take("on", "using"):
+            cut = head.position - 1
+    return Words(words.script, tokens[:cut]), Words(words.script, tokens[cut:])
+
+
+def lone_source(source: Words) -> Aliased | None:
+    """The source, if it is one table, call or subquery, with nothing after it but an alias."""
+    name = "source"
+    if source.at("("):
+        if source.peek(1) not in _SUBQUERY_STARTS and source.mentions("join"):
+            return None
+    elif source.tokens[0].name:
+        name = source.path()[-1]
+    else:
+        return None
+    if source.at("("):
+        source.bracketed()
+    rows = source.text(0, source.position)
+    source.take("as")
+    if source and source.tokens[source.position].name:
+        name = source.name()
+    renames = f"({source.bracketed()})" if source.at("(") else ""
+    return None if source else Aliased(f"{rows} AS {quote(name)}{renames}", quote(name))
+
+
+def subqueries(clauses: Words) -> Iterator[Words]:
+    """The outermost ones, each with its brackets."""
+    words = Words(clauses.script, clauses.tokens)
+    while words:
+        start = words.position
+        if words.at("(") and words.peek(1) in _SUBQUERY_STARTS:
+            words.bracketed()
+            yield Words(words.script, words.tokens[start : words.position])
+        else:
+            words.position += 1
+
+
 def needed_rows(
-    target: Aliased, source: Aliased, rest: Words, target_columns: Callable[[], Sequence[str]]
+    target: Aliased,
+    source: Aliased,
+    rest: Words,
+    target_columns: Callable[[], Sequence[str]],
+    bind: Callable[[str], Query],
 ) -> str:
     """A query. The `rest` of the statement begins with its ON or USING."""
     body = rest.until("returning")
     join, clauses = body.until(*_CLAUSE_STARTS), list(_clauses(body))
-    where = _row_condition(target, source, join, clauses, target_columns)
+    where = _row_condition(target, source, join, clauses, target_columns, bind)
     rows = f"FROM {source.sql} WHERE {where}" if where else f"FROM {source.sql}"
     if _reads_whole_rows(body, source) or any(_sets_every_column(c.action) for c in clauses):
         return rows
@@ -76,6 +127,7 @@ def _row_condition(
     join: Words,
     clauses: list[_Clause],
     target_columns: Callable[[], Sequence[str]],
+    bind: Callable[[str], Query],
 ) -> str:
     """What holds of each source row that has an effect. Empty if it might be any."""
     acting = [clause for clause in clauses if not clause.action.at("do nothing")]
@@ -88,7 +140,7 @@ def _row_condition(
             return ""
         columns = target_columns()
         reads_target = any(c.condition and _may_read(c.condition, target, columns) for c in acting)
-        return "" if reads_target else fires
+        return "" if reads_target or _may_fail(fires, source.sql, bind) else fires
     if join.take("using"):
         names = [quote(item.name()) for item in join.bracketed().items()]
         matches = " AND ".join(f"{target.alias}.{name} = {source.alias}.{name}" for name in names)
@@ -96,12 +148,14 @@ def _row_condition(
         matches = f"({join.rest()})"
     else:
         return ""
+    if fires and _may_fail(fires, f"{target.sql} JOIN {source.sql} {join}", bind):
+        fires = None
     return f"EXISTS (FROM {target.sql} WHERE {matches}{f' AND ({fires})' if fires else ''})"
 
 
 def _any_condition(clauses: Sequence[_Clause]) -> str | None:
     conditions = [clause.condition for clause in clauses]
-    if not all(c and _is_repeatable(c) and _cannot_fail(c) for c in conditions):
+    if not all(c and _is_repeatable(c) for c in conditions):
         return None
     return " OR ".join(f"({condition})" for condition in conditions)
 
@@ -125,13 +179,23 @@ def _is_repeatable(condition: Words) -> bool:
     return all(name == "cast" or built_in().get(name) is PLAIN for name in _calls(condition))
 
 
-def _cannot_fail(condition: Words) -> bool:
-    """It will meet rows that the join, or an earlier clause, would have kept from it."""
-    casts = (before for before, word, _ in _neighbours(condition) if word == "::")
-    if any(not before.startswith("'") for before in casts):
-        return False
-    is_total = all(name in _TOTAL_CALLS or never_raises(name) for name in _calls(condition))
-    return is_total and not condition.mentions("//", "%", "[", "->", "->>")
+def _may_fail(condition: str, rows: str, bind: Callable[[str], Query]) -> bool:
+    """It will meet rows that the join, or an earlier clause, would have kept from it.
+
+    Only its types can tell, since `code = 5` casts a text and may fail as well as `code::INT`.
+    """
+    try:
+        query = bind(f"SELECT ({condition})::BOOLEAN FROM {rows}")
+    except QueryError:
+        return True  # if the mistake is the user's, DuckDB reports it
+    projections = (node for node in walk(query.relation) if isinstance(node, Project))
+    tests = [test for p in projections for made, test in p.assignments if made in query.columns]
+    return any(test.fallible or any(map(_may_overflow, test.walk())) for test in tests)
+
+
+def _may_overflow(part: Scalar) -> bool:
+    is_arithmetic = isinstance(part, Call) and part.name in _OVERFLOWING
+    return is_arithmetic and bool(part.columns) and part.type is not DOUBLE
 
 
 def _may_read(condition: Words, target: Aliased, columns: Collection[str]) -> bool:
