@@ -167,6 +167,7 @@ def test_a_write_moves_what_it_acts_on(pair, sql, parameters):
         f"WHEN MATCHED AND tag = 'a' {UPDATE} WHEN NOT MATCHED AND cost < 9 {INSERT}",
         f"WHEN MATCHED AND s.cost = 14 THEN DO NOTHING WHEN MATCHED {UPDATE}",
         "WHEN MATCHED THEN UPDATE SET tag = s::VARCHAR",
+        "WHEN MATCHED THEN UPDATE SET tag = s.to_json()",
         f"WHEN MATCHED AND tag IS NOT NULL THEN DELETE WHEN MATCHED AND tag::INT > 0 {UPDATE}",
     ],
 )

@@ -6,15 +6,11 @@ wrong the estimate was, and never happens to a fragment that would have been muc
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
 from itertools import islice
 
 from thalweg.algebra.relations import Join, Relation, Scan, Subquery, walk
 from thalweg.algebra.scalars import RuntimeFilter
 from thalweg.engines.interface import Engine
-from thalweg.optimizer.costs import CostModel
-from thalweg.optimizer.estimates.estimator import Estimator
-from thalweg.optimizer.history.lessons import Lessons
 from thalweg.optimizer.tuning import LONG_FILTER_CALLS, OVERRUN_OF_ESTIMATE, OVERRUN_OF_PLAIN_FETCH
 
 
@@ -45,18 +41,6 @@ def has_risky_filter(scan: Scan) -> bool:
         return bool(conditions)
     calls = (part for condition in conditions for part in condition.walk() if part.args)
     return any(True for _ in islice(calls, LONG_FILTER_CALLS, None))
-
-
-def plain_seconds(scans: Iterable[Scan], engines: Mapping[str, Engine], lessons: Lessons) -> float:
-    """To fetch every row of these scans' tables. A user's cost model may not count in seconds."""
-    seconds = 0.0
-    for scan in scans:
-        whole = scan.replace(predicates=(), keep=None)
-        costs = CostModel(engines, Estimator(engines, whole))
-        costs.fit(lessons)
-        fetching = costs.fetch(scan.table.engine, scan.table.rows, whole.props.columns)
-        seconds += costs.scan(whole) + fetching
-    return seconds
 
 
 def patience(estimated: float, plain: float) -> float:

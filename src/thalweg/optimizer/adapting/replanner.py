@@ -18,6 +18,7 @@ from thalweg.optimizer.estimates.estimate import Estimate
 from thalweg.optimizer.history.fingerprints import Fingerprints
 from thalweg.optimizer.history.lessons import Overrun, fragment_digest
 from thalweg.optimizer.pins import Pin
+from thalweg.optimizer.plain_fetch import plain_seconds
 from thalweg.optimizer.rules import RULES
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows
 from thalweg.optimizer.rules.join_order import reduce_by_keys
@@ -95,7 +96,7 @@ class PlanAdapter:
 
     def patience(self, top: Step, estimated: float, scans: Sequence[Scan]) -> float:
         lessons = self.whole.settings.lessons
-        plain = patience.plain_seconds(scans, self.whole.engines, lessons)
+        plain = plain_seconds(scans, self.whole.engines, lessons)
         if top.engine == LOCAL:  # whose work the other plan would have to do too
             plain += estimated
         if lessons.overruns:

@@ -20,9 +20,9 @@ from thalweg.algebra.relations import (
 from thalweg.algebra.scalars import Buffer, Column
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, rule
-from thalweg.optimizer.adapting.patience import plain_seconds
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.history.lessons import NO_LESSONS
+from thalweg.optimizer.plain_fetch import plain_seconds
 from thalweg.optimizer.sites import expressions
 from thalweg.optimizer.tuning import (
     ALWAYS_FEW_KEYS,

@@ -208,10 +208,12 @@ def _may_read(condition: Words, target: Aliased, columns: Collection[str]) -> bo
 
 
 def _reads_whole_rows(body: Words, source: Aliased) -> bool:
-    for token, (before, word, after) in zip(body.tokens, _neighbours(body), strict=True):
+    for position, (before, word, after) in enumerate(_neighbours(body)):
         if word in ("columns", "#") or (word == "*" and before in _BEFORE_STAR):
             return True
-        if token.name and folded(quote(token.name)) == folded(source.alias) and after != ".":
+        name, ahead = body.tokens[position].name, body.tokens[position + 3 : position + 4]
+        is_column = after == "." and not any(t.text == "(" for t in ahead)  # unlike s.to_json()
+        if name and folded(quote(name)) == folded(source.alias) and not is_column:
             return True
     return False
 
