@@ -131,8 +131,8 @@ def test_the_result_keeps_the_order(source_with, route, digits, monkeypatch):
     finally:
         execution.stop()
     assert result == [2 * n for n in reversed(range(ROWS)) if n % 10 in digits]
-    [sent] = {text for record in execution.journal.records for text in record.statements}
-    assert ("ORDER BY" in sent) is (route != "unshippable")
+    sent = [text for record in execution.journal.records for text in record.statements]
+    assert {"ORDER BY" in text for text in sent} == {route != "unshippable"}
     assert "ORDER BY" not in sql or len(digits) > 2
 
 

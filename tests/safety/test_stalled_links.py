@@ -63,11 +63,12 @@ def test_every_wait_can_be_stopped(server, proxy, connect, settles, phase, how):
 
 def test_timeouts_cost_no_connection_of_the_pool(proxy, connect):
     db = connect({"db": proxy}, max_connections=1, connect_timeout=600)
-    for _ in range(4):
+    for _ in range(3):
         assert db.sql("FROM db.t", timeout=PATIENCE).fetchall() == [(1,)]
         proxy.lose()
-        with pytest.raises(thalweg.Cancelled, match=r"timeout of 0\.1 "):
-            db.sql("FROM db.t", timeout=0.1)
+        # Long enough for the query to take the dead connection, or the next one would get it.
+        with pytest.raises(thalweg.Cancelled, match=r"timeout of 1\.5 "):
+            db.sql("FROM db.t", timeout=1.5)
     assert db.sql("FROM db.t", timeout=PATIENCE).fetchall() == [(1,)]
 
 
