@@ -19,6 +19,7 @@ class Link:
     def __init__(self, client: socket.socket, server: socket.socket) -> None:
         self.ends = client, server
         self.lost = False  # it stays open, and never passes another byte
+        self.answered = True  # the server has spoken since the client last did
 
     def cut(self) -> None:
         for end in self.ends:
@@ -31,6 +32,8 @@ class Proxy:
 
     def __init__(self, database: ServerDatabase) -> None:
         self.received = 0  # bytes from the server
+        self.trips = 0  # times that a client has sent, after hearing from the server
+        self._counting = threading.Lock()
         self.links: set[Link] = set()
         self._port = database.port
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=128)
@@ -87,10 +90,19 @@ class Proxy:
             while data := sender.recv(1 << 18):
                 self._flowing.wait()
                 if not link.lost:
+                    self._count(link, len(data), from_server=sender is link.ends[1])
                     receiver.sendall(data)
-                    self.received += len(data) * (sender is link.ends[1])
         self._flowing.wait()
         link.cut()
+
+    def _count(self, link: Link, size: int, from_server: bool) -> None:
+        """Called before the bytes are passed on, so whoever has its answer sees them counted."""
+        with self._counting:
+            if from_server:
+                self.received += size
+            elif link.answered:
+                self.trips += 1
+            link.answered = from_server
 
 
 @contextmanager

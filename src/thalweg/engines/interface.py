@@ -93,6 +93,9 @@ class Request:
     shipped: Mapping[Buffer, pa.Table] = field(default_factory=dict)
     keys: Mapping[KeySet, pa.Table] = field(default_factory=dict)
     probed: frozenset[Relation] = frozenset()  # scans that were costed as probes of an index
+    # No later request will be made of this snapshot, so its transaction may end in the same
+    # message. Set it only if the parts of every earlier request have been read to their end.
+    last: bool = False
 
     @cached_property
     def leaves(self) -> list[Relation]:
@@ -171,6 +174,11 @@ class Fetch(NamedTuple):
 class Snapshot(ABC):
     """One query's read-only view of one source. Its methods may be called from any thread."""
 
+    # If true, `verify` need not be called. The checks travel with the first statement, and
+    # `fetch` or that statement's part raises `StaleCatalog` and its kin before any row. The
+    # snapshot is taken only then, so read a part before returning a result to the user.
+    verifies_on_fetch = False
+
     @abstractmethod
     def fetch(self, request: Request) -> Fetch:
         """Prepare to run a fragment. Parts wait their turn where connections are few."""
@@ -184,12 +192,13 @@ class Snapshot(ABC):
         """Take note of what keeps it open, to name that to a query that it holds up."""
 
     def limit_lock_waits(self) -> None:  # noqa: B027
-        """Raise `LockWait` after `LOCK_WAIT_SECONDS`. Called before `verify`, if at all."""
+        """Raise `LockWait` after `LOCK_WAIT_SECONDS`. Called first, if at all."""
 
     def verify(self) -> None:  # noqa: B027
         """Raise `StaleCatalog`, and forget them, if the tables no longer are as they were planned.
 
-        Called once, before any fetch.
+        Called once, before any fetch. With `verifies_on_fetch`, it may be called at any time or
+        never, and takes the snapshot if no statement has yet.
         """
 
     def cancel(self) -> None:  # noqa: B027
