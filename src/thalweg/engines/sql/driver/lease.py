@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Generic
 
 from thalweg.cancellation import POLL_SECONDS, current, in_background
@@ -71,10 +71,17 @@ class Lease(Generic[C]):
             raise self._failure
 
     @contextmanager
-    def turn(self, first_only: bool = False) -> Iterator[C]:
-        """A connection, as soon as one is free. Leave it with no statement running."""
+    def turn(self, first_only: bool = False, begin_and_send: Begin[C] | None = None) -> Iterator[C]:
+        """A connection, as soon as one is free. Leave it with no statement running.
+
+        If this turn begins the transaction, `begin_and_send` may be called in place of `begin`, to
+        send the turn's statement in the same message. It should return once the server is heard
+        from, and leave the answer for the turn to read: if it raises `Disconnected` on a connection
+        that was idle, it is called again on another. If it was not called, the transaction is open
+        and the turn sends its statement as usual.
+        """
         with self._failing():
-            connection = self._take(first_only)
+            connection = self._take(first_only, begin_and_send)
         try:
             with self._failing():
                 yield connection
@@ -112,7 +119,7 @@ class Lease(Generic[C]):
 
     # Taking and giving back
 
-    def _take(self, first_only: bool) -> C:
+    def _take(self, first_only: bool, begin_and_send: Begin[C] | None) -> C:
         asked = False
         with self._changed:
             while True:
@@ -133,7 +140,7 @@ class Lease(Generic[C]):
                     self._changed.wait()
                 else:
                     self._wait_for_any()
-        return self._take_first()
+        return self._take_first(begin_and_send)
 
     def _wait_for_any(self) -> None:
         self._waiting += 1
@@ -142,14 +149,18 @@ class Lease(Generic[C]):
         finally:
             self._waiting -= 1
 
-    def _take_first(self) -> C:
+    def _take_first(self, begin_and_send: Begin[C] | None) -> C:
+        # The watch would take a slow statement for one that the open results hold up.
+        watched = bool(self._open_results())
+        send = self._begin if watched or begin_and_send is None else begin_and_send
+
         def begin(connection: C) -> None:
             # The lock may be queued behind one that an open result holds until it is read.
             limited = self.limits_lock_waits or bool(self._open_results())
-            self._begin_busily(connection, lambda: self._begin(connection, limited))
+            self._begin_busily(connection, lambda: send(connection, limited))
 
         try:
-            with self._watching_for_open_results():
+            with self._watching_for_open_results() if watched else nullcontext():
                 self._first = self._pool.acquire(self, begin)
             return self._first
         finally:
@@ -221,8 +232,7 @@ class Lease(Generic[C]):
     def _watching_for_open_results(self) -> Iterator[None]:
         """Their reader may be this very thread, so waiting for them might never end."""
         started = threading.Event()
-        if self._open_results():
-            in_background(self._watch, started)
+        in_background(self._watch, started)
         try:
             yield
         finally:
@@ -271,11 +281,17 @@ class Lease(Generic[C]):
 
 
 @contextmanager
-def borrow(pool: Pool[C], begin: Begin[C]) -> Iterator[C]:
-    """A connection for a look-up, which stops when the current statement is cancelled."""
+def borrow(pool: Pool[C], begin: Begin[C], begin_and_send: Begin[C] | None = None) -> Iterator[C]:
+    """A connection for a look-up, which stops when the current statement is cancelled.
+
+    `begin_and_send` is as for `Lease.turn`.
+    """
     lease, cancellation = Lease(pool, begin), current()
     try:
-        with cancellation.on_cancel(lambda: lease.cancel(cancellation.cause)), lease.turn() as lent:
+        with (
+            cancellation.on_cancel(lambda: lease.cancel(cancellation.cause)),
+            lease.turn(begin_and_send=begin_and_send) as lent,
+        ):
             yield lent
     finally:
         lease.close()
