@@ -31,6 +31,8 @@ _NO_WAIT = 1
 _END_OF_COPY = -1
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # these hold no descriptor
 
+Rows = list[tuple[Any, ...]]
+
 
 class ServerError(SourceError):
     """A statement failed, and the connection lives."""
@@ -95,16 +97,26 @@ class PostgresConnection:
     def execute(self, script: str, verbatim: tuple[str, ...] = ()) -> None:
         self.rows(script, verbatim)
 
-    def rows(self, script: str, verbatim: tuple[str, ...] = ()) -> list[tuple[Any, ...]]:
+    def rows(self, script: str, verbatim: tuple[str, ...] = ()) -> Rows:
         """The result of the last statement, as text. It must be known to be small."""
+        self.send(qualified(script, verbatim))
         with self._errors():
-            self._send(self._libpq.send_query, qualified(script, verbatim))
-            result = self._results()[-1]
-        columns = range(result.nfields)
-        return [
-            tuple(_text(result.get_value(row, column)) for column in columns)
-            for row in range(result.ntuples)
-        ]
+            return _rows(self._results()[-1])
+
+    def all_rows(self, script: str, verbatim: tuple[str, ...] = ()) -> list[Rows]:
+        """Likewise, of each statement. One that is no query has no rows."""
+        self.send(qualified(script, verbatim))
+        return self.answers()
+
+    def send(self, script: str) -> None:
+        """Start a script whose names are `qualified` already. Then read all its results."""
+        with self._errors():
+            self._send(self._libpq.send_query, script)
+
+    def answers(self, count: int | None = None) -> list[Rows]:
+        """The rows of the next so many statements of the script that was sent, or of all."""
+        with self._errors():
+            return [_rows(result) for result in self._results(count)]
 
     def value(self, script: str, verbatim: tuple[str, ...] = ()) -> str:
         return str(self.rows(script, verbatim)[0][0])
@@ -212,15 +224,15 @@ class PostgresConnection:
                 self._receive(self._check)
             self._selector.modify(self._socket, selectors.EVENT_READ)
 
-    def _results(self) -> list[PGresult]:
-        """Those up to the end of the script, or to the start of a COPY's rows."""
-        results = self._read_results(self._check)
+    def _results(self, count: int | None = None) -> list[PGresult]:
+        """So many, or those up to the end of the script, or to the start of a COPY's rows."""
+        results = self._read_results(self._check, count)
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:
                 raise self._explained(result)
         return results
 
-    def _read_results(self, check: Callable[[], None]) -> list[PGresult]:
+    def _read_results(self, check: Callable[[], None], count: int | None = None) -> list[PGresult]:
         results: list[PGresult] = []
         while not self._copying:
             try:
@@ -234,6 +246,8 @@ class PostgresConnection:
                 break
             self._copying = result.status == ExecStatus.COPY_OUT
             results.append(result)
+            if len(results) == count and result.status != ExecStatus.FATAL_ERROR:
+                break
         return results
 
     def _copy_rows(self, check: Callable[[], None]) -> CopyRows:
@@ -298,6 +312,14 @@ class PostgresConnection:
 
     def _lost(self, reason: str) -> Disconnected:
         return Disconnected(f"The connection to {self.name} was lost: {reason}")
+
+
+def _rows(result: PGresult) -> Rows:
+    columns = range(result.nfields)
+    return [
+        tuple(_text(result.get_value(row, column)) for column in columns)
+        for row in range(result.ntuples)
+    ]
 
 
 def _text(value: bytes | None) -> str | None:

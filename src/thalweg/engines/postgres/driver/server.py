@@ -12,7 +12,8 @@ from typing import NamedTuple
 from thalweg.algebra.spelling import quote
 from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions
 from thalweg.engines.postgres.driver.address import Address
-from thalweg.engines.postgres.driver.connection import PostgresConnection, ServerError, connect
+from thalweg.engines.postgres.driver.connection import PostgresConnection, Rows, ServerError, connect
+from thalweg.engines.postgres.driver.name_qualification import qualified
 from thalweg.engines.postgres.driver.time_zones import known_name
 from thalweg.engines.postgres.literals import string
 from thalweg.engines.sql.driver.lease import borrow
@@ -79,15 +80,21 @@ class Server:
         vars(other).pop("facts", None)  # asking again also finds the server's name for the zone
         return other
 
-    def begin(self, limited: bool, before: Sequence[str], after: Sequence[str]) -> str:
-        """A script that opens a transaction, with statements before and after its snapshot."""
+    def opening(
+        self, limited: bool, before: Sequence[str] = (), after: Sequence[str] = ()
+    ) -> list[str]:
+        """The statements that open a transaction, with others before and after its snapshot."""
         limit = _set({"lock_timeout": f"{LOCK_WAIT_SECONDS}s"}) if self._limits(limited) else []
         opening = [
             "BEGIN",
             *_set(_DEFAULTS | self._given | _RELIED_ON | {"TimeZone": self._zone}),
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
         ]
-        return "; ".join([*opening, *self._watching, *limit, *before, *self._path, *after])
+        return [*opening, *self._watching, *limit, *before, *self._path, *after]
+
+    def begin(self, limited: bool, before: Sequence[str], after: Sequence[str]) -> str:
+        """The same as a script."""
+        return "; ".join(self.opening(limited, before, after))
 
     def restoring(self, setting: str) -> str:
         """A statement that gives a setting the value that it has when a transaction begins."""
@@ -112,13 +119,37 @@ class Server:
         def begin(connection: PostgresConnection, limited: bool) -> None:
             nonlocal waits_are_limited
             waits_are_limited = limited
-            if not self._knows_zone:
-                self._zone = known_name(connection, self._zone)
-                self._knows_zone = True
+            self._learn_zone(connection)
             connection.execute(self.begin(limited, [], []))
 
         with borrow(self.pool, begin) as connection, self.lock_waits(waits_are_limited):
             yield connection
+
+    def ask(self, script: str, verbatim: tuple[str, ...] = ()) -> list[Rows]:
+        """The rows of each statement of a look-up. Its whole transaction takes one round trip."""
+        script = f"{qualified(script, verbatim)}; ROLLBACK"
+        waits_are_limited = is_sent = False
+
+        def begin(connection: PostgresConnection, limited: bool, then: Sequence[str] = ()) -> None:
+            nonlocal waits_are_limited, is_sent
+            self._learn_zone(connection)
+            opening = self.opening(limited)
+            connection.send("; ".join([*map(qualified, opening), *then]))
+            connection.answers(len(opening) if then else None)
+            waits_are_limited, is_sent = limited, bool(then)
+
+        with (
+            borrow(self.pool, begin, partial(begin, then=[script])) as connection,
+            self.lock_waits(waits_are_limited),
+        ):
+            if not is_sent:
+                connection.send(script)
+            return connection.answers()[:-1]
+
+    def _learn_zone(self, connection: PostgresConnection) -> None:
+        if not self._knows_zone:
+            self._zone = known_name(connection, self._zone)
+            self._knows_zone = True
 
     @lazy_property
     def facts(self) -> Facts:
