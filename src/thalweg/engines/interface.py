@@ -178,6 +178,9 @@ class Snapshot(ABC):
     # `fetch` or that statement's part raises `StaleCatalog` and its kin before any row. The
     # snapshot is taken only then, so read a part before returning a result to the user.
     verifies_on_fetch = False
+    # If true, `cancel` at once ends every wait of its methods and its parts. They may then be
+    # run on the thread of the user's call, which a timeout has to get back.
+    stops_promptly = False
 
     @abstractmethod
     def fetch(self, request: Request) -> Fetch:
@@ -193,6 +196,12 @@ class Snapshot(ABC):
 
     def limit_lock_waits(self) -> None:  # noqa: B027
         """Raise `LockWait` after `LOCK_WAIT_SECONDS`. Called first, if at all."""
+
+    def reserve(self) -> None:  # noqa: B027
+        """Wait for a connection of the pool, and send nothing on it. Only with `verifies_on_fetch`.
+
+        A query reserves its sources in one order, so that no two queries wait for each other.
+        """
 
     def verify(self) -> None:  # noqa: B027
         """Raise `StaleCatalog`, and forget them, if the tables no longer are as they were planned.

@@ -36,6 +36,7 @@ class SqlSnapshot(Snapshot, Generic[C]):
     """Writes a request as one statement or several. A subclass says how to run them."""
 
     max_statement_bytes: int | None = None
+    stops_promptly = True
 
     def __init__(self, engine: SqlEngine, lease: Lease[C]) -> None:
         self.engine = engine
@@ -92,6 +93,10 @@ class SqlSnapshot(Snapshot, Generic[C]):
 
     def limit_lock_waits(self) -> None:
         self.lease.limits_lock_waits = True
+
+    def reserve(self) -> None:
+        with self.lease.turn():
+            pass
 
     def cancel(self) -> None:
         self.lease.cancel()
