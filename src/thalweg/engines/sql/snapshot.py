@@ -64,6 +64,8 @@ class SqlSnapshot(Snapshot, Generic[C]):
 
     def fetch(self, request: Request) -> Fetch:
         if _is_empty(request):
+            if self.verifies_on_fetch:  # it may be empty only by a constraint that is gone
+                self.verify()
             return Fetch(*self.result_format(request), [])
         lookups: list[str] = []
 
@@ -95,8 +97,7 @@ class SqlSnapshot(Snapshot, Generic[C]):
         self.lease.limits_lock_waits = True
 
     def reserve(self) -> None:
-        with self.lease.turn():
-            pass
+        self.lease.reserve()
 
     def cancel(self) -> None:
         self.lease.cancel()

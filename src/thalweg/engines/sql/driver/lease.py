@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Generic
 
 from thalweg.cancellation import POLL_SECONDS, current, in_background
@@ -38,6 +38,7 @@ class Lease(Generic[C]):
         self._most = 1  # connections
         self._spares = 0  # in use, or being asked for
         self._first: C | None = None  # holds the snapshot, so it is kept until the end
+        self._reserved: C | None = None  # will be the first, and has been sent nothing yet
         self._starting = False
         self._free: list[C] = []
         self._busy: list[C] = []
@@ -70,6 +71,19 @@ class Lease(Generic[C]):
         if self._failure is not None:
             raise self._failure
 
+    def reserve(self) -> None:
+        """Wait for the first connection, and leave it to the first turn to begin on it."""
+        if self._first or self._reserved:
+            return
+        with self._failing(), self._watch_for(self._open_results()):
+            connection = self._pool.acquire(self, lambda _: None)
+        with self._changed:
+            if not self._cancelled:
+                self._reserved = connection
+                return
+        self._pool.release(connection)
+        self.check()
+
     @contextmanager
     def turn(self, first_only: bool = False, begin_and_send: Begin[C] | None = None) -> Iterator[C]:
         """A connection, as soon as one is free. Leave it with no statement running.
@@ -101,8 +115,9 @@ class Lease(Generic[C]):
         """Give the connections back. One in use is cancelled, and follows when its turn ends."""
         self.cancel()
         with self._changed:
-            free, self._free = self._free, []
-        for connection in free:
+            unused = [*self._free, self._reserved]
+            self._free, self._reserved = [], None
+        for connection in filter(None, unused):
             self._pool.release(connection)
 
     @contextmanager
@@ -131,6 +146,7 @@ class Lease(Generic[C]):
                         return connection
                 if self._first is None and not self._starting:
                     self._starting = True
+                    reserved, self._reserved = self._reserved, None
                     break
                 if not (first_only or asked) and self._spares + 1 < self._most:
                     asked = True
@@ -140,7 +156,7 @@ class Lease(Generic[C]):
                     self._changed.wait()
                 else:
                     self._wait_for_any()
-        return self._take_first(begin_and_send)
+        return self._take_first(reserved, begin_and_send)
 
     def _wait_for_any(self) -> None:
         self._waiting += 1
@@ -149,10 +165,10 @@ class Lease(Generic[C]):
         finally:
             self._waiting -= 1
 
-    def _take_first(self, begin_and_send: Begin[C] | None) -> C:
+    def _take_first(self, reserved: C | None, begin_and_send: Begin[C] | None) -> C:
         # The watch would take a slow statement for one that the open results hold up.
-        watched = bool(self._open_results())
-        send = self._begin if watched or begin_and_send is None else begin_and_send
+        open_results = self._open_results()
+        send = self._begin if open_results or begin_and_send is None else begin_and_send
 
         def begin(connection: C) -> None:
             # The lock may be queued behind one that an open result holds until it is read.
@@ -160,8 +176,9 @@ class Lease(Generic[C]):
             self._begin_busily(connection, lambda: send(connection, limited))
 
         try:
-            with self._watching_for_open_results() if watched else nullcontext():
-                self._first = self._pool.acquire(self, begin)
+            with self._watch_for(open_results):
+                begun = reserved and self._pool.begin_on(reserved, self, begin)
+                self._first = begun or self._pool.acquire(self, begin)
             return self._first
         finally:
             with self._changed:
@@ -227,6 +244,9 @@ class Lease(Generic[C]):
             time.sleep(POLL_SECONDS)
 
     # Waiting for results that nobody reads
+
+    def _watch_for(self, open_results: list[OpenResult]) -> AbstractContextManager[None]:
+        return self._watching_for_open_results() if open_results else nullcontext()
 
     @contextmanager
     def _watching_for_open_results(self) -> Iterator[None]:

@@ -123,6 +123,13 @@ class Pool(Generic[C]):
                     raise
                 time.sleep(POLL_SECONDS)
 
+    def begin_on(self, connection: C, holder: Holder, begin: Callable[[C], object]) -> C | None:
+        """`begin` on a connection that was acquired earlier. None if it turns out to be dead."""
+        try:
+            return self._start(connection, holder, begin)
+        except Disconnected:
+            return None
+
     def acquire_spare(self, holder: Holder, begin: Callable[[C], object]) -> C | None:
         """A connection that nobody is waiting for, if one can be had at once."""
         with self.changed:
