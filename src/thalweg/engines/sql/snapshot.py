@@ -31,6 +31,10 @@ from thalweg.engines.sql.writing.cutoffs import with_cutoffs
 from thalweg.engines.sql.writing.requests import RequestWriter, Share
 from thalweg.engines.sql.writing.splitting import shares, source_of_rows
 
+# A second connection starts its share two round trips after the first, so halving the work gains
+# nothing below four, and the request's cost includes a fifth. The rest is a margin.
+_SHARING_TRIPS = 8
+
 
 class SqlSnapshot(Snapshot, Generic[C]):
     """Writes a request as one statement or several. A subclass says how to run them."""
@@ -53,6 +57,9 @@ class SqlSnapshot(Snapshot, Generic[C]):
         With no columns it selects one integer. It may be wrapped to suit the transport, so long
         as its rows stay in order.
         """
+
+    def is_worth_sharing(self, request: Request) -> bool:
+        return request.cost > WORTH_SHARING + _SHARING_TRIPS * self.engine.profile.latency
 
     def parallelism(self, request: Request) -> int:
         """Into how many statements a costly request is worth dividing."""
@@ -118,7 +125,7 @@ class SqlSnapshot(Snapshot, Generic[C]):
                 raise Unshippable("the statement is too long")
 
     def _split(self, request: Request, limit: int) -> list[str]:
-        ways = self.parallelism(request) if request.cost > WORTH_SHARING else 1
+        ways = self.parallelism(request) if self.is_worth_sharing(request) else 1
         divided = shares(request, self.engine, ways, self.ranges, limit)
         # Keys that neither fit one statement nor go in batches are dropped.
         keys = {k: rows for k, rows in request.keys.items() if len(rows) * len(k.keys) <= limit}

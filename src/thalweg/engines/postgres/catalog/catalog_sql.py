@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from thalweg.algebra.spelling import quote
 from thalweg.engines.postgres.catalog.fields import UNKNOWN_COLLATION
@@ -105,9 +105,13 @@ def _committed(xid: str) -> str:
     return f"txid_status({short} + ({now} - {short} + {2**31} >> 32 << 32)) = 'committed'"
 
 
-def require(condition: str, failure: str) -> str:
-    """A query that gives 0, or else fails with this text. A read-only role can only raise so."""
-    return f"SELECT (CASE WHEN {condition} THEN '0' ELSE '{failure}' END)::int4"
+def require(conditions: Mapping[str, str]) -> str:
+    """A query that gives 0, or else fails with the key of the first condition that does not hold.
+
+    A read-only role can only raise so.
+    """
+    failures = (f"WHEN ({holds}) IS NOT TRUE THEN '{key}'" for key, holds in conditions.items())
+    return f"SELECT (CASE {' '.join(failures)} ELSE '0' END)::int4"
 
 
 def enum_labels(types: str) -> str:

@@ -18,6 +18,7 @@ from thalweg.engines.interface import Unreachable
 from thalweg.engines.postgres.conversion_errors import conversion_error_in
 from thalweg.engines.postgres.driver.address import Address
 from thalweg.engines.postgres.driver.name_qualification import qualified
+from thalweg.engines.postgres.driver.prepared_checks import PreparedChecks
 from thalweg.engines.sql.driver.pool import Disconnected, Refused
 from thalweg.errors import Cancelled, DataError, Error, SourceError
 
@@ -47,6 +48,7 @@ class CopyRows(NamedTuple):
 
     data: bytearray | memoryview
     sizes: list[int]
+    is_last: bool = False
 
 
 class ResultColumn(NamedTuple):
@@ -84,6 +86,7 @@ class PostgresConnection:
         self._driver = driver
         self._libpq = driver.pgconn
         self._libpq.nonblocking = 1
+        self.checks = PreparedChecks(self._libpq.backend_pid)
         self._socket = self._libpq.socket
         self._selector = _Selector()
         self._selector.register(self._socket, selectors.EVENT_READ)
@@ -100,8 +103,7 @@ class PostgresConnection:
     def rows(self, script: str, verbatim: tuple[str, ...] = ()) -> Rows:
         """The result of the last statement, as text. It must be known to be small."""
         self.send(qualified(script, verbatim))
-        with self._errors():
-            return _rows(self._results()[-1])
+        return self.last_answer()
 
     def all_rows(self, script: str, verbatim: tuple[str, ...] = ()) -> list[Rows]:
         """Likewise, of each statement. One that is no query has no rows."""
@@ -118,6 +120,11 @@ class PostgresConnection:
         with self._errors():
             return [_rows(result) for result in self._results(count)]
 
+    def last_answer(self, count: int | None = None) -> Rows:
+        """The last of the `answers`."""
+        with self._errors():
+            return _rows(self._results(count)[-1])
+
     def value(self, script: str, verbatim: tuple[str, ...] = ()) -> str:
         return str(self.rows(script, verbatim)[0][0])
 
@@ -132,12 +139,15 @@ class PostgresConnection:
         return None
 
     def copy(self, script: str, verbatim: tuple[str, ...] = ()) -> Generator[CopyRows, None, None]:
-        """The rows of a script's one COPY. The last come only once the whole script has passed.
+        self.send(qualified(script, verbatim))
+        yield from self.copied_rows()
+
+    def copied_rows(self) -> Generator[CopyRows, None, None]:
+        """The rows of the script's one COPY. The last come only once the whole script has passed.
 
         If it is left unfinished, call `stop_statement`.
         """
         with self._errors():
-            self._send(self._libpq.send_query, qualified(script, verbatim))
             self._results()
             while True:
                 rows = self._copy_rows(self._check)
@@ -266,7 +276,7 @@ class PostgresConnection:
                 self._copying = False
                 break
             self._receive(check)
-        return CopyRows(data, sizes)
+        return CopyRows(data, sizes, is_last=not self._copying)
 
     def _skip_output(self, until: float) -> None:
         """A server that is blocked in a write hears no request to stop."""

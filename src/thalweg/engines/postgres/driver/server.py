@@ -69,8 +69,9 @@ class Server:
         self._zone = options.time_zone
         self._knows_zone = self._zone == "UTC"  # else the first look-up finds out
         # SET would take a list for one name. This form starts the snapshot, so it comes later.
-        self._path = [f"SELECT set_config('search_path', {string(path)}, true)"] if path else []
-        self._path.append(_OWN_OPERATORS_FIRST)
+        setting = [f"SELECT set_config('search_path', {string(path)}, true)"] if path else []
+        self._path = [*map(qualified, [*setting, _OWN_OPERATORS_FIRST])]
+        self._settings = _set(_DEFAULTS | self._given | _RELIED_ON)
         self._watching: list[str] = []
 
     def in_time_zone(self, time_zone: str) -> Server:
@@ -83,11 +84,15 @@ class Server:
     def opening(
         self, limited: bool, before: Sequence[str] = (), after: Sequence[str] = ()
     ) -> list[str]:
-        """The statements that open a transaction, with others before and after its snapshot."""
+        """The statements that open a transaction, with others before and after its snapshot.
+
+        Its own are `qualified` already.
+        """
         limit = _set({"lock_timeout": f"{LOCK_WAIT_SECONDS}s"}) if self._limits(limited) else []
         opening = [
             "BEGIN",
-            *_set(_DEFAULTS | self._given | _RELIED_ON | {"TimeZone": self._zone}),
+            *self._settings,
+            f"SET LOCAL TimeZone = {string(self._zone)}",
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
         ]
         return [*opening, *self._watching, *limit, *before, *self._path, *after]
@@ -134,7 +139,7 @@ class Server:
             nonlocal waits_are_limited, is_sent
             self._learn_zone(connection)
             opening = self.opening(limited)
-            connection.send("; ".join([*map(qualified, opening), *then]))
+            connection.send("; ".join([*opening, *then]))
             connection.answers(len(opening) if then else None)
             waits_are_limited, is_sent = limited, bool(then)
 

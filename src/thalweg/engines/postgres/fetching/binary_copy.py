@@ -22,8 +22,8 @@ Vector = NDArray[Any]
 Bytes = bytearray | memoryview
 
 _SIGNATURE = b"PGCOPY\n"
-_HEADER_BYTES = 19  # before the first row
-_COUNT_BYTES, _LENGTH_BYTES = 2, 4
+HEADER_BYTES = 19  # before the first row
+COUNT_BYTES, LENGTH_BYTES = 2, 4
 _TRAILER = b"\xff\xff"  # a count of -1, after the last row
 _ARRAY_HEADER_BYTES = 20  # dimensions, flags and type, and then one dimension's size and base
 _SIZE_OFFSET = 12
@@ -44,21 +44,21 @@ def decoded(batches: Iterable[CopyRows], types: Sequence[str]) -> Iterator[list[
         ends = np.cumsum(np.array(sizes, np.int64))
         starts = np.concatenate([[0], ends])[:-1]
         if bytes(data[: len(_SIGNATURE)]) == _SIGNATURE:
-            starts[0] = _HEADER_BYTES
-        if sizes and bytes(data[starts[-1] : starts[-1] + _COUNT_BYTES]) == _TRAILER:
+            starts[0] = HEADER_BYTES
+        if sizes and bytes(data[starts[-1] : starts[-1] + COUNT_BYTES]) == _TRAILER:
             starts = starts[:-1]
         if len(starts):
-            yield _columns(data, starts + _COUNT_BYTES, types)
+            yield _columns(data, starts + COUNT_BYTES, types)
 
 
 def only_row(batches: Iterable[CopyRows]) -> list[memoryview | None]:
     """The fields of a result of one row, as the server sent them."""
     data = next(rows.data for rows in list(batches) if rows.sizes)
-    count = int.from_bytes(data[_HEADER_BYTES : _HEADER_BYTES + _COUNT_BYTES], "big")
-    view, end = memoryview(data), _HEADER_BYTES + _COUNT_BYTES
+    count = int.from_bytes(data[HEADER_BYTES : HEADER_BYTES + COUNT_BYTES], "big")
+    view, end = memoryview(data), HEADER_BYTES + COUNT_BYTES
     fields = []
     for _ in range(count):
-        [length], start = _length_at(data, end), end + _LENGTH_BYTES
+        [length], start = _length_at(data, end), end + LENGTH_BYTES
         end = start + max(length, 0)
         fields.append(view[start:end] if length >= 0 else None)
     return fields
@@ -83,7 +83,7 @@ def _at(data: Bytes, positions: Vector, layout: str) -> Vector:
 
 def _fields_at(data: Bytes, positions: Vector) -> _Fields:
     lengths = _at(data, positions, ">i4").astype(np.int64)
-    starts = positions + _LENGTH_BYTES
+    starts = positions + LENGTH_BYTES
     if lengths.min(initial=0) >= 0:
         return _Fields(starts, starts + lengths, None)
     return _Fields(starts, starts + np.maximum(lengths, 0), lengths >= 0)
@@ -118,7 +118,7 @@ def _element_positions(
     data: Bytes, firsts: Vector, ends: Vector, sizes: Vector, element: str
 ) -> Vector:
     if fixed := FIXED_WIDTH.get(element):
-        step = _LENGTH_BYTES + np.dtype(fixed.layout).itemsize
+        step = LENGTH_BYTES + np.dtype(fixed.layout).itemsize
         if (ends - firsts == sizes * step).all():  # no element is null
             elements_before = np.cumsum(sizes) - sizes
             origins = np.repeat(firsts - elements_before * step, sizes)
@@ -127,5 +127,5 @@ def _element_positions(
     for position, end in zip(firsts.tolist(), ends.tolist(), strict=True):
         while position < end:
             positions.append(position)
-            position += _LENGTH_BYTES + max(_length_at(data, position)[0], 0)
+            position += LENGTH_BYTES + max(_length_at(data, position)[0], 0)
     return np.array(positions, np.int64)

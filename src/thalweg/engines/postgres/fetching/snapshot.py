@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from functools import partial
-from itertools import pairwise
+from functools import lru_cache, partial
+from itertools import chain, pairwise
 from math import ceil
 from threading import Semaphore
 from typing import NamedTuple
@@ -42,7 +42,8 @@ from thalweg.engines.postgres.fetching.planner_settings import (
     join_settings,
     scan_settings,
 )
-from thalweg.engines.postgres.fetching.transaction import Transaction
+from thalweg.engines.postgres.fetching.transaction import Statement, Transaction
+from thalweg.engines.postgres.fetching.few_rows import FewRowsDecoder
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.driver.arrow_decoding import numbered_schema
 from thalweg.engines.sql.snapshot import SqlSnapshot
@@ -70,6 +71,8 @@ _ONE_PACK_LIMIT = 200_000  # at least. It bounds memory where that estimate is w
 _ONE_PACK_MARGIN = 3  # the limit, as a multiple of the estimate
 _ONE_PACK_TEXT_BYTES = 512 << 20  # if it reaches its limit, and every text is as long as allowed
 _ONE_PACK_COLUMNS = 32
+_PACK_SAVING = 2e-7  # seconds for each row
+_ENDING_ROWS = 5_000  # below this, ending a transaction by itself takes longer than packing saves
 _TEXT_MARGIN = 8  # the longest text that is allowed, as a multiple of the average
 _TOAST_POINTER_BYTES = 18  # what statistics count for a value that is stored out of line
 _BATCH_ROWS = 1 << 16  # DuckDB scans each batch on one thread
@@ -83,8 +86,17 @@ class _Bounds(NamedTuple):
     text_bytes: int  # of each value
 
 
+class _ResultFormat(NamedTuple):
+    wires: list[Wire]
+    selected: str  # the select list that sends them
+    schema: pa.Schema
+    decoders: tuple[str, ...]
+    few_rows: FewRowsDecoder
+
+
 class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
     engine: CachingEngine
+    verifies_on_fetch = True
 
     def __init__(
         self, engine: CachingEngine, server: Server, tables: Sequence[PostgresTable]
@@ -92,27 +104,17 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         # Asked for now, since finding them out takes a connection.
         self._facts, self._profile = server.facts, engine.profile
         self._connections = self._profile.workers if self._facts.shares_snapshots else 1
-        self._statement = current()
-        checks_sizes = engine.checks_sizes_for(self._statement)
-        self._transaction = Transaction(server, tables, self._connections, checks_sizes)
+        self._transaction = Transaction(engine, server, tables, self._connections)
         super().__init__(engine, self._transaction.lease)
-        self._tables = tables
 
     def verify(self) -> None:
-        try:
-            with self.lease.turn():
-                pass
-        except (LockWait, Detached):
-            raise
-        except Resized:
-            raise self.engine.resized(self._tables, self._statement) from None
-        except StaleCatalog:
-            self.engine.forget(self._tables)
-            raise
+        self._transaction.verify()
 
     def parallelism(self, request: Request) -> int:
         if self._connections == 1 or _is_indirect(request):
             return 1
+        if self._profile.latency >= _PACK_LATENCY:
+            return self._connections  # any further statement would take a round trip
         if any(isinstance(node, Aggregate) for node in walk(request.relation)):
             return self._connections  # each statement may repeat the groups
         for_its_size = ceil(_bytes_of(request) / _STATEMENT_BYTES)
@@ -126,8 +128,8 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         return [_between(start, stop) for start, stop in pairwise(cuts)]
 
     def result_format(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
-        wires = self._wires(request)
-        return _schema(wires), tuple(wire.decoder for wire in wires)
+        format = self._format(request)
+        return format.schema, format.decoders
 
     def prepare(self, request: Request) -> Fetch:
         # While one part unpacks, another has the connection.
@@ -140,36 +142,52 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
             parts = [Part(text, partial(packs, way, ways)) for way in range(ways)]
             return Fetch(*self.result_format(request), parts)
         statements = self._statements(request)
-        read = partial(self.read, request=request, split=len(statements) > 1)
+        split = len(statements) > 1
+        read = partial(self.read, request=request, split=split)
         if bounds := self._one_pack_bounds(request, len(statements)):
-            read = partial(self._one_pack, request, bounds, Semaphore(ways), len(statements) > 1)
+            read = partial(self._one_pack, request, bounds, Semaphore(ways), split)
         parts = [Part(sql, partial(read, sql)) for sql in statements]
         return Fetch(*self.result_format(request), parts)
 
     def read(self, sql: str, request: Request, split: bool = False) -> Batches:
-        wires = self._wires(request)
-        schema = _schema(wires)
-        selected = ", ".join(map(Wire.selected, wires, schema.names))
-        rows = self._copy(f"SELECT {selected} FROM ({sql}) AS q", request, split)
+        format = self._format(request)
+        select = f"SELECT {format.selected} FROM ({sql}) AS q"
+        rows = self._copy(select, request, split, ends=request.last and not split)
         with self.engine.learning_scales(_tables(request)), closing(rows):
-            for arrays in decoded(rows, [wire.sent for wire in wires]):
-                yield _converted(arrays, wires, schema)
+            first = next(rows)
+            if first.is_last and (batches := format.few_rows.batches(first)) is not None:
+                yield from batches
+                return
+            for arrays in decoded(chain([first], rows), [wire.sent for wire in format.wires]):
+                yield _converted(arrays, format.wires, format.schema)
 
-    def _copy(self, select: str, request: Request, split: bool) -> Generator[CopyRows, None, None]:
-        share = self._connections > 1 and (split or request.cost > WORTH_SHARING)
+    def _copy(
+        self, select: str, request: Request, split: bool, ends: bool
+    ) -> Generator[CopyRows, None, None]:
+        is_costly = self.is_worth_sharing(request)
+        shares = self._connections > 1 and (split or is_costly) and not ends
+        work = request.cost - self._profile.latency
         # A helper is a new process, which takes longer to start than a short statement to run.
-        short = request.keys and request.cost < _WORTH_HELPERS
-        alone = short or (split and share and not _is_indirect(request))
+        short = request.keys and work < _WORTH_HELPERS
+        is_indirect = _is_indirect(request)
+        alone = short or (split and shares and not is_indirect)
         settings = (_ALONE if alone else {}) | join_settings(request)
-        if not _is_indirect(request):
+        if not is_indirect:
             settings |= scan_settings(request, self.engine)
-        return self._transaction.copy(select, settings, share, _tables(request))
+        is_quick = work < WORTH_SHARING and not is_indirect
+        statement = Statement(select, _tables(request), settings, shares, ends, is_quick)
+        return self._transaction.copy(statement)
 
     def _one_pack_bounds(self, request: Request, statements: int) -> _Bounds | None:
         """None if its statements had better be read row by row."""
+        if request.rows < _ONE_PACK_ROWS.start:
+            return None
         wires, rows = self._wires(request), request.rows / statements
         # One that outgrows its bounds runs twice, and little is known of what a view costs.
-        least_rows = _PACK_ROWS if _is_indirect(request) else _ONE_PACK_ROWS.start
+        least_rows: float = _PACK_ROWS if _is_indirect(request) else _ONE_PACK_ROWS.start
+        if request.last and statements == 1 and self._transaction.has_begun:
+            # Unlike a stream it cannot end the transaction, so it must save more than that trip.
+            least_rows = max(least_rows, _ENDING_ROWS, self._profile.latency / _PACK_SAVING)
         suitable = (
             request.rows >= least_rows
             and rows < _ONE_PACK_ROWS.stop
@@ -197,7 +215,9 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         wires = self._wires(request)
         packing = Packing(request, wires, bounds.text_bytes)
         with room:  # or every part would fetch its pack, and hold it for a slow reader
-            rows = self._copy(packing.statement(sql, bounds.rows), request, split)
+            # If nothing else has been read, a second try may as well have a new snapshot.
+            ends = request.last and not split and not self._transaction.has_begun
+            rows = self._copy(packing.statement(sql, bounds.rows), request, split, ends)
             with self.engine.learning_scales(_tables(request)), closing(rows):
                 arrays = packing.unpack(only_row(rows))
             if arrays is not None and len(arrays[0]) < bounds.rows:
@@ -207,7 +227,10 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         yield from self.read(sql, request, split)
 
     def _wires(self, request: Request) -> list[Wire]:
-        return [wire_format(column, self.engine.name) for column in request.columns] or [FILLER]
+        return self._format(request).wires
+
+    def _format(self, request: Request) -> _ResultFormat:
+        return _result_format(request.columns, self.engine.name)
 
     def _pages(self, table: Table) -> int:
         assert isinstance(table, PostgresTable)
@@ -215,6 +238,8 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
 
     def _packable_scan(self, request: Request) -> Scan | None:
         scan = source_of_rows(request.relation)
+        if request.rows < _PACK_ROWS:
+            return None
         if not (isinstance(scan, Scan) and isinstance(scan.table, PostgresTable)):
             return None
         wires = self._wires(request)
@@ -224,7 +249,7 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         least_share = _PACK_SHARE_WITH_INDEX if sought else _PACK_SHARE
         suitable = (
             self._pages(scan.table) > 0
-            and request.rows >= max(_PACK_ROWS, scan.table.rows * least_share)
+            and request.rows >= scan.table.rows * least_share
             and sum(map(len, request.keys.values())) <= _PACK_KEYS
             and self._profile.latency < _PACK_LATENCY
             and len(wires) <= _PACK_COLUMNS
@@ -245,7 +270,8 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         for start in range(way * size, pages, ways * size):
             sql, arrays = _within(template, start, min(start + size, pages)), None
             if failures < _PACK_FAILURES:
-                rows = self._transaction.copy(packing.statement(sql), _ALONE, share, [scan.table])
+                statement = Statement(packing.statement(sql), [scan.table], _ALONE, share)
+                rows = self._transaction.copy(statement)
                 with self.engine.learning_scales([scan.table]):
                     arrays = packing.unpack(only_row(rows))
             if arrays is None:
@@ -256,6 +282,15 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
                 yield from _batches(arrays, wires)
         if way == 0:  # nothing bounds what the table has gained since it was looked up
             yield from self.read(_within(template, pages, None), request, split=True)
+
+
+@lru_cache(maxsize=256)  # a plan that is run again has the same columns
+def _result_format(columns: tuple[Column, ...], source: str) -> _ResultFormat:
+    wires = [wire_format(column, source) for column in columns] or [FILLER]
+    schema = _schema(wires)
+    selected = ", ".join(map(Wire.selected, wires, schema.names))
+    decoders = tuple(wire.decoder for wire in wires)
+    return _ResultFormat(wires, selected, schema, decoders, FewRowsDecoder(wires, schema))
 
 
 def _tables(request: Request) -> list[PostgresTable]:

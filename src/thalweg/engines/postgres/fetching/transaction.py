@@ -6,20 +6,28 @@ So a table is locked before the snapshot is taken, where that is cheap.
 What a view, a parent or a native query reads is locked only as each statement is planned. Such a
 statement first checks that nothing it has locked is newer than the snapshot. If something is, the
 query starts again, and from then on takes every lock that it may need in advance.
+
+The opening and its checks travel with the first statement, and the end with the last. A failed
+check ends the script, so the statement never runs on a table that has changed.
 """
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import lru_cache, partial
 
-from thalweg.engines.interface import Resized
+from thalweg.cancellation import current
+from thalweg.engines.interface import LockWait, Resized
 from thalweg.engines.postgres.catalog import catalog_sql
 from thalweg.engines.postgres.catalog.tables import PostgresTable
 from thalweg.engines.postgres.driver.connection import CopyRows, PostgresConnection, ServerError
+from thalweg.engines.postgres.driver.name_qualification import qualified
+from thalweg.engines.postgres.driver.prepared_checks import NOT_PREPARED
 from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.literals import string
+from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.driver.lease import Lease
 from thalweg.errors import DataError, SourceError, StaleCatalog
 
@@ -31,73 +39,143 @@ _RELOADED = "thalweg: a table was reloaded"
 _ATTEMPTS = 10  # to begin between two reloads of what cannot be locked in advance
 _DENIED = "42501"
 _MISSING = ("42P01", "3F000", "42809", _DENIED)  # table, schema, kind of table, grant
+_EXPORT = "SELECT pg_catalog.pg_export_snapshot()"
+# The server holds back a script's results until it ends, or until they fill a buffer of this size.
+_FLUSH = "SELECT pg_catalog.repeat(' ', 8192)"
+
+
+@dataclass
+class Statement:
+    select: str
+    tables: Sequence[PostgresTable]  # that it names
+    settings: Mapping[str, str]
+    shares: bool = False  # other connections may join the transaction meanwhile
+    ends: bool = False  # the transaction ends with it. A later statement would begin another
+    is_quick: bool = False  # so nothing is lost if the server is first heard from at its end
+    is_sent: bool = False
+
+    @property
+    def is_indirect(self) -> bool:
+        return not all(table.self_contained for table in self.tables)
 
 
 class Transaction:
     def __init__(
-        self, server: Server, tables: Sequence[PostgresTable], connections: int, checks_sizes: bool
+        self,
+        engine: CachingEngine,
+        server: Server,
+        tables: Sequence[PostgresTable],
+        connections: int,
     ) -> None:
         self.lease = Lease(server.pool, self._begin)
+        self.has_begun = False
+        self._engine = engine
         self._server = server
         self._facts = server.facts  # now, since finding them out takes a connection
         self._connections = connections
         self._tables = list(dict.fromkeys(tables))
-        self._checks_sizes = checks_sizes
+        self._query = current()
         self._limited = False  # whether waits for locks are
-        self._exporting = threading.Lock()
         self._exported = False
+        self._has_ended = False
 
-    def copy(
-        self, select: str, settings: Mapping[str, str], share: bool, tables: Sequence[PostgresTable]
-    ) -> Generator[CopyRows, None, None]:
-        """Run a SELECT of these tables under these settings.
+    def verify(self) -> None:
+        if not self.has_begun:
+            with self.lease.turn():
+                pass
+        self.lease.check()
 
-        `share` lets other connections join meanwhile.
+    def copy(self, statement: Statement) -> Generator[CopyRows, None, None]:
+        """Run a SELECT.
 
         Reading a view or a parent may take new locks. Those could queue behind a change that waits
         for another of our connections, so all such statements run on the first.
         """
-        indirect = not all(table.self_contained for table in tables)
-        check = self._not_reloaded()
-        script = [
-            _SAVEPOINT,
-            *(f"SET LOCAL {name} = {value}" for name, value in settings.items()),
-            f"COPY ({select}{f' OFFSET ({check})' if indirect else ''}) TO STDOUT (FORMAT binary)",
-            *([check] if indirect else []),  # a function locks what it reads only as it runs
-            *map(self._server.restoring, settings),
-            f"RELEASE {_SAVEPOINT}",
-        ]
-        with self.lease.turn(first_only=indirect) as connection, self._changes():
-            if share:
-                self._export(connection)
-            with closing(connection.copy("; ".join(script), _native_sql(tables))) as batches:
+        begin_and_send = partial(self._begin, statement=statement)
+        with self.lease.turn(statement.is_indirect, begin_and_send) as connection, self._changes():
+            if not statement.is_sent and self._has_ended:
+                begin_and_send(connection, self._limited)
+            elif not statement.is_sent:
+                self._send(connection, [], statement)
+            with closing(connection.copied_rows()) as batches:
                 try:
                     yield from batches
                 except GeneratorExit:
-                    self._abandon(connection)
+                    self._abandon(connection, statement)
                     raise
 
-    def _abandon(self, connection: PostgresConnection) -> None:
+    def _send(
+        self, connection: PostgresConnection, opening: list[str], statement: Statement
+    ) -> None:
+        """Send a statement, and read the results of what must come before it."""
+        exporting = [*self._touches(), _EXPORT] if statement.shares and not self._exported else []
+        # Other connections wait for the snapshot's name. And a connection that is lost before the
+        # opening is answered is taken to have died while idle, so its statement is sent again.
+        flush = [_FLUSH] if exporting or (opening and not statement.is_quick) else []
+        script = [*opening, *exporting, *flush, *self._script(connection, statement)]
+        connection.send("; ".join(script))
+        if opening:
+            connection.checks.passed(connection.last_answer(len(opening)))
+        if exporting:
+            [(snapshot,)] = connection.last_answer(len(exporting))
+            self._share(snapshot)
+        statement.is_sent, self._has_ended = True, statement.ends
+
+    def _script(self, connection: PostgresConnection, statement: Statement) -> list[str]:
+        select, checks = qualified(statement.select, _native_sql(statement.tables)), []
+        if statement.is_indirect:
+            check = self._not_reloaded()
+            select += f" OFFSET ({check})"
+            checks = [connection.checks.statement(check)]  # a function locks only as it runs
+        running = [
+            *(f"SET LOCAL {name} = {value}" for name, value in statement.settings.items()),
+            f"COPY ({select}) TO STDOUT (FORMAT binary)",
+            *checks,
+        ]
+        if statement.ends:
+            return [*running, "ROLLBACK"]
+        restoring = map(self._server.restoring, statement.settings)
+        return [_SAVEPOINT, *running, *restoring, f"RELEASE {_SAVEPOINT}"]
+
+    def _abandon(self, connection: PostgresConnection, statement: Statement) -> None:
         """Stop a half-read statement. A cancelled query's connections are closed instead."""
         if self.lease.cancelled:
             return
         try:
             connection.stop_statement()
-            if connection.failed:
+            if connection.failed and not statement.ends:
                 connection.execute(f"ROLLBACK TO {_SAVEPOINT}; RELEASE {_SAVEPOINT}")
         except SourceError as error:
             self.lease.cancel(error)
 
     # Beginning
 
-    def _begin(self, connection: PostgresConnection, limited: bool) -> None:
+    def _begin(
+        self, connection: PostgresConnection, limited: bool, statement: Statement | None = None
+    ) -> None:
         self._limited = limited
+        try:
+            self._open(connection, statement)
+        except LockWait:
+            raise
+        except Resized:
+            raise self._engine.resized(self._tables, self._query) from None
+        except StaleCatalog:
+            self._engine.forget(self._tables)
+            raise
+        self.has_begun = True
+
+    def _open(self, connection: PostgresConnection, statement: Statement | None) -> None:
         may_lock_beneath = True
         for attempts_left in reversed(range(_ATTEMPTS)):
-            script = self._opening(may_lock_beneath)
+            opening = self._opening(connection, may_lock_beneath)
             try:
                 with self._changes():
-                    connection.execute(script, _native_sql(self._tables))
+                    if statement:
+                        self._send(connection, opening, statement)
+                    else:
+                        connection.send("; ".join(opening))
+                        connection.checks.passed(connection.last_answer())
                 return
             except _Reloaded:
                 if not attempts_left:
@@ -106,13 +184,15 @@ class Transaction:
                 can_retry = attempts_left and may_lock_beneath and self._reloaded_tables()
                 if error.sqlstate == _DENIED and can_retry:
                     may_lock_beneath = False  # a view's owner may have a grant only on columns
+                elif error.sqlstate == NOT_PREPARED and attempts_left:
+                    connection.checks.give_up()
                 elif error.sqlstate in _MISSING:
                     raise StaleCatalog(str(error)) from None
                 else:
                     raise
             connection.execute("ROLLBACK")
 
-    def _opening(self, may_lock_beneath: bool) -> str:
+    def _opening(self, connection: PostgresConnection, may_lock_beneath: bool) -> list[str]:
         reloaded = self._reloaded_tables()
         locked = [t for t in self._tables if t.lockable and t.self_contained]
         if may_lock_beneath:
@@ -124,15 +204,19 @@ class Transaction:
             for table in self._tables
             if table in reloaded or (table.oid and table not in locked)
         ]
+        checks_sizes = self._engine.checks_sizes_for(self._query)
         checks = [self._not_reloaded()] if touches else []
-        checks += [catalog_sql.require(t.unchanged, _ALTERED) for t in self._tables if t.oid]
-        if self._checks_sizes and (sizes := [t.same_size for t in self._tables if t.same_size]):
-            checks.append(catalog_sql.require(" AND ".join(sizes), _RESIZED))
-        script = self._server.begin(self._limited, locks, [*touches, *checks])
+        checks += [
+            _as_planned(table.unchanged, table.same_size if checks_sizes else "")
+            for table in self._tables
+            if table.oid
+        ]
+        checking = [*touches, *connection.checks.statements(checks)]
+        opening = self._server.opening(self._limited, locks, checking)
         if unlocked := [_touch_all(table) for table in reloaded if table not in locked]:
             # The nearest thing to locking first: wait for the reload to end, and begin at once.
-            return f"{self._server.begin(self._limited, [], unlocked)}; ROLLBACK; {script}"
-        return script
+            return [*self._server.opening(self._limited, [], unlocked), "ROLLBACK", *opening]
+        return opening
 
     def _reloaded_tables(self) -> list[PostgresTable]:
         """Those with which to take no chance: a reload has caught them out, or would go unseen."""
@@ -146,9 +230,9 @@ class Transaction:
         return [table for table in self._tables if not (table.lockable and table.self_contained)]
 
     def _not_reloaded(self) -> str:
-        own = [table.oid for table in self._tables if table.oid]
-        relations = catalog_sql.LOCKED if self._facts.shows_locks else catalog_sql.listed(own)
-        return catalog_sql.require(catalog_sql.as_in_snapshot(relations), _RELOADED)
+        if self._facts.shows_locks:
+            return _in_snapshot(catalog_sql.LOCKED)
+        return _in_snapshot(catalog_sql.listed([t.oid for t in self._tables if t.oid]))
 
     @contextmanager
     def _changes(self) -> Iterator[None]:
@@ -170,22 +254,38 @@ class Transaction:
 
     # Sharing
 
-    def _export(self, connection: PostgresConnection) -> None:
+    def _share(self, snapshot: str) -> None:
         """A further connection must never wait for a lock, since the first holds up the queue."""
-        with self._exporting:
-            exported, self._exported = self._exported, True
-        if exported:
-            return
-        touches = [_touch(table) for table in self._tables if table.self_contained]
-        snapshot = connection.value("; ".join([*touches, "SELECT pg_export_snapshot()"]))
+        self._exported = True
         joined = f"SET TRANSACTION SNAPSHOT {string(snapshot)}"
-        script = self._server.begin(False, [joined], ["SET LOCAL lock_timeout = 20", *touches])
-        script += f"; {self._server.restoring('lock_timeout')}"
-        self.lease.share(lambda joining: joining.execute(script), self._connections)
+        locking = ["SET LOCAL lock_timeout = 20", *self._touches()]
+        opening = self._server.opening(False, [joined], locking)
+        script = "; ".join([*opening, self._server.restoring("lock_timeout")])
+
+        def join(connection: PostgresConnection) -> None:
+            connection.send(script)
+            connection.last_answer()
+
+        self.lease.share(join, self._connections)
+
+    def _touches(self) -> list[str]:
+        return [_touch(table) for table in self._tables if table.self_contained]
 
 
 class _Reloaded(StaleCatalog):
     pass
+
+
+@lru_cache(maxsize=256)
+def _as_planned(unchanged: str, same_size: str) -> str:
+    """A check of one table, given the conditions that hold while it is as it was looked up."""
+    requirements = {_ALTERED: unchanged, _RESIZED: same_size or "TRUE"}
+    return qualified(catalog_sql.require(requirements))
+
+
+@lru_cache(maxsize=256)
+def _in_snapshot(relations: str) -> str:
+    return qualified(catalog_sql.require({_RELOADED: catalog_sql.as_in_snapshot(relations)}))
 
 
 def _touch(table: PostgresTable) -> str:
