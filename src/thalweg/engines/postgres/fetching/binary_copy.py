@@ -40,7 +40,7 @@ class _Fields(NamedTuple):
 
 def decoded(batches: Iterable[CopyRows], types: Sequence[str]) -> Iterator[list[pa.Array]]:
     """The columns of each batch that has rows, given the server's name for each one's type."""
-    for data, sizes in batches:
+    for data, sizes, _ in batches:
         ends = np.cumsum(np.array(sizes, np.int64))
         starts = np.concatenate([[0], ends])[:-1]
         if bytes(data[: len(_SIGNATURE)]) == _SIGNATURE:
