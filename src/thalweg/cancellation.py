@@ -6,7 +6,7 @@ Python loops call `checkpoint`. Anything that blocks says with `on_cancel` how i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
@@ -122,18 +122,12 @@ def abandonable(
     """
     outcome: Future[T] = Future()
 
-    def work() -> None:
-        try:
-            outcome.set_result(call())
-        except BaseException as error:
-            outcome.set_exception(error)
-
     def discard_outcome(_: object) -> None:
         if outcome.exception() is None:
             discard(outcome.result())
 
     check()
-    in_background(copy_context().run, work)
+    in_background(copy_context().run, _settle, outcome, call)
     try:
         while not wait([outcome], POLL_SECONDS).done:
             check()
@@ -141,3 +135,25 @@ def abandonable(
         outcome.add_done_callback(discard_outcome)
         raise
     return outcome.result()
+
+
+def concurrently(calls: Sequence[Callable[[], T]]) -> list[Future[T]]:
+    """The outcomes of calls that wait for different servers. The first runs on this thread."""
+    outcomes: list[Future[T]] = [Future() for _ in calls]
+    for outcome, call in zip(outcomes[1:], calls[1:], strict=True):
+        in_background(copy_context().run, _settle, outcome, call)
+    if calls:
+        try:
+            outcomes[0].set_result(calls[0]())
+        except Error as error:
+            outcomes[0].set_exception(error)
+    while wait(outcomes, POLL_SECONDS).not_done:
+        checkpoint()
+    return outcomes
+
+
+def _settle(outcome: Future[T], call: Callable[[], T]) -> None:
+    try:
+        outcome.set_result(call())
+    except BaseException as error:
+        outcome.set_exception(error)

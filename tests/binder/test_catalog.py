@@ -9,6 +9,7 @@ from thalweg.binder import bind, parse
 from thalweg.binder.catalog import Resolution
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.duckdb.local_session import LocalSession
+from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError
 from thalweg.session.catalog.session_catalog import SessionCatalog
 from thalweg.session.catalog.shared_catalog import AttachedDatabase, SharedCatalog
@@ -16,6 +17,8 @@ from thalweg.session.catalog.shared_catalog import AttachedDatabase, SharedCatal
 
 class Database:
     """The part of an engine that a catalog uses."""
+
+    tables_named, must_ask_for = Engine.tables_named, Engine.must_ask_for
 
     def __init__(self, name, *tables):
         self.name = name

@@ -15,6 +15,8 @@ from thalweg.binder.syntax import Edit, Reference, spliced
 SHAPES = "thalweg_shapes"
 _MANY_QUERIES = 50  # DuckDB takes 0.1 seconds to bind as many correlated subqueries
 
+_Key = tuple[Sequence[str], str | None]
+
 
 class View(NamedTuple):
     name: str
@@ -42,8 +44,11 @@ class Resolved(NamedTuple):
 
 
 class Catalog(Protocol):
-    def resolve(self, reference: Reference) -> Resolved:
-        """Raises `QueryError` if the name is unknown or ambiguous."""
+    def resolve(self, reference: Reference) -> Resolved | None:
+        """None if only the databases can tell. Raises `QueryError` if the name is unknown."""
+
+    def resolve_in_databases(self, references: Sequence[Reference]) -> list[Resolved]:
+        """The rest, which are looked up together. Raises if one is unknown or ambiguous."""
 
     def shape(self, table: Table, name: str, roughly: bool = False) -> str | None:
         """An empty table in `SHAPES`, with this table's columns under this name, if one can be."""
@@ -63,19 +68,24 @@ class Resolution:
 
     def __init__(self, statement: Statement, catalog: Catalog) -> None:
         self.catalog = catalog
-        self._found: dict[tuple[Sequence[str], str | None], Resolved] = {}
-        pending, count = [statement], 0
+        meanings: dict[_Key, Resolved | None] = {}
+        in_databases: list[Reference] = []
         naming_rowid: list[Reference] = []
+        pending, count = [statement], 0
         while pending:
             references = pending.pop().references
             limits.TABLE_REFERENCES.check(count := count + len(references))
             for reference in references:
                 if reference.rowid:
                     naming_rowid.append(reference)
-                if (key := _key(reference)) not in self._found:
-                    self._found[key] = catalog.resolve(reference)
-                if isinstance(target := self._found[key].target, View):
-                    pending.append(target.query)
+                if (key := _key(reference)) not in meanings:
+                    meanings[key] = catalog.resolve(reference)
+                    if meanings[key] is None:
+                        in_databases.append(reference)
+                if (meaning := meanings[key]) and isinstance(meaning.target, View):
+                    pending.append(meaning.target.query)
+        remote = iter(catalog.resolve_in_databases(in_databases) if in_databases else ())
+        self._found = {key: meaning or next(remote) for key, meaning in meanings.items()}
         self._statements = [
             statement,
             *(r.target.query for r in self if isinstance(r.target, View)),
@@ -132,5 +142,5 @@ class Resolution:
         return list(dict.fromkeys(r.target for r in self if isinstance(r.target, Table)))
 
 
-def _key(reference: Reference) -> tuple[Sequence[str], str | None]:
+def _key(reference: Reference) -> _Key:
     return reference.parts, reference.native_sql

@@ -117,6 +117,20 @@ class KeyValues(NamedTuple):
     values: tuple[Any, ...]
 
 
+class TableName(NamedTuple):
+    """As a query writes it."""
+
+    name: str
+    schema: str | None = None
+
+
+class WantedSample(NamedTuple):
+    """Rows on which to try conditions: those of a table that have these keys, or else any."""
+
+    table: Table
+    keys: KeyValues | None = None
+
+
 class Unshippable(Exception):
     """Some value, or a statement so large, cannot be sent to an engine, so the work stays local."""
 
@@ -272,6 +286,14 @@ class Engine(ABC):
         """
         return None
 
+    def tables_named(self, names: Sequence[TableName]) -> Mapping[TableName, Table]:
+        """Those that exist, of all the tables that a statement may want of this source."""
+        return {name: table for name in names if (table := self.table(*name)) is not None}
+
+    def must_ask_for(self, name: TableName) -> bool:
+        """Whether looking it up would wait for a server. Such engines are asked at one time."""
+        return False
+
     def accepts(self, type: SqlType) -> bool:
         """Whether values of this type can be shipped to it."""
         return False
@@ -296,8 +318,15 @@ class Engine(ABC):
         """Whether the time to read all of a table can be foretold from its size and the profile."""
         return False
 
+    def lacks(self, sample: WantedSample) -> bool:
+        """Whether `selectivity`, or for keys `rows_pass`, has no answer before `fetch_samples`."""
+        return False
+
+    def fetch_samples(self, samples: Sequence[WantedSample]) -> None:  # noqa: B027
+        """Fetch and keep all that one query `lacks`, if they come quickly."""
+
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
-        """The share of a sample of the table that passes. Only the first call may ask a source."""
+        """The share of a sample of the table that passes."""
         return None
 
     def rows_pass(

@@ -1,9 +1,8 @@
-"""An engine that looks tables up one at a time, and remembers them until they change."""
+"""An engine that looks tables up as they are named, and remembers them until they change."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -15,7 +14,7 @@ from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import sql_type
 from thalweg.cancellation import Cancellation
-from thalweg.engines.interface import KeyValues, Rescaled, Resized, SourceOptions
+from thalweg.engines.interface import KeyValues, Rescaled, Resized, SourceOptions, TableName
 from thalweg.engines.sql.catalog.conversion_errors import ConversionError, conversion_error
 from thalweg.engines.sql.catalog.inferred_scales import InferredScales
 from thalweg.engines.sql.catalog.row_sample import RowSample
@@ -27,7 +26,7 @@ from thalweg.engines.sql.catalog.tables import (
 from thalweg.engines.sql.catalog.wide_decimals import Digits
 from thalweg.engines.sql.engine import SqlEngine
 from thalweg.engines.sql.key_rows import KeyRows
-from thalweg.errors import StaleCatalog
+from thalweg.errors import Error, StaleCatalog
 
 
 class CachingEngine(SqlEngine):
@@ -39,16 +38,36 @@ class CachingEngine(SqlEngine):
         self._told_of_sizes: WeakSet[Cancellation] = WeakSet()
         self._key_rows: WeakKeyDictionary[Field, KeyRows] = WeakKeyDictionary()
 
-    @abstractmethod
-    def look_up(self, name: str, schema: str | None) -> Table | None: ...
+    def look_up(self, name: str, schema: str | None) -> Table | None:
+        """Ask the source about one table. An engine has this, or its own `look_up_all`."""
+        raise NotImplementedError
+
+    def look_up_all(self, names: Sequence[TableName]) -> Mapping[TableName, Table | Error | None]:
+        """Ask about several. An error that concerns one table is given in its place."""
+        return {name: self.look_up(*name) for name in names}
 
     def table(self, name: str, schema: str | None = None) -> Table | None:
-        if (table := self._tables.get((schema, name))) is None:
-            if (table := self.look_up(name, schema)) is None:
-                return None
-            require_declared_columns(self.options.types, table, _names(table, name, schema))
-            table = self._tables.setdefault((schema, name), table)
-        return table
+        asked = TableName(name, schema)
+        return self.tables_named([asked]).get(asked)
+
+    def must_ask_for(self, name: TableName) -> bool:
+        return name not in self._tables
+
+    def tables_named(self, names: Sequence[TableName]) -> Mapping[TableName, Table]:
+        found = {name: table for name in names if (table := self._tables.get(name)) is not None}
+        unknown = [name for name in dict.fromkeys(names) if name not in found]
+        if not unknown:
+            return found
+        failures = []
+        for name, table in self.look_up_all(unknown).items():
+            if isinstance(table, Error):
+                failures.append(table)
+            elif table is not None:
+                require_declared_columns(self.options.types, table, _names(table, *name))
+                found[name] = self._tables.setdefault(name, table)
+        if failures:
+            raise failures[0]
+        return found
 
     def sample(self, table: Table) -> RowSample | None:
         return table.sample if isinstance(table, StoredTable) else None

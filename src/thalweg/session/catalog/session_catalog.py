@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from copy import copy
 from difflib import get_close_matches
 from functools import cache
-from time import monotonic
 from typing import Any
 
 import duckdb
@@ -22,8 +21,9 @@ from thalweg.binder.syntax import Reference
 from thalweg.binder.views import Definition
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.duckdb.tables import LocalTable
-from thalweg.engines.interface import Engine, Unreachable
+from thalweg.engines.interface import Engine, TableName
 from thalweg.errors import QueryError, SourceError
+from thalweg.session.catalog.remote_lookup import RemoteLookup, RemoteName
 from thalweg.session.catalog.session_views import SessionViews
 from thalweg.session.catalog.shadows import Shadows
 from thalweg.session.catalog.shared_catalog import SharedCatalog
@@ -33,7 +33,6 @@ Rows = Callable[[str], list[tuple[Any, ...]]]
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog")
 # These would list our stand-ins for tables, and no table that a query has yet to name.
 _LISTINGS = re.compile(r"(duckdb_|pg_)?(tables|columns|views)|pg_(class|attribute)|sqlite_\w+")
-_DOWN_SECONDS = 30  # for which a bare name does not wait again for a database that is down
 _FILE_SUFFIXES = (".parquet", ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx")
 
 
@@ -169,17 +168,31 @@ class SessionCatalog:
 
     # Names
 
-    def resolve(self, reference: Reference) -> Resolved:
+    def resolve(self, reference: Reference) -> Resolved | None:
         *path, name = reference.parts
         if reference.native_sql is not None:
             return self._native(name, reference.native_sql)
         if path and path[0].lower() in self.shared.databases:
-            found = self._remote(path[0], ".".join(path[1:]) or None, name)
-        else:
-            found = self._local(path, name) or self._elsewhere(path, name)
-        if found is None:
+            return None
+        found = self._local(path, name) or self._unaided(path, name)
+        if found is None and path:
             raise self._unknown(".".join(reference.parts))
         return found
+
+    def resolve_in_databases(self, references: Sequence[Reference]) -> list[Resolved]:
+        names = [_remote_name(reference) for reference in references]
+        lookup = RemoteLookup(self.shared, self.local_session.time_zone, names)
+        meanings = []
+        for reference, name in zip(references, names, strict=True):
+            written, found = ".".join(reference.parts), lookup.tables(name)
+            if not found:
+                raise self._unknown(written)
+            if len(found) > 1:
+                choices = " or ".join(f"{database}.{written}" for database in found)
+                raise QueryError(f"The table name {written} is ambiguous: write {choices}")
+            [(database, table)] = found.items()
+            meanings.append(Resolved(table, database=None if name.database else database))
+        return meanings
 
     def _local(self, path: list[str], name: str) -> Resolved | None:
         qualifiers = [part.lower() for part in path]
@@ -239,42 +252,13 @@ class SessionCatalog:
         stand_in = self.views.shared.shadow_name(name) if needs_stand_in else None
         return Resolved(view, stand_in=stand_in)
 
-    def _elsewhere(self, path: list[str], name: str) -> Resolved | None:
-        """What DuckDB reads unaided, or a bare name that exactly one database has."""
+    def _unaided(self, path: list[str], name: str) -> Resolved | None:
+        """What DuckDB reads by its name alone."""
         if _is_file(file := ".".join((*path, name))):
             return self._file(file)
         if path:
             return _system_view(name) if path[-1].lower() in _SYSTEM_SCHEMAS else None
-        if name.lower() in _system_views():
-            return _system_view(name)
-        found = self._databases_with(name)
-        if len(found) > 1:
-            choices = " or ".join(f"{database}.{name}" for database in found)
-            raise QueryError(f"The table name {name} is ambiguous: write {choices}")
-        return next((table._replace(database=key) for key, table in found.items()), None)
-
-    def _databases_with(self, name: str) -> dict[str, Resolved]:
-        """One that cannot be reached is an error only if no other has the table."""
-        found: dict[str, Resolved] = {}
-        failures = []
-        recently_down = {
-            key
-            for key, at in [*self.shared.unreachable.items()]
-            if monotonic() - at < _DOWN_SECONDS
-        }
-        for key in sorted(self.shared.databases, key=recently_down.__contains__):
-            if found and key in recently_down:
-                break
-            try:
-                if table := self._remote(key, None, name):
-                    found[key] = table
-                self.shared.unreachable.pop(key, None)
-            except Unreachable as failure:
-                self.shared.unreachable[key] = monotonic()
-                failures.append(failure)
-        if failures and not found:
-            raise failures[0]
-        return found
+        return _system_view(name) if name.lower() in _system_views() else None
 
     def _file(self, path: str) -> Resolved:
         """DuckDB's own defaults misread many text files in silence."""
@@ -282,16 +266,6 @@ class SessionCatalog:
             return Resolved(None, path=path)
         table = self.local.file(path)
         return Resolved(self.local_session.readable(table), table.reference)
-
-    def _remote(self, database: str, schema: str | None, name: str) -> Resolved | None:
-        engine, shadows = self._database(database)
-        table = engine.table(name, schema)
-        with self.shared.lock:
-            if table is None:
-                shadows.drop(schema, name)
-                return None
-            shadows.define(table, schema, name)
-        return Resolved(table)
 
     def _native(self, database: str, sql: str) -> Resolved:
         engine, shadows = self._database(database)
@@ -321,6 +295,12 @@ class SessionCatalog:
         for prefix, table_names in listings.items():
             with suppress(SourceError):  # a suggestion is no reason to fail in another way
                 yield from (".".join(filter(None, (prefix, *path))) for path in table_names())
+
+
+def _remote_name(reference: Reference) -> RemoteName:
+    *path, name = reference.parts
+    database = path[0].lower() if path else None
+    return RemoteName(database, TableName(name, ".".join(path[1:]) or None))
 
 
 def _suggestion(written: str, names: Mapping[str, str]) -> str:

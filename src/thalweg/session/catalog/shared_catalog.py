@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from threading import RLock
+from weakref import WeakValueDictionary
 
+from thalweg.algebra.tables import Table
 from thalweg.cancellation import holding
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.duckdb.instance import MEMORY
@@ -23,6 +25,9 @@ class AttachedDatabase:
     ) -> None:
         """`reopen` is for an engine that cannot serve another zone on the same connections."""
         self.name = engine.name
+        # Bare names that it did not have, each with the table that another database had.
+        self.found_elsewhere: WeakValueDictionary[str, Table] = WeakValueDictionary()
+        self.unreachable_at: float | None = None  # when it failed to answer, unless it has since
         self._first = engine
         self._reopen = reopen
         self._by_time_zone = {time_zone: engine}
@@ -49,7 +54,6 @@ class SharedCatalog:
         self.shapes = Shapes(local)
         self.views = ViewStore("main")
         self.databases: dict[str, tuple[AttachedDatabase, Shadows]] = {}  # replaced, never changed
-        self.unreachable: dict[str, float] = {}  # when each database last failed to answer
         self.version = 0
         self.lock = RLock()  # held while databases or their shadows change
         self._changing = RLock()

@@ -141,6 +141,9 @@ class _RewrittenCatalog:
             return meaning._replace(target=self.views[meaning.target.name])
         return meaning
 
+    def resolve_in_databases(self, references: Sequence[Reference]) -> list[Resolved]:
+        return [self.resolve(reference) for reference in references]
+
     def shape(self, table: Table, name: str, roughly: bool = False) -> str | None:
         return self._known.catalog.shape(table, name, roughly)
 

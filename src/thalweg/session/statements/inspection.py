@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import parse
+from thalweg.binder.catalog import Resolution
 from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
 from thalweg.session.statements.context import StatementContext
@@ -40,7 +41,7 @@ def describe(context: StatementContext) -> Result:
     (statement,) = parse(sql)
     for reference in statement.references:
         if statement.text[reference.start : reference.end] == sql.removeprefix("DESCRIBE "):
-            table = context.session.catalog.resolve(reference).target
+            table = Resolution(statement, context.session.catalog)[reference].target
             if isinstance(table, Table) and table.engine != LOCAL:
                 return context.answer(dict.fromkeys(_DESCRIPTION, "VARCHAR"), _columns(table))
     return context.query(sql)

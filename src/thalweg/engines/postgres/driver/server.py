@@ -12,7 +12,12 @@ from typing import NamedTuple
 from thalweg.algebra.spelling import quote
 from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions
 from thalweg.engines.postgres.driver.address import Address
-from thalweg.engines.postgres.driver.connection import PostgresConnection, Rows, ServerError, connect
+from thalweg.engines.postgres.driver.connection import (
+    PostgresConnection,
+    Rows,
+    ServerError,
+    connect,
+)
 from thalweg.engines.postgres.driver.name_qualification import qualified
 from thalweg.engines.postgres.driver.time_zones import known_name
 from thalweg.engines.postgres.literals import string

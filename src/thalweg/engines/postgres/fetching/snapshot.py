@@ -15,16 +15,12 @@ import pyarrow as pa
 from thalweg.algebra.relations import Aggregate, Scan, Sort, walk
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.tables import Table
-from thalweg.cancellation import current
 from thalweg.engines.interface import (
     WORTH_SHARING,
     Batches,
-    Detached,
     Fetch,
-    LockWait,
     Part,
     Request,
-    Resized,
 )
 from thalweg.engines.postgres.catalog.tables import PostgresTable
 from thalweg.engines.postgres.driver.connection import CopyRows, PostgresConnection
@@ -37,20 +33,19 @@ from thalweg.engines.postgres.fetching.column_packing import (
     can_pack,
     is_stored,
 )
+from thalweg.engines.postgres.fetching.few_rows import FewRowsDecoder
 from thalweg.engines.postgres.fetching.planner_settings import (
     STRETCH_SHARE,
     join_settings,
     scan_settings,
 )
 from thalweg.engines.postgres.fetching.transaction import Statement, Transaction
-from thalweg.engines.postgres.fetching.few_rows import FewRowsDecoder
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.driver.arrow_decoding import numbered_schema
 from thalweg.engines.sql.snapshot import SqlSnapshot
 from thalweg.engines.sql.writing.index_ranges import narrowest_range
 from thalweg.engines.sql.writing.requests import RequestWriter, Share
 from thalweg.engines.sql.writing.splitting import source_of_rows
-from thalweg.errors import StaleCatalog
 
 _ALONE = {"max_parallel_workers_per_gather": "0"}  # the statement's siblings keep the cores busy
 _WORTH_HELPERS = 0.02  # estimated seconds
