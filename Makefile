@@ -37,7 +37,7 @@ soak: $(READY)
 	$(BIN)/python -m testbed.soak $(ARGS)
 
 benchmark: $(READY)
-	$(BIN)/python -m benchmarks $(or $(ARGS),run tpch everyday)
+	$(BIN)/python -m benchmarks $(or $(ARGS),run tpch small small_repeated)
 
 install-check: $(READY)
 	.ci/install-check $(BIN)/python

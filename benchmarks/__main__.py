@@ -13,6 +13,7 @@ from benchmarks.lab import Lab
 from benchmarks.links import Link
 from benchmarks.memory import NAMES, measure_memory
 from benchmarks.planning import SUITES, compare_costs, compare_planning, time_large_queries
+from benchmarks.queries import queries_of, why_absent
 from benchmarks.race import Race
 from benchmarks.report import report as render_report
 from benchmarks.results import RaceResult
@@ -20,7 +21,7 @@ from benchmarks.spark import race_spark
 from benchmarks.startup import measure_startup
 from benchmarks.targets import TARGETS
 from testbed import large_queries
-from testbed.workloads import WORKLOADS
+from testbed.workloads import WORKLOADS, Workload
 
 T = TypeVar("T")
 
@@ -57,7 +58,7 @@ def run(
         workload = _pick(WORKLOADS, name, "workload")
         where = layout or workload.layout
         _pick(workload.dataset.layouts, where, "layout")
-        chosen = _matching(workload.queries, queries)
+        chosen = _matching(_present(workload), queries)
         races.append(
             Race(workload, where, chosen, link, scale, repetitions, timeout, peer, explain)
         )
@@ -65,12 +66,19 @@ def run(
 
 
 @app.command()
-def targets(repetitions: Repetitions = 3, timeout: Timeout = 120) -> None:
-    """Run every race that has a target, and say which targets are met."""
+def targets(
+    workloads: Annotated[list[str] | None, Argument(help="Names or patterns.")] = None,
+    repetitions: Repetitions = 3,
+    timeout: Timeout = 120,
+) -> None:
+    """Run the races that have a target, and say which targets are met."""
+    chosen = _matching(WORKLOADS, ",".join(workloads or ["*"]), "workload")
     results = []
-    for target in TARGETS:
+    for target in [target for target in TARGETS if target.workload in chosen]:
         workload = WORKLOADS[target.workload]
-        queries = _matching(workload.queries, "*")
+        if not (queries := queries_of(workload)):
+            print(why_absent(workload), end="\n\n")
+            continue
         results.append(
             Race(workload, target.layout, queries, target.link, 1, repetitions, timeout).run()
         )
@@ -85,7 +93,7 @@ def spark(
     repetitions: Repetitions = 1,
 ) -> None:
     """Time TPC-H over Spark, PostgreSQL and files, against Spark alone with its JDBC source."""
-    result = race_spark(_matching(WORKLOADS["tpch"].queries, queries), scale, repetitions)
+    result = race_spark(_matching(_present(WORKLOADS["tpch"]), queries), scale, repetitions)
     print(tables.race_summary(result))
 
 
@@ -161,13 +169,17 @@ def _pick(choices: Mapping[str, T], name: str, what: str) -> T:
     return choices[name]
 
 
-def _matching(queries: dict[str, str], patterns: str) -> dict[str, str]:
-    if not queries:
-        raise SystemExit("The workload's queries are absent. Most are read from ../shared.")
+def _present(workload: Workload) -> dict[str, str]:
+    if not (queries := queries_of(workload)):
+        raise SystemExit(why_absent(workload))
+    return queries
+
+
+def _matching(choices: Mapping[str, T], patterns: str, what: str = "query") -> dict[str, T]:
     chosen = {}
     for pattern in patterns.split(","):
-        for name in [name for name in queries if fnmatch(name, pattern)] or [pattern]:
-            chosen[name] = _pick(queries, name, "query")
+        for name in [name for name in choices if fnmatch(name, pattern)] or [pattern]:
+            chosen[name] = _pick(choices, name, what)
     return chosen
 
 

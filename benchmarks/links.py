@@ -1,18 +1,23 @@
-"""Run a measurement with client and servers on plain loopback, or on a 1 Gbit/s link."""
+"""Run a measurement with client and servers on plain loopback, at 1 Gbit/s, or far apart."""
 
 import fcntl
 import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 from benchmarks.lab import Lab
 from testbed import REPOSITORY
+from testbed.far_link import far_ports
+from testbed.placement import Placement
 
 T = TypeVar("T")
 
@@ -27,15 +32,33 @@ exec "$@"
 class Link(StrEnum):
     LOOPBACK = "loopback"
     GIGABIT = "gigabit"
+    FAR = "far"
+
+
+@contextmanager
+def reached_over(link: Link, placement: Placement) -> Iterator[Placement]:
+    """The placement as a client sees it. The far link is a proxy before the loopback's servers."""
+    if link is not Link.FAR:
+        yield placement
+        return
+    ports = {
+        name: port for name, url in placement.databases.items() if (port := urlsplit(url).port)
+    }
+    with far_ports(list(ports.values())) as far:
+        urls = {
+            name: placement.databases[name].replace(f":{port}/", f":{far[port]}/")
+            for name, port in ports.items()
+        }
+        yield replace(placement, databases=placement.databases | urls)
 
 
 def on_link(link: Link, measure: Callable[[Lab], T]) -> T:
     """Call `measure`, which must pickle, with the link's servers.
 
-    The slow link is the loopback of a new network namespace. Its servers end with the call.
+    The gigabit link is the loopback of a new network namespace. Its servers end with the call.
     """
-    if link is Link.LOOPBACK:
-        return measure(Lab(link))
+    if link is not Link.GIGABIT:
+        return measure(Lab())
     as_user = ["--user", "--map-current-user", "--keep-caps"] if os.geteuid() else []
     with TemporaryDirectory() as folder:
         exchange = Path(folder, "call")

@@ -20,6 +20,7 @@ from sqlglot.schema import MappingSchema
 import thalweg
 from benchmarks import tables
 from benchmarks.lab import Lab
+from benchmarks.queries import queries_of
 from benchmarks.results import QueryResult, RaceResult, describe_machine
 from testbed import job, large_queries
 from testbed.placement import oracle_over
@@ -44,11 +45,13 @@ def loaded_suite(name: str) -> Suite:
         table: {row[0]: row[1] for row in oracle.sql(f"DESCRIBE {table}").fetchall()}
         for table in files
     }
-    session = lab.place(workload.dataset, workload.layout, 1).connect()
-    return Suite(workload.layout, session, schema, workload.queries)
+    session = lab.place(workload.dataset, workload.layout, 1).connect(remember=False)
+    return Suite(workload.layout, session, schema, queries_of(workload))
 
 
 def job_suite() -> Suite:
+    if not job.FOLDER.exists():
+        raise SystemExit("The Join Order Benchmark is read from ../shared, and is not there.")
     schema = {name: dict(table.columns) for name, table in job.tables().items()}
     return Suite("imdb", job.session(), schema, job.queries())
 

@@ -2,21 +2,32 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import partial
-from typing import Any
-
-import duckdb
+from typing import NamedTuple
 
 from benchmarks import tables
 from benchmarks.lab import Lab
-from benchmarks.links import Link, on_link
+from benchmarks.links import Link, on_link, reached_over
+from benchmarks.oracle import Oracle
+from benchmarks.queries import queries_of
 from benchmarks.results import QueryResult, RaceResult, describe_machine
-from benchmarks.systems import DIGEST, DuckDB, PostgresAlone, Thalweg, Timing
+from benchmarks.systems import DuckDB, PostgresAlone, Thalweg, Timing
 from benchmarks.workers import Failed, Worker, peer_python
-from testbed.answers import Answer, WrongAnswer, check_query, check_rows
-from testbed.placement import Placement, oracle_over
+from testbed.answers import Answer, WrongAnswer
+from testbed.parameters import Values, draw, used_by, with_literals
+from testbed.placement import Placement
 from testbed.workloads import Workload
+
+SERIES_RUNS, SERIES_SECONDS = 100, 0.5
+"""A query with parameters runs so often, or for so long once it has had its repetitions."""
+
+
+class Runs(NamedTuple):
+    """What one system did with one query."""
+
+    counted: Timing
+    answers: list[tuple[str, Answer]]
+    """Each different answer, after the query that it answers, which has no parameters."""
 
 
 @dataclass(frozen=True)
@@ -40,21 +51,23 @@ class Race:
         return result
 
     def _measure(self, lab: Lab) -> RaceResult:
-        dataset, time_zone = self.workload.dataset, self.workload.time_zone
-        placement = replace(lab.place(dataset, self.layout, self.scale), time_zone=time_zone)
-        in_sqlite = dataset.layouts[self.layout].get("sqlite", ())
-        oracle = oracle_over(lab.files(dataset, self.scale), in_sqlite, time_zone)
+        workload = self.workload
+        nearby = lab.place(workload.dataset, self.layout, self.scale)
+        oracle = Oracle(lab, workload, self.layout, self.scale)
+        drawn = draw(workload.parameters, oracle.duckdb, 1 + SERIES_RUNS)
         with ExitStack() as stack:
+            placement = stack.enter_context(reached_over(self.link, nearby))
+            placement = replace(placement, time_zone=workload.time_zone)
             thalweg, *peers = (
                 stack.enter_context(closing(start())) for start in self._starters(placement)
             )
             result = RaceResult(
-                self.workload.name,
+                workload.name,
                 self.layout,
                 self.link,
                 self.scale,
                 self.repetitions,
-                complete=self.with_peer and self.queries == self.workload.queries,
+                complete=self.with_peer and self.queries == queries_of(workload),
                 peer=" or ".join(peer.title for peer in peers),
                 machine=describe_machine(),
                 queries=[],
@@ -62,15 +75,23 @@ class Race:
             print(result.title + (f", against {result.peer}" if peers else ""))
             print(tables.terminal_row(tables.QUERY_HEADINGS), flush=True)
             for name, sql in self.queries.items():
-                query = self._measure_query(name, sql, oracle, thalweg, peers)
+                series = [used_by(sql, values) for values in drawn] if workload.parameters else []
+                query = self._measure_query(name, sql, series, oracle, thalweg, peers)
+                if name == workload.beside_psycopg and "postgres_db" in placement.databases:
+                    with closing(self._starter(placement)(PostgresAlone)) as psycopg:
+                        query.psycopg_seconds = self._time(psycopg, sql, series).counted.seconds
                 result.queries.append(query)
                 print(tables.terminal_row(tables.query_cells(query)), flush=True)
                 if self.explain:
-                    print(_explained(thalweg, sql), end="\n\n", flush=True)
+                    print(_explained(thalweg, with_literals(sql, drawn[0])), end="\n\n", flush=True)
         return result
 
+    def _starter(self, placement: Placement) -> partial[Worker]:
+        remember = self.workload.remember
+        return partial(Worker, placement=placement, remember=remember, timeout=self.timeout)
+
     def _starters(self, placement: Placement) -> list[partial[Worker]]:
-        worker = partial(Worker, placement=placement, timeout=self.timeout)
+        worker = self._starter(placement)
         starters = [partial(worker, Thalweg)]
         if self.with_peer and not placement.databases:
             starters.append(partial(worker, DuckDB))
@@ -86,41 +107,59 @@ class Race:
         self,
         name: str,
         sql: str,
-        oracle: duckdb.DuckDBPyConnection,
+        series: list[Values],
+        oracle: Oracle,
         thalweg: Worker,
         peers: list[Worker],
     ) -> QueryResult:
-        answer = oracle.sql(sql)
-        expected = Answer.of(answer.aggregate(DIGEST) if self.workload.arrow else answer)
         result = QueryResult(name)
         try:
-            timings = self._time(thalweg, sql)
-            for timing in timings:
-                check_query(
-                    Answer(timing.columns, timing.types, timing.rows), oracle, sql, expected
-                )
-            result = QueryResult(name, timings[0].seconds, **timings[0].details)
+            runs = self._time(thalweg, sql, series)
+            for question, answer in runs.answers:
+                oracle.check(answer, question)
+            result = QueryResult(name, runs.counted.seconds, **runs.counted.details)
         except Failed as failure:
             result.notes.append(f"FAILED: {failure}")
         except WrongAnswer as difference:
             result.notes.append(f"WRONG: {difference}")
         for peer in peers:
             try:
-                best = self._time(peer, sql)[0]
+                runs = self._time(peer, sql, series)
             except Failed as failure:
                 result.notes.append(f"{peer.title} failed: {failure}")
                 continue
-            result.peer_seconds = min(best.seconds, result.peer_seconds or best.seconds)
-            if not agrees(best.rows, oracle, sql, expected):
+            seconds = runs.counted.seconds
+            result.peer_seconds = min(seconds, result.peer_seconds or seconds)
+            if not all(oracle.agrees(answer.rows, question) for question, answer in runs.answers):
                 result.notes.append(f"{peer.title} gave other rows")
         return result
 
-    def _time(self, worker: Worker, sql: str) -> list[Timing]:
-        """Every repetition, the fastest first."""
+    def _time(self, worker: Worker, sql: str, series: list[Values]) -> Runs:
+        return self._median_of(worker, sql, series) if series else self._best_of(worker, sql)
+
+    def _best_of(self, worker: Worker, sql: str) -> Runs:
         worker.call("warm_up", sql)
         method = "time_arrow" if self.workload.arrow else "time_rows"
         timings = [worker.call(method, sql) for _ in range(self.repetitions)]
-        return sorted(timings, key=lambda timing: timing.seconds)
+        answers = []
+        for answer in map(_answer_of, timings):
+            if (sql, answer) not in answers:
+                answers.append((sql, answer))
+        return Runs(min(timings, key=lambda timing: timing.seconds), answers)
+
+    def _median_of(self, worker: Worker, sql: str, series: list[Values]) -> Runs:
+        """The best run would be that of the easiest values. The first run only warms up."""
+        timings = worker.call("time_series", sql, series, self.repetitions, SERIES_SECONDS)
+        answers = [
+            (with_literals(sql, values), _answer_of(timing))
+            for values, timing in zip(series, timings, strict=False)
+        ]
+        ranked = sorted(timings[1:], key=lambda timing: timing.seconds)
+        return Runs(ranked[len(ranked) // 2], answers)
+
+
+def _answer_of(timing: Timing) -> Answer:
+    return Answer(timing.columns, timing.types, timing.rows)
 
 
 def _explained(thalweg: Worker, sql: str) -> str:
@@ -128,21 +167,3 @@ def _explained(thalweg: Worker, sql: str) -> str:
         return thalweg.call("explain", sql)
     except Failed as failure:
         return f"No plan: {failure}"
-
-
-def agrees(rows: list[Any], oracle: duckdb.DuckDBPyConnection, sql: str, expected: Answer) -> bool:
-    """A peer may differ in names and number types, and in the order of text."""
-
-    def as_floats(rows: list[Any]) -> list[Any]:
-        return [[float(v) if isinstance(v, int | Decimal) else v for v in row] for row in rows]
-
-    for check in (
-        lambda: check_rows(as_floats(rows), as_floats(expected.rows)),
-        lambda: check_query(Answer(expected.columns, expected.types, rows), oracle, sql, expected),
-    ):
-        try:
-            check()
-        except WrongAnswer:
-            continue
-        return True
-    return False

@@ -24,11 +24,19 @@ class QueryResult:
     rows_moved: int | None = None
     transfers: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    psycopg_seconds: float | None = None
 
     @property
     def ratio(self) -> float | None:
         """How many times faster than the peer."""
         return self.peer_seconds / self.seconds if self.seconds and self.peer_seconds else None
+
+    @property
+    def times_psycopg(self) -> float | None:
+        """How many times slower than the plain driver."""
+        if self.seconds and self.psycopg_seconds:
+            return self.seconds / self.psycopg_seconds
+        return None
 
     @property
     def estimation_error(self) -> float | None:

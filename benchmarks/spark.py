@@ -11,7 +11,7 @@ from typing import Any
 import thalweg
 from benchmarks import tables
 from benchmarks.lab import SERVERS, Lab
-from benchmarks.race import agrees
+from benchmarks.oracle import agrees
 from benchmarks.results import QueryResult, RaceResult, describe_machine
 from testbed.answers import Answer, check_query
 from testbed.databases import READER, READER_PASSWORD, ServerDatabase

@@ -19,7 +19,9 @@ NOTE_WIDTH = 300
 
 
 def milliseconds(seconds: float | None) -> str:
-    return "-" if seconds is None else f"{seconds * 1000:,.1f}"
+    if seconds is None:
+        return "-"
+    return f"{seconds * 1000:.2f}" if seconds < 0.01 else f"{seconds * 1000:,.1f}"
 
 
 def times(ratio: float | None) -> str:
@@ -27,6 +29,10 @@ def times(ratio: float | None) -> str:
 
 
 def query_cells(query: QueryResult) -> list[str]:
+    notes = list(query.notes)
+    if query.times_psycopg:
+        driver = milliseconds(query.psycopg_seconds)
+        notes.append(f"{times(query.times_psycopg)} psycopg's {driver} ms")
     return [
         query.name,
         milliseconds(query.seconds),
@@ -35,7 +41,7 @@ def query_cells(query: QueryResult) -> list[str]:
         milliseconds(query.planning_seconds),
         "-" if query.rows_moved is None else f"{query.rows_moved:,}",
         times(query.estimation_error),
-        "; ".join(" ".join(note.split())[:NOTE_WIDTH] for note in query.notes),
+        "; ".join(" ".join(note.split())[:NOTE_WIDTH] for note in notes),
     ]
 
 
@@ -101,5 +107,6 @@ def _verdict(result: RaceResult) -> str:
     for target in TARGETS:
         if target.is_for(result) and result.complete:
             verdict = "met" if target.is_met_by(result) else "missed"
-            return f"{target.mean:g}x ({target.worst:g}x): {verdict}"
+            worst = f" ({target.worst:g}x)" if target.worst else ""
+            return f"{target.mean:g}x{worst}: {verdict}"
     return "-"

@@ -23,11 +23,12 @@ class Worker:
         self,
         system: type[System],
         placement: Placement,
+        remember: bool,
         timeout: float,
         python: Path | str = sys.executable,
     ) -> None:
         self._system, self._placement, self._python = system, placement, python
-        self._timeout = timeout
+        self._remember, self._timeout = remember, timeout
         self._start()
 
     def call(self, method: str, *arguments: object) -> Any:
@@ -56,7 +57,7 @@ class Worker:
         )
         os.close(theirs)
         self._replies = os.fdopen(ours, "rb")
-        self._send((self._system, self._placement))
+        self._send((self._system, self._placement, self._remember))
         self.title, error = self._exchange("title", (), timeout=None)
         if error:
             self.close()

@@ -21,15 +21,18 @@ Layout = dict[str, list[str]]
 class Dataset:
     name: str
     generate: str
-    schema: str
     indexes: dict[str, list[list[str]]]
     layouts: dict[str, Layout]
+    schema: str = ""
+    keys: dict[str, list[str]] = field(default_factory=dict)
     views: dict[str, str] = field(default_factory=dict)
     unanalyzed: list[str] = field(default_factory=list)
 
     @cached_property
     def primary_keys(self) -> dict[str, list[str]]:
         """Every table's key, which may be empty."""
+        if self.keys:
+            return dict(sorted(self.keys.items()))
         catalog = duckdb.connect()
         catalog.execute((REPOSITORY / self.schema).read_text())
         keys = catalog.sql("""
@@ -71,6 +74,10 @@ class Workload:
     layout: str
     arrow: bool = False
     time_zone: str | None = None
+    extension: str | None = None
+    parameters: dict[str, str] = field(default_factory=dict)
+    remember: bool = False
+    beside_psycopg: str | None = None
 
     @cached_property
     def queries(self) -> dict[str, str]:
@@ -81,7 +88,12 @@ class Workload:
 
 _DESCRIPTION = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 DATASETS = {name: Dataset(name, **entry) for name, entry in _DESCRIPTION["datasets"].items()}
-WORKLOADS = {
-    name: Workload(name, DATASETS[entry.pop("dataset")], entry.pop("queries"), **entry)
-    for name, entry in _DESCRIPTION["workloads"].items()
-}
+
+
+def _workload(name: str) -> Workload:
+    entry = dict(_DESCRIPTION["workloads"][name])
+    entry = _DESCRIPTION["workloads"].get(entry.pop("like", None), {}) | entry
+    return Workload(name, DATASETS[entry.pop("dataset")], entry.pop("queries"), **entry)
+
+
+WORKLOADS = {name: _workload(name) for name in _DESCRIPTION["workloads"]}

@@ -6,8 +6,8 @@ import duckdb
 import pytest
 
 import thalweg
-from testbed import REPOSITORY
-from testbed.workloads import DATASETS, WORKLOADS
+from testbed import SHARED
+from testbed.workloads import WORKLOADS
 from thalweg import DeclaredDatabase, DeclaredTable, Statistics
 from thalweg.algebra.plan import Transfer
 from thalweg.algebra.relations import Aggregate, Join, JoinKind, Limit, Scan
@@ -57,7 +57,7 @@ def statistics(column, rows, scale):
 
 def session(scale, in_catalog, cores=CORES, **options):
     """The other tables are files that the cluster can see. No table has a key, as in Spark."""
-    schema = duckdb.connect().execute((REPOSITORY / DATASETS["tpch"].schema).read_text())
+    schema = duckdb.connect().execute((SHARED / "corpus/tpch/schema.sql").read_text())
     tables = {}
     for name, rows in ({t: n * scale for t, n in ROWS.items()} | FIXED_ROWS).items():
         table = schema.table(name)
