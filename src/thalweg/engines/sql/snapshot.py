@@ -86,7 +86,8 @@ class SqlSnapshot(Snapshot, Generic[C]):
                 return None
 
         request = with_cutoffs(request, self.engine.dialect, look_up)
-        return self.prepare(request)._replace(lookups=lookups)
+        fetch = self.prepare(request)
+        return fetch._replace(lookups=lookups) if lookups else fetch
 
     def prepare(self, request: Request) -> Fetch:
         """Write a request's statements. Nothing runs until a part is read."""
@@ -129,7 +130,8 @@ class SqlSnapshot(Snapshot, Generic[C]):
         divided = shares(request, self.engine, ways, self.ranges, limit)
         # Keys that neither fit one statement nor go in batches are dropped.
         keys = {k: rows for k, rows in request.keys.items() if len(rows) * len(k.keys) <= limit}
-        request = replace(request, keys=keys)
+        if len(keys) < len(request.keys):
+            request = replace(request, keys=keys)
         try:
             return self._write(request, divided)
         except Unshippable:

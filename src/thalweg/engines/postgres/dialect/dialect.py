@@ -46,6 +46,7 @@ from thalweg.engines.sql.driver.arrays import texts
 
 _EQUALITIES = ("=", "<>", "in", "is null", "is not null")
 _HIDING_NAN = {*COMPARISONS, "in", "is distinct from", "is not distinct from", "least"}
+_TIES = 13  # the first version with FETCH FIRST n ROWS WITH TIES
 
 
 class PostgresDialect(Dialect):
@@ -63,7 +64,10 @@ class PostgresDialect(Dialect):
     max_columns = 1_600
     unicode: ClassVar[bool] = True
 
-    def __init__(self, time_zone: str = "UTC", folding: ServerFolding | None = None) -> None:
+    def __init__(
+        self, time_zone: str = "UTC", folding: ServerFolding | None = None, version: int = 0
+    ) -> None:
+        self.fetches_ties = version >= _TIES
         self.allow_list = allow_list(self.unicode, time_zone in ("UTC", "Etc/UTC", "GMT"))
         self._folding = folding or ServerFolding()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from thalweg.algebra.relations import Aggregate, Filter, Project, Relation, Scan, walk
-from thalweg.algebra.scalars import AggregateCall, KeyFilter
+from thalweg.algebra.scalars import AggregateCall, KeyFilter, Scalar, is_call
 from thalweg.engines.interface import Engine, Request
 from thalweg.engines.sql.writing.index_ranges import narrowest_range
 
@@ -32,8 +32,10 @@ def scan_settings(request: Request, engine: Engine) -> dict[str, str]:
     an index scan to go from page to page. It goes back and forth, and takes up to three times as
     long. The server also prices a bitmap as if its rows lay anywhere, and would read the table.
     """
-    *above, scan = sorted(walk(request.relation), key=lambda node: not node.inputs)
-    if not (isinstance(scan, Scan) and all(map(_needs_no_order, above))):
+    scan, *others = request.leaves
+    if others or not isinstance(scan, Scan) or all(map(_is_equality, scan.predicates)):
+        return {}
+    if not all(_needs_no_order(node) for node in walk(request.relation) if node.inputs):
         return {}
     sought = narrowest_range(request, engine, scan)
     suitable = (
@@ -44,6 +46,10 @@ def scan_settings(request: Request, engine: Engine) -> dict[str, str]:
         and any(column is not sought.column for column in scan.columns)  # or the index has it all
     )
     return {"enable_indexscan": "off", "enable_seqscan": "off"} if suitable else {}
+
+
+def _is_equality(test: Scalar) -> bool:
+    return is_call(test, "=") or is_call(test, "in")
 
 
 def _needs_no_order(node: Relation) -> bool:

@@ -198,6 +198,7 @@ class Dialect(Grammar):
     join_kinds: ClassVar[frozenset[JoinKind]] = frozenset(JoinKind) - {JoinKind.FULL}
     nulls_are_least: ClassVar[bool] = True  # in an ORDER BY that does not place them
     finds_extremes: ClassVar[bool] = False  # it reads any `min` or `max` from the end of an index
+    fetches_ties = False  # it has FETCH FIRST n ROWS WITH TIES, and materializes a CTE if told to
     estimates_ranges: ClassVar[bool] = True  # so it searches the narrowest of several
     writes_periods: ClassVar[bool] = False  # it has `period`
     fence: ClassVar[str] = ""  # ends a lateral subquery, to keep it from being merged into a join

@@ -7,6 +7,9 @@ then sent with `placed >= cutoff`, which the index does serve.
 
 Any 20 rows that pass the filter give a valid cutoff, since the latest 20 are no earlier than
 they are. So the answer does not depend on how well the index is ordered.
+
+A source that can fetch the rows that tie with the 20th needs no first statement: see
+`RequestWriter.candidates`.
 """
 
 from __future__ import annotations
@@ -58,7 +61,7 @@ def with_cutoffs(request: Request, dialect: Dialect, look_up: LookUp) -> Request
                 return relation.with_inputs([_ends(relation, scan, dialect, look_up)])
         return map_inputs(relation, rewrite)
 
-    if not request.probed:
+    if not request.probed or (dialect.fetches_ties and dialect.finds_extremes):
         return request
     relation = rewrite(request.relation)
     return request if relation is request.relation else replace(request, relation=relation)

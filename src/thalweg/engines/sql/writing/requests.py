@@ -7,17 +7,30 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from thalweg.algebra.equality import join_keys
-from thalweg.algebra.relations import Join, JoinKind, Read, Relation, Scan, walk
+from thalweg.algebra.relations import Join, JoinKind, Limit, Read, Relation, Scan, walk
 from thalweg.algebra.runtime_filters import AnyFilter, contents, key_set_filters
-from thalweg.algebra.scalars import Buffer, Column, KeyFilter, KeySetFilter, RuntimeFilter, Scalar
+from thalweg.algebra.scalars import (
+    Buffer,
+    Column,
+    KeyFilter,
+    KeySetFilter,
+    RuntimeFilter,
+    Scalar,
+    in_order,
+    predicate,
+)
 from thalweg.engines.interface import Request, Unshippable
 from thalweg.engines.sql.dialect.dialect import Dialect, ScanTest, Scope
+from thalweg.engines.sql.dialect.index_walks import index_walk
 from thalweg.engines.sql.dialect.range_conditions import in_ranges
 from thalweg.engines.sql.dialect.range_sets import coarsened
+from thalweg.engines.sql.writing.block import Block, numbered
 from thalweg.engines.sql.writing.writer import FromItem, Writer
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_MOST_ROWS = 2**63  # that a statement can ask for
 
 
 class Share(NamedTuple):
@@ -32,7 +45,8 @@ class Share(NamedTuple):
 
 class RequestWriter(Writer):
     def __init__(self, dialect: Dialect, request: Request, share: Share | None = None) -> None:
-        sets = _sets_against_partitions(request)
+        reads = [leaf for leaf in request.leaves if isinstance(leaf, Read)]
+        sets = _sets_against_partitions(request) if reads else set()
         buffers = {
             read.buffer: FromItem(
                 partial(
@@ -42,7 +56,7 @@ class RequestWriter(Writer):
                 ),
                 FromItem.positions(read.stored),
             )
-            for read in _reads(request.relation)
+            for read in reads
         }
         super().__init__(dialect, buffers)
         self._source = dialect
@@ -55,6 +69,42 @@ class RequestWriter(Writer):
 
     def table(self, scan: Scan) -> str:
         return self.dialect.stored_table(scan.table)
+
+    def candidates(self, limit: Limit, outer: Scope) -> Block:
+        """Have an index find the first rows, though it cannot give their exact order.
+
+        The rows of `ORDER BY placed DESC, id LIMIT 20` are among the last 20 values of the index
+        on `placed`, and their ties. Nulls come after those, so they are read only to make up 20.
+        """
+        scan = limit.input
+        if not (isinstance(scan, Scan) and self._needs_ties(limit, scan)):
+            return self._open(limit.input, outer)
+        key, count = limit.order[0], int(limit.rows_read)
+        columns = in_order(scan.props.columns)
+        names = numbered(len(columns))
+        known = _narrowed(scan, "is not null", key.column)
+        # No null is left. This is where an index has them if it needs to be told.
+        ends = self._ordered(known, [key._replace(nulls_first=not key.descending)], outer)
+        ties = "WITH TIES" if len(limit.order) > 1 else "ONLY"
+        ends.tail += f" FETCH FIRST {count} ROWS {ties}"
+        found = self._derived(f"({ends.select(columns, names)})", columns)
+        if key.column in scan.props.not_null:
+            return found
+        self._order(found, known, limit.order, outer).tail += f" {self.dialect.limit(count, 0)}"
+        first = f"first_{self._alias()}"
+        self._definitions.append(f"{first} AS MATERIALIZED ({found.select(columns, names)})")
+        unknown = self._block(_narrowed(scan, "is null", key.column), outer)
+        unknown.tail = self.dialect.barrier  # or workers might be started for it in any case
+        rest = self._derived(f"({unknown.select(columns, names)})", columns)
+        rest.where.append(f"(SELECT count(*) FROM {first}) < {count}")
+        both = f"SELECT * FROM {first} UNION ALL {rest.select(columns, names)}"
+        return self._derived(f"({both})", columns)
+
+    def _needs_ties(self, limit: Limit, scan: Scan) -> bool:
+        if not (self._source.fetches_ties and scan in self._request.probed):
+            return False
+        walk = index_walk(self._source, scan, limit.order) if limit.order and limit.count else None
+        return walk is not None and walk.tied_by is not None and limit.rows_read < _MOST_ROWS
 
     def key_filter(self, scan: Scan, filter: RuntimeFilter, scope: Scope) -> str | None:
         is_probed = scan in self._request.probed
@@ -184,6 +234,10 @@ class OutlineWriter(Writer):
             return self.dialect.condition(test, scope)
         operands = ", ".join(self.dialect.scalar(arg, scope) for arg in test.args)
         return f"({operands}) IN <{contents(test.key_set)} of {test.key_set.buffer}>"
+
+
+def _narrowed(scan: Scan, test: str, column: Column) -> Scan:
+    return scan.replace(predicates=(*scan.predicates, predicate(test, column)))
 
 
 def _sets_against_partitions(request: Request) -> set[Buffer]:

@@ -48,6 +48,8 @@ def shares(request: Request, engine: Engine, ways: int, ranges: Ranges, limit: i
     Only the leaf that drives the work is worth sharing out: each statement repeats the rest.
     A table without transactions could change between two statements, so it allows no shares.
     """
+    if ways == 1 and not request.keys:
+        return []
     if any(isinstance(leaf, Scan) and not leaf.table.transactional for leaf in request.leaves):
         return []
     driver = _driving_leaf(request)
