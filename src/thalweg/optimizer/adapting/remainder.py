@@ -24,6 +24,7 @@ def remainder(root: Step, order: tuple[SortKey, ...], done: Mapping[Step, Comput
 
     It gives the plan's rows, since a key filter may always be dropped. A fragment that keys have
     already reduced stays so, which is valid while the join that applies their condition is above.
+    No operator is narrowed by `keep`, since normalizing may need a column that was pruned.
     """
     rest = _logical(root, done, order)
     return Sort(rest, order) if order else rest
@@ -42,12 +43,12 @@ def _logical(step: Step, done: Mapping[Step, Computed], order: tuple[SortKey, ..
         return _logical(step.inputs[0], done, order)
     if isinstance(operator, Scan):
         own = [p for p in operator.predicates if not isinstance(p, RuntimeFilter)]
-        return operator.replace(predicates=tuple(own))
+        return operator.replace(predicates=tuple(own), keep=None)
     passed_on = order if isinstance(operator, Filter | Project) else ()
     inputs = [_logical(input, done, passed_on) for input in step.inputs]
     if isinstance(operator, With) and _is_read_of(inputs[0], operator):
         return inputs[1]
-    return operator.with_inputs(inputs) if inputs else operator.replace()
+    return (operator.with_inputs(inputs) if inputs else operator).replace(keep=None)
 
 
 def _is_read_of(relation: Relation, shared: With) -> bool:
