@@ -1,5 +1,7 @@
 """A fragment with far more or fewer rows than estimated has the rest of the query planned again."""
 
+import json
+
 import pytest
 
 import thalweg
@@ -41,7 +43,8 @@ def test_more_rows_and_then_no_surprise(db, misjudge):
     plan = db.explain(SPENT.format("= 0"))
     assert any(round(node.rows) == 19_990 for node in plan.root.walk())
     assert thalweg.replay(plan.dump()).shape() == plan.shape()
-    assert "19990" not in plan.dump(values=False)
+    assert "19990" in str(json.loads(plan.dump())["lessons"])
+    assert "19990" not in str(json.loads(plan.dump(values=False))["lessons"])
     again = plan.run()
     assert again.fetchall() == [(ORDERS - 150, 2 * (ORDERS - 150))]
     assert again.stats.changes == []
@@ -88,3 +91,17 @@ def test_a_plan_that_was_asked_for_stands(db, misjudge, hint):
     result = db.sql(SPENT.format("= 0"), **hint)
     assert result.fetchall() == [(ORDERS - 150, 2 * (ORDERS - 150))]
     assert result.stats.changes == []
+
+
+@pytest.mark.parametrize("source", ["sqlite"], indirect=True)
+def test_a_subquery_becomes_a_join_in_the_new_plan(db):
+    """The first plan has pruned the column that the join will need."""
+    plan = db.explain(
+        """WITH o AS (SELECT customer, total::DOUBLE + id AS x FROM src.orders WHERE id < 9)
+           SELECT id FROM people.customers c WHERE id < 10 AND NOT EXISTS (
+               SELECT c.tier, x FROM o WHERE o.customer = c.id GROUP BY x HAVING x NOT IN (2, 3))
+           ORDER BY id""",
+        disabled_rules=["reduce_subquery"],
+    )
+    rest = plan.physical.adapter.rest({})
+    assert plan._origin.run(rest).fetchall() == [(0,), (1,), (9,)]

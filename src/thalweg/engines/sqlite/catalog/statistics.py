@@ -26,7 +26,8 @@ from thalweg.engines.sqlite.driver.arrow_decoding import arrays_of
 from thalweg.engines.sqlite.driver.connection import SqliteConnection, SumOverflow
 from thalweg.errors import Error
 
-_BUDGET = 0.04  # seconds for a sample, since a view may be any amount of work
+_VIEW_BUDGET = 0.04  # seconds for a sample, since a view may be any amount of work
+_TABLE_BUDGET = 1.0  # and so may a generated column
 _QUICKLY_COUNTED = 5_000  # rows
 SIZE_BUDGET = 100 * _QUICKLY_COUNTED  # in SQLite's instructions
 _SPELLED = (Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ, Family.UUID)
@@ -90,15 +91,16 @@ def rowids(connection: SqliteConnection, table: SqliteTable) -> range:
 def _sample(
     connection: SqliteConnection, table: SqliteTable, condition: str
 ) -> list[pa.Array] | None:
-    with suppress(Error, SumOverflow), _sampling(connection):
+    budget = _VIEW_BUDGET if table.is_view else _TABLE_BUDGET
+    with suppress(Error, SumOverflow), _sampling(connection, budget):
         rows = connection.rows(sample_statement(table, quote, condition))
         return arrays_of(rows, sampled_columns(table), connection.name)
     return None
 
 
 @contextmanager
-def _sampling(connection: SqliteConnection) -> Iterator[None]:
-    deadline = time.thread_time() + _BUDGET
+def _sampling(connection: SqliteConnection, seconds: float) -> Iterator[None]:
+    deadline = time.thread_time() + seconds
     connection.driver.set_progress_handler(lambda: time.thread_time() > deadline, 20_000)
     try:
         with connection.ignoring_conversion_errors():
