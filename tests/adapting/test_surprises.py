@@ -95,11 +95,12 @@ def test_a_plan_that_was_asked_for_stands(db, misjudge, hint):
 
 @pytest.mark.parametrize("source", ["sqlite"], indirect=True)
 def test_a_subquery_becomes_a_join_in_the_new_plan(db):
-    """The first plan has pruned the column that the join will need."""
+    """The first plan keeps it for a cast that can fail, then prunes that and the join's column."""
     plan = db.explain(
-        """WITH o AS (SELECT customer, total::DOUBLE + id AS x FROM src.orders WHERE id < 9)
+        """WITH o AS (SELECT customer, total::DOUBLE + id AS x, total::VARCHAR::INT AS unused
+                      FROM src.orders WHERE id < 9)
            SELECT id FROM people.customers c WHERE id < 10 AND NOT EXISTS (
-               SELECT c.tier, x FROM o WHERE o.customer = c.id GROUP BY x HAVING x NOT IN (2, 3))
+               SELECT x FROM o WHERE o.customer = c.id GROUP BY x HAVING x NOT IN (2, 3))
            ORDER BY id""",
         disabled_rules=["reduce_subquery"],
     )
