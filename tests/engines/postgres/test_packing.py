@@ -20,14 +20,14 @@ packed_either_way = pytest.mark.parametrize("way", [BY_PAGES, IN_ONE_PACK], ids=
 @pytest.fixture
 def scripts(monkeypatch):
     """Those that have fetched rows so far."""
-    sent, copy = [], PostgresConnection.copy
+    sent, send = [], PostgresConnection.send
 
-    def noting(connection, script, verbatim=()):
-        if script.startswith("SAVEPOINT"):
+    def noting(connection, script):
+        if "SAVEPOINT statement" in script:
             sent.append(script)
-        return copy(connection, script, verbatim)
+        send(connection, script)
 
-    monkeypatch.setattr(PostgresConnection, "copy", noting)
+    monkeypatch.setattr(PostgresConnection, "send", noting)
     return sent
 
 
