@@ -23,6 +23,8 @@ _NAME = re.compile(r'[^\W\d][\w$]*|"(?:[^"]|"")+"')
 _OPENING_QUOTE = re.compile(r"""[A-Za-z]?(['"])|\$\w*\$""")
 _UNSURE = 4  # tokens at the end of a piece, which the text after it may change: `1e+` before `5`
 _BETWEEN_STATEMENTS = " \t\r\n;"
+# Those that plainly end: a block comment may hold another.
+_LEADING_COMMENTS = re.compile(r"(?:[ \t\r\n]|--[^\r\n]*\r?\n|/\*[^*]*(?<!/)\*/)*+")
 # DuckDB's parser takes these for spaces, but its tokenizer takes them for letters.
 _WIDE_SPACES = "\u00a0\u202f\u205f\u2060\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x2010)))
 _AS_PLAIN_SPACES = {ord(space): " " * len(space.encode()) for space in _WIDE_SPACES}
@@ -104,7 +106,7 @@ def code_tokens(sql: str) -> list[Token]:
 def split(script: str) -> list[Words]:
     """Each statement, from its first token to its last."""
     script = _checked(script)
-    text = script.strip(_BETWEEN_STATEMENTS)
+    text = _LEADING_COMMENTS.sub("", script, count=1).strip(_BETWEEN_STATEMENTS)
     is_trimmed = text[:1].isalpha() and "!" <= text[-1] <= "~"  # DuckDB knows other spaces too
     if is_trimmed and not any(mark in text for mark in (";", "--", "/*")):
         return [_OnlyStatement(script, text)]
@@ -246,4 +248,4 @@ class _OnlyStatement(Words):
 
     @lazy_property
     def tokens(self) -> Sequence[Token]:
-        return [token for token in tokens(self.script) if token.text != ";"]
+        return [token for token in code_tokens(self.script) if token.text != ";"]
