@@ -29,15 +29,14 @@ def derived(bound: BoundQuery, alias: str, renames: Sequence[str] = ()) -> Bound
 def bind_table(node: NamedTable, outer: Block) -> BoundFrom:
     context = outer.context
     reference, alias, renames = node.reference, node.alias, node.renames
-    target = context.resolution[reference].target
-    with_rowid = context.resolution.table(reference) if reference.rowid else None
-    target = with_rowid or target
+    table = context.resolution.table(reference)  # a view that only renames one is not expanded
+    target = table or context.resolution[reference].target
     name = "native" if reference.native_sql else reference.parts[-1]
     if isinstance(target, Table):
         if context.resolution[reference].spelling and not reference.native_sql:
             name = _stem(target.name)
         found = _scan(target, alias or name, renames, context.names)
-        if with_rowid and not found.scope.find("rowid"):
+        if table and reference.rowid and not found.scope.find("rowid"):
             found = _with_rowid(found, context)
     elif isinstance(target, View):
         found = derived(_expand(target, outer), alias or name, renames)
