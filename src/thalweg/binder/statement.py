@@ -19,6 +19,7 @@ from thalweg.binder.scalars.calls import Calls
 from thalweg.binder.scalars.oracle import Heading, Oracle, refines
 from thalweg.binder.scalars.parameters import Parameters, by_key
 from thalweg.binder.scope import Block, BoundQuery, Context, Scope
+from thalweg.binder.simple_queries import is_surely_valid
 from thalweg.binder.syntax import (
     Edit,
     spliced,
@@ -40,7 +41,8 @@ def bind(
     with refusing_deep_queries():
         statement = pivots.with_values(statement, catalog)
         oracle, resolution = Oracle(connection, catalog.cursor), Resolution(statement, catalog)
-        heading = _check(statement, parameters, resolution, oracle)
+        check = partial(_check, statement, parameters, resolution, oracle)
+        heading = None if is_surely_valid(statement, parameters, resolution) else check()
         context = Context(
             Calls(oracle),
             resolution,
@@ -51,7 +53,17 @@ def bind(
         )
         root = Block(context, None, Scope())
         assert statement.tree is not None
-        return _finished(bind_query(statement.tree, root), heading, root)
+        try:
+            bound = bind_query(statement.tree, root)
+        except QueryError:
+            if heading is None:
+                check()  # for DuckDB's own words, as on a product of decimals that is too wide
+            raise
+        return _finished(bound, heading, root) if heading else _as_bound(bound)
+
+
+def _as_bound(bound: BoundQuery) -> Query:
+    return Query(bound.sorted(), tuple(bound.columns), tuple(bound.names))
 
 
 def _check(
