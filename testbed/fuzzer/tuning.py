@@ -64,6 +64,7 @@ class Tuning:
 
     def _adaptations(self, session: Any) -> Iterator[Any]:
         yield patch.object(session._pipeline, "_history", History() if self.remembers else None)
+        yield patch.object(session._pipeline, "_plans", None)
         if self.statistics is not None:
             yield patch.object(Estimator, "_scan", _scrambled_scans(self.statistics))
         if self.replans:

@@ -180,7 +180,7 @@ class Project(Unary[Properties], Operator):
         props.not_null = props.not_null.union(
             column
             for column, scalar in self.assignments
-            if scalar in props.not_null or (type(scalar) is Literal and scalar.value is not None)
+            if scalar in props.not_null or (type(scalar) is Literal and not scalar.is_null)
         )
         return props
 

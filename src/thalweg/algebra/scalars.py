@@ -15,6 +15,7 @@ BETWEEN, NOT IN, NOT LIKE and simple CASE are spelled with those, and `extract(y
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from itertools import count
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
@@ -33,6 +34,7 @@ class Scalar:
     args: tuple[Scalar, ...]
     columns: frozenset[Column]
     depth = 0  # of the calls in it
+    has_parameters = False
     volatile: bool  # may differ between two evaluations: never duplicated or moved
     fallible: bool  # may raise on some value: never moved onto more rows
 
@@ -116,25 +118,56 @@ class Interval(NamedTuple):
     microseconds: int
 
 
+class Parameter:
+    """The place of a value that may be another when a plan is reused. See `parameters.py`."""
+
+    __slots__ = ("is_pinned",)
+
+    def __init__(self) -> None:
+        self.is_pinned = False  # the plan relies on its value
+
+
+READS_FREELY = ContextVar("reads_freely", default=False)
+"""Whether a parameter's value can be read without pinning it."""
+
+
 class Literal(_Value):
     """A constant: None, bool, int, Decimal, float, str, bytes, UUID, Interval, or a finite date,
     time or datetime (aware for TIMESTAMPTZ).
 
     A *bare* literal is a string, integer or NULL as the user typed it, whose type DuckDB adapts
     to its surroundings. It stays where it was written: a column is never defined as one.
+
+    One that has a `parameter` equals only itself, since others may not always have its value.
     """
 
-    __slots__ = ("bare", "value")
+    __slots__ = ("_value", "bare", "has_parameters", "parameter")
 
-    def __init__(self, value: Any, type: SqlType, bare: bool = False) -> None:
-        self.value = value
+    def __init__(
+        self, value: Any, type: SqlType, bare: bool = False, parameter: Parameter | None = None
+    ) -> None:
+        self._value = value
         self.bare = bare
         self.type = type
+        self.parameter = parameter
+        self.has_parameters = parameter is not None
         self.args = ()
         self.columns = NO_COLUMNS
         self.volatile = self.fallible = False
         # Python holds 0.0 equal to -0.0, and NaN unequal to itself.
-        self._identify((repr(value) if isinstance(value, float) else value, type, bare))
+        identity = repr(value) if isinstance(value, float) else value
+        self._identify(parameter or (identity, type, bare))
+
+    @property
+    def value(self) -> Any:
+        if self.parameter is not None and not READS_FREELY.get():
+            self.parameter.is_pinned = True
+        return self._value
+
+    @property
+    def is_null(self) -> bool:
+        """Unlike a look at its value, this pins no parameter."""
+        return self._value is None
 
     def __repr__(self) -> str:
         return repr(self.value) if isinstance(self.value, str) else str(self.value)
@@ -143,7 +176,7 @@ class Literal(_Value):
 class Call(_Value):
     """A function or operator. The two flags describe the function itself, not its arguments."""
 
-    __slots__ = ("_flags", "depth", "detail", "name")
+    __slots__ = ("_flags", "depth", "detail", "has_parameters", "name")
 
     def __init__(
         self,
@@ -160,7 +193,7 @@ class Call(_Value):
         self.type = type
         self.detail = detail  # what a subclass adds to its identity
         self._flags = volatile, fallible
-        columns, depth = NO_COLUMNS, 0
+        columns, depth, has_parameters = NO_COLUMNS, 0, False
         for arg in args:
             if arg.depth > depth:
                 depth = arg.depth
@@ -168,6 +201,8 @@ class Call(_Value):
                 columns = columns | arg.columns if columns else arg.columns
             volatile |= arg.volatile
             fallible |= arg.fallible
+            has_parameters |= arg.has_parameters
+        self.has_parameters = has_parameters
         self.columns = columns
         self.depth = depth + 1
         self.volatile = volatile
@@ -262,6 +297,10 @@ class KeySetFilter(RuntimeFilter):
     """A test against one key set, which is its `detail`."""
 
     __slots__ = ()
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.has_parameters |= any(key.has_parameters for key in self.key_set.keys)
 
     @property
     def key_set(self) -> KeySet:

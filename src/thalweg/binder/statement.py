@@ -40,7 +40,8 @@ def bind(
         raise QueryError("Only a query can read a database")
     with refusing_deep_queries():
         statement = pivots.with_values(statement, catalog)
-        oracle, resolution = Oracle(connection, catalog.cursor), Resolution(statement, catalog)
+        oracle = Oracle(lambda: connection, catalog.cursor)
+        resolution = Resolution(statement, catalog)
         check = partial(_check, statement, parameters, resolution, oracle)
         heading = None if is_surely_valid(statement, parameters, resolution) else check()
         context = Context(
@@ -66,6 +67,17 @@ def _as_bound(bound: BoundQuery) -> Query:
     return Query(bound.sorted(), tuple(bound.columns), tuple(bound.names))
 
 
+def check_without_values(
+    statement: Statement, resolution: Resolution, connection: duckdb.DuckDBPyConnection
+) -> None:
+    """As PREPARE checks it. One that DuckDB could not be stopped in is checked when it runs."""
+    if not (statement.open_pivots or resolution.is_large):
+        oracle = Oracle(lambda: connection, resolution.catalog.cursor)
+        _put_databases_on_path(resolution, oracle)
+        oracle.rows(f"PREPARE checked AS {resolution.spelled(statement)}")
+        oracle.rows("DEALLOCATE checked")
+
+
 def _check(
     statement: Statement, parameters: Parameters, resolution: Resolution, oracle: Oracle
 ) -> Heading:
@@ -77,15 +89,20 @@ def _check(
     all_shaped = len(shapes) == len(statement.references)
     if all_shaped and (heading := _quick_check(statement, shapes, describe)):
         return heading
+    _put_databases_on_path(resolution, oracle)
+    spellings = resolution.spellings(statement)
+    if statement.surplus and (heading := _quick_check(statement, spellings, describe)):
+        return heading
+    return describe(spliced(statement.text, spellings))
+
+
+def _put_databases_on_path(resolution: Resolution, oracle: Oracle) -> None:
+    """So that DuckDB finds the shadows of the tables that have bare names."""
     databases = dict.fromkeys(meaning.database for meaning in resolution if meaning.database)
     if databases:
         home = "coalesce(nullif(current_setting('search_path'), ''), 'memory.main')"
         others = "".join(f",{quote(database)}.main" for database in databases)
         oracle.rows(f"SET search_path = {home} || {spell_string(others)}")
-    spellings = resolution.spellings(statement)
-    if statement.surplus and (heading := _quick_check(statement, spellings, describe)):
-        return heading
-    return describe(spliced(statement.text, spellings))
 
 
 def _quick_check(

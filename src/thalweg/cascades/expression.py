@@ -7,7 +7,7 @@ expressions too. Expressions are never changed once made.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
 from operator import attrgetter
@@ -60,6 +60,12 @@ class Expression(Generic[P]):
         """A copy with some fields changed."""
         copy = object.__new__(type(self))
         copy.__dict__ = {**self.__dict__, **changes, "_props": None}
+        return copy
+
+    def alike(self, inputs: Sequence[Expression[P]], changes: Mapping[str, Any]) -> Self:
+        """A copy with other inputs and fields, which the caller knows to have its properties."""
+        copy = self.with_inputs(inputs) if inputs else self.replace()
+        copy.__dict__.update(changes, _props=self.props)
         return copy
 
     def with_inputs(self, inputs: Sequence[Expression[P]]) -> Self:

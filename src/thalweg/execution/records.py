@@ -51,6 +51,7 @@ class Stats:
     planning_seconds: float = 0.0
     records: list[Record] = field(default_factory=list)
     changes: list[PlanChange] = field(default_factory=list)
+    reused_plan: bool = False  # it was made for an earlier run of the statement
 
     @property
     def transfers(self) -> list[Record]:

@@ -71,7 +71,7 @@ class Optimization:
                 sites.mirrored(cluster, scan)
         estimate = Estimator(sites.engines, relation, settings.lessons.sizes, settings.samples)
         while_running = replace(settings, samples=estimate.samples.settled())
-        self._problem = Problem(query, engines, while_running, _solve)
+        self.problem = Problem(query, engines, while_running, _solve)
         for buffer, contents in settings.buffers.items():
             estimate.declare(buffer, contents)
         estimate(relation)  # from the top, so that each buffer is sized before it is read
@@ -117,7 +117,7 @@ class Optimization:
         if settings.pushdown != "cost" or settings.pin or context.sites.clusters:
             return None
         estimates = {step: context.estimate.of(step.props) for step in root.walk() if step.props}
-        whole = replace(self._problem, engines=context.sites.engines)
+        whole = replace(self.problem, engines=context.sites.engines)
         return PlanAdapter(whole, root, context.order, estimates, settings.buffers)
 
     def _search(self, stages: Sequence[Stage]) -> tuple[Planner[Properties], Plan[Properties]]:
@@ -167,7 +167,7 @@ class Optimization:
         minimums = {node.buffer: node.at_least for node in stored if node.at_least}
         # Under a LIMIT, DuckDB might have stopped before the round that failed.
         has_rounds = any(isinstance(step.operator, Recursion) for step in root.walk())
-        without_rounds = self._problem.without_rounds if has_rounds else None
+        without_rounds = self.problem.without_rounds if has_rounds else None
         key_limits = self._key_limits(root)
         return PhysicalPlan(
             root,
@@ -175,10 +175,10 @@ class Optimization:
             self.query.names,
             key_limits,
             minimums,
-            fallback=self._problem.without_attempts if minimums else None,
+            fallback=self.problem.without_attempts if minimums else None,
             without_rounds=without_rounds,
             key_counts={keys: self.context.estimate.key_count(keys) for keys in key_limits},
-            after_failure=without_rounds or self._problem.with_local_joins,
+            after_failure=without_rounds or self.problem.with_local_joins,
         )
 
     def _key_limits(self, root: Step) -> dict[KeySet, int]:

@@ -7,6 +7,7 @@ from datetime import UTC, tzinfo
 from enum import StrEnum
 from typing import NamedTuple
 
+from thalweg.algebra.parameters import reads_freely, require
 from thalweg.algebra.relations import (
     Join,
     Materialize,
@@ -113,7 +114,8 @@ class Sites:
             return True
         known = self._evaluates.get((engine, scalar))
         if known is None:
-            known = self.pushes and not scalar.volatile and self.engines[engine].evaluates(scalar)
+            may_push = self.pushes and not scalar.volatile
+            known = may_push and _evaluates(self.engines[engine], scalar)
             restraint = self.restraints.get(engine)
             if restraint is Restraint.ONLY_SCANS and isinstance(scalar, RuntimeFilter):
                 known = False
@@ -137,7 +139,7 @@ class Sites:
             return False
         if type(operator) is JoinGraph:
             return all(self.evaluates(engine, scalar) for scalar in operator.scalars())
-        return self.engines[engine].runs(operator)
+        return _runs(self.engines[engine], operator)
 
     def is_held_back(self, source: str, kind: type[Relation]) -> bool:
         restraint = self.restraints.get(source)
@@ -201,6 +203,29 @@ class Sites:
             return Location(engines, candidates)
         homes = [e for e in candidates if all(e in input.homes for input in below)]
         return Location(engines, candidates, tuple(homes))
+
+
+@reads_freely
+def _evaluates(engine: Engine, scalar: Scalar) -> bool:
+    """A reused plan asks again about what it sends. What was refused may suit other values."""
+    can_evaluate = engine.evaluates(scalar)
+    if scalar.has_parameters and not can_evaluate:
+        require((engine, scalar), _refuses, engine, scalar)
+    return can_evaluate
+
+
+@reads_freely
+def _runs(engine: Engine, operator: Operator) -> bool:
+    if engine.runs(operator):
+        return True
+    for scalar in operator.scalars():
+        if scalar.has_parameters:
+            _evaluates(engine, scalar)
+    return False
+
+
+def _refuses(engine: Engine, scalar: Scalar) -> bool:
+    return not engine.evaluates(scalar)
 
 
 def _either(first: Location, second: Location) -> Location:

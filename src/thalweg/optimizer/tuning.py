@@ -162,6 +162,14 @@ DOMINANT_SHARE = 0.6
 TIMINGS_NEEDED, TIMINGS_KEPT, NOTICED_SLOWNESS = 5, 15, 2
 """A profile changes once the median of the latest timings is this many times off, either way."""
 
+# When a plan is reused
+
+REUSED_WITHIN = 2
+"""A plan serves values whose estimates are at most this many times off its own; a judgement."""
+
+WORTH_SAMPLING_AGAIN = 0.02
+"""Estimated seconds of a plan, past which new values are also tried on the tables' samples."""
+
 # Costs that are the same for every engine
 
 LOCAL_STEP_SECONDS = 6e-4  # one more DuckDB statement, to fill a buffer or to read keys from it

@@ -61,6 +61,7 @@ class Session:
             self._supervisor,
             shared.writing,
             shared.history,
+            shared.plans,
             _write_dump,
         )
 
@@ -125,14 +126,16 @@ class Session:
         """
         with self._task():
             self.catalog.require_no_temporary(name)
-            self._shared.sources.attach(name, source, options)
+            with self._shared.redefining():
+                self._shared.sources.attach(name, source, options)
 
     register = attach  # as DuckDB names it
 
     def detach(self, name: str) -> None:
         with self._task():
             _require_name("A source", name)
-            self._shared.sources.detach(name)
+            with self._shared.redefining():
+                self._shared.sources.detach(name)
 
     def set(self, name: str, value: object) -> None:
         """As SET does. `time_zone` is this session's. `memory_limit` and `threads` are shared."""
@@ -155,12 +158,14 @@ class Session:
         """Let SQL call a Python function. The arguments are those of DuckDB's `create_function`."""
         with self._task():
             _require_name("A function", name)
-            self._shared.functions.create(name, function, *signature, **options)
+            with self._shared.redefining():
+                self._shared.functions.create(name, function, *signature, **options)
 
     def remove_function(self, name: str) -> None:
         with self._task():
             _require_name("A function", name)
-            self._shared.functions.remove(name)
+            with self._shared.redefining():
+                self._shared.functions.remove(name)
 
     def sql(self, sql: str, parameters: Parameters = None, **hints: Any) -> Result:
         """Run statements in DuckDB's dialect, and give the result of the last.
@@ -277,7 +282,9 @@ class Session:
 
     def _reopen_in_child(self) -> None:
         inherited_local, inherited_catalog = self._local, self.catalog
+        prepared = self._pipeline.prepared
         self._open(self._shared.in_this_process(), inherited_local.time_zone)
+        self._pipeline.prepared.update(prepared)
         self._local.take_over(inherited_local)
         self.catalog.views.take_over(inherited_catalog.views)
         self._is_inherited = False

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from threading import Lock, RLock
 
 from thalweg.engines.duckdb import LocalEngine
@@ -13,6 +14,7 @@ from thalweg.session.catalog.attached import AttachedSources
 from thalweg.session.catalog.functions import Functions
 from thalweg.session.catalog.shared_catalog import SharedCatalog
 from thalweg.session.config.options import Options
+from thalweg.session.planning.plan_cache import PlanCache
 from thalweg.session.running.supervision import SupervisorGroup
 
 
@@ -29,6 +31,7 @@ class SharedState:
         self.catalog = SharedCatalog(self.local)
         self.sources = AttachedSources(self.catalog, options)
         self.history = History() if options.remember else None
+        self.plans = PlanCache() if options.remember else None
         self.supervisors = SupervisorGroup()
         self.functions = Functions(self.local, self.supervisors)
         self.writing = RLock()  # statements that write take turns, so that they never conflict
@@ -38,13 +41,22 @@ class SharedState:
         self._reopening = Lock()
         notify_of_forks(self)
 
+    @contextmanager
+    def redefining(self) -> Iterator[None]:
+        """Change a source or a Python function inside. No plan is kept from before."""
+        try:
+            yield
+        finally:
+            if self.plans is not None:
+                self.plans.clear()
+
     def close(self) -> None:
         """In a forked child, only what the child itself has opened is closed."""
         if self._is_inherited:
             if self._successor is not None:
                 self._successor.close()
             return
-        with ExitStack() as closing:  # one that fails does not keep the others open
+        with self.redefining(), ExitStack() as closing:  # one that fails keeps no other open
             closing.callback(self.local.close)
             for database, _ in self.catalog.databases.values():
                 closing.callback(database.close)

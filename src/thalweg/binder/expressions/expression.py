@@ -114,7 +114,7 @@ def _listed(items: Scalar) -> bool:
     """Whether it is a list written out, whose items keep their values in a common type."""
     return (
         is_call(items, "list_value")
-        and all(type(item) is Literal and item.value is not None for item in items.args)
+        and all(type(item) is Literal and not item.is_null for item in items.args)
         and len({item.type.family for item in items.args}) == 1
     )
 
@@ -321,7 +321,7 @@ def _form(node: syntax.Form, block: Block) -> Scalar:
 def _parameter(node: syntax.Parameter, block: Block) -> Scalar:
     if node.key not in block.context.parameters:
         raise QueryError(f"No value was given for the parameter ${node.key}")
-    return parameters.constant(block.context.parameters[node.key], block.calls)
+    return parameters.parameter(node.key, block.context.parameters[node.key], block.calls)
 
 
 def _columns(node: Node, block: Block) -> Scalar:

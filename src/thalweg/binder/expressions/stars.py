@@ -10,7 +10,7 @@ from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import VARCHAR
 from thalweg.binder.expressions import names
 from thalweg.binder.expressions.expression import bind
-from thalweg.binder.scalars.oracle import constant_sql, nulls
+from thalweg.binder.scalars.oracle import Oracle, constant_sql, nulls
 from thalweg.binder.scope import Block, NamedValue
 from thalweg.binder.syntax import (
     Columns,
@@ -106,7 +106,8 @@ def _names(entries: Sequence[NamedValue]) -> Node:
 
 
 def _strings(items: Scalar, block: Block) -> list[str]:
-    strings: list[str] = block.calls.oracle.rows(f"SELECT {constant_sql(items)}")[0][0]
+    rows = block.calls.oracle.ask_each_run(Oracle.rows, f"SELECT {constant_sql(items)}")
+    strings: list[str] = rows[0][0]
     return strings
 
 

@@ -12,7 +12,7 @@ from thalweg.algebra.relations import (
 )
 from thalweg.algebra.scalars import Column, Scalar, Verbatim, columns_of, in_order, is_call
 from thalweg.algebra.spelling import quote
-from thalweg.binder.scalars.oracle import Heading, nulls, outer_name
+from thalweg.binder.scalars.oracle import Heading, Oracle, nulls, outer_name
 from thalweg.binder.scalars.templates import Holes
 from thalweg.binder.scope import Block, BoundQuery, Context
 from thalweg.errors import QueryError
@@ -61,7 +61,9 @@ class OpaqueBuilder:
         references = [quote(outer_name(c)) for c in self.holes.args if isinstance(c, Column)]
         sql = Holes.template(sql).format(*operands, *references)
         oracle = self.context.calls.oracle
-        return oracle.describe_over(sql, outer) if outer else oracle.describe(sql)
+        if outer:  # either way it may read files, whose columns can change
+            return oracle.ask_each_run(Oracle.describe_over, sql, outer)
+        return oracle.ask_each_run(Oracle.describe, sql)
 
     def count(self, sql: str) -> None:
         """Note how many rows a series has, such as a calendar's days, if it is constant."""

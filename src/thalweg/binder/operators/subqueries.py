@@ -73,7 +73,7 @@ def any_subquery(operand: Scalar, comparison: str, bound: BoundQuery, block: Blo
 
 
 def _literal_type(literal: Literal, other: SqlType) -> SqlType:
-    return other if isinstance(literal.value, str) else literal.type
+    return other if literal.type is types.VARCHAR else literal.type
 
 
 def any_row(

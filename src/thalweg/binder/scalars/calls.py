@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from thalweg.algebra import types
 from thalweg.algebra.equality import element_type
+from thalweg.algebra.parameters import replayed
 from thalweg.algebra.scalars import FALSE, Call, Interval, Literal, Scalar, Verbatim, is_call
 from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.binder.scalars import functions
@@ -59,7 +60,7 @@ class Calls:
             return Call(name, args, UNKNOWN, volatile=volatile)
         kind = types.BOOLEAN
         if name == "list_value" and len({arg.type for arg in args}) == 1:
-            kind = self.oracle.type_of(Call(name, args[:1], UNKNOWN))
+            kind = self.oracle.type_of(Call(name, [_typical(args[0])], UNKNOWN))
         elif name not in _PREDICATES:
             kind = self.oracle.type_of(Call(name, args, UNKNOWN))
         if name in _UNIFIED and kind.family not in _UNADAPTED:
@@ -124,7 +125,7 @@ class Calls:
         aligned = [self.adapted(arg, target) for arg in args]
         # What cannot adapt decides the common type, in which the rest must then be read.
         if len(literals) > 1 and any(arg.type is not target for arg in aligned):
-            lossy = target.family is Family.FLOAT or any(type(a.value) is str for a in literals)
+            lossy = target.family is Family.FLOAT or any(map(_is_string, literals))
             return args if lossy else aligned
         return aligned
 
@@ -152,6 +153,16 @@ def _unknown(args: Sequence[Scalar]) -> bool:
     return UNKNOWN in [arg.type for arg in args]
 
 
+def _is_string(literal: Literal) -> bool:
+    return literal.type.family in (Family.TEXT, Family.JSON) and not literal.is_null
+
+
+def _typical(item: Scalar) -> Scalar:
+    """A list's type follows from that of its items, so one answer serves all their values."""
+    return Literal(None, item.type) if type(item) is Literal and not item.is_null else item
+
+
+@replayed
 def _interval(template: str, amount: Scalar) -> Literal | None:
     if type(amount) is not Literal or not (count := converted(amount, sql_type("SMALLINT"))):
         return None

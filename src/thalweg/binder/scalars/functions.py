@@ -10,6 +10,7 @@ from functools import cache
 import duckdb
 
 from thalweg.algebra.equality import element_type, interchangeable, unify_safely
+from thalweg.algebra.parameters import replayed
 from thalweg.algebra.scalars import COMPARISONS, VARIANCES, Interval, Literal, Scalar, fixed_length
 from thalweg.algebra.spelling import LIST_TESTS
 from thalweg.algebra.types import Family, SqlType
@@ -91,6 +92,11 @@ _UNIFYING = COMPARING | {"case", "coalesce", "nullif", "greatest", "least"}
 _TOTAL_WITH_CONSTANTS = frozenset(
     {"substring", "left", "right", "regexp_matches", "regexp_full_match", "regexp_replace"}
     | {"regexp_extract", "strftime", "like_escape", "ilike_escape"}
+)
+_PURE = frozenset(
+    (_TOTAL | _INTERVALS_OF | _UNIFYING | _TOTAL_WITH_CONSTANTS)
+    | {"cast", "%", "//", "pow", "sqrt", "list_value", "string_split", "lpad", "rpad"}
+    | {"date_trunc", "date_diff", "last_day", "make_date", "make_timestamp", "strptime", "timezone"}
 )
 _NUMBERS = frozenset({Family.INTEGER, Family.DECIMAL, Family.FLOAT, Family.DOUBLE})
 _MOMENTS = frozenset({Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ})
@@ -178,6 +184,11 @@ def built_in() -> dict[str, Trait]:
         return read_traits(connection)
 
 
+def is_pure(name: str) -> bool:
+    """Whether a function is known to depend only on its arguments and on the time zone."""
+    return name in _PURE or name.startswith("(INTERVAL ")
+
+
 def never_raises(name: str) -> bool:
     """Whether a function is known by its name alone to succeed on every value."""
     return ALIASES.get(name, name) in _TOTAL
@@ -198,6 +209,11 @@ def can_raise(name: str, args: Sequence[Scalar]) -> bool:
         return fixed_length(args[0]) is None or args[1].type.family not in _MOMENTS
     if name in _TOTAL:
         return name in ("contains", "||") and any(arg.type.family is Family.OTHER for arg in args)
+    return _can_raise_with_constants(name, tuple(args))
+
+
+@replayed
+def _can_raise_with_constants(name: str, args: tuple[Scalar, ...]) -> bool:
     constants = [arg.value for arg in args if type(arg) is Literal]
     if name in ("%", "//"):
         return type(args[1]) is not Literal or not args[1].value

@@ -10,6 +10,7 @@ from typing import Any
 from uuid import UUID
 
 from thalweg.algebra import types
+from thalweg.algebra.parameters import replayed
 from thalweg.algebra.scalars import Literal, Scalar
 from thalweg.algebra.types import Family, SqlType
 
@@ -68,11 +69,18 @@ def number(text: str) -> Literal | None:
 
 def with_fixed_type(scalar: Scalar) -> Scalar:
     """The same value, with a type that no longer adapts to its surroundings."""
-    return Literal(scalar.value, scalar.type) if type(scalar) is Literal and scalar.bare else scalar
+    if type(scalar) is not Literal:
+        return scalar
+    return converted(scalar, scalar.type) or scalar
 
 
 def converted(literal: Literal, target: SqlType) -> Literal | None:
     """The same value as another type, where that plainly loses nothing."""
+    return literal if literal.type is target and not literal.bare else _converted(literal, target)
+
+
+@replayed
+def _converted(literal: Literal, target: SqlType) -> Literal | None:
     value, family = literal.value, target.family
     if value is None or literal.type is target:
         return Literal(value, target)

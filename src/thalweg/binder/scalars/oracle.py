@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import duckdb
 
 from thalweg.algebra import types
+from thalweg.algebra.parameters import current_trace, reads_freely
 from thalweg.algebra.scalars import Call, Column, Interval, Literal, Scalar, in_order
 from thalweg.algebra.spelling import quote, spell_call, spell_cast, spell_string
 from thalweg.algebra.types import Family, SqlType, sql_type
@@ -18,6 +19,7 @@ from thalweg.binder.scalars.literals import READERS
 from thalweg.binder.scalars.templates import spell
 from thalweg.cancellation import abandonable, checkpoint
 from thalweg.errors import Cancelled, Error, QueryError
+from thalweg.lazy import lazy_property
 
 Heading = list[tuple[str, SqlType]]
 V = TypeVar("V")
@@ -27,6 +29,10 @@ _MAX_ARGUMENTS = 32
 _types: dict[Hashable, SqlType] = {}
 _values: dict[Scalar, Literal | None] = {}
 _TIMELESS = frozenset({"cast", "+", "-", "*", "/", "negate", "||"})
+_TYPED_BY_TYPES = frozenset(
+    {"like", "ilike", "||", "concat", "lower", "upper", "trim", "starts_with", "ends_with"}
+    | {"contains", "list_value", "row", "coalesce", "case", "+", "-", "*", "/"}
+)
 _STANDARD = frozenset(
     {
         "bool",
@@ -99,13 +105,23 @@ def constant_sql(scalar: Scalar) -> str:
 class Oracle:
     def __init__(
         self,
-        connection: duckdb.DuckDBPyConnection,
+        connect: Callable[[], duckdb.DuckDBPyConnection],
         new_cursor: Callable[[], duckdb.DuckDBPyConnection],
     ) -> None:
-        self.connection = connection
+        self._connect = connect
         self._new_cursor = new_cursor
         self._traits: dict[str, functions.Trait] | None = None
         self._folded: dict[Scalar, Literal | None] = {}
+
+    @lazy_property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        return self._connect()
+
+    def ask_each_run(self, question: Callable[..., V], *arguments: Hashable) -> V:
+        """Ask what may have another answer when the plan is reused. `question` is a method."""
+        if (trace := current_trace()) is None:
+            return question(self, *arguments)
+        return trace.derive(question, arguments, self)
 
     def describe(self, sql: str, parameters: Any = None, large: bool = False) -> Heading:
         """The columns of a query, which is checked and not run."""
@@ -153,7 +169,14 @@ class Oracle:
 
     def type_of(self, call: Call) -> SqlType:
         """The type of a call, whatever it says itself. A constant's value may matter to it."""
-        key = call.name, call.detail, *[arg if is_constant(arg) else arg.type for arg in call.args]
+        is_users = self._traits is not None  # a macro's type may be that of a table's column
+        if is_users or (call.has_parameters and not _is_typed_by_types(call)):
+            return self.ask_each_run(Oracle._type_of, call.with_args(call.args))
+        return self._type_of(call)
+
+    @reads_freely
+    def _type_of(self, call: Call) -> SqlType:
+        key = call.name, call.detail, *map(_type_key, call.args)
         if (known := _types.get(key)) is None:
             varying = {arg: f"c{i}" for i, arg in enumerate(call.args) if not is_constant(arg)}
             args = [varying.get(arg) or constant_sql(arg) for arg in call.args]
@@ -201,21 +224,30 @@ class Oracle:
         """The value of a constant. It stays a call if it raises, or if no literal can hold it."""
         if call.type.family not in _FETCHES:
             return call
+        value = self.ask_each_run(Oracle._value, call) if _may_change(call) else self._value(call)
+        return value or call
+
+    def _value(self, call: Call) -> Literal | None:
         lasting = call.name in _TIMELESS and all(
             part.type.family in _FETCHES and part.type is not types.TIMESTAMPTZ and not part.args
             for part in call.args
         )
         answers = _values if lasting and call.type is not types.TIMESTAMPTZ else self._folded
         try:
-            value = answers[call]
+            return answers[call]
         except KeyError:
-            value = _remember(answers, call, self._evaluate(call))
-        return value or call
+            return _remember(answers, call, self._evaluate(call))
 
     def elements(self, items: Scalar, type: SqlType) -> list[Literal] | None:
         """Those of a constant list, unless it raises or no literal can hold one."""
-        is_known = type.family in _FETCHES
-        return self._literals(f"unnest({constant_sql(items)})", type) if is_known else None
+        if type.family not in _FETCHES:
+            return None
+        if _may_change(items):
+            return self.ask_each_run(Oracle._elements, items, type)
+        return self._elements(items, type)
+
+    def _elements(self, items: Scalar, type: SqlType) -> list[Literal] | None:
+        return self._literals(f"unnest({constant_sql(items)})", type)
 
     def _evaluate(self, call: Call) -> Literal | None:
         literals = self._literals(constant_sql(call), call.type)
@@ -246,6 +278,24 @@ class Oracle:
         """Those of what the user defined. It may be redefined, so no type is kept from here on."""
         self._traits = self._traits or functions.read_traits(self.connection)
         return self._traits.get(name, functions.PLAIN)
+
+
+def _may_change(constant: Scalar) -> bool:
+    """From one run to the next, as `now()`, `current_setting(...)` and `lower($1)` do."""
+    calls = (part for part in constant.walk() if isinstance(part, Call))
+    return constant.has_parameters or not all(functions.is_pure(call.name) for call in calls)
+
+
+def _is_typed_by_types(call: Call) -> bool:
+    """Whether its parameters' values cannot change its type. Those of `tiny + $1` can."""
+    adapts = any(type(arg) is Literal and arg.bare and arg.type.bounds for arg in call.args)
+    return call.name in _TYPED_BY_TYPES and not adapts
+
+
+def _type_key(arg: Scalar) -> Hashable:
+    if not is_constant(arg):
+        return arg.type
+    return (constant_sql(arg),) if arg.has_parameters else arg
 
 
 def _error(error: duckdb.Error) -> Error:

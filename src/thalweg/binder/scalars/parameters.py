@@ -9,6 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from thalweg.algebra import types
+from thalweg.algebra.parameters import current_trace
 from thalweg.algebra.scalars import Literal, Scalar
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import sql_type
@@ -28,11 +29,22 @@ def by_key(parameters: Parameters) -> dict[str, Any]:
     return {str(number): value for number, value in enumerate(parameters or (), 1)}
 
 
+def parameter(key: str, value: Any, calls: Calls) -> Scalar:
+    """Its constant, whose literals are parameters if the plan is to be kept."""
+    if (trace := current_trace()) is None:
+        return constant(value, calls)
+    if key not in trace.given:
+        trace.give(key, constant(value, calls))
+    return trace.given[key]
+
+
 def constant(value: Any, calls: Calls) -> Scalar:
     """The commonest kinds of value are typed here, since a list may hold a million of them."""
     checkpoint()
     if value is None:
         return BARE_NULL
+    if type(value) is bool:
+        return Literal(value, types.BOOLEAN)
     if type(value) is str:
         return string(value)
     if type(value) is int and holds(types.BIGINT, value):

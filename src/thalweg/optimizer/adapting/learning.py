@@ -10,21 +10,15 @@ from thalweg.algebra.runtime_filters import key_set_filters
 from thalweg.algebra.scalars import Buffer
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import Engine
+from thalweg.optimizer.estimates.estimate import error_of
 from thalweg.optimizer.history.fingerprints import Fingerprints
 from thalweg.optimizer.history.lessons import SIZED, Lessons, Overrun, Size, Work, fragment_digest
 from thalweg.optimizer.history.store import History
 from thalweg.optimizer.tuning import (
     DOMINANT_SHARE,
-    FEW_ROWS,
     MEMORABLE_ERROR,
     TIMED_SECONDS,
 )
-
-
-def error_of(estimated: float, actual: float) -> float:
-    """How many times too high or too low an estimate was. A few rows more or less do not count."""
-    ratio = (actual + FEW_ROWS) / (estimated + FEW_ROWS)
-    return max(ratio, 1 / ratio)
 
 
 class Learner:

@@ -12,9 +12,9 @@ from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Rule
 from thalweg.engines.interface import Engine
 from thalweg.optimizer.adapting import patience
-from thalweg.optimizer.adapting.learning import Learner, error_of
+from thalweg.optimizer.adapting.learning import Learner
 from thalweg.optimizer.adapting.remainder import remainder
-from thalweg.optimizer.estimates.estimate import Estimate
+from thalweg.optimizer.estimates.estimate import Estimate, error_of
 from thalweg.optimizer.history.fingerprints import Fingerprints
 from thalweg.optimizer.history.lessons import Overrun, fragment_digest
 from thalweg.optimizer.pins import Pin

@@ -15,6 +15,7 @@ from thalweg.algebra.scalars import Call, Column, Literal, Scalar, is_call
 from thalweg.algebra.types import BOOLEAN, DATE, Family
 from thalweg.optimizer.estimates.buckets import bucket_count, periods_spanned
 from thalweg.optimizer.estimates.common_values import CommonValues
+from thalweg.optimizer.tuning import FEW_ROWS
 from thalweg.recursion import recursive
 
 # Functions with few results, whatever their arguments.
@@ -166,3 +167,9 @@ def _casts_integer(scalar: Scalar) -> bool:
     if not is_call(scalar, "cast"):
         return False
     return scalar.type.family is scalar.args[0].type.family is Family.INTEGER
+
+
+def error_of(estimated: float, actual: float) -> float:
+    """How many times too high or too low an estimate was. A few rows more or less do not count."""
+    ratio = (actual + FEW_ROWS) / (estimated + FEW_ROWS)
+    return max(ratio, 1 / ratio)

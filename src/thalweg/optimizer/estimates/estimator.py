@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from math import prod
 
+from thalweg.algebra.parameters import reads_freely
 from thalweg.algebra.properties import Columns, Properties
 from thalweg.algebra.relations import (
     Aggregate,
@@ -45,6 +46,7 @@ from thalweg.engines.interface import Engine
 from thalweg.optimizer.estimates.common_values import MOST_LISTED, CommonValues
 from thalweg.optimizer.estimates.domains import Domains
 from thalweg.optimizer.estimates.estimate import Estimate, KeyTest, Spread, overlap
+from thalweg.optimizer.estimates.expectations import expect
 from thalweg.optimizer.estimates.extents import narrow_extents, share_within
 from thalweg.optimizer.estimates.filters import ByColumn, Samples, damped_share, is_lookup
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
@@ -71,6 +73,7 @@ class Estimator:
         """`sizes` are those that earlier runs found."""
         self.known_sizes = KnownSizes(sizes) if sizes else None
         self.samples = samples or Samples(engines)
+        self._engines = engines
         self._domains = Domains(query)
         self.whole_table = self._domains.whole_table
         self.key_share = self._domains.key_share
@@ -201,6 +204,7 @@ class Estimator:
             return after
         return input.thinned(after.rows / before.rows)
 
+    @reads_freely
     def filtered(
         self, input: Estimate, conditions: Sequence[Scalar], scan: Scan | None = None
     ) -> Estimate:
@@ -215,10 +219,11 @@ class Estimator:
             else:
                 by_column.setdefault(compared_column(condition), []).append(condition)
         shares = {column: selectivity(own, input) for column, own in by_column.items()}
+        guessed = kept = damped_share([*shares.values()])
         if scan is not None and shares:
-            output = input.thinned(self.samples.share(scan, by_column, shares))
-        else:
-            output = input.thinned(damped_share([*shares.values()]))
+            kept = self.samples.share(scan, by_column, shares)
+        expect(input, by_column, guessed, kept, scan, self._engines)
+        output = input.thinned(kept)
         for column, share in shares.items():
             if column is not None:
                 _, domain, common, _ = input.spread(column)

@@ -11,6 +11,7 @@ from decimal import Decimal
 from math import ceil, prod
 from typing import Any
 
+from thalweg.algebra.parameters import reads_freely
 from thalweg.algebra.scalars import Attempt, Call, Column, Literal, Recheck, Scalar, is_call
 from thalweg.algebra.tables import Statistics
 from thalweg.cancellation import checkpoint
@@ -75,6 +76,7 @@ def well_known(condition: Scalar) -> bool:
     return condition.name in ("is null", "is not null") or compared_column(condition) is not None
 
 
+@reads_freely
 def selectivity(conditions: Iterable[Scalar], input: Estimate) -> float:
     """Conditions count as independent, except for bounds on one column."""
     share = 1.0
@@ -96,6 +98,7 @@ def selectivity(conditions: Iterable[Scalar], input: Estimate) -> float:
     return min(share, 1.0)
 
 
+@reads_freely
 def shares_between(column: Column, conditions: Iterable[Scalar]) -> tuple[float, float] | None:
     """The shares of a column's values below the two ends of the range that the conditions leave."""
     low, high = 0.0, 1.0

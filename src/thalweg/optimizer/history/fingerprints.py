@@ -11,6 +11,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from thalweg.algebra.equality import equated_columns
+from thalweg.algebra.parameters import reads_freely
 from thalweg.algebra.plan import Transfer
 from thalweg.algebra.properties import Properties
 from thalweg.algebra.relations import (
@@ -136,6 +137,7 @@ def _kinds(relation: Join | JoinGraph | Filter) -> list[JoinKind]:
     return [JoinKind.INNER, relation.kind] if isinstance(relation, Join) else [JoinKind.INNER]
 
 
+@reads_freely
 def _spelled(scalars: Iterable[Scalar]) -> list[str]:
     return sorted({" ".join(map(_word, scalar.walk())) for scalar in scalars})
 

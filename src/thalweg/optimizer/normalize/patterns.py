@@ -22,11 +22,14 @@ _CLASS = r"\[\^?+(?:[^\[\]\\]|\\[\Wdsw])+\]"
 _REGEX_TOKEN = re.compile(
     rf"\\[\Wbdsw_BDSW]|{_CLASS}|\((?!\?)[^()\[\\]*\)|\{{\d+(?:,\d*)?\}}|[^\\\[(){{]", re.ASCII
 )
+_MATCHERS = ("regexp_matches", "regexp_full_match", "({} glob {})", "like_escape")
 _SHORTEST = 2  # characters that are worth looking for
 
 
 def implied_text(condition: Scalar) -> list[Scalar]:
     """Conditions that every match satisfies. The pattern itself must still be tested."""
+    if not (isinstance(condition, Call) and condition.name in _MATCHERS):
+        return []
     match condition:
         case Call(args=(Column() as text, Literal(value=str(pattern)), *rest)) if (
             text.type is VARCHAR

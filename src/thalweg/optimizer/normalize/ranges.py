@@ -10,6 +10,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import TypeGuard
 
+from thalweg.algebra.parameters import replayed
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, all_of, any_of, predicate
 from thalweg.algebra.types import DATE, TIMESTAMP, TIMESTAMPTZ, SqlType
 
@@ -43,6 +44,8 @@ def as_ranges(condition: Scalar, zone: tzinfo) -> list[Scalar]:
         return [condition]
     if operand.type in (DATE, TIMESTAMP) and constant.type is TIMESTAMPTZ:
         return _against_instant(condition, constant, zone) or [condition]
+    if type(operand) is not Call:
+        return [condition]
     return _of_period(condition, constant, zone) or [condition]
 
 
@@ -51,6 +54,7 @@ def _each_as_ranges(condition: Call, alternatives: Sequence[Scalar], zone: tzinf
     return [condition if branches == [*alternatives] else any_of(branches)]
 
 
+@replayed
 def _against_instant(condition: Call, instant: Literal, zone: tzinfo) -> list[Scalar] | None:
     """A time with no zone against an instant, as in `created > now()`.
 
@@ -79,6 +83,7 @@ def _widened(
     return [low if condition.name in (">", ">=") else high, condition]
 
 
+@replayed
 def _of_period(condition: Call, constant: Literal, zone: tzinfo) -> list[Scalar] | None:
     """For a test of `ts::DATE`, `year(ts)`, `date_trunc('month', ts)` or `strftime(ts, ...)`."""
     period = condition.args[0]

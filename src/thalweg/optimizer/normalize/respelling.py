@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import date, timedelta
 
+from thalweg.algebra.parameters import replayed
 from thalweg.algebra.scalars import (
     COMPARISONS,
     FALSE,
@@ -40,7 +41,7 @@ def respelled(condition: Call) -> Scalar | None:
     if not args or type(first := args[0]) is not Call:
         return None
     if first.name == "list_value" and name in LIST_TESTS:
-        items = [item for item in first.args if type(item) is not Literal or item.value is not None]
+        items = [item for item in first.args if type(item) is not Literal or not item.is_null]
         if not items:
             return FALSE
         listed = all(_comparable(args[1], item) for item in items)
@@ -53,7 +54,7 @@ def respelled(condition: Call) -> Scalar | None:
 
 
 def _comparable(operand: Scalar, constant: Scalar) -> bool:
-    known = type(constant) is Literal and constant.value is not None
+    known = type(constant) is Literal and not constant.is_null
     own, other = operand.type, constant.type
     # Lists and rows are compared in a common type, which would round a decimal of too many digits.
     fits = other.scale <= own.scale and other.precision - other.scale <= own.precision - own.scale
@@ -99,6 +100,7 @@ def _lexicographic(name: str, pairs: Sequence[tuple[Scalar, Scalar]]) -> Scalar:
     return all_of([compared(f"{strict}="), any_of([compared(strict), _lexicographic(name, rest)])])
 
 
+@replayed
 def _solved(name: str, shifted: Call, bound: Literal) -> Scalar | None:
     """`x + 1 < 8` is `x < 7`, for whole numbers and for times with no zone."""
     column, step = shifted.args

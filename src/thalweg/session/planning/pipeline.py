@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import count
@@ -11,10 +11,12 @@ from threading import RLock
 from time import perf_counter
 from typing import Any, TypeVar
 
+from thalweg.algebra.parameters import Trace
 from thalweg.algebra.relations import Destination, Query
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.binder import Parameters, Statement, bind
 from thalweg.binder.catalog import Resolution
+from thalweg.binder.statement import check_without_values
 from thalweg.binder.tables import pivots
 from thalweg.cancellation import checkpoint, current, holding
 from thalweg.engines.interface import Detached, Engine, LockWait, Rescaled, Resized
@@ -32,7 +34,9 @@ from thalweg.session.config.options import Options
 from thalweg.session.config.settings import zone_named
 from thalweg.session.planning.clusters import helping
 from thalweg.session.planning.lone_pivots import LonePivot
+from thalweg.session.planning.plan_cache import PlanCache
 from thalweg.session.planning.planned import Planned
+from thalweg.session.planning.reuse import Search, SessionPlans
 from thalweg.session.running.run import Run
 from thalweg.session.running.supervision import Supervisor
 from thalweg.session.running.transactions import StatementTurns
@@ -52,6 +56,7 @@ class Pipeline:
         supervisor: Supervisor,
         writing: RLock,
         history: History | None,
+        cache: PlanCache | None,
         write_dump: Callable[[Planned, bool], str],
     ) -> None:
         self._catalog = catalog
@@ -59,6 +64,9 @@ class Pipeline:
         self._options = options
         self._history = history
         self._write_dump = write_dump
+        self._plans = cache and history and SessionPlans(cache, history, catalog, options)
+        self.cache = cache
+        self.prepared: dict[str, Statement] = {}  # by PREPARE, under their names
         self.supervisor = supervisor
         self.writing = writing
         self.turns = StatementTurns(self._local)
@@ -84,9 +92,15 @@ class Pipeline:
         destination: Destination | None = None,
     ) -> Run:
         """Begin a query. One that needs no other engine is DuckDB's alone, and runs as typed."""
-        begin = partial(self._start, statement, parameters, hints, destination)
+
+        def attempt() -> Run:
+            plans = self._plans if destination is None else None
+            search = plans.search(statement, parameters, hints) if plans else None
+            begin = partial(self._start, statement, parameters, hints, destination, search)
+            return self._attempt(statement, begin)
+
         with self.supervisor.task(hints.get("timeout", self._options.timeout)):
-            return self.retrying(partial(self._attempt, statement, begin))
+            return self.retrying(attempt)
 
     def explain(
         self,
@@ -128,6 +142,20 @@ class Pipeline:
             return self._bind(statement, parameters, tables, self._catalog.engines)
 
         return self.retrying(attempt)
+
+    def check(self, statement: Statement) -> None:
+        """Raise the errors that a query has whatever its parameters are."""
+
+        def attempt() -> None:
+            resolution = Resolution(statement, self._catalog)
+            sources = _sources_of(resolution.tables, self._catalog.engines)
+            with (
+                _verifying_on_error(sources, resolution.tables),
+                self._local.describing() as cursor,
+            ):
+                check_without_values(statement, resolution, cursor)
+
+        self.retrying(attempt)
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         """Planning trusts what was looked up before. If that is out of date, it starts again."""
@@ -184,11 +212,14 @@ class Pipeline:
         parameters: Parameters,
         hints: Hints,
         destination: Destination | None,
+        search: Search | None,
         resolution: Resolution,
         run: Run,
         engines: Mapping[str, Engine],
     ) -> Run:
         with refusing_deep_queries(), run.guarded():
+            if search and self._reuse(search, statement, resolution, run):
+                return run
             settings, tables = self._settings_for(hints, engines), resolution.tables
             if destination is not None:
                 settings = replace(settings, destination=destination)
@@ -202,17 +233,38 @@ class Pipeline:
             lone = None if destination else LonePivot.of(statement, bound)
             listed = statement if lone else pivots.with_values(statement, self._catalog)
             subject = lone.cells if lone else listed
-            optimization = self._optimize(subject, parameters, tables, run, settings, engines)
+            trace = Trace()
+            with trace.recording() if search else nullcontext():
+                optimization = self._optimize(subject, parameters, tables, run, settings, engines)
+            kept = search and search.prepare(optimization, trace, resolution)
             plan, used = optimization.plan, optimization.context.sites.engines
             execution = Execution(
                 plan, used, run.transaction, self._memory, not statement.open_pivots
             )
             run.execute(execution, plan, statement.text)
+            if search and kept and not run.stats.changes:
+                search.keep(kept)
             if lone:
                 run.call(partial(lone.lay_out, run))
             elif statement.open_pivots and not optimization.query.relation.props.volatile:
                 self._require_same_values(statement, listed, run.call(execution.pivot_values))
         return run
+
+    def _reuse(
+        self, search: Search, statement: Statement, resolution: Resolution, run: Run
+    ) -> bool:
+        """Begin the run on a kept plan, if one suits. A plan that is given up is kept no longer."""
+        began = perf_counter()
+        found = search.find(resolution)
+        run.stats.planning_seconds += perf_counter() - began
+        if found is None:
+            return False
+        plan, engines = found
+        run.stats.reused_plan = True
+        run.execute(Execution(plan, engines, run.transaction, self._memory), plan, statement.text)
+        if run.stats.changes:
+            search.discard_found()
+        return True
 
     def _require_same_values(
         self, statement: Statement, listed: Statement, fetched: Sequence[list[tuple[Any, ...]]]

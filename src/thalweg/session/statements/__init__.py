@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
+from thalweg.binder import Statement
 from thalweg.binder.parsing.serialization import require_valid
 from thalweg.binder.parsing.statements import begins_as_query, parse_statement
 from thalweg.binder.parsing.tokens import Words
@@ -14,12 +13,11 @@ from thalweg.session.statements import (
     copying,
     definitions,
     inspection,
+    prepared,
     settings,
     transaction_control,
 )
-from thalweg.session.statements.context import StatementContext
-
-Handler = Callable[[StatementContext], Result]
+from thalweg.session.statements.context import Handler, StatementContext
 
 
 def _writing(handler: Handler, defining: bool = False) -> Handler:
@@ -53,6 +51,9 @@ _CHECKED: dict[str, Handler] = {
     "merge": _writing(changes.merge),
     "truncate": _writing(changes.truncate),
     "copy": copying.copy,
+    "prepare": prepared.prepare,
+    "execute": lambda context: prepared.execute(context, handler_for),
+    "deallocate": prepared.deallocate,
 }
 # These take no turn in a transaction, so they also run in one that has been aborted.
 _TRANSACTION_CONTROL: dict[str, Handler] = {
@@ -65,8 +66,15 @@ _TRANSACTION_CONTROL: dict[str, Handler] = {
 }
 
 
-def prepare(words: Words) -> Handler:
-    """Check a statement's syntax, and read up to the end of its verb."""
+def query_in(words: Words) -> Statement | None:
+    """None for any other statement."""
+    text = str(words)
+    is_query = begins_as_query(text) and (statement := parse_statement(text)).kind == "query"
+    return statement if is_query else None
+
+
+def handler_for(words: Words) -> Handler:
+    """Check the syntax of a statement that is no query, and read up to the end of its verb."""
     text = str(words)
     if not begins_as_query(text) and (verb := words.take(*_TRANSACTION_CONTROL)):
         require_valid(text)
@@ -82,8 +90,6 @@ def prepare(words: Words) -> Handler:
 
 def _handler(words: Words) -> Handler:
     text = str(words)
-    if begins_as_query(text) and (statement := parse_statement(text)).kind == "query":
-        return lambda context: context.query(statement)
     if words.at("with"):
         _pass_ctes(words)
     if verb := words.take(*_UNCHECKED):

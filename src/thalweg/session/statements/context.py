@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -180,6 +180,9 @@ class StatementContext:
         run = self.pipeline.blank(joins=False)
         run.describe_rows(table.rename_columns([f"c{n}" for n in range(len(heading))]), heading)
         return run
+
+
+Handler = Callable[[StatementContext], Result]
 
 
 def evaluate(expression: Words, context: StatementContext) -> Any:

@@ -9,6 +9,7 @@ from thalweg.binder import parse
 from thalweg.binder.catalog import Resolution
 from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
+from thalweg.session.statements import prepared
 from thalweg.session.statements.context import StatementContext
 
 PLAN_COLUMNS = ["explain_key", "explain_value"]
@@ -52,9 +53,12 @@ def explain(context: StatementContext) -> Result:
     analyze = bool(words.take("analyze", "analyse", "( analyze )"))
     if not words:
         raise QueryError("Expected a query after EXPLAIN")
-    plan = context.session.explain(
-        str(words.rest()), context.parameters, analyze=analyze, **context.hints
-    )
+    if words.take("execute"):
+        statement, parameters = prepared.invoked(context)
+        sql = statement.text
+    else:
+        sql, parameters = str(words.rest()), context.parameters
+    plan = context.session.explain(sql, parameters, analyze=analyze, **context.hints)
     key = "analyzed_plan" if analyze else "physical_plan"
     return context.answer(dict.fromkeys(PLAN_COLUMNS, "VARCHAR"), [[key, str(plan)]])
 

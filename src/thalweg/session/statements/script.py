@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Mapping
 from time import perf_counter
 
-from thalweg.binder import Parameters
+from thalweg.binder import Parameters, Statement
 from thalweg.binder.parsing.tokens import Words, split
 from thalweg.cancellation import checkpoint
 from thalweg.errors import QueryError
@@ -15,10 +15,11 @@ from thalweg.session import statements
 from thalweg.session.config.hints import Hints
 from thalweg.session.output.result import Result
 from thalweg.session.planning.pipeline import Pipeline
+from thalweg.session.planning.plan_cache import ParsedQuery
 from thalweg.session.running.logs import log
 from thalweg.session.sql_text.error_positions import locating_errors
 from thalweg.session.sql_text.secret_spans import without_secrets
-from thalweg.session.statements.context import SessionInterface, StatementContext
+from thalweg.session.statements.context import Handler, SessionInterface, StatementContext
 from thalweg.session.statements.parameters import plain, used
 
 
@@ -36,7 +37,7 @@ class Script:
         self._pipeline = pipeline
         self._hints = hints
         self._parameters = plain(parameters)
-        self._waiting = deque(map(self._prepared, statements_in(sql)))
+        self._waiting = deque(self._parsed(sql))
         self._has_several = len(self._waiting) > 1
         self._parsing_seconds = perf_counter() - began
 
@@ -45,7 +46,7 @@ class Script:
         return bool(self._waiting)
 
     def run_next(self) -> Result:
-        words, handler = self._waiting.popleft()
+        words, action = self._waiting.popleft()
         parameters, hints = self._parameters, self._hints
         if self._waiting:  # a list of parameters, and the optimizer's hints, are for the last
             parameters = parameters if isinstance(parameters, Mapping) else None
@@ -54,17 +55,27 @@ class Script:
             parameters = used(parameters, str(words))
         if log.isEnabledFor(logging.DEBUG):
             log.debug("Running: %s", without_secrets(str(words)))
+        context = StatementContext(self._session, self._pipeline, words, parameters, hints)
         with locating_errors(words, self._session.catalog, parameters):
-            result = handler(
-                StatementContext(self._session, self._pipeline, words, parameters, hints)
-            )
+            result = context.query(action) if isinstance(action, Statement) else action(context)
         result.stats.planning_seconds += self._parsing_seconds
         return result
 
-    def _prepared(self, words: Words) -> tuple[Words, statements.Handler]:
+    def _parsed(self, sql: str) -> list[tuple[Words, Statement | Handler]]:
+        """A text that is one query is read only the first time that it comes."""
+        cache = self._pipeline.cache
+        if cache and isinstance(sql, str) and (known := cache.parsed(sql)):
+            return [known]
+        parsed = [(words, self._checked(words)) for words in statements_in(sql)]
+        words, first = parsed[0]
+        if cache and len(parsed) == 1 and isinstance(first, Statement):
+            cache.keep_parsed(sql, ParsedQuery(words, first))
+        return parsed
+
+    def _checked(self, words: Words) -> Statement | Handler:
         checkpoint()
         with locating_errors(words, self._session.catalog):
-            return words, statements.prepare(words)
+            return statements.query_in(words) or statements.handler_for(words)
 
 
 def statements_in(sql: str) -> list[Words]:
