@@ -63,12 +63,19 @@ class Cancellation:
     @contextmanager
     def on_cancel(self, stop: Callable[[], None]) -> Iterator[None]:
         """While inside, cancelling calls `stop`, which must not block or raise."""
-        self._stops.append(stop)
+        self.add_stop(stop)
         try:
             self.check()
             yield
         finally:
-            self._stops.remove(stop)
+            self.remove_stop(stop)
+
+    def add_stop(self, stop: Callable[[], None]) -> None:
+        """It is not called for a cancel that has come already."""
+        self._stops.append(stop)
+
+    def remove_stop(self, stop: Callable[[], None]) -> None:
+        self._stops.remove(stop)
 
 
 _current: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)

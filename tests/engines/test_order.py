@@ -126,7 +126,8 @@ def test_the_result_keeps_the_order(source_with, route, digits, monkeypatch):
     local = SimpleNamespace(cursor=cursor)
     execution = Execution(plan, {"src": engine}, local, memory, streams=route != "spilled")
     try:
-        sql = execution.prepare("")
+        execution.prepare("")
+        sql = execution.sql()
         result = cursor.sql(sql).to_arrow_table()["a"].to_pylist()
     finally:
         execution.stop()

@@ -12,7 +12,7 @@ from types import ModuleType
 from thalweg.cli import startup
 from thalweg.cli.arguments import parser
 from thalweg.errors import Error
-from thalweg.session.running.signals import stopped_by_signals
+from thalweg.signals import stopped_by_signals
 
 _FAILED, _INTERRUPTED = 1, 130
 

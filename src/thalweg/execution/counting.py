@@ -96,7 +96,7 @@ class CountingExecution(Execution):
         if not (self.in_sources and sent and self._engines[counter.engine].runs(counter.relation)):
             return None
         request = counter.request(sent.shipped, sent.keys)
-        fetch = self._fetcher.verified(counter.engine).fetch(request)
+        fetch = self._fetcher.opened(counter.engine).fetch(request)
         batches = [batch for part in fetch.parts for batch in part.batches()]
         counts = self._workspace.cursor.from_arrow(pa.Table.from_batches(batches, fetch.schema))
         decoded = fetch.decoders[0].replace("{0}", "#1")

@@ -1,12 +1,12 @@
 """Runs the fragments of a plan, each as soon as those that it needs are done.
 
-Sources work on threads of their own. DuckDB works on the caller's, one fragment at a time, since
-it uses every core by itself.
+DuckDB works on the caller's thread, one fragment at a time, since it uses every core by itself.
+Sources work on threads of their own, unless there is nothing else for the caller's to do.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from threading import Lock
@@ -30,12 +30,13 @@ from thalweg.execution.records import Movement, Record
 from thalweg.execution.rounds import Loop
 from thalweg.execution.sending import Sender
 from thalweg.execution.spool import MemoryBudget, Spool
-from thalweg.execution.surprises import Rest, is_same_fetch, replanned
-from thalweg.execution.workspace import Workspace
+from thalweg.execution.surprises import Rest, is_same_fetch, may_be_broken_off, replanned
+from thalweg.execution.workspace import Fetched, Workspace
 
 _STREAM_BYTES = 32 << 20  # fetched ahead of a reader
 _FULL_FETCHES = 4  # that one query's memory has room for
 WATCH_SECONDS = 0.05  # between two looks for a fetch that has overrun
+_SLOW_START_SECONDS = 0.25  # past which something is taken to keep a transaction from beginning
 MOST_REPLANS = 4  # after surprises, in one query; arbitrary
 
 
@@ -62,7 +63,7 @@ class Execution:
         self.clock = self.journal.clock
         self._engines = engines
         self._memory = memory
-        self._workspace = Workspace(transaction.cursor)
+        self._workspace = Workspace(transaction)
         self._transaction = transaction
         self._stopping = Lock()
         self._stopped_by: BaseException | None = None
@@ -71,6 +72,7 @@ class Execution:
         self._requests: dict[Buffer, Request] = {}
         self._sender = Sender(self._workspace)
         self._given_up: list[tuple[Adapter, Step, Record]] = []
+        self._has_given_up = False
         self._replans = 0
         self._has_had_effects = False  # such as `nextval`'s, which starting again would repeat
         self._follow(self.fragments)
@@ -84,23 +86,29 @@ class Execution:
         self._successor: Fragments | None = None
         self._watchdog: Watchdog | None = None
         if plan.adapter is not None and not self._has_had_effects:
-            self._watchdog = Watchdog(plan.adapter, bool(self._given_up))
+            self._watchdog = Watchdog(plan.adapter, self._has_given_up)
         for fragment in self._waiting:
-            self._workspace.buffers.pop(fragment.buffer, None)
+            self._workspace.forget(fragment.buffer)
         loops = [Loop(f, self._workspace, self.journal.records) for f in fragments.all if f.rounds]
         self._loops = {part: loop for loop in loops for part in (*loop.body, loop.fragment)}
         self._may_replan = not (loops or plan.minimums) and self._replans < MOST_REPLANS
         root = fragments.root
         alone = len(root.leaves) == len(root.reads) == 1 and not (plan.minimums or done)
         self._streamed = root.reads[0].buffer if alone and self._streams else None
+        self._passed_on = root.as_stored()
 
     @property
     def failure(self) -> BaseException | None:
         """Why the query stopped. DuckDB passes on only the text of an error in a stream."""
         return self._fetcher.failure
 
-    def prepare(self, query: str) -> str:
-        """Run all but the last fragment, and return the SQL that gives the result on the cursor.
+    @property
+    def only_fetches(self) -> bool:
+        """Whether the plan leaves DuckDB nothing to compute."""
+        return self._passed_on is not None and all(f.engine != LOCAL for f in self._waiting)
+
+    def prepare(self, query: str) -> None:
+        """Run all but the last fragment.
 
         A large fetch that the last fragment only reads through is still arriving. A query that it
         holds up is shown the text of this `query`.
@@ -108,18 +116,31 @@ class Execution:
         self._open_result = OpenResult(query)
         self._open_snapshots()
         while self._waiting or self._downloads or self._successor:
-            if self._successor and not self._downloads:
-                self._follow(self._successor)
-            else:
+            if self._successor is None or self._downloads:
                 self._advance()
+            elif self._fetcher.ended:
+                self._end_snapshots()
+                self._follow(self._successor)
+                self._open_snapshots()
+            else:
+                self._follow(self._successor)
         assert not self._unconfirmed
-        self._fetcher.expect_no_more()
+        self._expect_no_more_fetches()
         for adapter, top, record in self._given_up:
             adapter.note_overrun(
                 top, record.seconds, self.clock() - record.started - record.seconds
             )
         self._result = self.journal.record(Movement.LOCAL, LOCAL, self._root.buffer)
+
+    def sql(self) -> str:
+        """Once it is prepared: what gives the result on the transaction's cursor."""
         return self._workspace.sql(self._root, self._plan.names)
+
+    def fetched(self) -> Fetched | None:
+        """Once it is prepared: the result, if it is just as a source gave it."""
+        if self._passed_on is None:
+            return None
+        return self._workspace.fetched(self._root.reads[0].buffer, self._passed_on)
 
     def finish(self, rows: int) -> None:
         """Take note that the whole result was read."""
@@ -137,22 +158,66 @@ class Execution:
             self._stopped_by = self._stopped_by or cause or Cancelled("The result was closed")
             fetcher = self._fetcher
         fetcher.stop(cause)
+        self._workspace.release()
 
     def _open_snapshots(self) -> None:
         # A fallback may turn to a cluster that this plan leaves idle.
         tables: dict[str, list[Table]] = {
             name: [] for name, engine in self._engines.items() if engine.takes_outside_work
         }
-        for fragment in self._waiting:
-            if fragment.engine != LOCAL:
-                tables.setdefault(fragment.engine, []).extend(fragment.tables)
+        fetches = [fragment for fragment in self._waiting if fragment.engine != LOCAL]
+        for fragment in fetches:
+            tables.setdefault(fragment.engine, []).extend(fragment.tables)
+        lasting = {f.engine for f in fetches if not self._is_last(f)} if len(tables) > 1 else set()
         self._budget = MemoryBudget(self._memory.bytes * _FULL_FETCHES)
-        self._fetcher.begin(self._engines, {e: [*dict.fromkeys(t)] for e, t in tables.items()})
+        self._fetcher.begin(
+            self._engines,
+            {source: [*dict.fromkeys(read)] for source, read in tables.items()},
+            lasting,
+            has_other_work=any(f.engine == LOCAL and not f.needs for f in self._waiting),
+        )
+
+    def _end_snapshots(self) -> None:
+        """So that a plan which starts from the tables can have new ones."""
+        fresh = Fetcher(self.clock)
+        fresh.held = self._fetcher.held
+        with self._stopping:
+            if self._stopped_by is not None:
+                raise self._stopped_by
+            abandoned, self._fetcher = self._fetcher, fresh
+        abandoned.stop()
+
+    def _expect_no_more_fetches(self) -> None:
+        self._may_replan = False
+        self._fetcher.verify()  # the plan relied on the catalog even of a source that it spared
+        self._fetcher.expect_no_more()
+
+    def _is_last(self, fragment: Fragment) -> bool:
+        """Whether its source's snapshot can end with this fetch."""
+        source, adapter = fragment.engine, self._plan.adapter
+        if self._loops or self._fetcher.held:
+            return False
+        if any(d.parts_left and d.fragment.engine == source for d in self._fetcher.downloads):
+            return False
+        others = [other for other in self._waiting if other is not fragment]
+        if any(other.engine == source for other in others):
+            return False
+        others += [download.fragment for download in self._downloads]
+        return not (self._may_replan and adapter and may_be_broken_off(adapter, fragment, others))
+
+    def _ready(self) -> list[Fragment]:
+        filled = self._workspace.buffers.keys()
+        return [
+            fragment
+            for fragment in self._waiting
+            if fragment.needs <= filled
+            and (self._fetcher.can_last(fragment.engine) or self._is_last(fragment))
+        ]
 
     def _advance(self) -> None:
         """Do one thing: start a source if any can start, or else keep DuckDB busy, or else wait."""
         self._fetcher.check()
-        ready = [f for f in self._waiting if f.needs <= self._workspace.buffers.keys()]
+        ready = self._ready()
         if not ready:
             self._await_download()
         else:
@@ -166,8 +231,7 @@ class Execution:
                 self._fetch(fragment)
         may_change = self._unconfirmed or self._successor or self._may_break_off_a_fetch()
         if not (may_change or self._has_fetches_to_start()):
-            self._may_replan = False
-            self._fetcher.expect_no_more()
+            self._expect_no_more_fetches()
 
     def _await_download(self) -> None:
         assert self._downloads, "fragments wait for each other"
@@ -241,7 +305,7 @@ class Execution:
         except Overran:
             self._fetcher.check()
             self._transaction.begin_again()
-            self._give_up({fragment: record}, fetches)
+            self._blame(self._give_up({fragment: record}, fetches), {fragment: record})
         except (duckdb.DataError, duckdb.InvalidInputException):
             successor = self._plan.after_failure() if may_recover else None
             if successor is None:
@@ -258,11 +322,11 @@ class Execution:
     ) -> AbstractContextManager[None]:
         """A fragment is worth no more time than it would take to do these fetches plainly."""
         adapter, top = self._plan.adapter, fragment.top
-        if not (
-            self._watchdog and adapter and top and adapter.is_speculative(top, fragment.relation)
-        ):
+        watchdog = self._watchdog
+        if not (watchdog and adapter and top and adapter.is_speculative(top, fragment.relation)):
             return nullcontext()
-        return time_limit(partial(adapter.patience, top, fragment.cost, scans_of(fetches)), stop)
+        patience = partial(adapter.patience, top, fragment.cost, scans_of(fetches))
+        return time_limit(watchdog.grace, patience, stop)
 
     # Changes of plan
 
@@ -276,8 +340,8 @@ class Execution:
         adapter.note_finished(top, record.rows, timing)
         self._done[top] = Computed(fragment.buffer, record.rows)
         if self._may_replan:
-            running, now = self._downloads, self.clock()
-            if rest := replanned(adapter, fragment, self._done, self._waiting, running, now):
+            running, ended, now = self._downloads, self._fetcher.ended, self.clock()
+            if rest := replanned(adapter, fragment, self._done, self._waiting, running, ended, now):
                 sizes = f"{record.rows:,} rows, and was estimated at {fragment.rows:,.0f}"
                 self._go_on_with(rest, f"{fragment.buffer} has {sizes}")
 
@@ -296,33 +360,46 @@ class Execution:
 
     def _give_up_fetches(self, overrun: Mapping[Fragment, Record]) -> None:
         """Only ending its transaction is sure to stop a statement, so all sources begin again."""
-        fresh = Fetcher(self.clock)
-        fresh.held = self._fetcher.held
-        with self._stopping:
-            if self._stopped_by is not None:
-                raise self._stopped_by
-            abandoned, self._fetcher = self._fetcher, fresh
-        abandoned.stop()
+        in_doubt = {f.engine for f in overrun if self._fetcher.is_unverified(f.engine)}
+        self._end_snapshots()
         for other in self._downloads:
             other.record.finished = other.record.finished or self.clock()
         self._downloads = []
-        self._give_up(overrun, list(overrun))
+        adapter = self._give_up(overrun, list(overrun))
         assert self._successor is not None
         self._follow(self._successor)
         self._open_snapshots()
+        if not self._is_held_up(in_doubt):
+            self._blame(adapter, overrun)
 
-    def _give_up(self, overrun: Mapping[Fragment, Record], fetches: Sequence[Fragment]) -> None:
-        """Turn to a plan that does these `fetches` plainly."""
+    def _is_held_up(self, sources: Set[str]) -> bool:
+        """Whether a lock or a pooler keeps transactions waiting, which is no fault of a plan's."""
+        if not sources:
+            return False
+        self._fetcher.wait_until_open()
+        began = self.clock()
+        self._fetcher.verify()
+        round_trips = sum([engine.profile.latency for engine in self._engines.values()])
+        return self.clock() - began > _SLOW_START_SECONDS + round_trips
+
+    def _give_up(self, overrun: Mapping[Fragment, Record], fetches: Sequence[Fragment]) -> Adapter:
+        """Turn to a plan that does these `fetches` plainly. Gives the old plan's adapter."""
         adapter = self._plan.adapter
         assert adapter is not None
-        for fragment, record in overrun.items():
-            assert fragment.top is not None
+        self._has_given_up = True
+        for record in overrun.values():
             record.finished = self.clock()
             record.note = f"given up after {record.seconds:.2f} s"
-            adapter.note_overrun(fragment.top, record.seconds, 0.0)
-            self._given_up.append((adapter, fragment.top, record))
         first, *_ = overrun.values()
         self._switch_to(adapter.plain_plan(scans_of(fetches)), first, first.note)
+        return adapter
+
+    def _blame(self, adapter: Adapter, overrun: Mapping[Fragment, Record]) -> None:
+        """Keep later runs from trying these fragments again."""
+        for fragment, record in overrun.items():
+            assert fragment.top is not None
+            adapter.note_overrun(fragment.top, record.seconds, 0.0)
+            self._given_up.append((adapter, fragment.top, record))
 
     def _switch_to(self, successor: PhysicalPlan, record: Record, cause: str) -> None:
         """Start again from the tables, once the running fetches have ended."""
@@ -333,13 +410,18 @@ class Execution:
     # Fetches
 
     def _fetch(self, fragment: Fragment) -> None:
-        engine = self._engines[fragment.engine]
+        source, is_last = fragment.engine, self._is_last(fragment)
         try:
-            request = self._sender.request(fragment, engine, self._plan.key_limits)
-            snapshot = self._fetcher.verified(fragment.engine)
+            engine, key_limits = self._engines[source], self._plan.key_limits
+            request = self._sender.request(fragment, engine, key_limits, is_last)
+            snapshot = self._fetcher.opened(source)
+            if not is_last:
+                self._fetcher.verify_before(source)
             began = self.clock()
-            limit = self._time_limit(fragment, [fragment], snapshot.cancel)
-            with limit if may_look_up_first(fragment) else nullcontext():
+            if may_look_up_first(fragment):
+                with self._time_limit(fragment, [fragment], snapshot.cancel):
+                    fetch = snapshot.fetch(request)
+            else:
                 fetch = snapshot.fetch(request)
         except Unshippable as cause:
             self._keep_local(fragment, str(cause))
@@ -350,7 +432,7 @@ class Execution:
         else:
             self._requests[fragment.buffer] = request
             self.journal.note_request(fragment, request)
-            self._download(fragment, fetch, snapshot)
+            self._download(fragment, fetch, snapshot, is_last)
 
     def _keep_local(self, fragment: Fragment, cause: str) -> None:
         if isinstance(fragment.relation, Write):
@@ -361,7 +443,9 @@ class Execution:
         self._waiting += stand_ins
         self._may_replan = False  # these fragments are no steps of the plan
 
-    def _download(self, fragment: Fragment, fetch: Fetch, snapshot: Snapshot) -> None:
+    def _download(
+        self, fragment: Fragment, fetch: Fetch, snapshot: Snapshot, is_last: bool
+    ) -> None:
         record = self.journal.record(Movement.FETCH, fragment.engine, fragment.buffer)
         record.statements = [*fetch.lookups, *(part.text for part in fetch.parts)]
         streamed = fragment.buffer is self._streamed
@@ -374,4 +458,16 @@ class Execution:
             self._open_result if streamed else None,
             lambda: snapshot.contended,
         )
-        self._downloads.append(self._fetcher.start(fragment, fetch, spool, record))
+        is_all_there_is = len(fetch.parts) == 1 and not (self._downloads or self._ready())
+        download = self._fetcher.add(fragment, fetch, spool, record, is_last)
+        self._downloads.append(download)
+        if not (is_all_there_is and self._fetcher.can_work_here):
+            self._fetcher.start(fetch.parts, download)
+            return
+        try:
+            with self._time_limit(fragment, [fragment], snapshot.cancel):
+                self._fetcher.read_here(fetch.parts[0], download)
+        except Overran:
+            self._give_up_fetches({fragment: record})
+        else:
+            self._receive(download)

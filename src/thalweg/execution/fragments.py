@@ -13,6 +13,7 @@ from thalweg.algebra.plan import PhysicalPlan, Step, Transfer
 from thalweg.algebra.relations import (
     Filter,
     Materialize,
+    Project,
     Read,
     Recursion,
     Relation,
@@ -24,7 +25,15 @@ from thalweg.algebra.relations import (
     walk,
 )
 from thalweg.algebra.runtime_filters import key_set_filters
-from thalweg.algebra.scalars import Buffer, Column, KeySet, RuntimeFilter, columns_of, in_order
+from thalweg.algebra.scalars import (
+    Buffer,
+    Column,
+    KeySet,
+    RuntimeFilter,
+    Scalar,
+    columns_of,
+    in_order,
+)
 from thalweg.algebra.sharing import TableKey, merged, read_apart, reader, remote_scans, replaced
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.engines.interface import Request
@@ -75,11 +84,26 @@ class Fragment:
     def needs(self) -> set[Buffer]:
         return {read.buffer for read in self.reads} | {keys.buffer for keys in self.key_sets}
 
+    def as_stored(self) -> list[Column] | None:
+        """If it only picks and renames the columns of one buffer, the stored one for each."""
+        relation, columns = self.relation, list[Scalar](self.columns)
+        while isinstance(relation, Project):
+            assigned = dict[Scalar, Scalar](relation.assignments)
+            relation, columns = relation.input, [assigned.get(c, c) for c in columns]
+        if not isinstance(relation, Read):
+            return None
+        stored = dict[Scalar, Column](zip(relation.columns, relation.stored, strict=True))
+        picked = [stored[column] for column in columns if column in stored]
+        return picked if len(picked) == len(columns) else None
+
     def request(
-        self, shipped: Mapping[Buffer, pa.Table], keys: Mapping[KeySet, pa.Table]
+        self,
+        shipped: Mapping[Buffer, pa.Table],
+        keys: Mapping[KeySet, pa.Table],
+        last: bool = False,
     ) -> Request:
         return Request(
-            self.relation, self.columns, self.rows, self.cost, shipped, keys, self.probed
+            self.relation, self.columns, self.rows, self.cost, shipped, keys, self.probed, last
         )
 
     def fallback(self) -> list[Fragment]:

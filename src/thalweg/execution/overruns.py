@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from threading import Event, Thread
+from threading import Event, Lock
 
 import duckdb
 
+from thalweg.alarms import Alarm
 from thalweg.algebra.plan import Adapter
 from thalweg.algebra.relations import Aggregate, Limit, Scan, walk
 from thalweg.errors import Cancelled
@@ -29,7 +30,7 @@ class Watchdog:
 
     def __init__(self, adapter: Adapter, has_given_up: bool) -> None:
         self._adapter = adapter
-        self._grace = GRACE_SECONDS * (_LATER_GRACE if has_given_up else 1)
+        self.grace = GRACE_SECONDS * (_LATER_GRACE if has_given_up else 1)
         self._patience: dict[Download, float] = {}
 
     def overdue(self, downloads: Sequence[Download], now: float) -> Iterator[Download]:
@@ -45,7 +46,7 @@ class Watchdog:
             others = [d for d in downloads if d.fragment.engine == source and d not in speculative]
             since = max([download.record.started, *(other.last_heard for other in others)])
             allowed = sum([self._patience_for(d) for d in running if d.fragment.engine == source])
-            if now - since > self._grace + allowed:
+            if now - since > self.grace + allowed:
                 yield download
 
     def _is_speculative(self, download: Download) -> bool:
@@ -76,25 +77,29 @@ def may_look_up_first(fragment: Fragment) -> bool:
 
 
 @contextmanager
-def time_limit(patience: Callable[[], float], stop: Callable[[], object]) -> Iterator[None]:
+def time_limit(
+    grace: float, patience: Callable[[], float], stop: Callable[[], object]
+) -> Iterator[None]:
     """Raises `Overran` if the work inside has to be stopped. Quick work is spared `patience`."""
-    ended, stopped = Event(), Event()
+    ended, stopping, is_stopped = Event(), Lock(), False
 
     def watch() -> None:
-        if not (ended.wait(GRACE_SECONDS) or ended.wait(patience())):
-            stopped.set()
-            with suppress(duckdb.Error):  # a cancel may have closed the cursor
+        nonlocal is_stopped
+        ended.wait(patience())
+        with stopping, suppress(duckdb.Error):  # a cancel may have closed the cursor
+            if not ended.is_set():
+                is_stopped = True
                 stop()
 
-    watcher = Thread(target=watch, name="thalweg-watch", daemon=True)
-    watcher.start()
+    alarm = Alarm(grace, watch)
     try:
         yield
     except (duckdb.InterruptException, Cancelled):
-        if not stopped.is_set():
+        if not is_stopped:
             raise
     finally:
-        ended.set()
-        watcher.join()  # so that no interrupt is still on its way to the next statement
-    if stopped.is_set():
+        alarm.cancel()
+        with stopping:  # so that no interrupt is still on its way to the next statement
+            ended.set()
+    if is_stopped:
         raise Overran

@@ -75,7 +75,7 @@ class Loop:
             buffers[self.fragment.buffer] = FromItem.named(self._table, self.recursion.columns)
             return False
         for fragment in self.body:
-            del buffers[fragment.buffer]
+            self._workspace.forget(fragment.buffer)
         return True
 
     def _begin(self) -> None:
@@ -95,6 +95,7 @@ class Loop:
         self.rows += self._working_rows
         latest = f"(FROM {self._table} WHERE round = {self.rounds})"
         working = FromItem.named(latest, self.recursion.start)
+        self._workspace.forget(self.recursion.buffer)
         self._workspace.buffers[self.recursion.buffer] = working
 
     def _size(self, buffer: Buffer) -> int:

@@ -19,7 +19,7 @@ class Sender:
         self._keys: dict[KeySet, pa.Table | None] = {}
 
     def request(
-        self, fragment: Fragment, engine: Engine, key_limits: Mapping[KeySet, int]
+        self, fragment: Fragment, engine: Engine, key_limits: Mapping[KeySet, int], last: bool
     ) -> Request:
         """Sets of too many keys give way to their bounds. Too many rows raise `Unshippable`."""
         shipped = self._shipped(fragment, engine.profile.max_shipped_values)
@@ -29,7 +29,7 @@ class Sender:
                 self._keys[key_set] = self._workspace.keys(key_set, key_limits[key_set])
             if (rows := self._keys[key_set]) is not None:
                 keys[key_set] = rows
-        return with_bounds(fragment.request(shipped, keys), engine, self._workspace)
+        return with_bounds(fragment.request(shipped, keys, last), engine, self._workspace)
 
     def forget_keys(self, fragments: Iterable[Fragment]) -> None:
         """These are to run again, on new rows."""

@@ -66,6 +66,11 @@ class Spool:
             return True
         return self._held_bytes >= self._capacity or (self._budget.left <= 0 and bool(self._held))
 
+    @property
+    def waits_for_reader(self) -> bool:
+        """Whether `put` may have to."""
+        return self._result is not None and self.full
+
     def put(self, batch: pa.RecordBatch) -> None:
         with self._changed:
             if self._result is not None:
@@ -110,9 +115,9 @@ class Spool:
 
     def reader(self) -> pa.RecordBatchReader:
         """The rows as they arrive, to be read once."""
-        return pa.RecordBatchReader.from_batches(self.schema, self._drain())
+        return pa.RecordBatchReader.from_batches(self.schema, self.drain())
 
-    def _drain(self) -> Iterator[pa.RecordBatch]:
+    def drain(self) -> Iterator[pa.RecordBatch]:
         while (batch := self._take()) is not None:
             yield batch
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from thalweg.algebra.plan import Adapter, Computed, PhysicalPlan, Step
@@ -25,9 +25,13 @@ def replanned(
     done: Mapping[Step, Computed],
     waiting: Sequence[Fragment],
     running: Sequence[Download],
+    ended: Set[str],
     now: float,
 ) -> Rest | None:
-    """DuckDB sees the true sizes of what it joins, so only the sources' work is in question."""
+    """DuckDB sees the true sizes of what it joins, so only the sources' work is in question.
+
+    Nothing more can be asked of the `ended` sources, whose snapshots are gone.
+    """
     assert finished.top is not None
     reopened = [download for download in running if _can_break_off(download, now)]
     unstarted = [fragment for fragment in waiting if fragment.engine != LOCAL]
@@ -45,7 +49,17 @@ def replanned(
     kept = [download.fragment for download in running if download not in reopened]
     coming = {f.top: Computed(f.buffer, f.rows) for f in kept if f.top is not None}
     plan = adapter.rest({**done, **coming})
-    return None if plan is None else Rest(plan, reopened)
+    if plan is None or any(step.engine in ended for step in plan.root.walk()):
+        return None
+    return Rest(plan, reopened)
+
+
+def may_be_broken_off(adapter: Adapter, fragment: Fragment, others: Sequence[Fragment]) -> bool:
+    """Whether a fetch could be worth sending anew, if one of the others proved to have no rows."""
+    if not _is_plain_scan(fragment):
+        return False
+    at_stake = sum([f.cost for f in (fragment, *others) if f.engine != LOCAL])
+    return any(f.top and adapter.is_worth_replanning(f.top, 0, 0.0, at_stake) for f in others)
 
 
 def is_same_fetch(first: Fragment, second: Fragment) -> bool:
@@ -57,7 +71,11 @@ def is_same_fetch(first: Fragment, second: Fragment) -> bool:
 
 
 def _can_break_off(download: Download, now: float) -> bool:
-    """A scan's rows come steadily, so it can be ended between two batches."""
     fragment, record = download.fragment, download.record
     is_early = record.finished is None and now - record.started < _EARLY * fragment.cost
-    return is_early and isinstance(fragment.relation, Scan) and not fragment.needs
+    return is_early and _is_plain_scan(fragment) and not download.is_last
+
+
+def _is_plain_scan(fragment: Fragment) -> bool:
+    """Its rows come steadily, so it can be ended between two batches."""
+    return isinstance(fragment.relation, Scan) and not fragment.needs

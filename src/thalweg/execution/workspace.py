@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import count
+from typing import NamedTuple, Protocol
 
 import duckdb
 import pyarrow as pa
@@ -12,10 +13,11 @@ from thalweg.algebra.equality import blurred
 from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation, Sort
 from thalweg.algebra.runtime_filters import Span, is_bounds
 from thalweg.algebra.scalars import Buffer, Column, KeySet, any_of, predicate
-from thalweg.algebra.types import Family
+from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.sql.writing.splitting import source_of_rows
 from thalweg.engines.sql.writing.writer import FromItem, write
+from thalweg.execution.arrow_types import is_finished
 from thalweg.execution.barriers import with_barriers
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.key_sets import (
@@ -32,23 +34,78 @@ from thalweg.execution.spool import Spool
 _DIALECT = DuckDbDialect()
 _serial = count()  # of buffers. The queries of one explicit transaction share a connection.
 _MOST_BYTES_SENT = 64 << 20  # as keys or shipped rows, which become the text of a statement
+_FEW_BYTES = 256 << 10
+_EQUAL_IF_IDENTICAL = (Family.INTEGER, Family.DECIMAL, Family.TEXT, Family.DATE, Family.TIMESTAMP)
 _LENGTHS = {Family.TEXT: "strlen", Family.JSON: "strlen", Family.BLOB: "octet_length"}
 
 
+class _HasCursor(Protocol):
+    @property
+    def cursor(self) -> duckdb.DuckDBPyConnection: ...
+
+
+class Fetched(NamedTuple):
+    """Columns as a source gave them, which hold values of their types already."""
+
+    spool: Spool
+    table: pa.Table | None  # unless the rows are still arriving, or have been spilled
+    positions: list[int]
+    types: list[SqlType]
+
+
+class _Received(NamedTuple):
+    columns: Sequence[Column]
+    decoders: Sequence[str]
+    spool: Spool
+    table: pa.Table | None
+
+
 class Workspace:
-    def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
-        self.cursor = cursor
+    """DuckDB is opened, and shown the fetched rows, only once some SQL is to run."""
+
+    def __init__(self, transaction: _HasCursor) -> None:
         self.buffers: dict[Buffer, FromItem] = {}
         self.streams: set[Buffer] = set()  # those that can be read only once
+        self._transaction = transaction
         self._sorted: set[Buffer] = set()
+        self._received: dict[Buffer, _Received] = {}
+        self._unregistered: dict[str, _Received] = {}
+
+    @property
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        cursor = self._transaction.cursor
+        while self._unregistered:
+            name, (_, _, spool, table) = self._unregistered.popitem()
+            cursor.register(name, spool.reader() if table is None else table)
+        return cursor
+
+    def fetched(self, buffer: Buffer, columns: Sequence[Column]) -> Fetched | None:
+        """Some of a buffer's stored columns, if they can be read without DuckDB."""
+        if (received := self._received.get(buffer)) is None:
+            return None
+        types = received.spool.schema.types
+        positions = [received.columns.index(column) for column in columns]
+        for position, column in zip(positions, columns, strict=True):
+            decoder = received.decoders[position] if received.decoders else "{0}"
+            if not is_finished(types[position], decoder, column.type):
+                return None
+        return Fetched(received.spool, received.table, positions, [c.type for c in columns])
+
+    def forget(self, buffer: Buffer) -> None:
+        self.buffers.pop(buffer, None)
+        self._received.pop(buffer, None)
+
+    def release(self) -> None:
+        """Let go of the fetched rows. DuckDB keeps those that it has been shown."""
+        self._received, self._unregistered = {}, {}
 
     def sql(self, fragment: Fragment, names: Sequence[str] | None = None) -> str:
-        relation = with_barriers(fragment.relation)
+        cursor, relation = self.cursor, with_barriers(fragment.relation)
         sql = write(relation, fragment.columns, _DIALECT, self.buffers, names)
         read = source_of_rows(relation)
         if not isinstance(read, Read) or read is relation or read.buffer not in self._sorted:
             return sql
-        if not plans_a_join(self.cursor, sql):
+        if not plans_a_join(cursor, sql):
             return sql
         relation, numbered = in_order_of_arrival(relation, self.buffers[read.buffer])
         return write(relation, fragment.columns, _DIALECT, {read.buffer: numbered}, names)
@@ -58,6 +115,7 @@ class Workspace:
         name = self._name()
         stored = self.cursor.execute(f"CREATE TEMP TABLE {name} AS {self.sql(fragment)}").fetchall()
         rows = int(stored[0][0])
+        self.forget(fragment.buffer)
         self._define(fragment, name, empty=not rows)
         return rows
 
@@ -70,12 +128,15 @@ class Workspace:
         `once`, with no join, stay a stream.
         """
         name, table = self._name(), spool.table()
-        self.cursor.register(name, spool.reader() if table is None else table)
-        if table is None and once:
-            self.streams.add(fragment.buffer)
-        elif table is None:
+        self._unregistered[name] = received = _Received(fragment.columns, decoders, spool, table)
+        if table is None and not once:
             stream, name = name, self._name()
             self.cursor.execute(f"CREATE TEMP TABLE {name} AS FROM {stream}")
+            self.forget(fragment.buffer)
+        else:
+            self._received[fragment.buffer] = received
+            if table is None:
+                self.streams.add(fragment.buffer)
         self._define(fragment, name, table is not None and not len(table), decoders)
 
     def _define(
@@ -92,6 +153,9 @@ class Workspace:
 
         Ranges are instead widened until they are few enough.
         """
+        if (column := self._fetched_keys(key_set)) is not None:
+            distinct_keys = column.unique().drop_null().sort()
+            return pa.table([distinct_keys], ["c0"]) if len(distinct_keys) <= limit else None
         stored = tuple(self.buffers[key_set.buffer].columns)
         read: Relation = Read(key_set.buffer, stored, stored)
         if is_bounds(bounds := key_set.keys[0]):
@@ -114,6 +178,17 @@ class Workspace:
             if keys is None
             else keys.sort_by([(name, "ascending") for name in keys.schema.names])
         )
+
+    def _fetched_keys(self, key_set: KeySet) -> pa.ChunkedArray | None:
+        """A key that is a fetched column, if it is so short that Arrow is quicker than DuckDB."""
+        key, *others = key_set.keys
+        if others or type(key) is not Column or key.type.family not in _EQUAL_IF_IDENTICAL:
+            return None
+        fetched = self.fetched(key_set.buffer, [key])
+        if fetched is None or fetched.table is None:
+            return None
+        column = fetched.table.column(fetched.positions[0])
+        return column if column.get_total_buffer_size() <= _FEW_BYTES else None
 
     def rows(self, read: Read, limit: int) -> pa.Table | None:
         """A buffer's rows, unless there are more than `limit`."""

@@ -12,7 +12,7 @@ from thalweg.cli.shell import commands
 from thalweg.cli.shell.completion import Names
 from thalweg.cli.shell.prompt import prompt
 from thalweg.errors import Error
-from thalweg.session.running.signals import stopped_by_signals
+from thalweg.signals import stopped_by_signals
 from thalweg.terminal import printable
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Event
 
@@ -11,13 +11,13 @@ import duckdb
 from thalweg.cancellation import POLL_SECONDS, checkpoint, current, in_background
 
 
-def interrupt_until(cursor: duckdb.DuckDBPyConnection, stopped: Event) -> None:
+def interrupt_until(interrupt: Callable[[], None], stopped: Event) -> None:
     """DuckDB forgets an interrupt that comes just before its statement, so it is repeated."""
 
     def repeat() -> None:
         while not stopped.is_set():
             with suppress(duckdb.Error):  # it may be closed already
-                cursor.interrupt()
+                interrupt()
             stopped.wait(POLL_SECONDS)
 
     in_background(repeat)
@@ -28,7 +28,7 @@ def stopping(cursor: duckdb.DuckDBPyConnection) -> Iterator[None]:
     """Inside, the cursor stops when the current statement is cancelled."""
     stopped = Event()
     try:
-        with current().on_cancel(lambda: interrupt_until(cursor, stopped)):
+        with current().on_cancel(lambda: interrupt_until(cursor.interrupt, stopped)):
             yield
     except duckdb.Error:
         checkpoint()

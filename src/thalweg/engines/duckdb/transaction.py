@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from threading import get_ident
 from time import monotonic
 
+import duckdb
+
 from thalweg.algebra.tables import Table
 from thalweg.engines.duckdb.files.storage.change_detection import watch_path
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.engines.duckdb.sources import Watch
 from thalweg.engines.duckdb.tables import LocalTable
-from thalweg.errors import StaleCatalog
+from thalweg.errors import Cancelled, StaleCatalog
 
 _JUST_LOOKED = 0.05  # seconds
 
@@ -30,7 +32,8 @@ class LocalTransaction:
         # A statement has no turn if it was already under way when another thread ran BEGIN.
         has_turn = explicit is not None and explicit.thread_in_turn == get_ident()
         self.explicit = explicit if joins and has_turn else None
-        self.cursor = self.explicit.cursor if self.explicit else local.instance.cursor()
+        self._cursor = self.explicit.cursor if self.explicit else None
+        self._begins_on_first_use = self._is_closed = False
         self._local = local
         self._time_zone_changes = local.time_zone_changes
         self.time_zone = local.time_zone
@@ -39,6 +42,17 @@ class LocalTransaction:
         self._watches: list[Watch] = []
         self._looked_at_files = monotonic()
         self._open = False
+
+    @property
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        """It is opened on first use, since a query that one source answers may never need it."""
+        if self._cursor is None:
+            if self._is_closed:
+                raise Cancelled("The result was closed")
+            self._cursor = self._local.instance.cursor()
+            if self._begins_on_first_use:
+                self.begin()
+        return self._cursor
 
     def reads(self, tables: Iterable[Table], paths: Iterable[str]) -> None:
         """`paths` are those of the files that DuckDB reads unaided."""
@@ -52,7 +66,8 @@ class LocalTransaction:
 
     def begin(self) -> None:
         """Take the snapshot. Raises `StaleCatalog` unless its tables are still as planned."""
-        self.cursor.execute(f"SET TimeZone = {constant(self.time_zone)}")
+        if self.explicit is not None or self.time_zone != self._local.engine.time_zone:
+            self.cursor.execute(f"SET TimeZone = {constant(self.time_zone)}")
         if self.explicit is not None:  # whose snapshot it was planned on
             return
         self._local.take_snapshot(self.cursor, attachments=bool(self._tables))
@@ -62,6 +77,13 @@ class LocalTransaction:
             if table.retired or (redefined and not table.is_defined_alike(self.cursor)):
                 self._local.changed()
                 raise StaleCatalog(f"{table.name} changed while the query was planned")
+
+    def begin_when_needed(self) -> None:
+        """With no local table to read, the moment of its snapshot makes no difference."""
+        if self._tables or self._cursor is not None:
+            self.begin()
+        else:
+            self._begins_on_first_use = True
 
     @property
     def can_begin_again(self) -> bool:
@@ -78,8 +100,13 @@ class LocalTransaction:
             self.cursor.commit()
 
     def close(self) -> None:
-        if self.explicit is None:
-            self.cursor.close()
+        self._is_closed = True
+        if self.explicit is None and self._cursor is not None:
+            self._cursor.close()
+
+    def interrupt(self) -> None:
+        if self._cursor is not None:
+            self._cursor.interrupt()
 
     def files_are_current(self) -> bool:
         """Whether planning now would give the same tables."""

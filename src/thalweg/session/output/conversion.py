@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from thalweg.session.output import direct
 from thalweg.session.running.run import Run
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 _STEP_VALUES = 65_536
 _STEP_VECTORS = 32  # of 2,048 rows
@@ -20,6 +22,8 @@ _PANDAS_OBJECTS = {"list", "array", "struct", "map", "union", "variant", "uuid",
 
 
 def tuples(run: Run) -> list[tuple[Any, ...]]:
+    if run.rows is not None:
+        return run.rows
     step = max(_STEP_VALUES // len(run.columns), 1)
     run.cursor.execute(run.sql, run.parameters)
     rows = more = run.cursor.fetchmany(step)
@@ -28,6 +32,14 @@ def tuples(run: Run) -> list[tuple[Any, ...]]:
         more = run.cursor.fetchmany(step)
         rows += more
     return rows
+
+
+def arrow_table(run: Run) -> pa.Table:
+    if fetched := run.fetched():
+        table = direct.arrow_table(fetched, run.columns, run.transaction.time_zone)
+        if table is not None:
+            return table
+    return run.relation.to_arrow_table()
 
 
 def pandas_frame(run: Run) -> pd.DataFrame:

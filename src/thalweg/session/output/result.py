@@ -16,7 +16,7 @@ from thalweg.engines.duckdb.transaction import FileChanged
 from thalweg.errors import Error
 from thalweg.execution import Stats
 from thalweg.lazy import lazy_property
-from thalweg.session.output import conversion, export
+from thalweg.session.output import conversion, direct, export
 from thalweg.session.output.display import Grid
 from thalweg.session.output.rows import Row
 from thalweg.session.running.logs import log_outcome
@@ -81,7 +81,7 @@ class Result:
     def fetchall(self) -> list[Row]:
         """The rows that `fetchone` and `fetchmany` have not taken, as DuckDB's Python values."""
         if self._ahead is None:
-            return self._read_whole(conversion.tuples)
+            return self._read_whole(conversion.tuples, as_python=True)
         return list(self)
 
     def fetchmany(self, size: int = 1) -> list[Row]:
@@ -102,7 +102,7 @@ class Result:
             yield from rows
 
     def to_arrow(self) -> pa.Table:
-        return self._read_whole(lambda run: run.relation.to_arrow_table())
+        return self._read_whole(conversion.arrow_table)
 
     def to_pandas(self) -> pd.DataFrame:
         return self._read_whole(conversion.pandas_frame)
@@ -229,8 +229,9 @@ class Result:
     def _read_ahead(self, size: int) -> deque[Row]:
         """At least so many rows, unless the result ends. A call to DuckDB for each is slow."""
         if self._ahead is None:
-            with self._running() as run:
-                run.start_rows(run.sql)
+            with self._running(as_python=True) as run:
+                if run.rows is None:
+                    run.start_rows(run.sql)
             self._ahead = deque()
         ahead, run = self._ahead, self._started()
         if self._exhausted:
@@ -281,10 +282,13 @@ class Result:
         return run
 
     @contextmanager
-    def _running(self) -> Iterator[Run]:
+    def _running(self, as_python: bool = False) -> Iterator[Run]:
+        """If it is to be read `as_python` values, the run may have its `rows` with no DuckDB."""
         run = self._unread_run()
         self._is_unread = self._exhausted = False
         self._ahead, self.rows_read = None, 0
+        if as_python and (fetched := run.fetched()):
+            run.rows = direct.python_rows(fetched, run.transaction.time_zone)
         with run.guarded():
             yield run
 
@@ -293,8 +297,8 @@ class Result:
         self.rows_read = rows
         log_outcome(run.stats, rows)
 
-    def _read_whole(self, read: Callable[[Run], Rows]) -> Rows:
-        with self._running() as run:
+    def _read_whole(self, read: Callable[[Run], Rows], as_python: bool = False) -> Rows:
+        with self._running(as_python) as run:
             rows = run.call(partial(read, run))
         self._finish(run, len(rows))
         return rows

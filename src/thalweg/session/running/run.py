@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from threading import Event, RLock
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -25,6 +25,7 @@ from thalweg.engines.duckdb.transaction import LocalTransaction
 from thalweg.engines.sql.driver.row_batches import fetch_batch
 from thalweg.errors import Cancelled, Error
 from thalweg.execution import Execution, Stats
+from thalweg.execution.workspace import Fetched
 from thalweg.forking import never_free
 from thalweg.lazy import lazy_property
 from thalweg.session.running.error_translation import as_ours
@@ -39,13 +40,18 @@ _BATCH_BYTES = 32 << 20
 _UNBOUNDED = ("varchar", "blob", "list")
 
 
+@cache
+def _without_collation(type: SqlType) -> str:
+    return re.sub(r" COLLATE [\w.]+$", "", type.name)
+
+
 class Run:
     """Its `sql` gives the result on its `cursor`, once the execution, if any, is prepared."""
 
     def __init__(self, task: Task, local: LocalSession, joins: bool = True) -> None:
         """If it `joins`, it runs in any transaction that the session has open."""
         self.task = task
-        self.sql = ""
+        self.rows: list[tuple[Any, ...]] | None = None  # those unread, if DuckDB has no part in it
         self.parameters: object = None
         self.columns: list[str] = []
         self.types: list[str] = []
@@ -54,23 +60,40 @@ class Run:
         self.stats = Stats()
         self._cause: Error | None = None
         self._raised: BaseException | None = None  # it may be one of the program's own
-        self._has_read = self._is_large = self._may_be_wide = False
+        self._has_read = self._is_large = self._is_long = self._may_be_wide = False
         self._lock = RLock()
         self._users = 0  # calls under way; DuckDB refuses to close a cursor that is in use
-        self._closed = Event()
+        self._is_released = False
+        self._released: Event | None = None  # made only if someone waits for that
         self._disown: Callable[[], object] = lambda: None
+        self._readers: list[pa.RecordBatchReader] = []  # they would keep DuckDB open
         self.transaction = LocalTransaction(local, joins)
-        self.cursor = self.transaction.cursor
-        self._cleanup = ExitStack()
-        self._cleanup.callback(self.transaction.close)
-        self._cleanup.callback(task.release)
         task.hold()
+        task.add_stop(self._cancel)
+        if task.cause is not None:
+            self._cancel()
+            self.check()
+
+    @property
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        return self.transaction.cursor
+
+    @lazy_property
+    def sql(self) -> str:
+        """Written on first use, since a result that one source gave whole may need none."""
         with self.guarded():
-            self._cleanup.enter_context(task.on_cancel(lambda: self.close(task.cause)))
+            sql = "" if self.execution is None else self.execution.sql()
+        self._is_long = len(sql) > LONG_SQL
+        return sql
+
+    def fetched(self) -> Fetched | None:
+        """The result as a source gave it, if that is all there is to it."""
+        self.task.supervisor.require_own_process()
+        return None if self.execution is None else self.execution.fetched()
 
     def end_with(self, owner: object) -> None:
         """Close once the owner is dropped."""
-        if not self._closed.is_set():
+        if not self._is_released:
             self._disown = weakref.finalize(owner, self.close).detach
 
     def reads(self, resolution: Resolution) -> None:
@@ -81,7 +104,7 @@ class Run:
 
     def describe(self, sql: str, parameters: object) -> None:
         """Take on a query that DuckDB can run by itself."""
-        self.sql, self.parameters = sql, parameters
+        self.sql, self.parameters, self._is_long = sql, parameters, len(sql) > LONG_SQL
         self.call(self._describe)
 
     def _describe(self) -> None:
@@ -122,12 +145,15 @@ class Run:
         """
 
         def work_with_cursor() -> T:
-            with self._in_use():
+            self._enter()
+            try:
                 self.check()
                 return work()
+            finally:
+                self._leave()
 
         with self.guarded():
-            if self._is_large or max(sql_length, len(self.sql)) > LONG_SQL:
+            if self._is_large or self._is_long or sql_length > LONG_SQL:
                 return abandonable(work_with_cursor, check=self.check)
             return work()
 
@@ -141,7 +167,7 @@ class Run:
         def open_reader() -> pa.RecordBatchReader:
             relation = self.cursor.sql(sql, params=self.parameters) if sql else self.relation
             reader: pa.RecordBatchReader = relation.to_arrow_reader(batch_rows)
-            self._cleanup.callback(reader.close)  # it would keep DuckDB open
+            self._readers.append(reader)
             return reader
 
         return self.call(open_reader)
@@ -157,8 +183,13 @@ class Run:
 
     def fetch_rows(self, most: int) -> tuple[list[tuple[Any, ...]], bool]:
         """Fewer if they are wide, and whether they are the last."""
-        fetchmany = self.cursor.fetchmany
-        return self.read(partial(fetch_batch, fetchmany, self._may_be_wide, most, _BATCH_BYTES))
+        return self.read(partial(self._fetch_rows, most))
+
+    def _fetch_rows(self, most: int) -> tuple[list[tuple[Any, ...]], bool]:
+        if self.rows is None:
+            return fetch_batch(self.cursor.fetchmany, self._may_be_wide, most, _BATCH_BYTES)
+        rows, self.rows = self.rows[:most], self.rows[most:]
+        return rows, len(rows) < most
 
     def rows_in_a_batch(self, most: int, most_bytes: float = _BATCH_BYTES) -> int:
         """Fewer, where the rows that were fetched so far are wide."""
@@ -179,8 +210,13 @@ class Run:
         journal = execution.journal
         self.stats.records, self.stats.changes = journal.records, journal.changes
         with self.guarded():
-            self.transaction.begin()
-            self.sql = self.call(partial(execution.prepare, query))
+            if execution.only_fetches:
+                self.transaction.begin_when_needed()
+            else:
+                self.transaction.begin()
+            self.call(partial(execution.prepare, query))
+            if execution.fetched() is None:
+                self.call(lambda: self.sql)
 
     def go_on_with(self, sql: str, query: Query, rows: int) -> None:
         """The execution's `rows` have all been stored, and the result is a query over them."""
@@ -188,11 +224,12 @@ class Run:
         self.execution.finish(rows)
         self.execution.stop()
         self.sql, self.execution, self.not_null_types = sql, None, []
+        self._is_long = len(sql) > LONG_SQL
         self._take_heading(query)
 
     def _take_heading(self, result: PhysicalPlan | Query) -> None:
         self.columns = list(result.names)
-        self.types = [re.sub(r" COLLATE [\w.]+$", "", c.type.name) for c in result.columns]
+        self.types = [_without_collation(column.type) for column in result.columns]
 
     def check(self) -> None:
         if self._cause is not None:
@@ -201,7 +238,8 @@ class Run:
     @contextmanager
     def guarded(self) -> Iterator[None]:
         """Whatever goes wrong inside ends the run, and is raised as its first cause."""
-        with self.task.working(), self._in_use():
+        with self.task.working(may_wait=self.rows is None):
+            self._enter()
             try:
                 self.check()
                 yield
@@ -216,6 +254,8 @@ class Run:
                 if cause is error:
                     raise
                 raise cause from None
+            finally:
+                self._leave()
 
     def _first_cause(self, error: Exception) -> BaseException:
         if self.execution is not None and self.execution.failure is not None:
@@ -243,9 +283,16 @@ class Run:
             if self._users:
                 # An interrupt aborts a user's transaction, and a query may yet be planned again.
                 if self.transaction.explicit is None or self.task.cause is not None:
-                    interrupt_until(self.cursor, self._closed)
+                    self._interrupt()
                 return
         self._release()
+
+    def _cancel(self) -> None:
+        self.close(self.task.cause)
+
+    def _interrupt(self) -> None:
+        self._released = Event()
+        interrupt_until(self.transaction.interrupt, self._released)
 
     def _stop(self, cause: Error) -> bool:
         """False if it had been stopped already."""
@@ -257,23 +304,36 @@ class Run:
             self.execution.stop(cause)
         return True
 
-    @contextmanager
-    def _in_use(self) -> Iterator[None]:
+    def _enter(self) -> None:
         with self._lock:
             self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                is_last = not self._users and self._cause is not None
-            if is_last:
-                self._release()
+
+    def _leave(self) -> None:
+        with self._lock:
+            self._users -= 1
+            is_last = not self._users and self._cause is not None
+        if is_last:
+            self._release()
 
     def _release(self) -> None:
         self._disown()  # or an error's traceback would keep the owner, and so the run, for ever
         with self._lock:
-            cleanup = self._cleanup.pop_all()
-        with suppress(duckdb.Error):
-            cleanup.close()
-        self._closed.set()
+            was_released, self._is_released = self._is_released, True
+        try:
+            if not was_released:
+                self._let_go()
+        finally:
+            if self._released is not None:
+                self._released.set()
+
+    def _let_go(self) -> None:
+        self.task.remove_stop(self._cancel)
+        try:
+            for reader in self._readers:
+                with suppress(duckdb.Error):
+                    reader.close()
+        finally:
+            self._readers = []
+            self.task.release()
+            with suppress(duckdb.Error):
+                self.transaction.close()

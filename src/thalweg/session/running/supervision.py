@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from threading import Condition, Lock, Timer, get_ident
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from threading import Condition, Lock, get_ident
 from weakref import WeakSet
 
+from thalweg.alarms import Alarm
 from thalweg.cancellation import STOP_SECONDS, Cancellation, current
 from thalweg.errors import Cancelled, Error
 from thalweg.session.running.error_translation import as_ours
-from thalweg.session.running.signals import stopped_by_signals
+from thalweg.signals import stopped_by_signals
 
 
 class Task(Cancellation):
@@ -20,12 +22,10 @@ class Task(Cancellation):
         super().__init__()
         self.supervisor = supervisor
         self._holders = 0
-        self._timer = None
+        self._alarm = None
         if timeout is not None:
             late = Cancelled(f"The query ran past its timeout of {timeout:g} seconds")
-            self._timer = Timer(timeout, self.cancel, [late])
-            self._timer.daemon = True
-            self._timer.start()
+            self._alarm = Alarm(timeout, partial(self.cancel, late))
 
     def hold(self) -> None:
         """It stays open until each hold is released."""
@@ -38,8 +38,8 @@ class Task(Cancellation):
             self.ended = not self._holders
             if self.ended:
                 self.supervisor.group.stopping.discard(self)
-        if self.ended and self._timer is not None:
-            self._timer.cancel()
+        if self.ended and self._alarm is not None:
+            self._alarm.cancel()
 
     def mark(self, cause: Error) -> bool:
         with self.supervisor.changed:
@@ -52,22 +52,24 @@ class Task(Cancellation):
         with self.supervisor.changed:
             self.check()
 
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        """This thread works for it. What goes wrong inside is raised as a `thalweg.Error`."""
+    def working(self, may_wait: bool = True) -> AbstractContextManager[object]:
+        """This thread works for it. What goes wrong inside is raised as a `thalweg.Error`.
+
+        Work that cannot wait for anything needs no help to hear a signal.
+        """
         self.supervisor.require_own_process()
-        with nullcontext() if current() is self else self._taken_up():
-            try:
-                yield
-            except Exception as error:
-                cause = self.cause or as_ours(error)
-                if cause is error:
-                    raise
-                raise cause from None
+        return self._taken_up() if may_wait and current() is not self else self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and (cause := self.cause or as_ours(error)) is not error:
+            raise cause from None
 
     @contextmanager
     def _taken_up(self) -> Iterator[None]:
-        with stopped_by_signals(self._interrupt), self.supervisor.at_work(), self.in_force():
+        with stopped_by_signals(self._interrupt), self.supervisor.at_work(), self.in_force(), self:
             yield
 
     def _interrupt(self) -> None:
@@ -123,7 +125,7 @@ class Supervisor:
                 task = outer
             else:
                 task = Task(self, timeout)
-            self._tasks.add(task)
+                self._tasks.add(task)
             task.hold()
         try:
             with task.working():
