@@ -57,7 +57,7 @@ _KINDS_OF_FAMILIES = {
     **dict.fromkeys((Family.DATE, Family.TIMESTAMP, Family.TIMESTAMPTZ), _Kind.MOMENT),
     Family.UUID: _Kind.UUID,
 }
-_KINDS_OF_VALUES = {
+_KINDS_OF_VALUES: dict[type, _Kind] = {
     bool: _Kind.BOOLEAN,
     **dict.fromkeys((int, float, Decimal), _Kind.NUMBER),
     str: _Kind.STRING,
@@ -180,13 +180,14 @@ class _Check:
     def _arithmetic(self, node: Node, tables: _Tables) -> None:
         """On columns and written numbers. Its type is DuckDB's, since the oracle gives that."""
         if type(node) is Name:
-            return _require(self._kind(node, tables) is _Kind.NUMBER)
-        if type(node) is not Operation or node.name not in _ARITHMETIC:
+            _require(self._kind(node, tables) is _Kind.NUMBER)
+        elif type(node) is Operation and node.name in _ARITHMETIC:
+            varying = [arg for arg in node.args if not _is_number(arg)]
+            _require(varying)
+            for arg in varying:
+                self._arithmetic(arg, tables)
+        else:
             raise _Doubt
-        varying = [arg for arg in node.args if not _is_number(arg)]
-        _require(varying)
-        for arg in varying:
-            self._arithmetic(arg, tables)
 
     # Conditions
 
