@@ -6,6 +6,9 @@ import sys
 import pytest
 
 from testbed.databases import blind_collation
+from thalweg.algebra.scalars import Literal, predicate
+from thalweg.algebra.types import INTEGER
+from thalweg.engines.postgres.fetching import few_rows
 from thalweg.errors import DataError, QueryError
 
 SETUP = f"""
@@ -83,8 +86,17 @@ def store(table, type, values):
     return f"CREATE TABLE {table} (id int NOT NULL, x {type}); INSERT INTO {table} VALUES {rows};"
 
 
-@pytest.mark.parametrize("details", [{}, {"rows": 1e6}], ids=["streamed", "packed"])
-def test_every_type_arrives_exact(postgres_server, postgres, source, details):
+def one_by_one(source, scan, count):
+    """So that an unusual value does not take the others to the general decoder."""
+    for id in range(count):
+        test = predicate("=", scan.columns[0], Literal(id, INTEGER))
+        yield from source.rows(scan.replace(predicates=(test,)), as_text=True)
+
+
+@pytest.mark.parametrize("way", ["one by one", "few", "streamed", "packed"])
+def test_every_type_arrives_exact(postgres_server, postgres, source, way, monkeypatch):
+    if way == "streamed":
+        monkeypatch.setattr(few_rows, "MOST_ROWS", 0)
     types = [each for each in TYPES if SINCE.get(each[0], 0) <= postgres_server.version]
     pairs = [[v if isinstance(v, tuple) else (v, v) for v in [*vs, None]] for _, _, vs in types]
     tables = [
@@ -94,7 +106,11 @@ def test_every_type_arrives_exact(postgres_server, postgres, source, details):
     postgres.execute(SETUP + "".join(tables))
     for i, (stored, copied, _) in enumerate(types):
         scan = source.scan(f"t{i}")
-        values = [x for _, x in source.rows(scan, as_text=True, **details)]
+        if way == "one by one":
+            rows = one_by_one(source, scan, len(pairs[i]))
+        else:
+            rows = source.rows(scan, as_text=True, rows=1e6 if way == "packed" else 0)
+        values = [x for _, x in rows]
         assert (scan.columns[1].type.name, values) == (copied, [x for _, x in pairs[i]]), stored
 
 

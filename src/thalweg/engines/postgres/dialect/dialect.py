@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import ClassVar, Self
 
 import pyarrow as pa
@@ -22,6 +23,7 @@ from thalweg.algebra.scalars import (
     SortKey,
     is_call,
 )
+from thalweg.algebra.spelling import quote
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import VARCHAR, Family, SqlType
 from thalweg.algebra.windows import WindowCall
@@ -118,19 +120,7 @@ class PostgresDialect(Dialect):
         return f"TABLESAMPLE SYSTEM ({percentage!r})" if has_pages else ""
 
     def stored_column(self, alias: str, field: Field) -> str:
-        """A varchar or a domain borrows another type's operators, unless a user has given it some.
-
-        Naming that type makes the built-in operator an exact match. Indexes see through the cast.
-        """
-        sql = super().stored_column(alias, field)
-        if not isinstance(field, PostgresField):
-            return sql
-        if field.prepare != "{0}" or field.stored.dimensions:
-            return field.prepare.format(sql)
-        if field.stored.name == "varchar":
-            return f"{sql}::text"
-        is_built_in = field.stored.name not in ("enum", "citext", "other")
-        return f'{sql}::"{field.stored.name}"' if field.stored.domain and is_built_in else sql
+        return _stored_column(alias, field)
 
     def can_write(self, literal: Literal) -> bool:
         if isinstance(literal.value, str):
@@ -141,6 +131,8 @@ class PostgresDialect(Dialect):
         return literals.constant(literal)
 
     def scalar(self, scalar: Scalar, scope: Scope) -> str:
+        if type(scalar) is Column:
+            return scope.values[scalar]
         if type(scalar) is Call and self._compares_with_constants(scalar):
             operand, *others = scalar.args
             sql = self._for_comparison(operand, scope, set("".join(_texts(others))))
@@ -266,6 +258,8 @@ class PostgresDialect(Dialect):
 
         `lower(name) = 'ann'` and `doc->>'k' = 'v'` can be sent. `SELECT lower(name)` cannot.
         """
+        if not scalar.args:
+            return False
         if is_fold(scalar):
             return self.unicode and self.evaluates(scalar.args[0])
         return self.unicode and json_field(scalar) is not None
@@ -307,6 +301,23 @@ class AsciiDialect(PostgresDialect):
 
     def key_filter(self, filter: KeyFilter, keys: pa.Table, scope: Scope) -> str:
         return _ascii(super().key_filter(filter, keys, scope))
+
+
+@lru_cache(maxsize=4096)
+def _stored_column(alias: str, field: Field) -> str:
+    """A varchar or a domain borrows another type's operators, unless a user has given it some.
+
+    Naming that type makes the built-in operator an exact match. Indexes see through the cast.
+    """
+    sql = f"{alias}.{quote(field.name)}"
+    if not isinstance(field, PostgresField):
+        return sql
+    if field.prepare != "{0}" or field.stored.dimensions:
+        return field.prepare.format(sql)
+    if field.stored.name == "varchar":
+        return f"{sql}::text"
+    is_built_in = field.stored.name not in ("enum", "citext", "other")
+    return f'{sql}::"{field.stored.name}"' if field.stored.domain and is_built_in else sql
 
 
 def _ascii(sql: str) -> str:

@@ -7,9 +7,9 @@ than the server takes to find a row by its key.
 from __future__ import annotations
 
 import struct
+from array import array
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import accumulate
 
 import pyarrow as pa
 
@@ -124,16 +124,23 @@ def _decimals(type: pa.DataType, values: Values) -> pa.Array:
 
 
 def _strings(type: pa.DataType, values: Values) -> pa.Array:
-    pieces = [value or b"" for value in values]
-    offsets = struct.pack(f"={len(pieces) + 1}i", 0, *accumulate(map(len, pieces)))
-    return _array(type, values, offsets, b"".join(pieces))
+    offsets, data = array("i", [0]), bytearray()
+    for value in values:
+        data += value or b""
+        offsets.append(len(data))
+    return pa.Array.from_buffers(
+        type, len(values), [_validity(values), pa.py_buffer(offsets), pa.py_buffer(data)]
+    )
 
 
-def _array(type: pa.DataType, values: Values, *buffers: bytes) -> pa.Array:
-    validity = None
-    if None in values:
-        validity = pa.py_buffer(_bits([value is not None for value in values]))
-    return pa.Array.from_buffers(type, len(values), [validity, *map(pa.py_buffer, buffers)])
+def _array(type: pa.DataType, values: Values, data: bytes) -> pa.Array:
+    return pa.Array.from_buffers(type, len(values), [_validity(values), pa.py_buffer(data)])
+
+
+def _validity(values: Values) -> pa.Buffer | None:
+    if None not in values:
+        return None
+    return pa.py_buffer(_bits([value is not None for value in values]))
 
 
 def _bits(flags: Sequence[bool]) -> bytes:
