@@ -109,8 +109,13 @@ class Writer:
         self._selected, self._unfiltered = columns, [relation]
         while isinstance(above := self._unfiltered[-1], Project | Sort):
             self._unfiltered.append(above.input)
-        sql = self._block(relation, Scope()).select(columns, quoted)
+        block = self._block(relation, Scope())
+        self.amend(block)
+        sql = block.select(columns, quoted)
         return f"WITH {', '.join(self._definitions)} {sql}" if self._definitions else sql
+
+    def amend(self, block: Block) -> None:
+        """Make any last change to the outermost SELECT."""
 
     def key_filter(self, scan: Scan, filter: RuntimeFilter, scope: Scope) -> str | None:
         """The condition for a key filter, or None to drop it."""
