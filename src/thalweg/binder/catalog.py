@@ -67,6 +67,7 @@ class Resolution:
     """The meaning of every name in a statement and in its views. Each is looked up once."""
 
     def __init__(self, statement: Statement, catalog: Catalog) -> None:
+        self.statement = statement
         self.catalog = catalog
         meanings: dict[_Key, Resolved | None] = {}
         in_databases: list[Reference] = []

@@ -36,12 +36,24 @@ def bind(
     connection: duckdb.DuckDBPyConnection,
 ) -> Query:
     """The algebra of a query, with the names and types that DuckDB gives its text."""
+    return bind_resolved(statement, parameters, Resolution(statement, catalog), lambda: connection)
+
+
+def bind_resolved(
+    statement: Statement,
+    parameters: Parameters,
+    resolution: Resolution,
+    connect: Callable[[], duckdb.DuckDBPyConnection],
+) -> Query:
+    """Likewise, with the tables looked up. It calls `connect` only if it has a question."""
     if statement.kind != "query":
         raise QueryError("Only a query can read a database")
     with refusing_deep_queries():
+        catalog = resolution.catalog
         statement = pivots.with_values(statement, catalog)
-        oracle = Oracle(lambda: connection, catalog.cursor)
-        resolution = Resolution(statement, catalog)
+        if statement is not resolution.statement:  # a PIVOT has been rewritten
+            resolution = Resolution(statement, catalog)
+        oracle = Oracle(connect, catalog.cursor)
         check = partial(_check, statement, parameters, resolution, oracle)
         heading = None if is_surely_valid(statement, parameters, resolution) else check()
         context = Context(

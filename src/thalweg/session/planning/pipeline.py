@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import count
@@ -11,12 +11,14 @@ from threading import RLock
 from time import perf_counter
 from typing import Any, TypeVar
 
+import duckdb
+
 from thalweg.algebra.parameters import Trace
 from thalweg.algebra.relations import Destination, Query
 from thalweg.algebra.tables import LOCAL, Table
-from thalweg.binder import Parameters, Statement, bind
+from thalweg.binder import Parameters, Statement
 from thalweg.binder.catalog import Resolution
-from thalweg.binder.statement import check_without_values
+from thalweg.binder.statement import bind_resolved, check_without_values
 from thalweg.binder.tables import pivots
 from thalweg.cancellation import checkpoint, current, holding
 from thalweg.engines.interface import Detached, Engine, LockWait, Rescaled, Resized
@@ -113,7 +115,7 @@ class Pipeline:
             settings = self._settings_for(hints, engines)
             with closing(run):
                 optimization = self._optimize(
-                    statement, parameters, resolution.tables, run, settings, engines
+                    statement, parameters, resolution, run, settings, engines
                 )
             planned = Planned(
                 statement,
@@ -138,8 +140,8 @@ class Pipeline:
 
     def bound(self, statement: Statement, parameters: Parameters) -> Query:
         def attempt() -> Query:
-            tables = Resolution(statement, self._catalog).tables
-            return self._bind(statement, parameters, tables, self._catalog.engines)
+            resolution = Resolution(statement, self._catalog)
+            return self._bind(statement, parameters, resolution, self._catalog.engines)
 
         return self.retrying(attempt)
 
@@ -229,13 +231,17 @@ class Pipeline:
                 run.describe(resolution.spelled(statement), parameters)
                 return run
             self._catalog.require_plannable(statement, resolution)
-            bound = partial(self._bind, parameters=parameters, tables=tables, attached=engines)
+            bound = partial(
+                self._bind, parameters=parameters, resolution=resolution, attached=engines
+            )
             lone = None if destination else LonePivot.of(statement, bound)
             listed = statement if lone else pivots.with_values(statement, self._catalog)
             subject = lone.cells if lone else listed
             trace = Trace()
             with trace.recording() if search else nullcontext():
-                optimization = self._optimize(subject, parameters, tables, run, settings, engines)
+                optimization = self._optimize(
+                    subject, parameters, resolution, run, settings, engines
+                )
             kept = search and search.prepare(optimization, trace, resolution)
             plan, used = optimization.plan, optimization.context.sites.engines
             execution = Execution(
@@ -293,30 +299,35 @@ class Pipeline:
         self,
         statement: Statement,
         parameters: Parameters,
-        tables: Sequence[Table],
+        resolution: Resolution,
         attached: Mapping[str, Engine],
     ) -> Query:
+        tables = resolution.tables
         with (
             _verifying_on_error(_sources_of(tables, attached), tables),
             self._with_same_macros(),
-            self._local.describing() as cursor,
+            ExitStack() as cursors,
         ):
-            return bind(statement, parameters, self._catalog, cursor)
+
+            def connect() -> duckdb.DuckDBPyConnection:
+                return cursors.enter_context(self._local.describing())
+
+            return bind_resolved(statement, parameters, resolution, connect)
 
     def _optimize(
         self,
         query: Statement | Query,
         parameters: Parameters,
-        tables: Sequence[Table],
+        resolution: Resolution,
         run: Run,
         settings: Settings,
         attached: Mapping[str, Engine],
     ) -> Optimization:
-        began, local = perf_counter(), self._catalog.local
+        began, local, tables = perf_counter(), self._catalog.local, resolution.tables
         with refusing_deep_queries(), run.guarded():
             read = _sources_of(tables, attached)
             if isinstance(query, Statement):
-                query = self._bind(query, parameters, tables, attached)
+                query = self._bind(query, parameters, resolution, attached)
             engines = {LOCAL: local, **read, **_helping_clusters(attached, tables, settings)}
             if self._options.rules:
                 settings = replace(settings, attached=attached)
