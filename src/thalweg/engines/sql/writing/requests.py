@@ -78,7 +78,7 @@ class RequestWriter(Writer):
         """
         scan = limit.input
         if not (isinstance(scan, Scan) and self._needs_ties(limit, scan)):
-            return self._open(limit.input, outer)
+            return super().candidates(limit, outer)
         key, count = limit.order[0], int(limit.rows_read)
         columns = in_order(scan.props.columns)
         names = numbered(len(columns))

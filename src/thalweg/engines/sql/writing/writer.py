@@ -133,6 +133,10 @@ class Writer:
         """A clause that makes the engine look this input of a join up once per row of the other."""
         return ""
 
+    def candidates(self, limit: Limit, outer: Scope) -> Block:
+        """Rows of a limit's input that include those which it picks."""
+        return self._open(limit.input, outer)
+
     @recursive
     def _block(self, relation: Relation, outer: Scope) -> Block:
         checkpoint()
@@ -379,7 +383,7 @@ class Writer:
         return self._order(block, sort.input, sort.order, outer)
 
     def _limit(self, limit: Limit, outer: Scope) -> Block:
-        block = self._ordered(limit.input, limit.order, outer)
+        block = self._order(self.candidates(limit, outer), limit.input, limit.order, outer)
         if checks := self._sort_checks(limit):
             # Only the rows that the limit reaches are checked, so an index still finds them.
             if limit.count is not None:
