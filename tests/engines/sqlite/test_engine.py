@@ -17,8 +17,8 @@ from thalweg.engines.interface import Request
 from thalweg.engines.sql.driver.arrow_decoding import BATCH_BYTES
 from thalweg.engines.sql.driver.lease import borrow
 from thalweg.engines.sqlite import SqliteEngine
-from thalweg.engines.sqlite.driver.arrow_decoding import PACKED_BYTES
 from thalweg.engines.sqlite.driver.connection import SqliteConnection
+from thalweg.engines.sqlite.fetching.column_packing import PACKED_BYTES
 
 ENDLESS = "WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r)"
 

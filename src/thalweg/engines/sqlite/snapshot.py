@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, MutableSequence, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,24 +13,26 @@ from thalweg.algebra.runtime_filters import holds_ranges
 from thalweg.algebra.scalars import RuntimeFilter
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import Batches, Fetch, OpenResult, Part, Request
-from thalweg.engines.sql.driver import arrow_decoding
+from thalweg.engines.sql.driver.arrow_decoding import BATCH_BYTES
+from thalweg.engines.sql.driver.lease import Lease
 from thalweg.engines.sql.pooled import PooledEngine, PooledSnapshot
-from thalweg.engines.sql.writing.requests import RequestWriter, Share
+from thalweg.engines.sql.writing.requests import RequestWriter
 from thalweg.engines.sql.writing.splitting import source_of_rows
 from thalweg.engines.sqlite.catalog import probe_safety
 from thalweg.engines.sqlite.catalog.fields import SqliteTable
 from thalweg.engines.sqlite.dialect.depth_limit import check_depth
 from thalweg.engines.sqlite.dialect.dialect import SqliteDialect, Utf16Dialect
-from thalweg.engines.sqlite.driver.arrow_decoding import PACKED_BYTES, Reader
 from thalweg.engines.sqlite.driver.connection import Retype, SqliteConnection, SumOverflow, TooBig
+from thalweg.engines.sqlite.fetching.column_packing import PACKED_BYTES
+from thalweg.engines.sqlite.fetching.reader import Reader
+from thalweg.engines.sqlite.fetching.table_scan import TableScan, packed_width
 from thalweg.errors import DataError, SourceError
+
+_LARGE_ROWS = 3_000  # with fewer, the guards cost less than preparing to do without them
 
 
 class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
-    """Parts take one connection in turn, a batch at a time.
-
-    Sharing a scan among several connections in one process measured no quicker.
-    """
+    """Parts take one connection in turn, a batch at a time. A table's scan may add others."""
 
     def __init__(
         self,
@@ -38,9 +41,35 @@ class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
         mistyped: MutableSequence[str],
     ) -> None:
         super().__init__(engine, tables)
+        self.lease = Lease(engine.pool, self._begin)
         self._mistyped = mistyped
         assert isinstance(engine.dialect, SqliteDialect)
         self._dialect = engine.dialect
+        self._commit: int | None = None  # the last before the snapshot, if that is known
+
+    def _begin(self, connection: SqliteConnection, limits_lock_waits: bool) -> None:
+        if any(table.rows >= _LARGE_ROWS for table in self.tables):
+            self._commit = connection.commits.version()
+        self.engine.begin(connection, limits_lock_waits)
+
+    def _share(self) -> int:
+        """Let further connections join the snapshot, and tell how many there may be in all."""
+        with self.lease.turn(first_only=True) as first:
+            if self._commit is None:
+                return 1
+
+        def join(connection: SqliteConnection) -> None:
+            self.engine.begin(connection, False)
+            if not self._joins(connection, first):
+                raise SourceError(f"{self.engine.name} was written after the query began")
+
+        connections = min(self.engine.options.max_connections, os.cpu_count() or 1)
+        self.lease.share(join, connections)
+        return connections
+
+    def _joins(self, connection: SqliteConnection, first: SqliteConnection) -> bool:
+        """Whether a transaction that has just begun sees what the first does."""
+        return connection.reads_like(first) and first.commits.version() == self._commit
 
     @property
     def contended(self) -> bool:
@@ -59,39 +88,37 @@ class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
         shipped = {buffer: rows[:1] for buffer, rows in request.shipped.items()}
         bare = replace(request, keys=keys, shipped=shipped)
         check_depth(RequestWriter(dialect, bare).text() if keys or shipped else sql)
-        scan = self._large_scan(request)
-        read = partial(self._read_runs, request, scan) if scan else partial(self.read, sql, request)
+        scan = self._table_scan(dialect, request)
+        read = partial(self._scan, scan) if scan else partial(self.read, sql, request)
         return Fetch(*self.result_format(request), [Part(sql, read)])
 
     def _probing(self, dialect: SqliteDialect, request: Request) -> SqliteDialect:
         return dialect.probing(cache(partial(probe_safety.is_safe, self.lease, request.relation)))
 
     def read(self, sql: str, request: Request) -> Batches:
-        reader = self._reader(request)
-        small, done = request.rows * _width(request) < PACKED_BYTES / 2, 0
+        reader, done = Reader(self.lease, request.columns, self.engine.name), 0
+        small = request.rows * packed_width(request) < PACKED_BYTES / 2
         with self._failures():
             try:
-                for batch in reader.read(sql, (), small):
+                for batch in reader.packed(sql) if small and self._packs else reader.streamed(sql):
                     done += len(batch)
                     yield batch
             except SumOverflow:
                 # The same plan on the same snapshot gives its rows in the same order.
                 dialect = self._probing(type(self._dialect)(python_sums=True), request)
                 sql = RequestWriter(dialect, request).text()
-                yield from reader.read(f"SELECT * FROM ({sql}) LIMIT -1 OFFSET {done}", (), False)
+                yield from reader.streamed(f"SELECT * FROM ({sql}) LIMIT -1 OFFSET {done}")
 
     @property
-    def _is_utf16(self) -> bool:
-        return isinstance(self._dialect, Utf16Dialect)
-
-    def _reader(self, request: Request) -> Reader:
-        return Reader(self.lease, request.columns, not self._is_utf16)
+    def _packs(self) -> bool:
+        """A pack is split and parsed as UTF-8."""
+        return not isinstance(self._dialect, Utf16Dialect)
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
         try:
             yield
-            with self.lease.turn() as connection:
+            with self.lease.turn(first_only=True) as connection:
                 connection.check_not_overwritten()
         except DataError as error:
             self.engine.forget(self.tables)  # a type that was inferred may be out of date
@@ -111,40 +138,23 @@ class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
         self._mistyped.extend(unsearched)
         return bool(unsearched)
 
-    def _large_scan(self, request: Request) -> Scan | None:
-        """The scan, if the request goes through all of one large table and can be packed."""
+    def _table_scan(self, dialect: SqliteDialect, request: Request) -> TableScan | None:
+        """If the request goes through all of one large table, and can be packed."""
         node = source_of_rows(request.relation)
         if not (isinstance(node, Scan) and isinstance(node.table, SqliteTable)):
             return None
+        rows = node.table.rows
+        large = rows >= _LARGE_ROWS or rows * packed_width(request) > BATCH_BYTES
         narrowed = any(
             isinstance(part, RuntimeFilter) or self.engine.indexed(node.table, part)
             for predicate in node.predicates
             for part in predicate.walk()
         )
-        large = node.table.rowid and node.table.rows * _width(request) > arrow_decoding.BATCH_BYTES
-        return node if large and not narrowed and self._reader(request).packs else None
+        if narrowed or not (large and node.table.rowid and self._packs):
+            return None
+        scan = TableScan(self.lease, dialect, request, node)
+        return scan if scan.packing else None
 
-    def _read_runs(self, request: Request, scan: Scan) -> Batches:
-        table = scan.table
-        assert isinstance(table, SqliteTable)
-        share = Share(scan, f"{{0}}.{table.rowid} BETWEEN ? AND ?")
-        sql = RequestWriter(self._probing(self._dialect, request), request, share).text()
-        reader = self._reader(request)
+    def _scan(self, scan: TableScan) -> Batches:
         with self._failures():
-            for bounds in self._runs(table, arrow_decoding.BATCH_BYTES // _width(request)):
-                yield from reader.read(sql, bounds, True)
-
-    def _runs(self, table: SqliteTable, size: int) -> Iterator[tuple[int, int]]:
-        """The first and last id of each run of `size` rows, however sparse the ids are."""
-        ids = f"SELECT {table.rowid} FROM {table.reference} WHERE {table.rowid} >= ? ORDER BY 1"
-        first = -(2**63)
-        while first < 2**63:
-            with self.lease.turn() as connection:
-                found = connection.rows(f"{ids} LIMIT 1 OFFSET {size}", [first])
-            following = found[0][0] if found else 2**63
-            yield first, following - 1
-            first = following
-
-
-def _width(request: Request) -> int:
-    return 8 + sum(2 * column.type.width for column in request.columns)
+            yield from scan.batches(self._share())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 
 def from_numpy(
@@ -17,6 +17,19 @@ def from_numpy(
     data = _bits(values) if type == pa.bool_() else pa.py_buffer(values.view(np.uint8))
     validity = None if present is None else _bits(present)
     return pa.Array.from_buffers(type, len(values), [validity, data])
+
+
+def numbers_of(values: pa.Array, layout: DTypeLike) -> NDArray[Any]:
+    """Not a copy. Any number may stand where a value is null."""
+    numbers = np.frombuffer(values.buffers()[1], layout, values.offset + len(values))
+    return numbers[values.offset :]
+
+
+def presence(values: pa.Array) -> NDArray[np.bool_] | None:
+    """Which values are not null. None if all are."""
+    if not values.null_count:
+        return None
+    return numbers_of(values.is_valid().cast(pa.uint8()), np.bool_)
 
 
 def strings(
@@ -47,6 +60,12 @@ def binaries(values: Sequence[bytes | None]) -> pa.Array:
     validity = _bits(np.array([value is not None for value in values], np.bool_))
     buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(b"".join(pieces))]
     return pa.Array.from_buffers(pa.binary(), len(values), buffers)
+
+
+def spans(data: bytes | memoryview, separator: bytes) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The starts and ends of the pieces that a separator of one byte parts."""
+    separators = np.flatnonzero(np.frombuffer(data, np.uint8) == separator[0])
+    return np.append(0, separators + 1), np.append(separators, len(data))
 
 
 def slices(

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from thalweg.engines.sql.driver.arrays import from_numpy, numbers_of, presence
 from thalweg.errors import DataError
 
 Unfit = Callable[[object], DataError]
@@ -28,15 +31,21 @@ def parse_decimals(arrow: pa.DataType, unfit: Unfit, texts: pa.Array) -> pa.Arra
 def _through_doubles(texts: pa.Array, arrow: pa.DataType) -> pa.Array | None:
     """Twice as quick as Arrow's decimal parser, and exact up to 15 digits."""
     doubles = texts.cast(pa.float64())
-    scaled = np.frombuffer(doubles.buffers()[1], np.float64, len(doubles)) * 10.0**arrow.scale
+    scaled = numbers_of(doubles, np.float64) * 10.0**arrow.scale
     np.rint(scaled, out=scaled)
     if not np.abs(scaled).max(initial=0) < 10 ** min(arrow.precision, _DOUBLE_DIGITS):
         return None
-    words = np.empty((len(scaled), 2), np.int64)
-    words[:, 0] = scaled
-    words[:, 1] = words[:, 0] >> 63
-    present = doubles.is_valid().buffers()[1] if doubles.null_count else None
-    return pa.Array.from_buffers(arrow, len(words), [present, pa.py_buffer(words)])
+    return from_units(scaled, arrow, presence(doubles))
+
+
+def from_units(
+    units: NDArray[Any], arrow: pa.DataType, present: NDArray[np.bool_] | None
+) -> pa.Array:
+    """Decimals from whole counts of their last place, which must fit 64 bits and the type."""
+    words = np.empty((len(units), 2), np.int64)
+    words[:, 0] = units
+    np.right_shift(words[:, 0], 63, out=words[:, 1])
+    return from_numpy(words, arrow, present)
 
 
 def _through_arrow(texts: pa.Array, arrow: pa.DataType) -> pa.Array | None:

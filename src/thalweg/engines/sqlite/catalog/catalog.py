@@ -154,6 +154,7 @@ class SqliteCatalog(SourceCatalog):
             ),
             definition=_definition(connection, name),
             rowid=rowids[0] if ordinary and rowids and not no_rowid else None,
+            rowid_alias=alias[0] if alias else None,
         )
 
     def native(self, sql: str) -> SqliteTable:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from thalweg.algebra import types
 from thalweg.algebra.types import Family, SqlType, decimal
@@ -80,8 +80,11 @@ _STRAYS = {  # numbers sort before text, and text before blobs
 @dataclass(frozen=True, eq=False, repr=False)
 class SqliteTable(StoredTable):
     rowid: str | None = None  # a name for it that no column hides
+    rowid_alias: str | None = None  # the column that is its rowid
     searched: bool = False  # whether its types were inferred from all of its rows
     resized: str = ""  # a query that has a row once the table is far from the size that it had
+    # The columns whose values have proved too unusual to be fetched without their guards.
+    irregular: set[str] = field(default_factory=set)
 
 
 def usual_field(table: str, name: str, type: SqlType, indexed: bool) -> StoredField:
@@ -128,6 +131,12 @@ def holds_text(declared: str) -> bool:
     return _affinity(base_name(declared)) is types.VARCHAR
 
 
+def holds_negative_zero(declared: str) -> bool:
+    """Whether SQLite stores -0.0 as it is. With an affinity for numbers, it stores 0."""
+    name = base_name(declared)
+    return name in ("", "ANY") or _affinity(name) is types.BLOB
+
+
 def names_a_decimal(declared: str) -> bool:
     return _DECIMAL.search(base_name(declared)) is not None
 
@@ -167,10 +176,11 @@ def guard(type: SqlType, table: str, column: str, origin: Origin = Origin.DECLAR
             converted = f" WHEN 'text' THEN {text}"
         usual = f"typeof({{0}}) WHEN '{storage}' THEN {{0}}{converted} WHEN 'null' THEN NULL"
         return f"(CASE {usual} ELSE {slow} END)"
-    return f"(CASE {_usual(type)}WHEN {{0}} IS NOT NULL THEN {slow} END)"
+    return f"(CASE {usual_branch(type)}WHEN {{0}} IS NOT NULL THEN {slow} END)"
 
 
-def _usual(type: SqlType) -> str:
+def usual_branch(type: SqlType) -> str:
+    """The WHEN clause for values that need no Python. Empty if the type has none."""
     if type.bounds:
         low, high = max(type.bounds[0], -(2**63)), min(type.bounds[-1], 2**63 - 1)
         return f"WHEN typeof({{0}}) = 'integer' AND {{0}} BETWEEN {low} AND {high} THEN {{0}} "

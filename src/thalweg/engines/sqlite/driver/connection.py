@@ -18,6 +18,7 @@ from thalweg.engines.sql.catalog.conversion_errors import conversion_error
 from thalweg.engines.sql.driver.pool import Disconnected
 from thalweg.engines.sqlite import python_functions
 from thalweg.engines.sqlite.driver import wal_files
+from thalweg.engines.sqlite.driver.commit_watch import CommitWatch
 from thalweg.engines.sqlite.python_functions import NUMERAL, Origin, Stored
 from thalweg.errors import Cancelled, DataError, SourceError, StaleCatalog
 
@@ -68,8 +69,10 @@ class SqliteConnection:
         self.file = self._locked_version = self._file_version()
         with self.errors():
             self._alone = wal_files.must_read_alone(name, path)
+            uri = f"{path.as_uri()}?mode=ro&immutable={self._alone:d}"
+            self.commits = CommitWatch(uri)
             self.driver = sqlite3.connect(
-                f"{path.as_uri()}?mode=ro&immutable={self._alone:d}",
+                uri,
                 uri=True,
                 timeout=_BUSY_STEP,
                 isolation_level=None,
@@ -107,6 +110,11 @@ class SqliteConnection:
                     busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
                     if not busy or self._cancelled or time.monotonic() > deadline:
                         raise
+
+    def reads_like(self, other: SqliteConnection) -> bool:
+        """Whether both have the same file open in the same way, and it has not been written."""
+        versions = {self.file, self._locked_version, other.file, other._locked_version}
+        return len(versions) == 1 and self._alone == other._alone
 
     def _stand_in_for_collations(self) -> None:
         """SQLite wants an application's collations even to count rows, which compares nothing."""
@@ -224,6 +232,7 @@ class SqliteConnection:
 
     def close(self) -> None:
         self._close_cursors()
+        self.commits.close()
         self.driver.close()
 
     def _close_cursors(self) -> None:

@@ -1,0 +1,1 @@
+"""Requests run on a SQLite file, and their results as Arrow."""

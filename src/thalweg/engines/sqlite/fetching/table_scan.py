@@ -1,0 +1,189 @@
+"""A scan of a whole table, packed a run of rowids at a time.
+
+Several runs are read at once, on connections that share the snapshot, and given out in order.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import Future, wait
+from itertools import islice
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from thalweg.algebra.relations import Project, Scan
+from thalweg.algebra.scalars import Column
+from thalweg.algebra.types import BIGINT
+from thalweg.cancellation import STOP_SECONDS, in_background
+from thalweg.engines.interface import Batches, Request
+from thalweg.engines.sql.dialect.dialect import Dialect
+from thalweg.engines.sql.driver.arrow_decoding import BATCH_BYTES, FILLER
+from thalweg.engines.sql.driver.lease import Lease
+from thalweg.engines.sql.writing.block import Block
+from thalweg.engines.sql.writing.requests import RequestWriter, Share
+from thalweg.engines.sqlite.catalog.fields import SqliteTable
+from thalweg.engines.sqlite.catalog.statistics import rowids
+from thalweg.engines.sqlite.driver.connection import SqliteConnection, TooBig
+from thalweg.engines.sqlite.fetching.column_packing import (
+    Packer,
+    Packing,
+    Unpackable,
+    guarded_packer,
+)
+from thalweg.engines.sqlite.fetching.reader import Reader
+from thalweg.engines.sqlite.fetching.stored_values import COUNTED_ROWIDS, stored_packer
+
+_RUN_ROWS = 20_000  # at most. With more, a run's packs fall out of the processor's cache
+_DENSE = 2  # rowids for each row, up to which a run is cut without counting its rows
+_FAILURES = 2  # runs that a way of packing may fail on, before it is given up
+_LAST_ROWID = 2**63 - 1
+_PYTHON_FUNCTION = "thalweg_"  # how the name of each begins
+
+
+class Run(NamedTuple):
+    first: int
+    last: int
+
+
+class _Started(NamedTuple):
+    run: Run
+    stored: Mapping[Column, Packer]  # of the columns that are read without their guards
+    batch: Future[pa.RecordBatch | None]
+
+
+class TableScan:
+    def __init__(
+        self, lease: Lease[SqliteConnection], dialect: Dialect, request: Request, scan: Scan
+    ) -> None:
+        assert isinstance(scan.table, SqliteTable)
+        self._lease, self._dialect, self._request = lease, dialect, request
+        self._table = table = scan.table
+        self._share = Share(scan, f"{{0}}.{table.rowid} BETWEEN ?1 AND ?2")
+        self._columns = request.columns or FILLER
+        self._reader = Reader(lease, request.columns, table.engine)
+        self._failures: Counter[Column] = Counter()
+        self._streamed_runs = 0
+        self._stored = self._stored_packers(scan)
+        self.packing = self._packing(self._stored)
+
+    def batches(self, connections: int) -> Batches:
+        runs = self._runs()
+        started: deque[_Started] = deque()
+        try:
+            while True:
+                if (packing := self.packing) and self._streamed_runs < _FAILURES:
+                    # While one run is unpacked, another has the connection. But threads that call
+                    # Python for each row would only fight over its lock.
+                    at_once = 1 if _PYTHON_FUNCTION in packing.statement else 2 * connections
+                    for run in islice(runs, max(at_once - len(started), 0)):
+                        started.append(_Started(run, self._stored, self._start(packing, run)))
+                if not started:
+                    break
+                yield from self._finish(started.popleft())
+            if unpacked := next(runs, None):
+                yield from self._reader.streamed(self._sql(), Run(unpacked.first, _LAST_ROWID))
+        finally:
+            wait([each.batch for each in started], STOP_SECONDS)
+
+    def _stored_packers(self, scan: Scan) -> Mapping[Column, Packer]:
+        """For the table's own columns, unless the statement may select them from a subquery."""
+        relation, table = self._request.relation, self._table
+        if scan is not (relation.input if isinstance(relation, Project) else relation):
+            return {}
+        packers = {}
+        for column in self._request.columns:
+            if (
+                column not in scan.columns
+                or not column.field
+                or column.field.name in table.irregular
+            ):
+                continue
+            is_rowid = column.field.name == table.rowid_alias and column.type is BIGINT
+            if is_rowid and not scan.predicates:
+                packers[column] = COUNTED_ROWIDS
+            elif packer := stored_packer(column, table.engine):
+                packers[column] = packer
+        return packers
+
+    def _start(self, packing: Packing, run: Run) -> Future[pa.RecordBatch | None]:
+        batch: Future[pa.RecordBatch | None] = Future()
+
+        def read() -> None:
+            try:
+                batch.set_result(packing.read(self._lease, run))
+            except BaseException as error:
+                batch.set_exception(error)
+
+        in_background(read)
+        return batch
+
+    def _finish(self, started: _Started) -> Batches:
+        """Columns that defeat their packers are read again through guards, or else row by row."""
+        run, stored, batch = started
+        try:
+            if rows := batch.result():
+                yield rows
+            return
+        except TooBig:
+            pass
+        except Unpackable as failure:
+            defeated = {self._columns[position] for position in failure.positions}
+            self._note_failures(defeated & stored.keys())
+            rest = {column: packer for column, packer in stored.items() if column not in defeated}
+            if defeated <= stored.keys() and (packing := self._packing(rest)):
+                yield from self._finish(_Started(run, rest, self._start(packing, run)))
+                return
+        self._streamed_runs += 1
+        yield from self._reader.streamed(self._sql(), run)
+
+    def _note_failures(self, columns: Collection[Column]) -> None:
+        self._failures.update(columns)
+        if given_up := [column for column in columns if self._failures[column] == _FAILURES]:
+            self._table.irregular.update(column.field.name for column in given_up if column.field)
+            self._stored = {c: packer for c, packer in self._stored.items() if c not in given_up}
+            self.packing = self._packing(self._stored)
+
+    def _packing(self, stored: Mapping[Column, Packer]) -> Packing | None:
+        packers = [stored.get(c) or guarded_packer(c, self._table.engine) for c in self._columns]
+        return Packing.of(self._sql(unguarded=stored), packers)
+
+    def _sql(self, unguarded: Collection[Column] = ()) -> str:
+        return _RunWriter(self._dialect, self._request, self._share, unguarded).text()
+
+    def _runs(self) -> Iterator[Run]:
+        """None has more than a run's worth of rows, however sparse the ids are."""
+        table = self._table
+        size = max(min(_RUN_ROWS, BATCH_BYTES // packed_width(self._request)), 1)
+        with self._lease.turn() as connection:
+            span = rowids(connection, table)
+        is_dense = span.stop - span.start <= _DENSE * table.rows
+        ids = f"SELECT {table.rowid} FROM {table.reference} WHERE {table.rowid} >= ? ORDER BY 1"
+        first = span.start
+        while first < span.stop:
+            following = min(first + size, span.stop)
+            if not is_dense:
+                with self._lease.turn() as connection:
+                    found = connection.rows(f"{ids} LIMIT 1 OFFSET {size}", [first])
+                following = found[0][0] if found else span.stop
+            yield Run(first, following - 1)
+            first = following
+
+
+class _RunWriter(RequestWriter):
+    def __init__(
+        self, dialect: Dialect, request: Request, share: Share, unguarded: Collection[Column]
+    ) -> None:
+        super().__init__(dialect, request, share)
+        self._unguarded = unguarded
+
+    def amend(self, block: Block) -> None:
+        if self._unguarded:
+            block.scope.values |= {column: block.scope.stored[column] for column in self._unguarded}
+            block.source += " NOT INDEXED"  # so that the rows come in the order of their ids
+
+
+def packed_width(request: Request) -> int:
+    """The bytes that a row is expected to take in a pack."""
+    return 8 + sum(2 * column.type.width for column in request.columns)
