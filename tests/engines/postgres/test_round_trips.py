@@ -1,6 +1,7 @@
 """A warm query's opening, checks, statement and end travel together."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import pyarrow as pa
@@ -27,6 +28,7 @@ TABLES = f"""
     INSERT INTO split SELECT generate_series(1, 1000); ANALYZE"""
 SMALL = "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)"
 OURS = "application_name = 'thalweg' AND datname = current_database()"
+ACTIVITY = f"SELECT 1 FROM pg_stat_activity WHERE {OURS}"
 PREPARED = "SELECT count(*) AS n FROM pg_prepared_statements"
 FAR = 0.02  # seconds for a round trip
 
@@ -99,13 +101,51 @@ def test_dependent_statements_take_a_trip_each(proxy, open_source):
 
 
 def test_a_far_source_sends_many_rows_in_one_trip(proxy, open_source):
-    source = open_source(proxy.url)
+    source = far_source(open_source, proxy.url)
     scan = source.scan("t", "id")
-    source.profile = replace(source.profile, latency=FAR)
     last_rows(source, scan)
     before = proxy.trips
     assert len(last_rows(source, scan, rows=ROWS, cost=FAR + 0.05)) == ROWS
     assert proxy.trips - before == 1
+
+
+def far_source(open_source, url):
+    source = open_source(url, max_connections=2)
+    source.profile = replace(source.profile, latency=FAR)
+    return source
+
+
+def test_a_further_connection_is_sent_its_statement_as_it_joins(
+    postgres_server, module_database, proxy, open_source
+):
+    if postgres_server.version < 14:
+        pytest.skip("a table is shared out by pages only from version 14")
+    source = far_source(open_source, proxy.url)
+    scan = source.scan("t", "id", "name")
+    counts = []
+    for _ in range(2):  # the first time, the further connection has to log in
+        with closing(source.snapshot([scan.table])) as snapshot:
+            before = proxy.trips
+            first, second = snapshot.fetch(Request(scan, scan.columns, cost=9, last=True)).parts
+            held = first.batches()
+            rows = len(next(held))
+            rows += sum(map(len, second.batches())) + sum(map(len, held))
+            assert rows == ROWS
+        eventually(
+            lambda: not module_database("postgres").execute(f"{ACTIVITY} AND state <> 'idle'")
+        )
+        counts.append(proxy.trips - before)
+    assert counts[1] == 2 * 2  # each has one for its statement, and a ROLLBACK that nobody awaits
+
+
+def test_a_further_connection_that_a_pooler_holds_up_loses_its_statement(
+    postgres_server, postgres, open_source
+):
+    postgres.execute(f"CREATE TABLE t AS SELECT generate_series(1, {ROWS}) AS id; ANALYZE")
+    with pgbouncer(postgres_server, postgres, 1) as url:
+        source = far_source(open_source, url)
+        for _ in range(2):
+            assert last_rows(source, source.scan("t"), cost=9) == [(id + 1,) for id in range(ROWS)]
 
 
 def test_a_pack_that_ended_its_transaction_can_be_read_again(postgres, source):
@@ -162,7 +202,7 @@ def test_a_connection_that_died_while_idle_is_replaced(postgres, source):
     postgres.execute(SMALL)
     scan = source.scan("t")
     postgres.execute(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {OURS}")
-    eventually(lambda: not postgres.execute(f"SELECT 1 FROM pg_stat_activity WHERE {OURS}"))
+    eventually(lambda: not postgres.execute(ACTIVITY))
     assert last_rows(source, scan) == [(1,)]
 
 

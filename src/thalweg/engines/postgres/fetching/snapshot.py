@@ -48,6 +48,7 @@ from thalweg.engines.sql.writing.requests import RequestWriter, Share
 from thalweg.engines.sql.writing.splitting import source_of_rows
 
 _ALONE = {"max_parallel_workers_per_gather": "0"}  # the statement's siblings keep the cores busy
+_FAR_LATENCY = 0.001  # seconds, from which statements are not worth a round trip each
 _WORTH_HELPERS = 0.02  # estimated seconds
 # A further connection goes back to the pool only between statements, so a large result takes many.
 _STATEMENT_BYTES, _MOST_STATEMENTS = 16 << 20, 64
@@ -58,7 +59,6 @@ _PACK_ROWS = 30_000  # fewer are not worth packing
 _PACK_COLUMNS = 800  # each may take two of the 1,664 places in a select list
 _PACK_FAILURES = 2
 _PACK_KEYS = 1_000  # each pack repeats the keys
-_PACK_LATENCY = 0.001  # and costs a round trip
 _PACK_SHARE = 0.03  # of its table, that a scan must keep
 _PACK_SHARE_WITH_INDEX = 0.2  # where an index might find the rows sooner
 _ONE_PACK_ROWS = range(200, 1_000_000)  # estimated, of any statement
@@ -99,7 +99,8 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         # Asked for now, since finding them out takes a connection.
         self._facts, self._profile = server.facts, engine.profile
         self._connections = self._profile.workers if self._facts.shares_snapshots else 1
-        self._transaction = Transaction(engine, server, tables, self._connections)
+        self._is_far = self._profile.latency >= _FAR_LATENCY
+        self._transaction = Transaction(engine, server, tables, self._connections, self._is_far)
         super().__init__(engine, self._transaction.lease)
 
     def verify(self) -> None:
@@ -108,7 +109,7 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
     def parallelism(self, request: Request) -> int:
         if self._connections == 1 or _is_indirect(request):
             return 1
-        if self._profile.latency >= _PACK_LATENCY:
+        if self._is_far:
             return self._connections  # any further statement would take a round trip
         if any(isinstance(node, Aggregate) for node in walk(request.relation)):
             return self._connections  # each statement may repeat the groups
@@ -246,7 +247,7 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
             self._pages(scan.table) > 0
             and request.rows >= scan.table.rows * least_share
             and sum(map(len, request.keys.values())) <= _PACK_KEYS
-            and self._profile.latency < _PACK_LATENCY
+            and not self._is_far  # each pack is a statement
             and len(wires) <= _PACK_COLUMNS
             and all(map(can_pack, wires))
             and (not scan.table.toasted or all(map(is_stored, _texts(request, wires))))

@@ -15,7 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 from thalweg.cancellation import current
@@ -52,7 +52,7 @@ class Statement:
     shares: bool = False  # other connections may join the transaction meanwhile
     ends: bool = False  # the transaction ends with it. A later statement would begin another
     is_quick: bool = False  # so nothing is lost if the server is first heard from at its end
-    is_sent: bool = False
+    sent_on: list[PostgresConnection] = field(default_factory=list)
 
     @property
     def is_indirect(self) -> bool:
@@ -66,6 +66,7 @@ class Transaction:
         server: Server,
         tables: Sequence[PostgresTable],
         connections: int,
+        is_far: bool,
     ) -> None:
         self.lease = Lease(server.pool, self._begin)
         self.has_begun = False
@@ -73,10 +74,11 @@ class Transaction:
         self._server = server
         self._facts = server.facts  # now, since finding them out takes a connection
         self._connections = connections
+        self._is_far = is_far
         self._tables = list(dict.fromkeys(tables))
         self._query = current()
         self._limited = False  # whether waits for locks are
-        self._exported = False
+        self._joining: list[str] = []  # opens a further connection, once the snapshot is exported
         self._has_ended = False
 
     def verify(self) -> None:
@@ -92,10 +94,14 @@ class Transaction:
         for another of our connections, so all such statements run on the first.
         """
         begin_and_send = partial(self._begin, statement=statement)
-        with self.lease.turn(statement.is_indirect, begin_and_send) as connection, self._changes():
-            if not statement.is_sent and self._has_ended:
+        # On a near link the first connection is often free again before another has joined.
+        join_and_send = partial(self._join, statement=statement) if self._is_far else None
+        turn = self.lease.turn(statement.is_indirect, begin_and_send, join_and_send)
+        with turn as connection, self._changes():
+            is_sent = connection in statement.sent_on
+            if not is_sent and self._has_ended:
                 begin_and_send(connection, self._limited)
-            elif not statement.is_sent:
+            elif not is_sent:
                 self._send(connection, [], statement)
             with closing(connection.copied_rows()) as batches:
                 try:
@@ -108,7 +114,7 @@ class Transaction:
         self, connection: PostgresConnection, opening: list[str], statement: Statement
     ) -> None:
         """Send a statement, and read the results of what must come before it."""
-        exporting = [*self._touches(), _EXPORT] if statement.shares and not self._exported else []
+        exporting = [*self._touches(), _EXPORT] if statement.shares and not self._joining else []
         # Other connections wait for the snapshot's name. And a connection that is lost before the
         # opening is answered is taken to have died while idle, so its statement is sent again.
         flush = [_FLUSH] if exporting or (opening and not statement.is_quick) else []
@@ -119,7 +125,8 @@ class Transaction:
         if exporting:
             [(snapshot,)] = connection.last_answer(len(exporting))
             self._share(snapshot)
-        statement.is_sent, self._has_ended = True, statement.ends
+        statement.sent_on.append(connection)
+        self._has_ended = statement.ends
 
     def _script(self, connection: PostgresConnection, statement: Statement) -> list[str]:
         select, checks = qualified(statement.select, _native_sql(statement.tables)), []
@@ -256,17 +263,21 @@ class Transaction:
 
     def _share(self, snapshot: str) -> None:
         """A further connection must never wait for a lock, since the first holds up the queue."""
-        self._exported = True
         joined = f"SET TRANSACTION SNAPSHOT {string(snapshot)}"
         locking = ["SET LOCAL lock_timeout = 20", *self._touches()]
         opening = self._server.opening(False, [joined], locking)
-        script = "; ".join([*opening, self._server.restoring("lock_timeout")])
+        self._joining = [*opening, self._server.restoring("lock_timeout")]
+        self.lease.share(self._join, self._connections)
 
-        def join(connection: PostgresConnection) -> None:
-            connection.send(script)
+    def _join(self, connection: PostgresConnection, statement: Statement | None = None) -> None:
+        if statement is None:
+            connection.send("; ".join(self._joining))
             connection.last_answer()
-
-        self.lease.share(join, self._connections)
+        else:
+            script = [*self._joining, _FLUSH, *self._script(connection, statement)]
+            connection.send("; ".join(script))
+            connection.last_answer(len(self._joining))
+            statement.sent_on.append(connection)
 
     def _touches(self) -> list[str]:
         return [_touch(table) for table in self._tables if table.self_contained]

@@ -10,6 +10,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Generic
 
 from thalweg.cancellation import POLL_SECONDS, current, in_background
@@ -20,9 +22,26 @@ from thalweg.errors import Cancelled, Error, SourceError
 Begin = Callable[[C, bool], object]
 """Starts a transaction. If the flag is set, a long wait for a lock in it raises `LockWait`."""
 
+Join = Callable[[C], object]
+"""Puts a further connection on the snapshot of the first."""
+
 _SLOW_START = 0.2  # seconds, past which a pooler or a lock is taken to hold a query up
 _SHOWN_CHARACTERS = 120  # of the query of an open result
 _UNREAD = 1.0  # seconds, past which nobody is taken to be reading a result
+
+
+@dataclass
+class _Offer(Generic[C]):
+    """A waiting turn's statement, for a further connection to send as it joins.
+
+    A pooler may hold that connection up until the query has ended. So the turn still takes any
+    other that comes free first, and then withdraws its offer.
+    """
+
+    join_and_send: Join[C]
+    connection: C | None = None  # that it is being sent on
+    is_accepted: bool = False  # that connection has joined
+    is_withdrawn: bool = False
 
 
 class Lease(Generic[C]):
@@ -34,7 +53,7 @@ class Lease(Generic[C]):
         self._pool = pool
         self._changed = pool.changed
         self._begin = begin
-        self._join: Callable[[C], object] | None = None
+        self._join: Join[C] | None = None
         self._most = 1  # connections
         self._spares = 0  # in use, or being asked for
         self._first: C | None = None  # holds the snapshot, so it is kept until the end
@@ -61,8 +80,8 @@ class Lease(Generic[C]):
             self._failure = self._failure or error
             self._changed.notify_all()
 
-    def share(self, join: Callable[[C], object], most: int) -> None:
-        """Allow so many connections. `join` puts each further one on the snapshot of the first."""
+    def share(self, join: Join[C], most: int) -> None:
+        """Allow so many connections."""
         with self._changed:
             self._join, self._most = join, most
             self._changed.notify_all()
@@ -85,7 +104,12 @@ class Lease(Generic[C]):
         self.check()
 
     @contextmanager
-    def turn(self, first_only: bool = False, begin_and_send: Begin[C] | None = None) -> Iterator[C]:
+    def turn(
+        self,
+        first_only: bool = False,
+        begin_and_send: Begin[C] | None = None,
+        join_and_send: Join[C] | None = None,
+    ) -> Iterator[C]:
         """A connection, as soon as one is free. Leave it with no statement running.
 
         If this turn begins the transaction, `begin_and_send` may be called in place of `begin`, to
@@ -93,9 +117,17 @@ class Lease(Generic[C]):
         from, and leave the answer for the turn to read: if it raises `Disconnected` on a connection
         that was idle, it is called again on another. If it was not called, the transaction is open
         and the turn sends its statement as usual.
+
+        `join_and_send` is the same for a further connection. It is called on another thread, and
+        has sent the statement only if the turn is given the connection that it was called with.
         """
+        offer = _Offer(join_and_send) if join_and_send else None
         with self._failing():
-            connection = self._take(first_only, begin_and_send)
+            try:
+                connection = self._take(first_only, begin_and_send, offer)
+            finally:
+                if offer:
+                    self._withdraw(offer)
         try:
             with self._failing():
                 yield connection
@@ -134,11 +166,16 @@ class Lease(Generic[C]):
 
     # Taking and giving back
 
-    def _take(self, first_only: bool, begin_and_send: Begin[C] | None) -> C:
+    def _take(
+        self, first_only: bool, begin_and_send: Begin[C] | None, offer: _Offer[C] | None
+    ) -> C:
         asked = False
         with self._changed:
             while True:
                 self.check()
+                if offer and offer.is_accepted and offer.connection:
+                    accepting, offer.connection = offer.connection, None
+                    return accepting
                 for connection in self._free:
                     if connection is self._first or not first_only:
                         self._free.remove(connection)
@@ -151,7 +188,7 @@ class Lease(Generic[C]):
                 if not (first_only or asked) and self._spares + 1 < self._most:
                     asked = True
                     self._spares += 1
-                    in_background(self._add_spare)
+                    in_background(self._add_spare, offer)
                 if first_only:
                     self._changed.wait()
                 else:
@@ -199,22 +236,57 @@ class Lease(Generic[C]):
             self.check()
             raise
 
-    def _add_spare(self) -> None:
+    def _add_spare(self, offer: _Offer[C] | None) -> None:
         """In a thread of its own, since a pooler may hold it up until the query has ended."""
 
         def join_if_needed(connection: C) -> None:
             join = self._join
             if join is None or not self._waiting:
                 raise SourceError("The connection came too late")
+            if offer:
+                join = partial(self._send_offer, offer)
             self._begin_busily(connection, lambda: join(connection))
 
         if (spare := self._pool.acquire_spare(self, join_if_needed)) is not None:
-            self._put_back(spare)
+            if offer:
+                self._accept(offer, spare)
+            else:
+                self._put_back(spare)
             return
         with self._changed:
             self._spares -= 1
             if not self._pool.wanted:  # the server refused, and would again
                 self._most = self._spares + 1
+
+    def _send_offer(self, offer: _Offer[C], connection: C) -> None:
+        with self._changed:
+            if offer.is_withdrawn:
+                raise SourceError("The connection came too late")
+            offer.connection = connection
+        try:
+            offer.join_and_send(connection)
+        finally:
+            with self._changed:  # it may now go back to the pool, out of reach of `_withdraw`
+                offer.connection = None
+
+    def _accept(self, offer: _Offer[C], connection: C) -> None:
+        with self._changed:
+            offer.connection, offer.is_accepted = connection, True
+            self._changed.notify_all()
+            if offer.is_withdrawn:
+                self._withdraw(offer)
+
+    def _withdraw(self, offer: _Offer[C]) -> None:
+        """Stop its statement, unless its turn has taken the connection."""
+        with self._changed:
+            connection, offer.connection, offer.is_withdrawn = offer.connection, None, True
+            if connection is None:
+                return
+            connection.cancel()
+            if offer.is_accepted:  # or else the thread that is joining gives it up
+                self._busy.remove(connection)
+                self._spares -= 1
+                self._pool.discard(connection)
 
     def _put_back(self, connection: C) -> None:
         with self._changed:
