@@ -168,7 +168,6 @@ class Sites:
         """Whether some way to compute it reads a source."""
         return not self.locate(relation).engines <= _LOCAL.engines
 
-    @recursive
     def locate(self, relation: Relation) -> Location:
         if type(relation) is not Group:
             location = self._operators.get(relation)
@@ -184,6 +183,7 @@ class Sites:
             self._groups[relation] = len(members), location
         return location
 
+    @recursive
     def _locate_operator(self, operator: Relation) -> Location:
         if type(operator) is Scan:
             if not operator.owns_columns:

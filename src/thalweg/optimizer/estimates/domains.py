@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from math import inf, prod
+from weakref import WeakKeyDictionary
 
 from thalweg.algebra.equality import equated_columns
 from thalweg.algebra.relations import Join, Relation, Scan, walk
 from thalweg.algebra.scalars import Column, Scalar
-from thalweg.algebra.tables import Field
+from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.interface import KeyValues
 from thalweg.optimizer.estimates.common_values import CommonValues
@@ -26,6 +27,8 @@ _BEYOND_COUNTING = 1e100
 _LISTED_KEYS = (Family.INTEGER, Family.TEXT)
 _TELLING_SHARE = 0.02  # of a table's rows, which its common keys must hold to be worth looking up
 
+_spreads_by_table: WeakKeyDictionary[Table, dict[Field, Spread]] = WeakKeyDictionary()
+
 
 class Domains:
     def __init__(self, relation: Relation) -> None:
@@ -33,7 +36,6 @@ class Domains:
         self._joined: dict[Column, list[Column]] = {}
         self._tables: dict[tuple[Column, ...], Estimate] = {}
         self._busiest: dict[tuple[Column, ...], KeyValues | None] = {}
-        self._is_unique: dict[Column, bool] = {}
         for node in walk(relation):
             if isinstance(node, Scan):
                 self._scans |= dict.fromkeys(node.columns, node)
@@ -57,19 +59,21 @@ class Domains:
 
     def _spread(self, column: Column, scan: Scan) -> Spread:
         """A column joined to a key draws from all that key's values within its own range."""
-        distinct = domain = _distinct(column, scan)
-        statistics = _field(column).statistics
+        own, statistics = _own_spread(column, scan), _field(column).statistics
+        domain = own.domain
         for key in self._joined.get(column, ()):
             if key is not column and self._unique(key) and len(statistics.histogram) > 1:
                 bounds = _field(key).statistics.histogram
                 if len(bounds) > 1:
                     low, high = (position(bounds, statistics.histogram[end]) for end in (0, -1))
                     domain = max(domain, self._scans[key].table.rows * (high - low))
+        if domain == own.domain:
+            return own
+        distinct = own.distinct
         # A sample of pages meets few of the values of a column that is stored in order.
         if abs(statistics.correlation) > _CLUSTERED:
             distinct = max(distinct, min(domain, scan.table.rows / 2))
-        extent = whole_extent(statistics) if column.type.family is Family.INTEGER else None
-        return Spread(distinct, domain, CommonValues.of(statistics), extent)
+        return Spread(distinct, domain, own.common, own.extent)
 
     def busiest_keys(self, scan: Scan) -> KeyValues | None:
         """The values of a scan's unique column that are common in the columns joined to it."""
@@ -93,9 +97,7 @@ class Domains:
     def _unique(self, column: Column) -> bool:
         if (scan := self._scans.get(column)) is None:
             return False
-        if column not in self._is_unique:
-            self._is_unique[column] = _distinct(column, scan) >= _NEARLY_UNIQUE * scan.table.rows
-        return self._is_unique[column]
+        return _own_spread(column, scan).distinct >= _NEARLY_UNIQUE * scan.table.rows
 
     def universe(self, left: Estimate, right: Estimate, pairs: KeyPairs) -> float:
         """One over the chance that a row of each side agrees on all the keys."""
@@ -180,8 +182,17 @@ def _room(field: Field, rows: float) -> float:
     return float(len(common) + uncommon)
 
 
-def _distinct(column: Column, scan: Scan) -> float:
-    table, field = scan.table, _field(column)
+def _own_spread(column: Column, scan: Scan) -> Spread:
+    """What the statistics say of a column, whatever the query joins it to."""
+    field, spreads = _field(column), _spreads_by_table.setdefault(scan.table, {})
+    if field not in spreads:
+        distinct, statistics = _distinct(field, scan.table), field.statistics
+        extent = whole_extent(statistics) if field.type.family is Family.INTEGER else None
+        spreads[field] = Spread(distinct, distinct, CommonValues.of(statistics), extent)
+    return spreads[field]
+
+
+def _distinct(field: Field, table: Table) -> float:
     rows = max(1.0, table.rows)
     distinct = min(field.statistics.distinct or rows**0.75 + 9, _room(field, rows))
     for key in table.keys:

@@ -47,10 +47,13 @@ class Estimate:
     rows: float
     spreads: dict[Column, Spread]
 
-    @recursive
     def spread(self, scalar: Scalar) -> Spread:
         if type(scalar) is Column:
             return self.spreads.get(scalar) or Spread(self.rows, self.rows)
+        return self._computed_spread(scalar)
+
+    @recursive
+    def _computed_spread(self, scalar: Scalar) -> Spread:
         if is_bounds(scalar):
             return Spread(1.0, 1.0)
         if _casts_integer(scalar):
