@@ -187,10 +187,13 @@ def test_a_dump_holds_what_a_sample_answered_and_none_of_its_rows(urls, engine, 
 
 
 def test_postgres_is_sampled_once_and_only_when_statistics_will_not_do(urls, monkeypatch):
-    sent, copy = [], PostgresConnection.copy
-    monkeypatch.setattr(
-        PostgresConnection, "copy", lambda *call: sent.append(call[1]) or copy(*call)
-    )
+    sent, send = [], PostgresConnection.send
+
+    def noting(connection, script):
+        sent.extend(re.findall(r"COPY \(.*? TO STDOUT", script))
+        send(connection, script)
+
+    monkeypatch.setattr(PostgresConnection, "send", noting)
     with thalweg.connect({"forum": urls["postgres"]}) as db:
         db.explain("FROM forum.posts")
         looked_up = len(sent)  # the server's count of changes may be behind its ANALYZE
@@ -220,8 +223,8 @@ def test_a_sample_calls_no_function_of_the_users_and_survives_a_failing_cast(url
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_busiest_rows_are_fetched_once_and_not_for_a_lookup(urls, engine, monkeypatch):
-    fetches, fetched = [], key_rows._fetched
-    monkeypatch.setattr(key_rows, "_fetched", lambda *a: fetches.append(a) or fetched(*a))
+    fetches, fetched = [], key_rows.KeyRows.keep
+    monkeypatch.setattr(key_rows.KeyRows, "keep", lambda *a: fetches.append(a) or fetched(*a))
     joined = "forum.users u JOIN forum.posts p ON p.user_id = u.id"
     with thalweg.connect({"forum": urls[engine]}) as db:
         estimate(db, joined)

@@ -18,7 +18,8 @@ NASTY = ["it's", 'a"b', "back\\", "\\'", "100%", "%s", "{0}", "'; DROP TABLE t; 
 
 def with_room(db, values):
     engine = db.catalog.engines["db"]
-    vars(engine)["profile"] = replace(engine.profile, max_shipped_values=values)
+    profile = replace(engine.profile, max_shipped_values=values)
+    engine.__class__ = type("Cramped", (type(engine),), {"profile": profile})
 
 
 def test_nothing_writes_even_for_an_administrator(database, connect):

@@ -44,6 +44,9 @@ class Resolved(NamedTuple):
 
 
 class Catalog(Protocol):
+    def look_ahead(self, statement: Statement) -> None:
+        """Called first, so that tables which `resolve` would ask for one by one come together."""
+
     def resolve(self, reference: Reference) -> Resolved | None:
         """None if only the databases can tell. Raises `QueryError` if the name is unknown."""
 
@@ -69,6 +72,7 @@ class Resolution:
     def __init__(self, statement: Statement, catalog: Catalog) -> None:
         self.statement = statement
         self.catalog = catalog
+        catalog.look_ahead(statement)
         meanings: dict[_Key, Resolved | None] = {}
         in_databases: list[Reference] = []
         naming_rowid: list[Reference] = []

@@ -33,6 +33,8 @@ from thalweg.optimizer.adapting.replanner import PlanAdapter, Problem
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.costs import EagerCosts
 from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.estimates.fetching import fetch_samples
+from thalweg.optimizer.estimates.filters import Samples
 from thalweg.optimizer.normalize import normalize
 from thalweg.optimizer.physical import Enforcers, ordered_traits, to_step
 from thalweg.optimizer.rules import FOR_OWN_RULES, RULES
@@ -69,12 +71,12 @@ class Optimization:
         for cluster in sites.clusters:  # now, so that the search waits for no network
             for scan in (node for node in walk(relation) if isinstance(node, Scan)):
                 sites.mirrored(cluster, scan)
-        estimate = Estimator(sites.engines, relation, settings.lessons.sizes, settings.samples)
+        estimate = _estimated(relation, sites.engines, settings, settings.samples)
+        is_running = settings.samples is not None  # and so may hold a source's only connection
+        if not is_running and fetch_samples(estimate, relation, sites.engines):
+            estimate = _estimated(relation, sites.engines, settings, estimate.samples)
         while_running = replace(settings, samples=estimate.samples.settled())
         self.problem = Problem(query, engines, while_running, _solve)
-        for buffer, contents in settings.buffers.items():
-            estimate.declare(buffer, contents)
-        estimate(relation)  # from the top, so that each buffer is sized before it is read
         costs = (EagerCosts if sites.eager else settings.cost_model)(sites.engines, estimate)
         costs.fit(settings.lessons)
         self.context = Context(
@@ -194,6 +196,16 @@ class Optimization:
                 limit = max(KEY_SURPRISE * expected, USEFUL_KEY_SHARE * values)
                 limits[filter.key_set] = max(int(limit), ALWAYS_FEW_KEYS)
         return limits
+
+
+def _estimated(
+    relation: Relation, engines: Mapping[str, Engine], settings: Settings, samples: Samples | None
+) -> Estimator:
+    estimate = Estimator(engines, relation, settings.lessons.sizes, samples)
+    for buffer, contents in settings.buffers.items():
+        estimate.declare(buffer, contents)
+    estimate(relation)  # from the top, so that each buffer is sized before it is read
+    return estimate
 
 
 def _solve(query: Query, engines: Mapping[str, Engine], settings: Settings) -> PhysicalPlan:

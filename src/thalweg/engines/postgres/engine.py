@@ -8,20 +8,25 @@ from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 from thalweg.algebra.tables import Table
-from thalweg.engines.interface import CostProfile, Snapshot, SourceOptions
+from thalweg.engines.interface import CostProfile, Snapshot, SourceOptions, TableName, WantedSample
 from thalweg.engines.postgres.catalog.catalog import PostgresCatalog
-from thalweg.engines.postgres.catalog.distinct_counts import with_distinct_counts
+from thalweg.engines.postgres.catalog.distinct_counts import occurrences, with_distinct_counts
 from thalweg.engines.postgres.catalog.fields import PostgresField, StoredType
-from thalweg.engines.postgres.catalog.tables import PostgresTable, usual_field
+from thalweg.engines.postgres.catalog.tables import Json, PostgresTable, usual_field
 from thalweg.engines.postgres.dialect.case_folding import ServerFolding
 from thalweg.engines.postgres.dialect.dialect import AsciiDialect, PostgresDialect
+from thalweg.engines.postgres.driver.questions import Inquiry
 from thalweg.engines.postgres.driver.server import Server
-from thalweg.engines.postgres.fetching.sampling import row_sample, with_fresh_statistics
+from thalweg.engines.postgres.fetching.sampling import few_rows, row_sample, with_fresh_statistics
 from thalweg.engines.postgres.fetching.snapshot import PostgresSnapshot
-from thalweg.engines.postgres.profile import WORK, measure
+from thalweg.engines.postgres.profile import WORK, measured
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.catalog.row_sample import RowSample
-from thalweg.engines.sql.engine import LOOPBACK_BANDWIDTH, LOOPBACK_LATENCY, Variant
+from thalweg.engines.sql.driver.inquiries import both, succeeded, together
+from thalweg.engines.sql.driver.link import LOOPBACK_BANDWIDTH, LOOPBACK_LATENCY
+from thalweg.engines.sql.engine import Variant
+from thalweg.engines.sql.key_rows import KeyRequest
+from thalweg.errors import Error
 from thalweg.lazy import lazy_property
 
 _ON_LOOPBACK = replace(WORK, workers=2, latency=LOOPBACK_LATENCY, bandwidth=LOOPBACK_BANDWIDTH)
@@ -44,12 +49,17 @@ class PostgresEngine(CachingEngine):
 
     @lazy_property
     def dialect(self) -> PostgresDialect:
-        make = PostgresDialect if self._server.facts.unicode else AsciiDialect
-        return make(self.options.time_zone, self._folding)
+        facts = self._server.facts
+        make = PostgresDialect if facts.unicode else AsciiDialect
+        return make(self.options.time_zone, self._folding, facts.version)
 
-    @lazy_property
+    @property
     def profile(self) -> CostProfile:
-        return measure(self._server, self.options.max_connections)
+        return measured(self._server, self.options.max_connections)
+
+    @property
+    def has_measured_link(self) -> bool:
+        return self._server.link.is_tried
 
     def in_time_zone(self, time_zone: str) -> PostgresEngine:
         other = self._copy_for_time_zone(time_zone)
@@ -57,22 +67,51 @@ class PostgresEngine(CachingEngine):
         other._catalog = PostgresCatalog(other._server, self.options.types, self.scales)
         return other
 
-    def look_up(self, name: str, schema: str | None) -> Table | None:
-        table = self._catalog.table(name, schema)
-        # All that the search will ask of the server is found out here.
-        if table is not None and self._server.facts.unicode:
-            for field in table.fields:
-                if isinstance(field, PostgresField) and field.lookups:
-                    self._folding.learn(self._server, field)
-        table = table and with_fresh_statistics(self._server, table)
-        return table and with_distinct_counts(self._server, table)
+    def look_up_all(self, names: Sequence[TableName]) -> Mapping[TableName, Table | Error]:
+        """In three round trips at most: entries of the catalog, plans, and fresh statistics."""
+        return self._server.ask(self._tables_named(names))
+
+    def _tables_named(self, names: Sequence[TableName]) -> Inquiry[dict[TableName, Table | Error]]:
+        entries = yield from self._catalog.entries(names)
+        tables = yield from together([self._table(*named) for named in entries.items()])
+        return dict(zip(entries, tables, strict=True))
+
+    def _table(self, name: TableName, entry: Json | Error) -> Inquiry[Table]:
+        """All that the search will ask of the server is found out here."""
+        table = yield from self._catalog.table(name, succeeded(entry))
+        facts = yield from self._server.known_facts()
+        folded = [f for f in table.fields if isinstance(f, PostgresField) and facts.unicode]
+        statistics = both(with_fresh_statistics(table), occurrences(table))
+        (table, counted), _ = yield from both(statistics, self._folding.learn(folded))
+        return with_distinct_counts(table, counted)
 
     def sample(self, table: Table) -> RowSample | None:
-        """The server has statistics of its own, so this waits for a query that needs more."""
+        return super().sample(table) or self._samples.get(table)
+
+    def lacks(self, sample: WantedSample) -> bool:
+        """The server has statistics of its own, so a sample waits for a query that needs more."""
+        table, keys = sample
+        if keys is not None:
+            return super().lacks(sample)
         assert isinstance(table, PostgresTable)
-        if table not in self._samples:
-            self._samples[table] = table.sample or row_sample(self._server, table)
-        return self._samples[table]
+        return table.sampling is not None and table.sample is None and table not in self._samples
+
+    def fetch_samples(self, samples: Sequence[WantedSample]) -> None:
+        """In one round trip."""
+        inquiries = [
+            self._server.link.trial(),
+            *(self._keep_sample(table) for table, keys in samples if keys is None),
+            *map(self._keep_key_rows, self.key_rows.requests(self, samples)),
+        ]
+        for outcome in self._server.ask(together(inquiries)):
+            succeeded(outcome)
+
+    def _keep_sample(self, table: Table) -> Inquiry[None]:
+        assert isinstance(table, PostgresTable)
+        self._samples[table] = yield from row_sample(table)
+
+    def _keep_key_rows(self, asked: KeyRequest) -> Inquiry[None]:
+        self.key_rows.keep(asked, (yield from few_rows(asked.request, self.dialect, self.name)))
 
     def table_names(self) -> list[tuple[str | None, str]]:
         return self._catalog.table_names()

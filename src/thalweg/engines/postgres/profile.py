@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 from thalweg.engines.interface import CostProfile
 from thalweg.engines.postgres.driver.server import Server
-from thalweg.engines.sql.driver.link_speed import measure_bandwidth, measure_latency
 
 # Measured on PostgreSQL 15, with its tables in memory.
 WORK = CostProfile(
@@ -30,17 +30,13 @@ WORK = CostProfile(
     ship_value=4e-7,
     partition=6e-5,
 )
-_TRIALS = {  # by their bytes. The last outlasts the burst that a link allows
-    rows << 15: f"SELECT repeat(repeat('x', 1024), 32) FROM generate_series(1, {rows})"
-    for rows in (1, 8, 64)
-}
-_LONG_ENOUGH = 0.02  # seconds, beyond the round trips that TCP takes to get up to speed
 
 
-def measure(server: Server, max_connections: int) -> CostProfile:
+def measured(server: Server, max_connections: int) -> CostProfile:
     workers = min(max_connections, max(server.facts.helpers + 1, 2))
-    with server.borrow() as connection:
-        run = connection.execute
-        latency = measure_latency(run)
-        bandwidth = measure_bandwidth(run, latency, _TRIALS, _LONG_ENOUGH + 4 * latency)
+    return _profile(workers, server.link.latency, server.link.bandwidth)
+
+
+@lru_cache(maxsize=64)
+def _profile(workers: int, latency: float, bandwidth: float) -> CostProfile:
     return replace(WORK, workers=workers, latency=latency, bandwidth=bandwidth)

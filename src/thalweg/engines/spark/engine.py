@@ -20,7 +20,8 @@ from thalweg.engines.spark.dialect.dialect import SparkDialect
 from thalweg.engines.spark.driver.address import require_url
 from thalweg.engines.spark.snapshot import SparkSnapshot
 from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.engine import LOOPBACK_LATENCY, Variant
+from thalweg.engines.sql.driver.link import LOOPBACK_LATENCY
+from thalweg.engines.sql.engine import Variant
 from thalweg.engines.sql.quoting import as_subquery, backquoted
 from thalweg.engines.visibility import seen_as
 from thalweg.errors import DataError, QueryError, SourceError

@@ -7,14 +7,21 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from typing import Self
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakSet
 
 from thalweg.algebra.relations import Scan
 from thalweg.algebra.scalars import Scalar
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import sql_type
 from thalweg.cancellation import Cancellation
-from thalweg.engines.interface import KeyValues, Rescaled, Resized, SourceOptions, TableName
+from thalweg.engines.interface import (
+    KeyValues,
+    Rescaled,
+    Resized,
+    SourceOptions,
+    TableName,
+    WantedSample,
+)
 from thalweg.engines.sql.catalog.conversion_errors import ConversionError, conversion_error
 from thalweg.engines.sql.catalog.inferred_scales import InferredScales
 from thalweg.engines.sql.catalog.row_sample import RowSample
@@ -33,10 +40,10 @@ class CachingEngine(SqlEngine):
     def __init__(self, name: str, options: SourceOptions | None) -> None:
         super().__init__(name)
         self.options = options or SourceOptions()
-        self._tables: dict[tuple[str | None, str], Table] = {}
+        self._tables: dict[TableName, Table] = {}
         self.scales = InferredScales()
         self._told_of_sizes: WeakSet[Cancellation] = WeakSet()
-        self._key_rows: WeakKeyDictionary[Field, KeyRows] = WeakKeyDictionary()
+        self.key_rows = KeyRows()
 
     def look_up(self, name: str, schema: str | None) -> Table | None:
         """Ask the source about one table. An engine has this, or its own `look_up_all`."""
@@ -58,19 +65,25 @@ class CachingEngine(SqlEngine):
         unknown = [name for name in dict.fromkeys(names) if name not in found]
         if not unknown:
             return found
-        failures = []
-        for name, table in self.look_up_all(unknown).items():
-            if isinstance(table, Error):
-                failures.append(table)
-            elif table is not None:
-                require_declared_columns(self.options.types, table, _names(table, *name))
-                found[name] = self._tables.setdefault(name, table)
+        failures: list[Error] = []
+        for name, outcome in self.look_up_all(unknown).items():
+            if isinstance(outcome, Error):
+                failures.append(outcome)
+            elif outcome is not None:
+                require_declared_columns(self.options.types, outcome, _names(outcome, *name))
+                found[name] = self._tables.setdefault(name, outcome)
         if failures:
             raise failures[0]
         return found
 
     def sample(self, table: Table) -> RowSample | None:
         return table.sample if isinstance(table, StoredTable) else None
+
+    def lacks(self, sample: WantedSample) -> bool:
+        return sample.keys is not None and self.key_rows.lacks(sample.keys)
+
+    def fetch_samples(self, samples: Sequence[WantedSample]) -> None:
+        self.key_rows.fetch(self, self.key_rows.requests(self, samples))
 
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
         sample = self.sample(scan.table)
@@ -79,14 +92,10 @@ class CachingEngine(SqlEngine):
     def rows_pass(
         self, scan: Scan, predicates: Iterable[Scalar], rows: KeyValues
     ) -> Sequence[bool] | None:
-        key = rows.key.field
-        if key is None or not scan.owns_columns:
+        known = self.key_rows.rows(rows)
+        if known is None or not scan.owns_columns:
             return None
-        known = self._key_rows.get(key, KeyRows()).including(self, scan.table, key, rows.values)
-        self._key_rows[key] = known
-        if known.rows is None:
-            return None
-        passing = known.rows.passing(rows.key, tuple(predicates), self.options.time_zone)
+        passing = known.passing(rows.key, tuple(predicates), self.options.time_zone)
         return None if passing is None else [value in passing for value in rows.values]
 
     def _copy_for_time_zone(self, time_zone: str) -> Self:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
@@ -13,7 +14,7 @@ from thalweg.algebra.scalars import Column, Literal, predicate
 from thalweg.algebra.tables import Field, Table
 from thalweg.algebra.types import Family
 from thalweg.cancellation import current
-from thalweg.engines.interface import Engine, Request, Unshippable
+from thalweg.engines.interface import Engine, KeyValues, Request, Unshippable, WantedSample
 from thalweg.engines.sql.catalog.row_sample import RowSample
 from thalweg.engines.sql.catalog.tables import StoredField
 from thalweg.errors import DataError, StaleCatalog
@@ -26,38 +27,84 @@ _FIXED_WIDTH = (
 )
 
 
-class KeyRows(NamedTuple):
+class KeyRequest(NamedTuple):
+    table: Table
+    key: Field
+    values: frozenset[Any]
+    request: Request
+
+
+class _Fetched(NamedTuple):
     values: frozenset[Any] = frozenset()  # that were asked for
     rows: RowSample | None = None
 
-    def including(
-        self, engine: Engine, table: Table, key: Field, wanted: Collection[Any]
-    ) -> KeyRows:
+
+class KeyRows:
+    """Those of one source."""
+
+    def __init__(self) -> None:
+        self._by_key: WeakKeyDictionary[Field, _Fetched] = WeakKeyDictionary()
+
+    def lacks(self, keys: KeyValues) -> bool:
+        key = keys.key.field
+        return key is not None and not self._known(key).values.issuperset(keys.values)
+
+    def rows(self, keys: KeyValues) -> RowSample | None:
+        key = keys.key.field
+        return None if key is None or self.lacks(keys) else self._known(key).rows
+
+    def requests(self, engine: Engine, samples: Iterable[WantedSample]) -> list[KeyRequest]:
         """Earlier keys are kept too, so that queries which take turns ask only once each."""
-        if self.values.issuperset(wanted):
-            return self
-        values = self.values.union(wanted) if len(self.values) < _MOST_KEYS else frozenset(wanted)
-        return KeyRows(values, _fetched(engine, table, key, sorted(values)))
+        wanted: dict[tuple[Table, Field], frozenset[Any]] = {}
+        for table, keys in samples:
+            if keys is not None and (key := keys.key.field) is not None:
+                known = self._known(key).values
+                earlier = known if len(known) < _MOST_KEYS else frozenset()
+                wanted[table, key] = wanted.get((table, key), earlier).union(keys.values)
+        requests = []
+        for (table, key), values in wanted.items():
+            if request := _request(engine, table, key, sorted(values)):
+                requests.append(KeyRequest(table, key, values, request))
+            else:
+                self._by_key[key] = _Fetched(values)
+        return requests
+
+    def keep(self, asked: KeyRequest, arrays: Sequence[pa.Array] | None) -> None:
+        """With None, they could not be had, and are not asked for again."""
+        names = [column.name for column in asked.request.columns]
+        rows = None if arrays is None else RowSample(dict(zip(names, arrays, strict=True)), False)
+        self._by_key[asked.key] = _Fetched(asked.values, rows)
+
+    def fetch(self, engine: Engine, requests: Sequence[KeyRequest]) -> None:
+        """On one snapshot. A failure ends that, so the remaining requests get another."""
+        pending = list(requests)
+        while pending:
+            snapshot = engine.snapshot([asked.table for asked in pending])
+            try:
+                with closing(snapshot), current().on_cancel(snapshot.cancel):
+                    snapshot.verify()
+                    while pending:
+                        fetch = snapshot.fetch(pending[-1].request)
+                        batches = [batch for part in fetch.parts for batch in part.batches()]
+                        columns = pa.Table.from_batches(batches, fetch.schema).columns
+                        self.keep(pending.pop(), columns)
+            except StaleCatalog:
+                raise
+            except (DataError, Unshippable):  # the query itself may read no such value
+                self.keep(pending.pop(), None)
+
+    def _known(self, key: Field) -> _Fetched:
+        return self._by_key.get(key, _Fetched())
 
 
-def _fetched(engine: Engine, table: Table, key: Field, values: list[Any]) -> RowSample | None:
+def _request(engine: Engine, table: Table, key: Field, values: list[Any]) -> Request | None:
+    """None unless an index finds the rows."""
     fields = [key, *(field for field in table.fields if field is not key and _is_small(field))]
     columns = tuple(Column(field.name, field.type, field) for field in fields)
     condition = predicate("in", columns[0], *(Literal(value, key.type) for value in values))
-    scan = Scan(table, columns, (condition,))
     if not (engine.indexed(table, columns[0]) and engine.evaluates(condition)):
         return None
-    try:
-        with closing(engine.snapshot([table])) as snapshot, current().on_cancel(snapshot.cancel):
-            snapshot.verify()
-            fetch = snapshot.fetch(Request(scan, columns, rows=len(values)))
-            batches = [batch for part in fetch.parts for batch in part.batches()]
-    except StaleCatalog:
-        raise
-    except (DataError, Unshippable):  # the query itself may read no such value
-        return None
-    arrays = pa.Table.from_batches(batches, fetch.schema).columns
-    return RowSample({f.name: array for f, array in zip(fields, arrays, strict=True)}, False)
+    return Request(Scan(table, columns, (condition,)), columns, rows=len(values))
 
 
 def _is_small(field: Field) -> bool:

@@ -10,12 +10,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import islice
+from math import prod
 from typing import Any
 
 from thalweg.algebra.relations import Scan
 from thalweg.algebra.scalars import Call, Column, Literal, Predicates, Recheck, Scalar, columns_of
 from thalweg.algebra.tables import LOCAL, Table
-from thalweg.engines.interface import Engine, KeyValues
+from thalweg.engines.interface import Engine, KeyValues, WantedSample
 from thalweg.optimizer.estimates.estimate import damped_product
 from thalweg.optimizer.estimates.selectivity import well_known
 from thalweg.optimizer.tuning import ROUGHLY_SAMPLED_SHARE, SAMPLE_RESOLUTION
@@ -47,6 +48,14 @@ class Samples:
         self._shares: dict[tuple[Table, Predicates], float | None] = {}
         self._passes: dict[tuple[Column, Predicates], dict[Any, bool] | None] = {}
         self._asks_sources = True
+        # What the sources have yet to fetch, and by what factor the guesses may be too low for it.
+        self.wanted: dict[WantedSample, None] = {}
+        self._guesses: dict[tuple[Table, Predicates], float] = {}
+        self._doubts: dict[tuple[Table, Predicates], float] = {}
+
+    @property
+    def doubt(self) -> float:
+        return prod(self._doubts.values())
 
     def settled(self) -> Samples:
         """The answers so far, for a running query, which may hold a source's only connection."""
@@ -60,6 +69,7 @@ class Samples:
         """`shares` has what the statistics say of each entry of `by_column`."""
         guess = damped_share([*shares.values()])
         conditions = _listed(by_column)
+        self._guesses[scan.table, conditions] = guess
         all_known = all(map(well_known, conditions))
         if all_known and len(columns_of(conditions)) < 2:
             return guess
@@ -69,6 +79,8 @@ class Samples:
         is_remote = scan.table.engine != LOCAL
         is_too_rare = known_share < SAMPLE_RESOLUTION or is_lookup(scan, shares)
         if is_too_rare and (is_remote or all_known):
+            return guess
+        if self._is_wanted(WantedSample(scan.table), scan, conditions, known_share):
             return guess
         if (sampled := self._sampled(scan, conditions)) is None:
             return guess
@@ -90,12 +102,25 @@ class Samples:
         """
         conditions = _listed(by_column)
         question = keys.key, conditions
+        if conditions and self._is_wanted(WantedSample(scan.table, keys), scan, conditions, 1.0):
+            return None
         if question not in self._passes:
             engine = self._engines[scan.table.engine]
             can_try = bool(conditions) and self._may_ask(scan) and _can_try(scan, conditions)
             found = engine.rows_pass(scan, conditions, keys) if can_try else None
             self._passes[question] = dict(zip(keys.values, found, strict=False)) if found else None
         return self._passes[question]
+
+    def _is_wanted(
+        self, sample: WantedSample, scan: Scan, conditions: Predicates, most: float
+    ) -> bool:
+        """Take note if the source lacks it. The share that passes may be up to `most`."""
+        if not (self._engines[scan.table.engine].lacks(sample) and _can_try(scan, conditions)):
+            return False
+        self.wanted[sample] = None
+        guess = self._guesses.get((scan.table, conditions), 0.0)
+        self._doubts[scan.table, conditions] = max(most / max(guess, _NO_ROWS), 1.0)
+        return True
 
     def _may_ask(self, scan: Scan) -> bool:
         return self._asks_sources or scan.table.engine == LOCAL

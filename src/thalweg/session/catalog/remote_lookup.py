@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from time import monotonic
 from typing import NamedTuple
@@ -41,13 +41,16 @@ class RemoteLookup:
     def tables(self, name: RemoteName) -> dict[str, Table]:
         """By database. One that cannot be reached is an error only if no other has the table."""
         found = self._found(name)
-        for key, failure in self._failures.items():
-            if not found and name.database in (key, None):
-                raise failure
+        for key in () if found else self._databases_of(name):
+            if key in self._failures:
+                raise self._failures[key]
         return found
 
+    def _databases_of(self, name: RemoteName) -> Iterable[str]:
+        return self._databases if name.database is None else [name.database]
+
     def _found(self, name: RemoteName) -> dict[str, Table]:
-        keys = self._databases if name.database is None else [name.database]
+        keys = self._databases_of(name)
         return {key: table for key in keys if (table := self._answers.get((key, name.table)))}
 
     def _first_names(self, key: str, names: Sequence[RemoteName]) -> list[TableName]:

@@ -27,6 +27,7 @@ from thalweg.session.catalog.remote_lookup import RemoteLookup, RemoteName
 from thalweg.session.catalog.session_views import SessionViews
 from thalweg.session.catalog.shadows import Shadows
 from thalweg.session.catalog.shared_catalog import SharedCatalog
+from thalweg.session.catalog.view_stores import DeferredView
 
 Rows = Callable[[str], list[tuple[Any, ...]]]
 
@@ -167,6 +168,40 @@ class SessionCatalog:
         return other
 
     # Names
+
+    def look_ahead(self, statement: Statement) -> None:
+        """Each deferred view would look up its own tables as it is defined."""
+        named = (self.views.peek(reference.parts[-1]) for reference in statement.references)
+        if not any(isinstance(view, DeferredView) for view in named):
+            return
+        try:
+            names = self._remote_names(statement)
+            lookup = RemoteLookup(self.shared, self.local_session.time_zone, list(names))
+        except (QueryError, SourceError):  # it is raised again where the view can be blamed
+            return
+        for name, naming_view in names.items():  # one that is down is not waited for a second time
+            with naming_view.blaming() if naming_view else nullcontext():
+                lookup.tables(name)
+
+    def _remote_names(self, statement: Statement) -> dict[RemoteName, DeferredView | None]:
+        """Each with the deferred view that first names it, if any."""
+        names: dict[RemoteName, DeferredView | None] = {}
+        pending: list[tuple[Statement, DeferredView | None]] = [(statement, None)]
+        seen: set[str] = set()
+        while pending:
+            query, naming_view = pending.pop()
+            for reference in query.references:
+                *path, name = reference.parts
+                is_remote = bool(path) and path[0].lower() in self.shared.databases
+                view = None if is_remote else self.views.peek(name)
+                if reference.native_sql is not None or (view and name.lower() in seen):
+                    continue
+                if view is not None:
+                    seen.add(name.lower())
+                    pending.append((view.query, view if isinstance(view, DeferredView) else None))
+                elif self.resolve(reference) is None:
+                    names.setdefault(_remote_name(reference), naming_view)
+        return names
 
     def resolve(self, reference: Reference) -> Resolved | None:
         *path, name = reference.parts

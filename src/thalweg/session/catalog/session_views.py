@@ -14,6 +14,7 @@ from thalweg.session.catalog.shadows import run
 from thalweg.session.catalog.shared_catalog import SharedCatalog
 from thalweg.session.catalog.view_stores import (
     CheckedView,
+    DeferredView,
     UncommittedViews,
     ViewStore,
     view_heading,
@@ -32,6 +33,10 @@ class SessionViews:
     @property
     def names(self) -> list[str]:
         return self.temporary.names + self.shared.names
+
+    def peek(self, name: str) -> View | DeferredView | None:
+        """The committed view of that name, as it is."""
+        return self._temporary_store.peek(name) or self._shared_store.peek(name)
 
     def is_being_defined(self, name: str) -> bool:
         stores = self._temporary_store, self._shared_store

@@ -12,7 +12,7 @@ from threading import RLock
 from typing import NamedTuple
 
 from thalweg.algebra.spelling import quote
-from thalweg.binder import View
+from thalweg.binder import Statement, View, parse
 from thalweg.cancellation import holding
 from thalweg.engines.duckdb.explicit_transaction import ExplicitTransaction
 from thalweg.engines.duckdb.instance import MEMORY
@@ -31,6 +31,12 @@ class DeferredView(NamedTuple):
     @classmethod
     def of(cls, view: View) -> DeferredView:
         return cls(view.name, f"CREATE VIEW {view_heading(view)} AS {view.query.text}")
+
+    @property
+    def query(self) -> Statement:
+        clauses = parse(self.sql)[0].view
+        assert clauses is not None
+        return parse(clauses.query)[0]
 
 
 class CheckedView(NamedTuple):
@@ -68,6 +74,10 @@ class ViewStore:
     @property
     def names(self) -> list[str]:
         return [view.name for view in list(self._views.values())]
+
+    def peek(self, name: str) -> View | DeferredView | None:
+        """Unlike `get`, it defines nothing."""
+        return self._views.get(name.lower())
 
     def is_being_defined(self, name: str) -> bool:
         return name.lower() in self._being_defined

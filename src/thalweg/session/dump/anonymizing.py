@@ -133,6 +133,9 @@ class _RewrittenCatalog:
         self._natives = natives
         self.views = views
 
+    def look_ahead(self, statement: Statement) -> None:
+        """Every name is known."""
+
     def resolve(self, reference: Reference) -> Resolved:
         if reference.native_sql:
             reference = reference._replace(native_sql=self._natives[reference.native_sql])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from thalweg.algebra.spelling import quote
+from thalweg.engines.interface import TableName
 from thalweg.engines.postgres.catalog.fields import UNKNOWN_COLLATION
 from thalweg.engines.postgres.literals import string
 
@@ -51,15 +52,19 @@ SELECT json_agg((
 FROM chain)"""
 
 
-def fingerprint(oid: str, name: str, schema: str | None, enums: str) -> str:
-    """Text that changes with anything about a table that a plan may rely on.
+def written(name: TableName) -> str:
+    """A constant that holds a name as a query wrote it."""
+    return string(".".join(quote(part) for part in (name.schema, name.name) if part is not None))
+
+
+def fingerprint(oid: str, written: str, is_bare: str, enums: str) -> str:
+    """Text that changes with anything about a table that a plan may rely on. It takes SQL.
 
     A catalog row's `xmin` changes with any edit of it. The name must also lead to the same table.
     """
-    asked = ".".join(quote(part) for part in (schema, name) if part is not None)
     return f"""(SELECT md5(concat_ws('/',
   relname, relnamespace, relacl, relrowsecurity, relhassubclass AND relkind = 'r',
-  to_regclass({string(asked)})::oid, {"NULL" if schema else "pg_table_is_visible(f.oid)"},
+  to_regclass({written})::oid, CASE WHEN {is_bare} THEN pg_table_is_visible(f.oid) END,
   ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = f.oid AND attnum > 0 ORDER BY attnum),
   ARRAY(SELECT (indexrelid, indisvalid) FROM pg_index WHERE indrelid = f.oid ORDER BY indexrelid),
   {enums})) FROM pg_class f WHERE f.oid = {oid})"""
@@ -170,24 +175,44 @@ SELECT json_object_agg(attname, json_build_object(
 FROM pg_stats WHERE schemaname = n.nspname AND tablename = c.relname)"""
 
 
-def table(name: str, schema: str | None) -> str:
-    """All about a table, as one JSON value or no row. The exact spelling of a name comes first."""
-    if schema is None:
-        within = "n.nspname = ANY(current_schemas(false))"
-        order = "array_position(current_schemas(false), n.nspname)"
-    else:
-        within = f'lower(n.nspname::text) = lower({string(schema)} COLLATE "C")'
-        order = f"n.nspname <> {string(schema)}::text, n.oid"
-    exact, folded = (
-        f"(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
-        f" WHERE {named} AND {within} AND {_READABLE} ORDER BY {order}, c.oid LIMIT 1)"
-        for named in (
-            f"c.relname = {string(name)}::text",
-            f'lower(c.relname::text) = lower({string(name)} COLLATE "C")',
-        )
+def _first_table(is_named: str) -> str:
+    """The one that the `wanted` name leads to. A schema's exact spelling comes first."""
+    return f"""(
+  SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE {is_named} AND {_READABLE} AND CASE WHEN wanted.schema IS NULL
+    THEN n.nspname = ANY(current_schemas(false))
+    ELSE lower(n.nspname::text) = lower(wanted.schema) END
+  ORDER BY n.nspname <> wanted.schema,
+    CASE WHEN wanted.schema IS NULL THEN array_position(current_schemas(false), n.nspname) END,
+    n.oid, c.oid LIMIT 1)"""
+
+
+# Only its plan tells which of a materialized view's numerics are inexact.
+_MATERIALIZED_QUERY = """CASE WHEN c.relkind = 'm' THEN (
+  SELECT rtrim(pg_get_viewdef(attrelid), ';') FROM pg_attribute
+  WHERE attrelid = c.oid AND atttypid = 'pg_catalog.numeric'::regtype AND atttypmod < 0
+  LIMIT 1) END"""
+
+
+def tables(names: Sequence[TableName]) -> str:
+    """For each name that has a table, its position and all about the table, as JSON.
+
+    The server plans it once for all of them. The exact spelling of a name comes first.
+    """
+    rows = ", ".join(
+        f"({position}, {string(name.name)}, "
+        f"{'NULL' if name.schema is None else string(name.schema)}, {written(name)})"
+        for position, name in enumerate(names)
     )
     return f"""
-SELECT json_build_object(
+WITH named AS MATERIALIZED (
+  SELECT position, written, schema IS NULL AS is_bare, coalesce(
+    {_first_table("c.relname = wanted.name")},
+    {_first_table("lower(c.relname::text) = lower(wanted.name)")}) AS oid
+  FROM (
+    SELECT position, name::text COLLATE "C", schema::text COLLATE "C", written
+    FROM (VALUES {rows}) AS v (position, name, schema, written)) AS wanted)
+SELECT position, (SELECT json_build_object(
   'oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname, 'kind', c.relkind,
   'inherited', c.relhassubclass, 'whole', has_table_privilege(c.oid, 'SELECT'),
   'secured', row_security_active(c.oid), 'tuples', c.reltuples, 'counted_pages', c.relpages,
@@ -202,14 +227,11 @@ SELECT json_build_object(
   'numbers', ARRAY(
     SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
     ORDER BY attnum),
-  'fingerprint', {fingerprint("c.oid", name, schema, enum_labels(_ENUMS))},
+  'fingerprint', {fingerprint("c.oid", "named.written", "named.is_bare", enum_labels(_ENUMS))},
+  'query', {_MATERIALIZED_QUERY},
   'columns', {_COLUMNS}, 'indexes', {_INDEXES}, 'statistics', {_STATISTICS})::text
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.oid = coalesce({exact}, {folded})"""
-
-
-def view_query(oid: int) -> str:
-    return f"SELECT rtrim(pg_get_viewdef({oid}::oid), ';')"
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = named.oid)
+FROM named WHERE oid IS NOT NULL"""
 
 
 def pages(oid: str) -> str:

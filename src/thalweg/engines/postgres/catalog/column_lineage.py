@@ -3,55 +3,39 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from thalweg.algebra.spelling import quote
-from thalweg.engines.postgres.catalog import catalog_sql
 from thalweg.engines.postgres.catalog.inexact_expressions import is_inexact
 from thalweg.engines.postgres.catalog.tables import Json
-from thalweg.engines.postgres.driver.connection import PostgresConnection
+from thalweg.engines.postgres.driver.questions import Inquiry, Question
+from thalweg.engines.sql.driver.inquiries import asking
 
 _EXPLAIN = "EXPLAIN (VERBOSE, FORMAT JSON)"
 _ALIAS = "thalweg_query"  # tells our own subquery from those within it
 
 
-def mark_foreign(
-    connection: PostgresConnection, reference: str, columns: Sequence[Json]
-) -> list[Json]:
-    """The columns, each marked with whether it may be `foreign`."""
-    listed = ", ".join(quote(column["name"]) for column in columns)
-    explained = connection.value(f"{_EXPLAIN} SELECT {listed} FROM {reference} AS t", (reference,))
-    foreign = any(node["Node Type"] == "Foreign Scan" for node in _nodes(_root(explained)))
-    return [{**column, "foreign": foreign} for column in columns]
+def plan(reference: str, names: Iterable[str]) -> Inquiry[Json]:
+    """The server's plan for reading these columns of a FROM item."""
+    explain = f"{_EXPLAIN} SELECT {', '.join(map(quote, names))} FROM {reference} AS t"
+    return _root((yield from asking(Question(explain, (reference,)))).value())
 
 
-def mark_inexact(connection: PostgresConnection, query: str, columns: Sequence[Json]) -> list[Json]:
-    """The columns of a FROM item, each marked with whether it is certainly an `inexact` numeric.
+def reads_foreign_table(plan: Json) -> bool:
+    return any(node["Node Type"] == "Foreign Scan" for node in _nodes(plan))
+
+
+def inexact_columns(query: str, columns: Sequence[Json]) -> Inquiry[set[str]]:
+    """The names of those columns of a FROM item that are certainly inexact numerics.
 
     SELECT n / 10, sum(x), avg(x) FROM t GROUP BY 1    -- only the third is
     """
-    if not _has_numeric(columns):
-        return list(columns)
-    explain = f"{_EXPLAIN} SELECT * FROM {query} AS {_ALIAS}"
-    explained = connection.value_if_allowed(explain, (query,))
+    if not (numerics := [column for column in columns if column["declared"] == "numeric"]):
+        return set()
+    explain = Question(f"{_EXPLAIN} SELECT * FROM {query} AS {_ALIAS}", (query,))
+    explained = (yield from asking(explain)).value_if_allowed()
     inexact = _inexact_positions(_root(explained)) if explained else set()
-    return [
-        {**column, "inexact": column["declared"] == "numeric" and column["number"] - 1 in inexact}
-        for column in columns
-    ]
-
-
-def mark_materialized(
-    connection: PostgresConnection, oid: int, columns: Sequence[Json]
-) -> list[Json]:
-    """A materialized view's columns, marked `inexact` as those of its query are."""
-    if not _has_numeric(columns):
-        return list(columns)
-    return mark_inexact(connection, f"({connection.value(catalog_sql.view_query(oid))})", columns)
-
-
-def _has_numeric(columns: Sequence[Json]) -> bool:
-    return any(column["declared"] == "numeric" for column in columns)
+    return {column["name"] for column in numerics if column["number"] - 1 in inexact}
 
 
 def _inexact_positions(root: Json) -> set[int]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+from typing import NamedTuple
 
 from thalweg.engines.postgres.catalog.tables import Json
-from thalweg.engines.postgres.driver.connection import PostgresConnection
+from thalweg.engines.postgres.driver.questions import Inquiry, Question
 
 # The column that divides each level of the tree, and into how many parts on average.
 _KEYS = """
@@ -30,6 +31,11 @@ _HASHED = (
 )
 
 
+class Partitioning(NamedTuple):
+    keys: tuple[tuple[str, int], ...] = ()  # each column that picks a partition, and among how many
+    hashed_by: str | None = None
+
+
 def count(plan: Json) -> int:
     """The most branches that a plan appends to each other, through any number of levels."""
     counts = [count(child) for child in plan.get("Plans", ())]
@@ -37,21 +43,15 @@ def count(plan: Json) -> int:
     return max(sum(counts) if is_append else max(counts, default=1), 1)
 
 
-def keys(connection: PostgresConnection, found: Json) -> tuple[tuple[str, int], ...]:
-    """Each column that picks a partition at some level, and among how many."""
+def described(found: Json) -> Inquiry[Partitioning]:
     if found["kind"] != "p":
-        return ()
+        return Partitioning()
+    levels, hashed = (Question(sql.format(oid=found["oid"])) for sql in (_KEYS, _HASHED))
+    yield [levels, hashed]
     names = {column["number"]: column["name"] for column in found["columns"]}
-    [(levels,)] = connection.rows(_KEYS.format(oid=found["oid"]))
     ways: dict[str, int] = {}
-    for number, parts in json.loads(levels or "[]"):
+    for number, parts in json.loads(levels.rows()[0][0] or "[]"):
         if number in names:
             ways[names[number]] = ways.get(names[number], 1) * max(round(parts), 1)
-    return tuple(ways.items())
-
-
-def hashed_by(connection: PostgresConnection, found: Json) -> str | None:
-    if found["kind"] != "p":
-        return None
-    numbers = [int(number) for (number,) in connection.rows(_HASHED.format(oid=found["oid"]))]
-    return next((c["name"] for c in found["columns"] if c["number"] in numbers), None)
+    hashed_by = next((names.get(int(number)) for (number,) in hashed.rows()), None)
+    return Partitioning(tuple(ways.items()), hashed_by)

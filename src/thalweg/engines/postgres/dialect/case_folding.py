@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from thalweg.algebra.types import VARCHAR
 from thalweg.engines.postgres.catalog.fields import PostgresField
-from thalweg.engines.postgres.driver.server import Server
+from thalweg.engines.postgres.driver.questions import Inquiry, Question
 from thalweg.engines.postgres.literals import array, string
 from thalweg.engines.sql.dialect.letter_case import FOLDS, changes, changes_about
 from thalweg.engines.sql.driver.arrays import joined, texts
@@ -46,10 +46,12 @@ class ServerFolding:
     def __init__(self) -> None:
         self._departures: dict[tuple[str, str | None], Mapping[str, set[str]]] = {}
 
-    def learn(self, server: Server, field: PostgresField) -> None:
-        for fold in field.lookups.intersection(FOLDS):
-            if (fold, field.collation) not in self._departures:
-                self._departures[fold, field.collation] = _departures(server, fold, field.collation)
+    def learn(self, fields: Sequence[PostgresField]) -> Inquiry[None]:
+        indexed = {(fold, f.collation) for f in fields for fold in f.lookups.intersection(FOLDS)}
+        questions = {key: _folding(*key) for key in indexed - self._departures.keys()}
+        yield list(questions.values())
+        for (fold, collation), question in questions.items():
+            self._departures[fold, collation] = _departures(fold, json.loads(question.value()))
 
     def spellings(self, fold: str, field: PostgresField, keys: pa.Array) -> pa.Array | None:
         """All that the server may make of a text that DuckDB folds to a key, if that is known."""
@@ -64,17 +66,18 @@ class ServerFolding:
         return pc.unique(keys)
 
 
-def _departures(server: Server, fold: str, collation: str | None) -> Mapping[str, set[str]]:
+def _folding(fold: str, collation: str | None) -> Question:
+    characters = [*changes(fold), *map(chr, range(0x80, 0x180)), *map(chr, range(0x370, 0x500))]
+    listed = array(texts(characters), VARCHAR)
+    collate = f" COLLATE {collation}" if collation else ""
+    return Question(
+        f"SELECT json_object_agg(c, {fold}(c{collate}))::text FROM unnest({listed}::text[]) AS c"
+    )
+
+
+def _departures(fold: str, theirs: Mapping[str, str]) -> Mapping[str, set[str]]:
     """For each character that DuckDB folds to, what else the server folds the same ones to."""
     ours_by_character = changes(fold)
-    characters = [*ours_by_character, *map(chr, range(0x80, 0x180)), *map(chr, range(0x370, 0x500))]
-    listed, collate = (
-        array(texts(characters), VARCHAR),
-        f" COLLATE {collation}" if collation else "",
-    )
-    sql = f"SELECT json_object_agg(c, {fold}(c{collate}))::text FROM unnest({listed}::text[]) AS c"
-    with server.borrow() as connection:
-        theirs = json.loads(connection.value(sql))
     departures: dict[str, set[str]] = defaultdict(set)
     for character, result in theirs.items():
         if result != (ours := ours_by_character.get(character, character)):

@@ -27,7 +27,6 @@ _BATCH_BYTES = 2 << 20
 _LONG_ROW_BYTES = 256 << 10  # such a row, as a pack is, is a batch by itself and is not copied
 _FULL = re.compile(r"too many (connections|clients)|connection slots|no more connections")
 _DATA_EXCEPTION = "22"  # the class of an SQLSTATE
-_DENIED, _NOT_POPULATED = "42501", "55000"
 _NO_WAIT = 1
 _END_OF_COPY = -1
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # these hold no descriptor
@@ -105,11 +104,6 @@ class PostgresConnection:
         self.send(qualified(script, verbatim))
         return self.last_answer()
 
-    def all_rows(self, script: str, verbatim: tuple[str, ...] = ()) -> list[Rows]:
-        """Likewise, of each statement. One that is no query has no rows."""
-        self.send(qualified(script, verbatim))
-        return self.answers()
-
     def send(self, script: str) -> None:
         """Start a script whose names are `qualified` already. Then read all its results."""
         with self._errors():
@@ -128,19 +122,14 @@ class PostgresConnection:
     def value(self, script: str, verbatim: tuple[str, ...] = ()) -> str:
         return str(self.rows(script, verbatim)[0][0])
 
-    def value_if_allowed(self, select: str, verbatim: tuple[str, ...] = ()) -> str | None:
-        """None if the role may not run it, or it reads a materialized view that is not filled."""
-        try:
-            return self.value(f"SAVEPOINT attempt; {select}", verbatim)
-        except ServerError as error:
-            if error.sqlstate not in (_DENIED, _NOT_POPULATED):
-                raise
-        self.execute("ROLLBACK TO attempt")
-        return None
-
-    def copy(self, script: str, verbatim: tuple[str, ...] = ()) -> Generator[CopyRows, None, None]:
-        self.send(qualified(script, verbatim))
-        yield from self.copied_rows()
+    def whole_copy(self) -> list[CopyRows]:
+        """The rows of a COPY that the `answers` have reached. They must be known to be few."""
+        batches = []
+        with self._errors():
+            while self._copying:
+                batches.append(self._copy_rows(self._check))
+            self._results(1)
+        return batches
 
     def copied_rows(self) -> Generator[CopyRows, None, None]:
         """The rows of the script's one COPY. The last come only once the whole script has passed.

@@ -7,23 +7,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
-from typing import NamedTuple
+from time import perf_counter
+from typing import Any, NamedTuple, TypeVar
 
 from thalweg.algebra.spelling import quote
 from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions
 from thalweg.engines.postgres.driver.address import Address
 from thalweg.engines.postgres.driver.connection import (
     PostgresConnection,
-    Rows,
     ServerError,
     connect,
 )
+from thalweg.engines.postgres.driver.link import Link
 from thalweg.engines.postgres.driver.name_qualification import qualified
+from thalweg.engines.postgres.driver.questions import RESET, SAVEPOINT, Inquiry, Question
 from thalweg.engines.postgres.driver.time_zones import known_name
 from thalweg.engines.postgres.literals import string
+from thalweg.engines.sql.driver.inquiries import asking, succeeded, together
 from thalweg.engines.sql.driver.lease import borrow
 from thalweg.engines.sql.driver.pool import Pool
-from thalweg.lazy import lazy_property
+from thalweg.errors import DataError
+
+T = TypeVar("T")
 
 # Compiling is seldom repaid by a statement that runs once, and costs a second on a large one.
 _DEFAULTS = {"jit": "off"}
@@ -47,6 +52,7 @@ _FACTS = """
 SELECT json_build_array(
   current_setting('server_version_num')::int4 / 10000,
   current_setting('server_encoding') = 'UTF8',
+  current_setting('server_encoding') <> 'SQL_ASCII',
   current_setting('max_parallel_workers_per_gather')::int4,
   has_function_privilege('pg_export_snapshot()', 'EXECUTE'),
   has_function_privilege('pg_lock_status()', 'EXECUTE'),
@@ -56,6 +62,7 @@ SELECT json_build_array(
 class Facts(NamedTuple):
     version: int
     unicode: bool  # it stores UTF-8, so it can hold any text and order it as DuckDB does
+    checks_text: bool  # or else it takes any bytes for text, and for names
     helpers: int  # processes that it will add to one statement
     shares_snapshots: bool
     shows_locks: bool
@@ -71,6 +78,8 @@ class Server:
         self.pool = Pool(name, log_in, options.max_connections, options.connect_timeout)
         self._given = {name.lower(): str(value) for name, value in options.settings.items()}
         path = self._given.pop("search_path", address.search_path)
+        self.link = Link()
+        self._facts: Facts | None = None
         self._zone = options.time_zone
         self._knows_zone = self._zone == "UTC"  # else the first look-up finds out
         # SET would take a list for one name. This form starts the snapshot, so it comes later.
@@ -83,11 +92,14 @@ class Server:
         """Each transaction sets its own zone, so the copy shares the pool."""
         other = copy(self)
         other._zone, other._knows_zone = time_zone, time_zone == "UTC"
-        vars(other).pop("facts", None)  # asking again also finds the server's name for the zone
         return other
 
     def opening(
-        self, limited: bool, before: Sequence[str] = (), after: Sequence[str] = ()
+        self,
+        limited: bool,
+        before: Sequence[str] = (),
+        after: Sequence[str] = (),
+        zone: str | None = None,
     ) -> list[str]:
         """The statements that open a transaction, with others before and after its snapshot.
 
@@ -97,14 +109,10 @@ class Server:
         opening = [
             "BEGIN",
             *self._settings,
-            f"SET LOCAL TimeZone = {string(self._zone)}",
+            f"SET LOCAL TimeZone = {string(zone or self._zone)}",
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
         ]
         return [*opening, *self._watching, *limit, *before, *self._path, *after]
-
-    def begin(self, limited: bool, before: Sequence[str], after: Sequence[str]) -> str:
-        """The same as a script."""
-        return "; ".join(self.opening(limited, before, after))
 
     def restoring(self, setting: str) -> str:
         """A statement that gives a setting the value that it has when a transaction begins."""
@@ -121,52 +129,105 @@ class Server:
                 raise LockWait(str(error)) from None
             raise
 
+    # Look-ups. What they find holds in any time zone, and serves the sessions of all.
+
+    @property
+    def facts(self) -> Facts:
+        """Asking also finds the server's name for the time zone, which `opening` needs."""
+        if self._facts is None or not self._knows_zone:
+            return self.ask(self.known_facts())
+        return self._facts
+
+    def known_facts(self) -> Inquiry[Facts]:
+        if self._facts is None:
+            facts = Facts(*json.loads((yield from asking(Question(_FACTS))).value()))
+            self._watching = [_WATCH_CLIENT] if facts.can_watch_clients else []
+            self._facts = facts
+        return self._facts
+
+    def _learn_zone(self) -> Inquiry[None]:
+        if not self._knows_zone:
+            self._zone = yield from known_name(self.name, self._zone)
+            self._knows_zone = True
+
+    def ask(self, inquiry: Inquiry[T]) -> T:
+        """What is yet to be learnt of the server itself is asked on the same round trips."""
+        own: list[Inquiry[Any]] = [self.known_facts(), self._learn_zone(), self.link.settle()]
+        steps = together([*own, inquiry])
+        while True:
+            try:
+                questions = next(steps)
+            except StopIteration as end:
+                found: T = [*map(succeeded, end.value)][-1]
+                return found
+            self._put(questions)
+
+    def _put(self, questions: Sequence[Question]) -> None:
+        try:
+            self._make_trip(questions)
+        except DataError as error:  # a script is refused whole for one character that it lacks
+            if len(questions) == 1:
+                questions[0].error = error
+                return
+            middle = len(questions) // 2
+            self._put(questions[:middle])
+            self._put(questions[middle:])
+
+    def _make_trip(self, questions: Sequence[Question]) -> None:
+        """One script, which is a whole transaction. Only a question that fails adds a trip."""
+        timed = self.link.between_clocks(questions)
+        waits_are_limited, sent_at = False, None
+
+        def send(
+            connection: PostgresConnection, start: Sequence[str], rest: Sequence[Question]
+        ) -> float:
+            asked = [statement for q in rest for statement in q.statements(connection)]
+            script, now = "; ".join([*start, *asked, "ROLLBACK"]), perf_counter()
+            connection.send(script)
+            connection.last_answer(len(start))
+            return now
+
+        def begin(connection: PostgresConnection, limited: bool) -> None:
+            nonlocal waits_are_limited, sent_at
+            waits_are_limited, sent_at = limited, None
+            self._begin_look_up(connection, limited)
+
+        def begin_and_send(connection: PostgresConnection, limited: bool) -> None:
+            nonlocal waits_are_limited, sent_at
+            opening = self.opening(limited, after=[SAVEPOINT], zone="UTC")
+            waits_are_limited, sent_at = limited, send(connection, opening, timed)
+
+        with borrow(self.pool, begin, begin_and_send) as connection:
+            if sent_at is None:
+                sent_at = send(connection, [SAVEPOINT], timed)
+            for heard, question in enumerate(timed, 1):
+                try:
+                    with self.lock_waits(waits_are_limited):
+                        question.hear(connection)
+                except (ServerError, DataError, LockWait) as error:
+                    if isinstance(error, LockWait) and question.milliseconds is None:
+                        raise
+                    question.error = error
+                    send(connection, [RESET], timed[heard:])
+            connection.answers()
+        self.link.time_trip(sent_at, timed)
+
+    def _begin_look_up(self, connection: PostgresConnection, limited: bool) -> None:
+        connection.send("; ".join(self.opening(limited, zone="UTC")))
+        connection.last_answer()
+
     @contextmanager
     def borrow(self) -> Iterator[PostgresConnection]:
-        """A connection for a look-up, in a transaction."""
+        """A connection in a transaction, for a look-up that no script can make."""
         waits_are_limited = False
 
         def begin(connection: PostgresConnection, limited: bool) -> None:
             nonlocal waits_are_limited
             waits_are_limited = limited
-            self._learn_zone(connection)
-            connection.execute(self.begin(limited, [], []))
+            self._begin_look_up(connection, limited)
 
         with borrow(self.pool, begin) as connection, self.lock_waits(waits_are_limited):
             yield connection
-
-    def ask(self, script: str, verbatim: tuple[str, ...] = ()) -> list[Rows]:
-        """The rows of each statement of a look-up. Its whole transaction takes one round trip."""
-        script = f"{qualified(script, verbatim)}; ROLLBACK"
-        waits_are_limited = is_sent = False
-
-        def begin(connection: PostgresConnection, limited: bool, then: Sequence[str] = ()) -> None:
-            nonlocal waits_are_limited, is_sent
-            self._learn_zone(connection)
-            opening = self.opening(limited)
-            connection.send("; ".join([*opening, *then]))
-            connection.answers(len(opening) if then else None)
-            waits_are_limited, is_sent = limited, bool(then)
-
-        with (
-            borrow(self.pool, begin, partial(begin, then=[script])) as connection,
-            self.lock_waits(waits_are_limited),
-        ):
-            if not is_sent:
-                connection.send(script)
-            return connection.answers()[:-1]
-
-    def _learn_zone(self, connection: PostgresConnection) -> None:
-        if not self._knows_zone:
-            self._zone = known_name(connection, self._zone)
-            self._knows_zone = True
-
-    @lazy_property
-    def facts(self) -> Facts:
-        with self.borrow() as connection:
-            facts = Facts(*json.loads(connection.value(_FACTS)))
-        self._watching = [_WATCH_CLIENT] if facts.can_watch_clients else []
-        return facts
 
     def _limits(self, limited: bool) -> bool:
         """A user's own limit stays, and is an error when it runs out."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from contextlib import suppress
 
-from thalweg.engines.postgres.driver.connection import PostgresConnection
+from thalweg.engines.postgres.driver.questions import Inquiry, Question
 from thalweg.engines.postgres.literals import string
+from thalweg.engines.sql.driver.inquiries import asking
 from thalweg.errors import DataError, SourceError
 from thalweg.scratch import scratch_cursor
 
@@ -21,23 +22,18 @@ GROUP BY name HAVING bool_and(timezone(name, instant) = timezone($zone, instant)
 ORDER BY name"""
 
 
-def known_name(connection: PostgresConnection, zone: str) -> str:
-    """The connection must be outside a transaction."""
-    for name in _names(zone):
-        try:
-            connection.execute(f"BEGIN; SET LOCAL TimeZone = {string(name)}; ROLLBACK")
-        except DataError:
-            connection.execute("ROLLBACK")
-        else:
-            return name
+def known_name(server: str, zone: str) -> Inquiry[str]:
+    attempt = yield from asking(Question(f"SET LOCAL TimeZone = {string(zone)}"))
+    with suppress(DataError):
+        attempt.rows()
+        return zone
+    with scratch_cursor() as cursor:
+        alike = [name for (name,) in cursor.execute(_SAME_CLOCKS, {"zone": zone}).fetchall()]
+    listed = ", ".join(map(string, [zone, *alike]))
+    listing = f"SELECT name FROM pg_timezone_names() WHERE name IN ({listed}) ORDER BY name"
+    if known := (yield from asking(Question(listing))).rows():
+        return str(known[0][0])
     raise SourceError(
-        f"{connection.name} knows the time zone {zone} by no name. Update the server's time zone"
+        f"{server} knows the time zone {zone} by no name. Update the server's time zone"
         " database, or give the session another zone, such as time_zone='UTC'"
     )
-
-
-def _names(zone: str) -> Iterator[str]:
-    yield zone
-    with scratch_cursor() as cursor:
-        others = cursor.execute(_SAME_CLOCKS, {"zone": zone}).fetchall()
-    yield from (name for (name,) in others)

@@ -8,14 +8,33 @@ Each engine has its own class of question, which holds a statement and later its
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from thalweg.errors import Error
 
 Q = TypeVar("Q")
 T = TypeVar("T")
+U = TypeVar("U")
 
 Asking: TypeAlias = Generator[Sequence[Q], None, T]
+
+
+def asking(question: Q) -> Asking[Q, Q]:
+    yield [question]
+    return question
+
+
+def given(known: T) -> Asking[Any, T]:
+    """For a place where there is nothing to ask."""
+    yield []
+    return known
+
+
+def both(first: Asking[Q, T], second: Asking[Q, U]) -> Asking[Q, tuple[T, U]]:
+    """Like `together`, where neither is of use without the other."""
+    inquiries: list[Asking[Q, Any]] = [first, second]
+    one, other = map(succeeded, (yield from together(inquiries)))
+    return one, other
 
 
 def together(inquiries: Sequence[Asking[Q, T]]) -> Asking[Q, list[T | Error]]:

@@ -7,8 +7,7 @@ from itertools import pairwise
 from math import inf
 from statistics import fmean, median
 
-from thalweg.engines.sql.engine import LOOPBACK_BANDWIDTH, LOOPBACK_LATENCY
-
+LOOPBACK_LATENCY, LOOPBACK_BANDWIDTH = 1e-4, 1e9  # seconds, and bytes per second
 NEAR = 1e-3  # seconds of latency
 _GIGABIT = 1.25e8  # bytes per second
 

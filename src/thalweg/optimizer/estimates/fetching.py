@@ -1,0 +1,62 @@
+"""What a query's estimates need of its sources is fetched in one go, or else done without.
+
+A query is estimated first with the samples that are at hand, and notes those that it lacks. If it
+would be small even at its worst, no plan could lose as much as the round trip for them takes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+from thalweg.algebra.relations import Limit, Project, Relation, Scan, Sort
+from thalweg.cancellation import concurrently
+from thalweg.engines.interface import Engine
+from thalweg.optimizer.estimates.estimator import Estimator
+from thalweg.optimizer.join_graph.graph import JoinGraph
+from thalweg.recursion import recursive
+
+_SMALL_ROWS = 100  # a judgement: a query of so few is small on any link
+_ROW_SECONDS = 1e-6  # about what it takes to find a row in a source and fetch it
+_UNSURE_LATENCY = 1e-3  # so much may be noise, which must not decide what is fetched
+_ROWS_FOR_BANDWIDTH = 5_000  # about half a megabyte
+
+
+def fetch_samples(estimate: Estimator, query: Relation, engines: Mapping[str, Engine]) -> bool:
+    """Whether any were asked for, so that the query should be estimated again."""
+    wanted = estimate.samples.wanted
+    if not wanted:
+        return False
+    rows = _rows_at_stake(query, estimate)
+    at_worst = rows * estimate.samples.doubt
+    fetches, asks_for_samples = [], False
+    for name, engine in engines.items():
+        own = [sample for sample in wanted if sample.table.engine == name]
+        repays_samples = bool(own) and at_worst > _rows_in_a_trip(engine)
+        if repays_samples:
+            fetches.append(partial(engine.fetch_samples, own))
+            asks_for_samples |= bool(own)
+    for outcome in concurrently(fetches):
+        outcome.result()
+    return asks_for_samples
+
+
+def _rows_in_a_trip(engine: Engine) -> float:
+    return max(_SMALL_ROWS, (engine.profile.latency - _UNSURE_LATENCY) / _ROW_SECONDS)
+
+
+@recursive
+def _rows_at_stake(relation: Relation, estimate: Estimator) -> float:
+    """About how many rows a good plan has to move. A join can start from its smallest operand."""
+    if isinstance(relation, Scan) or (isinstance(relation, Limit) and _is_scan(relation.input)):
+        return estimate(relation).rows
+    below = [_rows_at_stake(input, estimate) for input in relation.inputs]
+    if isinstance(relation, JoinGraph):
+        return max(estimate(relation).rows, min(below))
+    return sum(below)
+
+
+def _is_scan(relation: Relation) -> bool:
+    while isinstance(relation, Project | Sort):
+        relation = relation.input
+    return isinstance(relation, Scan)
