@@ -7,6 +7,7 @@ import pytest
 import thalweg
 from tests.adapting.conftest import rows_of
 from thalweg.execution import overruns
+from thalweg.execution.fragments import Fragments
 from thalweg.extend import CostModel
 from thalweg.optimizer.adapting.replanner import PlanAdapter
 from thalweg.optimizer.history.lessons import Overrun
@@ -113,7 +114,7 @@ def test_a_walk_for_the_latest_rows_is_given_up(source, misjudge, monkeypatch):
         assert result.fetchall() == []
         [cause] = causes(result)
         assert "given up after" in cause
-        assert result.stats.transfers[0].statements == []  # it was stopped in its first lookup
+        assert len(result.stats.transfers[0].statements) <= 1  # it was stopped in the first
 
 
 def test_a_long_filter_is_given_up(source, monkeypatch):
@@ -189,3 +190,13 @@ def test_a_local_join_is_not_built_for_its_keys_at_any_price(postgres, misjudge)
         assert result.fetchall() == []
         [cause] = causes(result)
         assert "given up after" in cause
+
+
+def test_a_slow_server_is_given_time_for_work_with_no_join(source):
+    """Fetching the table from it would be no quicker."""
+    source.load("t", rows_of("SELECT i % 3 AS k, i AS v FROM range(100000) r(i)"))
+    with thalweg.connect({"src": source.url}) as db:
+        plan = db.explain("SELECT k, sum(v), min(v), max(v) FROM src.t GROUP BY k").physical
+        [fetch, _] = Fragments(plan).all
+        allowed = plan.adapter.patience(fetch.top, fetch.cost, overruns.scans_of([fetch]))
+    assert allowed > 4 * fetch.cost

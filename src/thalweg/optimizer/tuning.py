@@ -129,9 +129,16 @@ QUICKLY_FETCHED_ROWS = 1_000_000
 ROUNDS_GRACE, ROUNDS_ROW_SHARE, ROUNDS_SLACK = 0.05, 0.25, 0.75
 """A recursion gives way to a fetch of its tables once its rounds are priced at that fetch plus so
 many seconds, would move this share of its rows, or have taken so many seconds longer than it."""
-OVERRUN_OF_ESTIMATE, OVERRUN_OF_PLAIN_FETCH = 3, 2
-"""A fragment may run for as long as fetching its tables would take. It gets this multiple of its
-own estimate if that is more, up to this multiple of the fetch."""
+LEAST_PATIENCE = 1.5
+"""Any fragment may run for this multiple of the time that fetching its tables would take."""
+
+JOIN_PATIENCE, JOIN_MOST_PATIENCE = 3, 2
+"""A join gets this multiple of its own estimate if that is more, up to this one of the fetch."""
+
+SCAN_PATIENCE, SCAN_MOST_PATIENCE = 8, 4
+"""The same for work with no join. Its time grows only with its table, so if it is late, the server
+is likely slower than its profile, and would be for the fetch too. Up to 3.7 times was measured on
+a server that shared two cores with its client."""
 
 LONG_FILTER_CALLS = 12
 """A scan whose conditions have more calls than this may be given up too."""

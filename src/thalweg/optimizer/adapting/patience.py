@@ -1,7 +1,7 @@
 """How long a fragment may run before fetching its tables is the better bet.
 
-Giving up after about the time that the plain fetch would take at most doubles that time, however
-wrong the estimate was, and never happens to a fragment that would have been much quicker.
+The wait is a small multiple of the plain fetch's time, so the whole query takes a small multiple
+too, however wrong the estimate was. A fragment that would have been much quicker is never given up.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from itertools import islice
 from thalweg.algebra.relations import Join, Relation, Scan, Subquery, walk
 from thalweg.algebra.scalars import RuntimeFilter
 from thalweg.engines.interface import Engine
-from thalweg.optimizer.tuning import LONG_FILTER_CALLS, OVERRUN_OF_ESTIMATE, OVERRUN_OF_PLAIN_FETCH
+from thalweg.optimizer import tuning
 
 
 def has_join(relation: Relation) -> bool:
@@ -40,8 +40,12 @@ def has_risky_filter(scan: Scan) -> bool:
     if scan.table.is_view:
         return bool(conditions)
     calls = (part for condition in conditions for part in condition.walk() if part.args)
-    return any(True for _ in islice(calls, LONG_FILTER_CALLS, None))
+    return any(True for _ in islice(calls, tuning.LONG_FILTER_CALLS, None))
 
 
-def patience(estimated: float, plain: float) -> float:
-    return max(plain, min(OVERRUN_OF_ESTIMATE * estimated, OVERRUN_OF_PLAIN_FETCH * plain))
+def patience(estimated: float, plain: float, joins: bool) -> float:
+    if joins:
+        earned = min(tuning.JOIN_PATIENCE * estimated, tuning.JOIN_MOST_PATIENCE * plain)
+    else:
+        earned = min(tuning.SCAN_PATIENCE * estimated, tuning.SCAN_MOST_PATIENCE * plain)
+    return max(tuning.LEAST_PATIENCE * plain, earned)

@@ -102,7 +102,7 @@ class PlanAdapter:
         if lessons.overruns:
             earlier = lessons.overruns.get(fragment_digest(top, Fingerprints(self.buffered)))
             plain = max(plain, earlier.plain_seconds if earlier else 0.0)
-        return patience.patience(estimated, plain)
+        return patience.patience(estimated, plain, patience.has_join(top.operator))
 
     def plain_plan(self, scans: Sequence[Scan]) -> PhysicalPlan:
         whole = self.whole
