@@ -11,7 +11,7 @@ import thalweg
 from testbed.proxy import Proxy, pgbouncer
 from tests.safety.waiting import PATIENCE, eventually
 from thalweg.engines.interface import Request
-from thalweg.engines.postgres.driver import prepared_checks
+from thalweg.engines.postgres.driver import prepared_queries
 from thalweg.errors import SourceError, StaleCatalog
 
 ROWS = 40_000
@@ -182,7 +182,7 @@ def test_prepared_checks_are_few_and_none_is_left_in_a_pooler(
             assert last_rows(source, source.scan(name)) == [(1,)]
         return last_rows(source, source.scan(source.native(PREPARED)))[0][0]
 
-    monkeypatch.setattr(prepared_checks, "_MOST_PREPARED", 3)
+    monkeypatch.setattr(prepared_queries, "_MOST_PREPARED", 2)
     postgres.execute("; ".join(f"CREATE TABLE {name} AS SELECT 1 AS id" for name in "tuvw"))
     assert 0 < prepared_after_queries(postgres.url) <= 3
     with pgbouncer(postgres_server, postgres, 1) as url:

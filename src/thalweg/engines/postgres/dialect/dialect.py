@@ -67,7 +67,7 @@ class PostgresDialect(Dialect):
     unicode: ClassVar[bool] = True
 
     def __init__(
-        self, time_zone: str = "UTC", folding: ServerFolding | None = None, version: int = 0
+        self, time_zone: str = "UTC", folding: ServerFolding | None = None, version: int = _TIES
     ) -> None:
         self.fetches_ties = version >= _TIES
         self.allow_list = allow_list(self.unicode, time_zone in ("UTC", "Etc/UTC", "GMT"))

@@ -18,7 +18,7 @@ from thalweg.engines.interface import Unreachable
 from thalweg.engines.postgres.conversion_errors import conversion_error_in
 from thalweg.engines.postgres.driver.address import Address
 from thalweg.engines.postgres.driver.name_qualification import qualified
-from thalweg.engines.postgres.driver.prepared_checks import PreparedChecks
+from thalweg.engines.postgres.driver.prepared_queries import PreparedQueries
 from thalweg.engines.sql.driver.pool import Disconnected, Refused
 from thalweg.errors import Cancelled, DataError, Error, SourceError
 
@@ -85,7 +85,7 @@ class PostgresConnection:
         self._driver = driver
         self._libpq = driver.pgconn
         self._libpq.nonblocking = 1
-        self.checks = PreparedChecks(self._libpq.backend_pid)
+        self.prepared = PreparedQueries(self._libpq.backend_pid)
         self._socket = self._libpq.socket
         self._selector = _Selector()
         self._selector.register(self._socket, selectors.EVENT_READ)

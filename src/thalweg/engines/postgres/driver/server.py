@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
-from functools import partial
+from functools import lru_cache, partial
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
@@ -43,8 +43,9 @@ _RELIED_ON = {
 }
 # Left off the search path, pg_catalog comes first. A path may put a user's operators ahead of it.
 _OWN_OPERATORS_FIRST = """
-SELECT set_config('search_path', concat('pg_catalog,', current_setting('search_path')), true)
-WHERE int4gt(array_position(current_schemas(false), 'pg_catalog'), 1)"""
+CASE WHEN int4gt(array_position(current_schemas(false), 'pg_catalog'), 1)
+  THEN set_config('search_path', concat('pg_catalog,', current_setting('search_path')), true) END"""
+_MODE = "ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 # With this, the server ends the statement of a client that was killed.
 _WATCH_CLIENT = "SET LOCAL client_connection_check_interval = 500"
 _LOCK_NOT_AVAILABLE, _DEADLOCK = "55P03", "40P01"
@@ -83,9 +84,11 @@ class Server:
         self._zone = options.time_zone
         self._knows_zone = self._zone == "UTC"  # else the first look-up finds out
         # SET would take a list for one name. This form starts the snapshot, so it comes later.
-        setting = [f"SELECT set_config('search_path', {string(path)}, true)"] if path else []
-        self._path = [*map(qualified, [*setting, _OWN_OPERATORS_FIRST])]
-        self._settings = _set(_DEFAULTS | self._given | _RELIED_ON)
+        self._path = [f"SELECT {qualified(_configure('search_path', path))}"] if path else []
+        self._beginning = [f"BEGIN {_MODE}"]
+        if self._given:  # one of them may change the mode
+            self._beginning += [*_set(self._given), f"SET TRANSACTION {_MODE}"]
+        self._defaults = tuple(item for item in _DEFAULTS.items() if item[0] not in self._given)
         self._watching: list[str] = []
 
     def in_time_zone(self, time_zone: str) -> Server:
@@ -100,19 +103,27 @@ class Server:
         before: Sequence[str] = (),
         after: Sequence[str] = (),
         zone: str | None = None,
+        configuring: Sequence[str] = (),
     ) -> list[str]:
         """The statements that open a transaction, with others before and after its snapshot.
 
-        Its own are `qualified` already.
+        Its own are `qualified` already. `configuring` runs a prepared `configuration`.
         """
         limit = _set({"lock_timeout": f"{LOCK_WAIT_SECONDS}s"}) if self._limits(limited) else []
-        opening = [
-            "BEGIN",
-            *self._settings,
-            f"SET LOCAL TimeZone = {string(zone or self._zone)}",
-            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+        configuring = configuring or [self.configuration(zone)]
+        return [
+            *self._beginning,
+            *self._watching,
+            *limit,
+            *before,
+            *self._path,
+            *configuring,
+            *after,
         ]
-        return [*opening, *self._watching, *limit, *before, *self._path, *after]
+
+    def configuration(self, zone: str | None = None) -> str:
+        """A query that gives a transaction our own settings. It starts the snapshot."""
+        return _configuration(self._defaults, zone or self._zone)
 
     def restoring(self, setting: str) -> str:
         """A statement that gives a setting the value that it has when a transaction begins."""
@@ -232,6 +243,17 @@ class Server:
     def _limits(self, limited: bool) -> bool:
         """A user's own limit stays, and is an error when it runs out."""
         return limited and "lock_timeout" not in self._given
+
+
+@lru_cache(maxsize=64)
+def _configuration(defaults: tuple[tuple[str, str], ...], zone: str) -> str:
+    settings = dict(defaults) | _RELIED_ON | {"TimeZone": zone}
+    calls = [*map(_configure, settings, settings.values()), _OWN_OPERATORS_FIRST]
+    return qualified(f"SELECT {', '.join(calls)}")
+
+
+def _configure(name: str, value: str) -> str:
+    return f"set_config('{name}', {string(value)}, true)"
 
 
 def _set(settings: Mapping[str, str]) -> list[str]:

@@ -17,6 +17,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from itertools import chain
 
 from thalweg.cancellation import current
 from thalweg.engines.interface import LockWait, Resized
@@ -24,7 +25,7 @@ from thalweg.engines.postgres.catalog import catalog_sql
 from thalweg.engines.postgres.catalog.tables import PostgresTable
 from thalweg.engines.postgres.driver.connection import CopyRows, PostgresConnection, ServerError
 from thalweg.engines.postgres.driver.name_qualification import qualified
-from thalweg.engines.postgres.driver.prepared_checks import NOT_PREPARED
+from thalweg.engines.postgres.driver.prepared_queries import NOT_PREPARED
 from thalweg.engines.postgres.driver.server import Server
 from thalweg.engines.postgres.literals import string
 from thalweg.engines.sql.caching import CachingEngine
@@ -121,7 +122,7 @@ class Transaction:
         script = [*opening, *exporting, *flush, *self._script(connection, statement)]
         connection.send("; ".join(script))
         if opening:
-            connection.checks.passed(connection.last_answer(len(opening)))
+            connection.prepared.passed(connection.last_answer(len(opening)))
         if exporting:
             [(snapshot,)] = connection.last_answer(len(exporting))
             self._share(snapshot)
@@ -133,7 +134,7 @@ class Transaction:
         if statement.is_indirect:
             check = self._not_reloaded()
             select += f" OFFSET ({check})"
-            checks = [connection.checks.statement(check)]  # a function locks only as it runs
+            checks = [connection.prepared.statement(check)]  # a function locks only as it runs
         running = [
             *(f"SET LOCAL {name} = {value}" for name, value in statement.settings.items()),
             f"COPY ({select}) TO STDOUT (FORMAT binary)",
@@ -175,14 +176,14 @@ class Transaction:
     def _open(self, connection: PostgresConnection, statement: Statement | None) -> None:
         may_lock_beneath = True
         for attempts_left in reversed(range(_ATTEMPTS)):
-            opening = self._opening(connection, may_lock_beneath)
+            opening = self._opening(connection, may_lock_beneath, statement)
             try:
                 with self._changes():
                     if statement:
                         self._send(connection, opening, statement)
                     else:
                         connection.send("; ".join(opening))
-                        connection.checks.passed(connection.last_answer())
+                        connection.prepared.passed(connection.last_answer())
                 return
             except _Reloaded:
                 if not attempts_left:
@@ -192,14 +193,16 @@ class Transaction:
                 if error.sqlstate == _DENIED and can_retry:
                     may_lock_beneath = False  # a view's owner may have a grant only on columns
                 elif error.sqlstate == NOT_PREPARED and attempts_left:
-                    connection.checks.give_up()
+                    connection.prepared.give_up()
                 elif error.sqlstate in _MISSING:
                     raise StaleCatalog(str(error)) from None
                 else:
                     raise
             connection.execute("ROLLBACK")
 
-    def _opening(self, connection: PostgresConnection, may_lock_beneath: bool) -> list[str]:
+    def _opening(
+        self, connection: PostgresConnection, may_lock_beneath: bool, statement: Statement | None
+    ) -> list[str]:
         reloaded = self._reloaded_tables()
         locked = [t for t in self._tables if t.lockable and t.self_contained]
         if may_lock_beneath:
@@ -212,14 +215,20 @@ class Transaction:
             if table in reloaded or (table.oid and table not in locked)
         ]
         checks_sizes = self._engine.checks_sizes_for(self._query)
-        checks = [self._not_reloaded()] if touches else []
+        checks_itself = statement is not None and statement.is_indirect and not reloaded
+        checks = [self._not_reloaded()] if touches and not checks_itself else []
         checks += [
             _as_planned(table.unchanged, table.same_size if checks_sizes else "")
             for table in self._tables
             if table.oid
         ]
-        checking = [*touches, *connection.checks.statements(checks)]
-        opening = self._server.opening(self._limited, locks, checking)
+        prepared = connection.prepared
+        configuring = [*prepared.starting(), *prepared.running(self._server.configuration())]
+        checking = [*touches, *chain.from_iterable(map(prepared.running, checks))]
+        if checks_itself:
+            checking += prepared.preparing(self._not_reloaded())
+        checking += prepared.ending()
+        opening = self._server.opening(self._limited, locks, checking, configuring=configuring)
         if unlocked := [_touch_all(table) for table in reloaded if table not in locked]:
             # The nearest thing to locking first: wait for the reload to end, and begin at once.
             return [*self._server.opening(self._limited, [], unlocked), "ROLLBACK", *opening]
