@@ -18,6 +18,7 @@ def main(
     queries: Annotated[int, Option(min=1, help="How many consecutive seeds to run.")] = 2500,
     show: Annotated[int, Option(help="How many failures to shrink and print.")] = 3,
     spark: Annotated[bool, Option(help="Put tables in Spark too, which is far slower.")] = False,
+    reuse: Annotated[bool, Option(help="Run each query with several parameter values.")] = False,
 ) -> None:
     """Compare Thalweg with DuckDB on random schemas, data, placements, queries and plans.
 
@@ -28,7 +29,7 @@ def main(
     with throwaway_databases() as databases, ExitStack() as servers:
         if spark:
             databases["spark"] = servers.enter_context(SparkServer()).create_database()
-        for number, case, outcome in run_seeds(range(seed, seed + queries), databases):
+        for number, case, outcome in run_seeds(range(seed, seed + queries), databases, reuse):
             tally.add(outcome)
             if outcome.verdict in FAULTS:
                 print(f"Seed {number} is {outcome.verdict}: {outcome.detail}", flush=True)

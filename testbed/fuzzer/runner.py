@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from random import Random
 
@@ -20,13 +20,15 @@ LONG_RUN = 10_000  # queries, in which every rule must reach a plan
 
 
 def run_seeds(
-    seeds: Iterable[int], databases: Mapping[str, Database]
+    seeds: Iterable[int], databases: Mapping[str, Database], reuse: bool = False
 ) -> Iterator[tuple[int, Case, Outcome]]:
+    """To `reuse` plans, each query has parameters and runs with several values."""
     for number, sharing in groupby(seeds, lambda seed: seed // QUERIES_PER_WORLD):
         world = make_world(Random(f"world {number}"), sorted(databases))
         with loaded(world, databases) as ready:
             for seed in sharing:
-                case = Case(world, make_query(Random(seed), world), make_tuning(Random(-seed)))
+                tuning = replace(make_tuning(Random(-seed)), parameters=seed if reuse else None)
+                case = Case(world, make_query(Random(seed), world), tuning)
                 yield seed, case, judge(case, ready)
 
 

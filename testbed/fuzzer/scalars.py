@@ -271,5 +271,7 @@ class Scalars:
 
 def constant(kind: Kind, value: str) -> Sql:
     if kind in (Kind.INTEGER, Kind.DECIMAL, Kind.BOOLEAN):
-        return sql(f"({value})" if value.startswith("-") else value, kind=kind)
-    return sql(quoted(value) if kind is Kind.TEXT else f"{kind} {quoted(value)}", kind=kind)
+        text = f"({value})" if value.startswith("-") else value
+    else:
+        text = quoted(value) if kind is Kind.TEXT else f"{kind} {quoted(value)}"
+    return Sql(text, kind=kind, is_constant=True)

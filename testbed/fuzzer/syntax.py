@@ -19,6 +19,7 @@ class Sql:
     kind: str | None = None  # of its value, or QUERY, or FINAL_ORDER
     separator: str | None = None
     tag: object = None  # the items of lists that share one are dropped together
+    is_constant: bool = False  # any value of its kind could take its place
 
     @cached_property
     def text(self) -> str:
@@ -38,6 +39,8 @@ class Sql:
     def replacing(self, old: Sql, new: Sql) -> Sql:
         if self is old:
             return new
+        if not self.parts:
+            return self
         return replace(self, parts=tuple(part.replacing(old, new) for part in self.parts))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, replace
+from math import inf
 from random import Random
 from typing import Any
 from unittest.mock import patch
@@ -12,9 +13,12 @@ from thalweg.engines.interface import CostProfile
 from thalweg.execution import executor, overruns
 from thalweg.optimizer import RULES, CostModel
 from thalweg.optimizer.adapting.replanner import PlanAdapter
+from thalweg.optimizer.estimates import expectations
 from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.history.store import History
 from thalweg.optimizer.rules import early_cuts, samples
+from thalweg.session.planning.plan_cache import PlanCache
+from thalweg.session.planning.reuse import SessionPlans
 
 _NEEDED = ("order_joins", "run_in_duckdb", "run_in_source")
 _PRICES = [f.name for f in fields(CostProfile) if f.type == "float" and f.name != "bandwidth"]
@@ -33,9 +37,12 @@ class Tuning:
     replans: bool = False  # after every fragment
     overruns: bool = False  # every fetch that may be given up is
     remembers: bool = False  # the query runs twice, and the second plan has the first's lessons
+    parameters: int | None = None  # the seed by which constants become parameters, to reuse plans
 
     @contextmanager
-    def applied(self, session: Any, rules: RuleSet = RULES) -> Iterator[None]:
+    def applied(
+        self, session: Any, rules: RuleSet = RULES, plans: PlanCache | None = None
+    ) -> Iterator[None]:
         """Retune an open session, since a new one would have to connect and read the catalog."""
         settings = replace(
             session._pipeline._settings,
@@ -54,7 +61,7 @@ class Tuning:
                 patches.enter_context(
                     patch.multiple(samples, SAMPLE_MARGIN=1, SAMPLE_SPARE_ROWS=0, SAMPLE_SHARE=1)
                 )
-            for change in self._adaptations(session):
+            for change in self._adaptations(session, plans):
                 patches.enter_context(change)
             for engine in session.catalog.engines.values() if self.max_shipped_values else ():
                 cramped = replace(engine.profile, max_shipped_values=self.max_shipped_values)
@@ -62,9 +69,14 @@ class Tuning:
                 patches.enter_context(patch.object(type(engine), "profile", profile))
             yield
 
-    def _adaptations(self, session: Any) -> Iterator[Any]:
-        yield patch.object(session._pipeline, "_history", History() if self.remembers else None)
-        yield patch.object(session._pipeline, "_plans", None)
+    def _adaptations(self, session: Any, cache: PlanCache | None) -> Iterator[Any]:
+        history = History()
+        yield patch.object(session._pipeline, "_history", history if self.remembers else None)
+        plans = cache and SessionPlans(cache, history, session.catalog, session.options)
+        yield patch.object(session._pipeline, "_plans", plans)
+        if cache:  # a plan then serves every value for which it is right, however slow
+            yield patch.object(expectations, "REUSED_WITHIN", inf)
+            yield patch.object(cache, "discard")
         if self.statistics is not None:
             yield patch.object(Estimator, "_scan", _scrambled_scans(self.statistics))
         if self.replans:
