@@ -87,6 +87,7 @@ def is_spared(catalog, sql, parameters=None):
         ("SELECT b.*, tiny FROM a LEFT JOIN b ON a.id = b.a WHERE tiny IN ($1, $2, $1)", [1, 2]),
         ("SELECT price * (1 - ratio) AS net FROM a ORDER BY net DESC, id LIMIT ? OFFSET 5", [10]),
         ("SELECT count(*) AS n, sum(price) AS total, max(born) AS last FROM a WHERE ok", None),
+        ("SELECT kind, count(*) AS n FROM b GROUP BY b.kind, id ORDER BY n DESC, id", None),
     ],
 )
 def test_usual_lookups_are_spared(catalog, sql, parameters):
@@ -135,12 +136,15 @@ def test_names_in_every_clause(catalog):
 
     def item():
         name, alias = random.choice(NAMES), random.choice(["x", "id", "kind", "Name"])
-        return random.choice([name, name, f"{name} AS {alias}", "*", f"{name.split('.')[0]}.*"])
+        star, total = f"{name.split('.')[0]}.*", f"max({name}) AS {alias}"
+        return random.choice([name, name, f"{name} AS {alias}", "*", star, total])
 
     def query():
-        items = ", ".join(item() for _ in range(random.randint(1, 2)))
-        name = random.choice(NAMES)
-        clause = random.choice(["", f"WHERE {name} IS NULL", f"ORDER BY {name}"])
-        return f"SELECT {items} FROM {random.choice(SOURCES)} {clause}"
+        items = [item() for _ in range(random.randint(1, 2))]
+        name, first = random.choice(NAMES), items[0].partition(" ")[0]
+        clauses = [f"WHERE {name} IS NULL", f"GROUP BY {first}", f"GROUP BY {name}", ""]
+        select = f"SELECT {random.choice(['', 'DISTINCT'])} {', '.join(items)}"
+        order = random.choice(["", f"ORDER BY {random.choice(NAMES)}"])
+        return f"{select} FROM {random.choice(SOURCES)} {random.choice(clauses)} {order}"
 
-    assert sum(is_spared(catalog, query()) for _ in range(1000)) > 50
+    assert sum(is_spared(catalog, query()) for _ in range(1500)) > 30

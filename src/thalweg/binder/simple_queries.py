@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from thalweg.algebra.scalars import COMPARISONS, Literal
@@ -70,9 +70,18 @@ _INEXACT = (Family.NULL, Family.OTHER)  # DuckDB may report such a type under an
 _LONGEST_TEXT = 2_000  # of a query. Beyond that, DuckDB's check is a small part of planning
 _LARGEST_LIMIT = 2**62
 
-_Columns = dict[str, SqlType]
-_Tables = dict[str, _Columns]
-"""What a FROM clause offers, by alias. All names are in lower case."""
+_Tables = dict[str, dict[str, SqlType]]
+"""The columns that a FROM clause offers, by their table's alias. All names are in lower case."""
+
+
+class _Column(NamedTuple):
+    table: str
+    name: str
+    type: SqlType
+
+    @property
+    def kind(self) -> _Kind | None:
+        return _KINDS_OF_FAMILIES.get(self.type.family)
 
 
 class _Doubt(Exception):
@@ -103,21 +112,27 @@ class _Check:
         self.used_parameters: set[str] = set()
 
     def select(self, query: Select) -> None:
-        groups = query.group_sets or query.groups_by_all or query.having or query.distinct
-        _require(not (groups or query.ctes or query.qualify or query.sample))
-        _require(len(query.modifiers) <= 1)
+        _require(not (query.ctes or query.sample or query.qualify or query.distinct_on))
+        _require(not (query.having or query.groups_by_all) and len(query.modifiers) <= 1)
         tables = self._tables(query.source)
         if query.where:
             self._condition(query.where.node, tables)
-        if type(query.items[0].expression.node) is Function:
-            _require(not query.modifiers)
-            for item in query.items:
-                self._total(item, tables)
-            return
+        aliases = [folded(item.alias) for item in query.items if item.alias]
+        has_totals = any(type(item.expression.node) is Function for item in query.items)
+        keys = _group_keys(query, aliases, tables) if has_totals or query.group_sets else None
         for item in query.items:
-            self._item(item, tables)
+            if keys is None:
+                self._item(item, tables)
+            elif type(item.expression.node) is Function:
+                self._total(item, tables)
+            else:
+                _require(_column(item.expression.node, tables) in keys)
         for modifiers in query.modifiers:
-            self._order_and_limit(modifiers, query.items, tables)
+            for key in modifiers.order:
+                if not _is_one_alias(key.key.node, aliases):
+                    column = _column(key.key.node, tables)
+                    _require(column.kind and (keys is None or column in keys))
+            self._limit(modifiers)
 
     # FROM
 
@@ -142,8 +157,8 @@ class _Check:
             self._condition(join.on, left | right)
         _require(join.on or len(set(join.using)) == len(join.using) > 0)
         for name in join.using:
-            first, second = _type_of((name,), left), _type_of((name,), right)
-            _require(first is second and first.family in _KINDS_OF_FAMILIES)
+            first, second = _column(Name((name,)), left), _column(Name((name,)), right)
+            _require(first.kind and first.type is second.type)
         return left | right
 
     # The select list
@@ -157,7 +172,7 @@ class _Check:
             types = [type for alias in aliases for type in tables[alias].values()]
             _require(all(type.family not in _INEXACT for type in types))
         elif type(node) is Name:
-            _require(_type_of(node.parts, tables).family not in _INEXACT)
+            _require(_column(node, tables).type.family not in _INEXACT)
         else:
             _require(item.alias)  # or DuckDB would have to name it
             self._arithmetic(node, tables)
@@ -208,7 +223,7 @@ class _Check:
 
     def _kind(self, node: Node, tables: _Tables) -> _Kind:
         if type(node) is Name:
-            kind = _KINDS_OF_FAMILIES.get(_type_of(node.parts, tables).family)
+            kind = _column(node, tables).kind
         elif type(node) is Cast and type(node.operand) is Literal:  # as in DATE '2025-01-31'
             is_moment = node.type.strip('"').lower() in ("date", "timestamp", "timestamptz")
             kind = _Kind.MOMENT if is_moment and type(node.operand.value) is str else None
@@ -228,36 +243,36 @@ class _Check:
         _require(_has_usual_type(value))
         return value
 
-    # ORDER BY and LIMIT
-
-    def _order_and_limit(
-        self, modifiers: Modifiers, items: Sequence[SelectItem], tables: _Tables
-    ) -> None:
-        aliases = [folded(item.alias) for item in items if item.alias]
-        for key in modifiers.order:
-            name = key.key.node
-            if type(name) is not Name:
-                raise _Doubt
-            if len(name.parts) == 1 and folded(name.parts[0]) in aliases:
-                _require(aliases.count(folded(name.parts[0])) == 1)
-            else:
-                self._kind(name, tables)
+    def _limit(self, modifiers: Modifiers) -> None:
         _require(not modifiers.percent)
         for amount in filter(None, (modifiers.limit, modifiers.offset)):
             rows = self._constant(amount)
             _require(type(rows) is int and 0 <= rows < _LARGEST_LIMIT)
 
 
-def _type_of(parts: Sequence[str], tables: _Tables) -> SqlType:
-    """That of the one column which `name` or `alias.name` can mean."""
-    name = folded(parts[-1])
-    if len(parts) == 1:
-        found = [columns[name] for columns in tables.values() if name in columns]
-        _require(len(found) == 1)
-        return found[0]
-    columns = tables.get(folded(parts[0]), {})
-    _require(len(parts) == 2 and name in columns)
-    return columns[name]
+def _column(node: Node, tables: _Tables) -> _Column:
+    """The one column that `name` or `alias.name` can mean."""
+    if type(node) is not Name or len(node.parts) > 2:
+        raise _Doubt
+    *qualifier, name = map(folded, node.parts)
+    owners = [alias for alias in qualifier or tables if name in tables.get(alias, ())]
+    _require(len(owners) == 1)
+    return _Column(owners[0], name, tables[owners[0]][name])
+
+
+def _group_keys(query: Select, aliases: Sequence[str], tables: _Tables) -> set[_Column]:
+    keys = [_column(key, tables) for key in query.group_keys]
+    _require(len(query.group_sets) <= 1 and all(len(s) == len(keys) for s in query.group_sets))
+    _require(all(key.kind and key.name not in aliases for key in keys))
+    return set(keys)
+
+
+def _is_one_alias(node: Node, aliases: Sequence[str]) -> bool:
+    """In ORDER BY, an alias comes before a column or a table of that name."""
+    if type(node) is not Name or (first := folded(node.parts[0])) not in aliases:
+        return False
+    _require(len(node.parts) == 1 and aliases.count(first) == 1)
+    return True
 
 
 def _is_number(node: Node) -> bool:
