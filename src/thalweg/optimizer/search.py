@@ -104,9 +104,7 @@ class Optimization:
 
     def _choose(self, relation: Relation) -> None:
         self._relation = relation
-        operators = sum([1 for _ in walk(relation)])
-        exhaustive = self.settings.exhaustive
-        self.planner, winner = self._search(stages_for(self._rules, operators, exhaustive))
+        self.planner, winner = self._search(stages_for(self._rules, relation, self.context))
         plan = self._finished(winner)
         self.plan = replace(plan, adapter=self._adapter(plan.root))
 
@@ -165,12 +163,13 @@ class Optimization:
     def _finished(self, winner: Plan[Properties]) -> PhysicalPlan:
         checkpoint()
         root = to_step(winner, self.context, is_ordered=bool(self.context.order))
-        stored = (step.operator for step in root.walk() if isinstance(step.operator, Materialize))
+        operators = [step.operator for step in root.walk()]
+        stored = [operator for operator in operators if isinstance(operator, Materialize)]
         minimums = {node.buffer: node.at_least for node in stored if node.at_least}
         # Under a LIMIT, DuckDB might have stopped before the round that failed.
-        has_rounds = any(isinstance(step.operator, Recursion) for step in root.walk())
+        has_rounds = any(isinstance(operator, Recursion) for operator in operators)
         without_rounds = self.problem.without_rounds if has_rounds else None
-        key_limits = self._key_limits(root)
+        key_limits = self._key_limits([scan for scan in operators if isinstance(scan, Scan)])
         return PhysicalPlan(
             root,
             self.query.columns,
@@ -183,10 +182,10 @@ class Optimization:
             after_failure=without_rounds or self.problem.with_local_joins,
         )
 
-    def _key_limits(self, root: Step) -> dict[KeySet, int]:
+    def _key_limits(self, scans: Sequence[Scan]) -> dict[KeySet, int]:
         """How many keys each set may prove to have before sending them stops being worth it."""
         estimate, limits = self.context.estimate, {}
-        for scan in [step.operator for step in root.walk() if isinstance(step.operator, Scan)]:
+        for scan in scans:
             for filter in key_set_filters(scan.predicates):
                 if type(filter) is RangeFilter:
                     limits[filter.key_set] = min(int(scan.table.rows / ROWS_PER_RANGE), MAX_RANGES)

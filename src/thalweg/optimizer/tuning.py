@@ -32,6 +32,12 @@ WIDER_SEARCH_FACTOR = 2
 WHOLE_GRAPH_OPERANDS = 4
 """The last stage puts every order of so small a graph into the memo."""
 
+QUICK_SECONDS = 1e-4
+"""Roughly what the quick stage adds for each operator, to a query that one source can run whole."""
+
+FEW_STARTING_ROWS = 1_000
+"""Such a query's joins are tried in one order first, if an operand has no more rows than this."""
+
 REWRITE_SECONDS, THOROUGH_SECONDS = 1.5e-4, 1e-3
 """Roughly what the second and the third stage take for each operator of the query."""
 

@@ -11,6 +11,7 @@ from thalweg.optimizer.rules.copies import read_own_columns
 from thalweg.optimizer.rules.early_cuts import attempt_first_rows, drop_repeated_matches
 from thalweg.optimizer.rules.extreme_rows import look_up_extreme_rows
 from thalweg.optimizer.rules.join_order import (
+    join_from_fewest_rows,
     offer_other_join_trees,
     order_joins,
     reduce_by_keys,
@@ -38,11 +39,8 @@ from thalweg.optimizer.rules.subquery_reduction import (
     reduce_subquery,
 )
 
-QUICK = RuleSet(
+IN_SOURCES = RuleSet(
     [
-        order_joins,
-        reduce_by_keys,
-        run_in_duckdb,
         run_in_source,
         join_by_lookup,
         stop_scan_early,
@@ -51,6 +49,8 @@ QUICK = RuleSet(
         keep_order,
     ]
 )
+IN_ONE_SOURCE = RuleSet([join_from_fewest_rows]) | IN_SOURCES
+QUICK = RuleSet([order_joins, reduce_by_keys, run_in_duckdb]) | IN_SOURCES
 REWRITES = RuleSet(
     [
         widen_join_search,
@@ -74,7 +74,7 @@ REWRITES = RuleSet(
     ]
 )
 THOROUGH = RuleSet([split_join_graph, offer_other_join_trees])
-RULES = QUICK | REWRITES | THOROUGH
+RULES = QUICK | IN_ONE_SOURCE | REWRITES | THOROUGH
 
 FOR_OWN_RULES = RuleSet([read_own_columns])
 """What takes part beside a user's rules."""

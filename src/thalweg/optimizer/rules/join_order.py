@@ -12,12 +12,13 @@ from thalweg.algebra.relations import Relation
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Pattern, rule
 from thalweg.optimizer.context import Context
-from thalweg.optimizer.join_graph.graph import JoinGraph
+from thalweg.optimizer.join_graph.graph import JoinGraph, operands_in
 from thalweg.optimizer.joins.building import Joined, TreeBuilder, join_of
 from thalweg.optimizer.joins.enumeration import all_pairs, fill
 from thalweg.optimizer.joins.table import JoinTable
 from thalweg.optimizer.tuning import (
     EXHAUSTIVE_JOINS,
+    FEW_STARTING_ROWS,
     PAIR_SECONDS,
     QUICK_JOINS,
     SOURCE_TREE_MARGIN,
@@ -28,6 +29,34 @@ from thalweg.optimizer.tuning import (
 )
 
 _ALL_IN_QUICK_SEARCH = 3  # operands
+
+
+@rule(JoinGraph)
+def join_from_fewest_rows(context: Context, graph: JoinGraph) -> Iterator[Relation]:
+    """One tree, found with no prices, which starts from a few rows and adds an operand at a time.
+
+        FROM items JOIN orders USING (order_id) WHERE orders.number = 'A17'
+
+    If the source can follow its indexes from that order, no other tree is worth the search.
+    """
+    sizes = context.estimate.join_sizes(graph)
+    connections = sizes.connections
+
+    def operand(mask: int) -> Joined:
+        return Joined(graph.operands[mask.bit_length() - 1], mask)
+
+    inner = [own for own in operands_in(connections.everything) if own not in connections.requires]
+    joined = operand(min(inner, key=sizes.rows.__getitem__))
+    if sizes.rows[joined.mask] > FEW_STARTING_ROWS:
+        return
+    while joined.mask != connections.everything:
+        left, right = joined, operand(connections.next_operand(joined.mask))
+        if connections.oriented(left.mask, right.mask) != (left.mask, right.mask):
+            left, right = right, left
+        joined = Joined(join_of(connections, left, right), left.mask | right.mask)
+        rows, columns = sizes.join(left.mask, right.mask), joined.relation.props.columns
+        context.estimate.remember(joined.relation, sizes.estimate(joined.mask, columns, rows))
+    yield joined.relation
 
 
 @rule(JoinGraph)
