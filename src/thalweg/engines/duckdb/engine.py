@@ -43,6 +43,11 @@ class _SequenceCheck(NamedTuple):
     found: bool
 
 
+class _Limits(NamedTuple):
+    memory: int  # bytes
+    threads: int
+
+
 class LocalEngine(Engine):
     kind = "duckdb"
 
@@ -78,11 +83,16 @@ class LocalEngine(Engine):
         """The zone that it was opened with. A session may have another."""
         return str(self.instance.value("SELECT current_setting('TimeZone')"))
 
-    @lazy_property
+    @property
     def memory_limit(self) -> int:
         """In bytes."""
-        query = "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
-        return int(self.instance.value(query))
+        return self._limits.memory
+
+    @lazy_property
+    def _limits(self) -> _Limits:
+        memory = "parse_formatted_bytes(current_setting('memory_limit'))"
+        [limits] = self.instance.run(f"SELECT {memory}, current_setting('threads')")
+        return _Limits(*limits)
 
     @lazy_property
     def profile(self) -> CostProfile:
@@ -102,7 +112,7 @@ class LocalEngine(Engine):
             fetch_row=1e-8,
             fetch_value=1.2e-8,
             ship_value=6e-10,
-            workers=self.instance.value("SELECT current_setting('threads')"),
+            workers=self._limits.threads,
             memory=self.memory_limit,
         )
 
@@ -154,7 +164,7 @@ class LocalEngine(Engine):
     def limits_changed(self) -> None:
         """Take note that its threads or its memory limit may have changed."""
         vars(self).pop("profile", None)
-        vars(self).pop("memory_limit", None)
+        vars(self).pop("_limits", None)
 
     def changed(self) -> None:
         """Take note that a statement may have created, filled, altered or dropped a table."""

@@ -34,10 +34,8 @@ class Shadows:
         if self._tables.get((schema, name.lower())) is not table:
             refusal = f"{table.name} can only be read by a query that Thalweg plans"
             query = shadow_query(table, refusal)
-            run(
-                self._local,
-                f"CREATE SCHEMA IF NOT EXISTS {place}; CREATE OR REPLACE VIEW {view} AS {query}",
-            )
+            making_place = "" if schema == "main" else f"CREATE SCHEMA IF NOT EXISTS {place}; "
+            run(self._local, f"{making_place}CREATE OR REPLACE VIEW {view} AS {query}")
             self._tables[schema, name.lower()] = table
         return view
 

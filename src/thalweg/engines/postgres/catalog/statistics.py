@@ -25,6 +25,7 @@ _PARSERS: dict[Family, Callable[[Any], Any]] = {
     Family.TIMESTAMPTZ: datetime.fromisoformat,
     Family.UUID: UUID,
 }
+_UNPARSABLE = (ValueError, TypeError, ArithmeticError)
 
 
 def statistics(row: Mapping[str, Any], type: SqlType, padded: bool, rows: float) -> Statistics:
@@ -48,12 +49,17 @@ def _values(listed: str | None, type: SqlType, padded: bool) -> list[Any]:
     if listed is None or parse is None:
         return []
     items = json.loads(listed, parse_float=str, parse_int=str)
-    return [_parsed(parse, item.rstrip(" ") if padded else item) for item in items]
+    if padded:
+        items = [item.rstrip(" ") for item in items]
+    try:
+        values = [*map(parse, items)]
+    except _UNPARSABLE:
+        values = [_parsed(parse, item) for item in items]
+    return [value if value == value else None for value in values]  # NaN has no place in an order
 
 
 def _parsed(parse: Callable[[Any], Any], item: Any) -> Any:
     try:
-        value = parse(item)
-    except (ValueError, TypeError, ArithmeticError):
+        return parse(item)
+    except _UNPARSABLE:
         return None
-    return value if value == value else None  # NaN has no place in an order

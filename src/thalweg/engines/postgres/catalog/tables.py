@@ -112,13 +112,15 @@ def completed(fields: Sequence[PostgresField], found: Json, rows: float) -> Iter
     index_keys = [key for order in index_orders(fields, found) for key in order]
     nulls_moved = {key.column for key in index_keys if key.nulls_first != key.descending}
     for field, column in zip(fields, found["columns"], strict=True):
+        known = field.statistics
         if (row := (found["statistics"] or {}).get(field.name)) and not field.carried:
             padded = field.stored.name == "bpchar" and not field.stored.dimensions
-            field = replace(field, statistics=statistics(row, field.type, padded, rows))
+            known = statistics(row, field.type, padded, rows)
         usable = found["indexes"] if field.prepare == "{0}" else None
         lookups = (_lookup(index, column) for index in usable or ())
         yield replace(
             field,
+            statistics=known,
             nullable=field.carried or not (column["required"] and _enforces(found)),
             lookups=frozenset(filter(None, lookups)),
             index_moves_nulls=field.name in nulls_moved,
