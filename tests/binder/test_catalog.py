@@ -11,7 +11,7 @@ from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.interface import Engine
 from thalweg.errors import QueryError
-from thalweg.session.catalog.session_catalog import SessionCatalog
+from thalweg.session.catalog.session_catalog import SYSTEM_PREFIXES, SessionCatalog, system_views
 from thalweg.session.catalog.shared_catalog import AttachedDatabase, SharedCatalog
 
 
@@ -126,3 +126,7 @@ def test_views_are_created_replaced_and_dropped(catalog):
 def test_detaching_settles_an_ambiguous_name(catalog):
     assert catalog.shared.detach("CRM").name == "crm"
     assert bound(catalog, "FROM people").relation.table.name == "shop.people"
+
+
+def test_every_system_view_has_a_known_prefix():
+    assert system_views() and all(name.startswith(SYSTEM_PREFIXES) for name in system_views())

@@ -2,14 +2,18 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import accumulate
 
 import psycopg
 import pytest
 
 import thalweg
+from testbed.far_link import DELAY, far_ports
 from testbed.proxy import Proxy, pgbouncer
 from tests.safety.waiting import eventually
 from thalweg.engines.interface import TableName, WantedSample
+from thalweg.engines.postgres.driver.link import Link
+from thalweg.engines.sql.driver.link import PIECE_BYTES
 from thalweg.errors import QueryError, SourceError
 
 MOST_TRIPS = 5
@@ -187,3 +191,30 @@ def test_sources_are_asked_at_one_time(postgres):
             eventually(lambda: second.received)
             first.resume()
             assert answer.result() == [(ROWS,)]
+
+
+def test_a_far_link_is_known_as_such_and_a_slow_answer_does_not_count(postgres, open_source):
+    with far_ports([postgres.port]) as far:
+        source = open_source(type(postgres)(far[postgres.port], postgres.name).url)
+        source.table("t0")
+        assert source.profile.latency >= 2 * DELAY
+    link = Link()
+    for question in (timed := link.between_clocks([])):
+        question.answered_at, question._rows = 5.02, [("5",)]  # the server worked for 5 seconds
+    link.time_trip(0.0, timed)
+    assert link.latency == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize("bandwidth", [1e6, 1.25e8, 1e9])
+def test_a_stall_does_not_count_against_the_bandwidth(bandwidth):
+    gaps = [PIECE_BYTES / bandwidth] * 60
+    gaps[3] = gaps[40] = 0.5
+    link = Link()
+    link.note_trip(2e-4)
+    link.note_trial([*accumulate(gaps)])
+    assert link.bandwidth == pytest.approx(bandwidth)
+
+
+def test_a_zone_under_a_name_that_the_server_may_lack(proxy):
+    with session(proxy.url, time_zone="Asia/Calcutta") as db, at_most(MOST_TRIPS, proxy):
+        assert db.sql("SELECT count(*) FROM src.t0").fetchall() == [(ROWS,)]

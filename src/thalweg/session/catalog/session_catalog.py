@@ -23,6 +23,7 @@ from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.duckdb.tables import LocalTable
 from thalweg.engines.interface import Engine, TableName
 from thalweg.errors import QueryError, SourceError
+from thalweg.scratch import scratch_cursor
 from thalweg.session.catalog.remote_lookup import RemoteLookup, RemoteName
 from thalweg.session.catalog.session_views import SessionViews
 from thalweg.session.catalog.shadows import Shadows
@@ -31,6 +32,7 @@ from thalweg.session.catalog.view_stores import DeferredView
 
 Rows = Callable[[str], list[tuple[Any, ...]]]
 
+SYSTEM_PREFIXES = ("duckdb_", "pg_", "pragma_", "sqlite_")
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog")
 # These would list our stand-ins for tables, and no table that a query has yet to name.
 _LISTINGS = re.compile(r"(duckdb_|pg_)?(tables|columns|views)|pg_(class|attribute)|sqlite_\w+")
@@ -293,7 +295,7 @@ class SessionCatalog:
             return self._file(file)
         if path:
             return _system_view(name) if path[-1].lower() in _SYSTEM_SCHEMAS else None
-        return _system_view(name) if name.lower() in _system_views() else None
+        return _system_view(name) if _is_system_view(name.lower()) else None
 
     def _file(self, path: str) -> Resolved:
         """DuckDB's own defaults misread many text files in silence."""
@@ -354,8 +356,13 @@ def _system_view(name: str) -> Resolved:
     return Resolved(None)
 
 
+def _is_system_view(name: str) -> bool:
+    """Listing them takes longer than a small query, so the name's start is tried first."""
+    return name.startswith(SYSTEM_PREFIXES) and name in system_views()
+
+
 @cache
-def _system_views() -> frozenset[str]:
-    with duckdb.connect() as connection:
+def system_views() -> frozenset[str]:
+    with scratch_cursor() as connection:
         query = "SELECT view_name FROM duckdb_views() WHERE schema_name <> 'information_schema'"
         return frozenset(name for (name,) in connection.execute(query).fetchall())

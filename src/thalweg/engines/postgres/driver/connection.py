@@ -7,6 +7,7 @@ import selectors
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
+from math import inf
 from typing import Any, NamedTuple
 
 import psycopg
@@ -19,6 +20,7 @@ from thalweg.engines.postgres.conversion_errors import conversion_error_in
 from thalweg.engines.postgres.driver.address import Address
 from thalweg.engines.postgres.driver.name_qualification import qualified
 from thalweg.engines.postgres.driver.prepared_queries import PreparedQueries
+from thalweg.engines.sql.driver.link import MeasuredLink
 from thalweg.engines.sql.driver.pool import Disconnected, Refused
 from thalweg.errors import Cancelled, DataError, Error, SourceError
 
@@ -55,11 +57,11 @@ class ResultColumn(NamedTuple):
     modifier: int  # of its type, such as a length
 
 
-def connect(name: str, address: Address) -> PostgresConnection:
+def connect(name: str, address: Address, link: MeasuredLink) -> PostgresConnection:
     try:
         driver = psycopg.connect(address.url, autocommit=True)
         _refuse_if_old(name, driver)
-        return PostgresConnection(name, driver)
+        return PostgresConnection(name, driver, link)
     except (psycopg.Error, ValueError) as error:
         reason = address.redact(str(error)).removeprefix("connection failed: ")
         kind = Refused if _FULL.search(str(error)) else Unreachable
@@ -80,8 +82,10 @@ class PostgresConnection:
     it that a user wrote, and whose names are therefore found by the user's search path.
     """
 
-    def __init__(self, name: str, driver: psycopg.Connection[Any]) -> None:
+    def __init__(self, name: str, driver: psycopg.Connection[Any], link: MeasuredLink) -> None:
         self.name = name
+        self._link = link
+        self._sent_at = -inf
         self._driver = driver
         self._libpq = driver.pgconn
         self._libpq.nonblocking = 1
@@ -216,6 +220,7 @@ class PostgresConnection:
         if self._rolling_back:
             self._results()
             self._rolling_back = False
+        self._sent_at = time.perf_counter()
         send(sql.encode())
         if self._libpq.flush():  # it has more to send
             self._selector.modify(self._socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
@@ -229,6 +234,8 @@ class PostgresConnection:
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:
                 raise self._explained(result)
+        # No answer is quicker than the link, so queries correct what a busy moment has measured.
+        self._link.note_trip(time.perf_counter() - self._sent_at)
         return results
 
     def _read_results(self, check: Callable[[], None], count: int | None = None) -> list[PGresult]:

@@ -75,11 +75,11 @@ class Server:
         self.name = name
         self.reloaded: set[str] = set()  # the references of tables that a reload has caught out
         address = Address(name, location, options.connect_timeout)
-        log_in = partial(connect, name, address)
+        self.link = Link()
+        log_in = partial(connect, name, address, self.link)
         self.pool = Pool(name, log_in, options.max_connections, options.connect_timeout)
         self._given = {name.lower(): str(value) for name, value in options.settings.items()}
         path = self._given.pop("search_path", address.search_path)
-        self.link = Link()
         self._facts: Facts | None = None
         self._zone = options.time_zone
         self._knows_zone = self._zone == "UTC"  # else the first look-up finds out
