@@ -8,6 +8,7 @@ from statistics import median
 import duckdb
 import pytest
 
+import thalweg
 from tests.safety.waiting import eventually
 from thalweg.engines.interface import Request
 from thalweg.engines.postgres.driver.connection import PostgresConnection
@@ -32,7 +33,8 @@ def scripts(monkeypatch):
 
 
 @pytest.fixture
-def page_ranges(postgres_server):
+def page_ranges(postgres_server, monkeypatch):
+    monkeypatch.setattr(fetching, "_FAR_LATENCY", 1.0)  # a busy machine can seem far away
     if postgres_server.version < 14:
         pytest.skip("This server cannot read a range of pages")
 
@@ -81,13 +83,63 @@ def test_nulls_keep_their_places(postgres, source, way, nulls):
     assert source.rows("t", **way) == source.rows("t")
 
 
+@pytest.mark.usefixtures("page_ranges")
+@pytest.mark.parametrize(
+    "change",
+    [
+        "a = 2147483647, b = 0, c = 2147483647, d = NULL, n = -0.5",
+        "a = 2147483648",
+        "b = -1",
+        "c = -1",
+        "d = -1",
+        "a = NULL",
+        "f = NULL",
+        "x = CASE id WHEN 1 THEN chr(31) END",
+        "y = CASE id WHEN 1 THEN chr(31) END",
+        "n = 1.50000000000000000000000000000000000000000000000",
+    ],
+)
+def test_values_that_belie_the_statistics_arrive_as_they_are(postgres, source, scripts, change):
+    postgres.execute("""
+        CREATE TABLE t AS SELECT g AS id, g::int8 AS a, g::int8 AS b, nullif(g, 5)::int8 AS c,
+            nullif(g, 6) AS d, g AS e, g::float8 AS f, 'x'::text AS x, 'y'::varchar(3) AS y,
+            g * 0.25 AS n
+        FROM generate_series(1, 20) g; ANALYZE t""")
+    source.scan("t")
+    postgres.execute(f"UPDATE t SET {change} WHERE id < 3")
+    rows = source.rows("t", **BY_PAGES)
+    is_as_expected = "," in change
+    assert "bit_or" in next(script for script in scripts if "string_agg" in script)
+    assert sum(packed(scripts)) == (1 if is_as_expected else 2)
+    scripts.clear()
+    assert source.rows("t", **BY_PAGES) == rows == source.rows("t")
+    assert sum(packed(scripts)) == 1
+
+
+@pytest.mark.usefixtures("page_ranges")
+@pytest.mark.parametrize("value", ["NaN", "1e7", "-1e7", "1e9999", "0.125"])
+def test_a_number_that_does_not_fit_is_refused_without_its_guard(postgres, open_source, value):
+    postgres.execute(f"CREATE TABLE t (n numeric); INSERT INTO t VALUES (1), (NULL), ('{value}')")
+    source = open_source(postgres.url, types={"t.n": "DECIMAL(9,2)"})
+    with pytest.raises(thalweg.DataError, match=r"Column n of .* does not fit DECIMAL\(9,2\)"):
+        source.rows("t", **BY_PAGES)
+
+
+@pytest.mark.usefixtures("page_ranges")
+def test_a_connection_makes_room_for_packs_once(postgres, open_source, scripts):
+    postgres.execute("CREATE TABLE t AS SELECT 1 AS x")
+    source = open_source(postgres.url, max_connections=1)
+    assert source.rows("t", **BY_PAGES) == source.rows("t", **BY_PAGES) == [(1,)]
+    assert ["'x', 1024" in script for script in scripts if "string_agg" in script] == [True, False]
+
+
 def test_packing_is_given_up_where_every_run_of_pages_defeats_it(postgres, open_source, scripts):
     postgres.execute("""
         CREATE TABLE t (id int, x text) WITH (fillfactor = 10);
         INSERT INTO t SELECT g, chr(31) || repeat('x', 900) FROM generate_series(1, 1500) g""")
     source = open_source(postgres.url, max_connections=1)
     assert len(source.rows("t", rows=1e8)) == 1500
-    assert sum(packed(scripts)) <= 4
+    assert sum(packed(scripts)) <= 6
 
 
 def test_long_values_of_another_column_do_not_prevent_packing(postgres, source, scripts):

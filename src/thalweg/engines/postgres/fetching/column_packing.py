@@ -12,22 +12,26 @@ All the aggregates see the rows in one order, and skip nulls.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from thalweg.algebra.scalars import Column
 from thalweg.engines.interface import Request
 from thalweg.engines.postgres.catalog.fields import field_of
 from thalweg.engines.postgres.fetching.arrow_decoding import FILLER, FIXED_WIDTH, Wire
-from thalweg.engines.sql.driver.arrays import from_numpy, slices, strings
+from thalweg.engines.postgres.fetching.expectations import HALF_WORD, Expectation
+from thalweg.engines.sql.driver.arrays import from_numpy, numbers_of, slices, spans, strings
 
 LONGEST_TEXT = 2048  # bytes; a longer one may be compressed, and so much larger than its page
 _SEPARATOR, _SEPARATOR_SQL = b"\x1f", r"E'\x1f'"  # ASCII's unit separator
 _HALF_WORDS = ("int2", "int4")
+_NULL_HALF = -1  # outside `HALF_WORD`
+_LONGEST_NUMBER = 40  # characters, of a DECIMAL
 _CHARACTER_BYTES = 4  # at most, in any encoding
 
 Pack = memoryview | None  # None if it has no values. An empty one is one empty text
@@ -41,6 +45,7 @@ class _Packed(NamedTuple):
     wire: Wire
     nullable: bool
     needs_guard: bool  # against a long text
+    expected: Expectation
 
     @property
     def value(self) -> str:
@@ -52,9 +57,24 @@ class _Packed(NamedTuple):
         return bool(pa.types.is_decimal(self.wire.type))
 
     @property
+    def has_nulls(self) -> bool:
+        """Whether the pack provides for any."""
+        return self.nullable and not self.expected.no_nulls
+
+    @property
     def has_flags(self) -> bool:
         """Whether a further pack says which of its values are null."""
-        return self.nullable and not self.is_number_text
+        return self.has_nulls and not self.is_number_text
+
+    @property
+    def is_half_word(self) -> bool:
+        """Whether its type alone says so."""
+        return self.wire.sent in _HALF_WORDS and not self.has_nulls
+
+    @property
+    def half_word(self) -> str:
+        value = f"{self.value}::int8"
+        return f"coalesce({value}, {_NULL_HALF})" if self.has_nulls else value
 
 
 def can_pack(wire: Wire) -> bool:
@@ -71,7 +91,11 @@ class Packing:
     """Turns a SELECT of c0, c1 and so on into one of a single row, and that row into columns."""
 
     def __init__(
-        self, request: Request, wires: Sequence[Wire], longest_text: int = LONGEST_TEXT
+        self,
+        request: Request,
+        wires: Sequence[Wire],
+        longest_text: int = LONGEST_TEXT,
+        expected: Mapping[Column, Expectation] | None = None,
     ) -> None:
         not_null = request.relation.props.not_null
         self._columns = [
@@ -80,15 +104,18 @@ class Packing:
                 wire,
                 nullable=column not in not_null,
                 needs_guard=wire.type == pa.string() and not _is_within(column, longest_text),
+                expected=expected[column] if expected else Expectation(),
             )
             for position, (column, wire) in enumerate(zip(request.columns, wires, strict=True))
         ]
         # It takes less time to make one word of two integers than to pack the second.
-        halves = [c for c in self._columns if c.wire.sent in _HALF_WORDS and not c.nullable]
+        halves = [c for c in self._columns if c.is_half_word or c.expected.half_word]
         self._pairs = list(zip(halves[::2], halves[1::2], strict=False))
-        paired = {column.name for pair in self._pairs for column in pair}
-        self._singles = [column for column in self._columns if column.name not in paired]
-        self._aggregates = ", ".join(self._written(longest_text))
+        paired = halves[: 2 * len(self._pairs)]
+        names = {column.name for column in paired}
+        self._singles = [column for column in self._columns if column.name not in names]
+        self._all_bits = _all_bits([column for column in paired if not column.is_half_word])
+        self._aggregates = ", ".join([*self._all_bits, *self._written(longest_text)])
         # Left to merge the two queries, the server would compute a value for each mention of it.
         repeats = any(
             (packed.has_flags or packed.needs_guard) and not is_stored(column)
@@ -102,42 +129,84 @@ class Packing:
         return f"SELECT count(*), {self._aggregates} FROM ({rows}) AS q"
 
     def unpack(self, row: Sequence[Pack]) -> list[pa.Array] | None:
-        """None if a text was too long or held the separator, or a null came where none may."""
+        """None if a text was too long or held the separator, or any value was unexpected."""
         packs = iter(row)
         count = int.from_bytes(next(packs) or b"", "big")
+        if any(int.from_bytes(next(packs) or b"", "big") not in HALF_WORD for _ in self._all_bits):
+            return None
         arrays = {}
         for high, low in self._pairs:
-            arrays[high.name], arrays[low.name] = _halves(next(packs), high.wire, low.wire)
+            arrays[high.name], arrays[low.name] = _halves(next(packs), high, low)
         for column in self._singles:
             present = _present(next(packs)) if column.has_flags else None
             if column.wire.sent != "text":
                 arrays[column.name] = _fixed(column.wire, next(packs), present)
-            elif (values := _texts(next(packs), present, count)) is not None:
-                nulls_are_empty = column.nullable and column.is_number_text
-                arrays[column.name] = _null_if_empty(values) if nulls_are_empty else values
-            else:
+                continue
+            values = _texts(next(packs), present, count)
+            if values is not None and column.nullable and column.is_number_text:
+                values = _null_if_empty(values)
+            if values is None or (column.expected.fits_unguarded and not _fit(values, column.wire)):
                 return None
+            arrays[column.name] = values
         if any(len(values) != count for values in arrays.values()):
             return None
         return [arrays[column.name] for column in self._columns]
 
     def _written(self, longest_text: int) -> Iterator[str]:
         for high, low in self._pairs:
-            word = f"({high.value}::int8 << 32) # {low.value}::int8"
+            word = f"({high.half_word} << 32) # {low.half_word}"
             yield f"string_agg(int8send({word}), NULL)"
         for column in self._singles:
-            value = column.value
             if column.has_flags:
                 yield f"string_agg(CASE WHEN {column.name} IS NULL THEN 'n' ELSE 'v' END, NULL)"
             if fixed := FIXED_WIDTH.get(column.wire.sent):
-                yield f"string_agg({fixed.send}({value}), NULL)"
-                continue
-            if column.nullable and column.is_number_text:
-                value = f"coalesce({value}, '')"
-            if column.needs_guard:  # so that either fault shows as a separator too many
-                is_long = f"octet_length({value}) > {longest_text}"
-                value = f"CASE WHEN {is_long} THEN {_SEPARATOR_SQL} ELSE {value} END"
-            yield f"string_agg({value}, {_SEPARATOR_SQL})"
+                yield f"string_agg({fixed.send}({column.value}), NULL)"
+            else:
+                yield f"string_agg({_text(column, longest_text)}, {_SEPARATOR_SQL})"
+
+
+def _text(column: _Packed, longest: int) -> str:
+    """A long text, or a null with no flag, must show as a separator too many.
+
+    Were it only left out, a text that holds a separator could make up for it.
+    """
+    value = column.value
+    if column.is_number_text:
+        if column.expected.fits_unguarded:  # 1e9999 is stored in a few bytes
+            value += f"::varchar({_LONGEST_NUMBER + 1})"
+        return f"coalesce({value}, '')" if column.nullable else value
+    if column.has_flags and column.needs_guard:
+        return f"CASE WHEN octet_length({value}) > {longest} THEN {_SEPARATOR_SQL} ELSE {value} END"
+    if column.needs_guard:
+        return (
+            f"CASE WHEN octet_length({value}) <= {longest} THEN {value} ELSE {_SEPARATOR_SQL} END"
+        )
+    is_unflagged = column.nullable and not column.has_flags
+    return f"coalesce({value}, {_SEPARATOR_SQL})" if is_unflagged else value
+
+
+def _all_bits(integers: Sequence[_Packed]) -> list[str]:
+    """Aggregates that have every bit that is set in any of these. A null would hide the others'."""
+    groups = [[column] for column in integers if column.has_nulls]
+    groups += [[column for column in integers if not column.has_nulls]]
+    joined = (" | ".join(f"{column.value}::int8" for column in group) for group in groups if group)
+    return [f"bit_or({bits})" for bits in joined]
+
+
+def _fit(numbers: pa.Array, wire: Wire) -> bool:
+    """Whether each text is a finite number with no more digits than the type, on either side."""
+    numbers = numbers.drop_null()
+    if not len(numbers):
+        return True
+    offsets, points = _offsets(numbers), numbers_of(pc.find_substring(numbers, "."), np.int32)
+    lengths = np.diff(offsets)
+    wholes = np.where(points < 0, lengths, points)
+    last_characters = np.frombuffer(numbers.buffers()[2], np.uint8)[offsets[1:] - 1]
+    return bool(
+        wholes.max() <= wire.type.precision - wire.type.scale
+        and (lengths - wholes).max() <= wire.type.scale + 1
+        and last_characters.max() <= ord("9")
+    )
 
 
 def _is_within(column: Column, most_bytes: int) -> bool:
@@ -153,16 +222,17 @@ def _present(flags: Pack) -> Present:
     return None if present.all() else present
 
 
-def _halves(pack: Pack, high: Wire, low: Wire) -> tuple[pa.Array, pa.Array]:
+def _halves(pack: Pack, high: _Packed, low: _Packed) -> tuple[pa.Array, pa.Array]:
     words = np.frombuffer(pack or b"", ">i4")
     lows = words[1::2].astype(np.int32)
     highs = words[::2] ^ (lows >> 31)  # a negative low half had inverted it
     return _integers(highs, high), _integers(lows, low)
 
 
-def _integers(values: NDArray[np.int32], wire: Wire) -> pa.Array:
-    fixed = FIXED_WIDTH[wire.sent]
-    return from_numpy(values.astype(f"i{fixed.type.byte_width}", copy=False), fixed.type)
+def _integers(values: NDArray[np.int32], column: _Packed) -> pa.Array:
+    type = column.wire.type
+    present = values != _NULL_HALF if column.has_nulls else None
+    return from_numpy(values.astype(f"i{type.byte_width}", copy=False), type, present)
 
 
 def _fixed(wire: Wire, pack: Pack, present: Present) -> pa.Array:
@@ -178,11 +248,9 @@ def _fixed(wire: Wire, pack: Pack, present: Present) -> pa.Array:
 def _texts(pack: Pack, present: Present, count: int) -> pa.Array | None:
     if pack is None:
         return pa.nulls(count, pa.string())
-    separators = np.flatnonzero(np.frombuffer(pack, np.uint8) == _SEPARATOR[0])
-    values = count if present is None else int(np.count_nonzero(present))
-    if len(separators) != values - 1:
+    starts, ends = spans(pack, _SEPARATOR)
+    if len(starts) != (count if present is None else np.count_nonzero(present)):
         return None
-    starts, ends = np.append(0, separators + 1), np.append(separators, len(pack))
     texts = slices(pa.py_buffer(pack), starts, ends, None).view(pa.string())
     if present is None:
         return texts

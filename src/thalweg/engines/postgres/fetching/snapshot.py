@@ -34,6 +34,7 @@ from thalweg.engines.postgres.fetching.column_packing import (
     is_stored,
 )
 from thalweg.engines.postgres.fetching.few_rows import FewRowsDecoder
+from thalweg.engines.postgres.fetching.page_packs import PagePacks, Pages, pack_size
 from thalweg.engines.postgres.fetching.planner_settings import (
     STRETCH_SHARE,
     join_settings,
@@ -44,7 +45,7 @@ from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.driver.arrow_decoding import numbered_schema
 from thalweg.engines.sql.snapshot import SqlSnapshot
 from thalweg.engines.sql.writing.index_ranges import narrowest_range
-from thalweg.engines.sql.writing.requests import RequestWriter, Share
+from thalweg.engines.sql.writing.requests import RequestWriter
 from thalweg.engines.sql.writing.splitting import source_of_rows
 
 _ALONE = {"max_parallel_workers_per_gather": "0"}  # the statement's siblings keep the cores busy
@@ -53,8 +54,6 @@ _WORTH_HELPERS = 0.02  # estimated seconds
 # A further connection goes back to the pool only between statements, so a large result takes many.
 _STATEMENT_BYTES, _MOST_STATEMENTS = 16 << 20, 64
 _RANGE_SCANS = 14  # the first version that reads a range of `ctid` without reading the rest
-_PACK_BYTES = 1 << 21  # past this, fresh memory for each pack costs more than further statements
-_PACK_PAGES = range(128, 2048)
 _PACK_ROWS = 30_000  # fewer are not worth packing
 _PACK_COLUMNS = 800  # each may take two of the 1,664 places in a select list
 _PACK_FAILURES = 2
@@ -71,7 +70,6 @@ _ENDING_ROWS = 5_000  # below this, ending a transaction by itself takes longer 
 _TEXT_MARGIN = 8  # the longest text that is allowed, as a multiple of the average
 _TOAST_POINTER_BYTES = 18  # what statistics count for a value that is stored out of line
 _BATCH_ROWS = 1 << 16  # DuckDB scans each batch on one thread
-_RANGE = "\0"  # holds the place of a range of pages. No statement has this character
 
 
 class _Bounds(NamedTuple):
@@ -121,7 +119,7 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         if pages < count:
             return ()
         cuts = [None, *(pages * way // count for way in range(1, count)), None]
-        return [_between(start, stop) for start, stop in pairwise(cuts)]
+        return [Pages(start, stop).condition for start, stop in pairwise(cuts)]
 
     def result_format(self, request: Request) -> tuple[pa.Schema, tuple[str, ...]]:
         format = self._format(request)
@@ -131,10 +129,9 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         # While one part unpacks, another has the connection.
         ways = 2 * self._connections
         if scan := self._packable_scan(request):
-            dialect, packing = self.engine.dialect, Packing(request, self._wires(request))
-            text = RequestWriter(dialect, request).text()
-            template = RequestWriter(dialect, request, Share(scan, f"{_RANGE}{{0}}{_RANGE}")).text()
-            packs = partial(self._packs, request, scan, packing, template)
+            text = RequestWriter(self.engine.dialect, request).text()
+            by_pages = PagePacks(self.engine.dialect, request, scan, self._wires(request))
+            packs = partial(self._packs, request, by_pages)
             parts = [Part(text, partial(packs, way, ways)) for way in range(ways)]
             return Fetch(*self.result_format(request), parts)
         statements = self._statements(request)
@@ -254,30 +251,30 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
         )
         return scan if suitable else None
 
-    def _packs(
-        self, request: Request, scan: Scan, packing: Packing, template: str, way: int, ways: int
-    ) -> Batches:
+    def _packs(self, request: Request, packs: PagePacks, way: int, ways: int) -> Batches:
         """Every `ways`th run of the table's pages, and for the first part, all later pages."""
-        assert isinstance(scan.table, PostgresTable)
-        wires, pages = self._wires(request), scan.table.pages
-        size = _pack_size(request, pages, ways)
-        share = self._connections > 1
+        wires, pages = self._wires(request), self._pages(packs.table)
+        size = pack_size(_bytes_of(request), pages, ways)
         failures = 0  # in a row. Packing is given up where most runs have a text that defeats it
         for start in range(way * size, pages, ways * size):
-            sql, arrays = _within(template, start, min(start + size, pages)), None
-            if failures < _PACK_FAILURES:
-                statement = Statement(packing.statement(sql), [scan.table], _ALONE, share)
-                rows = self._transaction.copy(statement)
-                with self.engine.learning_scales([scan.table]):
-                    arrays = packing.unpack(only_row(rows))
-            if arrays is None:
-                failures += 1
-                yield from self.read(sql, request, split=True)
-            else:
+            run = Pages(start, min(start + size, pages))
+            if failures < _PACK_FAILURES and (arrays := self._pack(request, packs, run)):
                 failures = 0
                 yield from _batches(arrays, wires)
+            else:
+                failures += 1
+                yield from self.read(packs.rows(run), request, split=True)
         if way == 0:  # nothing bounds what the table has gained since it was looked up
-            yield from self.read(_within(template, pages, None), request, split=True)
+            yield from self.read(packs.rows(Pages(pages, None)), request, split=True)
+
+    def _pack(self, request: Request, packs: PagePacks, run: Pages) -> list[pa.Array] | None:
+        tables, shares = _tables(request), self._connections > 1
+        for sql, packing in packs.attempts(run):
+            statement = Statement(sql, tables, _ALONE, shares, is_one_of_many_packs=True)
+            with self.engine.learning_scales(tables):
+                if arrays := packing.unpack(only_row(self._transaction.copy(statement))):
+                    return arrays
+        return None
 
 
 @lru_cache(maxsize=256)  # a plan that is run again has the same columns
@@ -316,30 +313,6 @@ def _width(column: Column) -> float:
 
 def _bytes_of(request: Request) -> float:
     return request.rows * sum(map(_width, request.columns))
-
-
-def _pack_size(request: Request, pages: int, ways: int) -> int:
-    """How many pages go into one pack, so that each part has the same number of packs."""
-    size = request.rows * sum(column.type.width for column in request.columns)
-    most = min(ceil(_PACK_BYTES * pages / size), _PACK_PAGES.stop)
-    packs = ways * ceil(pages / (most * ways))
-    return max(ceil(pages / packs), _PACK_PAGES.start)
-
-
-def _within(template: str, start: int, stop: int | None) -> str:
-    """The template has the table's alias between two `_RANGE` marks, where the condition goes."""
-    pieces = template.split(_RANGE)
-    pieces[1::2] = map(_between(start, stop).format, pieces[1::2])
-    return "".join(pieces)
-
-
-def _between(start: int | None, stop: int | None) -> str:
-    bounds = {">=": start, "<": stop}
-    return " AND ".join(
-        f"{{0}}.ctid {operator} '({page},0)'"
-        for operator, page in bounds.items()
-        if page is not None
-    )
 
 
 def _schema(wires: Sequence[Wire]) -> pa.Schema:

@@ -27,6 +27,7 @@ from thalweg.engines.postgres.driver.connection import CopyRows, PostgresConnect
 from thalweg.engines.postgres.driver.name_qualification import qualified
 from thalweg.engines.postgres.driver.prepared_queries import NOT_PREPARED
 from thalweg.engines.postgres.driver.server import Server
+from thalweg.engines.postgres.fetching.server_memory import make_room
 from thalweg.engines.postgres.literals import string
 from thalweg.engines.sql.caching import CachingEngine
 from thalweg.engines.sql.driver.lease import Lease
@@ -53,6 +54,7 @@ class Statement:
     shares: bool = False  # other connections may join the transaction meanwhile
     ends: bool = False  # the transaction ends with it. A later statement would begin another
     is_quick: bool = False  # so nothing is lost if the server is first heard from at its end
+    is_one_of_many_packs: bool = False
     sent_on: list[PostgresConnection] = field(default_factory=list)
 
     @property
@@ -136,6 +138,7 @@ class Transaction:
             select += f" OFFSET ({check})"
             checks = [connection.prepared.statement(check)]  # a function locks only as it runs
         running = [
+            *(make_room(connection) if statement.is_one_of_many_packs else []),
             *(f"SET LOCAL {name} = {value}" for name, value in statement.settings.items()),
             f"COPY ({select}) TO STDOUT (FORMAT binary)",
             *checks,

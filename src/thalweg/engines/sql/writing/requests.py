@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from thalweg.algebra.equality import join_keys
-from thalweg.algebra.relations import Join, JoinKind, Limit, Read, Relation, Scan, walk
+from thalweg.algebra.relations import Join, JoinKind, Limit, Project, Read, Relation, Scan, walk
 from thalweg.algebra.runtime_filters import AnyFilter, contents, key_set_filters
 from thalweg.algebra.scalars import (
     Buffer,
@@ -44,7 +44,17 @@ class Share(NamedTuple):
 
 
 class RequestWriter(Writer):
-    def __init__(self, dialect: Dialect, request: Request, share: Share | None = None) -> None:
+    def __init__(
+        self,
+        dialect: Dialect,
+        request: Request,
+        share: Share | None = None,
+        unguarded: Collection[Column] = (),
+    ) -> None:
+        """The `unguarded` columns are selected as they are stored, to be checked on arrival.
+
+        They must be among those that `selected_from` gives.
+        """
         reads = [leaf for leaf in request.leaves if isinstance(leaf, Read)]
         sets = _sets_against_partitions(request) if reads else set()
         buffers = {
@@ -63,9 +73,13 @@ class RequestWriter(Writer):
         self._fence = dialect.fence
         self._request = request
         self._share = share
+        self._unguarded = unguarded
 
     def text(self) -> str:
         return self.statement(self._request.relation, self._request.columns)
+
+    def amend(self, block: Block) -> None:
+        block.scope.values |= {column: block.scope.stored[column] for column in self._unguarded}
 
     def table(self, scan: Scan) -> str:
         return self.dialect.stored_table(scan.table)
@@ -238,6 +252,14 @@ class OutlineWriter(Writer):
 
 def _narrowed(scan: Scan, test: str, column: Column) -> Scan:
     return scan.replace(predicates=(*scan.predicates, predicate(test, column)))
+
+
+def selected_from(scan: Scan, request: Request) -> list[Column]:
+    """The scan's columns that the request's statement selects with no subquery in between."""
+    relation = request.relation
+    if scan is not (relation.input if isinstance(relation, Project) else relation):
+        return []
+    return [column for column in request.columns if column in scan.columns]
 
 
 def _sets_against_partitions(request: Request) -> set[Buffer]:

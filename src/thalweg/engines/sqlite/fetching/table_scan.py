@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from thalweg.algebra.relations import Project, Scan
+from thalweg.algebra.relations import Scan
 from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import BIGINT
 from thalweg.cancellation import STOP_SECONDS, in_background
@@ -22,7 +22,7 @@ from thalweg.engines.sql.dialect.dialect import Dialect
 from thalweg.engines.sql.driver.arrow_decoding import BATCH_BYTES, FILLER
 from thalweg.engines.sql.driver.lease import Lease
 from thalweg.engines.sql.writing.block import Block
-from thalweg.engines.sql.writing.requests import RequestWriter, Share
+from thalweg.engines.sql.writing.requests import RequestWriter, Share, selected_from
 from thalweg.engines.sqlite.catalog.fields import SqliteTable
 from thalweg.engines.sqlite.catalog.statistics import rowids
 from thalweg.engines.sqlite.driver.connection import SqliteConnection, TooBig
@@ -88,17 +88,9 @@ class TableScan:
             wait([each.batch for each in started], STOP_SECONDS)
 
     def _stored_packers(self, scan: Scan) -> Mapping[Column, Packer]:
-        """For the table's own columns, unless the statement may select them from a subquery."""
-        relation, table = self._request.relation, self._table
-        if scan is not (relation.input if isinstance(relation, Project) else relation):
-            return {}
-        packers = {}
-        for column in self._request.columns:
-            if (
-                column not in scan.columns
-                or not column.field
-                or column.field.name in table.irregular
-            ):
+        table, packers = self._table, {}
+        for column in selected_from(scan, self._request):
+            if column.field is None or column.field.name in table.irregular:
                 continue
             is_rowid = column.field.name == table.rowid_alias and column.type is BIGINT
             if is_rowid and not scan.predicates:
@@ -172,15 +164,9 @@ class TableScan:
 
 
 class _RunWriter(RequestWriter):
-    def __init__(
-        self, dialect: Dialect, request: Request, share: Share, unguarded: Collection[Column]
-    ) -> None:
-        super().__init__(dialect, request, share)
-        self._unguarded = unguarded
-
     def amend(self, block: Block) -> None:
+        super().amend(block)
         if self._unguarded:
-            block.scope.values |= {column: block.scope.stored[column] for column in self._unguarded}
             block.source += " NOT INDEXED"  # so that the rows come in the order of their ids
 
 
