@@ -16,11 +16,6 @@ from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.recursion import recursive
 
-_SMALL_ROWS = 100  # a judgement: a query of so few is small on any link
-_ROW_SECONDS = 1e-6  # about what it takes to find a row in a source and fetch it
-_UNSURE_LATENCY = 1e-3  # so much may be noise, which must not decide what is fetched
-_ROWS_FOR_BANDWIDTH = 5_000  # about half a megabyte
-
 
 def fetch_samples(estimate: Estimator, query: Relation, engines: Mapping[str, Engine]) -> bool:
     """Whether any were asked for, so that the query should be estimated again."""
@@ -42,7 +37,7 @@ def fetch_samples(estimate: Estimator, query: Relation, engines: Mapping[str, En
 
 
 def _rows_in_a_trip(engine: Engine) -> float:
-    return max(_SMALL_ROWS, (engine.profile.latency - _UNSURE_LATENCY) / _ROW_SECONDS)
+    return max(SMALL_QUERY_ROWS, (engine.profile.latency - LATENCY_NOISE) / FETCHED_ROW_SECONDS)
 
 
 @recursive
