@@ -221,3 +221,15 @@ SAMPLE_RESOLUTION = 7e-4
 
 ROUGHLY_SAMPLED_SHARE = 0.05
 """Of a range that keeps less, a histogram knows more than a sample in runs does."""
+
+SMALL_QUERY_ROWS = 100
+"""A query that moves no more, even at its worst, fetches no sample on any link. A judgement."""
+
+FETCHED_ROW_SECONDS = 1e-6
+"""About what it takes to find a row in a source and fetch it, to weigh against a round trip."""
+
+LATENCY_NOISE = 1e-3
+"""So many seconds of a measured latency may be noise, which must not decide what is fetched."""
+
+ROWS_FOR_BANDWIDTH = 5_000
+"""About half a megabyte. The first query that may move more has the link's bandwidth measured."""

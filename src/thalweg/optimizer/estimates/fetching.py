@@ -14,6 +14,7 @@ from thalweg.cancellation import concurrently
 from thalweg.engines.interface import Engine
 from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.join_graph.graph import JoinGraph
+from thalweg.optimizer.tuning import FETCHED_ROW_SECONDS, LATENCY_NOISE, SMALL_QUERY_ROWS
 from thalweg.recursion import recursive
 
 
