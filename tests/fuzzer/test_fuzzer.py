@@ -7,7 +7,7 @@ import pytest
 from testbed.fuzzer.queries import make_query
 from testbed.fuzzer.runner import LONG_RUN, Tally, run_seeds
 from testbed.fuzzer.shrinking import shrink
-from testbed.fuzzer.trials import FAULTS, Outcome, Verdict
+from testbed.fuzzer.trials import FAULTS, REUSED, Outcome, Verdict
 from testbed.fuzzer.worlds import make_world
 from thalweg.algebra.relations import JoinKind
 from thalweg.optimizer import RULES
@@ -28,6 +28,12 @@ def test_short_run(databases):
     assert faults == []
     assert list(tally.complaints()) == []
     assert tally.verdicts[Verdict.RIGHT] > 360
+
+
+def test_reused_plans(databases):
+    outcomes = {seed: outcome for seed, _, outcome in run_seeds(range(40), databases, reuse=True)}
+    assert {seed: o.detail for seed, o in outcomes.items() if o.verdict in FAULTS} == {}
+    assert sum(REUSED in outcome.features for outcome in outcomes.values()) > 25
 
 
 def test_a_planted_fault_is_found_and_shrunk(sqlite, monkeypatch):

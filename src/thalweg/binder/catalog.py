@@ -11,6 +11,7 @@ from thalweg.algebra.tables import Table
 from thalweg.binder import limits
 from thalweg.binder.parsing.statements import Statement
 from thalweg.binder.syntax import Edit, Reference, spliced
+from thalweg.lazy import lazy_property
 
 SHAPES = "thalweg_shapes"
 _MANY_QUERIES = 50  # DuckDB takes 0.1 seconds to bind as many correlated subqueries
@@ -142,7 +143,7 @@ class Resolution:
     def spellings(self, statement: Statement) -> list[Edit]:
         return [(r.start, r.end, text) for r in statement.references if (text := self.spelling(r))]
 
-    @property
+    @lazy_property
     def tables(self) -> list[Table]:
         return list(dict.fromkeys(r.target for r in self if isinstance(r.target, Table)))
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from thalweg.algebra import types
 from thalweg.algebra.equality import element_type
 from thalweg.algebra.parameters import replayed
-from thalweg.algebra.scalars import FALSE, Call, Interval, Literal, Scalar, Verbatim, is_call
+from thalweg.algebra.scalars import FALSE, TRUE, Call, Interval, Literal, Scalar, Verbatim, is_call
 from thalweg.algebra.types import Family, SqlType, sql_type
 from thalweg.binder.scalars import functions
 from thalweg.binder.scalars.functions import COMPARING, Trait
@@ -53,6 +53,8 @@ class Calls:
 
     def call(self, name: str, args: Sequence[Scalar]) -> Scalar:
         checkpoint()
+        if name in ("is null", "is not null") and type(operand := args[0]) is Literal:
+            return TRUE if operand.is_null == (name == "is null") else FALSE
         if name in COMPARING:
             args = self.aligned(args)
         volatile = name not in _OPERATORS and Trait.VOLATILE in self.traits(name)

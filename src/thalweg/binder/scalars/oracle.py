@@ -171,11 +171,11 @@ class Oracle:
         """The type of a call, whatever it says itself. A constant's value may matter to it."""
         is_users = self._traits is not None  # a macro's type may be that of a table's column
         if is_users or (call.has_parameters and not _is_typed_by_types(call)):
-            return self.ask_each_run(Oracle._type_of, call.with_args(call.args))
-        return self._type_of(call)
+            return self.ask_each_run(Oracle._type_of, call.with_args(call.args), is_users)
+        return self._type_of(call, is_users)
 
     @reads_freely
-    def _type_of(self, call: Call) -> SqlType:
+    def _type_of(self, call: Call, is_users: bool) -> SqlType:
         key = call.name, call.detail, *map(_type_key, call.args)
         if (known := _types.get(key)) is None:
             varying = {arg: f"c{i}" for i, arg in enumerate(call.args) if not is_constant(arg)}
@@ -186,7 +186,7 @@ class Oracle:
                 known = _State(known.name, known.family, known.width, specimen=f"({sql})")
             elif known is types.VARCHAR:
                 known = next((arg.type for arg in call.args if is_collated(arg.type)), known)
-            if self._traits is None and len(call.args) <= _MAX_ARGUMENTS:
+            if not is_users and len(call.args) <= _MAX_ARGUMENTS:
                 _remember(_types, key, known)
         return known
 
@@ -202,7 +202,7 @@ class Oracle:
 
     def values_type(self, values: Sequence[Scalar]) -> SqlType:
         """The type of a column of VALUES, to which its bare literals adapt as they come."""
-        bare = [v for v in values if type(v) is Literal and v.bare and v.value is not None]
+        bare = [v for v in values if type(v) is Literal and v.bare and not v.is_null]
         kinds = dict.fromkeys(value.type for value in values)
         if not bare or len(kinds.keys() - {types.NULL}) == 1:
             return self.common_type(kinds)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from math import isfinite
 from typing import Any
 from uuid import UUID
@@ -20,6 +21,9 @@ from thalweg.binder.syntax import folded
 from thalweg.cancellation import checkpoint
 
 Parameters = Mapping[str, Any] | Sequence[Any] | None
+
+_SAFE_YEARS = range(1900, 9999)  # earlier offsets have seconds, and a later time may overflow
+_MAX_DIGITS = 38
 
 
 def by_key(parameters: Parameters) -> dict[str, Any]:
@@ -53,6 +57,10 @@ def constant(value: Any, calls: Calls) -> Scalar:
         return Literal(value, types.DATE)
     if type(value) is datetime and not value.tzinfo and datetime.min < value < datetime.max:
         return Literal(value, types.TIMESTAMP)
+    if type(value) is datetime and value.utcoffset() is not None and value.year in _SAFE_YEARS:
+        return Literal(value.astimezone(UTC), types.TIMESTAMPTZ)
+    if type(value) is Decimal and (exact := _decimal(value)):
+        return exact
     if type(value) is float and isfinite(value):
         return Literal(value, types.DOUBLE)
     if type(value) is UUID:
@@ -65,3 +73,15 @@ def constant(value: Any, calls: Calls) -> Scalar:
         args = [constant(item, calls) for item in value.values()]
         return calls.verbatim(f"struct_pack({fields})", args)
     return calls.cast(Literal(text, types.VARCHAR), sql_type(name))
+
+
+def _decimal(value: Decimal) -> Literal | None:
+    """DuckDB makes 0.5 a DECIMAL(1, 1), but 0.05 a DECIMAL(3, 2)."""
+    _, digits, exponent = value.as_tuple()
+    if not isinstance(exponent, int) or exponent > 0:
+        return None
+    scale = -exponent
+    precision = len(digits) if len(digits) >= scale else scale + 1
+    if precision > _MAX_DIGITS:
+        return None
+    return Literal(value or value.copy_abs(), types.decimal(precision, scale))

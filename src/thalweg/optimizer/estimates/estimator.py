@@ -219,10 +219,11 @@ class Estimator:
             else:
                 by_column.setdefault(compared_column(condition), []).append(condition)
         shares = {column: selectivity(own, input) for column, own in by_column.items()}
-        guessed = kept = damped_share([*shares.values()])
         if scan is not None and shares:
             kept = self.samples.share(scan, by_column, shares)
-        expect(input, by_column, guessed, kept, scan, self._engines)
+        else:
+            kept = damped_share([*shares.values()])
+        expect(input, by_column, shares, kept, scan, self._engines)
         output = input.thinned(kept)
         for column, share in shares.items():
             if column is not None:
@@ -349,6 +350,7 @@ class Estimator:
         return Estimate(sum([operand.rows for operand in operands]), spreads)
 
 
+@reads_freely
 def _values(values: Values) -> Estimate:
     """A short list of integers or texts is known in full, and may well name the common keys."""
     count, spreads = len(values.rows), {}

@@ -5,34 +5,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from thalweg.algebra.parameters import has_parameters, require
 from thalweg.algebra.relations import Scan
-from thalweg.algebra.scalars import Column, Predicates, Scalar
+from thalweg.algebra.scalars import Column, Predicates, Scalar, is_call
 from thalweg.engines.interface import Engine
 from thalweg.optimizer.estimates.estimate import Estimate, error_of
 from thalweg.optimizer.estimates.filters import ByColumn, Samples, damped_share
 from thalweg.optimizer.estimates.selectivity import compared_column, selectivity
-from thalweg.optimizer.tuning import REUSED_WITHIN, WORTH_SAMPLING_AGAIN
+from thalweg.optimizer.tuning import FEW_ROWS, REUSED_WITHIN, WORTH_SAMPLING_AGAIN
 
 
 def expect(
     input: Estimate,
     by_column: ByColumn,
-    guessed: float,
-    sampled: float,
+    shares: Mapping[Column | None, float],
+    kept: float,
     scan: Scan | None,
     engines: Mapping[str, Engine],
 ) -> None:
-    """Note the shares of the input that statistics, and then any sample, say pass."""
+    """Note the `shares` that statistics give, and the share that is `kept` by any sample."""
     conditions = tuple([condition for own in by_column.values() for condition in own])
     if not has_parameters(conditions):
         return
+    for column, own in by_column.items():
+        if column is not None and _always_leave_few(column, own, shares[column], input):
+            return
+    guessed = damped_share([*shares.values()])
     require(conditions, _is_guessed_alike, input, conditions, guessed)
-    if sampled != guessed:
-        arguments = input, conditions, sampled, scan, engines
+    if kept != guessed:
+        arguments = input, conditions, kept, scan, engines
         require(conditions, _is_sampled_alike, *arguments, least_cost=WORTH_SAMPLING_AGAIN)
+
+
+def _always_leave_few(
+    column: Column, conditions: Sequence[Scalar], share: float, input: Estimate
+) -> bool:
+    """As `id = $1` does, unless some ids are common. No value then calls for another plan."""
+    statistics = column.field.statistics if column.field else None
+    if statistics is None or not statistics.distinct or share * input.rows > FEW_ROWS:
+        return False
+    commonest = max([1 / statistics.distinct, *statistics.common.values()])
+    lists = [c.args[1:] for c in conditions if is_call(c, "=") or is_call(c, "in")]
+    return any(len(values) * commonest * input.rows <= FEW_ROWS for values in lists)
 
 
 def _is_guessed_alike(input: Estimate, conditions: Predicates, expected: float) -> bool:

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
+from thalweg.algebra.parameters import replayed
 from thalweg.algebra.periods import DAY
 from thalweg.algebra.scalars import (
     Call,
@@ -58,11 +59,17 @@ def with_whole_months(conditions: Sequence[Scalar]) -> list[Scalar]:
     merged = list(conditions)
     for year_test in conditions:
         match year_test:
-            case Call(name="=", args=(Call(name="year", args=(moment,)), Literal(value=int(year)))):
+            case Call(name="=", args=(Call(name="year", args=(moment,)), Literal() as constant)):
                 month_test = next((c for c in merged if _month_tested(c, moment)), None)
             case _:
                 continue
-        if month_test and year in _USUAL_YEARS and moment.type in (DATE, TIMESTAMP, TIMESTAMPTZ):
+        year = constant.value if month_test else None
+        if (
+            month_test
+            and type(year) is int
+            and year in _USUAL_YEARS
+            and moment.type in (DATE, TIMESTAMP, TIMESTAMPTZ)
+        ):
             text = Call("strftime", (moment, Literal("%Y-%m", VARCHAR)), VARCHAR)
             month = Literal(f"{year}-{_month_tested(month_test, moment):02}", VARCHAR)
             merged = [c for c in merged if c not in (year_test, month_test)]
@@ -86,11 +93,16 @@ def implied_times(condition: Scalar, zone: str) -> list[Scalar]:
         case Call(
             name="=" | "<" | "<=" | ">" | ">=" as name, args=(Call() as call, Literal() as c)
         ):
-            if is_call(call, "strftime"):
-                return _of_text(name, call, c.value, zone)
-            span = _span_of(call, c.value, zone)
-            return _bounds(name, span) if span else []
+            return _implied_by(name, call, c, zone)
     return []
+
+
+@replayed
+def _implied_by(comparison: str, call: Call, constant: Literal, zone: str) -> list[Scalar]:
+    if is_call(call, "strftime"):
+        return _of_text(comparison, call, constant.value, zone)
+    span = _span_of(call, constant.value, zone)
+    return _bounds(comparison, span) if span else []
 
 
 def _span_of(call: Call, value: object, zone: str) -> _Span | None:

@@ -54,7 +54,8 @@ class SessionPlans:
             return None
         hinted = repr([hint for hint in hints.items() if hint[0] != "timeout"])
         session = self._options, local.time_zone, local.search_path, version
-        return Search(self, (statement.text, forms, hinted, session), statement, given, version)
+        key: tuple[object, ...] = statement.text, forms, hinted, session
+        return Search(self, key, statement, given, version)
 
 
 class Search:
