@@ -21,6 +21,7 @@ from thalweg.algebra.tables import LOCAL, Table
 from thalweg.engines.duckdb.transaction import LocalTransaction
 from thalweg.engines.interface import Engine, Fetch, OpenResult, Request, Snapshot, Unshippable
 from thalweg.errors import Cancelled, SourceError
+from thalweg.execution.fetched import Fetched
 from thalweg.execution.fetching import Download, Fetcher
 from thalweg.execution.fragments import Fragment, Fragments
 from thalweg.execution.journal import Journal
@@ -31,7 +32,7 @@ from thalweg.execution.rounds import Loop
 from thalweg.execution.sending import Sender
 from thalweg.execution.spool import MemoryBudget, Spool
 from thalweg.execution.surprises import Rest, is_same_fetch, may_be_broken_off, replanned
-from thalweg.execution.workspace import Fetched, Workspace
+from thalweg.execution.workspace import Workspace
 
 _STREAM_BYTES = 32 << 20  # fetched ahead of a reader
 _FULL_FETCHES = 4  # that one query's memory has room for
@@ -95,7 +96,7 @@ class Execution:
         root = fragments.root
         alone = len(root.leaves) == len(root.reads) == 1 and not (plan.minimums or done)
         self._streamed = root.reads[0].buffer if alone and self._streams else None
-        self._passed_on = root.as_stored()
+        self._selection = root.as_selection()
 
     @property
     def failure(self) -> BaseException | None:
@@ -105,7 +106,7 @@ class Execution:
     @property
     def only_fetches(self) -> bool:
         """Whether the plan leaves DuckDB nothing to compute."""
-        return self._passed_on is not None and all(f.engine != LOCAL for f in self._waiting)
+        return self._selection is not None and all(f.engine != LOCAL for f in self._waiting)
 
     def prepare(self, query: str) -> None:
         """Run all but the last fragment.
@@ -137,10 +138,15 @@ class Execution:
         return self._workspace.sql(self._root, self._plan.names)
 
     def fetched(self) -> Fetched | None:
-        """Once it is prepared: the result, if it is just as a source gave it."""
-        if self._passed_on is None:
+        """Once it is prepared: the result, if it needs nothing from DuckDB."""
+        if self._selection is None:
             return None
-        return self._workspace.fetched(self._root.reads[0].buffer, self._passed_on)
+        buffer, columns, keys, order = self._selection
+        fetched = self._workspace.fetched(buffer, columns)
+        if fetched is None or not order:
+            return fetched
+        sorted_by = self._workspace.fetched(buffer, keys)
+        return sorted_by and fetched.in_order(sorted_by, order)
 
     def finish(self, rows: int) -> None:
         """Take note that the whole result was read."""

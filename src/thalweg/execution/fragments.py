@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -20,6 +19,7 @@ from thalweg.algebra.relations import (
     Scan,
     SetKind,
     SetOperation,
+    Sort,
     With,
     map_inputs,
     walk,
@@ -31,6 +31,7 @@ from thalweg.algebra.scalars import (
     KeySet,
     RuntimeFilter,
     Scalar,
+    SortKey,
     columns_of,
     in_order,
 )
@@ -44,6 +45,15 @@ from thalweg.recursion import recursive
 class Rounds(NamedTuple):
     recursion: Recursion
     body: tuple[Fragment, ...]  # those that depend on the working table, the step's own last
+
+
+class Selection(NamedTuple):
+    """Stored columns of a buffer, sorted by its stored `keys` in the directions of `order`."""
+
+    buffer: Buffer
+    columns: list[Column]
+    keys: list[Column]
+    order: tuple[SortKey, ...]
 
 
 @dataclass(eq=False)
@@ -62,39 +72,43 @@ class Fragment:
     repeated: bool = False  # it runs in each round of a recursion, so its rows are never final
     rounds: Rounds | None = None  # set on the fragment that gathers the rows of those rounds
 
-    @cached_property
-    def leaves(self) -> list[Relation]:
-        return [node for node in walk(self.relation) if not node.inputs]
+    def __post_init__(self) -> None:
+        self.leaves = [node for node in walk(self.relation) if not node.inputs]
+        self.reads: list[Read] = []
+        self.tables: list[Table] = []
+        self.key_sets: list[KeySet] = []
+        self.needs: set[Buffer] = set()
+        for leaf in self.leaves:
+            if isinstance(leaf, Read):
+                self.reads.append(leaf)
+                self.needs.add(leaf.buffer)
+            elif isinstance(leaf, Scan):
+                self.tables.append(leaf.table)
+                for filter in key_set_filters(leaf.predicates):
+                    if filter.key_set not in self.key_sets:
+                        self.key_sets.append(filter.key_set)
+                        self.needs.add(filter.key_set.buffer)
 
-    @property
-    def reads(self) -> list[Read]:
-        return [leaf for leaf in self.leaves if isinstance(leaf, Read)]
-
-    @property
-    def tables(self) -> list[Table]:
-        return [leaf.table for leaf in self.leaves if isinstance(leaf, Scan)]
-
-    @cached_property
-    def key_sets(self) -> list[KeySet]:
-        scans = (leaf for leaf in self.leaves if isinstance(leaf, Scan))
-        filters = key_set_filters(p for scan in scans for p in scan.predicates)
-        return list(dict.fromkeys(filter.key_set for filter in filters))
-
-    @cached_property
-    def needs(self) -> set[Buffer]:
-        return {read.buffer for read in self.reads} | {keys.buffer for keys in self.key_sets}
-
-    def as_stored(self) -> list[Column] | None:
-        """If it only picks and renames the columns of one buffer, the stored one for each."""
+    def as_selection(self) -> Selection | None:
+        """If it only picks, renames and sorts the columns of one buffer."""
         relation, columns = self.relation, list[Scalar](self.columns)
-        while isinstance(relation, Project):
-            assigned = dict[Scalar, Scalar](relation.assignments)
-            relation, columns = relation.input, [assigned.get(c, c) for c in columns]
-        if not isinstance(relation, Read):
-            return None
+        order: tuple[SortKey, ...] = ()
+        while not isinstance(relation, Read):
+            if isinstance(relation, Project):
+                assigned = dict[Scalar, Scalar](relation.assignments)
+                columns = [assigned.get(column, column) for column in columns]
+            elif isinstance(relation, Sort) and not order:
+                order = relation.order
+                columns += [key.column for key in order]
+            else:
+                return None
+            relation = relation.input
         stored = dict[Scalar, Column](zip(relation.columns, relation.stored, strict=True))
         picked = [stored[column] for column in columns if column in stored]
-        return picked if len(picked) == len(columns) else None
+        if len(picked) < len(columns):
+            return None
+        width = len(self.columns)
+        return Selection(relation.buffer, picked[:width], picked[width:], order)
 
     def request(
         self,
@@ -179,7 +193,7 @@ class Fragments:
         relation = self._relation(step)
         cost = step.cost + moving - sum(fragment.cost for fragment in self.all[first:])
         buffer = buffer or Buffer(f"f{self._earlier + len(self.all) + 1}")
-        probed = self._probed.intersection(walk(relation))
+        probed = self._probed and self._probed.intersection(walk(relation))
         self.all.append(
             Fragment(step.engine, relation, columns, buffer, step.rows, cost, probed, step, moving)
         )

@@ -29,7 +29,8 @@ class Sender:
                 self._keys[key_set] = self._workspace.keys(key_set, key_limits[key_set])
             if (rows := self._keys[key_set]) is not None:
                 keys[key_set] = rows
-        return with_bounds(fragment.request(shipped, keys, last), engine, self._workspace)
+        request = fragment.request(shipped, keys, last)
+        return with_bounds(request, engine, self._workspace) if fragment.key_sets else request
 
     def forget_keys(self, fragments: Iterable[Fragment]) -> None:
         """These are to run again, on new rows."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import count
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -15,9 +15,10 @@ from thalweg.algebra.runtime_filters import Span, is_bounds
 from thalweg.algebra.scalars import Buffer, Column, KeySet, any_of, predicate
 from thalweg.algebra.types import Family, SqlType
 from thalweg.engines.duckdb.dialect import DuckDbDialect
+from thalweg.engines.duckdb.transaction import LocalTransaction
 from thalweg.engines.sql.writing.splitting import source_of_rows
 from thalweg.engines.sql.writing.writer import FromItem, write
-from thalweg.execution.arrow_types import is_finished
+from thalweg.execution.fetched import Fetched, is_finished
 from thalweg.execution.barriers import with_barriers
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.key_sets import (
@@ -34,23 +35,7 @@ from thalweg.execution.spool import Spool
 _DIALECT = DuckDbDialect()
 _serial = count()  # of buffers. The queries of one explicit transaction share a connection.
 _MOST_BYTES_SENT = 64 << 20  # as keys or shipped rows, which become the text of a statement
-_FEW_BYTES = 256 << 10
-_EQUAL_IF_IDENTICAL = (Family.INTEGER, Family.DECIMAL, Family.TEXT, Family.DATE, Family.TIMESTAMP)
 _LENGTHS = {Family.TEXT: "strlen", Family.JSON: "strlen", Family.BLOB: "octet_length"}
-
-
-class _HasCursor(Protocol):
-    @property
-    def cursor(self) -> duckdb.DuckDBPyConnection: ...
-
-
-class Fetched(NamedTuple):
-    """Columns as a source gave them, which hold values of their types already."""
-
-    spool: Spool
-    table: pa.Table | None  # unless the rows are still arriving, or have been spilled
-    positions: list[int]
-    types: list[SqlType]
 
 
 class _Received(NamedTuple):
@@ -63,7 +48,7 @@ class _Received(NamedTuple):
 class Workspace:
     """DuckDB is opened, and shown the fetched rows, only once some SQL is to run."""
 
-    def __init__(self, transaction: _HasCursor) -> None:
+    def __init__(self, transaction: LocalTransaction) -> None:
         self.buffers: dict[Buffer, FromItem] = {}
         self.streams: set[Buffer] = set()  # those that can be read only once
         self._transaction = transaction
@@ -153,9 +138,8 @@ class Workspace:
 
         Ranges are instead widened until they are few enough.
         """
-        if (column := self._fetched_keys(key_set)) is not None:
-            distinct_keys = column.unique().drop_null().sort()
-            return pa.table([distinct_keys], ["c0"]) if len(distinct_keys) <= limit else None
+        if (fetched := self._fetched_keys(key_set)) is not None:
+            return fetched if len(fetched) <= limit else None
         stored = tuple(self.buffers[key_set.buffer].columns)
         read: Relation = Read(key_set.buffer, stored, stored)
         if is_bounds(bounds := key_set.keys[0]):
@@ -179,20 +163,30 @@ class Workspace:
             else keys.sort_by([(name, "ascending") for name in keys.schema.names])
         )
 
-    def _fetched_keys(self, key_set: KeySet) -> pa.ChunkedArray | None:
-        """A key that is a fetched column, if it is so short that Arrow is quicker than DuckDB."""
+    def _fetched_keys(self, key_set: KeySet) -> pa.Table | None:
+        """Those of a key that is a column of a small fetch."""
         key, *others = key_set.keys
-        if others or type(key) is not Column or key.type.family not in _EQUAL_IF_IDENTICAL:
+        if others or type(key) is not Column:
             return None
         fetched = self.fetched(key_set.buffer, [key])
-        if fetched is None or fetched.table is None:
-            return None
-        column = fetched.table.column(fetched.positions[0])
-        return column if column.get_total_buffer_size() <= _FEW_BYTES else None
+        rows = self._to_send(fetched) if fetched and fetched.is_comparable else None
+        return None if rows is None else pa.table([rows[0].unique().drop_null().sort()], ["c0"])
 
     def rows(self, read: Read, limit: int) -> pa.Table | None:
         """A buffer's rows, unless there are more than `limit`."""
+        fetched = self.fetched(read.buffer, read.stored) if read.stored else None
+        if fetched and (rows := self._to_send(fetched)) is not None:
+            return rows if len(rows) <= limit else None
         return self._at_most(read, read.columns, limit)
+
+    def _to_send(self, fetched: Fetched) -> pa.Table | None:
+        """None leaves it to DuckDB."""
+        if not fetched.is_few:
+            return None
+        names = [f"c{position}" for position in range(len(fetched.positions))]
+        rows = fetched.to_arrow(names, self._transaction.time_zone)
+        is_small = rows is not None and rows.get_total_buffer_size() <= _MOST_BYTES_SENT
+        return rows if is_small else None
 
     def _at_most(
         self, relation: Relation, columns: Sequence[Column], limit: int

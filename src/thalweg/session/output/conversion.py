@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from thalweg.session.output import direct
 from thalweg.session.running.run import Run
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ def tuples(run: Run) -> list[tuple[Any, ...]]:
 
 def arrow_table(run: Run) -> pa.Table:
     if fetched := run.fetched():
-        table = direct.arrow_table(fetched, run.columns, run.transaction.time_zone)
+        table = fetched.to_arrow(run.columns, run.transaction.time_zone)
         if table is not None:
             return table
     return run.relation.to_arrow_table()

@@ -16,8 +16,9 @@ from thalweg.engines.duckdb.transaction import FileChanged
 from thalweg.errors import Error
 from thalweg.execution import Stats
 from thalweg.lazy import lazy_property
-from thalweg.session.output import conversion, direct, export
+from thalweg.session.output import conversion, export
 from thalweg.session.output.display import Grid
+from thalweg.session.output.python_values import python_rows
 from thalweg.session.output.rows import Row
 from thalweg.session.running.logs import log_outcome
 from thalweg.session.running.run import Run
@@ -288,7 +289,7 @@ class Result:
         self._is_unread = self._exhausted = False
         self._ahead, self.rows_read = None, 0
         if as_python and (fetched := run.fetched()):
-            run.rows = direct.python_rows(fetched, run.transaction.time_zone)
+            run.rows = python_rows(fetched, run.transaction.time_zone)
         with run.guarded():
             yield run
 
@@ -300,7 +301,7 @@ class Result:
     def _read_whole(self, read: Callable[[Run], Rows], as_python: bool = False) -> Rows:
         with self._running(as_python) as run:
             rows = run.call(partial(read, run))
-        self._finish(run, len(rows))
+            self._finish(run, len(rows))
         return rows
 
 

@@ -25,7 +25,7 @@ from thalweg.engines.duckdb.transaction import LocalTransaction
 from thalweg.engines.sql.driver.row_batches import fetch_batch
 from thalweg.errors import Cancelled, Error
 from thalweg.execution import Execution, Stats
-from thalweg.execution.workspace import Fetched
+from thalweg.execution.fetched import Fetched
 from thalweg.forking import never_free
 from thalweg.lazy import lazy_property
 from thalweg.session.running.error_translation import as_ours
@@ -57,6 +57,7 @@ class Run:
         self.types: list[str] = []
         self.not_null_types: list[SqlType] = []  # of the columns that a plan shows to have no NULL
         self.execution: Execution | None = None
+        self._fetched: Fetched | None = None
         self.stats = Stats()
         self._cause: Error | None = None
         self._raised: BaseException | None = None  # it may be one of the program's own
@@ -89,7 +90,7 @@ class Run:
     def fetched(self) -> Fetched | None:
         """The result as a source gave it, if that is all there is to it."""
         self.task.supervisor.require_own_process()
-        return None if self.execution is None else self.execution.fetched()
+        return self._fetched if self._cause is None else None
 
     def end_with(self, owner: object) -> None:
         """Close once the owner is dropped."""
@@ -215,7 +216,8 @@ class Run:
             else:
                 self.transaction.begin()
             self.call(partial(execution.prepare, query))
-            if execution.fetched() is None:
+            self._fetched = execution.fetched()
+            if self._fetched is None:
                 self.call(lambda: self.sql)
 
     def go_on_with(self, sql: str, query: Query, rows: int) -> None:
@@ -224,7 +226,7 @@ class Run:
         self.execution.finish(rows)
         self.execution.stop()
         self.sql, self.execution, self.not_null_types = sql, None, []
-        self._is_long = len(sql) > LONG_SQL
+        self._fetched, self._is_long = None, len(sql) > LONG_SQL
         self._take_heading(query)
 
     def _take_heading(self, result: PhysicalPlan | Query) -> None:
@@ -328,6 +330,7 @@ class Run:
 
     def _let_go(self) -> None:
         self.task.remove_stop(self._cancel)
+        self._fetched = None
         try:
             for reader in self._readers:
                 with suppress(duckdb.Error):

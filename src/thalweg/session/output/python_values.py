@@ -1,7 +1,4 @@
-"""A result that one source gave whole, turned into what DuckDB would give, without DuckDB.
-
-Where a type or a value is not known to come out the same, the answer is None.
-"""
+"""A result that one source gave whole, as the Python values that DuckDB would make of it."""
 
 from __future__ import annotations
 
@@ -12,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import pyarrow as pa
 
 from thalweg.algebra.types import HUGEINT, Family, SqlType
-from thalweg.execution.workspace import Fetched
+from thalweg.execution.fetched import Fetched
 
 _FEW_VALUES = 2_048  # DuckDB takes a millisecond to start, but is quicker at making dates
 _DAY_MICROSECONDS = 86_400_000_000
@@ -20,6 +17,7 @@ _NAIVE = pa.timestamp("us")
 
 
 def python_rows(fetched: Fetched, time_zone: str) -> list[tuple[Any, ...]] | None:
+    """None if DuckDB would be quicker, or has a way of its own with one of the values."""
     table = fetched.table
     if table is None or table.num_rows * len(fetched.positions) > _FEW_VALUES:
         return None
@@ -29,19 +27,6 @@ def python_rows(fetched: Fetched, time_zone: str) -> list[tuple[Any, ...]] | Non
     except (OverflowError, ValueError, ZoneInfoNotFoundError):  # such as an infinite date
         return None
     return list(zip(*values, strict=True))
-
-
-def arrow_table(fetched: Fetched, names: list[str], time_zone: str) -> pa.Table | None:
-    if any(type.family is Family.UUID for type in fetched.types):  # DuckDB gives their text
-        return None
-    table = fetched.table
-    if table is None:
-        table = pa.Table.from_batches(list(fetched.spool.drain()), fetched.spool.schema)
-    columns = [table.column(position) for position in fetched.positions]
-    for position, type in enumerate(fetched.types):
-        if type.family is Family.TIMESTAMPTZ:
-            columns[position] = columns[position].cast(pa.timestamp("us", time_zone))
-    return pa.Table.from_arrays(columns, names)
 
 
 def _python_values(column: pa.ChunkedArray, type: SqlType, time_zone: str) -> list[Any]:
