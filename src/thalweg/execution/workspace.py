@@ -13,13 +13,13 @@ from thalweg.algebra.equality import blurred
 from thalweg.algebra.relations import Aggregate, Filter, Limit, Read, Relation, Sort
 from thalweg.algebra.runtime_filters import Span, is_bounds
 from thalweg.algebra.scalars import Buffer, Column, KeySet, any_of, predicate
-from thalweg.algebra.types import Family, SqlType
+from thalweg.algebra.types import Family
 from thalweg.engines.duckdb.dialect import DuckDbDialect
 from thalweg.engines.duckdb.transaction import LocalTransaction
 from thalweg.engines.sql.writing.splitting import source_of_rows
 from thalweg.engines.sql.writing.writer import FromItem, write
-from thalweg.execution.fetched import Fetched, is_finished
 from thalweg.execution.barriers import with_barriers
+from thalweg.execution.fetched import Fetched, is_finished
 from thalweg.execution.fragments import Fragment
 from thalweg.execution.key_sets import (
     MOST_RANGES_READ,

@@ -24,12 +24,12 @@ from thalweg.session.output.result import Result
 from thalweg.session.planning.pipeline import Pipeline
 from thalweg.session.planning.planned import Planned
 from thalweg.session.running.error_translation import as_ours
-from thalweg.session.running.signals import closed_on_sigterm
 from thalweg.session.running.supervision import Supervisor
 from thalweg.session.shared_state import SharedState
 from thalweg.session.sql_text.error_positions import locating_errors
 from thalweg.session.statements.parameters import plain
 from thalweg.session.statements.script import Script, statements_in
+from thalweg.signals import closed_on_sigterm
 from thalweg.terminal import printable
 
 
