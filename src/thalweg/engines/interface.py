@@ -23,6 +23,9 @@ TINY_ROWS = 200
 WORTH_SHARING = 0.005
 """Estimated seconds, past which a request is shared out among a source's workers."""
 
+JOINING_TRIPS = 2
+"""A further connection of a query starts its share so many round trips after the first."""
+
 LOCK_WAIT_SECONDS = 1
 """The longest wait for a lock, where the query at the head of its queue may be one of ours."""
 
@@ -58,6 +61,13 @@ class CostProfile:
     partition: float = 0.0  # to plan and open one partition of a table
     cached_groups: float = 100_000  # with this many, each row's group is fetched from memory
     boxed_sums: bool = False  # a sum of decimals is held apart from its group, and is as large
+
+    def is_worth_sharing(self, cost: float) -> bool:
+        """Whether further connections would speed up a fetch of this estimated cost.
+
+        Half of the work must outlast their late start. The cost includes a round trip of its own.
+        """
+        return cost > WORTH_SHARING + (2 * JOINING_TRIPS + 1) * self.latency
 
 
 Visible = Sequence[str] | Mapping[str, str]
@@ -106,8 +116,9 @@ class IndexWalk(NamedTuple):
     """How a source finds the first rows of a scan through an index."""
 
     sought: Predicates = ()  # the scan's predicates that say where to walk. The others drop rows
-    # Set if a first statement finds a cutoff. Rows that tie with that on this scalar are all read.
+    # Set if a first walk finds a cutoff. Rows that tie with that on this scalar are all read.
     tied_by: Scalar | None = None
+    looks_up_cutoff: bool = False  # in a statement of its own, and so a round trip
 
 
 class KeyValues(NamedTuple):

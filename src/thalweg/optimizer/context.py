@@ -83,6 +83,8 @@ class Context:
     def materialized(self, relation: Relation, at_least: int = 0) -> Materialize:
         stored = Materialize(relation, Buffer(self.buffer_name()), at_least)
         self.estimate(stored)  # so that its buffer is sized before its keys are read
+        waits = self.subplans.waits
+        waits.declare(stored.buffer, waits.origins(relation))
         return stored
 
     def join_table(self, graph: JoinGraph) -> JoinTable:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from math import inf, log2, prod
+from math import ceil, inf, log2, prod
 from typing import NamedTuple
 
 from thalweg.algebra.equality import can_hash
@@ -39,7 +39,7 @@ from thalweg.algebra.scalars import (
 )
 from thalweg.algebra.tables import LOCAL, Table
 from thalweg.algebra.types import DOUBLE, TIMESTAMPTZ, Family
-from thalweg.engines.interface import TINY_ROWS, CostProfile, Engine
+from thalweg.engines.interface import JOINING_TRIPS, TINY_ROWS, CostProfile, Engine
 from thalweg.optimizer.estimates.estimate import KeyTest
 from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.estimates.range_shares import merged_count
@@ -102,7 +102,7 @@ class CostModel:
         self._scans: dict[Scan, _ScanWork] = {}
         self._indexed: dict[tuple[Table, Scalar], bool] = {}
         self._shipped_rows: dict[tuple[str, Columns], float] = {}
-        self._fetched_rows: dict[tuple[str, Columns], float] = {}
+        self._fetched_rows: dict[tuple[str, Columns], tuple[float, float]] = {}
         self.profiles = {name: self.profile_of(engine) for name, engine in engines.items()}
         self._clusters = {name for name, engine in engines.items() if engine.takes_outside_work}
 
@@ -240,7 +240,7 @@ class CostModel:
             sought = [(own, test.key_count) for test in tests for own, _ in test.pairs]
             partitions *= min([_unpruned(scan.table, *pair) for pair in sought], default=1.0)
             partitions = max(partitions, 1.0)
-        cheapest *= partitions / scan.table.partitions
+        cheapest *= partitions / scan.table.partitions / profile.workers
         if work.seeks or tests:
             whole, seeks = self.estimate.whole_table(scan), dict(work.seeks)
             for test in tests:
@@ -252,9 +252,19 @@ class CostModel:
                 density = min(1.0, found / (DENSE_SHARE * whole.rows))
                 visit = _row_by_index(profile, operand, 1 - density * (1 - profile.sorted_visits))
                 searching = descents * self._descent(scan, [operand], partitions)
-                cheapest = min(cheapest, searching + found * (visit + testing))
+                alone = searching + found * (visit + testing)
+                cheapest = min(cheapest, self._shared_out(engine, alone, alone / profile.workers))
         sending = sum([self.key_set(engine, test) for test in tests])
-        return cheapest / profile.workers + sending + (partitions - 1) * profile.partition
+        return cheapest + sending + (partitions - 1) * profile.partition
+
+    def _shared_out(self, engine: str, alone: float, shared: float) -> float:
+        """Work that a source does not divide by itself: probing an index, or sending rows.
+
+        Further connections can share it, but they start some round trips after the first.
+        """
+        if engine == LOCAL or self.engines[engine].parallelizes_statements:
+            return shared
+        return min(alone, shared + JOINING_TRIPS * self.profiles[engine].latency)
 
     def _descent(self, scan: Scan, keys: Sequence[Scalar], partitions: float) -> float:
         """Seeking one value, in the index of each of these partitions that it does not rule out."""
@@ -284,7 +294,7 @@ class CostModel:
         reading = descents * profile.lookup + visited * (_row_by_index(profile, key) + work.testing)
         alone = self._fetched_row(engine, scan.props.columns, senders=1)
         shared = self._fetched_row(engine, scan.props.columns, profile.workers)
-        return reading + rows * (alone - shared)
+        return reading + rows * alone - self._shared_out(engine, rows * alone, rows * shared)
 
     def _work_of(self, scan: Scan) -> _ScanWork:
         work = self._scans.get(scan)
@@ -341,13 +351,19 @@ class CostModel:
         if type(operands[0]) is AnyFilter:
             terms = [self.estimate.test_of(f, test.supplier) for f in key_set_filters(operands)]
             return sum([self.key_set(engine, term) for term in terms])
-        return LOCAL_STEP_SECONDS + test.key_count * self._sending(engine, operands)
+        profile = self.profiles[engine]
+        batches = ceil(test.key_count * len(operands) / max(profile.max_shipped_values, 1))
+        further_trips = max(ceil(batches / profile.workers) - 1, 0)
+        sending = test.key_count * self._sending(engine, operands)
+        return LOCAL_STEP_SECONDS + sending + further_trips * profile.latency
 
     def lookups(self, count: float, probe: float, scan: Scan) -> float:
         """So many probes of a scan's index, each at the cost that `probe` gave."""
         engine, work = scan.table.engine, self._work_of(scan)
         sending = sum([self.key_set(engine, test) for test in work.key_tests])
-        return count * probe + sending + (work.partitions - 1) * self.profiles[engine].partition
+        profile, shared = self.profiles[engine], count * probe
+        probing = self._shared_out(engine, shared * profile.workers, shared)
+        return probing + sending + (work.partitions - 1) * profile.partition
 
     def probe(self, scan: Scan, keys: Sequence[Scalar], kind: JoinKind = JoinKind.INNER) -> float:
         """Finding the rows of a scan that have given values of the keys. Infinite with no index."""
@@ -385,17 +401,21 @@ class CostModel:
         if walk.tied_by is None:
             return cost
         ties = reach / whole.spread(walk.tied_by).distinct
-        return 2 * cost + ties * per_row  # one walk finds the cutoff, and another the rows
+        look_up = profile.statement + profile.latency if walk.looks_up_cutoff else 0.0
+        return 2 * cost + ties * per_row + look_up  # one walk finds the cutoff, another the rows
 
     def fetch(self, engine: str, rows: float, columns: Columns) -> float:
         """Moving rows from a source to DuckDB."""
         profile = self.profiles[engine]
         if (per_row := self._fetched_rows.get((engine, columns))) is None:
             senders = 1 if self.engines[engine].parallelizes_statements else profile.workers
-            per_row = self._fetched_rows[engine, columns] = self._fetched_row(
-                engine, columns, senders
+            per_row = self._fetched_rows[engine, columns] = (
+                self._fetched_row(engine, columns, senders=1),
+                self._fetched_row(engine, columns, senders),
             )
-        return profile.statement + profile.latency + LOCAL_STEP_SECONDS + rows * per_row
+        alone, shared = per_row
+        sending = self._shared_out(engine, rows * alone, rows * shared)
+        return profile.statement + profile.latency + LOCAL_STEP_SECONDS + sending
 
     def _fetched_row(self, engine: str, columns: Columns, senders: int) -> float:
         profile = self.profiles[engine]

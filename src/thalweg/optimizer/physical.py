@@ -74,7 +74,8 @@ class Enforcers(Model[Properties]):
     def cost(self, expression: Relation, props: Properties) -> float:
         node = cast("Placed", expression)
         engine = node.traits.convention.name
-        return node.cost + self._context.sites.pin_penalty(type(node.operator), engine)
+        penalty = self._context.sites.pin_penalty(type(node.operator), engine)
+        return node.cost + penalty + self._context.subplans.waits.for_placed(engine, node.operator)
 
     def transfer(self, input: Subset[Properties], target: Convention) -> Placed | None:
         origin, props, costs = input.traits.convention.name, input.props, self._context.costs

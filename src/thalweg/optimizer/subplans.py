@@ -21,6 +21,7 @@ from thalweg.optimizer.fan_out import FanOut
 from thalweg.optimizer.join_graph.graph import JoinGraph
 from thalweg.optimizer.sites import Sites, expressions, is_any
 from thalweg.optimizer.tuning import FAN_OUT_ALLOWANCE, FEARED_ROW_SECONDS
+from thalweg.optimizer.waits import Waits
 from thalweg.recursion import recursive
 
 
@@ -39,6 +40,7 @@ class Subplans:
         self.sites = sites
         self.costs = costs
         self.estimate: Estimator = costs.estimate
+        self.waits = Waits(costs)
         self._price_graph = price_graph
         self._operators: dict[tuple[str, Relation], float] = {}
         self._computed: dict[Relation, dict[str, Subplan]] = {}
@@ -115,7 +117,8 @@ class Subplans:
         computed = self.computed(relation)
         there = computed[engine].cost if engine in computed else inf
         if engine != LOCAL:
-            return min(there, self.cost_in(relation, LOCAL) + self.shipping(relation, engine))
+            sending = self.shipping(relation, engine) + self.waits.for_rows(engine, relation)
+            return min(there, self.cost_in(relation, LOCAL) + sending)
         rows, columns = self.estimate(relation).rows, relation.props.columns
         for source, subplan in computed.items():
             if source != LOCAL and subplan.cost < there:
@@ -155,6 +158,8 @@ class Subplans:
             + sum([self.cost_in(input, engine) for input in operator.inputs])
             for engine in engines
         }
+        if type(operator) is Scan and (source := operator.table.engine) in costs:
+            costs[source] += self.waits.for_keys(source, [operator])
         for cluster in sites.clusters:
             if type(operator) is Scan and (mirrored := sites.mirrored(cluster, operator)):
                 costs[cluster] = self.costs.scan(mirrored)

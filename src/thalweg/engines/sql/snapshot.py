@@ -14,7 +14,6 @@ from thalweg.algebra.relations import Scan
 from thalweg.algebra.scalars import FALSE
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import (
-    WORTH_SHARING,
     Batches,
     Fetch,
     OpenResult,
@@ -30,10 +29,6 @@ from thalweg.engines.sql.engine import SqlEngine
 from thalweg.engines.sql.writing.cutoffs import with_cutoffs
 from thalweg.engines.sql.writing.requests import RequestWriter, Share
 from thalweg.engines.sql.writing.splitting import shares, source_of_rows
-
-# A second connection starts its share two round trips after the first, so halving the work gains
-# nothing below four, and the request's cost includes a fifth. The rest is a margin.
-_SHARING_TRIPS = 8
 
 
 class SqlSnapshot(Snapshot, Generic[C]):
@@ -59,7 +54,7 @@ class SqlSnapshot(Snapshot, Generic[C]):
         """
 
     def is_worth_sharing(self, request: Request) -> bool:
-        return request.cost > WORTH_SHARING + _SHARING_TRIPS * self.engine.profile.latency
+        return self.engine.profile.is_worth_sharing(request.cost)
 
     def parallelism(self, request: Request) -> int:
         """Into how many statements a costly request is worth dividing."""

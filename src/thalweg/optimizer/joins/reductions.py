@@ -8,7 +8,7 @@ That is valid since a row that matches no key leaves no trace in the join.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import log
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from thalweg.optimizer.estimates.estimate import Estimate, KeyTest
 from thalweg.optimizer.estimates.extents import bounds_test
 from thalweg.optimizer.estimates.join_sizes import JoinSizes
 from thalweg.optimizer.joins.operand_keys import OperandKeys
-from thalweg.optimizer.joins.trees import Access, Reading, Supply, Tree
+from thalweg.optimizer.joins.trees import Access, Plans, Reading, Supply, Tree
 from thalweg.optimizer.key_sinking import KeyPairs, sink
 from thalweg.optimizer.subplans import Subplans
 from thalweg.optimizer.tuning import (
@@ -29,6 +29,7 @@ from thalweg.optimizer.tuning import (
     FURTHER_FILTER_ROWS,
     SIMILAR_KEY_COUNTS,
 )
+from thalweg.optimizer.waits import NO_SOURCES
 
 
 @dataclass
@@ -46,8 +47,11 @@ class Filtering(NamedTuple):
 class Reductions:
     """Prices what the keys of a set of operands would do for another operand."""
 
-    def __init__(self, sizes: JoinSizes, subplans: Subplans, allowance: Allowance) -> None:
+    def __init__(
+        self, sizes: JoinSizes, plans: Mapping[int, Plans], subplans: Subplans, allowance: Allowance
+    ) -> None:
         self._sizes = sizes
+        self._plans = plans
         self._connections = sizes.connections
         self._subplans = subplans
         self._allowance = allowance
@@ -59,7 +63,11 @@ class Reductions:
 
     def buffer(self, supplier: int) -> Buffer:
         """It gets its name if a tree that uses it is offered."""
-        return self._buffers.setdefault(supplier, Buffer(""))
+        buffer = self._buffers.get(supplier)
+        if buffer is None:
+            buffer = self._buffers[supplier] = Buffer("")
+            self._subplans.waits.declare(buffer, self._plans[supplier].origins)
+        return buffer
 
     def reduce(self, reading: Reading, supplier: Tree) -> Reading | None:
         """The reading with one more set of keys, or with their bounds, if those would filter it."""
@@ -86,9 +94,15 @@ class Reductions:
             return self._reduce_subquery(access, supplies)
         if reading.is_probed:
             cost = reading.cost + costs.key_set(access.engine, test)
+            cost -= self._wait(access, reading.supplies)
         else:
             cost = costs.reduced_scan(access.expression, [supply.test for supply in supplies])
+        cost += self._wait(access, supplies)
         return Reading(access, cost, reading.rows * share, supplies, reading.is_probed)
+
+    def _wait(self, access: Access, supplies: Sequence[Supply]) -> float:
+        origins = [self._plans[supply.supplier.mask].origins for supply in supplies]
+        return self._subplans.waits.for_sources(access.engine, NO_SOURCES.union(*origins))
 
     def _reduce_subquery(self, access: Access, supplies: tuple[Supply, ...]) -> Reading | None:
         """Only the rewritten operand shows how far the keys sink, and what that saves.

@@ -33,12 +33,13 @@ class JoinTable:
             self._add_operand(position)
         self.reductions: Reductions | None = None
         if allowance and self.remote and subplans.sites.pushes:
-            self.reductions = Reductions(self.sizes, subplans, allowance)
+            self.reductions = Reductions(self.sizes, self.plans, subplans, allowance)
 
     def _add_operand(self, position: int) -> None:
         mask, operand, subplans = 1 << position, self.graph.operands[position], self.subplans
         estimate = subplans.estimate(operand)
         plans = Plans(mask, estimate.rows, bool(operand.props.outer), subplans.most_rows(operand))
+        plans.origins = subplans.waits.origins(operand)
         self.plans[mask] = plans
         is_remote, is_join = subplans.sites.is_remote(operand), is_any(operand, (Join, JoinGraph))
         for engine, (cost, expression) in subplans.computed(operand).items():
@@ -75,6 +76,7 @@ class JoinTable:
             is_correlated = first.is_correlated or second.is_correlated or edge.is_correlated
             most_rows = max(first.most_rows, second.most_rows)
             plans = self.plans[mask] = Plans(mask, rows, is_correlated, most_rows)
+            plans.origins = first.origins | second.origins
         return plans
 
     def best_in(self, plans: Plans, engine: str) -> Tree:
@@ -99,6 +101,7 @@ class JoinTable:
             return computed
         columns = self.connections.needed(plans.mask)
         cost = local.cost + self.subplans.costs.ship(source, max(plans.rows, 1.0), columns)
+        cost += self.subplans.waits.for_sources(source, plans.origins)
         if computed.cost <= cost:
             return computed
         return Tree(cost, plans.mask, plans.rows, local, suppliers=local.suppliers)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from thalweg.algebra.relations import Relation
 from thalweg.optimizer.estimates.estimate import Estimate, KeyTest
+from thalweg.optimizer.waits import NO_SOURCES, Sources
 
 
 @dataclass(eq=False, slots=True)
@@ -68,6 +69,7 @@ class Plans:
     rows: float
     is_correlated: bool  # so its rows cannot be moved or stored
     most_rows: float  # of any of its operands
+    origins: Sources = NO_SOURCES  # the far sources that its operands read
     complete: dict[str, Tree] = field(default_factory=dict)  # by the engine that computes it
     reduced: dict[str, Tree] = field(default_factory=dict)  # likewise, with operands that wait
     moved: dict[str, Tree] = field(default_factory=dict)  # by where it is wanted

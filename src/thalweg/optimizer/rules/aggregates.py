@@ -25,7 +25,6 @@ from thalweg.algebra.scalars import (
 from thalweg.algebra.tables import LOCAL
 from thalweg.algebra.types import BIGINT
 from thalweg.cascades import Pattern, rule
-from thalweg.engines.interface import WORTH_SHARING
 from thalweg.optimizer.context import Context
 from thalweg.optimizer.join_graph.graph import JoinGraph, positions
 from thalweg.optimizer.rules.aggregate_split import BY_EXTREME, Split, is_divisible, picks_rows
@@ -194,5 +193,6 @@ def _pushes(context: Context, partial: Aggregate) -> bool:
 def _is_shared_out(context: Context, relation: Relation, source: str) -> bool:
     """Whether the source would be asked for it in pieces, over several connections."""
     by_itself = context.sites.engines[source].parallelizes_statements
-    several = context.costs.profiles[source].workers > 1 and not by_itself
-    return several and context.subplans.cost_in(relation, LOCAL) > WORTH_SHARING
+    profile = context.costs.profiles[source]
+    several = profile.workers > 1 and not by_itself
+    return several and profile.is_worth_sharing(context.subplans.cost_in(relation, LOCAL))

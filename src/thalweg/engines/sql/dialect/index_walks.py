@@ -42,7 +42,8 @@ def index_walk(dialect: Dialect, scan: Scan, order: Sequence[SortKey]) -> IndexW
         return None
     probe = _probe(first)
     is_probed_by_day = first.type.family in _MOMENTS and probe and probe.bounds != Probe().bounds
-    return IndexWalk(sought, Call("cast", (first,), DATE) if is_probed_by_day else first)
+    tied_by = Call("cast", (first,), DATE) if is_probed_by_day else first
+    return IndexWalk(sought, tied_by, looks_up_cutoff=not dialect.fetches_ties)
 
 
 def is_in_index_order(
