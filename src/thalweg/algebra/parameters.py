@@ -132,9 +132,9 @@ def reads_freely(function: Callable[P, T]) -> Callable[P, T]:
 def require(
     subject: Hashable, test: Callable[..., bool], *arguments: Any, least_cost: float = 0.0
 ) -> None:
-    """Have the plan serve only values that pass a test. A subject is put to each test once."""
+    """Have the plan serve only values that pass a test. It replaces a like test of the subject."""
     if (trace := _current.get()) is not None:
-        trace.requirements.setdefault((test, subject), Requirement(test, arguments, least_cost))
+        trace.requirements[test, subject] = Requirement(test, arguments, least_cost)
 
 
 def has_parameters(item: object) -> bool:

@@ -34,7 +34,7 @@ def expect(
             return
     guessed = damped_share([*shares.values()])
     require(conditions, _is_guessed_alike, input, conditions, guessed)
-    if kept != guessed:
+    if scan is not None:
         arguments = input, conditions, kept, scan, engines
         require(conditions, _is_sampled_alike, *arguments, least_cost=WORTH_SAMPLING_AGAIN)
 
