@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 from thalweg.algebra.tables import Table
-from thalweg.engines.interface import CostProfile, SourceOptions
+from thalweg.engines.interface import CostProfile, SourceOptions, TableName
 from thalweg.engines.mysql.catalog.catalog import MySqlCatalog
+from thalweg.engines.mysql.catalog.checks import Checks, Signatures
 from thalweg.engines.mysql.catalog.fields import MySqlField, usual_field
 from thalweg.engines.mysql.dialect.dialect import MariaDbDialect, MySqlDialect
 from thalweg.engines.mysql.driver import address
 from thalweg.engines.mysql.driver.connection import MySqlConnection, check_settings
+from thalweg.engines.mysql.driver.questions import Inquiry, answered
 from thalweg.engines.mysql.driver.server import UTC, Server
+from thalweg.engines.mysql.driver.transaction import Transaction
 from thalweg.engines.mysql.snapshot import MySqlSnapshot
-from thalweg.engines.sql.driver.link_speed import measure_bandwidth, measure_latency
+from thalweg.engines.sql.caching import CachingEngine
+from thalweg.engines.sql.driver.inquiries import together
+from thalweg.engines.sql.driver.lease import borrow
+from thalweg.engines.sql.driver.link import MeasuredLink
 from thalweg.engines.sql.driver.pool import Pool
 from thalweg.engines.sql.engine import LOOPBACK_BANDWIDTH, LOOPBACK_LATENCY, Variant
-from thalweg.engines.sql.pooled import PooledEngine
+from thalweg.errors import Error
 from thalweg.lazy import lazy_property
+
+T = TypeVar("T")
 
 PROFILE = CostProfile(  # from timings of MariaDB 10.11 on TPC-H's part
     statement=5e-4,
@@ -33,8 +43,6 @@ PROFILE = CostProfile(  # from timings of MariaDB 10.11 on TPC-H's part
     fetch_value=5.5e-8,
     ship_value=6e-7,
 )
-_LONG_ENOUGH = 0.01  # seconds, past which a larger trial of the link tells no more
-_PACKET_OVERHEAD = 1024  # bytes
 
 
 def _variant(dialect: type[MySqlDialect], hash_joins: bool) -> Variant:
@@ -44,7 +52,7 @@ def _variant(dialect: type[MySqlDialect], hash_joins: bool) -> Variant:
     return Variant(dialect, profile, partial(usual_field, dialect.byte_collation))
 
 
-class MySqlEngine(PooledEngine[MySqlConnection]):
+class MySqlEngine(CachingEngine):
     kind = "mysql"
     variants: ClassVar[Mapping[str, Variant]] = {
         "mysql": _variant(MySqlDialect, hash_joins=True),
@@ -57,32 +65,40 @@ class MySqlEngine(PooledEngine[MySqlConnection]):
         check_settings(name, self.options.settings)
         where = address.parse(name, location)
         self._database = where.database
-        connect = partial(MySqlConnection, name, where, self.options, self.borrow)
+        self._link = MeasuredLink()
+        connect = partial(MySqlConnection, name, where, self.options, self._link, self._borrow)
         limit, patience = self.options.max_connections, self.options.connect_timeout
-        self.pool = Pool(name, connect, limit, patience)
+        self.pool: Pool[MySqlConnection] = Pool(name, connect, limit, patience)
         # A TIMESTAMP column is read one way in UTC and another way in all other zones.
-        self._tables_in_utc: dict[tuple[str | None, str], Table] = {}
-        self._tables_elsewhere: dict[tuple[str | None, str], Table] = {}
+        self._tables_in_utc: dict[TableName, Table] = {}
+        self._tables_elsewhere: dict[TableName, Table] = {}
         self._choose_tables()
 
     def _choose_tables(self) -> None:
         in_utc = self.options.time_zone in UTC
         self._tables = self._tables_in_utc if in_utc else self._tables_elsewhere
+        self._signatures: Signatures = WeakKeyDictionary()  # which show times in the zone
 
     def in_time_zone(self, time_zone: str) -> Self:
-        other = super().in_time_zone(time_zone)
+        other = self._copy_for_time_zone(time_zone)
         other._choose_tables()
         return other
 
-    def begin(self, connection: MySqlConnection, limits_lock_waits: bool) -> None:
-        connection.begin(limits_lock_waits, self.options.time_zone)
+    def look_up_all(self, names: Sequence[TableName]) -> Mapping[TableName, Table | Error | None]:
+        found = self._answered(together([self._catalog.table(name) for name in names]))
+        return dict(zip(names, found, strict=True))
 
-    def catalog(self, connection: MySqlConnection) -> MySqlCatalog:
-        return MySqlCatalog(connection, self.options, self._database, self.scales)
+    def table_names(self) -> list[tuple[str | None, str]]:
+        return self._answered(self._catalog.table_names())
+
+    def native(self, sql: str) -> Table:
+        catalog = self._catalog
+        with self._borrow() as connection:
+            return catalog.native(connection, sql)
 
     @lazy_property
     def server(self) -> Server:
-        with self.borrow() as connection:
+        with borrow(self.pool, begin=lambda *_: None) as connection:
             return connection.server
 
     @lazy_property
@@ -91,16 +107,26 @@ class MySqlEngine(PooledEngine[MySqlConnection]):
 
     @lazy_property
     def profile(self) -> CostProfile:
-        with self.borrow() as connection:
-            server, run = connection.server, connection.rows
-            sizes = (1 << 16, min(1 << 20, server.max_packet // 2))
-            trials = {size: f"SELECT space({size})" for size in sizes}
-            latency = measure_latency(run)
-            bandwidth = measure_bandwidth(run, latency, trials, _LONG_ENOUGH)
-        variant = self.variants["mariadb" if server.is_mariadb else "mysql"]
-        return replace(variant.profile, latency=latency, bandwidth=bandwidth)
+        variant = self.variants["mariadb" if self.server.is_mariadb else "mysql"]
+        return replace(variant.profile, latency=self._link.latency, bandwidth=self._link.bandwidth)
 
     def snapshot(self, tables: Sequence[Table]) -> MySqlSnapshot:
-        snapshot = MySqlSnapshot(self, tables)
-        snapshot.max_statement_bytes = self.server.max_packet - _PACKET_OVERHEAD
-        return snapshot
+        _ = self.dialect, self.profile  # these take a connection, so not while the query holds one
+        checks = Checks(self, self.server, self._signatures, tables)
+        return MySqlSnapshot(self, self._transaction(), self.server, checks)
+
+    def close(self) -> None:
+        self.pool.close()
+
+    @property
+    def _catalog(self) -> MySqlCatalog:
+        return MySqlCatalog(self.name, self.server, self.options, self._database, self.scales)
+
+    def _transaction(self) -> Transaction:
+        return Transaction(self.pool, self.options.time_zone)
+
+    def _answered(self, inquiry: Inquiry[T]) -> T:
+        return answered(inquiry, self._transaction)
+
+    def _borrow(self) -> AbstractContextManager[MySqlConnection]:
+        return borrow(self.pool, self._transaction().begin)

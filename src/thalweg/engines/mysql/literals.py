@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -13,6 +14,8 @@ from thalweg.engines.sql.dialect.index_probes import as_text, formatted, moment_
 from thalweg.engines.sql.driver import arrays
 from thalweg.engines.sql.quoting import standard_string
 
+# A backslash is an escape under some modes and not others. A semicolon parts statements.
+_GOES_IN_HEX = re.compile(r"[\\\x00;]")
 _KEYWORDS = {
     Family.DATE: "DATE{0}",
     Family.TIMESTAMP: "TIMESTAMP{0}",
@@ -21,8 +24,7 @@ _KEYWORDS = {
 
 
 def string(text: str, collation: str = "") -> str:
-    """A backslash is an escape under some modes and not others, so such text goes in hex."""
-    if "\\" in text or "\0" in text:
+    if _GOES_IN_HEX.search(text):
         collate = f" COLLATE {collation}" if collation else ""
         return f"(_utf8mb4 X'{text.encode().hex()}'{collate})"
     return standard_string(text)
@@ -59,7 +61,7 @@ def constants(values: pa.Array, type: SqlType, collation: str) -> pa.Array:
         return formatted(_KEYWORDS[type.family], quoted(texts))
     if type.family not in (Family.TEXT, Family.UUID):
         return texts
-    awkward = pc.and_kleene(texts.is_valid(), pc.match_substring_regex(texts, r"[\\\x00]"))
+    awkward = pc.and_kleene(texts.is_valid(), pc.match_substring_regex(texts, _GOES_IN_HEX.pattern))
     return pc.replace_with_mask(
         quoted(texts), awkward, _one_by_one(texts.filter(awkward), collation)
     )

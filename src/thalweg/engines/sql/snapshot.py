@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Generic
+from typing import Generic, NamedTuple
 
 import pyarrow as pa
 
@@ -29,6 +29,19 @@ from thalweg.engines.sql.engine import SqlEngine
 from thalweg.engines.sql.writing.cutoffs import with_cutoffs
 from thalweg.engines.sql.writing.requests import RequestWriter, Share
 from thalweg.engines.sql.writing.splitting import shares, source_of_rows
+
+
+class LookedUp(NamedTuple):
+    text: str
+    batches: Sequence[pa.RecordBatch]
+
+    @property
+    def value(self) -> object:
+        values = [value for batch in self.batches for value in batch[0]]
+        try:
+            return values[0].as_py() if values else None
+        except (OverflowError, ValueError):  # an infinite date, or one outside Python's years
+            return None
 
 
 class SqlSnapshot(Snapshot, Generic[C]):
@@ -71,22 +84,25 @@ class SqlSnapshot(Snapshot, Generic[C]):
             return Fetch(*self.result_format(request), [])
         lookups: list[str] = []
 
-        def look_up(cutoff: Request) -> object:
-            parts = self.prepare(cutoff).parts
-            lookups.extend(part.text for part in parts)
-            values = [value for part in parts for batch in part.batches() for value in batch[0]]
-            try:
-                return values[0].as_py() if values else None
-            except (OverflowError, ValueError):  # an infinite date, or one outside Python's years
-                return None
+        def values(cutoffs: Sequence[Request]) -> list[object]:
+            found = self.look_up(cutoffs)
+            lookups.extend(each.text for each in found)
+            return [each.value for each in found]
 
-        request = with_cutoffs(request, self.engine.dialect, look_up)
-        fetch = self.prepare(request)
+        fetch = self.prepare(with_cutoffs(request, self.engine.dialect, values))
         return fetch._replace(lookups=lookups) if lookups else fetch
+
+    def look_up(self, cutoffs: Sequence[Request]) -> list[LookedUp]:
+        """Run requests that each take one statement, and give one value at most."""
+        parts = [part for cutoff in cutoffs for part in self.prepare(cutoff).parts]
+        return [LookedUp(part.text, list(part.batches())) for part in parts]
 
     def prepare(self, request: Request) -> Fetch:
         """Write a request's statements. Nothing runs until a part is read."""
-        parts = [Part(sql, partial(self.read, sql, request)) for sql in self._statements(request)]
+        statements = self._statements(request)
+        if request.last and len(statements) > 1:  # none of them is sure to run last
+            request = replace(request, last=False)
+        parts = [Part(sql, partial(self.read, sql, request)) for sql in statements]
         return Fetch(*self.result_format(request), parts)
 
     @property

@@ -1,15 +1,18 @@
-"""A sample of a table, at a small and bounded cost."""
+"""A sample of a table, at a small and bounded cost, and in one round trip as a rule."""
 
 from __future__ import annotations
 
 import random
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from thalweg.algebra.types import Family
-from thalweg.engines.mysql.driver.connection import MySqlConnection, Rejected
+from thalweg.engines.mysql.driver.connection import Rejected
+from thalweg.engines.mysql.driver.questions import Inquiry, Question
+from thalweg.engines.mysql.driver.server import Server
 from thalweg.engines.sql.catalog.sampling import (
     SAMPLE_ROWS,
     sample_statement,
@@ -25,76 +28,96 @@ _BUDGET = 0.5  # seconds for a statement whose work is bounded
 _VIEW_BUDGET = 0.06  # a view may be any amount of work
 _RUNS = 200  # of neighbouring rows, each one descent of the index
 _SMALL_TABLE = 100_000  # rows, which take some tens of milliseconds to go through
+_LOW, _SPAN, _WIDTH = "@_low", "@_span", "@_width"  # of the key, and of one run of it
 
 
-def analyzed(
-    connection: MySqlConnection, table: StoredTable, distinct: Mapping[str, float]
-) -> StoredTable:
+class Sample(NamedTuple):
+    rows: float  # in the whole table
+    arrays: list[pa.Array] | None
+    only_first_rows: bool
+
+    def describe(self, table: StoredTable, distinct: Mapping[str, float]) -> StoredTable:
+        return with_statistics(table, self.rows, self.arrays, distinct, self.only_first_rows)
+
+
+def sample(server: Server, table: StoredTable) -> Inquiry[Sample]:
     rows, first_rows = table.rows, None
+    first = _sampling(server, table, "TRUE", SAMPLE_ROWS)
     if rows <= SAMPLE_ROWS or table.is_view:
-        first_rows = _sample(connection, table, "TRUE", SAMPLE_ROWS)
+        count = _counting(server, table)  # the server's own count lags behind a load
+        yield [first] if table.is_view else [first, count]
+        first_rows = _arrays(first, table)
         if first_rows is None or table.is_view or len(first_rows[0]) < SAMPLE_ROWS:
-            return _by_first_rows(table, rows, first_rows, distinct)
-        rows = _counted(connection, table)  # the server's count lags behind a load
-    if condition := _spread(connection, table, rows):
-        sample = _sample(connection, table, condition, 2 * SAMPLE_ROWS)
-        if sample is not None and len(sample[0]) >= SAMPLE_ROWS / 10:
-            is_cut_short = len(sample[0]) == 2 * SAMPLE_ROWS
-            return with_statistics(table, rows, sample, distinct, is_cut_short)
-    first_rows = first_rows or _sample(connection, table, "TRUE", SAMPLE_ROWS)
-    return _by_first_rows(table, rows, first_rows, distinct)
+            return _of_first_rows(rows, first_rows)
+        rows = 2 * _SMALL_TABLE if count.error else count.rows()[0][0]
+    if spread := _spread(server, table, rows):
+        yield spread
+        arrays = _arrays(spread[-1], table)
+        if arrays and len(arrays[0]) >= SAMPLE_ROWS / 10 and not spread[0].error:
+            return Sample(rows, arrays, only_first_rows=len(arrays[0]) == 2 * SAMPLE_ROWS)
+    if first_rows is None:
+        yield [first]
+    return _of_first_rows(rows, first_rows or _arrays(first, table))
 
 
-def _by_first_rows(
-    table: StoredTable, rows: float, sample: list[pa.Array] | None, distinct: Mapping[str, float]
-) -> StoredTable:
-    if sample is not None:
-        found = len(sample[0])
+def _of_first_rows(rows: float, arrays: list[pa.Array] | None) -> Sample:
+    if arrays is not None:
+        found = len(arrays[0])
         rows = found if found < SAMPLE_ROWS else max(rows, found + 1)
-    return with_statistics(table, rows, sample, distinct, only_first_rows=True)
+    return Sample(rows, arrays, only_first_rows=True)
 
 
-def _counted(connection: MySqlConnection, table: StoredTable) -> float:
+def _counting(server: Server, table: StoredTable) -> Question:
     """Its rows, up to twice those of a small table."""
-    most = 2 * _SMALL_TABLE
-    sql = f"SELECT count(*) FROM (SELECT 1 FROM {table.reference} LIMIT {most}) AS t"
-    with suppress(Rejected):
-        return float(connection.rows(connection.server.with_time_limit(sql, _BUDGET))[0][0])
-    return most
+    sql = f"SELECT count(*) FROM (SELECT 1 FROM {table.reference} LIMIT {2 * _SMALL_TABLE}) AS t"
+    return Question(server.with_time_limit(sql, _BUDGET))
 
 
-def _spread(connection: MySqlConnection, table: StoredTable, rows: float) -> str | None:
-    """A condition that picks rows from all over the table, if one is cheap."""
+def _spread(server: Server, table: StoredTable, rows: float) -> list[Question]:
+    """Questions of which the last picks rows from all over the table, if that is cheap."""
     integers = {f.name for f in table.fields if f.type.family is Family.INTEGER and f.read == "{0}"}
     leading = [index[0] for index in table.indexes[:1] if index[0] in integers]
+    share = SAMPLE_ROWS / max(rows, SAMPLE_ROWS)
     # Runs of a key that repeats would miss its common values, or hold little else.
     if rows <= _SMALL_TABLE and tuple(leading) not in table.keys:
-        return f"RAND(0) < {SAMPLE_ROWS / rows:.6f}"
-    return _runs(connection, table, leading[0], rows) if leading else None
+        return [_sampling(server, table, f"RAND(0) < {share:.6f}", 2 * SAMPLE_ROWS)]
+    if not leading:
+        return []
+    key = f"t.{backquoted(leading[0])}"
+    runs = _sampling(server, table, _runs(key, share), 2 * SAMPLE_ROWS)
+    return [_measuring(table, key, share), runs]
 
 
-def _runs(connection: MySqlConnection, table: StoredTable, column: str, rows: float) -> str | None:
+def _measuring(table: StoredTable, key: str, share: float) -> Question:
+    """The ends of the key stay on the server, which saves a round trip."""
+    span = f"(CAST(max({key}) AS DECIMAL(21)) - min({key}) + 1)"
+    width = f"greatest(1, round({span} * {share / _RUNS:.15f}))"
+    return Question(
+        f"SELECT min({key}) + 0.0, {span}, {width} INTO {_LOW}, {_SPAN}, {_WIDTH}"
+        f" FROM {table.reference} AS t"
+    )
+
+
+def _runs(key: str, share: float) -> str:
     """A short run from each stretch of an integer key. The last has the newest rows."""
-    key = f"t.{backquoted(column)}"
-    [(low, high)] = connection.rows(f"SELECT min({key}), max({key}) FROM {table.reference} AS t")
-    if not isinstance(low, int):
-        return None
-    stretch = (high - low + 1) / _RUNS
-    width = max(1, round(stretch * SAMPLE_ROWS / rows))
-    chance, room = random.Random(0), max(stretch - width, 0)
-    starts = [low + int(run * stretch + chance.uniform(0, room)) for run in range(_RUNS - 1)]
-    starts.append(high - width + 1)
-    return " OR ".join(f"{key} BETWEEN {start} AND {start + width - 1}" for start in starts)
+    chance = random.Random(0)
+    places = [(run + chance.uniform(0, 1 - share)) / _RUNS for run in range(_RUNS - 1)]
+    starts = [f"{_LOW}+floor({_SPAN}*{place:.9f})" for place in places]
+    starts.append(f"{_LOW}+{_SPAN}-{_WIDTH}")
+    return " OR ".join(f"{key} BETWEEN {start} AND {start}+{_WIDTH}-1" for start in starts)
 
 
-def _sample(
-    connection: MySqlConnection, table: StoredTable, condition: str, limit: int
-) -> list[pa.Array] | None:
-    sql, columns = sample_statement(table, backquoted, condition, limit), sampled_columns(table)
-    no_rows = [pa.nulls(0, pa.binary())] * len(columns)
+def _sampling(server: Server, table: StoredTable, condition: str, limit: int) -> Question:
+    sql = sample_statement(table, backquoted, condition, limit)
     budget = _VIEW_BUDGET if table.is_view else _BUDGET
+    return Question(server.with_time_limit(sql, budget), in_batches=True)
+
+
+def _arrays(sampling: Question, table: StoredTable) -> list[pa.Array] | None:
+    columns = sampled_columns(table)
+    no_rows = [pa.nulls(0, pa.binary())] * len(columns)
     with suppress(Rejected, DataError):
-        batches = [no_rows, *connection.stream(connection.server.with_time_limit(sql, budget))]
+        batches = [no_rows, *sampling.batches()]
         arrays = [pa.concat_arrays(pieces) for pieces in zip(*batches, strict=True)]
-        return list(typed_batch(arrays, columns, connection.name).columns)
+        return list(typed_batch(arrays, columns, table.engine).columns)
     return None

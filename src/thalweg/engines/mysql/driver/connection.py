@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pyarrow as pa
 import pymysql
@@ -19,20 +17,32 @@ from thalweg.engines.interface import LOCK_WAIT_SECONDS, LockWait, SourceOptions
 from thalweg.engines.mysql.conversion_errors import bad_date_in
 from thalweg.engines.mysql.driver.address import Address
 from thalweg.engines.mysql.driver.client import Driver, ResultColumn
-from thalweg.engines.mysql.driver.server import REPEATED_HOUR, UTC, Server, is_reserved
-from thalweg.engines.mysql.driver.text_protocol import RowStream, ServerError
+from thalweg.engines.mysql.driver.messages import SEPARATOR, Message, packed
+from thalweg.engines.mysql.driver.server import (
+    REPEATED_HOUR,
+    SELECT_FACTS,
+    SELECT_IDENTITY,
+    Server,
+    assignments,
+    is_reserved,
+    session_setup,
+)
+from thalweg.engines.mysql.driver.text_protocol import ServerError, TextRow
 from thalweg.engines.mysql.literals import string
+from thalweg.engines.sql.driver.link import MeasuredLink
 from thalweg.engines.sql.driver.pool import Disconnected, Refused
 from thalweg.errors import DataError, Error, QueryError, SourceError, StaleCatalog
 
 _BATCH_BYTES = 1 << 20
 _DRAIN = 0.01  # seconds for which reading an unwanted result is quicker than killing it
-_IDENTITY = "concat(@@hostname, ':', @@port)"
+_LEAST_PACKET = 1024  # bytes that any server takes
 _FULL = (ER.CON_COUNT_ERROR, ER.TOO_MANY_USER_CONNECTIONS, ER.USER_LIMIT_REACHED)
 _GONE = (0, ER.SERVER_SHUTDOWN, 1927, 2003, 2006, 2013, 4031)
 _OUT_OF_RANGE = 1690
 _TABLE_CHANGED = 1412  # it was rebuilt after the snapshot was taken
 _LOCK_LIMIT = "lock_wait_timeout"
+# The driver raises the last for a login method that it lacks.
+_FAILURES = (ServerError, pymysql.Error, OSError, RuntimeError)
 
 
 class Rejected(SourceError):
@@ -44,32 +54,35 @@ class Rejected(SourceError):
 
 
 class MySqlConnection:
+    """Statements are sent several at a time, and their answers are then read in order."""
+
     def __init__(
         self,
         name: str,
         address: Address,
         options: SourceOptions,
+        link: MeasuredLink,
         borrow: Callable[[], AbstractContextManager[MySqlConnection]],
     ) -> None:
         """`borrow` waits for another connection of the same pool."""
         self.name = name
         self._borrow = borrow
         self._address = address
-        self._settings = options.settings
-        self._set: dict[str, str] = {}  # the settings of this transaction
+        self._link = link
+        self._settings = {key: _setting(key, value) for key, value in options.settings.items()}
+        self._time_zone: str | None = None
+        self._ending: list[bytes] = []  # the commands that end this transaction and its settings
+        self._in_transaction = False
         self._limits_lock_waits = False
-        self._ready = True  # no statement is under way
+        self._in_step = True  # no read or write was broken off
         self._cancelled = self._lost = False
         self._driver = self._log_in(options.connect_timeout)
         try:
-            [facts] = self.rows(f"SELECT version(), @@max_allowed_packet, {_IDENTITY}")
-            self.server = Server.of(name, *facts)
-            self._configure()
-            self._set_time_zone(options.time_zone)
+            self.server = self._configure()
         except BaseException:
             self._driver.close()
             raise
-        self._driver.wait_for_ever()
+        self._driver.wait_at_most(None)
 
     def _log_in(self, timeout: float) -> Driver:
         try:
@@ -80,73 +93,140 @@ class MySqlConnection:
             message = self._address.redact(str(error))
         raise kind(message)  # out here, so that an error that quotes the address is not attached
 
-    def _configure(self) -> None:
-        ours = ", ".join(f"{key} = {value}" for key, value in self.server.settings.items())
-        self.rows(f"SET NAMES utf8mb4 COLLATE {self.server.byte_collation}, {ours}")
-        self.rows("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+    def _configure(self) -> Server:
+        setup, start = session_setup(), time.perf_counter()
+        self._send(packed([SELECT_FACTS, *setup], _LEAST_PACKET))
+        [facts] = self.next_texts()
+        self._link.note_trip(time.perf_counter() - start)
+        version, max_packet, identity, most_connections = (text or b"" for text in facts)
+        server = Server.of(
+            self.name, version.decode(), int(max_packet), identity.decode(), int(most_connections)
+        )
+        for _ in setup:
+            self.next_texts()
+        return server
 
-    def _set_time_zone(self, time_zone: str) -> None:
-        try:
-            self.rows(f"SET time_zone = {string('+00:00' if time_zone in UTC else time_zone)}")
-        except Rejected:  # many servers know no zone by name; only views and native queries care
-            self.rows(f"SET time_zone = '{_offset_now(time_zone, self.server)}'")
-        self._time_zone: str = time_zone
+    def begin(
+        self,
+        limits_lock_waits: bool = False,
+        time_zone: str = "UTC",
+        statements: Sequence[str] = (),
+        last: bool = False,
+    ) -> None:
+        """Start a transaction, and `send` the statements in the same message.
 
-    def begin(self, limits_lock_waits: bool = False, time_zone: str | None = None) -> None:
-        """The snapshot is taken by the first read, and so after that statement's locks.
-
-        One from before a lock was granted could miss the rows of a table that was swapped in.
+        The snapshot is taken by the first read, and so after that statement's locks. One from
+        before a lock was granted could miss the rows of a table that was swapped in.
         """
-        if time_zone is not None and time_zone != self._time_zone:
-            self._set_time_zone(time_zone)
-        own_limit = _LOCK_LIMIT in map(str.lower, self._settings)
+        settings = self._settings
+        own_limit = _LOCK_LIMIT in map(str.lower, settings)
         self._limits_lock_waits = limits_lock_waits and not own_limit
-        self._set = dict(self._settings)
         if self._limits_lock_waits:
-            self._set[_LOCK_LIMIT] = str(LOCK_WAIT_SECONDS)
-        if self._set:
-            values = (f"{key} = {_setting(key, value)}" for key, value in self._set.items())
-            self.rows(f"SET {', '.join(values)}")
-        self.rows("START TRANSACTION READ ONLY")
+            settings = {**settings, _LOCK_LIMIT: str(LOCK_WAIT_SECONDS)}
+        opening, self._ending = [], [b"ROLLBACK AND NO CHAIN NO RELEASE"]
+        if time_zone != self._time_zone:
+            opening.append(self.server.set_time_zone(time_zone))
+            self._time_zone = None  # until the server has agreed
+        if settings:
+            opening.append(f"SET {assignments(settings)}")
+            defaults = {key: "NULL" if key[0] == "@" else "DEFAULT" for key in settings}
+            self._ending.append(f"SET {assignments(defaults)}".encode())
+        opening.append("START TRANSACTION READ ONLY")
+        self._in_transaction, start = True, time.perf_counter()
+        self.send([*opening, *statements], last)
+        with self._talking():
+            for _ in opening:
+                self._driver.next_answer()
+        self._link.note_trip(time.perf_counter() - start)
+        self._time_zone = time_zone
+
+    def send(self, statements: Sequence[str], last: bool = False) -> None:
+        """After one that fails, none runs or is answered. With `last`, the transaction then ends."""
+        room = self.server.max_message
+        messages = packed(statements, room)
+        if (size := max(message.size for message in messages) - len(SEPARATOR)) > room:
+            raise QueryError(
+                f"A statement of {size:,} bytes is past max_allowed_packet on {self.name}"
+            )
+        if last and messages[-1].has_room(self._ending, room):
+            messages[-1].add(self._ending, is_wanted=False)
+            self._in_transaction = False
+        self._send(messages)
 
     def rollback(self) -> None:
-        resets = [f"{key} = {'NULL' if key[0] == '@' else 'DEFAULT'}" for key in self._set]
-        with self._statement():
-            self._driver.send("ROLLBACK AND NO CHAIN NO RELEASE")
-            if resets:
-                self._driver.send(f"SET {', '.join(resets)}")
+        self._require_idle()
+        if self._in_transaction:
+            message = Message()
+            message.add(self._ending, is_wanted=False)
+            self._send([message])
+            self._in_transaction = False
+
+    def _send(self, messages: Sequence[Message]) -> None:
+        self._require_idle()
+        with self._talking():
+            self._driver.send(messages)
+
+    def next_rows(self) -> list[Any]:
+        """The next answer, which is small, as Python values."""
+        with self._talking():
+            return self._driver.next_rows()
+
+    def next_texts(self) -> list[TextRow]:
+        """Likewise, with each value as the bytes of its text."""
+        with self._talking():
+            return self._driver.next_answer().rows()
+
+    def next_batches(self) -> Generator[list[pa.Array], None, None]:
+        """The next answer as batches of columns, each value the bytes of its text."""
+        with self._talking():
+            try:
+                yield from self._driver.next_answer().batches(_BATCH_BYTES)
+            except GeneratorExit:
+                self._abandon()
 
     def rows(self, sql: str) -> list[Any]:
-        """A small result, as Python values."""
-        with self._statement():
-            return self._driver.rows(sql)
+        self.send([sql])
+        return self.next_rows()
 
     def describe(self, sql: str) -> list[ResultColumn]:
-        with self._statement():
+        self._require_idle()
+        with self._talking():
             return self._driver.describe(sql.encode())
 
-    def stream(self, sql: str) -> Generator[list[pa.Array], None, None]:
-        """Batches of columns, each value the bytes of its text."""
-        if len(text := sql.encode()) + 1024 > self.server.max_packet:
-            raise QueryError(
-                f"A statement of {len(text):,} bytes is past max_allowed_packet on {self.name}"
-            )
-        with self._statement():
-            stream = self._driver.start(text)
-            try:
-                yield from stream.batches(_BATCH_BYTES)
-            except GeneratorExit:
-                self._abandon(stream)
+    def give_up(self) -> None:
+        """Drop the answers that are still to come. If they are slow to, the socket is cut."""
+        if not self._driver.is_busy or self._lost:
+            return
+        with suppress(OSError):
+            self._driver.wait_at_most(_DRAIN)
+            self._drain(_DRAIN)
+            self._driver.wait_at_most(None)
+        if self._driver.is_busy:
+            self.cancel()
 
-    def _abandon(self, stream: RowStream) -> None:
+    def _abandon(self) -> None:
         """End a half-read result. The transaction goes on, unless the socket has to be cut."""
-        with suppress(ServerError, pymysql.Error, OSError):
-            _drain(stream, _DRAIN)
-            if not stream.ended:
-                with suppress(Error):
-                    self._kill("QUERY")
-                _drain(stream, STOP_SECONDS)
-        if not stream.ended:
+        self._drain(_DRAIN)
+        if self._driver.is_busy:
+            with suppress(Error):
+                self._kill("QUERY")
+            self._drain(STOP_SECONDS)
+        if self._driver.is_busy:
+            self.cancel()
+
+    def _drain(self, seconds: float) -> None:
+        driver, deadline = self._driver, time.monotonic() + seconds
+        try:
+            while driver.is_busy and time.monotonic() < deadline:
+                if driver.answers.ended:
+                    driver.next_answer()
+                else:
+                    driver.answers.skip()
+            if not driver.is_busy:
+                driver.skip_acknowledgements()  # a KILL that came late may have hit one of them
+        except ServerError:
+            self._note_failure()
+        except (pymysql.Error, OSError):
             self.cancel()
 
     def cancel(self) -> None:
@@ -155,7 +235,7 @@ class MySqlConnection:
 
     def close(self) -> None:
         """Cutting the socket frees the reader, but the server notices only when it writes."""
-        left_running = self._cancelled or not self._ready
+        left_running = self._cancelled or (self._is_under_way and not self._lost)
         if left_running:
             self._driver.cut()
         self._driver.close()
@@ -180,36 +260,44 @@ class MySqlConnection:
             self._send_kill(sibling.rows, "CONNECTION")
 
     def _send_kill(self, run: Callable[[str], list[Any]], what: str) -> None:
-        if run(f"SELECT {_IDENTITY}") == [(self.server.identity,)]:
+        if run(SELECT_IDENTITY) == [(self.server.identity,)]:
             run(f"KILL {what} {self._driver.id}")
 
-    @contextmanager
-    def _statement(self) -> Iterator[None]:
-        if self._cancelled or self._lost or not self._ready:
+    @property
+    def _is_under_way(self) -> bool:
+        return self._driver.is_busy or not self._in_step
+
+    def _require_idle(self) -> None:
+        if self._cancelled or self._lost or self._is_under_way:
             raise Disconnected(f"{self.name}: the connection was closed to stop a statement")
-        self._ready = False
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        self._in_step = False
         try:
-            with self._errors():
-                yield
-        except Error as error:
-            self._ready = True
-            self._lost = isinstance(error, Disconnected)
-            raise
-        self._ready = True
+            yield
+        except _FAILURES as failure:
+            error = self._explained(failure)
+            self._note_failure()
+            self._in_step, self._lost = True, isinstance(error, Disconnected)
+            raise error from None
+        self._in_step = True
+
+    def _note_failure(self) -> None:
+        """The rest of the message did not run, and it may have held the end of the transaction."""
+        self._driver.drop_the_rest()
+        self._in_transaction = bool(self._ending)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
-            try:
-                yield
-            except ServerError as error:
-                pymysql.err.raise_mysql_exception(error.args[0])
-        except pymysql.Error as error:
-            raise self._explained(error) from None
-        except (OSError, RuntimeError) as error:  # the driver raises the second for a login method
-            raise Disconnected(f"{self.name}: {error}") from None
+            yield
+        except _FAILURES as failure:
+            raise self._explained(failure) from None
 
-    def _explained(self, error: pymysql.Error) -> Error:
+    def _explained(self, error: Exception) -> Error:
+        if not isinstance(error, ServerError | pymysql.Error):
+            return Disconnected(f"{self.name}: {error}")
         code = error.args[0] if isinstance(error.args[0], int) else 0
         message = f"{self.name}: {error.args[-1] or 'the connection is closed'}"
         if code in _FULL:
@@ -224,6 +312,8 @@ class MySqlConnection:
                 " native query MySQL does not tell which is meant. Read the table itself, or give"
                 " the session time_zone='UTC'"
             )
+        if code == ER.UNKNOWN_TIME_ZONE:
+            return QueryError(message)
         if code == _TABLE_CHANGED:
             return StaleCatalog(message)
         if code == _OUT_OF_RANGE:
@@ -243,19 +333,3 @@ def _setting(key: str, value: object) -> str:
     """Numeric session variables refuse text."""
     numeric = key[0] != "@" and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", str(value))
     return str(value) if numeric or isinstance(value, int) else string(str(value))
-
-
-def _offset_now(time_zone: str, server: Server) -> str:
-    try:
-        offset = f"{datetime.now(ZoneInfo(time_zone)):%z}"
-    except ZoneInfoNotFoundError:
-        raise QueryError(f"{time_zone} is not a zone of the time zone database") from None
-    if server.is_mariadb and int(offset) > 1300:
-        return "+13:00"  # the most that it takes
-    return f"{offset[:3]}:{offset[3:5]}"
-
-
-def _drain(stream: RowStream, seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while not stream.ended and time.monotonic() < deadline:
-        stream.skip()

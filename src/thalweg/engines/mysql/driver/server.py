@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from thalweg.engines.mysql.literals import string
 from thalweg.errors import SourceError
 
 UTC = ("UTC", "Etc/UTC", "GMT")
@@ -12,6 +16,7 @@ UTC = ("UTC", "Etc/UTC", "GMT")
 MARIADB_BYTE_COLLATION, MYSQL_BYTE_COLLATION = "utf8mb4_nopad_bin", "utf8mb4_0900_bin"
 REPEATED_HOUR = "thalweg: repeated hour "  # comes before the time in an error that we provoke
 
+_PACKET_OVERHEAD = 1024  # bytes
 _SETTINGS = {
     "sql_mode": "'NO_UNSIGNED_SUBTRACTION'",  # others change quoting, padding and operators
     "optimizer_search_depth": "5",  # unbounded, ordering twenty joins can take minutes
@@ -29,6 +34,9 @@ _ORACLE_SETTINGS = {
     "range_optimizer_max_mem_size": str(128 << 20),  # past it, a list of keys loses the index
     "information_schema_stats_expiry": "0",
 }
+_IDENTITY = "concat(@@hostname, ':', @@port)"
+SELECT_IDENTITY = f"SELECT {_IDENTITY}"
+SELECT_FACTS = f"SELECT version(), @@max_allowed_packet, {_IDENTITY}, @@max_user_connections"
 _ALSO_OURS = ("time_zone", "autocommit", "character_set_.*", "collation_.*", "(tx|transaction)_.*")
 
 
@@ -37,28 +45,59 @@ class Server:
     is_mariadb: bool
     max_packet: int
     identity: str  # tells it from others behind one address
+    can_kill: bool  # the account may have a second connection, from which to stop a statement
 
     @classmethod
-    def of(cls, name: str, version: str, max_packet: int, identity: str) -> Server:
+    def of(
+        cls, name: str, version: str, max_packet: int, identity: str, most_connections: int = 0
+    ) -> Server:
         is_mariadb = "MariaDB" in version
         number = tuple(map(int, re.findall(r"\d+", version)[:3]))
         # Older MySQLs give wrong rows: in joins with shipped rows, or under a filter on a view.
         if number < ((10, 5) if is_mariadb else (8, 0, 32)):
             raise SourceError(f"{name} runs {version}; MariaDB 10.5 or MySQL 8.0.32 is needed")
-        return cls(is_mariadb, max_packet, identity)
+        return cls(is_mariadb, max_packet, identity, can_kill=most_connections != 1)
 
     @property
     def byte_collation(self) -> str:
         return MARIADB_BYTE_COLLATION if self.is_mariadb else MYSQL_BYTE_COLLATION
 
     @property
-    def settings(self) -> dict[str, str]:
-        return _SETTINGS | (_MARIADB_SETTINGS if self.is_mariadb else _ORACLE_SETTINGS)
+    def max_message(self) -> int:
+        return self.max_packet - _PACKET_OVERHEAD
+
+    def set_time_zone(self, time_zone: str) -> str:
+        """Many servers know no zone by name. Only views and native queries tell the difference."""
+        if time_zone in UTC:
+            return "SET time_zone = '+00:00'"
+        name = string(time_zone)
+        try:
+            offset = f"{datetime.now(ZoneInfo(time_zone)):%z}"
+        except ZoneInfoNotFoundError:
+            return f"SET time_zone = {name}"
+        if self.is_mariadb and int(offset) > 1300:
+            offset = "+1300"  # the most that it takes
+        is_unknown = f"convert_tz('2000-01-01', '+00:00', {name}) IS NULL"
+        return f"SET time_zone = IF({is_unknown}, '{offset[:3]}:{offset[3:5]}', {name})"
 
     def with_time_limit(self, select: str, seconds: float) -> str:
         if self.is_mariadb:
             return f"SET STATEMENT max_statement_time = {seconds} FOR {select}"
         return select.replace("SELECT", f"SELECT /*+ MAX_EXECUTION_TIME({seconds * 1e3:.0f}) */", 1)
+
+
+def session_setup() -> list[str]:
+    """It is sent before the kind of server is known. Each skips the comment meant for the other."""
+    mariadb = f"COLLATE {MARIADB_BYTE_COLLATION}, {assignments(_MARIADB_SETTINGS)}"
+    oracle = f"COLLATE {MYSQL_BYTE_COLLATION}, {assignments(_ORACLE_SETTINGS)}"
+    return [
+        f"SET NAMES utf8mb4 /*M! {mariadb} */ /*!80000 {oracle} */, {assignments(_SETTINGS)}",
+        "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+    ]
+
+
+def assignments(values: Mapping[str, str]) -> str:
+    return ", ".join(f"{key} = {value}" for key, value in values.items())
 
 
 def is_reserved(setting: str) -> bool:

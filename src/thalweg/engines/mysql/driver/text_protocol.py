@@ -1,8 +1,8 @@
-"""Rows of MySQL's text protocol, decoded a column at a time.
+"""The answers of MySQL's text protocol, with rows decoded a column at a time.
 
 A row is a packet: three bytes of length and one of sequence, then each value as a length and
 that many bytes. Python finds only where each packet starts. NumPy then steps through all the rows
-at once, so no value becomes a Python object.
+at once, so no value of a large result becomes a Python object.
 """
 
 from __future__ import annotations
@@ -16,39 +16,75 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from thalweg.engines.sql.driver.arrays import slices
+from thalweg.engines.sql.driver.arrays import binaries, slices
 
 Vector = NDArray[Any]
+TextRow = list[bytes | None]
 
 _HEADER = 4
 _FULL = 0xFFFFFF  # a packet of this length goes on in the next
 _NULL, _EOF, _ERROR = 0xFB, 0xFE, 0xFF
 _LENGTH_BYTES = {0xFC: 2, 0xFD: 3, 0xFE: 8}  # after each marker of a long value
-_READ = 1 << 18
+_FEW_ROWS = 50  # which a Python loop decodes in less time than it takes to call NumPy
 _word = struct.Struct("<I").unpack_from
+_word_and_byte = struct.Struct("<IB").unpack_from
 
 
 class ServerError(Exception):
-    """The server ended a result with an error packet, which is the only argument."""
+    """The server ended an answer with an error packet. The arguments are its code and message."""
+
+    def __init__(self, packet: bytes) -> None:
+        has_state = packet[3:4] == b"#"  # and five characters of SQLSTATE
+        message = packet[9 if has_state else 3 :].decode(errors="replace")
+        super().__init__(int.from_bytes(packet[1:3], "little"), message)
 
 
-class RowStream:
-    """The rows of one result. `receive(n)` gives between one and n bytes, or raises."""
+class Answers:
+    """All that a server sends. `receive` gives some more bytes, or raises."""
 
-    def __init__(self, receive: Callable[[int], bytes], columns: int) -> None:
-        self.ended = False
+    def __init__(self, receive: Callable[[], memoryview]) -> None:
+        self.ended = True  # the current answer has no more rows to come
+        self.descriptions: list[bytes] = []  # a packet for each of its columns
         self._receive = receive
-        self._columns = columns
         self._data = bytearray()
         self._starts = array("q")
         self._scanned = 0
+
+    def packet(self) -> bytes:
+        """The next packet that is not a row."""
+        data = self._data
+        self._fill(_HEADER)
+        end = _HEADER + (_word(data)[0] & _FULL)
+        self._fill(end)
+        payload = bytes(data[_HEADER:end])
+        del data[:end]
+        if payload[0] == _ERROR:
+            raise ServerError(payload)
+        return payload
+
+    def column_descriptions(self, count: int) -> list[bytes]:
+        """A mark follows them, if there are any."""
+        return [self.packet() for _ in range(count + 1)][:count] if count else []
+
+    def start_next(self) -> None:
+        """Read the next answer, up to its rows."""
+        count, _ = _length(self.packet(), 0)  # an answer with no result starts with a zero
+        self.descriptions = self.column_descriptions(count)
+        self.ended = not count
+
+    def rows(self) -> list[TextRow]:
+        while not self.ended:
+            self._advance()
+        return _rows(*self._take(), len(self.descriptions))
 
     def batches(self, size: int) -> Iterator[list[pa.Array]]:
         """Columns of binary values, from about `size` bytes of rows at a time."""
         while not self.ended:
             self._advance()
-            if self._starts and (self.ended or self._scanned >= size):
-                yield _columns(*self._take(), self._columns)
+            if self.ended or self._scanned >= size:
+                data, starts = self._take()
+                if starts:
+                    yield _columns(data, starts, len(self.descriptions))
 
     def skip(self) -> None:
         """Read some more, and drop it."""
@@ -61,22 +97,33 @@ class RowStream:
         return data, starts
 
     def _advance(self) -> None:
+        """Read one more packet, and note all the rows that have come with it."""
         data, position = self._data, self._scanned
-        data += self._receive(_READ)
-        if data[position : position + 3] == b"\xff\xff\xff":
+        self._fill(position + _HEADER)
+        if (length := _word(data, position)[0] & _FULL) == _FULL:
             self._starts.append(position)
             position = self._join_packets(position)
-        known, size, note = len(self._starts), len(data), self._starts.append
+        else:
+            self._fill(position + _HEADER + length)
+        size, note = len(data), self._starts.append
         last_header = size - _HEADER
-        while position <= last_header:
-            end = position + _HEADER + (_word(data, position)[0] & _FULL)
+        while position < last_header:
+            header, first = _word_and_byte(data, position)
+            end = position + _HEADER + (header & _FULL)
             if end > size:
                 break
+            if first >= _EOF:  # a row that starts so has 16 MB or more, and was joined above
+                self._end(position, end)
+                return
             note(position)
             position = end
         self._scanned = position
-        if len(self._starts) > known:
-            self._check_end(data[self._starts[-1] + _HEADER : position])
+
+    def _end(self, start: int, end: int) -> None:
+        self.ended, self._scanned = True, end
+        if self._data[start + _HEADER] == _ERROR:
+            data, _ = self._take()
+            raise ServerError(bytes(data[start + _HEADER : end]))
 
     def _join_packets(self, position: int) -> int:
         """Read a row of 16 MB or more, less its inner headers, and return where it ends."""
@@ -92,18 +139,38 @@ class RowStream:
 
     def _fill(self, size: int) -> None:
         while len(self._data) < size:
-            self._data += self._receive(_READ)
+            self._data += self._receive()
 
-    def _check_end(self, payload: bytearray) -> None:
-        """Nothing follows the packet that ends a result, so only the last can be it."""
-        if payload[0] == _ERROR or (payload[0] == _EOF and len(payload) < 9):
-            self.ended = True
-            self._starts.pop()
-            if payload[0] == _ERROR:
-                raise ServerError(bytes(payload))
+
+def _length(data: bytes, position: int) -> tuple[int, int]:
+    """The length that is written at a position, and where what follows it starts."""
+    first, start = data[position], position + 1
+    if first < _NULL:
+        return first, start
+    end = start + _LENGTH_BYTES[first]
+    return int.from_bytes(data[start:end], "little"), end
+
+
+def _rows(packets: bytearray, starts: array[int], count: int) -> list[TextRow]:
+    data, rows = bytes(packets), []
+    for position in starts:
+        position += _HEADER
+        row: TextRow = []
+        for _ in range(count):
+            if data[position] == _NULL:
+                row.append(None)
+                position += 1
+            else:
+                length, start = _length(data, position)
+                position = start + length
+                row.append(data[start:position])
+        rows.append(row)
+    return rows
 
 
 def _columns(data: bytearray, starts: array[int], count: int) -> list[pa.Array]:
+    if len(starts) <= _FEW_ROWS:
+        return [binaries(values) for values in zip(*_rows(data, starts, count), strict=True)]
     buffer, octets = pa.py_buffer(data), np.frombuffer(data, np.uint8)
     position = np.frombuffer(starts, np.int64) + _HEADER
     columns = []

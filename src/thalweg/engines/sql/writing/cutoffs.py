@@ -14,7 +14,7 @@ A source that can fetch the rows that tie with the 20th needs no first statement
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -47,9 +47,24 @@ LookUp = Callable[[Request], object]
 """Runs a request for one value. It gives None if there is no row, or Python cannot hold it."""
 
 
-def with_cutoffs(request: Request, dialect: Dialect, look_up: LookUp) -> Request:
-    """The same request, in which each scan that was costed as stopping early can do so."""
+def with_cutoffs(
+    request: Request, dialect: Dialect, look_up_all: Callable[[Sequence[Request]], Sequence[object]]
+) -> Request:
+    """The same request, in which each scan that was costed as stopping early can do so.
 
+    A first pass only notes the cutoffs that it needs, so that they can share a round trip.
+    """
+    if not request.probed or (dialect.fetches_ties and dialect.finds_extremes):
+        return request
+    cutoffs: list[Request] = []
+    uncut = _rewritten(request, dialect, cutoffs.append)
+    if not cutoffs:
+        return uncut
+    values = iter(look_up_all(cutoffs))
+    return _rewritten(request, dialect, lambda _: next(values))
+
+
+def _rewritten(request: Request, dialect: Dialect, look_up: LookUp) -> Request:
     @recursive
     def rewrite(relation: Relation) -> Relation:
         match relation:
@@ -61,8 +76,6 @@ def with_cutoffs(request: Request, dialect: Dialect, look_up: LookUp) -> Request
                 return relation.with_inputs([_ends(relation, scan, dialect, look_up)])
         return map_inputs(relation, rewrite)
 
-    if not request.probed or (dialect.fetches_ties and dialect.finds_extremes):
-        return request
     relation = rewrite(request.relation)
     return request if relation is request.relation else replace(request, relation=relation)
 
