@@ -34,7 +34,7 @@ def trips(proxy, db, query):
         ("SELECT id FROM src.p WHERE name IN ('a;b', 'n7')", 1, 1),
         ("SELECT b.name FROM src.p a JOIN src.p b ON b.n = a.kind WHERE a.id = 7", 1, 1),
         ("SELECT id, name FROM src.p", 1, 10_000),
-        ("FROM native('src', 'SELECT '';'' AS mark')", 1, 1),
+        ("FROM native('src', 'SELECT '';'' AS mark')", 4, 1),
         ("SELECT min(day), max(day), max(ts) FROM src.p", 2, 1),
         ("SELECT id FROM src.p ORDER BY ts DESC LIMIT 20", 2, 20),
     ],

@@ -16,7 +16,6 @@ from thalweg.engines.mysql.driver.messages import longest_statement
 from thalweg.engines.mysql.driver.server import Server
 from thalweg.engines.mysql.driver.transaction import Transaction
 from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.driver.arrow_decoding import typed_batch
 from thalweg.engines.sql.snapshot import LookedUp, SqlSnapshot
 from thalweg.errors import Error
 
@@ -55,9 +54,9 @@ class MySqlSnapshot(SqlSnapshot[MySqlConnection]):
 
     def _next_batches(self, connection: MySqlConnection, request: Request) -> Batches:
         with closing(connection.next_batches()) as batches:
-            for arrays in batches:
+            for batch in batches:
                 self.lease.check()
-                yield typed_batch(arrays, request.columns, self.engine.name)
+                yield batch.typed(request.columns, self.engine.name)
 
     @contextmanager
     def _running(self, statements: Sequence[str], last: bool = False) -> Iterator[MySqlConnection]:

@@ -41,23 +41,21 @@ class Sample(NamedTuple):
 
 
 def sample(server: Server, table: StoredTable) -> Inquiry[Sample]:
-    rows, first_rows = table.rows, None
-    first = _sampling(server, table, "TRUE", SAMPLE_ROWS)
-    if rows <= SAMPLE_ROWS or table.is_view:
-        count = _counting(server, table)  # the server's own count lags behind a load
-        yield [first] if table.is_view else [first, count]
-        first_rows = _arrays(first, table)
-        if first_rows is None or table.is_view or len(first_rows[0]) < SAMPLE_ROWS:
-            return _of_first_rows(rows, first_rows)
-        rows = 2 * _SMALL_TABLE if count.error else count.rows()[0][0]
-    if spread := _spread(server, table, rows):
-        yield spread
-        arrays = _arrays(spread[-1], table)
-        if arrays and len(arrays[0]) >= SAMPLE_ROWS / 10 and not spread[0].error:
+    rows = table.rows
+    if table.is_view:
+        spread = []
+    elif rows <= SAMPLE_ROWS:
+        spread = _counted_sampling(server, table)
+    else:
+        spread = _spread(server, table)
+    yield spread
+    if spread and not spread[0].error and (arrays := _arrays(spread[-1], table)):
+        if rows <= SAMPLE_ROWS:
+            [(rows,)] = spread[0].rows()
+        if len(arrays[0]) >= min(rows, SAMPLE_ROWS / 10):
             return Sample(rows, arrays, only_first_rows=len(arrays[0]) == 2 * SAMPLE_ROWS)
-    if first_rows is None:
-        yield [first]
-    return _of_first_rows(rows, first_rows or _arrays(first, table))
+    yield [first_rows := _sampling(server, table, "TRUE", SAMPLE_ROWS)]
+    return _of_first_rows(rows, _arrays(first_rows, table))
 
 
 def _of_first_rows(rows: float, arrays: list[pa.Array] | None) -> Sample:
@@ -67,19 +65,22 @@ def _of_first_rows(rows: float, arrays: list[pa.Array] | None) -> Sample:
     return Sample(rows, arrays, only_first_rows=True)
 
 
-def _counting(server: Server, table: StoredTable) -> Question:
-    """Its rows, up to twice those of a small table."""
-    sql = f"SELECT count(*) FROM (SELECT 1 FROM {table.reference} LIMIT {2 * _SMALL_TABLE}) AS t"
-    return Question(server.with_time_limit(sql, _BUDGET))
+def _counted_sampling(server: Server, table: StoredTable) -> list[Question]:
+    """The server's own count lags behind a load, so a table that seems tiny is counted."""
+    count = f"SELECT count(*) FROM (SELECT 1 FROM {table.reference} LIMIT {2 * _SMALL_TABLE}) AS t"
+    return [
+        Question(server.with_time_limit(count, _BUDGET)),
+        _sampling(server, table, f"RAND(0) * ({count}) < {SAMPLE_ROWS}", 2 * SAMPLE_ROWS),
+    ]
 
 
-def _spread(server: Server, table: StoredTable, rows: float) -> list[Question]:
+def _spread(server: Server, table: StoredTable) -> list[Question]:
     """Questions of which the last picks rows from all over the table, if that is cheap."""
     integers = {f.name for f in table.fields if f.type.family is Family.INTEGER and f.read == "{0}"}
     leading = [index[0] for index in table.indexes[:1] if index[0] in integers]
-    share = SAMPLE_ROWS / max(rows, SAMPLE_ROWS)
+    share = SAMPLE_ROWS / table.rows
     # Runs of a key that repeats would miss its common values, or hold little else.
-    if rows <= _SMALL_TABLE and tuple(leading) not in table.keys:
+    if table.rows <= _SMALL_TABLE and tuple(leading) not in table.keys:
         return [_sampling(server, table, f"RAND(0) < {share:.6f}", 2 * SAMPLE_ROWS)]
     if not leading:
         return []
@@ -117,7 +118,7 @@ def _arrays(sampling: Question, table: StoredTable) -> list[pa.Array] | None:
     columns = sampled_columns(table)
     no_rows = [pa.nulls(0, pa.binary())] * len(columns)
     with suppress(Rejected, DataError):
-        batches = [no_rows, *sampling.batches()]
+        batches = [no_rows, *(batch.columns() for batch in sampling.batches())]
         arrays = [pa.concat_arrays(pieces) for pieces in zip(*batches, strict=True)]
         return list(typed_batch(arrays, columns, table.engine).columns)
     return None

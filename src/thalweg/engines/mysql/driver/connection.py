@@ -8,7 +8,6 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import Any
 
-import pyarrow as pa
 import pymysql
 from pymysql.constants import ER
 
@@ -27,7 +26,7 @@ from thalweg.engines.mysql.driver.server import (
     is_reserved,
     session_setup,
 )
-from thalweg.engines.mysql.driver.text_protocol import ServerError, TextRow
+from thalweg.engines.mysql.driver.text_protocol import ServerError, TextBatch, TextRow
 from thalweg.engines.mysql.literals import string
 from thalweg.engines.sql.driver.link import MeasuredLink
 from thalweg.engines.sql.driver.pool import Disconnected, Refused
@@ -176,8 +175,8 @@ class MySqlConnection:
         with self._talking():
             return self._driver.next_answer().rows()
 
-    def next_batches(self) -> Generator[list[pa.Array], None, None]:
-        """The next answer as batches of columns, each value the bytes of its text."""
+    def next_batches(self) -> Generator[TextBatch, None, None]:
+        """The next answer, of any size."""
         with self._talking():
             try:
                 yield from self._driver.next_answer().batches(_BATCH_BYTES)

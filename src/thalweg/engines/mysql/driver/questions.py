@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, TypeAlias, TypeVar
 
-import pyarrow as pa
-
 from thalweg.cancellation import current
 from thalweg.engines.mysql.driver.connection import MySqlConnection, Rejected
+from thalweg.engines.mysql.driver.text_protocol import TextBatch
 from thalweg.engines.mysql.driver.transaction import Transaction
 from thalweg.engines.sql.driver.inquiries import Asking
 from thalweg.errors import DataError, Error
@@ -45,7 +44,7 @@ class Question:
             raise self.error
         return self._answer
 
-    def batches(self) -> list[list[pa.Array]]:
+    def batches(self) -> list[TextBatch]:
         return self.rows()
 
 

@@ -9,14 +9,17 @@ from __future__ import annotations
 
 import struct
 from array import array
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from thalweg.engines.sql.driver.arrays import binaries, slices
+from thalweg.algebra.scalars import Column
+from thalweg.engines.sql.driver.arrays import slices
+from thalweg.engines.sql.driver.arrow_decoding import typed_batch
+from thalweg.engines.sql.driver.few_rows import FEW_ROWS, batch_of_few
 
 Vector = NDArray[Any]
 TextRow = list[bytes | None]
@@ -25,7 +28,7 @@ _HEADER = 4
 _FULL = 0xFFFFFF  # a packet of this length goes on in the next
 _NULL, _EOF, _ERROR = 0xFB, 0xFE, 0xFF
 _LENGTH_BYTES = {0xFC: 2, 0xFD: 3, 0xFE: 8}  # after each marker of a long value
-_FEW_ROWS = 50  # which a Python loop decodes in less time than it takes to call NumPy
+_SMALL_BYTES = 1 << 20  # of rows, past which copying them in Python takes too much memory
 _word = struct.Struct("<I").unpack_from
 _word_and_byte = struct.Struct("<IB").unpack_from
 
@@ -37,6 +40,44 @@ class ServerError(Exception):
         has_state = packet[3:4] == b"#"  # and five characters of SQLSTATE
         message = packet[9 if has_state else 3 :].decode(errors="replace")
         super().__init__(int.from_bytes(packet[1:3], "little"), message)
+
+
+class TextBatch(NamedTuple):
+    """Rows as they came. Each value is the bytes of its text."""
+
+    packets: bytearray
+    starts: array[int]  # of each row
+    width: int  # the number of columns
+
+    def rows(self) -> list[TextRow]:
+        data, rows = bytes(self.packets), []
+        for position in self.starts:
+            position += _HEADER
+            row: TextRow = []
+            for _ in range(self.width):
+                if data[position] == _NULL:
+                    row.append(None)
+                    position += 1
+                else:
+                    length, start = _length(data, position)
+                    position = start + length
+                    row.append(data[start:position])
+            rows.append(row)
+        return rows
+
+    def columns(self) -> list[pa.Array]:
+        buffer, octets = pa.py_buffer(self.packets), np.frombuffer(self.packets, np.uint8)
+        position = np.frombuffer(self.starts, np.int64) + _HEADER
+        columns = []
+        for _ in range(self.width):
+            start, position, present = _spans(octets, position)
+            columns.append(slices(buffer, start, position, present))
+        return columns
+
+    def typed(self, columns: Sequence[Column], source: str) -> pa.RecordBatch:
+        is_small = len(self.starts) <= FEW_ROWS and len(self.packets) <= _SMALL_BYTES
+        batch = batch_of_few(self.rows(), columns) if is_small else None
+        return typed_batch(self.columns(), columns, source) if batch is None else batch
 
 
 class Answers:
@@ -52,19 +93,25 @@ class Answers:
 
     def packet(self) -> bytes:
         """The next packet that is not a row."""
-        data = self._data
-        self._fill(_HEADER)
-        end = _HEADER + (_word(data)[0] & _FULL)
-        self._fill(end)
-        payload = bytes(data[_HEADER:end])
-        del data[:end]
-        if payload[0] == _ERROR:
-            raise ServerError(payload)
-        return payload
+        return self._packets(1)[0]
 
     def column_descriptions(self, count: int) -> list[bytes]:
         """A mark follows them, if there are any."""
-        return [self.packet() for _ in range(count + 1)][:count] if count else []
+        return self._packets(count + 1)[:count] if count else []
+
+    def _packets(self, count: int) -> list[bytes]:
+        data, end, payloads = self._data, 0, []
+        for _ in range(count):
+            if len(data) < (start := end + _HEADER):
+                self._fill(start)
+            if len(data) < (end := start + (_word(data, end)[0] & _FULL)):
+                self._fill(end)
+            payloads.append(bytes(data[start:end]))
+            if data[start] == _ERROR:
+                del data[:end]
+                raise ServerError(payloads[-1])
+        del data[:end]
+        return payloads
 
     def start_next(self) -> None:
         """Read the next answer, up to its rows."""
@@ -75,26 +122,24 @@ class Answers:
     def rows(self) -> list[TextRow]:
         while not self.ended:
             self._advance()
-        return _rows(*self._take(), len(self.descriptions))
+        return self._take().rows()
 
-    def batches(self, size: int) -> Iterator[list[pa.Array]]:
-        """Columns of binary values, from about `size` bytes of rows at a time."""
+    def batches(self, size: int) -> Iterator[TextBatch]:
+        """About `size` bytes of rows at a time."""
         while not self.ended:
             self._advance()
-            if self.ended or self._scanned >= size:
-                data, starts = self._take()
-                if starts:
-                    yield _columns(data, starts, len(self.descriptions))
+            if (self.ended or self._scanned >= size) and (batch := self._take()).starts:
+                yield batch
 
     def skip(self) -> None:
         """Read some more, and drop it."""
         self._advance()
         self._take()
 
-    def _take(self) -> tuple[bytearray, array[int]]:
+    def _take(self) -> TextBatch:
         data, starts = self._data, self._starts
         self._data, self._starts, self._scanned = data[self._scanned :], array("q"), 0
-        return data, starts
+        return TextBatch(data, starts, len(self.descriptions))
 
     def _advance(self) -> None:
         """Read one more packet, and note all the rows that have come with it."""
@@ -122,8 +167,7 @@ class Answers:
     def _end(self, start: int, end: int) -> None:
         self.ended, self._scanned = True, end
         if self._data[start + _HEADER] == _ERROR:
-            data, _ = self._take()
-            raise ServerError(bytes(data[start + _HEADER : end]))
+            raise ServerError(bytes(self._take().packets[start + _HEADER : end]))
 
     def _join_packets(self, position: int) -> int:
         """Read a row of 16 MB or more, less its inner headers, and return where it ends."""
@@ -149,35 +193,6 @@ def _length(data: bytes, position: int) -> tuple[int, int]:
         return first, start
     end = start + _LENGTH_BYTES[first]
     return int.from_bytes(data[start:end], "little"), end
-
-
-def _rows(packets: bytearray, starts: array[int], count: int) -> list[TextRow]:
-    data, rows = bytes(packets), []
-    for position in starts:
-        position += _HEADER
-        row: TextRow = []
-        for _ in range(count):
-            if data[position] == _NULL:
-                row.append(None)
-                position += 1
-            else:
-                length, start = _length(data, position)
-                position = start + length
-                row.append(data[start:position])
-        rows.append(row)
-    return rows
-
-
-def _columns(data: bytearray, starts: array[int], count: int) -> list[pa.Array]:
-    if len(starts) <= _FEW_ROWS:
-        return [binaries(values) for values in zip(*_rows(data, starts, count), strict=True)]
-    buffer, octets = pa.py_buffer(data), np.frombuffer(data, np.uint8)
-    position = np.frombuffer(starts, np.int64) + _HEADER
-    columns = []
-    for _ in range(count):
-        start, position, present = _spans(octets, position)
-        columns.append(slices(buffer, start, position, present))
-    return columns
 
 
 def _spans(octets: Vector, position: Vector) -> tuple[Vector, Vector, Vector | None]:
