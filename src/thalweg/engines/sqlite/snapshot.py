@@ -14,6 +14,7 @@ from thalweg.algebra.scalars import RuntimeFilter
 from thalweg.algebra.tables import Table
 from thalweg.engines.interface import Batches, Fetch, OpenResult, Part, Request
 from thalweg.engines.sql.driver.arrow_decoding import BATCH_BYTES
+from thalweg.engines.sql.driver.few_rows import FEW_ROWS
 from thalweg.engines.sql.driver.lease import Lease
 from thalweg.engines.sql.pooled import PooledEngine, PooledSnapshot
 from thalweg.engines.sql.writing.requests import RequestWriter
@@ -97,10 +98,11 @@ class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
 
     def read(self, sql: str, request: Request) -> Batches:
         reader, done = Reader(self.lease, request.columns, self.engine.name), 0
-        small = request.rows * packed_width(request) < PACKED_BYTES / 2
+        repays_packing = request.rows > FEW_ROWS and self._packs
+        packs = repays_packing and request.rows * packed_width(request) < PACKED_BYTES / 2
         with self._failures():
             try:
-                for batch in reader.packed(sql) if small and self._packs else reader.streamed(sql):
+                for batch in reader.packed(sql) if packs else reader.streamed(sql):
                     done += len(batch)
                     yield batch
             except SumOverflow:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import pyarrow as pa
 
@@ -18,6 +18,7 @@ from thalweg.scratch import scratch_cursor
 BATCH_BYTES = 4 << 20
 FILLER = (Column("filler", BIGINT),)  # what a statement selects when no column is needed
 
+_REMEMBERED = 256  # types, and formats of results
 _ARROW_TYPES = {
     Family.BOOLEAN: pa.bool_(),
     Family.FLOAT: pa.float32(),
@@ -35,9 +36,11 @@ _CAST_THROUGH = {  # where text does not cast straight to the type
 
 
 def arrow_type(column: Column) -> pa.DataType:
-    type = column.type
-    if is_carried(column):
-        return pa.string()
+    return pa.string() if is_carried(column) else _arrow_type_of(column.type)
+
+
+@lru_cache(_REMEMBERED)
+def _arrow_type_of(type: SqlType) -> pa.DataType:
     if type.family is Family.DECIMAL:
         return pa.decimal128(type.precision, type.scale)
     if type.bounds is None:
@@ -49,8 +52,14 @@ def arrow_type(column: Column) -> pa.DataType:
 
 def result_format(columns: Sequence[Column]) -> tuple[pa.Schema, tuple[str, ...]]:
     """The schema of a result, and the casts that finish it in DuckDB."""
-    decoders = tuple(cast_decoder(column.type) for column in columns)
-    return numbered_schema([arrow_type(column) for column in columns or FILLER]), decoders
+    return _format_of(tuple((column.type, is_carried(column)) for column in columns))
+
+
+@lru_cache(_REMEMBERED)
+def _format_of(columns: tuple[tuple[SqlType, bool], ...]) -> tuple[pa.Schema, tuple[str, ...]]:
+    types = [pa.string() if carried else _arrow_type_of(type) for type, carried in columns]
+    decoders = tuple(cast_decoder(type) for type, _ in columns)
+    return numbered_schema(types or [arrow_type(*FILLER)]), decoders
 
 
 def numbered_schema(types: Sequence[pa.DataType]) -> pa.Schema:

@@ -1,9 +1,10 @@
-"""Any statement's result: in one pack if it is small, and otherwise row by row."""
+"""Any statement's result: in one pack if it is of middling size, and otherwise row by row."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import pyarrow as pa
 
@@ -12,6 +13,7 @@ from thalweg.algebra.types import Family
 from thalweg.engines.interface import Batches
 from thalweg.engines.sql.catalog.tables import is_carried
 from thalweg.engines.sql.driver.arrow_decoding import BATCH_BYTES, FILLER
+from thalweg.engines.sql.driver.few_rows import FEW_ROWS, batch_of_few
 from thalweg.engines.sql.driver.lease import Lease
 from thalweg.engines.sql.driver.row_batches import fetch_batch
 from thalweg.engines.sql.writing.block import numbered
@@ -44,7 +46,7 @@ class Reader:
 
     def streamed(self, sql: str, parameters: Sequence[object] = ()) -> Batches:
         """A cursor stays on its connection, and only the first is kept from turn to turn."""
-        columns, names = self._columns, numbered(len(self._columns))
+        columns = self._columns
         wide = any(column.type.family in _WIDE or is_carried(column) for column in columns)
         most_rows = min(_MAX_ROWS, BATCH_BYTES // (8 * len(columns)))
         with self._lease.turn(first_only=True) as connection:
@@ -55,7 +57,13 @@ class Reader:
                 with self._lease.turn(first_only=True), connection.fetching():
                     rows, ended = fetch_batch(cursor.fetchmany, wide, most_rows, BATCH_BYTES)
                 if rows:
-                    yield pa.record_batch(arrays_of(rows, columns, self._source), names)
+                    yield self._batch(rows)
         finally:
             with suppress(Error), self._lease.turn(first_only=True):
                 connection.close_cursor(cursor)
+
+    def _batch(self, rows: Sequence[Any]) -> pa.RecordBatch:
+        columns = self._columns
+        if len(rows) <= FEW_ROWS and (batch := batch_of_few(rows, columns, in_units=True)):
+            return batch
+        return pa.record_batch(arrays_of(rows, columns, self._source), numbered(len(columns)))
