@@ -88,11 +88,11 @@ def test_two_spellings_are_one_table(mysql, connect):
     assert_one_state(mysql, connect(mysql.url), sql.format(t=f"src.{mysql.name}.accounts"))
 
 
-def test_keys_do_not_go_in_batches(mysql, connect):
+def test_keys_do_not_go_in_batches(mysql, connect, monkeypatch):
     accounts(mysql, "MyISAM")
     db = connect(mysql.url)
     engine = engine_of(db)
-    engine.profile = replace(engine.profile, max_shipped_values=100)
+    monkeypatch.setattr(type(engine), "profile", replace(engine.profile, max_shipped_values=100))
     db.register("wanted", pa.table({"id": pa.array(range(1, 301), pa.int32())}))
     rest = 100 * (ROWS - 300)
     sql = f"SELECT sum(balance) + {rest} FROM src.accounts JOIN wanted USING (id)"

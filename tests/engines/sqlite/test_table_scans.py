@@ -85,6 +85,7 @@ def whole(engine):
 )
 def test_each_value_is_read_as_its_guard_reads_it(sqlite, monkeypatch, declared, type, values):
     fill(sqlite, declared, [None, None])
+    monkeypatch.setattr(fetching, "FEW_ROWS", -1)  # so that both ways pack their rows
     options = SourceOptions(time_zone="Asia/Tokyo", types={"t.x": type} if type else {})
     with closing(SqliteEngine("src", sqlite.url, options)) as engine:
         table = engine.table("t")

@@ -5,28 +5,32 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import ClassVar, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 from thalweg.algebra.tables import Table
-from thalweg.engines.interface import CostProfile, SourceOptions, TableName
+from thalweg.engines.interface import CostProfile, SourceOptions, TableName, WantedSample
 from thalweg.engines.mysql.catalog.catalog import MySqlCatalog
 from thalweg.engines.mysql.catalog.checks import Checks, Signatures
 from thalweg.engines.mysql.catalog.fields import MySqlField, usual_field
+from thalweg.engines.mysql.catalog.statistics import requested_rows
 from thalweg.engines.mysql.dialect.dialect import MariaDbDialect, MySqlDialect
 from thalweg.engines.mysql.driver import address
 from thalweg.engines.mysql.driver.connection import MySqlConnection, check_settings
+from thalweg.engines.mysql.driver.link import trial
 from thalweg.engines.mysql.driver.questions import Inquiry, answered
 from thalweg.engines.mysql.driver.server import UTC, Server
 from thalweg.engines.mysql.driver.transaction import Transaction
 from thalweg.engines.mysql.snapshot import MySqlSnapshot
 from thalweg.engines.sql.caching import CachingEngine
-from thalweg.engines.sql.driver.inquiries import together
+from thalweg.engines.sql.driver.inquiries import succeeded, together
 from thalweg.engines.sql.driver.lease import borrow
-from thalweg.engines.sql.driver.link import MeasuredLink
+from thalweg.engines.sql.driver.link import LOOPBACK_BANDWIDTH, LOOPBACK_LATENCY, MeasuredLink
 from thalweg.engines.sql.driver.pool import Pool
-from thalweg.engines.sql.engine import LOOPBACK_BANDWIDTH, LOOPBACK_LATENCY, Variant
+from thalweg.engines.sql.engine import Variant
+from thalweg.engines.sql.key_rows import KeyRequest
+from thalweg.engines.sql.writing.requests import RequestWriter
 from thalweg.errors import Error
 from thalweg.lazy import lazy_property
 
@@ -45,9 +49,14 @@ PROFILE = CostProfile(  # from timings of MariaDB 10.11 on TPC-H's part
 )
 
 
+@lru_cache
+def _on_link(profile: CostProfile, latency: float, bandwidth: float) -> CostProfile:
+    return replace(profile, latency=latency, bandwidth=bandwidth)
+
+
 def _variant(dialect: type[MySqlDialect], hash_joins: bool) -> Variant:
-    profile = replace(
-        PROFILE, hash_joins=hash_joins, latency=LOOPBACK_LATENCY, bandwidth=LOOPBACK_BANDWIDTH
+    profile = _on_link(
+        replace(PROFILE, hash_joins=hash_joins), LOOPBACK_LATENCY, LOOPBACK_BANDWIDTH
     )
     return Variant(dialect, profile, partial(usual_field, dialect.byte_collation))
 
@@ -88,6 +97,17 @@ class MySqlEngine(CachingEngine):
         found = self._answered(together([self._catalog.table(name) for name in names]))
         return dict(zip(names, found, strict=True))
 
+    def fetch_samples(self, samples: Sequence[WantedSample]) -> None:
+        """In one round trip."""
+        key_rows = map(self._keep_key_rows, self.key_rows.requests(self, samples))
+        inquiries = [trial(self._link, self.server.max_message), *key_rows]
+        for outcome in self._answered(together(inquiries)):
+            succeeded(outcome)
+
+    def _keep_key_rows(self, asked: KeyRequest) -> Inquiry[None]:
+        sql, columns = RequestWriter(self.dialect, asked.request).text(), asked.request.columns
+        self.key_rows.keep(asked, (yield from requested_rows(self.server, sql, columns, self.name)))
+
     def table_names(self) -> list[tuple[str | None, str]]:
         return self._answered(self._catalog.table_names())
 
@@ -105,13 +125,16 @@ class MySqlEngine(CachingEngine):
     def dialect(self) -> MySqlDialect:
         return MariaDbDialect() if self.server.is_mariadb else MySqlDialect()
 
-    @lazy_property
+    @property
     def profile(self) -> CostProfile:
         variant = self.variants["mariadb" if self.server.is_mariadb else "mysql"]
-        return replace(variant.profile, latency=self._link.latency, bandwidth=self._link.bandwidth)
+        return _on_link(variant.profile, self._link.latency, self._link.bandwidth)
+
+    @property
+    def has_measured_link(self) -> bool:
+        return self._link.is_tried
 
     def snapshot(self, tables: Sequence[Table]) -> MySqlSnapshot:
-        _ = self.dialect, self.profile  # these take a connection, so not while the query holds one
         checks = Checks(self, self.server, self._signatures, tables)
         return MySqlSnapshot(self, self._transaction(), self.server, checks)
 

@@ -21,8 +21,6 @@ from thalweg.engines.sql.dialect.dialect import Dialect
 from thalweg.engines.sql.dialect.index_walks import index_walk, is_in_index_order
 from thalweg.engines.sql.writing.requests import OutlineWriter
 
-LOOPBACK_LATENCY, LOOPBACK_BANDWIDTH = 1e-4, 1e9  # seconds, and bytes per second
-
 
 class Variant(NamedTuple):
     """What planning needs of one kind of server, for when there is none to connect to."""

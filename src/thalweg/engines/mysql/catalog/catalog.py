@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Any
 
 from thalweg.algebra.types import DOUBLE, Family
 from thalweg.engines.interface import SourceOptions, TableName
@@ -28,7 +27,7 @@ from thalweg.engines.sql.catalog.inferred_scales import SCALE_SAMPLE_ROWS, Infer
 from thalweg.engines.sql.catalog.sampling import NATIVE_ROWS, UNKNOWN_ROWS
 from thalweg.engines.sql.catalog.sizes import FEW_ROWS, SizeRange
 from thalweg.engines.sql.catalog.tables import StoredTable, declared_type
-from thalweg.engines.sql.driver.inquiries import succeeded, together
+from thalweg.engines.sql.driver.inquiries import both
 from thalweg.engines.sql.quoting import as_subquery, backquoted
 
 _SYSTEM_SCHEMAS = "'information_schema', 'performance_schema', 'mysql', 'sys'"
@@ -74,14 +73,10 @@ class MySqlCatalog:
             attempt.rows()
             return None
         # A wide decimal is not in the sample, so its scale can be learnt at the same time.
-        inquiries: list[Inquiry[Any]] = [
-            self._sample_wide_decimals(found),
-            _partitioning(found),
-            statistics.sample(self._server, self._described(found)),
-        ]
-        _, partitioning, sample = map(succeeded, (yield from together(inquiries)))
-        table: StoredTable = sample.describe(self._described(found, *partitioning), found.distinct)
-        return table
+        sampling = statistics.sample(self._server, self._described(found))
+        details = both(_partitioning(found), self._sample_wide_decimals(found))
+        sample, (partitioning, _) = yield from both(sampling, details)
+        return sample.describe(self._described(found, *partitioning), found.distinct)
 
     def table_names(self) -> Inquiry[list[tuple[str | None, str]]]:
         listing = Question(

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from thalweg.algebra.scalars import Column
 from thalweg.algebra.types import Family
 from thalweg.engines.mysql.driver.connection import Rejected
+from thalweg.engines.mysql.driver.messages import longest_statement
 from thalweg.engines.mysql.driver.questions import Inquiry, Question
 from thalweg.engines.mysql.driver.server import Server
 from thalweg.engines.sql.catalog.sampling import (
@@ -56,6 +58,17 @@ def sample(server: Server, table: StoredTable) -> Inquiry[Sample]:
             return Sample(rows, arrays, only_first_rows=len(arrays[0]) == 2 * SAMPLE_ROWS)
     yield [first_rows := _sampling(server, table, "TRUE", SAMPLE_ROWS)]
     return _of_first_rows(rows, _arrays(first_rows, table))
+
+
+def requested_rows(
+    server: Server, sql: str, columns: Sequence[Column], source: str
+) -> Inquiry[list[pa.Array] | None]:
+    """Rows for estimates, if they come quickly and fit their types."""
+    question = Question(server.with_time_limit(sql, _BUDGET), in_batches=True)
+    if len(question.sql.encode()) > longest_statement(server.max_message, [sql]):
+        return None
+    yield [question]
+    return _typed(question, columns, source)
 
 
 def _of_first_rows(rows: float, arrays: list[pa.Array] | None) -> Sample:
@@ -115,10 +128,13 @@ def _sampling(server: Server, table: StoredTable, condition: str, limit: int) ->
 
 
 def _arrays(sampling: Question, table: StoredTable) -> list[pa.Array] | None:
-    columns = sampled_columns(table)
+    return _typed(sampling, sampled_columns(table), table.engine)
+
+
+def _typed(question: Question, columns: Sequence[Column], source: str) -> list[pa.Array] | None:
     no_rows = [pa.nulls(0, pa.binary())] * len(columns)
     with suppress(Rejected, DataError):
-        batches = [no_rows, *(batch.columns() for batch in sampling.batches())]
+        batches = [no_rows, *(batch.columns() for batch in question.batches())]
         arrays = [pa.concat_arrays(pieces) for pieces in zip(*batches, strict=True)]
-        return list(typed_batch(arrays, columns, table.engine).columns)
+        return list(typed_batch(arrays, columns, source).columns)
     return None

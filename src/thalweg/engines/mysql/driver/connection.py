@@ -140,7 +140,7 @@ class MySqlConnection:
         self._time_zone = time_zone
 
     def send(self, statements: Sequence[str], last: bool = False) -> None:
-        """After one that fails, none runs or is answered. With `last`, the transaction then ends."""
+        """None runs after one that fails. With `last`, the transaction ends after them."""
         room = self.server.max_message
         messages = packed(statements, room)
         if (size := max(message.size for message in messages) - len(SEPARATOR)) > room:

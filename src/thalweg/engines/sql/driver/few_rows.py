@@ -74,7 +74,9 @@ def _packer(type: pa.DataType, in_units: bool) -> Pack:
     if pa.types.is_timestamp(type):
         return partial(_numbers, "q", _microseconds)
     if pa.types.is_decimal(type):
-        return partial(_decimals, type.precision, _whole if in_units else partial(_units, type.scale))
+        return partial(
+            _decimals, type.precision, _whole if in_units else partial(_units, type.scale)
+        )
     if pa.types.is_boolean(type):
         return _booleans
     return _binaries if pa.types.is_binary(type) else _texts
