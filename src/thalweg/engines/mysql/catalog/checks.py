@@ -90,12 +90,12 @@ class Checks:
             raise self._engine.resized(resized, self._statement)
 
     def blame(self, error: Rejected) -> None:
-        """A signature does not show the account's grants, so a refusal may mean that they changed."""
+        """A signature does not show grants, so a refusal may mean that they have changed."""
         if error.code == ER.COLUMNACCESS_DENIED_ERROR and self._signed:
             raise self._engine.forget(self._signed) from None
 
     def signing(self) -> list[str]:
-        """Statements that the server may refuse, so they come last. The locks must still be held."""
+        """The server may refuse these, so they come last, though still under the locks."""
         return [sql for table in self._to_sign for sql in self._quick_check(table)]
 
     def hear_signing(self, connection: MySqlConnection) -> None:
