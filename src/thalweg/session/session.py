@@ -12,6 +12,7 @@ from weakref import WeakSet
 
 from thalweg.binder import Parameters
 from thalweg.binder.parsing.statements import parse_statement
+from thalweg.cancellation import Cancellation
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.errors import Cancelled, Error, QueryError
 from thalweg.execution import Stats
@@ -24,7 +25,7 @@ from thalweg.session.output.result import Result
 from thalweg.session.planning.pipeline import Pipeline
 from thalweg.session.planning.planned import Planned
 from thalweg.session.running.error_translation import as_ours
-from thalweg.session.running.supervision import Supervisor
+from thalweg.session.running.supervision import Supervisor, Task
 from thalweg.session.shared_state import SharedState
 from thalweg.session.sql_text.error_positions import locating_errors
 from thalweg.session.statements.parameters import plain
@@ -179,6 +180,22 @@ class Session:
 
     execute = query = sql  # as DuckDB names them
 
+    async def asql(self, sql: str, parameters: Parameters = None, **hints: Any) -> Result:
+        """As `sql`, for asyncio. The query runs to its end, so reading its rows waits for nothing.
+
+        Cancelling the task stops it, and no other. A `timeout` is for the whole call.
+        """
+        from thalweg.session.running.awaiting import awaited  # asyncio is slow to import
+
+        def run(caller: Cancellation) -> Result:
+            with self._task(hints) as task, caller.on_cancel(partial(task.follow, caller)):
+                result = self.sql(sql, parameters, **hints)
+                result.run_to_end()
+                task.lift_timeout()
+                return result
+
+        return await awaited(run)
+
     def results(self, sql: str, parameters: Parameters = None, **hints: Any) -> Iterator[Result]:
         """The result of each statement, which runs once the result before it is done with.
 
@@ -289,7 +306,7 @@ class Session:
         self.catalog.views.take_over(inherited_catalog.views)
         self._is_inherited = False
 
-    def _task(self, hints: Mapping[str, Any] = {}) -> AbstractContextManager[object]:
+    def _task(self, hints: Mapping[str, Any] = {}) -> AbstractContextManager[Task]:
         """Every call runs inside one, which a timeout, `cancel`, `close` and signals can stop."""
         if self._is_inherited and not self._supervisor.closed:
             with self._lock:

@@ -33,6 +33,7 @@ Rows = TypeVar("Rows", bound=Sized)
 BATCH_ROWS = 122_880
 _PYTHON_ROWS = 2048
 _SHOWN_ROWS = 20
+_AS_TEXT = "COLUMNS(*)::VARCHAR"
 
 
 class Result:
@@ -164,9 +165,9 @@ class Result:
 
     def projected(self, select: str, limit: int | None = None) -> Iterator[list[Row]]:
         """Batches of a select list over the rows, in which `#1` is the first column."""
-        count, rest = 0, "" if limit is None else f" LIMIT {limit}"
+        count = 0
         with self._running() as run:
-            run.start_rows(f"SELECT {select} FROM ({run.sql}){rest}")
+            run.start_rows(_select(select, run, limit))
         with closing(run):
             ended = False
             while not ended:
@@ -181,7 +182,10 @@ class Result:
         if max_rows is not None:
             _require_count("The number of rows to show", max_rows, 0)
         limit = None if max_rows is None else max_rows + 1
-        texts = self.projected("COLUMNS(*)::VARCHAR", limit)
+        if self._is_unread and self._started().has_all_rows:  # they are still to be read after this
+            texts = iter([self._started().peek(_select(_AS_TEXT, self._started(), limit))])
+        else:
+            texts = self.projected(_AS_TEXT, limit)
         return Grid(self.columns, self.types, texts, max_rows)
 
     def drain(self) -> None:
@@ -190,6 +194,11 @@ class Result:
             for _ in self.to_reader():
                 pass
         self.close()
+
+    def run_to_end(self) -> None:
+        """Do all the work of an unread query now, and keep its rows to be read."""
+        if self.has_rows:
+            self._started().store_rows()
 
     def close(self) -> None:
         """Stop whatever the sources are still doing for it. So does dropping the result."""
@@ -303,6 +312,10 @@ class Result:
             rows = run.call(partial(read, run))
             self._finish(run, len(rows))
         return rows
+
+
+def _select(select_list: str, run: Run, limit: int | None) -> str:
+    return f"SELECT {select_list} FROM ({run.sql})" + ("" if limit is None else f" LIMIT {limit}")
 
 
 def _require_count(what: str, count: object, least: int) -> None:

@@ -59,6 +59,7 @@ class Run:
         self.execution: Execution | None = None
         self._fetched: Fetched | None = None
         self.stats = Stats()
+        self.has_all_rows = False  # they are stored, so that reading them does no work again
         self._cause: Error | None = None
         self._raised: BaseException | None = None  # it may be one of the program's own
         self._has_read = self._is_large = self._is_long = self._may_be_wide = False
@@ -132,6 +133,24 @@ class Run:
             self.cursor.unregister("arriving")
         columns = (f"c{n}::{type} AS {quote(name)}" for n, (name, type) in enumerate(heading))
         self.describe(f"SELECT {', '.join(columns)} FROM temp.main.result", None)
+
+    def store_rows(self) -> None:
+        """Compute the whole result, in a table that can spill, unless it has all been fetched."""
+        self.has_all_rows = True
+        if (fetched := self.fetched()) and fetched.table is not None:
+            return
+        stored = ", ".join(f"c{position}" for position in range(len(self.columns)))
+        store = f"CREATE TEMP TABLE stored ({stored}) AS {self.sql}"
+        self.read(partial(self.call, partial(self.cursor.execute, store, self.parameters)))
+        [(rows,)] = self.cursor.fetchall()
+        names = ", ".join(f"c{n} AS {quote(name)}" for n, name in enumerate(self.columns))
+        self._go_on_with(f"SELECT {names} FROM temp.main.stored", rows)
+        self.parameters = None
+        vars(self).pop("relation", None)
+
+    def peek(self, sql: str) -> list[tuple[Any, ...]]:
+        """Once it `has_all_rows`: the result of a query over them, which leaves them unread."""
+        return self.call(lambda: self.cursor.execute(sql).fetchall())
 
     def start_rows(self, sql: str) -> None:
         """Run SQL that takes the run's parameters, for `fetch_rows` to read."""
@@ -222,12 +241,16 @@ class Run:
 
     def go_on_with(self, sql: str, query: Query, rows: int) -> None:
         """The execution's `rows` have all been stored, and the result is a query over them."""
-        assert self.execution is not None
-        self.execution.finish(rows)
-        self.execution.stop()
-        self.sql, self.execution, self.not_null_types = sql, None, []
-        self._fetched, self._is_long = None, len(sql) > LONG_SQL
+        self._go_on_with(sql, rows)
+        self.not_null_types = []
         self._take_heading(query)
+
+    def _go_on_with(self, sql: str, rows: int) -> None:
+        if self.execution is not None:
+            self.execution.finish(rows)
+            self.execution.stop()
+        self.sql, self.execution = sql, None
+        self._is_long = len(sql) > LONG_SQL
 
     def _take_heading(self, result: PhysicalPlan | Query) -> None:
         self.columns = list(result.names)

@@ -38,8 +38,17 @@ class Task(Cancellation):
             self.ended = not self._holders
             if self.ended:
                 self.supervisor.group.stopping.discard(self)
-        if self.ended and self._alarm is not None:
+        if self.ended:
+            self.lift_timeout()
+
+    def lift_timeout(self) -> None:
+        if self._alarm is not None:
             self._alarm.cancel()
+
+    def follow(self, cancelled: Cancellation) -> None:
+        """Stop for the same cause."""
+        assert cancelled.cause is not None
+        self.cancel(cancelled.cause)
 
     def mark(self, cause: Error) -> bool:
         with self.supervisor.changed:
