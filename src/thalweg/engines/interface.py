@@ -336,6 +336,11 @@ class Engine(ABC):
     def fetch_samples(self, samples: Sequence[WantedSample]) -> None:  # noqa: B027
         """Fetch and keep all that one query `lacks`, if they come quickly."""
 
+    @property
+    def has_measured_link(self) -> bool:
+        """If not, the first large query calls `fetch_samples`, which measures the bandwidth."""
+        return True
+
     def selectivity(self, scan: Scan, predicates: Iterable[Scalar]) -> float | None:
         """The share of a sample of the table that passes."""
         return None

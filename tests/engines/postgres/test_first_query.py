@@ -128,6 +128,8 @@ def test_a_small_query_fetches_no_sample_and_tries_no_link(proxy):
         assert db.sql(sql).fetchall() == [(1,)]
         engine = db.catalog.engines["src"]
         assert engine.lacks(WantedSample(engine.table("t1"))) and not engine.has_measured_link
+        db.sql("SELECT max(id) FROM src.posts").fetchall()
+        assert engine.has_measured_link
 
 
 def test_one_bad_table_spoils_no_other(proxy, open_source):

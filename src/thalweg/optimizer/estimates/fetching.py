@@ -14,14 +14,19 @@ from thalweg.cancellation import concurrently
 from thalweg.engines.interface import Engine
 from thalweg.optimizer.estimates.estimator import Estimator
 from thalweg.optimizer.join_graph.graph import JoinGraph
-from thalweg.optimizer.tuning import FETCHED_ROW_SECONDS, LATENCY_NOISE, SMALL_QUERY_ROWS
+from thalweg.optimizer.tuning import (
+    FETCHED_ROW_SECONDS,
+    LATENCY_NOISE,
+    ROWS_FOR_BANDWIDTH,
+    SMALL_QUERY_ROWS,
+)
 from thalweg.recursion import recursive
 
 
 def fetch_samples(estimate: Estimator, query: Relation, engines: Mapping[str, Engine]) -> bool:
     """Whether any were asked for, so that the query should be estimated again."""
     wanted = estimate.samples.wanted
-    if not wanted:
+    if not wanted and all(engine.has_measured_link for engine in engines.values()):
         return False
     rows = _rows_at_stake(query, estimate)
     at_worst = rows * estimate.samples.doubt
@@ -29,7 +34,7 @@ def fetch_samples(estimate: Estimator, query: Relation, engines: Mapping[str, En
     for name, engine in engines.items():
         own = [sample for sample in wanted if sample.table.engine == name]
         repays_samples = bool(own) and at_worst > _rows_in_a_trip(engine)
-        if repays_samples:
+        if repays_samples or (rows > ROWS_FOR_BANDWIDTH and not engine.has_measured_link):
             fetches.append(partial(engine.fetch_samples, own))
             asks_for_samples |= bool(own)
     for outcome in concurrently(fetches):
