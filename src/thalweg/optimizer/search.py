@@ -77,6 +77,8 @@ class Optimization:
             estimate = _estimated(relation, sites.engines, settings, estimate.samples)
         while_running = replace(settings, samples=estimate.samples.settled())
         self.problem = Problem(query, engines, while_running, _solve)
+        # As they are now, for a dump. A link's measure may improve later.
+        self.profiles = {name: engine.profile for name, engine in sites.engines.items()}
         costs = (EagerCosts if sites.eager else settings.cost_model)(sites.engines, estimate)
         costs.fit(settings.lessons)
         self.context = Context(

@@ -85,7 +85,7 @@ def _engines(planned: Planned) -> dict[str, dict[str, Any]]:
             "kind": engine.kind,
             "dialect": variant,
             "capabilities": capabilities_of(engine),
-            "profile": encode(engine.profile),
+            "profile": encode(planned.optimization.profiles.get(name, engine.profile)),
             "tables": [],
             "answers": answers,
         }

@@ -9,6 +9,7 @@ from statistics import fmean, median
 
 LOOPBACK_LATENCY, LOOPBACK_BANDWIDTH = 1e-4, 1e9  # seconds, and bytes per second
 NEAR = 1e-3  # seconds of latency
+_NOTICED_GAIN = NEAR / 2
 _GIGABIT = 1.25e8  # bytes per second
 
 # Together the pieces outlast the burst that a link allows. A slow link is sent only the first few.
@@ -20,12 +21,15 @@ _STALL_FACTOR = 4  # times the usual gap between two pieces
 
 class MeasuredLink:
     def __init__(self) -> None:
-        self._quickest = inf
+        self._quickest = self._latency = inf
         self._bandwidth: float | None = None
 
     @property
     def latency(self) -> float:
-        return max(self._quickest, LOOPBACK_LATENCY)
+        """A slightly quicker trip leaves it as it is, so that plans and their costs hold still."""
+        if self._quickest < self._latency - _NOTICED_GAIN:
+            self._latency = self._quickest
+        return max(self._latency, LOOPBACK_LATENCY)
 
     @property
     def bandwidth(self) -> float:
