@@ -74,7 +74,8 @@ def test_a_text_that_defeats_packing_arrives_whole(postgres, source, way, type, 
 @pytest.mark.parametrize("nulls", ["TRUE", "FALSE", "g % 3 = 1", "g > 1"])
 def test_nulls_keep_their_places(postgres, source, way, nulls):
     values = ["g / 7.0", "g::int8", "repeat('é', g % 3)", "g % 2 = 0"]
-    types = ["numeric(9,2)", "int8", "varchar(5)", "bool"]
+    values += ["repeat(chr(31), g % 3)", "make_interval(0, g, 0, -g, g)"]
+    types = ["numeric(9,2)", "int8", "varchar(5)", "bool", "bytea", "interval"]
     columns = ", ".join(
         f"(CASE WHEN {nulls} THEN NULL ELSE {value} END)::{type} AS c{i}"
         for i, (value, type) in enumerate(zip(values, types, strict=True))
@@ -131,6 +132,14 @@ def test_a_connection_makes_room_for_packs_once(postgres, open_source, scripts):
     source = open_source(postgres.url, max_connections=1)
     assert source.rows("t", **BY_PAGES) == source.rows("t", **BY_PAGES) == [(1,)]
     assert ["'x', 1024" in script for script in scripts if "string_agg" in script] == [True, False]
+
+
+@packed_either_way
+def test_a_long_blob_arrives_whole(postgres, source, way):
+    postgres.execute(
+        "CREATE TABLE t AS SELECT repeat('x', 2047 + g)::bytea FROM generate_series(1, 2) g"
+    )
+    assert source.rows("t", **way) == [(b"x" * 2048,), (b"x" * 2049,)]
 
 
 def test_packing_is_given_up_where_every_run_of_pages_defeats_it(postgres, open_source, scripts):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import thalweg
-from tests.engines.fragments import scan_of
+from tests.engines.fragments import run, scan_of
 from tests.safety.waiting import eventually
 from thalweg.engines.interface import Request, SourceOptions
 from thalweg.engines.sqlite import SqliteEngine
@@ -132,6 +132,33 @@ def test_rows_come_in_order_whatever_ids_are_missing(sqlite, gaps):
     with closing(SqliteEngine("src", sqlite.url)) as engine:
         rows = [tuple(row.values()) for row in whole(engine).to_pylist()]
     assert rows == sqlite.execute("SELECT * FROM t ORDER BY id")
+
+
+@pytest.mark.usefixtures("short_runs")
+@pytest.mark.parametrize(
+    ("declared", "key"),
+    [
+        ("INT", "i"),
+        ("INT", "i % 3"),
+        ("TEXT", "'k' || i"),
+        ("TEXT", "CAST(x'ff' AS TEXT) || i"),
+        ("TEXT", "'k' || i || iif(i > 200, CAST(x'ff' AS TEXT), '')"),
+        (
+            "",
+            "CASE i % 4 WHEN 0 THEN i WHEN 1 THEN i / 8.0 WHEN 2 THEN i || '' ELSE zeroblob(i) END",
+        ),
+    ],
+)
+def test_a_table_with_no_rowid_is_cut_along_its_key(sqlite, packs, declared, key):
+    sqlite.execute(f"""
+        CREATE TABLE t ("k{{0}}" {declared}, x INT, PRIMARY KEY ("k{{0}}", x)) WITHOUT ROWID;
+        WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r)
+        INSERT INTO t SELECT {key}, i FROM r LIMIT 400""")
+    with closing(SqliteEngine("src", sqlite.url)) as engine:
+        scan, columns = scan_of(engine.table("t"))
+        assert run(engine, scan, [columns["x"]]) == sqlite.execute("SELECT x FROM t")
+    assert packs
+    assert all("?2" in sql for _, sql in packs)
 
 
 @pytest.mark.usefixtures("short_runs")

@@ -152,7 +152,8 @@ class SqliteSnapshot(PooledSnapshot[SqliteConnection]):
             for predicate in node.predicates
             for part in predicate.walk()
         )
-        if narrowed or not (large and node.table.rowid and self._packs):
+        has_runs = node.table.rowid or node.table.clustered_by
+        if narrowed or not (large and has_runs and self._packs):
             return None
         scan = TableScan(self.lease, dialect, request, node)
         return scan if scan.packing else None

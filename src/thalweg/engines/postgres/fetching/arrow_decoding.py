@@ -53,6 +53,7 @@ FIXED_WIDTH = {
         pa.timestamp("us", "UTC"), "timestamptz_send", ">i8", EPOCH_MICROSECONDS
     ),
     "uuid": FixedWidth(pa.uuid(), "uuid_send", "V16"),
+    "interval": FixedWidth(pa.binary(16), "interval_send", "V16"),
 }
 _ARROW_TYPES = {
     **{name: fixed.type for name, fixed in FIXED_WIDTH.items()},
@@ -157,7 +158,7 @@ def _moments(unfit: Unfit, values: pa.Array) -> pa.Array:
 
 
 def _intervals(unfit: Unfit, sent: pa.Array) -> pa.Array:
-    filled = sent.fill_null(bytes(16)).cast(pa.binary(16))
+    filled = sent.fill_null(bytes(16))
     parts = np.frombuffer(filled.buffers()[1], ">i8, >i4, >i4", len(filled))
     for name, extreme in _ENDLESS_INTERVALS.items():
         if (parts == np.array(extreme, parts.dtype)).any():

@@ -31,6 +31,7 @@ LONGEST_TEXT = 2048  # bytes; a longer one may be compressed, and so much larger
 _SEPARATOR, _SEPARATOR_SQL = b"\x1f", r"E'\x1f'"  # ASCII's unit separator
 _HALF_WORDS = ("int2", "int4")
 _NULL_HALF = -1  # outside `HALF_WORD`
+_NULL_LENGTH = -1
 _LONGEST_NUMBER = 40  # characters, of a DECIMAL
 _CHARACTER_BYTES = 4  # at most, in any encoding
 
@@ -64,7 +65,7 @@ class _Packed(NamedTuple):
     @property
     def has_flags(self) -> bool:
         """Whether a further pack says which of its values are null."""
-        return self.has_nulls and not self.is_number_text
+        return self.has_nulls and not (self.is_number_text or self.wire.sent == "bytea")
 
     @property
     def is_half_word(self) -> bool:
@@ -78,7 +79,7 @@ class _Packed(NamedTuple):
 
 
 def can_pack(wire: Wire) -> bool:
-    return wire is not FILLER and (wire.sent in FIXED_WIDTH or wire.sent == "text")
+    return wire is not FILLER and (wire.sent in FIXED_WIDTH or wire.sent in ("text", "bytea"))
 
 
 def is_stored(column: Column) -> bool:
@@ -118,7 +119,8 @@ class Packing:
         self._aggregates = ", ".join([*self._all_bits, *self._written(longest_text)])
         # Left to merge the two queries, the server would compute a value for each mention of it.
         repeats = any(
-            (packed.has_flags or packed.needs_guard) and not is_stored(column)
+            (packed.has_flags or packed.needs_guard or packed.wire.sent == "bytea")
+            and not is_stored(column)
             for packed, column in zip(self._columns, request.columns, strict=True)
         )
         self._fence = " OFFSET 0" if repeats else ""
@@ -138,14 +140,7 @@ class Packing:
         for high, low in self._pairs:
             arrays[high.name], arrays[low.name] = _halves(next(packs), high, low)
         for column in self._singles:
-            present = _present(next(packs)) if column.has_flags else None
-            if column.wire.sent != "text":
-                arrays[column.name] = _fixed(column.wire, next(packs), present)
-                continue
-            values = _texts(next(packs), present, count)
-            if values is not None and column.nullable and column.is_number_text:
-                values = _null_if_empty(values)
-            if values is None or (column.expected.fits_unguarded and not _fit(values, column.wire)):
+            if (values := _single(column, packs, count)) is None:
                 return None
             arrays[column.name] = values
         if any(len(values) != count for values in arrays.values()):
@@ -161,6 +156,11 @@ class Packing:
                 yield f"string_agg(CASE WHEN {column.name} IS NULL THEN 'n' ELSE 'v' END, NULL)"
             if fixed := FIXED_WIDTH.get(column.wire.sent):
                 yield f"string_agg({fixed.send}({column.value}), NULL)"
+            elif column.wire.sent == "bytea":  # any byte may be in it, so none can part two
+                length = f"octet_length({column.value})"
+                yield f"string_agg(int4send(coalesce({length}, {_NULL_LENGTH})), NULL)"
+                if_short = f"CASE WHEN {length} <= {longest_text} THEN {column.value} END"
+                yield f"string_agg({if_short}, NULL)"
             else:
                 yield f"string_agg({_text(column, longest_text)}, {_SEPARATOR_SQL})"
 
@@ -215,6 +215,29 @@ def _is_within(column: Column, most_bytes: int) -> bool:
     if field is None or not is_stored(column) or field.stored.name != "varchar":
         return False
     return 0 < field.stored.modifier * _CHARACTER_BYTES <= most_bytes
+
+
+def _single(column: _Packed, packs: Iterator[Pack], count: int) -> pa.Array | None:
+    """A column that shares no word, from as many of the packs as are its own."""
+    if column.wire.sent == "bytea":
+        return _blobs(next(packs), next(packs))
+    present = _present(next(packs)) if column.has_flags else None
+    if column.wire.sent != "text":
+        return _fixed(column.wire, next(packs), present)
+    if (values := _texts(next(packs), present, count)) is None:
+        return None
+    if column.nullable and column.is_number_text:
+        values = _null_if_empty(values)
+    return None if column.expected.fits_unguarded and not _fit(values, column.wire) else values
+
+
+def _blobs(lengths: Pack, data: Pack) -> pa.Array | None:
+    """None if one was too long, and so was left out."""
+    sizes, whole = np.frombuffer(lengths or b"", ">i4"), bytes(data or b"")
+    filled = np.maximum(sizes, 0)
+    if filled.sum() != len(whole):
+        return None
+    return strings(whole, np.cumsum(filled), sizes != _NULL_LENGTH).view(pa.binary())
 
 
 def _present(flags: Pack) -> Present:

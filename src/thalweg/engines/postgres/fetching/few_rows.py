@@ -73,7 +73,7 @@ def _decoder(wire: Wire) -> Decoder | None:
         return lambda values: wire.convert(_strings(wire.type, values))
     if wire.sent == "bytea":
         return partial(_strings, wire.type)
-    if (fixed := FIXED_WIDTH.get(wire.sent)) is None:
+    if (fixed := FIXED_WIDTH.get(wire.sent)) is None or wire.sent == "interval":
         return None
     if wire.sent == "bool":
         return _booleans

@@ -157,7 +157,8 @@ class PostgresSnapshot(SqlSnapshot[PostgresConnection]):
     def _copy(
         self, select: str, request: Request, split: bool, ends: bool
     ) -> Generator[CopyRows, None, None]:
-        is_costly = self.is_worth_sharing(request)
+        # Another statement may be waiting, and on a far link even a short one holds it up.
+        is_costly = request.cost > WORTH_SHARING
         shares = self._connections > 1 and (split or is_costly) and not ends
         work = request.cost - self._profile.latency
         # A helper is a new process, which takes longer to start than a short statement to run.
@@ -298,7 +299,7 @@ def _is_indirect(request: Request) -> bool:
 
 def _texts(request: Request, wires: Sequence[Wire]) -> list[Column]:
     columns = zip(request.columns, wires, strict=True)
-    return [column for column, wire in columns if wire.type == pa.string()]
+    return [column for column, wire in columns if wire.type in (pa.string(), pa.binary())]
 
 
 def _is_label(column: Column) -> bool:

@@ -155,6 +155,7 @@ class SqliteCatalog(SourceCatalog):
             definition=_definition(connection, name),
             rowid=rowids[0] if ordinary and rowids and not no_rowid else None,
             rowid_alias=alias[0] if alias else None,
+            clustered_by=_clustering_column(indexes) if ordinary and no_rowid else None,
         )
 
     def native(self, sql: str) -> SqliteTable:
@@ -244,6 +245,11 @@ class SqliteCatalog(SourceCatalog):
     def _views(self) -> list[tuple[set[str], str]]:
         listed = self._connection.rows("SELECT name, sql FROM sqlite_master WHERE type = 'view'")
         return [(_words(name), sql) for name, sql in listed]
+
+
+def _clustering_column(indexes: list[_Index]) -> str | None:
+    primary = next(index for index in indexes if index.primary)
+    return primary.columns[0] if primary.collations[0] == "BINARY" else None
 
 
 def _index_orders(

@@ -81,6 +81,7 @@ _STRAYS = {  # numbers sort before text, and text before blobs
 class SqliteTable(StoredTable):
     rowid: str | None = None  # a name for it that no column hides
     rowid_alias: str | None = None  # the column that is its rowid
+    clustered_by: str | None = None  # if it has no rowid, the column by whose bytes rows are stored
     searched: bool = False  # whether its types were inferred from all of its rows
     resized: str = ""  # a query that has a row once the table is far from the size that it had
     # The columns whose values have proved too unusual to be fetched without their guards.

@@ -52,6 +52,8 @@ _DOUBLES_FROM, _DOUBLES_TO = 2 ** (_HIGH_BITS + _LOW_BITS - 53), 2 ** (62 - _HIG
 _DAYS = range((date.min - date(1970, 1, 1)).days, (date.max - date(1970, 1, 1)).days + 1)
 _DAY_IN_MICROSECONDS = 86_400_000_000
 
+_UUID = "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
+
 Parse = Callable[[pa.Array], pa.Array | None]
 
 
@@ -74,6 +76,8 @@ def stored_packer(column: Column, source: str) -> Packer | None:
             return _packer(_when(_IS_TEXT), lambda texts: texts.cast(pa.string()), SEPARATOR)
         case Family.DATE | Family.TIMESTAMP | Family.TIMESTAMPTZ:
             return _packer(_when(_IS_TEXT), partial(_moments, arrow))
+        case Family.UUID:
+            return _packer(_when(_IS_TEXT), _uuids)
         case Family.BLOB:
             return Packer(
                 (_checked(_when(_IS_BLOB, "length({0})")), "group_concat({0}, '')"), _blobs
@@ -150,6 +154,11 @@ def _moments(arrow: pa.DataType, values: pa.Array) -> pa.Array | None:
     ticks = texts.cast(pa.timestamp("us", "UTC") if in_utc else arrow).view(pa.int64())
     calendar = range(_DAYS.start * _DAY_IN_MICROSECONDS, _DAYS.stop * _DAY_IN_MICROSECONDS)
     return ticks.view(arrow) if _all_within(ticks, calendar) else None
+
+
+def _uuids(values: pa.Array) -> pa.Array | None:
+    texts = values.cast(pa.string())
+    return texts if pc.all(pc.match_substring_regex(texts, _UUID), min_count=0).as_py() else None
 
 
 def _all_within(integers: pa.Array, allowed: range) -> bool:

@@ -1,4 +1,4 @@
-"""A scan of a whole table, packed a run of rowids at a time.
+"""A scan of a whole table, packed a run of its rows at a time.
 
 Several runs are read at once, on connections that share the snapshot, and given out in order.
 """
@@ -6,7 +6,7 @@ Several runs are read at once, on connections that share the snapshot, and given
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import Future, wait
 from itertools import islice
 from typing import NamedTuple
@@ -24,7 +24,6 @@ from thalweg.engines.sql.driver.lease import Lease
 from thalweg.engines.sql.writing.block import Block
 from thalweg.engines.sql.writing.requests import RequestWriter, Share, selected_from
 from thalweg.engines.sqlite.catalog.fields import SqliteTable
-from thalweg.engines.sqlite.catalog.statistics import rowids
 from thalweg.engines.sqlite.driver.connection import SqliteConnection, TooBig
 from thalweg.engines.sqlite.fetching.column_packing import (
     Packer,
@@ -33,18 +32,14 @@ from thalweg.engines.sqlite.fetching.column_packing import (
     guarded_packer,
 )
 from thalweg.engines.sqlite.fetching.reader import Reader
+from thalweg.engines.sqlite.fetching.runs import Run, run_condition, runs
 from thalweg.engines.sqlite.fetching.stored_values import COUNTED_ROWIDS, stored_packer
 
-_RUN_ROWS = 20_000  # at most. With more, a run's packs fall out of the processor's cache
-_DENSE = 2  # rowids for each row, up to which a run is cut without counting its rows
+_RUN_ROWS = (
+    20_000  # at most. Shorter runs measured slower, and longer ones are shared out less evenly
+)
 _FAILURES = 2  # runs that a way of packing may fail on, before it is given up
-_LAST_ROWID = 2**63 - 1
 _PYTHON_FUNCTION = "thalweg_"  # how the name of each begins
-
-
-class Run(NamedTuple):
-    first: int
-    last: int
 
 
 class _Started(NamedTuple):
@@ -60,7 +55,7 @@ class TableScan:
         assert isinstance(scan.table, SqliteTable)
         self._lease, self._dialect, self._request = lease, dialect, request
         self._table = table = scan.table
-        self._share = Share(scan, f"{{0}}.{table.rowid} BETWEEN ?1 AND ?2")
+        self._share = Share(scan, run_condition(table))
         self._columns = request.columns or FILLER
         self._reader = Reader(lease, request.columns, table.engine)
         self._failures: Counter[Column] = Counter()
@@ -69,7 +64,8 @@ class TableScan:
         self.packing = self._packing(self._stored)
 
     def batches(self, connections: int) -> Batches:
-        runs = self._runs()
+        size = max(min(_RUN_ROWS, BATCH_BYTES // packed_width(self._request)), 1)
+        remaining = runs(self._lease, self._table, size)
         started: deque[_Started] = deque()
         try:
             while True:
@@ -77,13 +73,14 @@ class TableScan:
                     # While one run is unpacked, another has the connection. But threads that call
                     # Python for each row would only fight over its lock.
                     at_once = 1 if _PYTHON_FUNCTION in packing.statement else 2 * connections
-                    for run in islice(runs, max(at_once - len(started), 0)):
+                    for run in islice(remaining, max(at_once - len(started), 0)):
                         started.append(_Started(run, self._stored, self._start(packing, run)))
                 if not started:
                     break
                 yield from self._finish(started.popleft())
-            if unpacked := next(runs, None):
-                yield from self._reader.streamed(self._sql(), Run(unpacked.first, _LAST_ROWID))
+            sql = self._sql()
+            for run in remaining:  # packing was given up
+                yield from self._reader.streamed(sql, run)
         finally:
             wait([each.batch for each in started], STOP_SECONDS)
 
@@ -143,24 +140,6 @@ class TableScan:
 
     def _sql(self, unguarded: Collection[Column] = ()) -> str:
         return _RunWriter(self._dialect, self._request, self._share, unguarded).text()
-
-    def _runs(self) -> Iterator[Run]:
-        """None has more than a run's worth of rows, however sparse the ids are."""
-        table = self._table
-        size = max(min(_RUN_ROWS, BATCH_BYTES // packed_width(self._request)), 1)
-        with self._lease.turn() as connection:
-            span = rowids(connection, table)
-        is_dense = span.stop - span.start <= _DENSE * table.rows
-        ids = f"SELECT {table.rowid} FROM {table.reference} WHERE {table.rowid} >= ? ORDER BY 1"
-        first = span.start
-        while first < span.stop:
-            following = min(first + size, span.stop)
-            if not is_dense:
-                with self._lease.turn() as connection:
-                    found = connection.rows(f"{ids} LIMIT 1 OFFSET {size}", [first])
-                following = found[0][0] if found else span.stop
-            yield Run(first, following - 1)
-            first = following
 
 
 class _RunWriter(RequestWriter):
