@@ -11,10 +11,10 @@ import os
 import selectors
 import signal
 import socket
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from threading import RLock, Thread, current_thread, local, main_thread
+from threading import RLock, Thread, get_ident, local, main_thread
 from typing import Any, Protocol
 from weakref import WeakSet
 
@@ -88,86 +88,104 @@ def _listener(process: int) -> _Listener:
     return _Listener()
 
 
-@contextmanager
-def stopped_by_signals(stop: Callable[[], None] = lambda: None) -> Iterator[None]:
+def _own_listener() -> _Listener | None:
+    """Only the main thread has signals."""
+    return _listener(os.getpid()) if get_ident() == main_thread().ident else None
+
+
+class stopped_by_signals:
     """A signal calls `stop`. Ctrl-C then raises `KeyboardInterrupt`, and SIGTERM ends the process.
 
     Either may land inside DuckDB or Arrow, which would report it as an error of their own.
     """
-    if current_thread() is not main_thread():
-        yield
-        return
-    listener = _listener(os.getpid())
-    interrupts = listener.interrupts
-    listener.stops.append(stop)
-    try:
-        with _catching(listener):
-            yield
-    except Exception:
-        if listener.terminated:
+
+    def __init__(self, stop: Callable[[], None] = lambda: None) -> None:
+        self._stop = stop
+        self._listener = _own_listener()
+        self._taken: list[int] = []
+
+    def __enter__(self) -> None:
+        if (listener := self._listener) is None:
+            return
+        self._interrupts, self._was_alone = listener.interrupts, listener.is_alone
+        listener.stops.append(self._stop)
+        try:
+            self._catch(listener)
+        except BaseException as error:  # a signal, already
+            self.__exit__(None, error, None)
+            raise
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if (listener := self._listener) is None:
+            return
+        try:
+            self._put_back(listener)
+        finally:
+            is_interrupted = listener.interrupts > self._interrupts
+            if is_interrupted:
+                listener.catch_up()
+            listener.stops.pop()
+            listener.is_alone = self._was_alone
+            if listener.terminated and not listener.stops:
+                _terminate()
+        if isinstance(error, Exception) and listener.terminated:
             raise _Terminated from None
-        if listener.interrupts > interrupts:
+        if isinstance(error, Exception) and is_interrupted:
             raise KeyboardInterrupt from None
-        raise
-    finally:
-        if listener.interrupts > interrupts:
-            listener.catch_up()
-        listener.stops.pop()
-        listener.is_alone &= bool(listener.stops)
-        if listener.terminated and not listener.stops:
-            _terminate()
+
+    def _catch(self, listener: _Listener) -> None:
+        taken, is_alone = [], _ALARM is None or not callable(signal.getsignal(_ALARM))
+        for number, usual in _USUAL_HANDLERS.items():
+            handler = signal.getsignal(number)
+            if handler is usual:
+                taken.append(number)
+            elif callable(handler) and handler is not listener:
+                is_alone = False
+        listener.is_alone = is_alone
+        if not taken:
+            return
+        self._caught, ours = listener.caught, listener.sender.fileno()
+        self._wakeup, self._taken = signal.set_wakeup_fd(ours), taken
+        if self._wakeup != ours:
+            listener.displaced = self._wakeup
+        listener.caught = self._caught.union(taken)
+        for number in taken:
+            signal.signal(number, listener)
+
+    def _put_back(self, listener: _Listener) -> None:
+        if not self._taken:
+            return
+        listener.caught = self._caught
+        signal.set_wakeup_fd(self._wakeup)
+        for number in self._taken:
+            if (handler := signal.signal(number, _USUAL_HANDLERS[number])) is not listener:
+                signal.signal(number, handler)  # which the program has set meanwhile
 
 
 def can_be_deferred() -> bool:
     """Whether this thread may block in a driver, and count on another to hear signals for it."""
-    return current_thread() is not main_thread() or _listener(os.getpid()).is_alone
+    listener = _own_listener()
+    return listener is None or listener.is_alone
 
 
-@contextmanager
-def deferred() -> Iterator[None]:
+class deferred:
     """A signal still stops the statement, but is raised only on the way out.
 
     Raised inside a pool or a driver, it could lose a connection. A second one does not wait.
     """
-    if current_thread() is not main_thread():
-        yield
-        return
-    listener = _listener(os.getpid())
-    listener.is_deferring = True
-    try:
-        yield
-    finally:
+
+    def __enter__(self) -> None:
+        self._listener = _own_listener()
+        if self._listener is not None:
+            self._listener.is_deferring = True
+
+    def __exit__(self, *_: object) -> None:
+        if (listener := self._listener) is None:
+            return
         listener.is_deferring = False
         raised, listener.deferred = listener.deferred, None
         if raised is not None:
             raise raised
-
-
-@contextmanager
-def _catching(listener: _Listener) -> Iterator[None]:
-    handlers = {number: signal.getsignal(number) for number in _USUAL_HANDLERS}
-    taken = [number for number, usual in _USUAL_HANDLERS.items() if handlers[number] is usual]
-    others = [handler for number, handler in handlers.items() if number not in taken]
-    if _ALARM is not None:
-        others.append(signal.getsignal(_ALARM))
-    listener.is_alone = not any(callable(h) and h is not listener for h in others)
-    if not taken:
-        yield
-        return
-    caught, ours = listener.caught, listener.sender.fileno()
-    if (previous := signal.set_wakeup_fd(ours)) != ours:
-        listener.displaced = previous
-    try:
-        listener.caught = {*caught, *taken}
-        for number in taken:
-            signal.signal(number, listener)
-        yield
-    finally:
-        listener.caught = caught
-        signal.set_wakeup_fd(previous)
-        for number in taken:
-            if signal.getsignal(number) is listener:
-                signal.signal(number, _USUAL_HANDLERS[number])
 
 
 def _before_fork() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from tempfile import TemporaryFile, gettempdir
 from threading import Condition
@@ -57,7 +57,6 @@ class Spool:
         self._spilled: deque[tuple[int, int]] = deque()  # offsets and lengths
         self._spilled_bytes = 0
         self._file: IO[bytes] | None = None
-        self._cleanup = ExitStack()
         self._failure: BaseException | None = None
 
     @property
@@ -101,8 +100,9 @@ class Spool:
         with self._changed:
             self._failure = self._failure or cause
             self._held.clear()
-            with suppress(OSError):  # closing tries again to write what a full disk refused
-                self._cleanup.close()
+            if self._file is not None:
+                with suppress(OSError):  # closing tries again to write what a full disk refused
+                    self._file.close()
             self._changed.notify_all()
 
     def table(self) -> pa.Table | None:
@@ -149,8 +149,7 @@ class Spool:
     def _spill(self, batch: pa.RecordBatch) -> None:
         try:
             if self._file is None:
-                file = TemporaryFile(dir=self._directory)  # noqa: SIM115
-                self._file = self._cleanup.enter_context(file)
+                self._file = TemporaryFile(dir=self._directory)  # noqa: SIM115
             offset = self._file.seek(self._spilled_bytes)
             self._spilled.append((offset, self._file.write(batch.serialize())))
             self._spilled_bytes = self._file.tell()
