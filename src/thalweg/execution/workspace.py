@@ -142,6 +142,11 @@ class Workspace:
             return fetched if len(fetched) <= limit else None
         stored = tuple(self.buffers[key_set.buffer].columns)
         read: Relation = Read(key_set.buffer, stored, stored)
+        # Bounds and ranges that are computed from a blurred key are as unsure as it is.
+        parts = {part: None for key in key_set.keys for part in key.walk() if not part.fallible}
+        unsure = [*filter(None, map(blurred, parts))]
+        if unsure and self._at_most(Filter(read, (any_of(unsure),)), (), 0) is None:
+            return None
         if is_bounds(bounds := key_set.keys[0]):
             buckets = self._at_most(*buckets_query(read, bounds), MOST_RANGES_READ)
             return None if buckets is None else few_ranges(buckets, bounds)
@@ -150,9 +155,6 @@ class Workspace:
             return None if ranges is None else worth_sending(ranges, span, limit)
         read, key_set = with_lists_unnested(read, key_set)
         present = tuple([predicate("is not null", key) for key in key_set.keys])
-        unsure = [*filter(None, map(blurred, key_set.keys))]
-        if unsure and self._at_most(Filter(read, (any_of(unsure),)), (), 0) is None:
-            return None
         rows = Filter(read, present)
         columns = [Column("key", key.type) for key in key_set.keys]
         distinct = Aggregate(rows, tuple(zip(columns, key_set.keys, strict=True)))
