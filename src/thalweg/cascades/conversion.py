@@ -37,7 +37,7 @@ def _cheapest_chain(
         settled.add(traits)
         input = group.subset(traits)
         lacking = traits.lacks(required) if required.others else ()
-        for trait in (*lacking, *model.conventions):
+        for trait in (*lacking, *model.next_conventions(traits.convention, required.convention)):
             if trait is not traits.convention and (step := _enforcer(model, input, trait)):
                 serial += 1
                 heappush(frontier, (cost + step.cost, serial, step.traits, (*chain, step)))

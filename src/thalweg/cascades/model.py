@@ -25,6 +25,10 @@ class Model(ABC, Generic[P]):
     def cost(self, expression: Expression[P], props: P) -> float:
         """The cost of a physical expression without its inputs. `props` are its group's."""
 
+    def next_conventions(self, origin: Convention, goal: Convention) -> Sequence[Convention]:
+        """Those that a transfer may lead to on the way to a goal. Naming fewer saves time."""
+        return self.conventions
+
     def transfer(self, input: Subset[P], target: Convention) -> Expression[P] | None:
         """The enforcer that moves the input straight to another convention, if one can."""
         return None

@@ -66,10 +66,8 @@ class Enforcers(Model[Properties]):
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    @property
-    def conventions(self) -> Sequence[Convention]:  # type: ignore[override]
-        """A rule may bring in another source during the search."""
-        return [traits_of(engine).convention for engine in self._context.sites.engines]
+    def next_conventions(self, origin: Convention, goal: Convention) -> Sequence[Convention]:
+        return (goal,) if origin.name == LOCAL else (traits_of(LOCAL).convention,)
 
     def cost(self, expression: Relation, props: Properties) -> float:
         node = cast("Placed", expression)
