@@ -8,9 +8,11 @@ from testbed.proxy import Proxy
 from tests.engines.fragments import engine_of, scan_of
 from tests.engines.mysql.test_safety import account, eventually_idle
 from thalweg.engines.interface import Request
+from thalweg.engines.mysql.driver.address import parse
+from thalweg.engines.mysql.driver.client import Driver
 from thalweg.engines.mysql.driver.connection import MySqlConnection, Rejected
 from thalweg.engines.sql.driver.lease import borrow
-from thalweg.errors import StaleCatalog
+from thalweg.errors import SourceError, StaleCatalog
 
 LOOKUP = "SELECT name FROM src.p WHERE id = 7"
 
@@ -34,7 +36,7 @@ def trips(proxy, db, query):
         ("SELECT id FROM src.p WHERE name IN ('a;b', 'n7')", 1, 1),
         ("SELECT b.name FROM src.p a JOIN src.p b ON b.n = a.kind WHERE a.id = 7", 1, 1),
         ("SELECT id, name FROM src.p", 1, 10_000),
-        ("FROM native('src', 'SELECT '';'' AS mark')", 4, 1),
+        ("FROM native('src', 'SELECT '';'' AS mark')", 5, 1),  # two of them are not waited for
         ("SELECT min(day), max(day), max(ts) FROM src.p", 2, 1),
         ("SELECT id FROM src.p ORDER BY ts DESC LIMIT 20", 2, 20),
     ],
@@ -59,11 +61,28 @@ def test_a_first_query_on_many_tables(people, mysql, connect, spelling):
     tables = map(spelling, ["keyed", "heap", "parted", "wide", "shown"])
     query = " UNION ALL ".join(f"SELECT id FROM src.{table} WHERE id = 7" for table in tables)
     with Proxy(mysql) as proxy:
-        db = connect(proxy.url)
-        assert engine_of(db).server  # logs in, and then takes one trip
-        taken, found = trips(proxy, db, query)
+        url = f"{proxy.url}?ssl-mode=disabled"
+        for _ in range(2):  # the first may take longer, until the server has cached the password
+            before = proxy.trips
+            Driver(parse("src", url), timeout=60).cut()
+        to_log_in = proxy.trips - before
+        taken, found = trips(proxy, connect(url), query)
     assert found == [(7,)] * 5
-    assert 1 + taken <= 5
+    assert taken - to_log_in <= 5
+
+
+def test_the_server_finds_a_name_in_another_case(mysql, connect):
+    mysql.execute(
+        "CREATE TABLE Ab (x INT); CREATE TABLE AB (y INT); CREATE TABLE Äc (z INT);"
+        "CREATE TABLE gone (x INT); CREATE VIEW broken AS SELECT x FROM gone; DROP TABLE gone"
+    )
+    engine = engine_of(connect(mysql.url))
+    found = {name: engine.table(name) for name in ("Ab", "AB", "ab", "äC")}
+    assert [found[name].path[1] for name in ("Ab", "AB", "äC")] == ["Ab", "AB", "Äc"]
+    assert found["ab"].path[1] in ("Ab", "AB")
+    assert engine.table("Ab ") is engine.table("absent") is None
+    with pytest.raises(SourceError, match="broken"):
+        engine.table("broken")
 
 
 def test_no_statement_runs_after_a_setting_has_failed(mysql, connect):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from thalweg.engines.mysql.catalog.fields import StoredColumn
 from thalweg.engines.mysql.driver.questions import Inquiry, Question
 from thalweg.engines.mysql.literals import string
+from thalweg.engines.sql.driver.inquiries import asking, both
 from thalweg.engines.sql.quoting import backquoted
 
 Path = tuple[str, str]  # a schema and a name
@@ -89,36 +90,35 @@ def descriptions(answers: Sequence[list[Any]]) -> dict[Path, Description]:
 
 
 def find(schema: str, name: str) -> Inquiry[Description | None]:
-    """An exact match wins over one that differs in case, which takes a second round trip."""
+    """An exact match wins over one that differs in case. A schema's case costs a round trip."""
     if not all(0 < ord(character) <= 0xFFFF for character in schema + name):
         return None  # no server can store such a name
-    exact = _questions(is_at((schema, name)))
     listing = Question(
         "SELECT schema_name FROM information_schema.schemata"
         f" WHERE {_ignoring_case('schema_name', schema)}"
     )
-    yield [*exact, listing]
-    if found := _match(exact, name):
-        return found
-    schemas = [other for (other,) in listing.rows() if other.lower() == schema.lower()]
-    for stored in sorted(schemas, key=lambda other: other != schema):
-        alike = f"table_schema = {string(stored)} AND {_ignoring_case('table_name', name)}"
-        yield (loose := _questions(alike))
-        if found := _match(loose, name):
-            return found
-    return None
+    found, _ = yield from both(_find_in(schema, name), asking(listing))
+    for (other,) in listing.rows():
+        if found is None and other != schema and other.lower() == schema.lower():
+            found = yield from _find_in(other, name)
+    return found
 
 
-def _questions(condition: str) -> list[Question]:
-    return [Question(sql) for sql in describing(condition, counts_distinct=True)]
+def _find_in(schema: str, name: str) -> Inquiry[Description | None]:
+    """The server finds the stored spelling, and lists the schema only if it differs."""
+    stored = "SELECT min(table_name) FROM information_schema.tables WHERE"
+    in_schema = f"table_schema = {string(schema)}"
+    spelling = Question(
+        f"SELECT coalesce(({stored} {is_at((schema, name))}),"
+        f" ({stored} {in_schema} AND {_ignoring_case('table_name', name)})) INTO @_name"
+    )
+    statements = describing(f"{in_schema} AND table_name = @_name", counts_distinct=True)
+    yield (questions := [spelling, *map(Question, statements)])
+    _, *answers = (question.rows() for question in questions)
+    found = descriptions(answers).values()
+    return next((table for table in found if table.path[1].lower() == name.lower()), None)
 
 
 def _ignoring_case(column: str, name: str) -> str:
-    """The server's capitals are not quite Python's, so `_match` has the last word."""
+    """The server's capitals are not quite Python's, which have the last word."""
     return f"lower({column}) IN (lower({string(name)}), {string(name.lower())})"
-
-
-def _match(questions: Sequence[Question], name: str) -> Description | None:
-    found = descriptions([question.rows() for question in questions])
-    paths = [path for path in found if path[1].lower() == name.lower()]
-    return found[min(paths, key=lambda path: (path[1] != name, path))] if paths else None

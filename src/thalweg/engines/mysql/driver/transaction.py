@@ -32,8 +32,8 @@ class Transaction:
             is_sent = True
 
         with self.lease.turn(begin_and_send=begin_and_send) as connection:
-            assert not self._has_ended
-            self._has_ended = last
             if not is_sent and (unsent := statements()):
+                assert not self._has_ended
                 connection.send(unsent, last)
+            self._has_ended |= last
             yield connection
