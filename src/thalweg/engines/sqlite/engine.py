@@ -39,7 +39,7 @@ PROFILE = CostProfile(  # from timings of SQLite 3.40 on TPC-H's customer, guard
     operation=4e-8,
     decimal_operation=9e-8,
     fetch_row=5e-8,
-    fetch_value=1.7e-7,
+    fetch_value=9e-8,  # between a whole table's, on two connections, and that of guarded values
     ship_value=4e-7,
     max_shipped_values=1_000_000,
 )
