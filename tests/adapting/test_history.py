@@ -1,5 +1,7 @@
 """What is kept of earlier runs, and what later plans make of it."""
 
+from dataclasses import replace
+
 import pytest
 
 import thalweg
@@ -73,3 +75,15 @@ def test_a_slow_source_is_priced_as_it_is(db, monkeypatch):
 def test_remember_must_be_true_or_false():
     with pytest.raises(thalweg.Error, match="remember must be True or False"):
         thalweg.connect(remember="no")
+
+
+def test_round_trips_tell_nothing_of_a_far_sources_speed(db, monkeypatch):
+    engine = db.explain("FROM src.t").physical.adapter.whole.engines["src"]
+    monkeypatch.setattr(type(engine), "profile", replace(engine.profile, latency=0.5))
+    timing = Fetcher.timing
+    monkeypatch.setattr(Fetcher, "timing", lambda *fetch: timing(*fetch)._replace(actual=5.0))
+    monkeypatch.setattr(store, "NOTICED_SLOWNESS", tuning.NOTICED_SLOWNESS)
+    cost = db.explain("FROM src.t").cost
+    for key in range(tuning.TIMINGS_KEPT):
+        db.sql(f"SELECT v FROM src.t WHERE id = {key}").fetchall()
+    assert db.explain("FROM src.t").cost == cost

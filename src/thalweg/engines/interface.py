@@ -23,8 +23,8 @@ TINY_ROWS = 200
 WORTH_SHARING = 0.005
 """Estimated seconds, past which a request is shared out among a source's workers."""
 
-JOINING_TRIPS = 2
-"""A further connection of a query starts its share so many round trips after the first."""
+JOINING_TRIPS = 1
+"""A further connection of a query starts its share this many round trips after the first."""
 
 LOCK_WAIT_SECONDS = 1
 """The longest wait for a lock, where the query at the head of its queue may be one of ours."""

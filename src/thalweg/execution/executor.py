@@ -347,7 +347,10 @@ class Execution:
         self._done[top] = Computed(fragment.buffer, record.rows)
         if self._may_replan:
             running, ended, now = self._downloads, self._fetcher.ended, self.clock()
-            if rest := replanned(adapter, fragment, self._done, self._waiting, running, ended, now):
+            rest = replanned(
+                adapter, fragment, self._done, self._waiting, running, self._engines, ended, now
+            )
+            if rest:
                 sizes = f"{record.rows:,} rows, and was estimated at {fragment.rows:,.0f}"
                 self._go_on_with(rest, f"{fragment.buffer} has {sizes}")
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from thalweg.algebra.plan import Adapter, Computed, PhysicalPlan, Step
 from thalweg.algebra.relations import Scan
 from thalweg.algebra.tables import LOCAL
+from thalweg.engines.interface import Engine
 from thalweg.execution.fetching import Download
 from thalweg.execution.fragments import Fragment
 
@@ -25,6 +26,7 @@ def replanned(
     done: Mapping[Step, Computed],
     waiting: Sequence[Fragment],
     running: Sequence[Download],
+    engines: Mapping[str, Engine],
     ended: Set[str],
     now: float,
 ) -> Rest | None:
@@ -40,7 +42,9 @@ def replanned(
     affected = {finished.buffer}
     while more := {f.buffer for f in waiting if f.needs & affected} - affected:
         affected |= more
-    dependent = sum([fragment.cost for fragment in unstarted if fragment.buffer in affected])
+    dependents = [fragment for fragment in unstarted if fragment.buffer in affected]
+    # A round trip takes no longer for more rows.
+    dependent = sum([f.cost - engines[f.engine].profile.latency for f in dependents])
     independent = sum([fragment.cost for fragment in unstarted if fragment.buffer not in affected])
     independent += sum([download.fragment.cost for download in reopened])
     rows = int(done[finished.top].rows)

@@ -241,6 +241,7 @@ class CostModel:
             partitions *= min([_unpruned(scan.table, *pair) for pair in sought], default=1.0)
             partitions = max(partitions, 1.0)
         cheapest *= partitions / scan.table.partitions / profile.workers
+        cheapest = self._shared_out(engine, cheapest * (1 + profile.unshared), cheapest)
         if work.seeks or tests:
             whole, seeks = self.estimate.whole_table(scan), dict(work.seeks)
             for test in tests:
@@ -258,10 +259,7 @@ class CostModel:
         return cheapest + sending + (partitions - 1) * profile.partition
 
     def _shared_out(self, engine: str, alone: float, shared: float) -> float:
-        """Work that a source does not divide by itself: probing an index, or sending rows.
-
-        Further connections can share it, but they start some round trips after the first.
-        """
+        """The time on one connection, or on several, which start later than the first."""
         if engine == LOCAL or self.engines[engine].parallelizes_statements:
             return shared
         return min(alone, shared + JOINING_TRIPS * self.profiles[engine].latency)

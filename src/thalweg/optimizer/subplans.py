@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from thalweg.algebra.equality import can_hash
 from thalweg.algebra.properties import Properties
-from thalweg.algebra.relations import Aggregate, Join, Materialize, Relation, Scan
+from thalweg.algebra.relations import Aggregate, Join, Relation, Scan
 from thalweg.algebra.scalars import Column, Literal, is_call
 from thalweg.algebra.tables import LOCAL
 from thalweg.cascades import Group
@@ -108,7 +108,7 @@ class Subplans:
 
     def shipping(self, relation: Relation, engine: str) -> float:
         """The cost of moving a relation from DuckDB to a source. Infinite if it may not go."""
-        if relation.props.outer or is_any(relation, Materialize):  # its keys go in its place
+        if relation.props.outer:
             return inf
         return self.costs.ship(engine, self.estimate(relation).rows, relation.props.columns)
 

@@ -6,7 +6,7 @@ Two sources that are asked at once answer in one round trip. If `crm` is sent th
 gives, that takes two. A plan's cost adds up every statement's round trip, and so is the same either
 way. The search therefore charges the second plan for the overlap that it gives up.
 
-Statements to one source take turns on its connection, so among them nothing is given up.
+Within one source nothing is given up: a second statement starts a round trip later in any case.
 """
 
 from __future__ import annotations

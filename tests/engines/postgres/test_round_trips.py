@@ -105,7 +105,7 @@ def test_a_far_source_sends_many_rows_in_one_trip(proxy, open_source):
     scan = source.scan("t", "id")
     last_rows(source, scan)
     before = proxy.trips
-    assert len(last_rows(source, scan, rows=ROWS, cost=FAR + 0.05)) == ROWS
+    assert len(last_rows(source, scan, rows=ROWS, cost=FAR + 0.03)) == ROWS
     assert proxy.trips - before == 1
 
 

@@ -33,8 +33,10 @@ class Learner:
     def finished(self, top: Step, rows: int, timing: Timing | None, engine: Engine) -> None:
         if error_of(top.rows, rows) >= MEMORABLE_ERROR:
             self._note_size(top.operator, rows)
-        elif timing and timing.estimated >= TIMED_SECONDS:
-            self._note_timing(top, timing, engine)
+        elif timing:
+            work = Timing(*[seconds - engine.profile.latency for seconds in timing])
+            if work.estimated >= TIMED_SECONDS and work.actual > 0:
+                self._note_timing(top, work, engine)
 
     def overran(self, top: Step, overrun: Overrun) -> None:
         if table := self._first_table(top.operator):
