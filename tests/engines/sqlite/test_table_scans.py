@@ -213,3 +213,21 @@ def test_a_second_connection_joins_only_the_same_snapshot(sqlite, monkeypatch, j
                     writer.execute("UPDATE t SET x = 2")
             assert fetched(snapshot, table)[1].to_pylist() == [1] * 500
     assert verdicts[0] == (not written or journal != "WAL")
+
+
+@pytest.mark.usefixtures("short_runs")
+@pytest.mark.parametrize("cancels", [False, True])
+def test_a_half_read_scan_reads_little_ahead_and_leaves_no_lock(sqlite, packs, cancels):
+    fill(sqlite, "INT", range(5_000))
+    with closing(SqliteEngine("src", sqlite.url, SourceOptions(max_connections=2))) as engine:
+        scan, _ = scan_of(table := engine.table("t"))
+        with closing(engine.snapshot([table])) as snapshot:
+            [part] = snapshot.fetch(Request(scan, scan.columns)).parts
+            with closing(part.batches()) as batches:
+                assert next(batches)[1].to_pylist() == list(range(50))
+                if cancels:
+                    snapshot.cancel()
+                    with pytest.raises(thalweg.Cancelled):
+                        list(batches)
+        assert len(packs) <= 4
+        assert sqlite.execute("DELETE FROM t; SELECT count(*) FROM t") == [(0,)]
