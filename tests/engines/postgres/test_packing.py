@@ -24,7 +24,7 @@ def scripts(monkeypatch):
     sent, send = [], PostgresConnection.send
 
     def noting(connection, script):
-        if "SAVEPOINT statement" in script:
+        if "COPY (" in script and "SAVEPOINT question" not in script:  # as a look-up has
             sent.append(script)
         send(connection, script)
 
