@@ -222,6 +222,9 @@ class Snapshot(ABC):
     def limit_lock_waits(self) -> None:  # noqa: B027
         """Raise `LockWait` after `LOCK_WAIT_SECONDS`. Called first, if at all."""
 
+    def may_take_long(self) -> None:  # noqa: B027
+        """Leave room for brief queries. Called first, if at all."""
+
     def reserve(self) -> None:  # noqa: B027
         """Wait for a connection of the pool, and send nothing on it. Only with `verifies_on_fetch`.
 

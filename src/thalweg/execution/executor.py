@@ -35,6 +35,7 @@ from thalweg.execution.surprises import Rest, is_same_fetch, may_be_broken_off, 
 from thalweg.execution.workspace import Workspace
 
 _STREAM_BYTES = 32 << 20  # fetched ahead of a reader
+_BRIEF_SECONDS = 0.2  # estimated; a judgement. It allows a few round trips on a far link
 _FULL_FETCHES = 4  # that one query's memory has room for
 WATCH_SECONDS = 0.05  # between two looks for a fetch that has overrun
 _SLOW_START_SECONDS = 0.25  # past which something is taken to keep a transaction from beginning
@@ -181,6 +182,16 @@ class Execution:
             {source: [*dict.fromkeys(read)] for source, read in tables.items()},
             lasting,
             has_other_work=any(f.engine == LOCAL and not f.needs for f in self._waiting),
+            is_brief=self._is_brief(fetches),
+        )
+
+    def _is_brief(self, fetches: Sequence[Fragment]) -> bool:
+        """Whether the sources are expected to be done with soon, by more than a guess."""
+        seconds = sum(fragment.cost for fragment in self._waiting)
+        return seconds < _BRIEF_SECONDS and all(
+            self._engines[fetch.engine].can_price_fetch(table)
+            for fetch in fetches
+            for table in fetch.tables
         )
 
     def _end_snapshots(self) -> None:

@@ -68,12 +68,16 @@ class Fetcher:
         tables: Mapping[str, Sequence[Table]],
         lasting: Collection[str],
         has_other_work: bool,
+        is_brief: bool,
     ) -> None:
         """Open the snapshots. The `lasting` ones will outlast their first statement."""
         snapshots = {name: engines[name].snapshot(read) for name, read in tables.items()}
         if len(snapshots) > 1:  # whoever holds up one may be waiting for the locks of another
             for snapshot in snapshots.values():
                 snapshot.limit_lock_waits()
+        if not is_brief:
+            for snapshot in snapshots.values():
+                snapshot.may_take_long()
         with self.changed:  # so that `stop` comes before all of this, or after it
             self.check()
             self.snapshots = snapshots

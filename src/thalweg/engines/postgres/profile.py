@@ -33,7 +33,8 @@ WORK = CostProfile(
 
 
 def measured(server: Server, max_connections: int) -> CostProfile:
-    workers = min(max_connections, max(server.facts.helpers + 1, 2))
+    allowed = max(max_connections - 1, 1)  # the pool keeps one for brief queries
+    workers = min(allowed, max(server.facts.helpers + 1, 2))
     return _profile(workers, server.link.latency, server.link.bandwidth)
 
 

@@ -118,6 +118,9 @@ class SqlSnapshot(Snapshot, Generic[C]):
     def reserve(self) -> None:
         self.lease.reserve()
 
+    def may_take_long(self) -> None:
+        self.lease.is_brief = False
+
     def cancel(self) -> None:
         self.lease.cancel()
 

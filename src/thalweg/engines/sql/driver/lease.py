@@ -50,6 +50,7 @@ class Lease(Generic[C]):
     def __init__(self, pool: Pool[C], begin: Begin[C]) -> None:
         self.open_result: OpenResult | None = None
         self.limits_lock_waits = False
+        self.is_brief = True
         self._pool = pool
         self._changed = pool.changed
         self._begin = begin

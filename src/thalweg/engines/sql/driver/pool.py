@@ -1,4 +1,7 @@
-"""A capped pool of connections to one server. Queries take them through a `Lease`."""
+"""A capped pool of connections to one server. Queries take them through a `Lease`.
+
+Long queries may hold all its connections but one, so that a brief one never waits for their end.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +20,7 @@ from thalweg.errors import Cancelled, Error
 from thalweg.forking import never_free, notify_of_forks
 
 _REFUSAL_MEMORY = 5.0  # seconds for which a full server is not asked for more
+_PAUSED = 0.2  # seconds, past which a result's reader may be waiting for a query of its own
 
 
 class Refused(Unreachable):
@@ -47,6 +51,7 @@ class Holder(Protocol):
     """The query that a connection is lent to."""
 
     open_result: OpenResult | None
+    is_brief: bool
 
     @property
     def cancelled(self) -> bool: ...
@@ -133,7 +138,7 @@ class Pool(Generic[C]):
     def acquire_spare(self, holder: Holder, begin: Callable[[C], object]) -> C | None:
         """A connection that nobody is waiting for, if one can be had at once."""
         with self.changed:
-            if self.wanted or self._closed or not self._has_room():
+            if self.wanted or self._closed or not self._has_room() or self._kept_from(holder):
                 return None
             idle = self._reserve()
         try:
@@ -208,6 +213,16 @@ class Pool(Generic[C]):
         refusing = self._open > 0 and time.monotonic() < self._refused_until
         return self._can_reuse() or (self._open < self._limit and not refusing)
 
+    def _kept_from(self, holder: Holder) -> bool:
+        """Whether the one connection that is left must stay free for a brief query."""
+        is_last = self._limit > 1 and self._limit - self._open + len(self._idle) == 1
+        return is_last and not any(each.is_brief for each in (holder, *self.holders))
+
+    def _next_in_line(self) -> Holder | None:
+        """An open result never ends while its reader waits, so then nothing is kept free."""
+        may_deadlock = any(map(_is_paused, self.holders))
+        return next((h for h in self._queue if may_deadlock or not self._kept_from(h)), None)
+
     def _reserve(self) -> C | None:
         """An idle connection, or None for the right to make one."""
         if self._can_reuse():
@@ -223,9 +238,9 @@ class Pool(Generic[C]):
                     holder.check()
                     if self._closed:
                         raise Detached(f"{self.name} is closed")
-                    if self._queue[0] is holder and self._has_room():
+                    if self._has_room() and self._next_in_line() is holder:
                         return self._reserve()
-                    self.changed.wait(_REFUSAL_MEMORY)
+                    self.changed.wait(_PAUSED)
             finally:
                 self._queue.remove(holder)
                 self.changed.notify_all()
@@ -259,6 +274,11 @@ class Pool(Generic[C]):
                 self.changed.notify_all()
                 return
         self.discard(connection)
+
+
+def _is_paused(holder: Holder) -> bool:
+    since = holder.open_result and holder.open_result.paused_since
+    return bool(since and time.monotonic() - since > _PAUSED)
 
 
 _pools: WeakSet[Pool[Any]] = WeakSet()
