@@ -110,7 +110,7 @@ def test_a_far_source_sends_many_rows_in_one_trip(proxy, open_source):
 
 
 def far_source(open_source, url):
-    source = open_source(url, max_connections=2)
+    source = open_source(url, max_connections=3)
     profile = replace(source.profile, latency=FAR)
     source.__class__ = type("FarSource", (type(source),), {"profile": profile})
     return source
