@@ -12,6 +12,7 @@ import pytest
 from thalweg.binder import bind, parse
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.simple_queries import is_surely_valid
+from thalweg.binder.statement import bind_resolved
 from thalweg.engines.duckdb import LocalEngine
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.errors import QueryError
@@ -148,3 +149,10 @@ def test_names_in_every_clause(catalog):
         return f"{select} FROM {random.choice(SOURCES)} {random.choice(clauses)} {order}"
 
     assert sum(is_spared(catalog, query()) for _ in range(1500)) > 30
+
+
+def test_a_lookup_is_bound_with_no_call_of_duckdb(catalog):
+    (statement,) = parse("SELECT name FROM b WHERE id = ?")
+    resolution = Resolution(statement, catalog)
+    query = bind_resolved(statement, [1], resolution, lambda: pytest.fail("DuckDB was asked"))
+    assert query.names == ("name",)
