@@ -81,6 +81,10 @@ class Cancellation:
 _current: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
 
 
+def in_force() -> Cancellation | None:
+    return _current.get()
+
+
 def current() -> Cancellation:
     """That of the statement for which this thread works. Outside any, one that never comes."""
     return _current.get() or Cancellation()

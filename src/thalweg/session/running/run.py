@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, partial
 from threading import Event, RLock
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -163,19 +163,18 @@ class Run:
 
         So a large statement gets a thread of its own, which a cancel leaves behind.
         """
-
-        def work_with_cursor() -> T:
-            self._enter()
-            try:
-                self.check()
-                return work()
-            finally:
-                self._leave()
-
         with self.guarded():
             if self._is_large or self._is_long or sql_length > LONG_SQL:
-                return abandonable(work_with_cursor, check=self.check)
+                return abandonable(partial(self._with_cursor, work), check=self.check)
             return work()
+
+    def _with_cursor(self, work: Callable[[], T]) -> T:
+        self._enter()
+        try:
+            self.check()
+            return work()
+        finally:
+            self._leave()
 
     @lazy_property
     def relation(self) -> duckdb.DuckDBPyRelation:
@@ -249,7 +248,7 @@ class Run:
         if self.execution is not None:
             self.execution.finish(rows)
             self.execution.stop()
-        self.sql, self.execution = sql, None
+        self.sql, self.execution, self._fetched = sql, None, None
         self._is_long = len(sql) > LONG_SQL
 
     def _take_heading(self, result: PhysicalPlan | Query) -> None:
@@ -260,27 +259,43 @@ class Run:
         if self._cause is not None:
             raise self._cause
 
+    def guarded(self) -> AbstractContextManager[None]:
+        """Whatever goes wrong inside ends the run, and is raised as its first cause.
+
+        Handing out `rows` waits for nothing, so it needs no help to hear a signal.
+        """
+        self.task.supervisor.require_own_process()
+        if self.rows is None and not self.task.is_current():
+            return self._guarded_in_task()
+        return self
+
     @contextmanager
-    def guarded(self) -> Iterator[None]:
-        """Whatever goes wrong inside ends the run, and is raised as its first cause."""
-        with self.task.working(may_wait=self.rows is None):
-            self._enter()
-            try:
-                self.check()
-                yield
-            except BaseException as error:
-                if not isinstance(error, Exception):
-                    self.close(Cancelled("The query was interrupted"))
-                    raise
-                if error is self._raised:
-                    raise
-                self._raised = cause = self._cause or self._first_cause(error)
-                self.close(cause if isinstance(cause, Error) else None)
-                if cause is error:
-                    raise
+    def _guarded_in_task(self) -> Iterator[None]:
+        with self.task.working(), self:
+            yield
+
+    def __enter__(self) -> None:
+        """As `guarded`, which a small query is a dozen times, on a thread that works for it."""
+        self._enter()
+        if (cause := self._cause) is not None:
+            self._leave()
+            raise cause
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if error is not None:
+                self._fail(error)
+        finally:
+            self._leave()
+
+    def _fail(self, error: BaseException) -> None:
+        if not isinstance(error, Exception):
+            self.close(Cancelled("The query was interrupted"))
+        elif error is not self._raised:
+            self._raised = cause = self.task.cause or self._cause or self._first_cause(error)
+            self.close(cause if isinstance(cause, Error) else None)
+            if cause is not error:
                 raise cause from None
-            finally:
-                self._leave()
 
     def _first_cause(self, error: Exception) -> BaseException:
         if self.execution is not None and self.execution.failure is not None:

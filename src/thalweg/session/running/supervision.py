@@ -9,7 +9,7 @@ from threading import Condition, Lock, get_ident
 from weakref import WeakSet
 
 from thalweg.alarms import Alarm
-from thalweg.cancellation import STOP_SECONDS, Cancellation, current
+from thalweg.cancellation import STOP_SECONDS, Cancellation, in_force
 from thalweg.errors import Cancelled, Error
 from thalweg.session.running.error_translation import as_ours
 from thalweg.signals import stopped_by_signals
@@ -61,25 +61,32 @@ class Task(Cancellation):
         with self.supervisor.changed:
             self.check()
 
-    def working(self, may_wait: bool = True) -> AbstractContextManager[object]:
-        """This thread works for it. What goes wrong inside is raised as a `thalweg.Error`.
+    def is_current(self) -> bool:
+        """Whether this thread works for it."""
+        return in_force() is self
 
-        Work that cannot wait for anything needs no help to hear a signal.
-        """
+    def working(self) -> AbstractContextManager[Task]:
+        """This thread works for it. What goes wrong inside is raised as a `thalweg.Error`."""
         self.supervisor.require_own_process()
-        return self._taken_up() if may_wait and current() is not self else self
+        return self if self.is_current() else self._taken_up()
 
-    def __enter__(self) -> None:
-        pass
+    def __enter__(self) -> Task:
+        """As `working`, on a thread that works for it already."""
+        return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, Exception) and (cause := self.cause or as_ours(error)) is not error:
             raise cause from None
 
     @contextmanager
-    def _taken_up(self) -> Iterator[None]:
-        with stopped_by_signals(self._interrupt), self.supervisor.at_work(), self.in_force(), self:
-            yield
+    def _taken_up(self) -> Iterator[Task]:
+        with stopped_by_signals(self._interrupt):
+            self.supervisor.begin_work()
+            try:
+                with self.in_force(), self:
+                    yield self
+            finally:
+                self.supervisor.end_work()
 
     def _interrupt(self) -> None:
         self.cancel(Cancelled("The query was interrupted"))
@@ -99,7 +106,7 @@ class SupervisorGroup:
 
     def check_caller(self) -> None:
         """Raise if this thread works for a cancelled task. One of DuckDB's may work for any."""
-        if isinstance(own := current(), Task):
+        if isinstance(own := in_force(), Task):
             tasks = [own]
         else:
             with self._lock:
@@ -122,19 +129,24 @@ class Supervisor:
         self._threads_at_work: list[int] = []
         group.add(self)
 
-    @contextmanager
-    def task(self, timeout: float | None) -> Iterator[Task]:
+    def task(self, timeout: float | None) -> AbstractContextManager[Task]:
         """Work for a new task. A call that is made for another statement is part of that one."""
         self.require_own_process()
-        outer = current()
+        outer = in_force()
+        if (
+            isinstance(outer, Task)
+            and outer.supervisor is self
+            and not (outer.ended or self.closed)
+        ):
+            return outer
+        return self._new_task(timeout)
+
+    @contextmanager
+    def _new_task(self, timeout: float | None) -> Iterator[Task]:
         with self.changed:
             if self.closed:
                 raise Cancelled("The session is closed")
-            if isinstance(outer, Task) and outer.supervisor is self and not outer.ended:
-                task = outer
-            else:
-                task = Task(self, timeout)
-                self._tasks.add(task)
+            self._tasks.add(task := Task(self, timeout))
             task.hold()
         try:
             with task.working():
@@ -153,14 +165,13 @@ class Supervisor:
                 " Run the query again here"
             )
 
-    @contextmanager
-    def at_work(self) -> Iterator[None]:
+    def begin_work(self) -> None:
         self._threads_at_work.append(get_ident())
-        try:
-            yield
-        finally:
+
+    def end_work(self) -> None:
+        self._threads_at_work.remove(get_ident())
+        if self.closed:  # only then does anyone wait
             with self.changed:
-                self._threads_at_work.remove(get_ident())
                 self.changed.notify_all()
 
     def cancel(self, message: str = "The query was cancelled") -> None:
