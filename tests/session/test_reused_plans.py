@@ -16,9 +16,7 @@ import thalweg
 from thalweg import dbapi
 from thalweg.binder.parsing import statements as parsing
 from thalweg.cascades import Group
-from thalweg.execution import overruns
 from thalweg.optimizer import Optimization
-from thalweg.optimizer.adapting.replanner import PlanAdapter
 from thalweg.session.planning import plan_cache
 
 LOOKUP = "SELECT note FROM shop.orders WHERE id = ?"
@@ -294,18 +292,18 @@ def test_zones_and_hints_have_their_own_plans(db):
 # Plans that change as they run
 
 
-def test_a_fallback_uses_the_new_values(db, monkeypatch):
-    sql = """SELECT count(*) FROM shop.orders a JOIN shop.orders b USING (customer)
-        WHERE a.id = ? AND b.id <= a.id"""
-    assert run(db, sql, [1]) == ([(1,)], False)
-    with monkeypatch.context() as impatient:
-        impatient.setattr(overruns, "GRACE_SECONDS", 0)
-        impatient.setattr(PlanAdapter, "patience", lambda *_: 0.0)
-        result = db.sql(sql, [1501])
-        assert result.fetchall() == [(4,)]
+def test_a_fallback_uses_the_new_values(db, sqlite):
+    """The first rows of `big` hold three early ones, and no late one."""
+    sqlite.load("big", pa.table({"id": range(100_000)}), primary_key=["id"])
+    db.attach("src", sqlite.url)
+    db.sql("CREATE TABLE t AS SELECT i AS id, i // 50000 AS half FROM range(100000) t(i)")
+    sql = "SELECT id FROM src.big JOIN t USING (id) WHERE half = ? ORDER BY id LIMIT 3"
+    assert run(db, sql, [0]) == ([(0,), (1,), (2,)], False)
+    result = db.sql(sql, [1])
+    assert result.fetchall() == [(50_000,), (50_001,), (50_002,)]
     assert result.stats.reused_plan
     assert result.stats.changes
-    assert run(db, sql, [1501]) == ([(4,)], False)
+    assert not run(db, sql, [1])[1]
 
 
 def test_a_value_whose_estimate_proved_wrong_gets_its_own_plan(db):
