@@ -196,7 +196,7 @@ def test_a_slow_server_is_given_time_for_work_with_no_join(source):
     """Fetching the table from it would be no quicker."""
     source.load("t", rows_of("SELECT i % 3 AS k, i AS v FROM range(100000) r(i)"))
     with thalweg.connect({"src": source.url}) as db:
-        plan = db.explain("SELECT k, sum(v), min(v), max(v) FROM src.t GROUP BY k").physical
+        plan = db.explain("SELECT sum(k), sum(v), max(v) FROM src.t").physical
         [fetch, _] = Fragments(plan).all
         allowed = plan.adapter.patience(fetch.top, fetch.cost, overruns.scans_of([fetch]))
     assert allowed > 4 * fetch.cost

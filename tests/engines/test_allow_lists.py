@@ -8,7 +8,7 @@ import random
 from collections import defaultdict
 from contextlib import closing, contextmanager, suppress
 from itertools import product
-from math import ceil, isfinite, ulp
+from math import ceil, isfinite, sqrt, ulp
 
 import duckdb
 import pyarrow as pa
@@ -31,7 +31,15 @@ from thalweg.algebra.relations import (
     Window,
 )
 from thalweg.algebra.runtime_filters import Span, filter_by, has_ranges
-from thalweg.algebra.scalars import AggregateCall, Column, Literal, SortKey, Verbatim, predicate
+from thalweg.algebra.scalars import (
+    VARIANCES,
+    AggregateCall,
+    Column,
+    Literal,
+    SortKey,
+    Verbatim,
+    predicate,
+)
 from thalweg.algebra.types import BIGINT, BOOLEAN, DOUBLE, INTEGER, Family, sql_type
 from thalweg.algebra.windows import (
     BoundKind,
@@ -136,7 +144,10 @@ def check_call(edges, call):
         except duckdb.OutOfRangeException:
             return False
         if call.name in ("sum", "avg") and call.args[0].type is DOUBLE:
-            check_float_sums(edges, relation, [bunch, value], expected)
+            check_rounded(edges, relation, [bunch, value], expected)
+        elif call.name in VARIANCES:
+            spread = sqrt if call.name.startswith("var") else float
+            check_rounded(edges, relation, [bunch, value], expected, spread)
         else:
             compare(edges, relation, [bunch, value], expected)
         return True
@@ -146,22 +157,23 @@ def check_call(edges, call):
     return True
 
 
-def check_float_sums(edges, aggregate, columns, expected):
+def check_rounded(edges, aggregate, columns, expected, in_units=float):
     """A sum is rounded at the size of its terms, however far they cancel.
 
     Of 1e300, -1 and -1e300, DuckDB's is 0. SQLite compensates since 3.43, and gives the true -1.
+    So is a deviation: DuckDB finds none between 2^53 and 2^53 + 1, which it reads as doubles.
     """
     (bunch, value), wanted = columns, dict(expected)
     terms = Project(aggregate.input, ((value, dict(aggregate.aggregates)[value].args[0]),))
     sizes = defaultdict(list)
     for key, term in rows_of(edges.local(terms, [bunch, value])):
-        sizes[key].append(abs(term) if term and isfinite(term) else 0)
+        sizes[key].append(abs(float(term)) if term and isfinite(term) else 0)
 
     def unrounded(key, total):
         if total is None or wanted.get(key) is None:
             return total
         rounding = len(sizes[key]) * ulp(max(sizes[key]))
-        return wanted[key] if abs(total - wanted[key]) <= rounding else total
+        return wanted[key] if abs(in_units(total) - in_units(wanted[key])) <= rounding else total
 
     rows = run(edges.engine, aggregate, columns)
     check_rows([(key, unrounded(key, total)) for key, total in rows], expected)

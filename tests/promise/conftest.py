@@ -33,6 +33,10 @@ class Pair:
         for side in self.db, self.oracle:
             side.execute(f"CREATE TABLE {name} AS {query}")
 
+    def forget_plans(self):
+        """For a test that changes how plans are made."""
+        self.db._pipeline.cache.clear()
+
     def check(self, sql, **options):
         """The query's statistics, once its answer is known to be DuckDB's."""
         result = self.db.sql(sql, **options)

@@ -139,6 +139,7 @@ def test_union_tells_texts_apart_whatever_their_collation(pair, collations):
 
 def test_slow_rounds_give_way(pair, monkeypatch):
     monkeypatch.setattr(recursive_ctes, "ROUNDS_SLACK", -inf)
+    pair.forget_plans()
     assert "gave up in round 1" in [record.note for record in pair.check(team(DOWN)).records]
 
 

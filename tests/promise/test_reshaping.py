@@ -4,6 +4,7 @@ import pytest
 
 from testbed.answers import Answer, check_answer
 from testbed.fuzzer.tuning import Tuning
+from testbed.servers import SqliteDatabase
 
 ROWS = 60_000
 FEW = 1_000
@@ -26,8 +27,8 @@ def pair(request, pair_on):
     return pair_on(request.param, prepare)
 
 
-def moved(pair, sql):
-    result = pair.db.sql(sql)
+def moved(pair, sql, **options):
+    result = pair.db.sql(sql, **options)
     check_answer(result, Answer.of(pair.oracle.sql(sql)), ordered=False)
     return result.stats.rows_moved
 
@@ -72,7 +73,9 @@ MANY = ", ".join(map(str, range(30)))  # DuckDB has another way to pivot on so m
     ],
 )
 def test_a_pivot_moves_its_cells(pair, sql):
-    assert moved(pair, sql) < FEW
+    """SQLite sorts to group, which may cost more than sending two narrow columns."""
+    is_sqlite = isinstance(pair.database, SqliteDatabase)
+    assert moved(pair, sql, pushdown="most" if is_sqlite else "cost") < FEW
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,9 @@ def test_a_seed_draws_the_same_rows_in_every_engine(pair, pair_on, table, clause
     assert {*drawn(pair, sql)[0]} == expected
     with pytest.MonkeyPatch.context() as patch:  # so that DuckDB draws them
         patch.setattr(type(pair.db.catalog.engines["src"].dialect), "random", "")
+        pair.forget_plans()
         found, moved = drawn(pair, sql)
+    pair.forget_plans()
     assert {*found} == expected and moved == ROWS
 
 

@@ -100,13 +100,14 @@ def test_eight_threads_share_one_connection_to_each_source(cramped):
         list(threads.map(work, range(8)))
 
 
-def wait_for_our_threads():
-    for thread in threading.enumerate():
-        if thread.name.startswith("thalweg") or isinstance(thread, threading.Timer):
+def wait_for_our_threads(others):
+    for thread in {*threading.enumerate()} - others:
+        if thread.name in ("thalweg-fetch", "thalweg-background"):
             thread.join(5)
 
 
 def test_nothing_is_left_behind_by_a_query(databases, connect, settles):
+    others = {*threading.enumerate()}
     db = connect(databases, max_connections=1, timeout=60)
 
     def held_after(rounds):
@@ -117,7 +118,9 @@ def test_nothing_is_left_behind_by_a_query(databases, connect, settles):
             assert len(db.sql(sql).fetchall()) == 1
             with pytest.raises(thalweg.DataError):
                 db.sql(f"SELECT error(t.s) {sql}").fetchall()
-        wait_for_our_threads()
+        for engine in ENGINES:  # a failed query may have cost the pool its connection
+            db.sql(f"SELECT id FROM {engine}.t WHERE id = 1").fetchall()
+        wait_for_our_threads(others)
         gc.collect()
         gc.collect()  # the first frees the streams that DuckDB held
         runs = sum(type(each).__name__ in ("Run", "Spool") for each in gc.get_objects())

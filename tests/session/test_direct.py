@@ -1,6 +1,7 @@
 """A query that one source answers whole needs neither DuckDB nor a thread, and gives the same."""
 
 import datetime
+import signal
 import threading
 
 import pyarrow as pa
@@ -168,6 +169,35 @@ def test_a_cancel_reaches_rows_that_have_arrived(db):
     db.cancel()
     with pytest.raises(thalweg.Cancelled):
         result.fetchall()
+
+
+def test_a_pivot_of_cells_that_a_source_gave_whole(db):
+    cells = "(FROM shop.orders WHERE id < 3)"
+    pivot = f"PIVOT {cells} ON customer USING max(id) GROUP BY note ORDER BY note"
+    assert db.sql(pivot, pushdown="most").fetchall() == [("note 1", 1, None), ("note 2", None, 2)]
+
+
+@pytest.mark.parametrize("has_own_handler", [False, True])
+def test_a_signal_is_heard_while_sqlite_works(db, has_own_handler):
+    """Python runs no handler while the main thread is inside SQLite."""
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"
+    sql = f"SELECT max(i) FROM native('shop', '{endless}')"
+
+    def own_handler(*_):
+        raise KeyboardInterrupt
+
+    db.explain(sql, timeout=10)
+    usual = signal.signal(
+        signal.SIGINT, own_handler if has_own_handler else signal.default_int_handler
+    )
+    ctrl_c = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            ctrl_c.start()
+            db.sql(sql, timeout=10)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert db.sql("SELECT id FROM shop.orders WHERE id = 7").fetchall() == [(7,)]
 
 
 def test_a_result_that_proves_large_goes_on_in_a_thread(postgres, used, monkeypatch):

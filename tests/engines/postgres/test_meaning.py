@@ -98,7 +98,8 @@ def test_an_encoding_does_not_stop_a_look_up(postgres_server, postgres, connect,
 
 def test_the_clients_cores_do_not_limit_the_servers(postgres, open_source, monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 1)
-    source = open_source(postgres.url, settings={"max_parallel_workers_per_gather": "3"})
+    settings = {"max_parallel_workers_per_gather": "3"}
+    source = open_source(postgres.url, settings=settings, max_connections=8)
     assert source.profile.workers == 4
 
 

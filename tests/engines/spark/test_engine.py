@@ -82,9 +82,10 @@ def test_a_sorted_union_of_sorted_branches(spark, numbers, connect):
 @pytest.mark.parametrize("count", [3, 1200])
 def test_key_reduction(spark, numbers, connect, count):
     db = connect(spark.url)
-    db.attach("wanted", pa.table({"id": range(count), "tags": [[1]] * count}))
+    wanted = range(0, 2 * count, 2)  # keys with no gaps would be sent as their bounds
+    db.attach("wanted", pa.table({"id": wanted, "tags": [[1]] * count}))
     result = db.sql("SELECT name, tags FROM src.numbers JOIN wanted USING (id)")
-    assert sorted(result.fetchall()) == sorted((f"n{n}", [1]) for n in range(count))
+    assert sorted(result.fetchall()) == sorted((f"n{n}", [1]) for n in wanted)
     assert [(t.movement, t.rows) for t in result.stats.transfers] == [
         ("keys", count),
         ("fetch", count),

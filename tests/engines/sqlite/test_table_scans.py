@@ -28,7 +28,7 @@ CLOCKS += ["T10:30:00.120Z", " 10:30:00.123456", " 10:30:00.1234567", " 10:30:00
 CLOCKS += [" 23:30:00+02:00", " 23:30:00-0530", " 00:30:00+02", " 10:30:00+25:00", " 10:30 UTC"]
 MOMENTS = [*DAYS, *(DAYS[0] + clock for clock in CLOCKS), "0000-12-31 23:30:00-05:30"]
 MOMENTS += ["0000-12-31 10:30:00", "0001-01-01 00:30:00+02", "9999-12-31 23:30:00-05:30"]
-INVALID_TEXTS = [b"\xff", b"a\xc3", b"\xfe\xc0\xfe!"]
+INVALID_TEXTS = [b"\xff", b"a\xc3", b"\xfe\xc0\xfe!", b"\xfe\xc0\xfe"]
 
 
 @pytest.fixture
@@ -106,6 +106,18 @@ def test_each_value_is_read_as_its_guard_reads_it(sqlite, monkeypatch, declared,
             for sql, value in stored + [("CAST(? AS TEXT)", text) for text in INVALID_TEXTS]:
                 writer.execute(f"UPDATE t SET x = {sql} WHERE id = 2", [value])
                 assert str(outcome(large_rows=0)) == str(outcome(large_rows=10)), value
+
+
+@pytest.mark.parametrize("rows", [1, 500])
+@pytest.mark.parametrize("declared", ["TEXT", "INT"])
+def test_text_that_is_not_utf8_is_an_error_that_says_so(sqlite, declared, rows):
+    fill(sqlite, declared, [1] * rows)
+    sqlite.execute("UPDATE t SET x = CAST(x'fec0fe' AS TEXT) WHERE id = 1")
+    with (
+        closing(SqliteEngine("src", sqlite.url)) as engine,
+        pytest.raises(thalweg.DataError, match=r"UTF-?8|fe"),
+    ):
+        whole(engine)
 
 
 @pytest.mark.usefixtures("short_runs")

@@ -261,6 +261,8 @@ class SqliteConnection:
             return SumOverflow()
         if self._cancelled:
             return Cancelled(f"The query on {self.name} was cancelled")
+        if str(error).startswith("user-defined function raised"):  # without having been called
+            return DataError(f"{self.name}: this query reads text that is not valid UTF-8")
         kind = Unreachable if (code or 0) & 0xFF in _UNREADABLE else SourceError
         return kind(f"{self.name} ({self._path}): {error}")
 

@@ -94,11 +94,15 @@ def guarded_packer(column: Column, source: str) -> Packer | None:
         return None
     separator = separator_of(column)
 
-    def unpack(count: int, pack: bytes) -> pa.Array | None:
+    def unpack(count: int, pack: bytes, not_null: bytes | None = None) -> pa.Array | None:
         values = split(pack, separator, count)
-        return None if values is None else typed_values(values, column, source)
+        if values is None or (not_null and int(not_null) != count - values.null_count):
+            return None
+        return typed_values(values, column, source)
 
-    return Packer((joined(f"ifnull({{0}}, {NULL_SQL})", separator),), unpack)
+    pack = joined(f"ifnull({{0}}, {NULL_SQL})", separator)
+    may_spell_null = separator == SEPARATOR  # SQLite stores any bytes as text
+    return Packer((pack, "count({0})") if may_spell_null else (pack,), unpack)
 
 
 def separator_of(column: Column) -> str:

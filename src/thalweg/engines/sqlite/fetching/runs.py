@@ -61,12 +61,12 @@ def _by_key(lease: Lease[SqliteConnection], table: SqliteTable, size: int) -> It
             return
         [(last,)] = connection.rows(f"SELECT CAST(max({key}) AS BLOB) FROM {source}")
     end = last + b"\0"  # a blob sorts after all else
-    low = _bound(*first[0], "")
+    low = _bound(first[0], "")
     later = f"{select} WHERE {key} > ? ORDER BY {key} LIMIT 1 OFFSET {size - 1}"
     while low != end:
         with lease.turn() as connection, connection.fetching():
             found = connection.rows(later, [low])
-        high = _bound(*found[0], end) if found else end
+        high = _bound(found[0], end) if found else end
         yield Run(low, high)
         low = high
 
@@ -76,8 +76,9 @@ def _key(table: SqliteTable) -> str:
     return f"{quote(table.clustered_by)} COLLATE BINARY"
 
 
-def _bound(is_text: bool, value: Stored, otherwise: Stored) -> Stored:
+def _bound(row: tuple[bool, Stored], otherwise: Stored) -> Stored:
     """A key as a parameter, which it cannot be if it is text and not UTF-8."""
+    is_text, value = row
     try:
         return value.decode() if is_text and isinstance(value, bytes) else value
     except UnicodeDecodeError:
