@@ -340,3 +340,15 @@ def test_the_cache_holds_no_memo_and_no_detached_frame(db):
     db.detach("frame")
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["id::TINYINT + $1", "id::UTINYINT - $1", "id::UBIGINT + $1", "coalesce(id::TINYINT, $1)"],
+)
+def test_an_integer_parameter_does_not_narrow_to_what_it_meets(db, expression):
+    sql = f"SELECT typeof(v), v FROM (SELECT {expression} AS v FROM {{}} WHERE id = 1)"
+    with duckdb.connect() as oracle:
+        for value in (1, 127, 300, 2**40):
+            expected = oracle.execute(sql.format("range(2) t(id)"), [value]).fetchall()
+            assert db.sql(sql.format("shop.orders"), [value]).fetchall() == expected

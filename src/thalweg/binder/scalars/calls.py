@@ -66,7 +66,7 @@ class Calls:
         elif name not in _PREDICATES:
             kind = self.oracle.type_of(Call(name, args, UNKNOWN))
         if name in _UNIFIED and kind.family not in _UNADAPTED:
-            args = [self.adapted(a, kind) if type(a) is Literal and a.bare else a for a in args]
+            args = [self.adapted(arg, kind) if _adapts(arg) else arg for arg in args]
         fallible = functions.can_raise(name, args)
         return self._folded(Call(name, args, kind, volatile=volatile, fallible=fallible))
 
@@ -153,6 +153,10 @@ class Calls:
 
 def _unknown(args: Sequence[Scalar]) -> bool:
     return UNKNOWN in [arg.type for arg in args]
+
+
+def _adapts(scalar: Scalar) -> bool:
+    return type(scalar) is Literal and (scalar.bare or scalar.type.family is Family.INTEGER)
 
 
 def _is_string(literal: Literal) -> bool:

@@ -15,7 +15,7 @@ from thalweg.algebra.scalars import Literal, Scalar
 from thalweg.algebra.spelling import quote
 from thalweg.algebra.types import sql_type
 from thalweg.binder.scalars.calls import Calls
-from thalweg.binder.scalars.literals import BARE_NULL, holds, integer, string
+from thalweg.binder.scalars.literals import BARE_NULL, holds, integer, string, with_fixed_type
 from thalweg.binder.scalars.templates import escape
 from thalweg.binder.syntax import folded
 from thalweg.cancellation import checkpoint
@@ -52,7 +52,7 @@ def constant(value: Any, calls: Calls) -> Scalar:
     if type(value) is str:
         return string(value)
     if type(value) is int and holds(types.BIGINT, value):
-        return integer(value)
+        return with_fixed_type(integer(value))  # unlike a 1 in the text, it never narrows
     if type(value) is date and date.min < value < date.max:
         return Literal(value, types.DATE)
     if type(value) is datetime and not value.tzinfo and datetime.min < value < datetime.max:
