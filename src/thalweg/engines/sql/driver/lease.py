@@ -80,6 +80,7 @@ class Lease(Generic[C]):
         with self._changed:
             self._failure = self._failure or error
             self._changed.notify_all()
+            self._pool.wake(self)
 
     def share(self, join: Join[C], most: int) -> None:
         """Allow so many connections."""

@@ -8,7 +8,6 @@ from __future__ import annotations
 import atexit
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Generic, Protocol, TypeVar
@@ -79,13 +78,14 @@ class Pool(Generic[C]):
         _pools.add(self)
 
     def _start_empty(self) -> None:
-        self.changed = threading.Condition()  # guards the pool and its leases
+        self._lock = threading.RLock()  # guards the pool and its leases
+        self.changed = threading.Condition(self._lock)
         self.held_up: set[Holder] = set()  # have a connection, but the server keeps them waiting
         self._idle: list[C] = []
         self._lent: dict[C, Holder] = {}
         self._open = 0  # idle, lent, being made or being closed
         self._closing = 0
-        self._queue: deque[Holder] = deque()
+        self._queue: dict[Holder, threading.Condition] = {}  # in order, with what each waits on
         self._refused_until = 0.0
 
     def before_fork(self) -> None:
@@ -111,6 +111,12 @@ class Pool(Generic[C]):
     def is_queued(self, holder: Holder) -> bool:
         with self.changed:
             return holder in self._queue
+
+    def wake(self, holder: Holder | None) -> None:
+        """Have it look again, if it is in line. Waking the whole line is slow."""
+        with self.changed:
+            if holder in self._queue:
+                self._queue[holder].notify()
 
     def acquire(self, holder: Holder, begin: Callable[[C], object]) -> C:
         """Wait in line for a connection and `begin` on it."""
@@ -156,7 +162,7 @@ class Pool(Generic[C]):
                     if kept := not self._closed:
                         del self._lent[connection]
                         self._idle.append(connection)
-                        self.changed.notify_all()
+                        self._note_room()
         finally:
             if not kept:
                 self.discard(connection)
@@ -172,7 +178,8 @@ class Pool(Generic[C]):
         """Close the idle connections now, and the others as they come back."""
         with self.changed:
             self._closed = True
-            self.changed.notify_all()
+            for holder in self._queue:
+                self.wake(holder)
         self._discard_idle()
         self.wait_until_stopped()
 
@@ -203,7 +210,15 @@ class Pool(Generic[C]):
     def _free_slot(self) -> None:
         with self.changed:
             self._open -= 1
-            self.changed.notify_all()
+            self._note_room()
+
+    def _note_room(self) -> None:
+        self.changed.notify_all()
+        self._call_next()
+
+    def _call_next(self) -> None:
+        if self._queue and self._has_room():
+            self.wake(self._next_in_line())
 
     def _can_reuse(self) -> bool:
         """While one connection is being closed, it is not known whether the others answer."""
@@ -232,7 +247,7 @@ class Pool(Generic[C]):
 
     def _wait_for_room(self, holder: Holder) -> C | None:
         with self.changed:
-            self._queue.append(holder)
+            self._queue[holder] = called = threading.Condition(self._lock)
             try:
                 while True:
                     holder.check()
@@ -240,15 +255,17 @@ class Pool(Generic[C]):
                         raise Detached(f"{self.name} is closed")
                     if self._has_room() and self._next_in_line() is holder:
                         return self._reserve()
-                    self.changed.wait(_PAUSED)
+                    called.wait(_PAUSED)
             finally:
-                self._queue.remove(holder)
-                self.changed.notify_all()
+                del self._queue[holder]
+                self._call_next()
 
     def _start(self, idle: C | None, holder: Holder, begin: Callable[[C], object]) -> C:
         connection = self._log_in(holder) if idle is None else idle
         try:
-            self._lent[connection] = holder
+            with self.changed:
+                self._lent[connection] = holder
+                self._call_next()  # if it is brief, no connection need be kept free any more
             begin(connection)
         except BaseException as error:
             reusable = isinstance(error, Error) and not isinstance(error, Cancelled)
@@ -271,7 +288,7 @@ class Pool(Generic[C]):
             self._open += 1
             if not self._closed and self._open <= self._limit:
                 self._idle.append(connection)
-                self.changed.notify_all()
+                self._note_room()
                 return
         self.discard(connection)
 
