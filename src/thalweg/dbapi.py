@@ -199,12 +199,16 @@ class Cursor(_Closeable):
         return self
 
     def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> Self:
+        self._check_open()
+        self._discard()
         if not isinstance(seq_of_parameters, Iterable):
             raise ProgrammingError("executemany takes a sequence of parameter lists")
         require_no_cancel, counts = self.connection.session.watch_for_cancel(), []
         for parameters in seq_of_parameters:
             with _translated():
                 require_no_cancel()
+                if self._result is not None:
+                    self._result.drain()  # a query that is never read may not have run
             counts.append(self.execute(operation, parameters).rowcount)
         self.rowcount = -1 if -1 in counts else sum(counts)
         return self

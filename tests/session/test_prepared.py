@@ -43,6 +43,19 @@ def test_a_prepared_write(db):
     assert db.sql("SELECT count(*) FROM t").fetchall() == [(3,)]
 
 
+@pytest.mark.parametrize("marks", [("?", "?", "?"), ("$1", "$2", "$3"), ("?1", "?2", "?3")])
+def test_an_upsert_takes_parameters_after_its_query(db, marks):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, note VARCHAR); INSERT INTO t VALUES (1, 'old')")
+    upsert = (
+        "INSERT INTO t SELECT id, {} FROM shop.orders WHERE id <= {}"
+        " ON CONFLICT DO UPDATE SET note = {}"
+    ).format(*marks)
+    db.sql(f"PREPARE upsert AS {upsert}; EXECUTE upsert('new', 2, 'seen')")
+    assert db.sql("FROM t ORDER BY id").fetchall() == [(1, "seen"), (2, "new")]
+    with pytest.raises(QueryError, match="Too many parameters"):
+        db.sql(upsert, ["new", 2, "seen", "spare"])
+
+
 def test_a_name_belongs_to_one_session_until_it_is_deallocated(db):
     db.sql("PREPARE q AS SELECT 1; BEGIN; PREPARE q AS SELECT 2; ROLLBACK")
     assert db.sql("EXECUTE q").fetchall() == [(2,)]
@@ -65,6 +78,10 @@ def test_a_name_belongs_to_one_session_until_it_is_deallocated(db):
         ("EXECUTE q(id)", "constant|scalar"),
         ("EXECUTE q((SELECT 1))", "constant|scalar"),
         ("EXECUTE q(?)", "constant"),
+        ("EXECUTE q(unnest([1, 2]))", "constant"),
+        ("EXECUTE q(count(*))", "EXECUTE cannot contain aggregates"),
+        ("PREPARE p AS SELECT 1 frm orders", 'near "orders"'),
+        ("PREPARE p AS FROM read_csv('s3://me:secret@b/f') x y", r"'s3://\*\*\*'\) x y"),
     ],
 )
 def test_errors(db, sql, message):

@@ -107,6 +107,16 @@ def test_polars_reads_through_the_dbapi(db):
         assert [len(batch) for batch in batches] == [3_000, 2_000]
 
 
+def test_executemany_runs_each_query_and_keeps_no_earlier_result(db):
+    cursor = dbapi.connect(db).cursor().execute("SELECT 1")
+    assert cursor.executemany("SELECT ?", []).description is None
+    with pytest.raises(dbapi.DataError):
+        cursor.executemany("SELECT (? || id)::INT FROM shop.orders", [["x"], ["1"]])
+    cursor.close()
+    with pytest.raises(dbapi.InterfaceError):
+        cursor.executemany("SELECT ?", [])
+
+
 def test_a_cursor(shop_sources):
     with dbapi.connect(shop_sources) as connection, connection.cursor() as cursor:
         assert cursor.execute("CREATE TABLE t (a INT PRIMARY KEY)").description is None

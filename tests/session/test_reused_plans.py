@@ -352,3 +352,31 @@ def test_an_integer_parameter_does_not_narrow_to_what_it_meets(db, expression):
         for value in (1, 127, 300, 2**40):
             expected = oracle.execute(sql.format("range(2) t(id)"), [value]).fetchall()
             assert db.sql(sql.format("shop.orders"), [value]).fetchall() == expected
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        [1, "1.5"],
+        ["02", None, 2],
+        [True, 1.5],
+        [date(2024, 1, 1), "2024-1-2"],
+        [(1, "a"), (2, "b")],
+        [{"a": 1}, {"a": "x"}],
+        [1, Decimal("2.5"), 2**40],
+    ],
+)
+def test_a_mixed_list_has_duckdbs_type(db, items):
+    sql = "SELECT typeof($1), $1::VARCHAR"
+    with duckdb.connect() as oracle:
+        for value in (items, items[::-1]):
+            expected = oracle.execute(sql, [value]).fetchall()
+            assert run(db, f"{sql} FROM shop.orders WHERE id = 1", [value])[0] == expected
+
+
+@pytest.mark.parametrize("source", ["", "FROM shop.orders WHERE id = 1"])
+def test_a_value_may_change_before_the_result_is_read(db, source):
+    record, data, inner = {"a": 1}, bytearray(b"a"), [1]
+    result = db.sql(f"SELECT ?, ?, ? {source}", [record, data, (inner,)])
+    record["a"] = data[0] = inner[0] = 2
+    assert result.fetchall() == result.fetchall() == [({"a": 1}, b"a", [[1]])]

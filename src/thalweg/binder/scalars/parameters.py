@@ -13,7 +13,7 @@ from thalweg.algebra import types
 from thalweg.algebra.parameters import current_trace
 from thalweg.algebra.scalars import Literal, Scalar
 from thalweg.algebra.spelling import quote
-from thalweg.algebra.types import sql_type
+from thalweg.algebra.types import Family, sql_type
 from thalweg.binder.scalars.calls import Calls
 from thalweg.binder.scalars.literals import BARE_NULL, holds, integer, string, with_fixed_type
 from thalweg.binder.scalars.templates import escape
@@ -24,6 +24,7 @@ Parameters = Mapping[str, Any] | Sequence[Any] | None
 
 _SAFE_YEARS = range(1900, 9999)  # earlier offsets have seconds, and a later time may overflow
 _MAX_DIGITS = 38
+_NUMBERS = (Family.INTEGER, Family.DECIMAL, Family.DOUBLE)
 
 
 def by_key(parameters: Parameters) -> dict[str, Any]:
@@ -66,13 +67,21 @@ def constant(value: Any, calls: Calls) -> Scalar:
     if type(value) is UUID:
         return Literal(value, types.UUID)
     if isinstance(value, list | tuple) and value:
-        return calls.call("list_value", [constant(item, calls) for item in value])
+        items = [constant(item, calls) for item in value]
+        if _are_alike(items):
+            return calls.call("list_value", items)
     name, text = calls.oracle.rows("SELECT typeof($1), CAST($1 AS VARCHAR)", [value])[0]
     if isinstance(value, dict) and name.startswith("STRUCT"):
         fields = ", ".join(f"{escape(quote(str(key)))} := {{}}" for key in value)
         args = [constant(item, calls) for item in value.values()]
         return calls.verbatim(f"struct_pack({fields})", args)
     return calls.cast(Literal(text, types.VARCHAR), sql_type(name))
+
+
+def _are_alike(items: Sequence[Scalar]) -> bool:
+    """Other lists are typed unlike one in the text: `[1, '02']` from Python is a list of text."""
+    kinds = {item.type for item in items} - {BARE_NULL.type}
+    return len(kinds) <= 1 or all(kind.family in _NUMBERS for kind in kinds)
 
 
 def _decimal(value: Decimal) -> Literal | None:

@@ -5,6 +5,7 @@
 | A query, or a change to a table  | Locations that are not harmless, and unknown options' values |
 | ATTACH, and the end of COPY      | The same, and all that follows a word that is out of place   |
 | SET of one of our settings       | As in a query                                                |
+| PREPARE                          | As in the statement that it names                            |
 | Anything else, as CREATE SECRET  | All but its verb                                             |
 
 The SQL need not be valid: it is mistakes that get echoed.
@@ -89,6 +90,8 @@ def masked_slice(script: str, spans: Sequence[Span], start: int, end: int) -> st
 
 def _in_statement(words: Words) -> Iterator[Span]:
     words.take("explain ( analyze )", "explain analyze", "explain analyse", "explain")
+    if words.at("prepare") and words.peek(2) == "as" and words.tokens[words.position + 1].name:
+        words.position += 3
     verb = _intended_verb(words)
     if verb in _QUERIES or verb in _CHANGES:
         yield from _in_query(words.rest(), verb)

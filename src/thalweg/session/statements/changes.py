@@ -49,6 +49,8 @@ class _Target(NamedTuple):
 
 
 def insert(context: StatementContext) -> Result:
+    if context.parameters and context.words.mentions("conflict"):
+        context = _with_numbered_parameters(context)
     words = context.words
     target = _target(context, "into")
     start = words.position
@@ -148,17 +150,24 @@ def _needed_rows(
 
 
 def _with_numbered_parameters(context: StatementContext) -> StatementContext:
-    """With `$1` for the first `?` and so on, so that parts of the statement can be repeated."""
+    """With `$1` for the first `?` and so on, so that the statement can be taken apart."""
     words, values = context.words, context.parameters
     if not values or isinstance(values, Mapping):
         return context
-    marks = [token for token in words.tokens if token.text == "?"]
-    edits = [(mark.start, mark.end, f"${number}") for number, mark in enumerate(marks, 1)]
+    edits, highest = [], 0
+    for place, mark in enumerate(words.tokens):
+        if mark.text in ("?", "$"):
+            after = words.text(place + 1, place + 2)
+            highest = max(highest, int(after)) if after.isdecimal() else highest + 1
+            if mark.text == "?":
+                edits.append((mark.start, mark.end, " $" if after.isdecimal() else f" ${highest} "))
+    if len(values) > highest:  # each part takes only its own, so none would notice
+        raise QueryError(f"Too many parameters: {len(values)} were given, for {highest}")
     start, end = words.span
     text = spliced(words.script[:end], edits)[start:]
     numbered = Words(text, code_tokens(text))
-    numbered.until("merge")
-    numbered.expect("merge")
+    numbered.until(verb := words.peek(-1))
+    numbered.expect(verb)
     return replace(context, words=numbered, parameters=by_key(values))
 
 

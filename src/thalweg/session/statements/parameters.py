@@ -13,7 +13,10 @@ from thalweg.errors import QueryError
 
 
 def plain(parameters: object) -> Parameters:
-    """With Python's own numbers in place of NumPy's, which are what pandas hands out."""
+    """A copy, since the caller may change a value before the result is read.
+
+    It has Python's own numbers in place of NumPy's, which are what pandas hands out.
+    """
     if parameters is None:
         return None
     if isinstance(parameters, Mapping):
@@ -34,7 +37,13 @@ def used(parameters: Parameters, sql: str) -> Parameters:
 
 def _plain(value: Any) -> Any:
     checkpoint()
-    if type(value) is list:
-        return list(map(_plain, value))
-    numeric = type(value).__module__ == "numpy" and value.dtype.kind in "biuf"
-    return value.tolist() if numeric else value
+    kind = type(value)
+    if kind is list or kind is tuple:
+        return kind(map(_plain, value))
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if kind is bytearray or kind is memoryview:
+        return bytes(value)
+    if kind.__module__ == "numpy":
+        return value.tolist() if value.dtype.kind in "biuf" else value.copy()
+    return value

@@ -16,6 +16,7 @@ from thalweg.binder.syntax import folded
 from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.errors import QueryError
 from thalweg.session.output.result import Result
+from thalweg.session.running.error_translation import as_ours
 from thalweg.session.statements.context import Handler, StatementContext
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
@@ -86,11 +87,14 @@ def _value(expression: Words, context: StatementContext) -> Any:
         raise QueryError("An argument of EXECUTE must be a constant")
     with interruptible(context.local.cursor()) as cursor:
         try:
-            query = f"SELECT typeof(v), CAST(v AS VARCHAR) FROM (SELECT ({sql}) AS v)"
+            # Unlike a select list, VALUES refuses an aggregate and an `unnest`.
+            query = f"SELECT typeof(v), CAST(v AS VARCHAR) FROM (VALUES (({sql}))) AS t(v)"
             [(type, text)] = cursor.execute(query).fetchall()
-        except duckdb.Error as error:
-            reason = str(error).partition("\n")[0]
+        except duckdb.BinderException as error:
+            reason = str(error).partition("\n")[0].replace("INSERT statement", "EXECUTE")
             raise QueryError(f"An argument of EXECUTE must be a constant. {reason}") from None
+        except duckdb.Error as error:
+            raise as_ours(error) from None
         if text is None or type == "VARCHAR":
             return text
         return duckdb.Value(text, cursor.sqltype(type))
