@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
@@ -101,9 +102,11 @@ def test_eight_threads_share_one_connection_to_each_source(cramped):
 
 
 def wait_for_our_threads(others):
-    for thread in {*threading.enumerate()} - others:
-        if thread.name in ("thalweg-fetch", "thalweg-background"):
-            thread.join(5)
+    """One of them may start another, so joining those that run now is not enough."""
+    ours, deadline = ("thalweg-fetch", "thalweg-background"), time.monotonic() + 10
+    while any(thread.name in ours for thread in {*threading.enumerate()} - others):
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
 
 
 def test_nothing_is_left_behind_by_a_query(databases, connect, settles):
@@ -114,10 +117,14 @@ def test_nothing_is_left_behind_by_a_query(databases, connect, settles):
         for number in range(rounds):
             a, b = ENGINES[number % 3], ENGINES[number // 3 % 3]
             sql = f"FROM {a}.t JOIN {b}.t AS u USING (id) WHERE id = {number}"
+            # Queries must not overlap: SQLite's pool keeps a connection for each that did.
             db.sql(sql)
+            wait_for_our_threads(others)
             assert len(db.sql(sql).fetchall()) == 1
+            wait_for_our_threads(others)
             with pytest.raises(thalweg.DataError):
                 db.sql(f"SELECT error(t.s) {sql}").fetchall()
+            wait_for_our_threads(others)
         for engine in ENGINES:  # a failed query may have cost the pool its connection
             db.sql(f"SELECT id FROM {engine}.t WHERE id = 1").fetchall()
         wait_for_our_threads(others)
