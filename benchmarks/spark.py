@@ -52,7 +52,11 @@ class Contest:
         lake = thalweg.Database(spark.url, visible=[files[remote].parent])
         local = {table: str(file) for table, file in files.items() if table not in homes}
         placement = Placement({"spark": lake, "postgres": postgres.url}, homes, local)
-        return cls(stack.enter_context(placement.connect()), spark.session, oracle_over(files))
+        return cls(
+            stack.enter_context(placement.connect(remember=False)),
+            spark.session,
+            oracle_over(files),
+        )
 
     def measure(self, name: str, sql: str, repetitions: int) -> QueryResult:
         """The sides take turns, and each goes first for every other query."""
