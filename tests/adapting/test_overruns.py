@@ -40,18 +40,25 @@ def url(source, misjudge):
     return source.url
 
 
+def be_patient(monkeypatch):
+    """A busy machine then has nothing given up, and a join that is sent runs into the timeout."""
+    monkeypatch.setattr(overruns, "GRACE_SECONDS", 3600)
+
+
 def causes(result):
     return [change.cause for change in result.stats.changes]
 
 
-def test_a_join_that_no_index_serves_is_not_sent_on_an_estimate(url):
+def test_a_join_that_no_index_serves_is_not_sent_on_an_estimate(url, monkeypatch):
+    be_patient(monkeypatch)
     with thalweg.connect({"src": url}, timeout=20) as db:
         result = db.sql(OVERLAPS)
         assert result.fetchall() == [(2 * ROWS - 1,)]
         assert causes(result) == []
 
 
-def test_one_row_on_a_side_is_no_risk(url):
+def test_one_row_on_a_side_is_no_risk(url, monkeypatch):
+    be_patient(monkeypatch)
     latest = "SELECT count(*) FROM src.events WHERE t < (SELECT max(lo) FROM src.spans)"
     with thalweg.connect({"src": url}, timeout=20) as db:
         result = db.sql(latest)
@@ -60,7 +67,7 @@ def test_one_row_on_a_side_is_no_risk(url):
 
 
 @pytest.mark.parametrize("connections", [1, 4])
-def test_it_is_given_up_once(url, connections):
+def test_it_is_given_up_once(url, connections, monkeypatch):
     with thalweg.connect(
         {"src": url}, timeout=20, cost_model=Reckless, max_connections=connections
     ) as db:
@@ -69,6 +76,7 @@ def test_it_is_given_up_once(url, connections):
         [cause] = causes(first)
         assert "given up after" in cause
         forgive_slow_fetches(db)
+        be_patient(monkeypatch)
         again = db.session().sql(OVERLAPS)
         assert again.fetchall() == [(2 * ROWS - 1,)]
         assert causes(again) == []
