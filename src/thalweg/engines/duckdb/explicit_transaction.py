@@ -20,12 +20,12 @@ from thalweg.algebra.tables import Table
 from thalweg.cancellation import POLL_SECONDS, holding, in_background
 from thalweg.engines.duckdb.engine import LocalEngine
 from thalweg.engines.duckdb.instance import MEMORY, PRIVATE
-from thalweg.engines.duckdb.interrupting import stopping
 from thalweg.engines.duckdb.macros_and_types import MacrosAndTypes
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.engines.duckdb.sources import Contents
 from thalweg.engines.duckdb.stored import StoredCatalog
 from thalweg.engines.duckdb.tables import LocalTable
+from thalweg.interrupting import stopping
 
 
 class ExplicitTransaction:

@@ -19,10 +19,10 @@ import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
 from thalweg.cancellation import POLL_SECONDS
-from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.errors import Cancelled, DataError, SourceError
 from thalweg.forking import never_free
+from thalweg.interrupting import interruptible
 
 StrPath = str | os.PathLike[str]
 

@@ -16,11 +16,11 @@ from thalweg.cancellation import holding
 from thalweg.engines.duckdb.engine import LocalEngine
 from thalweg.engines.duckdb.explicit_transaction import ExplicitTransaction
 from thalweg.engines.duckdb.instance import MEMORY, PRIVATE, TEMPORARY_PREFIX
-from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.engines.duckdb.stored import StoredCatalog
 from thalweg.engines.duckdb.tables import LocalTable
 from thalweg.errors import QueryError
+from thalweg.interrupting import interruptible
 
 _serial = count()
 

@@ -15,9 +15,9 @@ from thalweg.algebra.tables import LOCAL, Field, Statistics, Table
 from thalweg.algebra.types import sql_type
 from thalweg.cancellation import holding
 from thalweg.engines.duckdb.instance import reading
-from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.quoting import constant, identifier
 from thalweg.engines.duckdb.sources import Contents, Watch
+from thalweg.interrupting import interruptible
 from thalweg.lazy import lazy_property
 
 # Outside DuckDB, a sample of large values would be held whole in memory.

@@ -32,10 +32,10 @@ from thalweg.engines.duckdb.files.tabular.ledgers import Run
 from thalweg.engines.duckdb.files.tabular.rows import Row
 from thalweg.engines.duckdb.files.tabular.signature import DELIMITERS, header_line
 from thalweg.engines.duckdb.files.tabular.totals import refuse_totals
-from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.quoting import identifier
 from thalweg.errors import DataError, SourceError
 from thalweg.forking import temporary_folder
+from thalweg.interrupting import interruptible
 
 _CHUNK_CHARACTERS = 1 << 22
 _HELD_CHARACTERS = 1 << 20  # of a stream, before its header has to be sent

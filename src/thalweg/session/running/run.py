@@ -19,7 +19,6 @@ from thalweg.algebra.types import SqlType
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.limits import LONG_SQL
 from thalweg.cancellation import abandonable
-from thalweg.engines.duckdb.interrupting import interrupt_until
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.duckdb.transaction import LocalTransaction
 from thalweg.engines.sql.driver.row_batches import fetch_batch
@@ -27,6 +26,7 @@ from thalweg.errors import Cancelled, Error
 from thalweg.execution import Execution, Stats
 from thalweg.execution.fetched import Fetched
 from thalweg.forking import never_free
+from thalweg.interrupting import interrupt_until
 from thalweg.lazy import lazy_property
 from thalweg.session.running.error_translation import as_ours
 from thalweg.session.running.supervision import Task

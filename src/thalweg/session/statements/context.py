@@ -17,12 +17,12 @@ from thalweg.binder import Parameters, Statement, parse
 from thalweg.binder.catalog import Resolution
 from thalweg.binder.parsing.tokens import Words
 from thalweg.cancellation import holding
-from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.engines.duckdb.local_session import LocalSession
 from thalweg.engines.duckdb.quoting import constant
 from thalweg.errors import QueryError
 from thalweg.execution import Stats
 from thalweg.explain import Plan
+from thalweg.interrupting import interruptible
 from thalweg.session.catalog.session_catalog import SessionCatalog
 from thalweg.session.config.hints import Hints
 from thalweg.session.output.result import Result

@@ -13,8 +13,8 @@ from thalweg.binder import Parameters, Statement
 from thalweg.binder.parsing.statements import begins_as_query, parse_statement
 from thalweg.binder.parsing.tokens import Words, split
 from thalweg.binder.syntax import folded
-from thalweg.engines.duckdb.interrupting import interruptible
 from thalweg.errors import QueryError
+from thalweg.interrupting import interruptible
 from thalweg.session.output.result import Result
 from thalweg.session.running.error_translation import as_ours
 from thalweg.session.statements.context import Handler, StatementContext

@@ -12,7 +12,8 @@ import pyarrow as pa
 from thalweg.algebra.scalars import Call, Column, Literal, Scalar, columns_of
 from thalweg.algebra.spelling import quote, spell_call, spell_literal, spell_string
 from thalweg.algebra.types import Family
-from thalweg.cancellation import checkpoint, current
+from thalweg.cancellation import checkpoint
+from thalweg.interrupting import stopping
 from thalweg.recursion import recursive
 from thalweg.scratch import scratch_cursor
 
@@ -63,7 +64,7 @@ def _aggregate(
     """The scratch DuckDB has none of a session's own functions, so none is called for a sample."""
     rows = pa.table({name: columns[name] for name in read})
     try:
-        with scratch_cursor() as cursor, current().on_cancel(cursor.interrupt):
+        with scratch_cursor() as cursor, stopping(cursor):
             if time_zone is not None:
                 cursor.execute(f"SET TimeZone = {spell_string(time_zone)}")
             [(value,)] = cursor.from_arrow(rows).aggregate(sql).fetchall()
