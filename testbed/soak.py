@@ -104,6 +104,7 @@ class Soak:
         self._file = folder / "accounts.csv"
         self._seed = seed
         self._done = threading.Event()
+        self._earlier_threads = {*threading.enumerate()}
         self._frame = pa.table({"id": range(ROWS), "amount": [AMOUNT] * ROWS, "pad": ["x"] * ROWS})
 
     def run(self, seconds: float, readers: int = 4) -> None:
@@ -287,7 +288,8 @@ class Soak:
 
     def _check_nothing_is_left(self) -> None:
         def left() -> list[object]:
-            threads = [t.name for t in threading.enumerate() if t.name.startswith("thalweg")]
+            started = {*threading.enumerate()} - self._earlier_threads
+            threads = [t.name for t in started if t.name.startswith("thalweg")]
             return threads + [
                 r for n, sql in IN_USE.items() for r in self._databases[n].execute(sql)
             ]
@@ -296,6 +298,7 @@ class Soak:
         while (found := left()) and time.monotonic() < deadline:
             time.sleep(0.05)
         if found:
+            faulthandler.dump_traceback()
             self._fault(f"Left after closing: {found}")
         with closing(self._databases["sqlite"].connect()) as alone:
             alone.execute("PRAGMA journal_mode = delete")  # which no open connection allows

@@ -8,6 +8,7 @@ import pytest
 
 import thalweg
 from testbed.answers import check_query
+from thalweg.engines.sql.driver.link import LOOPBACK_BANDWIDTH, LOOPBACK_LATENCY, MeasuredLink
 
 
 class Pair:
@@ -45,6 +46,15 @@ class Pair:
 
     def sent(self, sql, **options):
         return [text for t in self.check(sql, **options).transfers for text in t.statements]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def loopback():
+    """A busy machine can make a server seem far off, which changes the plans."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(MeasuredLink, "latency", LOOPBACK_LATENCY)
+        patch.setattr(MeasuredLink, "bandwidth", LOOPBACK_BANDWIDTH)
+        yield
 
 
 @pytest.fixture(scope="module")
